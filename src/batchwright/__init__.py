@@ -1,0 +1,1 @@
+"""Plan and apply AWS Batch infrastructure without breaking running work."""

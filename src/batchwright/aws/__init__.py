@@ -1,0 +1,1 @@
+"""Private. The only AWS calls: observe, look up, perform a step, pace."""

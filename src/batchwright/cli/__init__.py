@@ -1,0 +1,1 @@
+"""Private. The command line: it translates, and holds no lifecycle rule."""

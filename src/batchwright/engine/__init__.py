@@ -1,0 +1,1 @@
+"""Private. The operations; `batchwright` re-exports the public ones."""

@@ -1,0 +1,1 @@
+"""Private. Desired and observed to a plan: ordering, rollout, retention. Pure."""

@@ -1,0 +1,1 @@
+"""Private. Values and rules, a module per kind: normalise, compare, validate. Pure."""

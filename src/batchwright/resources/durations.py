@@ -1,0 +1,31 @@
+"""Durations as people write them: 0s, 30m, 12h, 2d, 1h30m."""
+
+import re
+from datetime import timedelta
+
+_UNITS = {"d": 86400, "h": 3600, "m": 60, "s": 1}
+_PART = re.compile(r"(\d{1,9}(?:\.\d+)?)([dhms])")
+_LONGEST = timedelta(days=3650)
+
+
+def parse_duration(text: str) -> timedelta:
+    """Raises ValueError, with a message fit for the user."""
+    compact = text.strip().lower()
+    if compact == "0":
+        return timedelta()
+    if not compact or _PART.sub("", compact):
+        raise ValueError(f"{text!r} is not a duration such as 0s, 30m, 12h or 2d")
+    seconds = sum(float(number) * _UNITS[unit] for number, unit in _PART.findall(compact))
+    if seconds > _LONGEST.total_seconds():
+        raise ValueError(f"{text!r} is longer than the limit of {_LONGEST.days}d")
+    return timedelta(seconds=seconds)
+
+
+def format_duration(duration: timedelta) -> str:
+    """The two largest units."""
+    left, parts = max(0, round(duration.total_seconds())), []
+    for unit, seconds in _UNITS.items():
+        count, left = divmod(left, seconds)
+        if count:
+            parts.append(f"{count}{unit}")
+    return "".join(parts[:2]) or "0s"

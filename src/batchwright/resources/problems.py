@@ -1,0 +1,25 @@
+"""What went wrong, where, and what to do about it."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Problem:
+    """An error or a warning. `place` is `file:line`, a resource address, or empty."""
+
+    cause: str
+    remedy: str = ""
+    place: str = ""
+
+    def __str__(self) -> str:
+        text = f"{self.place}: {self.cause}" if self.place else self.cause
+        return f"{text.rstrip('.')}. {self.remedy}" if self.remedy else text
+
+
+class BatchwrightError(Exception):
+    """Every failure that Batchwright expects, with all the problems found."""
+
+    def __init__(self, problems: Problem | Iterable[Problem]) -> None:
+        self.problems = (problems,) if isinstance(problems, Problem) else tuple(problems)
+        super().__init__("\n".join(map(str, self.problems)))

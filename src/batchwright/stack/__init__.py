@@ -1,0 +1,1 @@
+"""Private. Files and expressions to a desired stack; errors with positions."""
