@@ -1,0 +1,183 @@
+"""One account and region: calls, pages, retries and concurrency."""
+
+import os
+import threading
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import cached_property
+from typing import Any, TypeVar
+
+import botocore.session
+from botocore import xform_name
+from botocore.config import Config
+from botocore.exceptions import BotoCoreError, ClientError
+from botocore.parsers import ResponseParserError
+
+from batchwright._version import __version__
+from batchwright.aws.clock import Clock, SystemClock
+from batchwright.aws.errors import AwsError, Stopped, iam_action, translate
+from batchwright.aws.pacing import Pacer
+from batchwright.resources import models
+from batchwright.resources.problems import Problem
+from batchwright.resources.values import Json
+
+__all__ = ["Aws", "AwsError", "chunks"]
+
+_T = TypeVar("_T")
+_R = TypeVar("_R")
+
+_READS = ("Describe", "List", "Get", "Validate", "Head")
+_THROTTLED_FOR_AT_MOST = 900.0
+_ATTEMPTS = 8
+_ATTEMPTS_BEFORE_FIRST_REPLY = 3
+_WORKERS = 16
+
+
+def chunks(items: Sequence[_T], size: int) -> list[Sequence[_T]]:
+    return [items[start : start + size] for start in range(0, len(items), size)]
+
+
+class Aws:
+    """The SDK's retries are off: they would repeat a Register whose reply was lost (JD2)."""
+
+    def __init__(
+        self,
+        *,
+        region: str | None = None,
+        profile: str | None = None,
+        session: botocore.session.Session | None = None,
+        clock: Clock | None = None,
+        stop: threading.Event | None = None,
+        workers: int = _WORKERS,
+    ) -> None:
+        if session is None:
+            session = botocore.session.Session(profile=profile)
+            session.register_component("data_loader", models.loader())
+        self.session = session
+        self.clock = clock or SystemClock()
+        self.stop = stop or threading.Event()
+        self._region = region
+        self._workers = workers
+        self._clients: dict[str, Any] = {}
+        self._clients_lock = threading.Lock()
+        self._pacers: defaultdict[str, Pacer] = defaultdict(Pacer)
+        self._has_replied = False
+
+    @cached_property
+    def region(self) -> str:
+        try:
+            # The AWS CLI and the other SDKs read AWS_REGION; botocore reads only AWS_DEFAULT_REGION.
+            region = (
+                self._region or os.environ.get("AWS_REGION") or self.session.get_config_variable("region")
+            )
+        except BotoCoreError as error:
+            raise translate(error, "Reading the AWS configuration") from error
+        if not region:
+            remedy = "Pass --region, set `region:` in the stack file, or set AWS_REGION."
+            raise AwsError(Problem("No AWS region is set", remedy))
+        return str(region)
+
+    @cached_property
+    def _identity(self) -> Json:
+        return self.call("sts", "GetCallerIdentity")
+
+    @property
+    def caller(self) -> str:
+        return str(self._identity["Arn"])
+
+    @property
+    def account(self) -> str:
+        return str(self._identity["Account"])
+
+    @property
+    def partition(self) -> str:
+        return self.caller.split(":")[1]
+
+    def call(self, service: str, operation: str, /, **params: Any) -> Json:
+        """Throttled calls are repeated, and so are failed reads. A write that may have landed is not."""
+        action = iam_action(service, operation)
+        pacer = self._pacers[action]
+        started, failures = self._seconds(), 0
+        while True:
+            now = self._seconds()
+            slot = pacer.reserve(now)
+            self.sleep(slot - now)
+            try:
+                reply = self._send(service, operation, params)
+            except (BotoCoreError, ClientError, ResponseParserError) as cause:
+                error = translate(cause, action)
+                if error.throttled and now - started < _THROTTLED_FOR_AT_MOST:
+                    pacer.throttled(slot)
+                    continue
+                failures += 1
+                harmless = error.unreachable or (error.unsure and operation.startswith(_READS))
+                attempts = _ATTEMPTS if self._has_replied else _ATTEMPTS_BEFORE_FIRST_REPLY
+                if not harmless or failures >= attempts:
+                    raise error from cause
+                self.sleep(0.1 * 2**failures)
+            else:
+                self._has_replied = True
+                pacer.succeeded()
+                return reply
+
+    def pages(self, service: str, operation: str, /, **params: Any) -> Iterator[Json]:
+        while True:
+            page = self.call(service, operation, **params)
+            yield page
+            token = next(
+                (key for key in ("nextToken", "NextToken", "PaginationToken") if page.get(key)), None
+            )
+            if token is None:
+                return
+            params[token] = page[token]
+
+    def items(self, service: str, operation: str, key: str, /, **params: Any) -> Iterator[Any]:
+        for page in self.pages(service, operation, **params):
+            yield from page.get(key) or ()
+
+    def each(self, work: Callable[[_T], _R], items: Iterable[_T]) -> list[_R]:
+        """`work` on every item, concurrently, in the items' order."""
+        todo = list(items)
+        if len(todo) < 2 or self._workers == 1:
+            return [work(item) for item in todo]
+        pool = ThreadPoolExecutor(min(self._workers, len(todo)))
+        try:
+            return list(pool.map(work, todo))
+        except KeyboardInterrupt:
+            self.stop.set()
+            raise
+        finally:
+            pool.shutdown(cancel_futures=True)
+
+    def sleep(self, seconds: float) -> None:
+        """Raises Stopped as soon as the run is asked to stop."""
+        if seconds > 0 and isinstance(self.clock, SystemClock):
+            self.stop.wait(seconds)
+        elif seconds > 0:
+            self.clock.sleep(seconds)
+        if self.stop.is_set():
+            raise Stopped
+
+    def _seconds(self) -> float:
+        return self.clock.now().timestamp()
+
+    def _send(self, service: str, operation: str, params: Json) -> Json:
+        reply: Json = getattr(self._client(service), xform_name(operation))(**params)
+        reply.pop("ResponseMetadata", None)
+        return reply
+
+    def _client(self, service: str) -> Any:
+        with self._clients_lock:
+            if service not in self._clients:
+                config = Config(
+                    retries={"mode": "standard", "total_max_attempts": 1},
+                    connect_timeout=10,
+                    max_pool_connections=2 * self._workers,
+                    user_agent_extra=f"batchwright/{__version__}",
+                )
+                try:
+                    self._clients[service] = self.session.create_client(service, self.region, config=config)
+                except ValueError as error:
+                    raise AwsError(Problem(str(error), "Check AWS_ENDPOINT_URL and the region.")) from error
+            return self._clients[service]

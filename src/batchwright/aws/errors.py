@@ -1,0 +1,88 @@
+"""botocore's failures as problems that say what to do."""
+
+from botocore import exceptions
+
+from batchwright.resources.problems import BatchwrightError, Problem
+
+_THROTTLED = {
+    "TooManyRequestsException",
+    "ThrottlingException",
+    "Throttling",
+    "ThrottledException",
+    "RequestLimitExceeded",
+    "SlowDown",
+}
+_DENIED = {"AccessDenied", "AccessDeniedException", "UnauthorizedOperation", "AuthorizationError"}
+_BAD_CREDENTIALS = {
+    "ExpiredToken",
+    "ExpiredTokenException",
+    "InvalidClientTokenId",
+    "UnrecognizedClientException",
+    "SignatureDoesNotMatch",
+    "AuthFailure",
+}
+_IAM_PREFIXES = {"stepfunctions": "states", "resourcegroupstaggingapi": "tag"}
+_SIGN_IN = "Sign in again, pass --profile, or set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY."
+
+
+def iam_action(service: str, operation: str) -> str:
+    return f"{_IAM_PREFIXES.get(service, service)}:{operation}"
+
+
+class AwsError(BatchwrightError):
+    """A call that failed. With `unsure`, a write may have been carried out all the same."""
+
+    def __init__(
+        self, problem: Problem, *, code: str = "", unsure: bool = False, unreachable: bool = False
+    ) -> None:
+        super().__init__(problem)
+        self.code = code
+        self.unsure = unsure
+        self.unreachable = unreachable
+
+    @property
+    def denied(self) -> bool:
+        return self.code in _DENIED
+
+    @property
+    def throttled(self) -> bool:
+        return self.code in _THROTTLED
+
+
+class Stopped(Exception):
+    """The run was asked to stop."""
+
+
+def translate(error: Exception, action: str) -> AwsError:
+    if isinstance(error, exceptions.ClientError):
+        return _refusal(error, action)
+    if isinstance(error, exceptions.NoCredentialsError | exceptions.PartialCredentialsError):
+        return AwsError(Problem("No AWS credentials were found", _SIGN_IN))
+    if isinstance(error, exceptions.ProfileNotFound):
+        return AwsError(Problem(str(error), "Check --profile and AWS_PROFILE against ~/.aws/config."))
+    if isinstance(error, exceptions.EndpointConnectionError | exceptions.ConnectTimeoutError):
+        url = "/".join(str(error.kwargs.get("endpoint_url")).split("/")[:3])
+        remedy = "Check the network, the region and AWS_ENDPOINT_URL."
+        return AwsError(Problem(f"Cannot reach the endpoint {url}", remedy), unreachable=True)
+    if isinstance(error, exceptions.ConnectionError | exceptions.HTTPClientError):
+        return AwsError(Problem(f"{action} got no reply: {error}", "Try again."), unsure=True)
+    if isinstance(error, exceptions.ParamValidationError):
+        # botocore quotes the offending value, which may be a secret.
+        faults = [line.partition(", value:")[0] for line in str(error).splitlines()[1:]]
+        return AwsError(Problem(f"{action} is not a valid request: {'; '.join(faults)}"))
+    return AwsError(Problem(f"{action} failed: {error}", "Check the AWS settings and the endpoint."))
+
+
+def _refusal(error: exceptions.ClientError, action: str) -> AwsError:
+    code = error.response.get("Error", {}).get("Code", "")
+    message = error.response.get("Error", {}).get("Message", "") or code
+    status = error.response.get("ResponseMetadata", {}).get("HTTPStatusCode", 400)
+    if status == 429:
+        code = "TooManyRequestsException"
+    if code in _DENIED:
+        problem = Problem(f"{action} was denied: {message}", f"Allow {action} for these credentials.")
+    elif code in _BAD_CREDENTIALS:
+        problem = Problem(f"AWS does not accept these credentials: {message}", _SIGN_IN)
+    else:
+        problem = Problem(f"{action} failed: {message}")
+    return AwsError(problem, code=code, unsure=status >= 500 and code not in _THROTTLED)

@@ -1,0 +1,55 @@
+"""Job queues (JQ1-JQ10)."""
+
+from typing import Any
+
+from batchwright.resources.compare import Table, normalise, without_empties
+from batchwright.resources.kinds import name_in
+from batchwright.resources.live import Live
+from batchwright.resources.values import Json
+
+SLOTS = 3  # (JQ2)
+ORDER = "computeEnvironmentOrder"
+
+_READ_ONLY = {"jobQueueArn", "status", "statusReason", "tags"}
+_CLEARED: Json = {"state": "ENABLED", "jobStateTimeLimitActions": [], "serviceEnvironmentOrder": []}
+
+
+def _name(value: Any) -> Any:
+    return name_in(value) if isinstance(value, str) else value
+
+
+_TABLE = Table(
+    defaults={"state": "ENABLED"},
+    rewrites={"computeEnvironment": _name, "serviceEnvironment": _name, "schedulingPolicyArn": _name},
+)
+
+
+def request_of(live: Live) -> Json:
+    return {key: value for key, value in live.data.items() if key not in _READ_ONLY}
+
+
+def normalised(request: Json) -> Json:
+    return normalise(request, _TABLE)
+
+
+def comparable(held: Json, wanted: Json) -> tuple[Json, Json]:
+    before, after = normalised(held), normalised(wanted)
+    if "jobQueueType" not in before or "jobQueueType" not in after:  # only some replies have it (JQ10)
+        before.pop("jobQueueType", None)
+        after.pop("jobQueueType", None)
+    return before, after
+
+
+def to_send(request: Json) -> Json:
+    return {"state": "ENABLED", **without_empties(request)}
+
+
+def update_request(wanted: Json, fields: set[str]) -> Json:
+    return {name: wanted.get(name) or _CLEARED.get(name, wanted.get(name)) for name in sorted(fields)}
+
+
+def attached(live: Live) -> list[tuple[int, str]]:
+    """Order and name of its environments, the preferred one first (JQ3)."""
+    return sorted(
+        (entry["order"], name_in(entry["computeEnvironment"])) for entry in live.data.get(ORDER, ())
+    )

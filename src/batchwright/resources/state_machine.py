@@ -1,0 +1,56 @@
+"""State machines. The definition is a parsed document everywhere but on the wire (SF15)."""
+
+import json
+
+from batchwright.resources.compare import Table, normalise, without_empties
+from batchwright.resources.live import Live
+from batchwright.resources.values import Json, is_known
+
+_READ_ONLY = {"stateMachineArn", "status", "creationDate", "label", "revisionId", "description"}
+_READ_ONLY |= {"variableReferences"}
+_CLEARED: Json = {
+    "loggingConfiguration": {"level": "OFF", "includeExecutionData": False},
+    "tracingConfiguration": {"enabled": False},
+    "encryptionConfiguration": {"type": "AWS_OWNED_KEY"},
+}
+_PUBLISHING = ("publish", "versionDescription")
+_TABLE = Table(
+    defaults={
+        "type": "STANDARD",
+        "level": "OFF",
+        "includeExecutionData": False,
+        "enabled": False,
+        "encryptionConfiguration": {"type": "AWS_OWNED_KEY"},
+        "kmsDataKeyReusePeriodSeconds": 300,
+    },
+    ignored=_PUBLISHING,
+)
+
+
+def request_of(live: Live) -> Json:
+    request = {key: value for key, value in live.data.items() if key not in _READ_ONLY}
+    try:
+        return {**request, "definition": json.loads(request["definition"])}
+    except ValueError:
+        return request
+
+
+def normalised(request: Json) -> Json:
+    return normalise(request, _TABLE)
+
+
+def comparable(held: Json, wanted: Json) -> tuple[Json, Json]:
+    return normalised(held), normalised(wanted)
+
+
+def to_send(request: Json) -> Json:
+    document = request["definition"]
+    text = json.dumps(document, indent=1, ensure_ascii=False) if is_known(document) else document
+    return {**without_empties({**request, "definition": None}), "definition": text}
+
+
+def update_request(wanted: Json, fields: set[str]) -> Json:
+    """The definition always goes along: an update needs it or the role (SF13)."""
+    sendable = to_send(wanted)
+    names = sorted(fields | {"definition"} | (set(_PUBLISHING) & set(sendable)))
+    return {name: sendable.get(name, _CLEARED.get(name)) for name in names}
