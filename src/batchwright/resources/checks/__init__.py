@@ -1,0 +1,37 @@
+"""The rules that AWS enforces and that need no account, a module per kind."""
+
+from batchwright.resources.checks import (
+    compute_environment,
+    job_definition,
+    job_queue,
+    launch_template,
+    scheduling_policy,
+    state_machine,
+)
+from batchwright.resources.checks.common import check_name, check_placeholders, check_tags
+from batchwright.resources.checks.fields import Field, Finding
+from batchwright.resources.checks.together import check_together
+from batchwright.resources.desired import Resource
+from batchwright.resources.values import Kind
+
+__all__ = ["Finding", "check_resource", "check_together"]
+
+_CHECKS = {
+    Kind.LAUNCH_TEMPLATE: launch_template.check,
+    Kind.COMPUTE_ENVIRONMENT: compute_environment.check,
+    Kind.SCHEDULING_POLICY: scheduling_policy.check,
+    Kind.JOB_QUEUE: job_queue.check,
+    Kind.JOB_DEFINITION: job_definition.check,
+    Kind.STATE_MACHINE: state_machine.check,
+}
+
+
+def check_resource(resource: Resource) -> list[Finding]:
+    """Rules skip whatever is `Unknown` or `Deferred`. A tag's path is `("tags", key)`."""
+    findings: list[Finding] = []
+    kind, request = resource.address.kind, Field(resource.request, (), findings)
+    check_name(request, kind)
+    check_tags(Field(resource.tags, ("tags",), findings), kind)
+    check_placeholders(request)
+    _CHECKS[kind](request)
+    return findings

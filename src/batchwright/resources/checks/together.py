@@ -1,0 +1,66 @@
+"""Rules about two resources of one stack."""
+
+from collections.abc import Iterator, Mapping
+
+from batchwright.resources.checks.compute_environment import architectures
+from batchwright.resources.checks.fields import Field, Finding
+from batchwright.resources.desired import Resource
+from batchwright.resources.values import Address, Kind, references
+
+_Resources = Mapping[Address, Resource]
+_FAMILIES = {"EC2": "EC2", "SPOT": "EC2", "FARGATE": "Fargate", "FARGATE_SPOT": "Fargate"}
+
+
+def check_together(resources: _Resources) -> Iterator[tuple[Address, Finding]]:
+    for address, resource in resources.items():
+        findings: list[Finding] = []
+        if address.kind is Kind.JOB_QUEUE:
+            _check_queue(Field(resource.request, (), findings), resources)
+        elif address.kind is Kind.COMPUTE_ENVIRONMENT:
+            _check_environment(Field(resource.request, (), findings)["computeResources"], resources)
+        for finding in findings:
+            yield address, finding
+
+
+def _linked(field: Field, kind: Kind, resources: _Resources) -> Field | None:
+    addresses = (ref.address for ref in references(field.value))
+    return next(
+        (Field(resources[a].request, (), []) for a in addresses if a.kind is kind and a in resources), None
+    )
+
+
+def _check_queue(queue: Field, resources: _Resources) -> None:
+    """(JQ2, JQ3)"""
+    order = queue["computeEnvironmentOrder"]
+    families, processors = set(), set()
+    for entry in order:
+        if environment := _linked(entry["computeEnvironment"], Kind.COMPUTE_ENVIRONMENT, resources):
+            compute, eks = environment["computeResources"], environment["eksConfiguration"]
+            if not eks.unknown and (family := "EKS" if eks.given else _FAMILIES.get(compute["type"].text)):
+                families.add(family)
+            if len(own := architectures(compute)) == 1:
+                processors |= own
+    for mixed in (families, processors):
+        if len(mixed) > 1:
+            order.error(
+                f"a queue cannot mix {' and '.join(sorted(mixed))} environments", "Use a queue for each."
+            )
+
+
+def _check_environment(compute: Field, resources: _Resources) -> None:
+    block = compute["launchTemplate"]
+    template = _linked(block["launchTemplateId"], Kind.LAUNCH_TEMPLATE, resources)
+    if template is None or block["version"].text:  # an older version may hold anything
+        return
+    data = template["LaunchTemplateData"]
+    images = [compute["imageId"], *(entry["imageIdOverride"] for entry in compute["ec2Configuration"])]
+    for image in images:
+        if image.given and data["ImageId"].given:  # (LT7)
+            cause = "an AMI is set both here and in the launch template, and AWS is unclear on which wins"
+            image.warn(cause, "Keep one of them.")
+    groups = [compute["securityGroupIds"], data["SecurityGroupIds"], data["SecurityGroups"]]
+    interfaces = data["NetworkInterfaces"]
+    groups += [interface["Groups"] for interface in interfaces]
+    if all(group.missing for group in groups) and not interfaces.unknown:  # (CE6)
+        cause = "neither the environment nor its launch template has security groups"
+        compute["securityGroupIds"].error(cause, "Add securityGroupIds to one of them.")

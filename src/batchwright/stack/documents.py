@@ -1,0 +1,66 @@
+"""Chooses between JSON and YAML, and reads the files that a stack file names."""
+
+from pathlib import Path
+
+from batchwright.resources.problems import BatchwrightError
+from batchwright.stack.json_parser import parse_json
+from batchwright.stack.nodes import FAILED, Node
+from batchwright.stack.report import Report
+from batchwright.stack.text import MIB, read_text
+from batchwright.stack.yaml_parser import parse_yaml
+
+LARGEST_DOCUMENT = 32 * MIB
+
+
+def parse_document(text: str, file: str, report: Report, *, holes: bool = False) -> Node:
+    """Raises if the text cannot be read at all; lesser faults go to `report`."""
+    if not text.lstrip().startswith(("{", "[", "//", "/*")):
+        return parse_yaml(text, file, report)
+    try:
+        return parse_json(text, file, report, holes=holes)
+    except BatchwrightError as not_json:
+        if not file.lower().endswith((".yaml", ".yml")):
+            raise
+        try:
+            return parse_yaml(text, file, report)  # YAML's flow style also begins with a bracket
+        except BatchwrightError:
+            if text.lstrip("{[ \t\n").startswith('"'):
+                raise not_json from None
+            raise
+
+
+class Files:
+    """Files named relative to the stack file, each parsed once."""
+
+    def __init__(self, directory: Path, report: Report) -> None:
+        self._directory = directory
+        self._report = report
+        self._parsed: dict[tuple[Path, bool], Node] = {}
+
+    def path(self, name: str) -> Path:
+        path = self._directory / name
+        if "\\" in name and not path.exists():
+            return self._directory / name.replace("\\", "/")  # written on Windows
+        return path
+
+    def document(self, name: str, at: Node, *, holes: bool = False) -> Node:
+        key = self.path(name), holes
+        if key not in self._parsed:
+            self._parsed[key] = self._parse(*key, at) or at.holding(FAILED)
+        return self._parsed[key]
+
+    def _parse(self, path: Path, holes: bool, at: Node) -> Node | None:
+        try:
+            text = read_text(path, LARGEST_DOCUMENT)
+        except BatchwrightError as error:
+            self._report.include_at(at, error)
+            return None
+        try:
+            root = parse_document(text, str(path), self._report, holes=holes)
+        except BatchwrightError as error:
+            self._report.include(error)
+            return None
+        if root.value is None:
+            self._report.error(at, f"{path} is empty", "Check that it is the right file.")
+            return None
+        return root
