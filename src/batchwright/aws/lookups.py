@@ -1,0 +1,79 @@
+"""What a stack file's expressions ask of AWS."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from botocore.exceptions import BotoCoreError
+
+from batchwright.aws.client import Aws, AwsError
+from batchwright.resources.problems import BatchwrightError, Problem
+
+_NOT_FOUND = {"ParameterNotFound", "ParameterVersionNotFound", "NoSuchKey", "NoSuchBucket"}
+
+
+class AwsLookups:
+    def __init__(self, aws: Aws) -> None:
+        self._aws = aws
+        self._outage: AwsError | None = None
+
+    def account(self) -> str:
+        with self._reading("the account", "Allow sts:GetCallerIdentity."):
+            return self._aws.account
+
+    def region(self) -> str:
+        return self._aws.region
+
+    def partition(self) -> str:
+        with self._reading("the account", "Allow sts:GetCallerIdentity."):
+            return self._aws.partition
+
+    def parameter(self, name: str) -> tuple[str, bool]:
+        remedy = "Allow ssm:GetParameter on it, and kms:Decrypt if it is a SecureString."
+        with self._reading(f"the SSM parameter {name}", remedy):
+            found = self._aws.call("ssm", "GetParameter", Name=name, WithDecryption=True)["Parameter"]
+        return found["Value"], found["Type"] == "SecureString"
+
+    def stack_outputs(self, name: str) -> dict[str, str]:
+        with self._reading(f"the CloudFormation stack {name}", "Allow cloudformation:DescribeStacks on it."):
+            stacks = self._aws.call("cloudformation", "DescribeStacks", StackName=name)["Stacks"]
+        return {
+            item["OutputKey"]: item["OutputValue"] for stack in stacks for item in stack.get("Outputs", ())
+        }
+
+    def read_object(self, s3_url: str) -> bytes:
+        bucket, _, key = s3_url.removeprefix("s3://").partition("/")
+        if not bucket or not key:
+            raise BatchwrightError(Problem(f"{s3_url} names no object", "Write it as s3://BUCKET/KEY."))
+        remedy = "Allow s3:GetObject on it. Without s3:ListBucket, S3 also denies a key that does not exist."
+        with self._reading(f"the object {s3_url}", remedy):
+            body = self._aws.call("s3", "GetObject", Bucket=bucket, Key=key)["Body"]
+        try:
+            return bytes(body.read())
+        except BotoCoreError as error:
+            raise BatchwrightError(Problem(f"reading {s3_url} broke off: {error}", "Try again.")) from error
+
+    @contextmanager
+    def _reading(self, thing: str, if_denied: str) -> Iterator[None]:
+        """A failure that is not about `thing` is the same for every lookup, so it is met only once."""
+        if self._outage:
+            raise self._outage
+        try:
+            yield
+        except AwsError as error:
+            # CloudFormation has no code of its own for a missing stack.
+            if error.code in _NOT_FOUND or (error.code == "ValidationError" and "not exist" in str(error)):
+                problem = Problem(f"{thing} does not exist", "Check its name, the region and the account.")
+            elif error.denied:
+                problem = Problem(f"reading {thing} was denied", if_denied)
+            elif _is_outage(error):
+                self._outage = error
+                raise
+            else:
+                first = error.problems[0]
+                problem = Problem(f"{thing} cannot be read: {first.cause}", first.remedy or "Check its name.")
+            raise BatchwrightError(problem) from error
+
+
+def _is_outage(error: AwsError) -> bool:
+    """No credentials, region or connection. Any other failure names the call that it came from."""
+    return not error.problems[0].cause.startswith(("ssm:", "cloudformation:", "s3:"))
