@@ -9,6 +9,7 @@ from batchwright.aws.client import Aws, AwsError
 from batchwright.resources.problems import BatchwrightError, Problem
 
 _NOT_FOUND = {"ParameterNotFound", "ParameterVersionNotFound", "NoSuchKey", "NoSuchBucket"}
+_BAD_REQUEST = ("Validation", "InvalidKeyId", "InvalidBucketName", "InvalidObjectState", "KMS")
 
 
 class AwsLookups:
@@ -65,15 +66,11 @@ class AwsLookups:
                 problem = Problem(f"{thing} does not exist", "Check its name, the region and the account.")
             elif error.denied:
                 problem = Problem(f"reading {thing} was denied", if_denied)
-            elif _is_outage(error):
+            elif error.code.startswith(_BAD_REQUEST):
+                problem = Problem(
+                    f"{thing} cannot be read: {error.problems[0].cause}", "Check its name and key."
+                )
+            else:
                 self._outage = error
                 raise
-            else:
-                first = error.problems[0]
-                problem = Problem(f"{thing} cannot be read: {first.cause}", first.remedy or "Check its name.")
             raise BatchwrightError(problem) from error
-
-
-def _is_outage(error: AwsError) -> bool:
-    """No credentials, region or connection. Any other failure names the call that it came from."""
-    return not error.problems[0].cause.startswith(("ssm:", "cloudformation:", "s3:"))

@@ -7,7 +7,7 @@ from batchwright.resources.values import Deferred, Unknown
 from batchwright.stack.expressions import Expressions
 from batchwright.stack.json_parser import Hole
 from batchwright.stack.nodes import FAILED, Node, describe, typed, typed_if_exact
-from batchwright.stack.reader import ANY, Reader
+from batchwright.stack.reader import ANY, COMMENT_KEYS, Reader
 from batchwright.stack.report import suggest
 
 _PLACEHOLDER = re.compile(r"(\$?\$\{[^{}\s]+\})")
@@ -27,8 +27,9 @@ def read_definition(node: Node, substitutions: Node | None, reader: Reader, expr
         cause = f"the definition must be a mapping, not {describe(node)}"
         reader.report.error(node, cause, "Give it StartAt and States, or name a file with `definitionFile`.")
         return FAILED
+    entries = {key: child for key, child in node.value.items() if not key.startswith(COMMENT_KEYS)}
     filler = _Filler(substitutions, reader, expressions)
-    definition = filler.value(node, "")
+    definition = filler.value(node.holding(entries), "")
     filler.warn_of_unused()
     return definition
 
@@ -119,6 +120,7 @@ class _Filler:
         if self._given[name].value is None:
             self._report.error(self._given[name], f"the substitution {name!r} has no value", "Give it one.")
             return at.holding(FAILED)
+        self._expressions.count_copy(self._given[name], at)
         return self._expressions.expand_all(self._given[name])
 
     def _as_json(self, filled: Node, hole: Node) -> Node:

@@ -141,6 +141,8 @@ class DraftReader:
                 continue
             if name == "tags":
                 draft.tags |= self.read_tags(node)
+            elif name == info.name_field:
+                request[name] = self._read_name(node, name)
             elif name == "lifecycle":
                 draft.lifecycle = read_lifecycle(self._reader, node)
             else:
@@ -154,6 +156,15 @@ class DraftReader:
         elif kind is Kind.STATE_MACHINE:
             self._read_definition(draft, entries)
         self._reader.require(request, shape.required, draft.at, f"the {info.noun}")
+
+    def _read_name(self, node: Node, field: str) -> Any:
+        with self._expressions.tracking() as uses:
+            name = self._reader.read(node, TEXT, field)
+        self._expressions.uses.add(uses)
+        if uses.secrets:
+            self._report.error(node, "a name cannot hold a secret", "It is shown everywhere: use a variable.")
+            return FAILED
+        return name
 
     def _read_definition(self, draft: Draft, entries: dict[str, Node]) -> None:
         given = {name: node for name, node in entries.items() if node.value is not None}

@@ -9,7 +9,18 @@ from batchwright.resources.kinds import KINDS
 from batchwright.resources.problems import BatchwrightError
 from batchwright.resources.values import Address, Deferred, Kind, Ref, Unknown
 from batchwright.stack.lookups import Outside, key_for, mistake, steps_of
-from batchwright.stack.nodes import DEEPEST, FAILED, MOST_VALUES, Node, describe, node_of, too_deep, typed
+from batchwright.stack.nodes import (
+    CHARACTERS_PER_VALUE,
+    DEEPEST,
+    FAILED,
+    MOST_VALUES,
+    Node,
+    describe,
+    node_of,
+    too_deep,
+    too_many,
+    typed,
+)
 from batchwright.stack.report import Report, closest, suggest
 
 LONGEST_TEXT = 1024 * 1024
@@ -177,8 +188,7 @@ class Expressions:
                 node = node.value[key_for(node.value, step, f"vars.{path}")]
         if node.value is None:
             raise mistake(f"vars.{path} has no value", "Give it one under `vars`.")
-        if isinstance(node.value, dict | list):
-            self._count(node, at)
+        self.count_copy(node, at)
         return node
 
     def _variable(self, name: str, at: Node) -> Node:
@@ -219,12 +229,11 @@ class Expressions:
         finally:
             self._evaluating.pop()
 
-    def _count(self, node: Node, at: Node) -> None:
-        """Variables that repeat each other can multiply as aliases do."""
+    def count_copy(self, node: Node, at: Node) -> None:
+        """Variables and substitutions that repeat each other can multiply as aliases do."""
         self._values_copied += _size(node, {}, 0, at)
         if self._values_copied > MOST_VALUES:
-            cause = f"variables expand to more than the limit of {MOST_VALUES:,} values"
-            raise mistake(cause, "Look for variables that repeat each other.")
+            raise too_many(at)
 
 
 def text_of(pieces: list[str | Ref]) -> str | Deferred:
@@ -242,7 +251,7 @@ def text_of(pieces: list[str | Ref]) -> str | Deferred:
 
 def _size(node: Node, sizes: dict[tuple[int, int], int], depth: int, at: Node) -> int:
     if not isinstance(node.value, dict | list):
-        return 1
+        return 1 + (len(node.value) // CHARACTERS_PER_VALUE if isinstance(node.value, str) else 0)
     if depth > DEEPEST:
         raise too_deep(at)
     key = id(node.value), depth

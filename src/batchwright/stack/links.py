@@ -64,8 +64,6 @@ class Links:
         fault = None
         if isinstance(name, Deferred):
             fault = "a name cannot hold a value that is known only after an apply", "Use a variable."
-        elif isinstance(name, str) and any(secret in name for secret in draft.uses.secrets):
-            fault = "a name cannot hold a secret", "Names are shown everywhere: use a variable."
         elif isinstance(name, str):
             first = self._by_name.setdefault((draft.address.kind, name), draft.address)
             if first != draft.address:

@@ -4,6 +4,7 @@ import gc
 import os
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from types import MappingProxyType
 from typing import Any
@@ -15,7 +16,7 @@ from batchwright.resources.values import Address, Json, Kind, Unknown
 from batchwright.stack import settings
 from batchwright.stack.documents import LARGEST_DOCUMENT, Files, parse_document
 from batchwright.stack.drafts import Draft, DraftReader
-from batchwright.stack.expressions import Expressions, Uses
+from batchwright.stack.expressions import Expressions
 from batchwright.stack.links import Links
 from batchwright.stack.lookups import Connect, Outside, mistake
 from batchwright.stack.nodes import FAILED, Node, describe, fatal, key_in, locate, too_deep
@@ -24,6 +25,7 @@ from batchwright.stack.report import Report, suggest
 from batchwright.stack.text import read_text
 
 _NO_VARIABLES: Mapping[str, str] = MappingProxyType({})
+_REQUEST_KEYS = {"containerproperties", "jobdefinitionname", "computeenvironmentname", "jobqueuename"}
 _START = "A stack file begins with `stack: NAME`, followed by sections such as `jobDefinitions`."
 
 
@@ -57,11 +59,13 @@ def load_stack_text(
     with _collector_paused():
         try:
             root = parse_document(text, file, report)
-            return _Load(root, report, Files(directory, report), variables, environ, connect).stack()
+            stack = _Load(root, report, Files(directory, report), variables, environ, connect).stack()
         except RecursionError:  # each document is within the limit, but they can hold each other
             report.include(too_deep(Node(None, file, 0)))
         except BatchwrightError as error:
             report.include(error)
+        else:
+            return replace(stack, warnings=report.finish())
     raise report.failure()
 
 
@@ -132,7 +136,6 @@ class _Load:
             lock=lock if isinstance(lock, str) else None,
             outputs=outputs,
             secrets=frozenset(self._report.secrets),
-            warnings=self._report.finish(),
         )
 
     def _mapping(self, node: Node | None, name: str) -> dict[str, Node]:
@@ -189,7 +192,7 @@ class _Load:
                 self._report.subject = str(address)
                 draft = drafts[address] = self._drafts.read(address, node)
                 draft.tags = tags | draft.tags
-                draft.uses.add(Uses(secrets=shared.secrets))
+                draft.uses.secrets |= shared.secrets
         self._report.subject = ""
         return drafts
 
@@ -238,9 +241,6 @@ def _top_level(root: Node, report: Report) -> dict[str, Node]:
             root, "this is an AWS request or reply, not a stack file", f"{_START} Name it with `from`."
         )
     return Reader(report).entries(root, settings.STACK_FILE, "the stack file")
-
-
-_REQUEST_KEYS = {"containerproperties", "jobdefinitionname", "computeenvironmentname", "jobqueuename"}
 
 
 def _mentions(node: Node, variable: str) -> bool:

@@ -11,6 +11,7 @@ from batchwright.resources.values import Deferred, Path, Unknown
 
 DEEPEST = 100
 MOST_VALUES = 5_000_000
+CHARACTERS_PER_VALUE = 32  # a long text counts as several values
 
 # Stands in for a value whose error has been reported, so that no rule reports it again.
 FAILED = Unknown("(invalid)")
@@ -66,6 +67,8 @@ def node_of(value: Any, at: Node, depth: int = 0) -> Node:
         return at.holding({str(key): node_of(item, at, depth + 1) for key, item in value.items()})
     if isinstance(value, list | tuple):
         return at.holding([node_of(item, at, depth + 1) for item in value])
+    if isinstance(value, float) and value.is_integer():
+        value = int(value)  # Pulumi has no other kind of number
     if isinstance(value, bool | int | float):
         return at.holding(json.dumps(value), plain=True)
     return at.holding(value if isinstance(value, Deferred | Unknown | None) else str(value))

@@ -32,7 +32,7 @@ class Report:
     def include_at(self, at: Node, error: BatchwrightError) -> None:
         """Tells a failure to read something at the line that asked for it."""
         for problem in error.problems:
-            cause = f"{problem.place}: {problem.cause}" if problem.place else problem.cause
+            cause = problem.cause if problem.place in ("", at.place) else f"{problem.place}: {problem.cause}"
             self.error(at, cause, problem.remedy)
 
     def failure(self) -> BatchwrightError:

@@ -27,7 +27,7 @@ def json_schema() -> Json:
     for kind in Kind:
         definitions[str(kind)] = _entry(kind, _Writer(definitions, KINDS[kind].service))
         schema["properties"][str(kind)] = {
-            "description": f"Each {KINDS[kind].noun} by its key, as a {KINDS[kind].create_operation} request.",
+            "description": f"Each {KINDS[kind].noun} by key, as a {KINDS[kind].create_operation} request.",
             "type": ["object", "null"],
             "patternProperties": {r"^(_comment|\$comment|//)": {}},
             "additionalProperties": {"$ref": f"#/definitions/{kind}"},

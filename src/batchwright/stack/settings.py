@@ -112,8 +112,8 @@ def read_retention(reader: Reader, node: Node | None) -> Retention:
     if isinstance(keep := read_setting(reader, at.holding(given.get("keep")), "keep"), str):
         if keep.lower() == "all":
             fields["keep"] = None
-        elif re.fullmatch(r"0*[1-9][0-9]{0,8}", keep):
-            fields["keep"] = int(keep)
+        elif match := re.fullmatch(r"0*([1-9][0-9]{0,8})(\.0*)?", keep):
+            fields["keep"] = int(match[1])
         else:
             remedy = "Use a whole number from 1 (the current revision counts), or `all`."
             reader.report.error(at, f"retention.keep cannot be {keep!r}", remedy)

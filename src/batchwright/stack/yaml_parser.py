@@ -9,7 +9,17 @@ from typing import Any
 import yaml
 
 from batchwright.resources.problems import BatchwrightError
-from batchwright.stack.nodes import DEEPEST, FAILED, MOST_VALUES, NULLS, Node, fatal, too_deep, too_many
+from batchwright.stack.nodes import (
+    CHARACTERS_PER_VALUE,
+    DEEPEST,
+    FAILED,
+    MOST_VALUES,
+    NULLS,
+    Node,
+    fatal,
+    too_deep,
+    too_many,
+)
 from batchwright.stack.report import Report
 
 _LOADER = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
@@ -63,6 +73,7 @@ class _Builder:
         self._deepest = depth
         if kind is yaml.ScalarEvent:
             node.value, node.plain = event.value, not event.style
+            self._size += len(event.value) // CHARACTERS_PER_VALUE
         elif depth >= DEEPEST:
             raise too_deep(node)
         elif kind is yaml.MappingStartEvent:
@@ -145,15 +156,20 @@ def _syntax_error(error: yaml.MarkedYAMLError, text: str, file: str) -> Batchwri
     cause = f"not valid YAML: {error.problem}"
     if context and error.context and context.line + 1 != number:
         cause += f" ({error.context} that begins on line {context.line + 1})"
-    return fatal(Node(None, file, number), cause, _remedy(lines[number - 1], cause, error.context or ""))
+    remedy = _remedy(lines[number - 1], cause, error.context or "")
+    if "\u00a0" in "".join(lines[max(0, number - 2) : number]):
+        remedy = "Replace the no-break space on this line or the one above with an ordinary space."
+    return fatal(Node(None, file, number), cause, remedy)
 
 
 def _remedy(line: str, cause: str, context: str) -> str:
     indent = line[: len(line) - len(line.lstrip())]
     if indent.strip(" "):
-        return "Indent with ordinary spaces, not tabs or no-break spaces."
+        return "Indent with ordinary spaces, not tabs."
     if "${" in line and "flow" in context:
         return 'Inside [...] or {...}, put an expression in quotes: "${{ vars.NAME }}".'
+    if line.startswith("```"):
+        return "Remove the Markdown fences around the text."
     if line.startswith(("<<<<<<<", "=======", ">>>>>>>")):
         return "Resolve the merge conflict."
     if "escape" in cause:

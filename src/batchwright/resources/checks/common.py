@@ -29,6 +29,7 @@ _PLACEHOLDER = re.compile(
     r"|REPLACE[_-]?(WITH|ME)|CHANGE[_-]?ME|\bYOUR[_-]|\b(AWS_)?ACCOUNT[_-]ID\b|^(TODO|TBD)$"
     r"|^[a-z]+-[xX]{5,}$|\b[xX]{12}\b"
 )
+_NOT_IN_IMAGE = re.compile(r"[^A-Za-z0-9_:./#@\[\]-]")
 _IDENTIFIERS = {
     *("image", "imageId", "imageIdOverride", "ImageId", "subnets", "SubnetId", "ec2KeyPair", "KeyName"),
     *("securityGroupIds", "securityGroups", "SecurityGroupIds", "Groups", "KmsKeyId", "kmsKeyId"),
@@ -102,5 +103,8 @@ def check_placeholders(request: Field) -> None:
                 and value != "".join(value.split())
             ):
                 request.at(path).error(f"{name} holds white space: {value!r}", "Remove it.")
+            elif name == "image" and type(value) is str and (odd := _NOT_IN_IMAGE.search(value)):
+                cause = f"the image {value!r} holds the character U+{ord(odd[0]):04X}"
+                request.at(path).error(cause, "Use letters, digits and - _ : . / # @.")
 
     visit(request.value, (), "")
