@@ -64,14 +64,19 @@ class Report:
 
 
 def _pattern_of(secrets: set[str]) -> re.Pattern[str]:
-    """Matches each secret as it is and as `repr` escapes it; a very short one only as a word."""
+    """Matches each secret as it is and as `repr` escapes it."""
     forms = {form for text in secrets for form in (text, repr(text)[1:-1], repr(text + '"')[1:-2])}
-    return re.compile(
-        "|".join(
-            re.escape(form) if len(form) >= _SHORT_SECRET else rf"(?<!\w){re.escape(form)}(?!\w)"
-            for form in sorted(forms, key=len, reverse=True)
-        )
-    )
+    return re.compile("|".join(map(_matcher, sorted(forms, key=len, reverse=True))))
+
+
+def _matcher(secret: str) -> str:
+    """Masking a very short secret in the message's own words would garble them, and give it away."""
+    escaped = re.escape(secret)
+    if len(secret) >= _SHORT_SECRET:
+        return escaped
+    if secret.isalpha():  # values are quoted, so between two spaces it is the message's word
+        return rf"(?<=[^\w ]){escaped}(?!\w)|(?<!\w){escaped}(?=[^\w ])"
+    return rf"(?<!\w){escaped}(?!\w)"
 
 
 def closest(word: str, choices: Iterable[str]) -> str | None:

@@ -153,6 +153,8 @@ def _syntax_error(error: yaml.MarkedYAMLError, text: str, file: str) -> Batchwri
     lines = text.rstrip("\n").split("\n")
     mark, context = error.problem_mark, error.context_mark
     number = min(mark.line + 1 if mark else 1, len(lines))
+    if "nesting depth" in (error.problem or ""):  # a newer libyaml looks ahead and meets its own limit first
+        return too_deep(Node(None, file, number))
     cause = f"not valid YAML: {error.problem}"
     if context and error.context and context.line + 1 != number:
         cause += f" ({error.context} that begins on line {context.line + 1})"
