@@ -1,0 +1,23 @@
+"""A model of AWS that refuses what AWS refuses. See docs/sandbox.md."""
+
+from batchwright.sandbox.calls import Call
+from batchwright.sandbox.clock import Clock, ManualClock, RealClock
+from batchwright.sandbox.errors import AwsError, LostReply
+from batchwright.sandbox.gate import throttled
+from batchwright.sandbox.model.records import Casualty, Cause
+from batchwright.sandbox.sandbox import Sandbox
+from batchwright.sandbox.switches import Switches
+
+__all__ = [
+    "AwsError",
+    "Call",
+    "Casualty",
+    "Cause",
+    "Clock",
+    "LostReply",
+    "ManualClock",
+    "RealClock",
+    "Sandbox",
+    "Switches",
+    "throttled",
+]

@@ -1,0 +1,202 @@
+"""The modelled account as a test sees it from behind: inspected and steered without any API call."""
+
+import threading
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from random import Random
+
+from batchwright.sandbox.clock import Clock
+from batchwright.sandbox.model.batch import definitions, environment_health, scheduler
+from batchwright.sandbox.model.batch.definition_read_back import read_back
+from batchwright.sandbox.model.documents import Doc
+from batchwright.sandbox.model.records import (
+    Casualty,
+    Environment,
+    Execution,
+    Job,
+    Machine,
+    Policy,
+    Queue,
+    Revision,
+    Template,
+    Trigger,
+)
+from batchwright.sandbox.model.region import Region
+from batchwright.sandbox.model.timeline import Journal, Timeline
+from batchwright.sandbox.model.triggers import firing, pipes, rules, schedules
+from batchwright.sandbox.switches import Switches
+
+_INJECTED_FAULT = "CLIENT_ERROR - Made invalid by the sandbox"
+_PLAIN_DEFINITION = {
+    "type": "container",
+    "containerProperties": {
+        "image": "busybox",
+        "resourceRequirements": [{"type": "VCPU", "value": "1"}, {"type": "MEMORY", "value": "512"}],
+    },
+}
+
+
+class Account:
+    """Properties and controls are about the home region; `state(region)` reaches the others."""
+
+    def __init__(self, region: str, account: str) -> None:
+        self.region = region
+        self.account = account
+        self._lock = threading.RLock()
+
+    def _start_afresh(self, clock: Clock, switches: Switches, seed: int) -> None:
+        self.clock = clock
+        self.switches = switches
+        self.seed = seed
+        self._random = Random(seed)
+        self._timeline = Timeline(clock.now().timestamp())
+        self._journal = Journal(self._timeline)
+        self._casualties: list[Casualty] = []
+        self._regions: dict[str, Region] = {}
+
+    def advance(self, seconds: float) -> None:
+        """Sleeps on the clock, and lets everything happen that is due."""
+        self.clock.sleep(seconds)
+        self.state()
+
+    def state(self, region: str | None = None) -> Region:
+        """The live records of a region, brought up to the clock."""
+        name = region or self.region
+        with self._lock:
+            self._timeline.advance_to(self.clock.now().timestamp())
+            if name not in self._regions:
+                self._regions[name] = Region(
+                    name,
+                    self.account,
+                    self.switches,
+                    self._timeline,
+                    self._journal,
+                    self._random,
+                    self._casualties,
+                )
+            return self._regions[name]
+
+    @contextmanager
+    def _home(self) -> Iterator[Region]:
+        with self._lock:
+            yield self.state()
+
+    @property
+    def casualties(self) -> list[Casualty]:
+        """All the work that was lost, in any region."""
+        with self._home():
+            return list(self._casualties)
+
+    @property
+    def revisions(self) -> dict[str, Revision]:
+        """By `name:number`, INACTIVE ones included."""
+        with self._home() as home:
+            return {f"{revision.name}:{revision.number}": revision for revision in home.revisions}
+
+    @property
+    def environments(self) -> dict[str, Environment]:
+        with self._home() as home:
+            return {name: one for name, one in sorted(home.environments.items()) if one.status != "DELETED"}
+
+    @property
+    def queues(self) -> dict[str, Queue]:
+        with self._home() as home:
+            return {name: one for name, one in sorted(home.queues.items()) if one.status != "DELETED"}
+
+    @property
+    def policies(self) -> dict[str, Policy]:
+        with self._home() as home:
+            return dict(home.policies)
+
+    @property
+    def jobs(self) -> dict[str, Job]:
+        """By id, array children included."""
+        with self._home() as home:
+            return dict(home.jobs)
+
+    @property
+    def templates(self) -> dict[str, Template]:
+        with self._home() as home:
+            return {template.name: template for template in home.templates.values()}
+
+    @property
+    def machines(self) -> dict[str, Machine]:
+        with self._home() as home:
+            return dict(home.machines)
+
+    @property
+    def executions(self) -> dict[str, Execution]:
+        """By ARN."""
+        with self._home() as home:
+            return dict(home.executions)
+
+    @property
+    def triggers(self) -> dict[str, Trigger]:
+        """Rules, schedules and pipes, by ARN."""
+        with self._home() as home:
+            return dict(home.triggers)
+
+    def invalidate_environment(
+        self, name: str, reason: str = _INJECTED_FAULT, *, undeletable: bool = False
+    ) -> None:
+        """It is INVALID until its role or infrastructure is updated. `undeletable` is a lost role (CE27)."""
+        with self._home() as home:
+            home.environments[name].undeletable = undeletable
+            environment_health.invalidate(home, home.environments[name], reason)
+
+    def invalidate_next_environment(self, reason: str = _INJECTED_FAULT) -> None:
+        with self._home() as home:
+            home.faults_for_new_environments.append(reason)
+
+    def move_desired_vcpus(self, name: str, vcpus: int) -> None:
+        """As AWS does by itself (CE18)."""
+        with self._home() as home:
+            environment = home.environments[name]
+            home.journal.set(environment, resources=environment.resources | {"desiredvCpus": vcpus})
+
+    def finish_job(self, job_id: str) -> None:
+        """It succeeds now, wherever it is in its life."""
+        with self._home() as home:
+            scheduler.stop(home, home.jobs[job_id], "Essential container in task exited", "SUCCEEDED")
+
+    def fail_job(self, job_id: str, exit_code: int = 1) -> None:
+        """Its attempt fails now, and its retry strategy applies. A job with no attempt fails for good."""
+        with self._home() as home:
+            job = home.jobs[job_id]
+            if job.status in ("STARTING", "RUNNING"):
+                scheduler.end_attempt(home, job, exit_code)
+            else:
+                scheduler.stop(home, job, "Failed by the sandbox")
+
+    def fire(self, trigger_arn: str, *, retry_after: float | None = None) -> list[str]:
+        """The job ids and execution ARNs that it started. With `retry_after`, delivery is that late (EB6)."""
+        with self._home() as home:
+            return firing.fire(home, home.triggers[trigger_arn], retry_after)
+
+    def fire_rule(self, name: str, bus: str = "default", *, retry_after: float | None = None) -> list[str]:
+        return self.fire(rules.rule_arn(self.state(), bus, name), retry_after=retry_after)
+
+    def fire_schedule(
+        self, name: str, group: str = "default", *, retry_after: float | None = None
+    ) -> list[str]:
+        return self.fire(schedules.schedule_arn(self.state(), group, name), retry_after=retry_after)
+
+    def fire_pipe(self, name: str, *, retry_after: float | None = None) -> list[str]:
+        return self.fire(pipes.pipe_arn(self.state(), name), retry_after=retry_after)
+
+    def seed_revisions(
+        self,
+        names: Iterable[str],
+        revisions_each: int = 1,
+        *,
+        request: Doc | None = None,
+        tags: dict[str, str] | None = None,
+    ) -> None:
+        """Registers in bulk and unchecked, so `tags` may hold the `aws:` keys that only AWS can write."""
+        with self._home() as home:
+            body = read_back(home, request or _PLAIN_DEFINITION)
+            for name in names:
+                for _ in range(revisions_each):
+                    revision = definitions.add_revision(home, name, body)
+                    revision.tags = dict(tags or {})
+                    home.tag_index.record(revision.arn, revision.tags)

@@ -1,0 +1,5 @@
+"""The services that the sandbox answers itself. Importing a module registers its operations."""
+
+from batchwright.sandbox.model import batch, identity, launch_templates, stepfunctions, tagging, triggers
+
+__all__ = ["batch", "identity", "launch_templates", "stepfunctions", "tagging", "triggers"]

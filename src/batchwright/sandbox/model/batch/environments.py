@@ -1,0 +1,143 @@
+"""Compute environments: create, describe, delete."""
+
+from batchwright.sandbox.model.batch import environment_health as health
+from batchwright.sandbox.model.batch import environment_rules as rules
+from batchwright.sandbox.model.batch import scheduler
+from batchwright.sandbox.model.batch.conventions import (
+    CHANGING,
+    STATES,
+    STILL_ATTACHED,
+    Refusal,
+    check_room,
+    check_tags,
+    find_live,
+    finish_deleting,
+    must_find,
+    one_of,
+    require,
+    select,
+)
+from batchwright.sandbox.model.documents import Doc, pick, present
+from batchwright.sandbox.model.operations import answers
+from batchwright.sandbox.model.records import Cause, Environment
+from batchwright.sandbox.model.region import Region
+
+
+@answers("batch", "CreateComputeEnvironment")
+def create(region: Region, request: Doc) -> Doc:
+    name = request["computeEnvironmentName"]
+    check_room(region.environments, name, region.switches.max_environments, "compute environments")
+    kind = one_of(request["type"], "type", ("MANAGED", "UNMANAGED"))
+    state = one_of(request.get("state", "ENABLED"), "state", STATES)
+    require(state == "ENABLED", "Compute Environment must be created in ENABLED state.")  # CE4
+    tags = check_tags(request.get("tags", {}))
+    _check_eks_quota(region, request)
+    environment = Environment(
+        name=name,
+        arn=region.arn("batch", f"compute-environment/{name}"),
+        type=kind,
+        state=state,
+        service_role=health.role_arn(region, request.get("serviceRole")),
+        resources=_accepted_resources(region, request, kind),
+        settings=pick(request, "unmanagedvCpus", "eksConfiguration", "context", "ecsSettings"),
+        uuid=region.new_uuid(),
+    )
+    injected = region.faults_for_new_environments.pop(0) if region.faults_for_new_environments else None
+    template_fault = health.resolve_templates(region, environment)
+    environment.fault = injected or health.role_fault(environment.service_role) or template_fault  # CE3
+    region.set_tags(environment, tags)
+    region.journal.put(region.environments, name, environment)
+    region.timeline.after(region.switches.settle_seconds, lambda: health.settle(region, environment))  # CE2
+    return identity(environment)
+
+
+@answers("batch", "DescribeComputeEnvironments", may_be_stale=True)
+def describe(region: Region, request: Doc) -> Doc:
+    page, more = select(region, region.environments, request, "computeEnvironments")
+    return {"computeEnvironments": [_describe(environment) for environment in page], **more}
+
+
+@answers("batch", "DeleteComputeEnvironment")
+def delete(region: Region, request: Doc) -> Doc:
+    reference = request["computeEnvironment"]
+    if not find_live(region.environments, reference) and not region.switches.deleting_absent_is_error:
+        return {}
+    environment = must_find(region, region.environments, "compute-environment", reference)
+    if environment.state == "ENABLED":  # CE24, ER4
+        raise Refusal("Cannot delete an enabled compute environment, set the state to DISABLED first.")
+    queues = (queue for queue in region.queues.values() if queue.status != "DELETED")
+    if region.now < environment.attached_until or any(
+        environment.name in q.environment_names for q in queues
+    ):
+        raise Refusal(STILL_ATTACHED)  # CE24
+    if environment.status in CHANGING:  # CE28, ER6
+        raise Refusal("Cannot delete, resource is being modified")
+    stuck = environment.undeletable  # CE27
+    if environment.is_fargate and environment.jobs:  # CE25
+        stuck, environment.fault = (
+            True,
+            "CLIENT_ERROR - The cluster cannot be deleted while tasks are active.",
+        )
+    region.journal.set(environment, status="DELETING")
+    for job in list(environment.jobs.values()):  # CE25
+        scheduler.kill(region, job, Cause.ENVIRONMENT_DELETED, environment.name)
+
+    def finish() -> None:
+        if stuck:
+            health.settle(region, environment)
+        else:
+            finish_deleting(region, region.environments, environment)
+
+    region.timeline.after(region.switches.settle_seconds, finish)
+    return {}
+
+
+def identity(environment: Environment) -> Doc:
+    return {"computeEnvironmentName": environment.name, "computeEnvironmentArn": environment.arn}
+
+
+def _accepted_resources(region: Region, request: Doc, kind: str) -> Doc:
+    if kind == "UNMANAGED":  # CE6
+        require("computeResources" not in request, "computeResources is not applicable when UNMANAGED.")
+        require(request.get("serviceRole"), "serviceRole is required for an UNMANAGED compute environment.")
+        return {}
+    require(  # ER15
+        "computeResources" in request, "computeResources must be provided for a MANAGED compute environment"
+    )
+    require("unmanagedvCpus" not in request, "unmanagedvCpus is not applicable when MANAGED.")
+    given = request["computeResources"]
+    resources = given | {"type": one_of(given["type"], "computeResources.type", rules.TYPES)}
+    eks = "eksConfiguration" in request
+    rules.check_resources(region, resources, eks=eks)
+    rules.check_image_is_offered(region, resources)
+    return rules.read_back(region, resources, eks=eks)
+
+
+def _check_eks_quota(region: Region, request: Doc) -> None:
+    if "eksConfiguration" not in request:
+        return
+    clusters = [
+        one.settings["eksConfiguration"]["eksClusterArn"]
+        for one in region.environments.values()
+        if one.is_eks and one.status != "DELETED"
+    ]
+    quota = region.switches.max_environments_per_eks_cluster
+    if clusters.count(request["eksConfiguration"]["eksClusterArn"]) >= quota:  # QL1
+        raise Refusal(f"Maximum number of compute environments per EKS cluster ({quota}) exceeded.")
+
+
+def _describe(environment: Environment) -> Doc:
+    return present(  # CE30
+        **identity(environment),
+        ecsClusterArn=environment.cluster_arn,
+        tags=environment.tags,
+        type=environment.type,
+        state=environment.state,
+        status=environment.status,
+        statusReason=environment.status_reason or None,
+        computeResources=environment.resources or None,
+        serviceRole=environment.service_role,
+        containerOrchestrationType="EKS" if environment.is_eks else "ECS",
+        uuid=environment.uuid if environment.cluster_arn else None,  # CE3
+        **environment.settings,
+    )

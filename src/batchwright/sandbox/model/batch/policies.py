@@ -1,0 +1,100 @@
+"""Scheduling policies (JQ7, JQ8)."""
+
+from itertools import permutations
+
+from batchwright.sandbox.model.batch.conventions import (
+    PAGER,
+    STILL_ATTACHED,
+    Refusal,
+    check_name,
+    check_range,
+    check_tags,
+    find,
+    require,
+)
+from batchwright.sandbox.model.documents import Doc, pick
+from batchwright.sandbox.model.operations import answers
+from batchwright.sandbox.model.records import Policy
+from batchwright.sandbox.model.region import Region
+
+_KINDS = ("fairsharePolicy", "quotaSharePolicy")
+
+
+@answers("batch", "CreateSchedulingPolicy")
+def create(region: Region, request: Doc) -> Doc:
+    name = request["name"]
+    check_name(name)
+    if name in region.policies:
+        raise Refusal("Object already exists", status=409)  # ER3
+    tags = check_tags(request.get("tags", {}))
+    arn = region.arn("batch", f"scheduling-policy/{name}")
+    policy = Policy(name=name, arn=arn, body=_accepted(region, pick(request, *_KINDS)))
+    region.set_tags(policy, tags)
+    region.journal.put(region.policies, name, policy)
+    return {"name": name, "arn": arn}
+
+
+@answers("batch", "UpdateSchedulingPolicy")
+def update(region: Region, request: Doc) -> Doc:
+    policy = _must_find(region, request["arn"])
+    body = dict(policy.body)
+    for kind, fields in pick(request, *_KINDS).items():
+        body[kind] = body.get(kind, {}) | fields if region.switches.policy_update_merges else fields
+    region.journal.set(policy, body=_accepted(region, body))
+    return {}
+
+
+@answers("batch", "DeleteSchedulingPolicy")
+def delete(region: Region, request: Doc) -> Doc:
+    policy = _must_find(region, request["arn"])
+    for queue in region.queues.values():
+        if queue.status != "DELETED" and queue.settings.get("schedulingPolicyArn") == policy.arn:
+            raise Refusal(STILL_ATTACHED)
+    region.journal.drop(region.policies, policy.name)
+    region.note_deleted(policy)
+    return {}
+
+
+@answers("batch", "DescribeSchedulingPolicies", may_be_stale=True)
+def describe(region: Region, request: Doc) -> Doc:
+    require(0 < len(request["arns"]) <= 100, "arns must have between 1 and 100 entries.")
+    found = [policy for arn in dict.fromkeys(request["arns"]) if (policy := _find(region, arn))]
+    return {"schedulingPolicies": [{"name": p.name, "arn": p.arn, **p.body, "tags": p.tags} for p in found]}
+
+
+@answers("batch", "ListSchedulingPolicies", may_be_stale=True)
+def list_policies(region: Region, request: Doc) -> Doc:
+    page, more = PAGER.by_key(region, request, region.policies.values(), lambda policy: policy.name)
+    return {"schedulingPolicies": [{"arn": policy.arn} for policy in page], **more}
+
+
+def _find(region: Region, arn: str) -> Policy | None:
+    require(arn.startswith("arn:"), f"{arn} is not the ARN of a scheduling policy.")
+    return find(region.policies, arn)
+
+
+def _must_find(region: Region, arn: str) -> Policy:
+    if policy := _find(region, arn):
+        return policy
+    raise Refusal(f"{arn} does not exist")  # ER14
+
+
+def _accepted(region: Region, body: Doc) -> Doc:
+    require(len(body) <= 1, "A policy cannot have both fairsharePolicy and quotaSharePolicy.")
+    if "fairsharePolicy" not in body:
+        return body
+    fair = body["fairsharePolicy"]
+    check_range(fair, "shareDecaySeconds", 0, 604800)
+    check_range(fair, "computeReservation", 0, 99)
+    shares = fair.get("shareDistribution", [])
+    for share in shares:
+        check_range(share, "weightFactor", 0.0001, 999.9999)
+    for first, second in permutations([share["shareIdentifier"] for share in shares], 2):
+        overlap = second.startswith(first[:-1]) if first.endswith("*") else first == second
+        require(not overlap, f"Share identifiers {first} and {second} overlap.")
+    if shares:
+        weighted = [share | {"weightFactor": float(share.get("weightFactor", 1))} for share in shares]
+        fair = fair | {"shareDistribution": weighted}
+    if region.switches.unset_policy_fields_read_as_zero:
+        fair = {"shareDecaySeconds": 0, "computeReservation": 0, "shareDistribution": []} | fair
+    return {"fairsharePolicy": fair}

@@ -1,0 +1,194 @@
+"""Job queues."""
+
+from batchwright.sandbox.errors import not_modelled
+from batchwright.sandbox.model.batch import scheduler
+from batchwright.sandbox.model.batch.conventions import (
+    CHANGING,
+    STATES,
+    Refusal,
+    check_range,
+    check_room,
+    check_tags,
+    find,
+    find_live,
+    finish_deleting,
+    must_find,
+    one_of,
+    require,
+    select,
+)
+from batchwright.sandbox.model.batch.environment_rules import MANAGED_INSTANCES, architectures
+from batchwright.sandbox.model.documents import Doc, pick
+from batchwright.sandbox.model.operations import answers
+from batchwright.sandbox.model.records import Cause, Environment, Queue
+from batchwright.sandbox.model.region import Region
+
+
+@answers("batch", "CreateJobQueue")
+def create(region: Region, request: Doc) -> Doc:
+    name = request["jobQueueName"]
+    check_room(region.queues, name, region.switches.max_queues, "job queues")
+    _check_settings(region, request)
+    tags = check_tags(request.get("tags", {}))
+    queue = Queue(
+        name=name,
+        arn=region.arn("batch", f"job-queue/{name}"),
+        state=one_of(request.get("state", "ENABLED"), "state", STATES),
+        priority=request["priority"],
+        order=_accepted_order(region, request.get("computeEnvironmentOrder", []), None),
+        settings={"jobStateTimeLimitActions": []}  # JQ10
+        | pick(request, "schedulingPolicyArn", "jobQueueType", "jobStateTimeLimitActions"),
+    )
+    region.set_tags(queue, tags)
+    region.journal.put(region.queues, name, queue)
+    _settle_later(region, queue)
+    return _identity(queue)
+
+
+@answers("batch", "UpdateJobQueue")
+def update(region: Region, request: Doc) -> Doc:
+    queue = must_find(region, region.queues, "job-queue", request["jobQueue"])
+    if queue.status in CHANGING:  # JQ1, CE28
+        raise Refusal(f"Cannot update, job queue {queue.arn} is being modified.")
+    if "schedulingPolicyArn" in request:  # JQ6
+        if "schedulingPolicyArn" not in queue.settings:
+            raise Refusal("Only fairshare queue can have scheduling policy")
+        require(request["schedulingPolicyArn"], "The scheduling policy of a queue cannot be removed.")
+    _check_settings(region, request)
+    state = one_of(request.get("state", queue.state), "state", STATES)
+    order = queue.order
+    if "computeEnvironmentOrder" in request:  # JQ3: replaced whole
+        order = _accepted_order(region, request["computeEnvironmentOrder"], queue)
+    before = queue.environment_names
+    region.journal.set(
+        queue,
+        status="UPDATING",
+        state=state,
+        priority=request.get("priority", queue.priority),
+        order=order,
+        settings=queue.settings | pick(request, "schedulingPolicyArn", "jobStateTimeLimitActions"),
+    )
+    for name in before:
+        if name not in queue.environment_names:
+            _detach(region, queue, region.environments[name])
+    scheduler.place_soon(region)
+    _settle_later(region, queue)
+    return _identity(queue)
+
+
+@answers("batch", "DeleteJobQueue")
+def delete(region: Region, request: Doc) -> Doc:
+    if not find_live(region.queues, request["jobQueue"]) and not region.switches.deleting_absent_is_error:
+        return {}
+    queue = must_find(region, region.queues, "job-queue", request["jobQueue"])
+    if queue.state == "ENABLED":  # JQ5, ER4
+        raise Refusal("Cannot delete an enabled job queue, set the state to DISABLED first.")
+    if queue.status in CHANGING:  # JQ5, ER6
+        raise Refusal("Cannot delete, resource is being modified")
+    region.journal.set(queue, status="DELETING")
+    # JQ5. Newest first, so that each job is lost to the deletion and not to a failed dependency.
+    for job in reversed(queue.jobs):
+        if not job.finished:
+            scheduler.kill(region, job, Cause.QUEUE_DELETED, queue.name)
+    region.timeline.after(
+        region.switches.settle_seconds, lambda: finish_deleting(region, region.queues, queue)
+    )
+    return {}
+
+
+@answers("batch", "DescribeJobQueues", may_be_stale=True)
+def describe(region: Region, request: Doc) -> Doc:
+    page, more = select(region, region.queues, request, "jobQueues")
+    described = [
+        {
+            **_identity(queue),
+            "state": queue.state,
+            "status": queue.status,
+            "statusReason": "JobQueue Healthy",  # JQ10
+            "priority": queue.priority,
+            "computeEnvironmentOrder": queue.order,
+            "tags": queue.tags,
+            **queue.settings,
+        }
+        for queue in page
+    ]
+    return {"jobQueues": described, **more}
+
+
+def _identity(queue: Queue) -> Doc:
+    return {"jobQueueName": queue.name, "jobQueueArn": queue.arn}
+
+
+def _settle_later(region: Region, queue: Queue) -> None:
+    region.timeline.after(region.switches.settle_seconds, lambda: region.journal.set(queue, status="VALID"))
+
+
+def _detach(region: Region, queue: Queue, environment: Environment) -> None:
+    environment.attached_until = round(region.now + region.switches.relationship_lingers_seconds, 6)  # CE24
+    if region.switches.detach_kills_jobs:  # CE26
+        for job in [job for job in environment.jobs.values() if job.queue is queue]:
+            scheduler.kill(region, job, Cause.DETACHED, environment.name)
+
+
+def _check_settings(region: Region, request: Doc) -> None:
+    if request.get("serviceEnvironmentOrder"):  # JQ11
+        raise not_modelled("service environments")
+    require(request.get("priority", 0) >= 0, "priority must not be negative.")
+    policy = request.get("schedulingPolicyArn")
+    if policy is not None and not (policy.startswith("arn:") and find(region.policies, policy)):
+        raise Refusal(f"SchedulingPolicy {policy} not found.")  # ER14
+    for action in request.get("jobStateTimeLimitActions", []):  # JQ9
+        check_range(action, "maxTimeSeconds", 600, 86400)
+        one_of(action["state"], "state", ("RUNNABLE",))
+        one_of(action["action"], "action", ("CANCEL",))
+
+
+def _accepted_order(region: Region, entries: list[Doc], queue: Queue | None) -> list[Doc]:
+    most = region.switches.max_environments_per_queue
+    require(entries, "computeEnvironmentOrder must name at least one compute environment.")  # JQ3
+    require(len(entries) <= most, f"A job queue can have at most {most} compute environments.")  # JQ2
+    attached = queue.environment_names if queue else []
+    members = []
+    for entry in entries:
+        environment = find_live(region.environments, entry["computeEnvironment"])
+        if environment is None:  # ER12
+            raise Refusal(
+                "Compute Environments must be created and valid before attaching them to a job queue"
+            )
+        is_new = environment.name not in attached
+        if (is_new and environment.status != "VALID") or (queue and _blocks_update(region, environment)):
+            raise Refusal(  # JQ2, ER12
+                f"Compute Environment {environment.arn} is not valid. "
+                "It must be valid before attaching it to the job queue"
+            )
+        members.append(environment)
+    families = {_family(environment) for environment in members}
+    require(
+        len(families) == 1, f"A job queue cannot mix {' and '.join(sorted(families))} environments."
+    )  # JQ2
+    in_use = set().union(*(architectures(environment.resources) for environment in members))
+    require(len(in_use) <= 1, "The compute environments of a job queue must share one architecture.")  # JQ2
+    if attached and region.switches.queue_family_is_fixed:  # JQ3
+        family = _family(region.environments[attached[0]])
+        require(families == {family}, f"This job queue takes only {family} compute environments.")
+    return [  # JQ3: names read back as ARNs
+        {"order": entry["order"], "computeEnvironment": environment.arn}
+        for entry, environment in zip(entries, members, strict=True)
+    ]
+
+
+def _blocks_update(region: Region, environment: Environment) -> bool:
+    switches = region.switches  # JQ3
+    return (
+        (environment.status == "INVALID" and switches.invalid_member_blocks_queue_update)
+        or (environment.status == "UPDATING" and switches.updating_member_blocks_queue_update)
+        or (environment.state == "DISABLED" and switches.disabled_member_blocks_queue_update)
+    )
+
+
+def _family(environment: Environment) -> str:
+    if environment.is_eks:
+        return "EKS"
+    if environment.resources.get("type") == MANAGED_INSTANCES:
+        return MANAGED_INSTANCES
+    return "Fargate" if environment.is_fargate else "EC2"

@@ -1,0 +1,262 @@
+"""The life of a job: held, placed, run, retried and finished."""
+
+import math
+from collections.abc import Callable
+from dataclasses import replace
+
+from batchwright.sandbox.model.batch import workload
+from batchwright.sandbox.model.batch.environment_health import settle
+from batchwright.sandbox.model.documents import Doc, present
+from batchwright.sandbox.model.records import Cause, Environment, Job
+from batchwright.sandbox.model.region import Region
+
+# Together, one second from SubmitJob to RUNNING.
+_SUBMITTED_SECONDS = 0.25
+_RUNNABLE_SECONDS = 0.25
+_STARTING_SECONDS = 0.5
+_EXITED = "Essential container in task exited"
+
+
+def enqueue(region: Region, job: Job) -> None:
+    _list(region, job)
+    region.timeline.after(_SUBMITTED_SECONDS, lambda: _admit(region, job))
+
+
+def place_soon(region: Region) -> None:
+    if not region.placement_due:
+        region.placement_due = True
+        region.timeline.after(_RUNNABLE_SECONDS, lambda: _place_all(region))
+
+
+def kill(region: Region, job: Job, cause: Cause, detail: str) -> None:
+    """The job loses its attempt to a change of infrastructure. It may be retried (CE16)."""
+    region.record_casualty("job", job.id, cause, detail)
+    if cause in (Cause.QUEUE_DELETED, Cause.DEREGISTERED):
+        stop(region, job, f"Job terminated: {cause} ({detail})")
+    else:
+        end_attempt(region, job, None, f"Host EC2 instance terminated: {cause} ({detail})")
+
+
+def stop(region: Region, job: Job, reason: str, status: str = "FAILED") -> None:
+    """Ends a job for good, wherever it is in its life."""
+    if job.finished:
+        return
+    if job.status in ("STARTING", "RUNNING"):
+        _leave_environment(region, job, 0 if status == "SUCCEEDED" else None, reason)
+    _finish(region, job, status, reason)
+    for child in job.children:
+        stop(region, child, reason, status)
+
+
+def end_attempt(region: Region, job: Job, exit_code: int | None, reason: str = _EXITED) -> None:
+    _leave_environment(region, job, exit_code, reason)
+    if exit_code == 0:
+        _finish(region, job, "SUCCEEDED", reason)
+    elif _should_retry(job, exit_code, reason):
+        _make_runnable(region, job)  # JQ13
+    else:
+        _finish(region, job, "FAILED", reason)
+
+
+def log_stream(job: Job) -> tuple[str, str]:
+    """The CloudWatch Logs group and stream of its latest attempt."""
+    options = workload.main_container(job.spec).get("logConfiguration", {}).get("options", {})
+    prefix = options.get("awslogs-stream-prefix", job.revision.name)
+    return options.get("awslogs-group", "/aws/batch/job"), f"{prefix}/default/{job.task_id}"
+
+
+def milliseconds(seconds: float | None) -> int | None:
+    return None if seconds is None else round(seconds * 1000)
+
+
+def _list(region: Region, job: Job) -> None:
+    region.journal.put(region.jobs, job.id, job)
+    region.journal.append(job.queue.jobs, job)
+
+
+def _admit(region: Region, job: Job) -> None:
+    if job.finished:
+        return
+    dependencies = job.spec.get("dependsOn", [])
+    size = job.spec.get("arrayProperties", {}).get("size")
+    if not size:
+        _hold(region, job, [region.jobs[one["jobId"]] for one in dependencies])
+        return
+    region.journal.set(job, status="PENDING")  # JQ16: for as long as its children run
+    job.waits_for = size
+    for index in range(size):
+        child = replace(
+            job,
+            id=f"{job.id}:{index}",
+            arn=f"{job.arn}:{index}",
+            status="SUBMITTED",
+            parent=job,
+            index=index,
+            children=[],
+            waits_for=0,
+            watchers=[lambda _child: _child_finished(region, job)],
+        )
+        region.journal.append(job.children, child)
+        _list(region, child)
+    for index, child in enumerate(job.children):
+        awaited = [_dependency_of_child(region, job, index, one) for one in dependencies]
+        _hold(region, child, [one for one in awaited if one])
+
+
+def _dependency_of_child(region: Region, parent: Job, index: int, dependency: Doc) -> Job | None:
+    if "jobId" not in dependency:
+        return parent.children[index - 1] if index else None  # SEQUENTIAL
+    other = region.jobs[dependency["jobId"]]
+    return other.children[index] if dependency.get("type") == "N_TO_N" and other.children else other
+
+
+def _child_finished(region: Region, parent: Job) -> None:
+    parent.waits_for -= 1
+    if parent.waits_for == 0 and not parent.finished:
+        failed = any(child.status == "FAILED" for child in parent.children)
+        _finish(region, parent, *(("FAILED", "Array Child Job failed") if failed else ("SUCCEEDED", None)))
+
+
+def _hold(region: Region, job: Job, dependencies: list[Job]) -> None:
+    def release(dependency: Job) -> None:
+        job.waits_for -= 1
+        if job.finished:
+            return
+        if dependency.status == "FAILED":
+            _finish(region, job, "FAILED", "Dependent Job failed")
+        elif job.waits_for == 0:
+            _make_runnable(region, job)
+
+    if not dependencies:
+        _make_runnable(region, job)
+        return
+    job.waits_for, job.was_held = len(dependencies), True
+    region.journal.set(job, status="PENDING")
+    for dependency in dependencies:
+        if dependency.finished:
+            release(dependency)
+        else:
+            dependency.watchers.append(release)
+
+
+def _make_runnable(region: Region, job: Job) -> None:
+    region.journal.set(job, status="RUNNABLE", task_id=None, started_at=None, exit_code=None)
+    job.queue.runnable.append(job)
+    place_soon(region)
+
+
+def _place_all(region: Region) -> None:
+    region.placement_due = False
+    waiting = [queue for queue in region.queues.values() if queue.runnable]  # JQ4: DISABLED ones too
+    for queue in sorted(waiting, key=lambda queue: (-queue.priority, queue.name)):  # JQ2
+        environments = [region.environments.get(name) for name in queue.environment_names]
+        while queue.runnable:
+            job = queue.runnable[0]
+            if job.status == "RUNNABLE":
+                environment = next((one for one in environments if one and _has_room(one, job)), None)
+                if environment is None:
+                    break
+                _start(region, job, environment)
+            queue.runnable.popleft()
+
+
+def _has_room(environment: Environment, job: Job) -> bool:
+    limit: float = environment.resources.get("maxvCpus", math.inf)
+    return environment.usable and environment.used_vcpus + job.vcpus <= limit
+
+
+def _start(region: Region, job: Job, environment: Environment) -> None:
+    waited = job.attempts or job.parent or job.was_held
+    if (
+        waited and job.revision.status != "ACTIVE" and region.switches.deregistration_kills_waiting_jobs
+    ):  # JD8
+        kill(region, job, Cause.DEREGISTERED, job.revision.arn)
+        return
+    region.journal.set(job, status="STARTING", environment=environment, task_id=region.new_hex(32))
+    region.journal.put(environment.jobs, job.id, job)
+    _scale(region, environment, job.vcpus)
+    _later_in_attempt(region, job, _STARTING_SECONDS, lambda: _run(region, job))
+
+
+def _run(region: Region, job: Job) -> None:
+    tag_count = len(job.revision.tags | job.tags)
+    if job.spec.get("propagateTags") and tag_count > 50:  # JD13
+        stop(region, job, f"Cannot propagate {tag_count} tags: a task can have at most 50.")
+        return
+    region.journal.set(job, status="RUNNING", started_at=region.now)
+    lines = ("The sandbox runs no command. It stands in for:", " ".join(job.command) or "(the image's own)")
+    stamp = milliseconds(region.now)
+    region.log_streams[log_stream(job)] = [
+        {"timestamp": stamp, "message": line, "ingestionTime": stamp} for line in lines
+    ]
+    seconds, exit_code = workload.outcome(job.command)
+    timeout = job.spec.get("timeout", {}).get("attemptDurationSeconds", math.inf)
+    if seconds > timeout:
+        _later_in_attempt(
+            region, job, timeout, lambda: stop(region, job, "Job attempt duration exceeded timeout")
+        )
+    else:
+        _later_in_attempt(region, job, seconds, lambda: end_attempt(region, job, exit_code))
+
+
+def _later_in_attempt(region: Region, job: Job, seconds: float, event: Callable[[], None]) -> None:
+    attempt = job.task_id
+    region.timeline.after(seconds, lambda: event() if job.task_id == attempt and not job.finished else None)
+
+
+def _scale(region: Region, environment: Environment, change: float) -> None:
+    environment.used_vcpus = round(environment.used_vcpus + change, 6)
+    if environment.has_instances:  # CE18
+        resources = environment.resources
+        desired = max(resources["minvCpus"], math.ceil(environment.used_vcpus))
+        region.journal.set(environment, resources=resources | {"desiredvCpus": desired})
+
+
+def _leave_environment(region: Region, job: Job, exit_code: int | None, reason: str) -> None:
+    environment = job.environment
+    assert environment is not None
+    region.journal.drop(environment.jobs, job.id)
+    _scale(region, environment, -job.vcpus)
+    attempt = present(
+        container=present(exitCode=exit_code, logStreamName=log_stream(job)[1], networkInterfaces=[]),
+        startedAt=milliseconds(job.started_at),
+        stoppedAt=milliseconds(region.now),
+        statusReason=reason,
+    )
+    region.journal.set(job, exit_code=exit_code, attempts=[*job.attempts, attempt])
+    if job.id in environment.awaited_jobs:
+        environment.awaited_jobs.remove(job.id)
+        if not environment.awaited_jobs:
+            settle(region, environment)
+    place_soon(region)
+
+
+def _should_retry(job: Job, exit_code: int | None, reason: str) -> bool:
+    strategy = job.spec.get("retryStrategy", {})
+    if len(job.attempts) >= strategy.get("attempts", 1):
+        return False
+    facts = {
+        "onExitCode": "" if exit_code is None else str(exit_code),
+        "onStatusReason": reason,
+        "onReason": "",
+    }
+    for rule in strategy.get("evaluateOnExit", []):
+        if all(_glob(rule[field], text) for field, text in facts.items() if field in rule):
+            return bool(rule["action"].lower() == "retry")
+    return True  # JD18: when no rule matches
+
+
+def _glob(pattern: str, text: str) -> bool:
+    return text.startswith(pattern[:-1]) if pattern.endswith("*") else text == pattern
+
+
+def _finish(region: Region, job: Job, status: str, reason: str | None) -> None:
+    def tell_watchers() -> None:
+        for watcher in job.watchers:
+            watcher(job)
+
+    region.journal.set(job, status=status, status_reason=reason, stopped_at=region.now)
+    place_soon(region)
+    if job.watchers:
+        # As an event, because a failure can run down a chain of 10,000 dependants.
+        region.timeline.after(0, tell_watchers)

@@ -1,0 +1,115 @@
+"""Submitting, cancelling and terminating jobs."""
+
+import re
+
+from batchwright.sandbox.model.batch import scheduler, workload
+from batchwright.sandbox.model.batch.conventions import (
+    Refusal,
+    check_range,
+    check_size,
+    check_tags,
+    find_live,
+    require,
+)
+from batchwright.sandbox.model.batch.definition_rules import check_retries_and_timeout
+from batchwright.sandbox.model.batch.definitions import revision_to_submit
+from batchwright.sandbox.model.documents import Doc, lower_camel
+from batchwright.sandbox.model.operations import answers
+from batchwright.sandbox.model.records import Cause, Job, Queue
+from batchwright.sandbox.model.region import Region
+
+_JOB_NAME = re.compile(r"[a-zA-Z0-9][a-zA-Z_0-9-]{0,127}")
+
+
+@answers("batch", "SubmitJob")
+def submit_job(region: Region, request: Doc) -> Doc:
+    return identity(submit(region, request))
+
+
+def identity(job: Job) -> Doc:
+    return {"jobArn": job.arn, "jobName": job.name, "jobId": job.id}
+
+
+def submit_for_service(region: Region, request: object) -> Job:
+    """A submission by Step Functions or a trigger: in PascalCase (SF9), and checked by no SDK."""
+    try:
+        return submit(region, lower_camel(request))
+    except (KeyError, TypeError, AttributeError) as error:
+        raise Refusal(f"The SubmitJob request is malformed: {error!r}") from None
+
+
+def submit(region: Region, request: Doc) -> Job:
+    revision = revision_to_submit(region, request["jobDefinition"])  # JD6: checked before the queue
+    queue = _open_queue(region, request)
+    require(_JOB_NAME.fullmatch(request["jobName"]), f"Job name {request['jobName']} is not valid.")
+    check_size(request, 30)
+    check_retries_and_timeout(request)
+    check_range(request.get("arrayProperties", {}), "size", 2, 10000)  # JQ16
+    _check_dependencies(region, request)
+    tags = check_tags(request.get("tags", {}))
+    spec = workload.specification(revision.body, request)
+    if "nodeProperties" in spec:
+        require(not request.get("arrayProperties"), "A multi-node job cannot be an array job.")
+    job_id = region.new_uuid()
+    job = Job(
+        name=request["jobName"],
+        arn=region.arn("batch", f"job/{job_id}"),
+        id=job_id,
+        queue=queue,
+        revision=revision,
+        spec=spec,
+        command=[str(word) for word in workload.command(spec)],
+        vcpus=workload.vcpus(spec),
+        created_at=region.now,
+    )
+    if tags:
+        region.set_tags(job, tags)
+    scheduler.enqueue(region, job)
+    return job
+
+
+@answers("batch", "CancelJob")
+def cancel(region: Region, request: Doc) -> Doc:
+    job = region.jobs.get(request["jobId"])
+    # A job that has started is left alone, and so is an array parent until its children end.
+    for one in (job.children or [job]) if job else []:
+        if one.status in ("SUBMITTED", "PENDING", "RUNNABLE"):
+            region.journal.set(one, flags={"isCancelled": True})
+            scheduler.stop(region, one, request["reason"])
+    return {}
+
+
+@answers("batch", "TerminateJob")
+def terminate(region: Region, request: Doc) -> Doc:
+    job = region.jobs.get(request["jobId"])
+    if job and not job.finished:
+        region.journal.set(job, flags={"isTerminated": True})
+        scheduler.stop(region, job, request["reason"])
+    return {}
+
+
+def _open_queue(region: Region, request: Doc) -> Queue:
+    queue = find_live(region.queues, request["jobQueue"])
+    if queue is None:  # ER13
+        raise Refusal(f"JobQueue {request['jobQueue']} not found.", cause=Cause.QUEUE_MISSING)
+    if queue.state != "ENABLED":  # JQ4, ER13
+        raise Refusal(f"JobQueue {queue.arn} not ENABLED.", cause=Cause.QUEUE_DISABLED)
+    if "schedulingPolicyArn" in queue.settings:  # JQ6
+        require(request.get("shareIdentifier"), "shareIdentifier is required for a fair share job queue.")
+    else:
+        require(not request.get("shareIdentifier"), "shareIdentifier is not applicable for a FIFO job queue.")
+    return queue
+
+
+def _check_dependencies(region: Region, request: Doc) -> None:
+    dependencies = request.get("dependsOn", [])
+    size = request.get("arrayProperties", {}).get("size")
+    require(len(dependencies) <= 20, "A job can depend on at most 20 jobs.")
+    for dependency in dependencies:
+        if "jobId" not in dependency:
+            require(size and dependency.get("type") == "SEQUENTIAL", "A dependency needs a jobId.")
+            continue
+        require(dependency["jobId"] in region.jobs, f"Job {dependency['jobId']} does not exist.")
+        if dependency.get("type") == "N_TO_N":
+            other = region.jobs[dependency["jobId"]].spec.get("arrayProperties", {}).get("size")
+            require(size and size == other, "N_TO_N needs two array jobs of the same size.")

@@ -1,0 +1,47 @@
+"""Tags on Batch's resources (JD11, JD12, CE14)."""
+
+from batchwright.sandbox.errors import AwsError
+from batchwright.sandbox.model.batch.conventions import Refusal, check_tags, find, find_live
+from batchwright.sandbox.model.batch.definitions import find_revision
+from batchwright.sandbox.model.documents import Doc
+from batchwright.sandbox.model.operations import answers
+from batchwright.sandbox.model.records import Resource
+from batchwright.sandbox.model.region import Region
+
+
+@answers("batch", "TagResource")
+def tag(region: Region, request: Doc) -> Doc:
+    resource = _resource(region, request["resourceArn"])
+    if not request["tags"]:
+        raise AwsError("BadRequestException", "tags must have at least one entry.")
+    region.set_tags(resource, check_tags(request["tags"], resource.tags))
+    return {}
+
+
+@answers("batch", "UntagResource")
+def untag(region: Region, request: Doc) -> Doc:
+    resource = _resource(region, request["resourceArn"])
+    if not 0 < len(request["tagKeys"]) <= 50:
+        raise AwsError("BadRequestException", "tagKeys must have between 1 and 50 entries.")
+    if any(key.startswith("aws:") for key in request["tagKeys"]):
+        raise Refusal("Tags with the reserved prefix aws: cannot be removed.")
+    region.remove_tags(resource, request["tagKeys"])
+    return {}
+
+
+@answers("batch", "ListTagsForResource", may_be_stale=True)
+def list_tags(region: Region, request: Doc) -> Doc:
+    return {"tags": _resource(region, request["resourceArn"]).tags}
+
+
+def _resource(region: Region, arn: str) -> Resource:
+    found = (
+        find_revision(region, arn)
+        or find_live(region.environments, arn)
+        or find_live(region.queues, arn)
+        or find(region.policies, arn)
+        or region.jobs.get(arn.rpartition("/")[2])
+    )
+    if found is None or found.arn != arn:
+        raise Refusal(f"{arn} does not exist")
+    return found

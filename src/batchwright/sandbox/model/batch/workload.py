@@ -1,0 +1,133 @@
+"""What a job asks for and what it does, from its definition and the submitter's overrides."""
+
+import re
+
+from batchwright.sandbox.model.batch.conventions import require
+from batchwright.sandbox.model.batch.definition_rules import node_numbers, requirement
+from batchwright.sandbox.model.documents import Doc, clone, pick
+
+_SLEEP = re.compile(r"(?:\S*/)?sleep (\d+(?:\.\d+)?)([smhd]?)")
+_EXIT = re.compile(r"exit (\d+)")
+_SHELL = re.compile(r"(?:\S*/)?(?:ba|da|a|z)?sh -\w*c (.*)", re.S)
+_UNITS = {"": 1, "s": 1, "m": 60, "h": 3600, "d": 86400}
+
+
+def specification(body: Doc, request: Doc) -> Doc:
+    spec = clone(body) | pick(request, "retryStrategy", "timeout", "propagateTags", "shareIdentifier")
+    spec |= pick(request, "dependsOn", "arrayProperties")
+    spec["parameters"] |= request.get("parameters", {})
+    if "schedulingPriorityOverride" in request:
+        spec["schedulingPriority"] = request["schedulingPriorityOverride"]
+    _override_holder(spec, spec.get("containerProperties"), request)
+    if request.get("nodeOverrides"):
+        require("nodeProperties" in spec, "nodeOverrides is applicable only for multi-node jobs.")
+        _override_nodes(spec["nodeProperties"], request["nodeOverrides"])
+    for holder in (spec, *spec.get("nodeProperties", {}).get("nodeRangeProperties", [])):
+        for container in containers(holder):
+            if "command" in container:
+                container["command"] = [
+                    _substituted(word, spec["parameters"]) for word in container["command"]
+                ]
+    return spec
+
+
+def containers(holder: Doc) -> list[Doc]:
+    """The containers of a definition or of a node range, whichever way they are written."""
+    if single := holder.get("containerProperties") or holder.get("container"):
+        return [single]
+    if "ecsProperties" in holder:
+        return list(holder["ecsProperties"]["taskProperties"][0]["containers"])
+    return list(holder.get("eksProperties", {}).get("podProperties", {}).get("containers", []))
+
+
+def node_range(nodes: Doc, index: int) -> Doc:
+    """Where ranges are nested, the narrowest one wins."""
+    spans = [
+        (node_numbers(one["targetNodes"], nodes["numNodes"]), one) for one in nodes["nodeRangeProperties"]
+    ]
+    covering = [(len(numbers), one) for numbers, one in spans if index in numbers]
+    require(covering, f"No node range covers node {index}.")
+    found: Doc = min(covering, key=lambda pair: pair[0])[1]
+    return found
+
+
+def main_container(spec: Doc) -> Doc:
+    nodes = spec.get("nodeProperties")
+    found = containers(node_range(nodes, nodes["mainNode"]) if nodes else spec)
+    return next((container for container in found if container.get("essential", True)), {})
+
+
+def command(spec: Doc) -> list[str]:
+    container = main_container(spec)
+    return [*container.get("command", []), *container.get("args", [])]
+
+
+def vcpus(spec: Doc) -> float:
+    nodes = spec.get("nodeProperties")
+    holders = [node_range(nodes, index) for index in range(nodes["numNodes"])] if nodes else [spec]
+    return sum(_container_vcpus(container) for holder in holders for container in containers(holder)) or 1.0
+
+
+def outcome(words: list[str]) -> tuple[float, int]:
+    """How many seconds a command takes, and its exit code. Nothing is ever run."""
+    script = " ".join(words).strip()
+    if shell := _SHELL.fullmatch(script):
+        script = shell[1]
+    seconds = 0.0
+    for statement in re.split(r";|&&|\n", script):
+        statement = statement.strip()
+        if sleep := _SLEEP.fullmatch(statement):
+            seconds += float(sleep[1]) * _UNITS[sleep[2]]
+        elif code := _EXIT.fullmatch(statement):
+            return seconds, int(code[1]) % 256
+        elif statement.rpartition("/")[2] == "false" and " " not in statement:
+            return seconds, 1
+    return seconds, 0
+
+
+def _substituted(word: str, parameters: dict[str, str]) -> str:
+    return parameters.get(word.removeprefix("Ref::"), word) if word.startswith("Ref::") else word
+
+
+def _container_vcpus(container: Doc) -> float:
+    resources = container.get("resources", {})
+    cpu = (resources.get("limits", {}) | resources.get("requests", {})).get("cpu", "")
+    if amount := re.fullmatch(r"(\d+(?:\.\d+)?)(m?)", cpu):
+        return float(amount[1]) / (1000 if amount[2] else 1)
+    return requirement(container, "VCPU") or float(container.get("vcpus", 0))
+
+
+def _override_nodes(nodes: Doc, overrides: Doc) -> None:
+    nodes["numNodes"] = overrides.get("numNodes", nodes["numNodes"])
+    require(
+        nodes["mainNode"] < nodes["numNodes"], "Main node index is out of range, must be less than numNodes."
+    )
+    for override in overrides.get("nodePropertyOverrides", []):
+        targets = node_numbers(override["targetNodes"], nodes["numNodes"])
+        for one in nodes["nodeRangeProperties"]:
+            if node_numbers(one["targetNodes"], nodes["numNodes"]).start in targets:
+                _override_holder(one, one.get("container"), override)
+
+
+def _override_holder(holder: Doc, single: Doc | None, request: Doc) -> None:
+    if single is not None:
+        _override_container(single, request.get("containerOverrides", {}))
+        return
+    tasks = request.get("ecsPropertiesOverride", {}).get("taskProperties", [])
+    pod = request.get("eksPropertiesOverride", {}).get("podProperties", {})
+    for override in (one for group in (*tasks, pod) for one in group.get("containers", [])):
+        named = [one for one in containers(holder) if override.get("name") in (None, one.get("name"))]
+        require(named, f"Container {override.get('name')} is not in the job definition.")
+        _override_container(named[0], override)
+
+
+def _override_container(container: Doc, overrides: Doc) -> None:
+    for field, value in overrides.items():
+        if key := {"environment": "name", "env": "name", "resourceRequirements": "type"}.get(field):
+            merged = {entry.get(key): entry for entry in (*container.get(field, []), *value)}
+            container[field] = list(merged.values())
+        elif field in ("vcpus", "memory"):  # RB8: these cannot override resourceRequirements
+            if requirement(container, "VCPU" if field == "vcpus" else "MEMORY") is None:
+                container[field] = value
+        elif value:
+            container[field] = value

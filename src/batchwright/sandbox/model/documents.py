@@ -1,0 +1,64 @@
+"""Requests and replies as plain dictionaries."""
+
+from collections.abc import Iterable
+from typing import Any, TypeVar
+
+Doc = dict[str, Any]
+T = TypeVar("T")
+
+
+def clone(value: T) -> T:
+    """A deep copy of JSON-like data, several times faster than `copy.deepcopy`."""
+    source: Any = value
+    copied: Any = value
+    if isinstance(source, dict):
+        copied = {key: item if type(item) is str else clone(item) for key, item in source.items()}
+    elif isinstance(source, (list, tuple)):
+        copied = [item if type(item) is str else clone(item) for item in source]
+    result: T = copied
+    return result
+
+
+def present(**fields: Any) -> Doc:
+    """AWS leaves out what has no value."""
+    return {key: value for key, value in fields.items() if value is not None}
+
+
+def pick(document: Doc, *keys: str) -> Doc:
+    return {key: document[key] for key in keys if key in document}
+
+
+def omit(document: Doc, *keys: str) -> Doc:
+    return {key: value for key, value in document.items() if key not in keys}
+
+
+def tags_from_pairs(pairs: Iterable[Doc], key: str = "Key", value: str = "Value") -> dict[str, str]:
+    return {pair.get(key, ""): pair.get(value, "") for pair in pairs}
+
+
+def tags_as_pairs(tags: dict[str, str], key: str = "Key", value: str = "Value") -> list[Doc]:
+    return [{key: name, value: text} for name, text in tags.items()]
+
+
+def lower_camel(value: Any) -> Any:
+    """A Batch request as Step Functions and Scheduler spell it (SF9), in Batch's own spelling."""
+    if isinstance(value, list):
+        return [lower_camel(item) for item in value]
+    if not isinstance(value, dict):
+        return value
+    return {
+        key[:1].lower() + key[1:]: item if key in ("Parameters", "Tags") else lower_camel(item)
+        for key, item in value.items()
+    }
+
+
+def upper_camel(value: Any) -> Any:
+    """A Batch reply as Step Functions spells it."""
+    if isinstance(value, list):
+        return [upper_camel(item) for item in value]
+    if not isinstance(value, dict):
+        return value
+    return {
+        key[:1].upper() + key[1:]: item if key in ("parameters", "tags") else upper_camel(item)
+        for key, item in value.items()
+    }

@@ -1,0 +1,10 @@
+"""STS: who the caller is."""
+
+from batchwright.sandbox.model.documents import Doc
+from batchwright.sandbox.model.operations import answers
+from batchwright.sandbox.model.region import Region
+
+
+@answers("sts", "GetCallerIdentity")
+def get_caller_identity(region: Region, _request: Doc) -> Doc:
+    return {"UserId": "AIDASANDBOX", "Account": region.account, "Arn": region.iam_arn("user/sandbox")}

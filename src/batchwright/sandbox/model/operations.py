@@ -1,0 +1,48 @@
+"""The table of operations that the model answers."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from batchwright.sandbox.errors import not_modelled
+from batchwright.sandbox.model.documents import Doc
+from batchwright.sandbox.model.region import Region
+
+Handler = Callable[[Region, Doc], Doc]
+Claim = Callable[[Doc], bool]
+
+# moto never sees these: its answers would be about a different world.
+_WHOLLY_MODELLED = ("batch", "stepfunctions", "events", "scheduler", "pipes", "resourcegroupstaggingapi")
+
+
+@dataclass(frozen=True)
+class Operation:
+    handler: Handler
+    may_be_stale: bool = False
+    claims: Claim | None = None  # set where moto answers the other requests of this operation
+
+
+_OPERATIONS: dict[tuple[str, str], Operation] = {}
+
+
+def answers(
+    service: str, name: str, *, may_be_stale: bool = False, claims: Claim | None = None
+) -> Callable[[Handler], Handler]:
+    def register(handler: Handler) -> Handler:
+        _OPERATIONS[service, name] = Operation(handler, may_be_stale, claims)
+        return handler
+
+    return register
+
+
+def find_operation(service: str, name: str, request: Doc) -> Operation | None:
+    """The model's own operation for this request, or None if it is moto's."""
+    operation = _OPERATIONS.get((service, name))
+    if operation:
+        return operation if operation.claims is None or operation.claims(request) else None
+    if service not in _WHOLLY_MODELLED:
+        return None
+
+    def refuse(_region: Region, _request: Doc) -> Doc:
+        raise not_modelled(f"{service} {name}")
+
+    return Operation(refuse)

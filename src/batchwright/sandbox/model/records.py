@@ -1,0 +1,241 @@
+"""What the model holds. Tests may read these records; only the model changes them."""
+
+from __future__ import annotations
+
+from collections import deque
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from datetime import datetime
+from enum import StrEnum
+
+from batchwright.sandbox.model.documents import Doc
+
+UNFINISHED = ("SUBMITTED", "PENDING", "RUNNABLE", "STARTING", "RUNNING")  # JQ12
+FINISHED = ("SUCCEEDED", "FAILED")
+
+
+class Cause(StrEnum):
+    ENVIRONMENT_DELETED = "environment deleted"
+    QUEUE_DELETED = "queue deleted"
+    INFRASTRUCTURE_UPDATE = "infrastructure update"
+    DETACHED = "environment detached"
+    DEREGISTERED = "revision deregistered"
+    REVISION_MISSING = "revision missing"
+    QUEUE_MISSING = "queue missing"
+    QUEUE_DISABLED = "queue disabled"
+    MACHINE_DELETED = "state machine deleted"
+    REFUSED = "refused"  # a trigger's target refused the call for some other reason
+
+
+@dataclass(frozen=True)
+class Casualty:
+    """Work that was lost to a change of infrastructure."""
+
+    kind: str  # "job", "execution" or "trigger"
+    subject: str  # the job's id, or the ARN of the execution or trigger
+    cause: Cause
+    detail: str
+    time: datetime
+
+
+@dataclass(eq=False, kw_only=True)
+class Resource:
+    name: str
+    arn: str
+    tags: dict[str, str] = field(default_factory=dict)
+
+
+@dataclass(eq=False, kw_only=True)
+class Revision(Resource):
+    number: int
+    body: Doc  # as it reads back, without its identity, status and tags
+    status: str = "ACTIVE"
+
+
+@dataclass(eq=False, kw_only=True)
+class Environment(Resource):
+    type: str
+    state: str
+    service_role: str
+    resources: Doc  # `computeResources` as it reads back; empty when unmanaged
+    settings: Doc  # the other top-level fields
+    uuid: str
+    status: str = "CREATING"
+    status_reason: str = ""
+    cluster_arn: str | None = None
+    template_id: str | None = None
+    template_version: int | None = None  # what its instances really use (CE19)
+    override_templates: list[tuple[str, int]] = field(default_factory=list)
+    fault: str | None = None  # why it is INVALID, or is about to be
+    undeletable: bool = False  # CE27
+    generation: int = 1  # counts the times that its instances were replaced
+    attached_until: float = 0.0  # CE24
+    jobs: dict[str, Job] = field(default_factory=dict, repr=False)  # STARTING or RUNNING on it
+    used_vcpus: float = 0.0
+    awaited_jobs: set[str] = field(default_factory=set)  # these keep it UPDATING
+
+    @property
+    def is_fargate(self) -> bool:
+        return self.resources.get("type") in ("FARGATE", "FARGATE_SPOT")
+
+    @property
+    def has_instances(self) -> bool:
+        return self.resources.get("type") in ("EC2", "SPOT")
+
+    @property
+    def is_eks(self) -> bool:
+        return "eksConfiguration" in self.settings
+
+    @property
+    def usable(self) -> bool:
+        """Whether new jobs are placed on it (CE3, CE16, CE23)."""
+        return self.state == "ENABLED" and self.status in ("VALID", "UPDATING") and not self.fault
+
+
+@dataclass(eq=False, kw_only=True)
+class Queue(Resource):
+    state: str
+    priority: int
+    order: list[Doc]  # `computeEnvironmentOrder` as it reads back
+    settings: Doc
+    status: str = "CREATING"
+    jobs: list[Job] = field(default_factory=list, repr=False)  # array children too
+    runnable: deque[Job] = field(default_factory=deque, repr=False)
+
+    @property
+    def environment_names(self) -> list[str]:
+        """In the order in which they are tried."""
+        entries = sorted(self.order, key=lambda entry: entry["order"])
+        return [entry["computeEnvironment"].rpartition("/")[2] for entry in entries]
+
+
+@dataclass(eq=False, kw_only=True)
+class Policy(Resource):
+    body: Doc
+
+
+@dataclass(eq=False, kw_only=True)
+class Job(Resource):
+    id: str
+    queue: Queue = field(repr=False)
+    revision: Revision = field(repr=False)
+    spec: Doc = field(repr=False)  # the definition's body with the submitter's overrides
+    command: list[str]
+    vcpus: float
+    created_at: float
+    status: str = "SUBMITTED"
+    status_reason: str | None = None
+    started_at: float | None = None
+    stopped_at: float | None = None
+    exit_code: int | None = None
+    environment: Environment | None = field(default=None, repr=False)  # of its latest attempt
+    task_id: str | None = None  # of its latest attempt
+    attempts: list[Doc] = field(default_factory=list, repr=False)
+    flags: Doc = field(default_factory=dict)  # isCancelled, isTerminated
+    parent: Job | None = field(default=None, repr=False)
+    index: int | None = None
+    children: list[Job] = field(default_factory=list, repr=False)
+    waits_for: int = 0  # unfinished dependencies, or children
+    was_held: bool = False
+    watchers: list[Callable[[Job], None]] = field(default_factory=list, repr=False)
+
+    @property
+    def finished(self) -> bool:
+        return self.status in FINISHED
+
+
+@dataclass(frozen=True)
+class TemplateVersion:
+    number: int
+    data: Doc
+    description: str | None
+    created_at: float
+
+
+@dataclass(eq=False, kw_only=True)
+class Template(Resource):
+    id: str
+    created_at: float
+    versions: dict[int, TemplateVersion] = field(default_factory=dict)
+    default_version: int = 1
+    versions_made: int = 0
+
+    def resolve(self, version: str) -> TemplateVersion | None:
+        if version == "$Latest":
+            return self.versions[max(self.versions)]
+        if version == "$Default":
+            return self.versions[self.default_version]
+        return self.versions.get(int(version)) if version.isdecimal() else None
+
+
+@dataclass(frozen=True)
+class MachineRevision:
+    settings: Doc  # definition, roleArn, and the logging, tracing and encryption blocks
+    program: Doc = field(repr=False)  # the definition, parsed
+    revision_id: str | None
+    updated_at: float
+
+    @property
+    def definition(self) -> str:
+        return str(self.settings["definition"])
+
+
+@dataclass(frozen=True)
+class MachineVersion:
+    arn: str
+    revision: MachineRevision
+    description: str | None
+    created_at: float
+
+
+@dataclass(eq=False, kw_only=True)
+class Machine(Resource):
+    type: str
+    created_at: float
+    current: MachineRevision
+    earlier: list[MachineRevision] = field(default_factory=list, repr=False)
+    status: str = "ACTIVE"
+    versions: dict[int, MachineVersion] = field(default_factory=dict, repr=False)
+    versions_made: int = 0
+    aliases: dict[str, Doc] = field(default_factory=dict)
+    executions: list[Execution] = field(default_factory=list, repr=False)
+    running: int = 0
+
+
+@dataclass(eq=False, kw_only=True)
+class Execution:
+    name: str
+    arn: str
+    machine: Machine = field(repr=False)
+    revision: MachineRevision = field(repr=False)  # SF1
+    input: str
+    started_through: Doc  # the version and alias ARNs, if any
+    started_at: float
+    status: str = "RUNNING"
+    stopped_at: float | None = None
+    outcome: Doc = field(default_factory=dict)  # output, or error and cause
+    redrive_count: int = 0
+    redriven_at: float | None = None
+    events: int = 0
+    state: str = ""  # the top-level state that it is in, where a redrive resumes
+    state_input: object = None
+    variables: Doc = field(default_factory=dict)
+    jobs: list[Job] = field(default_factory=list, repr=False)  # all that it submitted
+    awaited_jobs: list[Job] = field(default_factory=list, repr=False)  # these stop when it does
+
+
+@dataclass(eq=False, kw_only=True)
+class Trigger(Resource):
+    """An EventBridge rule, a schedule or a pipe."""
+
+    kind: str  # "rule", "schedule" or "pipe"
+    group: str  # its bus or schedule group; empty for a pipe
+    body: Doc  # as it reads back
+    targets: dict[str, Doc] = field(default_factory=dict)  # a rule's, by id
+
+
+@dataclass(eq=False, kw_only=True)
+class TriggerGroup(Resource):
+    """An event bus or a schedule group."""
+
+    body: Doc = field(default_factory=dict)

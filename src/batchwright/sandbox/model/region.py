@@ -1,0 +1,122 @@
+"""Everything that exists in one region of the account."""
+
+from bisect import insort
+from random import Random
+
+from batchwright.sandbox.model.documents import Doc
+from batchwright.sandbox.model.records import (
+    Casualty,
+    Cause,
+    Environment,
+    Execution,
+    Job,
+    Machine,
+    Policy,
+    Queue,
+    Resource,
+    Revision,
+    Template,
+    Trigger,
+    TriggerGroup,
+)
+from batchwright.sandbox.model.timeline import Journal, Timeline, as_datetime
+from batchwright.sandbox.switches import Switches
+
+_PARTITIONS = {"cn-": "aws-cn", "us-gov-": "aws-us-gov"}
+
+
+class TagIndex:
+    """The tagging API's copy of the tags, with sorted listings so that a page costs a page."""
+
+    def __init__(self) -> None:
+        self.tags: dict[str, dict[str, str]] = {}
+        self.arns: list[str] = []
+        self.arns_by_key: dict[str, list[str]] = {}
+
+    def record(self, arn: str, tags: dict[str, str]) -> None:
+        if arn not in self.tags:
+            if not tags:
+                return  # QL5: never tagged, never listed
+            insort(self.arns, arn)
+        old = self.tags.get(arn, {})
+        for key in tags:
+            if key not in old:
+                insort(self.arns_by_key.setdefault(key, []), arn)
+        for key in old:
+            if key not in tags:
+                self.arns_by_key[key].remove(arn)
+        self.tags[arn] = tags
+
+
+class Region:
+    def __init__(
+        self,
+        name: str,
+        account: str,
+        switches: Switches,
+        timeline: Timeline,
+        journal: Journal,
+        random: Random,
+        casualties: list[Casualty],
+    ) -> None:
+        self.name = name
+        self.account = account
+        self.partition = next((p for start, p in _PARTITIONS.items() if name.startswith(start)), "aws")
+        self.switches = switches
+        self.timeline = timeline
+        self.journal = journal
+        self.random = random
+        self._casualties = casualties
+
+        self.revisions: list[Revision] = []  # oldest first
+        self.revisions_by_name: dict[str, list[Revision]] = {}  # revision n is at n - 1
+        self.environments: dict[str, Environment] = {}
+        self.queues: dict[str, Queue] = {}
+        self.policies: dict[str, Policy] = {}
+        self.jobs: dict[str, Job] = {}
+        self.templates: dict[str, Template] = {}  # by id
+        self.machines: dict[str, Machine] = {}
+        self.executions: dict[str, Execution] = {}  # by ARN
+        self.triggers: dict[str, Trigger] = {}  # by ARN
+        self.trigger_groups: dict[str, TriggerGroup] = {}  # by ARN
+
+        self.tag_index = TagIndex()
+        self.log_streams: dict[tuple[str, str], list[Doc]] = {}  # by group and stream
+        self.client_tokens: dict[tuple[str, str], tuple[Doc, Doc]] = {}  # request and reply
+        self.faults_for_new_environments: list[str] = []
+        self.placement_due = False
+
+    @property
+    def now(self) -> float:
+        return self.timeline.now
+
+    def arn(self, service: str, resource: str) -> str:
+        return f"arn:{self.partition}:{service}:{self.name}:{self.account}:{resource}"
+
+    def iam_arn(self, resource: str) -> str:
+        return f"arn:{self.partition}:iam::{self.account}:{resource}"
+
+    def new_hex(self, digits: int) -> str:
+        return f"{self.random.getrandbits(digits * 4):0{digits}x}"
+
+    def new_uuid(self) -> str:
+        text = self.new_hex(30)
+        return f"{text[:8]}-{text[8:12]}-4{text[12:15]}-a{text[15:18]}-{text[18:]}"
+
+    def record_casualty(self, kind: str, subject: str, cause: Cause, detail: str) -> None:
+        self._casualties.append(Casualty(kind, subject, cause, detail, as_datetime(self.now)))
+
+    def set_tags(self, resource: Resource, tags: dict[str, str]) -> None:
+        if tags or resource.tags:
+            self.journal.set(resource, tags=tags)
+        self._index_later(resource.arn, tags)
+
+    def remove_tags(self, resource: Resource, keys: list[str]) -> None:
+        self.set_tags(resource, {key: value for key, value in resource.tags.items() if key not in keys})
+
+    def note_deleted(self, resource: Resource) -> None:
+        if not self.switches.deleted_resources_keep_tags:
+            self._index_later(resource.arn, {})
+
+    def _index_later(self, arn: str, tags: dict[str, str]) -> None:
+        self.timeline.after(self.switches.tagging_lag_seconds, lambda: self.tag_index.record(arn, tags))

@@ -1,0 +1,82 @@
+"""What happens when a rule, schedule or pipe fires. None fires by itself."""
+
+import json
+
+from batchwright.sandbox.errors import AwsError
+from batchwright.sandbox.model.batch.conventions import Refusal
+from batchwright.sandbox.model.batch.submission import submit_for_service
+from batchwright.sandbox.model.documents import Doc, pick
+from batchwright.sandbox.model.records import Cause, Trigger
+from batchwright.sandbox.model.region import Region
+from batchwright.sandbox.model.stepfunctions import executions
+
+_MACHINE_GONE = ("StateMachineDoesNotExist", "StateMachineDeleting")
+
+
+def fire(region: Region, trigger: Trigger, retry_after: float | None) -> list[str]:
+    """The job ids and execution ARNs that it started. With `retry_after`, only a later retry arrives."""
+    requests = deliveries(trigger) if _is_enabled(trigger) else []
+    if retry_after is None:
+        return _deliver(region, trigger, requests)
+
+    def retry() -> None:  # EB6
+        if region.switches.trigger_retry_uses_old_target:
+            _deliver(region, trigger, requests)
+        elif requests and region.triggers.get(trigger.arn) is trigger:
+            _deliver(region, trigger, deliveries(trigger))
+
+    region.timeline.after(retry_after, retry)
+    return []
+
+
+def deliveries(trigger: Trigger) -> list[Doc]:
+    """What it would send: SubmitJob requests in PascalCase, and StartExecution requests."""
+    if trigger.kind == "rule":  # EB1
+        targets = [(one["Arn"], one.get("BatchParameters", {}), one) for one in trigger.targets.values()]
+    elif trigger.kind == "pipe":  # EB5
+        parameters = trigger.body.get("TargetParameters", {}).get("BatchJobParameters", {})
+        targets = [(trigger.body["Target"], parameters, {})]
+    else:
+        targets = [(trigger.body["Target"]["Arn"], {}, trigger.body["Target"])]
+    found = []
+    for arn, parameters, target in targets:
+        if ":job-queue/" in arn:
+            found.append(
+                pick(_input(target), "Parameters", "ContainerOverrides") | parameters | {"JobQueue": arn}
+            )
+        elif arn.endswith(":aws-sdk:batch:submitJob"):  # EB4
+            found.append(_input(target))
+        elif ":stateMachine:" in arn:
+            found.append({"stateMachineArn": arn, "input": target.get("Input", "{}")})
+    return found
+
+
+def _is_enabled(trigger: Trigger) -> bool:
+    return trigger.body.get("State") != "DISABLED" and trigger.body.get("CurrentState") != "STOPPED"
+
+
+def _input(target: Doc) -> Doc:
+    try:
+        parsed = json.loads(target.get("Input", "{}"))
+    except ValueError:
+        return {}
+    return parsed if isinstance(parsed, dict) else {}
+
+
+def _deliver(region: Region, trigger: Trigger, requests: list[Doc]) -> list[str]:
+    started = []
+    for request in requests:
+        try:
+            if "stateMachineArn" in request:
+                started.append(executions.start(region, request)["executionArn"])
+            else:
+                started.append(submit_for_service(region, request).id)
+        except AwsError as error:  # EB6: a bad pin shows only now
+            region.record_casualty("trigger", trigger.arn, _cause(error), error.message)
+    return started
+
+
+def _cause(error: AwsError) -> Cause:
+    if isinstance(error, Refusal) and error.cause:
+        return error.cause
+    return Cause.MACHINE_DELETED if error.code in _MACHINE_GONE else Cause.REFUSED

@@ -1,0 +1,78 @@
+"""How rules, schedules, pipes and their groups are kept, and the tag calls that they share."""
+
+from collections.abc import Callable
+
+from batchwright.sandbox.errors import AwsError
+from batchwright.sandbox.model.documents import Doc, tags_as_pairs, tags_from_pairs
+from batchwright.sandbox.model.operations import answers
+from batchwright.sandbox.model.records import Resource, Trigger, TriggerGroup
+from batchwright.sandbox.model.region import Region
+
+
+def triggers_of(region: Region, kind: str, group: str | None, prefix: str) -> list[Trigger]:
+    return [
+        trigger
+        for trigger in region.triggers.values()
+        if trigger.kind == kind and group in (None, trigger.group) and trigger.name.startswith(prefix)
+    ]
+
+
+def add_trigger(region: Region, trigger: Trigger, tags: dict[str, str]) -> None:
+    region.set_tags(trigger, tags)
+    region.journal.put(region.triggers, trigger.arn, trigger)
+
+
+def remove_trigger(region: Region, trigger: Trigger) -> None:
+    region.journal.drop(region.triggers, trigger.arn)
+    region.note_deleted(trigger)
+
+
+def groups_under(region: Region, arn_prefix: str) -> dict[str, TriggerGroup]:
+    """The buses or the schedule groups, by name. Every account has one named "default"."""
+    default = f"{arn_prefix}default"
+    if default not in region.trigger_groups:
+        region.trigger_groups[default] = TriggerGroup(name="default", arn=default)
+    return {group.name: group for arn, group in region.trigger_groups.items() if arn.startswith(arn_prefix)}
+
+
+def add_group(region: Region, group: TriggerGroup, tags: dict[str, str]) -> None:
+    region.set_tags(group, tags)
+    region.journal.put(region.trigger_groups, group.arn, group)
+
+
+def remove_group(region: Region, group: TriggerGroup, kind: str) -> None:
+    if group.name == "default":
+        raise AwsError("ValidationException", f"Cannot delete {group.arn}.")
+    for trigger in triggers_of(region, kind, group.name, ""):
+        remove_trigger(region, trigger)
+    region.journal.drop(region.trigger_groups, group.arn)
+    region.note_deleted(group)
+
+
+def answer_tag_calls(
+    service: str, fields: tuple[str, str, str], not_found: Callable[[str], AwsError], *, as_pairs: bool
+) -> None:
+    """Registers the three tag calls. `fields` is how the service spells the ARN, the tags and the keys."""
+    arn_field, tags_field, keys_field = fields
+
+    def resource(region: Region, request: Doc) -> Resource:
+        found = region.triggers.get(request[arn_field]) or region.trigger_groups.get(request[arn_field])
+        if found is None:
+            raise not_found(request[arn_field])
+        return found
+
+    @answers(service, "TagResource")
+    def tag(region: Region, request: Doc) -> Doc:
+        found, given = resource(region, request), request[tags_field]
+        region.set_tags(found, found.tags | (tags_from_pairs(given) if as_pairs else given))
+        return {}
+
+    @answers(service, "UntagResource")
+    def untag(region: Region, request: Doc) -> Doc:
+        region.remove_tags(resource(region, request), request[keys_field])
+        return {}
+
+    @answers(service, "ListTagsForResource")
+    def list_tags(region: Region, request: Doc) -> Doc:
+        tags = resource(region, request).tags
+        return {tags_field: tags_as_pairs(tags) if as_pairs else tags}

@@ -1,0 +1,51 @@
+"""What is not known about AWS, as settings. Each default is the documented or likely behaviour."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True, kw_only=True)
+class Switches:
+    # Job definitions
+    deregistration_kills_waiting_jobs: bool = False  # JD8: retries, array children, held jobs
+    empty_blocks_read_back: bool = True  # RB3: `retryStrategy: {}` and `timeout: {}`
+
+    # Compute environments
+    detach_kills_jobs: bool = False  # CE26
+    resent_field_replaces_instances: bool = False  # CE21
+    updating_until_jobs_end: bool = False  # CE16
+    update_policy_persists: bool = True  # CE17
+    fargate_refuses_update_policy: bool = True  # CE17
+    omitted_template_drops_overrides: bool = False  # CE20
+    amazon_linux_2_blocked: bool = True  # CE31
+    deleting_absent_is_error: bool = False  # ER14: an environment or queue that is already gone
+
+    # Queues, policies and jobs
+    invalid_member_blocks_queue_update: bool = True  # JQ3
+    updating_member_blocks_queue_update: bool = True  # JQ3
+    disabled_member_blocks_queue_update: bool = False  # JQ3
+    queue_family_is_fixed: bool = True  # JQ3: EC2, Fargate or EKS
+    queue_lists_array_children: bool = False  # JQ16
+    jobs_have_task_arns: bool = True  # JQ18
+    policy_update_merges: bool = False  # JQ8
+    unset_policy_fields_read_as_zero: bool = True  # JQ8
+
+    # Launch templates, Step Functions, triggers and the tagging API
+    template_in_use_can_be_deleted: bool = True  # LT4: its environments then go INVALID
+    step_functions_throttles: bool = True  # SF16
+    trigger_retry_uses_old_target: bool = True  # EB6
+    deleted_resources_keep_tags: bool = False  # QL5
+
+    # Lags
+    settle_seconds: float = 0.5  # CE2, JQ1, SF14: CREATING, UPDATING and DELETING
+    deleted_lingers_seconds: float = 0.0  # CE1: described as DELETED before it is gone
+    relationship_lingers_seconds: float = 1.0  # CE24: ER5 after a detach
+    old_definition_seconds: float = 1.0  # SF3
+    old_definition_chance: float = 1.0  # SF3: of an execution started within that time
+    tagging_lag_seconds: float = 1.0  # QL5
+
+    # Sizes and quotas
+    page_size_cap: int | None = None  # below each API's own limit
+    max_environments: int = 50  # QL1
+    max_queues: int = 50  # QL1
+    max_environments_per_eks_cluster: int = 5  # QL1
+    max_environments_per_queue: int = 3  # JQ2
