@@ -36,8 +36,8 @@ def check_task(task: Field, containers: list[Field], platform: str) -> None:
     task["ephemeralStorage"]["sizeInGiB"].within(21, 200)
     for container in containers:
         _check_container(container)
-    if containers == [task]:
-        _check_size(task)
+    if len(containers) == 1:  # how several containers share a size is not documented
+        _check_size(containers[0])
     if task["runtimePlatform"]["operatingSystemFamily"].text.upper().startswith("WINDOWS"):
         _check_windows(task, containers)
 
