@@ -1,13 +1,13 @@
-"""Lookups over the wire. SSM, S3, STS and CloudFormation are moto's, as they are in the sandbox."""
+"""Lookups through the real client, on the sandbox."""
 
 import json
 
 import pytest
-from moto.server import ThreadedMotoServer
 
 from batchwright.aws.client import Aws, AwsError
 from batchwright.aws.lookups import AwsLookups
 from batchwright.resources.problems import Problem
+from batchwright.sandbox import Sandbox
 from tests.stack.support import error, errors, load
 
 TEMPLATE = {
@@ -25,28 +25,25 @@ TEXT = """
 """
 
 
-def connect(region):
-    return AwsLookups(Aws(region=region))
+@pytest.fixture
+def sandbox():
+    sandbox = Sandbox(region="eu-west-3")
+    aws = Aws(region="eu-west-3", session=sandbox.session())
+    aws.call("ssm", "PutParameter", Name="/lookups/plain", Value="ami-1", Type="String")
+    aws.call("ssm", "PutParameter", Name="/lookups/secure", Value="hunter2", Type="SecureString")
+    aws.call("cloudformation", "CreateStack", StackName="lookups", TemplateBody=json.dumps(TEMPLATE))
+    location = {"LocationConstraint": "eu-west-3"}
+    aws.call("s3", "CreateBucket", Bucket="lookups-bucket", CreateBucketConfiguration=location)
+    aws.call("s3", "PutObject", Bucket="lookups-bucket", Key="a/state", Body=json.dumps(STATE))
+    return sandbox
 
 
-@pytest.fixture(scope="module")
-def account():
-    server = ThreadedMotoServer("127.0.0.1", 0, verbose=False)
-    server.start()
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("AWS_ENDPOINT_URL", f"http://127.0.0.1:{server.get_host_and_port()[1]}")
-        aws = Aws(region="eu-west-3")
-        aws.call("ssm", "PutParameter", Name="/lookups/plain", Value="ami-1", Type="String")
-        aws.call("ssm", "PutParameter", Name="/lookups/secure", Value="hunter2", Type="SecureString")
-        aws.call("cloudformation", "CreateStack", StackName="lookups", TemplateBody=json.dumps(TEMPLATE))
-        location = {"LocationConstraint": "eu-west-3"}
-        aws.call("s3", "CreateBucket", Bucket="lookups-bucket", CreateBucketConfiguration=location)
-        aws.call("s3", "PutObject", Bucket="lookups-bucket", Key="a/state", Body=json.dumps(STATE))
-        yield
-    server.stop()
+@pytest.fixture
+def connect(sandbox):
+    return lambda region: AwsLookups(Aws(region=region, session=sandbox.session()))
 
 
-def test_every_lookup(account):
+def test_every_lookup(connect):
     more = "      secure: ${{ ssm./lookups/secure }}\n"
     more += "      where: ${{ aws.partition }} ${{ aws.region }} ${{ aws.account }}"
     stack = load(TEXT % ("a/state", "plain", "lookups") + more, connect=connect)
@@ -60,7 +57,7 @@ def test_every_lookup(account):
     assert stack.secrets == {"hunter2"}
 
 
-def test_what_does_not_exist(account):
+def test_what_does_not_exist(connect):
     assert [message.partition(". ")[0] for message in errors(TEXT % (("gone",) * 3), connect=connect)] == [
         "s.yaml:5: the SSM parameter /lookups/gone does not exist",
         "s.yaml:6: the CloudFormation stack gone does not exist",
@@ -77,8 +74,9 @@ class Refusing:
         raise AwsError(Problem(f"{service} refused", "Sign in again."), code=self.code)
 
 
-def test_a_denial_names_the_permission():
-    found = errors(TEXT % ("a", "b", "c"), connect=lambda _: AwsLookups(Refusing("AccessDenied")))
+def test_a_denial_names_the_permission(sandbox, connect):
+    sandbox.deny("ssm:*", "cloudformation:*", "s3:*")
+    found = errors(TEXT % ("a", "b", "c"), connect=connect)
     assert [message.partition("was denied. Allow ")[2].split()[0] for message in found] == [
         "ssm:GetParameter",
         "cloudformation:DescribeStacks",
