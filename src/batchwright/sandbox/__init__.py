@@ -7,6 +7,7 @@ from batchwright.sandbox.gate import throttled
 from batchwright.sandbox.model.records import Casualty, Cause
 from batchwright.sandbox.sandbox import Sandbox
 from batchwright.sandbox.switches import Switches
+from batchwright.sandbox.wire.server import Served, serve
 
 __all__ = [
     "AwsError",
@@ -18,6 +19,8 @@ __all__ = [
     "ManualClock",
     "RealClock",
     "Sandbox",
+    "Served",
     "Switches",
+    "serve",
     "throttled",
 ]

@@ -83,7 +83,7 @@ def _run(application: Any, request: Request, account: str) -> Response:
         base_url=f"http://{headers.get('host', '127.0.0.1')}",
         query_string=request.query,
         method=request.method,
-        headers={**headers, "x-moto-account-id": account},
+        headers=[*headers.items(), ("x-moto-account-id", account)],
         data=request.body,
     )
     environ = builder.get_environ()

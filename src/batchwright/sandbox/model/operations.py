@@ -34,12 +34,16 @@ def answers(
     return register
 
 
+def is_wholly_modelled(service: str) -> bool:
+    return service in _WHOLLY_MODELLED
+
+
 def find_operation(service: str, name: str, request: Doc) -> Operation | None:
     """The model's own operation for this request, or None if it is moto's."""
     operation = _OPERATIONS.get((service, name))
     if operation:
         return operation if operation.claims is None or operation.claims(request) else None
-    if service not in _WHOLLY_MODELLED:
+    if not is_wholly_modelled(service):
         return None
 
     def refuse(_region: Region, _request: Doc) -> Doc:

@@ -1,0 +1,1 @@
+"""The sandbox over HTTP, in AWS's own wire protocols."""
