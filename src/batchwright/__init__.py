@@ -1,1 +1,54 @@
-"""Plan and apply AWS Batch infrastructure without breaking running work."""
+"""Plan and apply AWS Batch infrastructure without breaking running work.
+
+The names in `__all__`, `batchwright.pulumi` and `batchwright.sandbox` are public.
+Every other module is private.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from batchwright._version import __version__
+
+if TYPE_CHECKING:
+    from batchwright.engine.deployment import Deployment
+    from batchwright.engine.history import History, Revision
+    from batchwright.engine.results import Event, Note, Plan, Result
+    from batchwright.engine.status import Health, Status
+    from batchwright.planning.tasks import Change
+    from batchwright.resources.compare import Difference
+    from batchwright.resources.problems import BatchwrightError, Problem
+
+__all__ = [
+    "BatchwrightError",
+    "Change",
+    "Deployment",
+    "Difference",
+    "Event",
+    "Health",
+    "History",
+    "Note",
+    "Plan",
+    "Problem",
+    "Result",
+    "Revision",
+    "Status",
+    "__version__",
+]
+
+# Imported on first use: `--help` and `--version` must not load botocore.
+_HOMES = {
+    "engine.deployment": ("Deployment",),
+    "engine.history": ("History", "Revision"),
+    "engine.results": ("Event", "Note", "Plan", "Result"),
+    "engine.status": ("Health", "Status"),
+    "planning.tasks": ("Change",),
+    "resources.compare": ("Difference",),
+    "resources.problems": ("BatchwrightError", "Problem"),
+}
+
+
+def __getattr__(name: str) -> Any:
+    for module, names in _HOMES.items():
+        if name in names:
+            return getattr(import_module(f"{__name__}.{module}"), name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -5,6 +5,7 @@ import threading
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from functools import cached_property
 from typing import Any, TypeVar
 
@@ -34,8 +35,8 @@ _ATTEMPTS_BEFORE_FIRST_REPLY = 3
 _WORKERS = 16
 
 
-def chunks(items: Sequence[_T], size: int) -> list[Sequence[_T]]:
-    return [items[start : start + size] for start in range(0, len(items), size)]
+def chunks(items: Sequence[_T], size: int) -> list[list[_T]]:
+    return [list(items[start : start + size]) for start in range(0, len(items), size)]
 
 
 class Aws:
@@ -136,6 +137,20 @@ class Aws:
         for page in self.pages(service, operation, **params):
             yield from page.get(key) or ()
 
+    def unless_missing(self, read: Callable[[], list[_R]]) -> list[_R]:
+        """Nothing, when what is read does not exist, or has gone since it was listed."""
+        try:
+            return read()
+        except AwsError as error:
+            if error.missing:
+                return []
+            raise
+
+    def gather(self, read: Callable[[_T], list[_R]], items: Iterable[_T]) -> list[_R]:
+        """All that `read` finds for the items that still exist."""
+        parts = self.each(lambda item: self.unless_missing(lambda: read(item)), items)
+        return [found for part in parts for found in part]
+
     def each(self, work: Callable[[_T], _R], items: Iterable[_T]) -> list[_R]:
         """`work` on every item, concurrently, in the items' order."""
         todo = list(items)
@@ -158,6 +173,15 @@ class Aws:
             self.clock.sleep(seconds)
         if self.stop.is_set():
             raise Stopped
+
+    @contextmanager
+    def unstoppable(self) -> Iterator[None]:
+        """For tidying up after the run has been asked to stop."""
+        stop, self.stop = self.stop, threading.Event()
+        try:
+            yield
+        finally:
+            self.stop = stop
 
     def _seconds(self) -> float:
         return self.clock.now().timestamp()

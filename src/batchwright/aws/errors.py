@@ -45,6 +45,10 @@ class AwsError(BatchwrightError):
         return self.code in _DENIED
 
     @property
+    def missing(self) -> bool:
+        return any(word in self.code for word in ("NotFound", "DoesNotExist", "NoSuchKey", "Id.Malformed"))
+
+    @property
     def throttled(self) -> bool:
         return self.code in _THROTTLED
 

@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -57,10 +58,8 @@ def _walk(document: Any, key: str) -> Iterator[tuple[str, Any]]:
     while pending:
         key, value = pending.pop()
         if isinstance(value, str) and value.lstrip().startswith(("{", "[")):
-            try:
+            with suppress(ValueError, RecursionError):
                 value = json.loads(value)
-            except (ValueError, RecursionError):
-                pass
         yield key, value
         if isinstance(value, dict):
             pending.extend(value.items())

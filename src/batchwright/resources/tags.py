@@ -15,6 +15,7 @@ RETIRE = PREFIX + "retire"
 FOREIGN_QUEUES = PREFIX + "foreign-queues"
 SENSITIVE = PREFIX + "sensitive"
 RETENTION = PREFIX + "retention"
+INSTANCE = PREFIX + "instance"
 
 PROVIDER_STACK_PREFIX = "provider:"
 LONGEST_VALUE = 256  # (JD12)

@@ -1,0 +1,129 @@
+"""One writer at a time, by conditional writes to an S3 object (LK2). Its body is a stored format."""
+
+import getpass
+import json
+import os
+import socket
+import threading
+import uuid
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+
+from batchwright.aws.client import Aws, AwsError
+from batchwright.aws.errors import Stopped
+from batchwright.resources import tags
+from batchwright.resources.problems import BatchwrightError, Problem
+from batchwright.resources.values import Json
+
+_LEASE = timedelta(minutes=5)
+_RENEW_AFTER = timedelta(minutes=1)
+_RACE_LOST = ("PreconditionFailed", "ConditionalRequestConflict", "NoSuchKey")
+_ATTEMPTS = 5
+_LONGEST_BODY = 65536
+
+
+@dataclass(frozen=True)
+class _Held:
+    etag: str
+    token: str
+    holder: str
+    since: str
+    expires: datetime
+
+
+class Lock:
+    """`renew` comes before every write, so a run that has lost its lock writes no more."""
+
+    def __init__(self, aws: Aws, url: str) -> None:
+        self._aws = aws
+        self._url = url
+        bucket, _, key = url.removeprefix("s3://").partition("/")
+        self._object: Json = {"Bucket": bucket, "Key": key}
+        self._token = uuid.uuid4().hex
+        self._since = self._renewed = aws.clock.now()
+        self._etag = ""
+        self._renewing = threading.Lock()
+
+    def __enter__(self) -> "Lock":
+        held = None
+        for _ in range(_ATTEMPTS):
+            if self._put({"IfMatch": held.etag} if held else {"IfNoneMatch": "*"}):
+                return self
+            held = self._read()
+            if held and held.expires > self._aws.clock.now():
+                expiry = tags.write_time(held.expires)
+                cause = f"{held.holder} has held it since {held.since}; it expires at {expiry}"
+                remedy = "Wait for that run. If it is dead, `batchwright unlock` breaks the lock."
+                raise BatchwrightError(Problem(f"The stack is locked: {cause}", remedy, self._url))
+        raise BatchwrightError(Problem("The lock could not be taken", "Try again.", self._url))
+
+    def __exit__(self, *_: object) -> None:
+        # Even after Ctrl-C. Should this fail, the lease runs out by itself.
+        with suppress(AwsError, Stopped), self._aws.unstoppable():
+            self._aws.call("s3", "DeleteObject", IfMatch=self._etag, **self._object)
+
+    def renew(self) -> None:
+        with self._renewing:
+            if self._aws.clock.now() - self._renewed < _RENEW_AFTER:
+                return
+            for _ in range(_ATTEMPTS):
+                if self._put({"IfMatch": self._etag}):
+                    return
+                held = self._read()
+                if held is None or held.token != self._token:
+                    break
+                self._etag = held.etag
+            cause = "This run has lost its lock, which was broken or had expired"
+            raise BatchwrightError(Problem(cause, "Apply again once the other run has ended.", self._url))
+
+    def break_open(self) -> str | None:
+        """Removes the lock, whoever holds it, and returns who did."""
+        held = self._read()
+        if held is not None:
+            self._aws.call("s3", "DeleteObject", IfMatch=held.etag, **self._object)
+        return held.holder if held else None
+
+    def _put(self, condition: Json) -> bool:
+        now = self._aws.clock.now()
+        body = {
+            "format": 1,
+            "token": self._token,
+            "holder": f"{_user()}@{socket.gethostname()} (process {os.getpid()}, {self._aws.caller})",
+            "since": tags.write_time(self._since),
+            "expires": tags.write_time(now + _LEASE),
+        }
+        try:
+            reply = self._aws.call(
+                "s3", "PutObject", Body=json.dumps(body).encode(), **self._object, **condition
+            )
+            self._etag = reply["ETag"]
+        except AwsError as error:
+            if not error.unsure and error.code not in _RACE_LOST:
+                raise BatchwrightError(Problem(str(error), place=self._url)) from error
+            held = self._read()  # our own write may have landed
+            if held is None or held.token != self._token or held.etag == self._etag:
+                return False
+            self._etag = held.etag
+        self._renewed = now
+        return True
+
+    def _read(self) -> _Held | None:
+        replies = self._aws.unless_missing(lambda: [self._aws.call("s3", "GetObject", **self._object)])
+        if not replies:
+            return None
+        with suppress(ValueError, KeyError, TypeError):
+            body = json.loads(replies[0]["Body"].read(_LONGEST_BODY))
+            if expires := tags.read_time(body["expires"]):
+                return _Held(replies[0]["ETag"], body["token"], body["holder"], body["since"], expires)
+        remedy = "Point `lock:` at a key that nothing else uses."
+        raise BatchwrightError(
+            Problem("This object is not a Batchwright lock, so it is left alone", remedy, self._url)
+        )
+
+
+def _user() -> str:
+    try:
+        return getpass.getuser()
+    except (KeyError, OSError):
+        return "unknown"

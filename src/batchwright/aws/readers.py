@@ -1,0 +1,185 @@
+"""Reads each kind of resource in as few calls as it allows."""
+
+import threading
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import replace
+
+from batchwright.aws.client import Aws, AwsError, chunks
+from batchwright.planning.observed import Observed, Reads
+from batchwright.resources import tags
+from batchwright.resources.kinds import KINDS, name_in
+from batchwright.resources.live import Live
+from batchwright.resources.problems import Problem
+from batchwright.resources.values import Json, Kind
+
+_PAGE = 100
+_LEAST_PAGE_BUDGET = 5
+
+
+def _batch(kind: Kind, arn_field: str, data: Json) -> Live:
+    return Live(kind, data[KINDS[kind].name_field], data[arn_field], data.get("tags", {}), data)
+
+
+def environments(aws: Aws) -> list[Live]:
+    found = aws.items("batch", "DescribeComputeEnvironments", "computeEnvironments", maxResults=_PAGE)
+    lives = (_batch(Kind.COMPUTE_ENVIRONMENT, "computeEnvironmentArn", data) for data in found)
+    return [live for live in lives if live.status != "DELETED"]  # (CE1)
+
+
+def queues(aws: Aws) -> list[Live]:
+    found = aws.items("batch", "DescribeJobQueues", "jobQueues", maxResults=_PAGE)
+    lives = (_batch(Kind.JOB_QUEUE, "jobQueueArn", data) for data in found)
+    return [live for live in lives if live.status != "DELETED"]
+
+
+def policies(aws: Aws) -> list[Live]:
+    listing = aws.items("batch", "ListSchedulingPolicies", "schedulingPolicies", maxResults=_PAGE)
+    return [
+        _batch(Kind.SCHEDULING_POLICY, "arn", data)
+        for arns in chunks([entry["arn"] for entry in listing], _PAGE)
+        for data in aws.items("batch", "DescribeSchedulingPolicies", "schedulingPolicies", arns=arns)
+    ]
+
+
+def revisions(aws: Aws, **selection: str) -> list[Live]:
+    """Newest first; AWS promises no order (JD16)."""
+    found = aws.items("batch", "DescribeJobDefinitions", "jobDefinitions", maxResults=_PAGE, **selection)
+    return _newest_first(found)
+
+
+def _newest_first(found: Iterable[Json]) -> list[Live]:
+    lives = {
+        data["jobDefinitionArn"]: _batch(Kind.JOB_DEFINITION, "jobDefinitionArn", data) for data in found
+    }
+    return sorted(lives.values(), key=lambda live: -live.revision)
+
+
+def templates(aws: Aws, names_or_ids: Collection[str], stack: str) -> list[Live]:
+    """With every version of the stack's own, and the latest of any other."""
+    ids = sorted(given for given in names_or_ids if given.startswith("lt-"))
+    selections: list[Json] = [{"LaunchTemplateIds": [given]} for given in ids]
+    for names in chunks(sorted(names_or_ids), _PAGE):  # a filter, because a missing name is an error (LT9)
+        selections.append({"Filters": [{"Name": "launch-template-name", "Values": names}]})
+
+    def describe(selection: Json) -> list[Json]:
+        return list(aws.items("ec2", "DescribeLaunchTemplates", "LaunchTemplates", **selection))
+
+    def with_versions(data: Json) -> list[Live]:
+        held = {tag["Key"]: tag["Value"] for tag in data.get("Tags", ())}
+        which: Json = {"LaunchTemplateId": data["LaunchTemplateId"]}
+        if held.get(tags.STACK) != stack:
+            which["Versions"] = ["$Latest"]
+        versions = list(aws.items("ec2", "DescribeLaunchTemplateVersions", "LaunchTemplateVersions", **which))
+        arn = KINDS[Kind.LAUNCH_TEMPLATE].arn(
+            aws.partition, aws.region, aws.account, data["LaunchTemplateId"]
+        )
+        return [
+            Live(Kind.LAUNCH_TEMPLATE, data["LaunchTemplateName"], arn, held, {**data, "Versions": versions})
+        ]
+
+    found = {data["LaunchTemplateId"]: data for data in aws.gather(describe, selections)}
+    return aws.gather(with_versions, found.values())
+
+
+def machines(aws: Aws, names: Collection[str]) -> list[Live]:
+    def describe(name: str) -> list[Live]:
+        arn = KINDS[Kind.STATE_MACHINE].arn(aws.partition, aws.region, aws.account, name)
+        data = aws.call("stepfunctions", "DescribeStateMachine", stateMachineArn=arn)
+        listed = aws.call("stepfunctions", "ListTagsForResource", resourceArn=arn).get("tags", ())
+        return [Live(Kind.STATE_MACHINE, name, arn, {tag["key"]: tag["value"] for tag in listed}, data)]
+
+    return aws.gather(describe, sorted(names))
+
+
+class Observer:
+    """Observes one stack, again and again."""
+
+    def __init__(self, aws: Aws, reads: Reads) -> None:
+        self._aws = aws
+        self._reads = reads
+        self._is_crowded = (
+            not reads.discover and len(reads.names.get(Kind.JOB_DEFINITION, ())) <= _LEAST_PAGE_BUDGET
+        )
+        self._tagged: dict[tuple[str, ...], list[str]] = {}
+        self._tagged_lock = threading.Lock()
+        self._warnings: list[Problem] = []
+        self._last: Observed | None = None
+
+    def observe(self, kinds: Collection[Kind] = tuple(Kind)) -> Observed:
+        """Reads `kinds` anew, and keeps the last reading of the others."""
+        aws = self._aws
+        last = self._last or Observed(aws.partition, aws.region, aws.account)
+        stale = [kind for kind in self._reads.names if kind in kinds or kind not in last.resources]
+        fresh = dict(zip(stale, map(_by_name, aws.each(self._read, stale)), strict=True))
+        self._last = replace(last, resources={**last.resources, **fresh}, warnings=tuple(self._warnings))
+        return self._last
+
+    def _read(self, kind: Kind) -> list[Live]:
+        aws, names = self._aws, self._reads.names[kind]
+        match kind:
+            case Kind.COMPUTE_ENVIRONMENT:
+                return environments(aws)
+            case Kind.JOB_QUEUE:
+                return queues(aws)
+            case Kind.SCHEDULING_POLICY:
+                return policies(aws)
+            case Kind.JOB_DEFINITION:
+                return self._definitions(names)
+        owned = self._owned("ec2:launch-template", "states:stateMachine")
+        if kind is Kind.LAUNCH_TEMPLATE:
+            ids = {name_in(arn) for arn in owned if ":launch-template/" in arn}
+            return templates(aws, names | ids, self._reads.stack)
+        return machines(aws, names | {arn.rpartition(":")[2] for arn in owned if ":stateMachine:" in arn})
+
+    def _definitions(self, names: frozenset[str]) -> list[Live]:
+        """Account-wide while that is cheaper than asking by name (JD15, JD16)."""
+        aws, found = self._aws, []
+        pages = aws.pages("batch", "DescribeJobDefinitions", status="ACTIVE", maxResults=_PAGE)
+        for number, page in enumerate(() if self._is_crowded else pages, 1):
+            found += page.get("jobDefinitions", ())
+            if not page.get("nextToken"):
+                ours = {
+                    d["jobDefinitionName"]
+                    for d in found
+                    if d.get("tags", {}).get(tags.STACK) == self._reads.stack
+                }
+                wanted = names | ours if self._reads.discover else names
+                return _newest_first(data for data in found if data["jobDefinitionName"] in wanted)
+            if number >= max(_LEAST_PAGE_BUDGET, len(names)):
+                break
+        self._is_crowded = True
+        names |= {name_in(arn).partition(":")[0] for arn in self._owned("batch:job-definition")}
+        return aws.gather(lambda name: revisions(aws, jobDefinitionName=name, status="ACTIVE"), sorted(names))
+
+    def _owned(self, *types: str) -> list[str]:
+        """Only hints at names: the tagging API lags, and lists what once had the tag (QL5)."""
+        with self._tagged_lock:
+            if self._reads.discover and types not in self._tagged:
+                self._tagged[types] = self._ask_tagging_api(types)
+            return self._tagged.get(types, [])
+
+    def _ask_tagging_api(self, types: Sequence[str]) -> list[str]:
+        query: Json = {
+            "TagFilters": [{"Key": tags.STACK, "Values": [self._reads.stack]}],
+            "ResourceTypeFilters": list(types),
+            "ResourcesPerPage": _PAGE,
+        }
+        try:
+            found = self._aws.items(
+                "resourcegroupstaggingapi", "GetResources", "ResourceTagMappingList", **query
+            )
+            return [entry["ResourceARN"] for entry in found]
+        except AwsError as error:
+            if not error.denied:
+                raise
+            cause = f"Resources that have left the file may be missed: {error.problems[0].cause}"
+            self._warnings.append(Problem(cause, error.problems[0].remedy))
+            return []
+
+
+def _by_name(lives: Iterable[Live]) -> dict[str, list[Live]]:
+    found = defaultdict(list)
+    for live in lives:
+        found[live.name].append(live)
+    return dict(found)

@@ -1,0 +1,167 @@
+"""A job definition's revisions: what changed in each, what holds it, and going back to one."""
+
+import difflib
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+from batchwright.aws import readers
+from batchwright.aws.client import Aws
+from batchwright.engine.survey import Survey
+from batchwright.planning import changes, planner
+from batchwright.planning.context import Options
+from batchwright.planning.holders import HolderIndex
+from batchwright.planning.observed import Need
+from batchwright.planning.words import noun_for
+from batchwright.resources import job_definition, masking, tags
+from batchwright.resources.compare import Difference, flatten
+from batchwright.resources.desired import Resource, Retention, Stack
+from batchwright.resources.live import Live
+from batchwright.resources.problems import BatchwrightError, Problem
+from batchwright.resources.rules import RULES
+from batchwright.resources.values import Address, Json, Kind, references, resolve
+
+
+@dataclass(frozen=True)
+class Revision:
+    """`differences` are from the revision before it. `marked` is when it was found unused."""
+
+    number: int
+    arn: str
+    status: str
+    current: bool
+    owned: bool
+    marked: str | None
+    differences: tuple[Difference, ...]
+    holders: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class History:
+    """Newest first. With `warnings`, the lists of holders may be incomplete."""
+
+    name: str
+    revisions: tuple[Revision, ...]
+    warnings: tuple[Problem, ...]
+
+
+def definition_named(stack: Stack, text: str) -> Resource | None:
+    """By address, key or AWS name."""
+    definitions = [item for address, item in stack.resources.items() if address.kind is Kind.JOB_DEFINITION]
+    by_key = (item for item in definitions if text in (str(item.address), item.address.key))
+    return next(by_key, None) or next((item for item in definitions if item.name == text), None)
+
+
+def no_such_definition(stack: Stack, text: str) -> BatchwrightError:
+    keys = [address.key for address in stack.resources if address.kind is Kind.JOB_DEFINITION]
+    close = difflib.get_close_matches(text, keys, 1)
+    remedy = f"Did you mean {close[0]}?" if close else "Give a key under jobDefinitions."
+    return BatchwrightError(Problem(f"The stack has no job definition {text}", remedy))
+
+
+def history(aws: Aws, stack: Stack, text: str) -> History:
+    resource = definition_named(stack, text)
+    name = resource.name if resource else text
+    survey = Survey(aws, replace(stack, retention=Retention()), Options(scope=frozenset()))
+    found = readers.revisions(aws, jobDefinitionName=name)
+    if not found and resource is None:
+        raise no_such_definition(stack, text)
+    active = [live for live in found if live.status == "ACTIVE"]
+    scan = survey.scan(Need.HOLDERS)
+    index = HolderIndex(scan)
+
+    def describe(live: Live, previous: Live | None) -> Revision:
+        is_current = bool(active) and live is active[0]
+        holders = index.holding(name, live.revision, is_current)
+        return Revision(
+            number=live.revision,
+            arn=live.arn,
+            status=live.status,
+            current=is_current,
+            owned=live.owner == stack.name,
+            marked=live.tags.get(tags.RETIRE) if live in active else None,
+            differences=_between(previous, live, stack.secrets) if previous else (),
+            holders=tuple(f"{noun_for(holder)} {holder.name}" for holder in holders),
+        )
+
+    described = map(describe, found, [*found[1:], None])
+    return History(name, tuple(described), survey.redacted(scan.gaps))
+
+
+def _between(old: Live, new: Live, secrets: frozenset[str]) -> tuple[Difference, ...]:
+    found = changes.compare(old.kind, job_definition.request_of(old), job_definition.request_of(new)).found
+    return masking.mask_differences(
+        found, secrets, *(live.tags.get(tags.SENSITIVE, "") for live in (old, new))
+    )
+
+
+def survey_for_rollback(aws: Aws, stack: Stack, text: str, to: int | None) -> Survey:
+    """Plans the old content and its dependants' references, and none of the file's other edits."""
+    resource = definition_named(stack, text)
+    if resource is None:
+        raise no_such_definition(stack, text)
+    moved = {resource.address}
+    for address, other in stack.resources.items():
+        if other.depends_on & moved and address.kind in (Kind.JOB_DEFINITION, Kind.STATE_MACHINE):
+            moved.add(address)
+    survey = Survey(aws, stack, Options(active=frozenset(moved), retire=False))
+    fleet = survey.fleet()
+    deployed = {address: planner.deployed(fleet, stack.resources[address]) for address in moved}
+    current = deployed[resource.address]
+    if current is None:
+        raise BatchwrightError(Problem(f"{resource.name} is not deployed", "Run `batchwright apply` first."))
+    old = _revision_to_restore(aws, current, to)
+
+    others = {a: found for a, found in survey.deployed_attributes().items() if a not in moved}
+    resources = dict(stack.resources)
+    for address, live in deployed.items():
+        if live is None:
+            continue
+        source = old if live is current else live
+        request = RULES[address.kind].request_of(source)
+        if live is not current:
+            wanted = RULES[address.kind].normalised(resolve(resources[address].request, others))
+            request = _with_references(RULES[address.kind].normalised(request), wanted, moved)
+        secrets = resources[address].secrets | _secrets_in(source)
+        own_tags = tags.users_own(live.tags)
+        resources[address] = replace(resources[address], request=request, tags=own_tags, secrets=secrets)
+    secrets = stack.secrets.union(*(item.secrets for item in resources.values()))
+    warning = Problem("The stack file is unchanged, so the next apply undoes this", "Edit it to match.")
+    survey.stack = replace(stack, resources=resources, secrets=secrets, warnings=(warning,))
+    survey.options = replace(survey.options, active=frozenset(a for a, live in deployed.items() if live))
+    return survey
+
+
+def _revision_to_restore(aws: Aws, current: Live, to: int | None) -> Live:
+    found = readers.revisions(aws, jobDefinitionName=current.name)
+    if to is None:
+        older = (
+            live
+            for live in found
+            if live.revision < current.revision and _between(live, current, frozenset())
+        )
+        chosen = next(older, None)
+    else:
+        chosen = next((live for live in found if live.revision == to), None)
+    if chosen is None:
+        lack = "no earlier revision with other content" if to is None else f"no revision {to}"
+        remedy = f"`batchwright revisions {current.name}` lists them."
+        raise BatchwrightError(Problem(f"{current.name} has {lack}", remedy))
+    return chosen
+
+
+def _with_references(held: Any, wanted: Any, moved: set[Address]) -> Any:
+    """What AWS holds, except where the file refers to something that the rollback moves."""
+    if isinstance(held, dict) and isinstance(wanted, dict):
+        return {key: _with_references(item, wanted.get(key), moved) for key, item in held.items()}
+    if isinstance(held, list) and isinstance(wanted, list) and len(held) == len(wanted):
+        return [_with_references(old, new, moved) for old, new in zip(held, wanted, strict=True)]
+    return wanted if any(ref.address in moved for ref in references(wanted)) else held
+
+
+def _secrets_in(live: Live) -> frozenset[str]:
+    tag = live.tags.get(tags.SENSITIVE, "")
+    own_tags: Mapping[str, str] = tags.users_own(live.tags)
+    fields: Json = {**RULES[live.kind].normalised(RULES[live.kind].request_of(live)), "tags": dict(own_tags)}
+    leaves = (leaf for path, leaf in flatten(fields).items() if masking.is_sensitive(path, tag))
+    return frozenset(str(item) for leaf in leaves for item in (leaf if isinstance(leaf, list) else [leaf]))

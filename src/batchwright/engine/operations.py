@@ -1,0 +1,128 @@
+"""The operations that write: apply, prune and destroy. Each is a plan, a review, and a run."""
+
+import difflib
+from collections.abc import Collection
+from contextlib import ExitStack
+from dataclasses import replace
+from datetime import timedelta
+
+from batchwright.aws.client import Aws
+from batchwright.aws.lock import Lock
+from batchwright.engine.results import OnEvent, Plan, Result, Review
+from batchwright.engine.run import Limits, Run
+from batchwright.engine.survey import Survey, require_allowed_account
+from batchwright.planning import planner
+from batchwright.planning.context import Options
+from batchwright.planning.observed import Need
+from batchwright.planning.running_work import running_work
+from batchwright.resources.desired import Retention, Stack
+from batchwright.resources.problems import BatchwrightError, Problem
+from batchwright.resources.values import Address, Kind
+
+DEFAULT_WAIT = timedelta(minutes=5)
+_REPLACEABLE = (Kind.COMPUTE_ENVIRONMENT, Kind.JOB_DEFINITION, Kind.LAUNCH_TEMPLATE)
+_STILL_FRESH = timedelta(seconds=2)
+
+
+def survey_for_apply(
+    aws: Aws, stack: Stack, targets: Collection[str], replacing: Collection[str], adopt: bool, prune: bool
+) -> Survey:
+    aimed, forced = [_address(stack, text) for text in targets], [_address(stack, text) for text in replacing]
+    for address in forced:
+        if address not in stack.resources:
+            raise _unknown_address(stack, str(address))
+        if address.kind not in _REPLACEABLE:
+            cause = "It cannot be replaced under its name without ending the work in it"
+            remedy = "Give it a new name instead: the old one goes once its work is done."
+            raise BatchwrightError(Problem(cause, remedy, str(address)))
+    scope = planner.with_dependencies(stack, [*aimed, *forced]) if aimed else None
+    survey = Survey(aws, stack, Options(scope=scope, adopt=adopt, retire=prune))
+    for address in aimed:
+        owned = (live.logical_name for live in survey.observed.all(address.kind) if live.owner == stack.name)
+        if address not in stack.resources and address.key not in owned:
+            raise _unknown_address(stack, str(address))
+    if forced:
+        fleet = survey.fleet()
+        banned = {address: planner.identities(fleet, stack.resources[address]) for address in forced}
+        survey.options = replace(survey.options, replace=banned)
+    return survey
+
+
+def survey_for_prune(aws: Aws, stack: Stack, has_retention: bool = True) -> Survey:
+    return Survey(aws, stack, Options(active=frozenset(), has_retention=has_retention))
+
+
+def survey_for_destroy(aws: Aws, stack: Stack, force: bool) -> Survey:
+    emptied = replace(stack, resources={}, outputs={}, warnings=(), retention=Retention(grace=timedelta()))
+    survey = Survey(aws, emptied, Options(destroy=True, force=force), planner.reads(stack, None))
+    owns_something = any(live.owner == stack.name for kind in Kind for live in survey.observed.all(kind))
+    if owns_something and not force:
+        gaps = [*survey.scan(Need.HOLDERS).gaps, *survey.scan(Need.JOBS).gaps]
+        if work := running_work(survey.fleet()):
+            cause = f"The stack has running work: {' and '.join(work)}"
+            raise BatchwrightError(Problem(cause, "Wait for it to end, or pass --force to end it."))
+        if gaps:
+            unsure = Problem(
+                "It is not certain that the stack is idle", "Correct the above, or pass --force."
+            )
+            raise BatchwrightError([*dict.fromkeys(gaps), unsure])
+    return survey
+
+
+def review_and_run(
+    survey: Survey,
+    *,
+    wait: timedelta = timedelta(),
+    expect: str | None = None,
+    review: Review | None = None,
+    on_event: OnEvent | None = None,
+) -> Result:
+    """The lock is not held while a person reads the plan, so the plan is checked again under it."""
+    aws = survey.aws
+    plan, draft = survey.plan()
+    if expect is not None and expect != plan.checksum:
+        cause = f"The plan is not the one that was reviewed: its checksum is {plan.checksum}, not {expect}"
+        raise BatchwrightError(Problem(cause, "Nothing was changed. Review a new plan."))
+    planned_at = aws.clock.now()
+    if review is not None and not review(plan):
+        raise BatchwrightError(Problem("Cancelled; nothing was changed"))
+    with ExitStack() as held:
+        may_write = draft.changes or any(task.steps or task.wait for task in draft.housekeeping)
+        url = survey.stack.lock if may_write else None
+        lock = held.enter_context(Lock(aws, url)) if url else None
+        if lock or aws.clock.now() - planned_at > _STILL_FRESH:
+            survey.refresh()
+            current, draft = survey.plan()
+            _require_same(plan, current)
+        run = Run(survey, Limits(work=wait), on_event, lock.renew if lock else lambda: None)
+        return run.carry_out(plan, draft)
+
+
+def _require_same(reviewed: Plan, current: Plan) -> None:
+    if current.checksum != reviewed.checksum:
+        raise BatchwrightError(
+            Problem("AWS has changed since this plan was made", "Nothing was changed. Run it again.")
+        )
+
+
+def _address(stack: Stack, text: str) -> Address:
+    section, _, key = text.partition(".")
+    if section not in list(Kind) or not key:
+        raise _unknown_address(stack, text)
+    return Address(Kind(section), key)
+
+
+def _unknown_address(stack: Stack, text: str) -> BatchwrightError:
+    known = {str(address): address.key for address in stack.resources}
+    close = [a for a, key in known.items() if key == text] or difflib.get_close_matches(text, known, 1)
+    remedy = (
+        f"Did you mean {close[0]}?" if close else "An address is SECTION.KEY, such as jobDefinitions.align."
+    )
+    return BatchwrightError(Problem(f"The stack has no resource {text}", remedy))
+
+
+def break_lock(aws: Aws, stack: Stack) -> str | None:
+    if stack.lock is None:
+        raise BatchwrightError(Problem("The stack file names no lock", "There is nothing to unlock."))
+    require_allowed_account(aws, stack)
+    return Lock(aws, stack.lock).break_open()

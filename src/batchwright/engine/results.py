@@ -1,0 +1,60 @@
+"""What the operations return and report. Secrets are already masked in all of it."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from batchwright.planning.tasks import Change
+from batchwright.resources.problems import Problem
+
+
+@dataclass(frozen=True)
+class Plan:
+    """`changes` bring AWS in line with the file. `housekeeping` is tidying, and is no pending change."""
+
+    stack: str
+    account: str
+    region: str
+    changes: tuple[Change, ...]
+    housekeeping: tuple[Change, ...]
+    warnings: tuple[Problem, ...]
+    checksum: str
+
+
+@dataclass(frozen=True)
+class Note:
+    """Something about one resource."""
+
+    address: str
+    message: str
+
+
+@dataclass(frozen=True)
+class Event:
+    """Progress: a write that was `done`, a step that `failed`, or what a resource is now `waiting` for."""
+
+    kind: Literal["done", "failed", "waiting"]
+    address: str
+    message: str
+
+
+@dataclass(frozen=True)
+class Result:
+    """How a run ended. `pending` is what a later apply or prune finishes; `kept` is what it protected."""
+
+    plan: Plan
+    done: tuple[Note, ...] = ()
+    pending: tuple[Note, ...] = ()
+    kept: tuple[Note, ...] = ()
+    failures: tuple[Problem, ...] = ()
+    warnings: tuple[Problem, ...] = ()
+    outputs: Mapping[str, Any] = field(default_factory=dict)
+    interrupted: bool = False
+
+    @property
+    def ok(self) -> bool:
+        return not self.failures and not self.interrupted
+
+
+OnEvent = Callable[[Event], None]
+Review = Callable[[Plan], bool]

@@ -1,0 +1,236 @@
+"""One resource at a time: the interface that the Terraform and Pulumi providers share.
+
+The provider's state says what it manages, so an untagged resource in that state counts as its own.
+"""
+
+import uuid
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from datetime import timedelta
+from typing import Any
+
+from batchwright.aws.client import Aws
+from batchwright.aws.scans import Scanner
+from batchwright.engine.operations import DEFAULT_WAIT
+from batchwright.engine.results import Result
+from batchwright.engine.run import Limits, Run
+from batchwright.engine.survey import Survey
+from batchwright.planning import changes, planner, wiring
+from batchwright.planning.context import Options
+from batchwright.planning.tasks import Draft
+from batchwright.resources import job_queue, tags
+from batchwright.resources.checks import check_resource
+from batchwright.resources.compare import Difference
+from batchwright.resources.desired import Lifecycle, Resource, Retention, Stack
+from batchwright.resources.kinds import KINDS
+from batchwright.resources.masking import redact_problem
+from batchwright.resources.problems import Problem
+from batchwright.resources.rules import RULES
+from batchwright.resources.values import Address, Json, Kind, is_known
+
+TERRAFORM_STACK = tags.PROVIDER_STACK_PREFIX + "terraform"
+PULUMI_STACK = tags.PROVIDER_STACK_PREFIX + "pulumi"
+
+_REPLACED_ATTRIBUTES = frozenset({"arn", "physicalName", "ecsClusterArn", "status", "statusReason"})
+
+
+def new_instance() -> str:
+    """Tells a resource from the one it replaces under the same name, whose delete must then spare it."""
+    return uuid.uuid4().hex[:12]
+
+
+@dataclass(frozen=True)
+class Spec:
+    """`request` is the API's create request without tags, and may hold `Unknown` anywhere in a preview."""
+
+    kind: Kind
+    name: str
+    request: Json = field(default_factory=dict)
+    tags: Mapping[str, Any] = field(default_factory=dict)  # default tags included
+    keep_every_revision: bool = False
+    secrets: frozenset[str] = frozenset()
+    instance: str | None = None
+
+
+@dataclass(frozen=True)
+class State:
+    """What AWS holds. `name` stays the same when an environment is replaced; `physicalName` does not."""
+
+    kind: Kind
+    name: str
+    request: Json
+    tags: Mapping[str, str]
+    attributes: Mapping[str, Any]
+    instance: str | None
+
+
+@dataclass(frozen=True)
+class Preview:
+    """`action` is that of a plan's change, `finish` for a drain that can now be completed, or None."""
+
+    state: State | None
+    action: str | None = None
+    differences: tuple[Difference, ...] = ()
+    unknown: frozenset[str] = frozenset()  # the attributes that applying may change
+    warnings: tuple[Problem, ...] = ()
+    errors: tuple[Problem, ...] = ()
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """`state` is the state reached, errors or not."""
+
+    state: State | None
+    warnings: tuple[Problem, ...] = ()
+    errors: tuple[Problem, ...] = ()
+    interrupted: bool = False
+
+
+def findings(spec: Spec) -> tuple[list[Problem], list[Problem]]:
+    """The errors and the warnings that need no account."""
+    found = [
+        (
+            item.is_warning,
+            redact_problem(Problem(item.cause, item.remedy, ".".join(map(str, item.path))), spec.secrets),
+        )
+        for item in check_resource(_resource(spec))
+    ]
+    return [p for is_warning, p in found if not is_warning], [p for is_warning, p in found if is_warning]
+
+
+def _resource(spec: Spec) -> Resource:
+    request = {**spec.request, KINDS[spec.kind].name_field: spec.name}
+    lifecycle = Lifecycle(move_foreign_queues=True)
+    return Resource(
+        Address(spec.kind, spec.name), spec.name, request, spec.tags, lifecycle, secrets=spec.secrets
+    )
+
+
+class SingleResources:
+    """Safe to call from many threads. Setting `aws.stop` ends every call soon.
+
+    A call that fails before its first write raises BatchwrightError, or Stopped.
+    """
+
+    def __init__(self, aws: Aws, stack: str, retention: Retention) -> None:
+        self._aws = aws
+        self._stack = Stack(stack, retention=retention)
+        self._scanner = Scanner(aws)
+
+    def read(self, kind: Kind, name: str) -> State | None:
+        return self._state(self._survey(Spec(kind, name), exists=True, retire=False))
+
+    def preview(self, spec: Spec, *, exists: bool, drift_only: bool = False) -> Preview:
+        """`exists` says that the provider's state has it. `drift_only` skips the scan for holders."""
+        survey = self._survey(spec, exists=exists, retire=not drift_only)
+        draft, state = survey.draft(), self._state(survey)
+        task = next(iter(draft.changes), None)
+        if task is None:
+            is_due = spec.kind is Kind.COMPUTE_ENVIRONMENT and any(task.is_due for task in draft.housekeeping)
+            return Preview(state, "finish" if is_due else None, warnings=survey.redacted(draft.warnings))
+        refusals = [task.error] if task.error else []
+        is_final = is_known(spec.request) and not task.lacks_a_resource
+        return Preview(
+            state,
+            task.change.action,
+            task.change.differences,
+            self._unknown(spec, state, draft),
+            survey.redacted([*self._notices(draft), *(() if is_final else refusals)]),
+            survey.redacted(refusals if is_final else ()),
+        )
+
+    def put(self, spec: Spec, *, exists: bool, timeout: timedelta | None = None) -> Outcome:
+        """Creates or updates. A drain that outlasts `timeout` is a warning."""
+        survey = self._survey(spec, exists=exists)
+        result, attributes = self._run(survey, timeout)
+        state = self._state(survey)
+        if state is not None and spec.kind is Kind.JOB_DEFINITION and result.ok:
+            state = replace(state, attributes={**state.attributes, **attributes})
+        return self._outcome(state, result)
+
+    def preview_delete(self, spec: Spec) -> Preview:
+        survey = self._survey(spec, exists=True, deleting=True)
+        return Preview(None, "delete", warnings=survey.redacted(self._notices(survey.draft())))
+
+    def delete(self, spec: Spec, *, timeout: timedelta | None = None) -> Outcome:
+        """What work still needs is marked and kept, with a warning; `batchwright prune` finishes it."""
+        state = self.read(spec.kind, spec.name)
+        if state is not None and state.instance not in (None, spec.instance):
+            cause = f"{spec.name} is left as it is: it has since been created again under the same name"
+            return Outcome(None, warnings=(Problem(cause),))
+        result, _ = self._run(self._survey(spec, exists=True, deleting=True), timeout)
+        outcome = self._outcome(None if result.ok else state, result)
+        kept = (Problem(note.message, "`batchwright prune` retires it later.") for note in result.kept)
+        return replace(outcome, warnings=(*outcome.warnings, *kept))
+
+    def _survey(self, spec: Spec, *, exists: bool, retire: bool = True, deleting: bool = False) -> Survey:
+        resource = _resource(spec)
+        if spec.instance:
+            resource = replace(resource, tags={**spec.tags, tags.INSTANCE: spec.instance})
+        retention = self._stack.retention
+        if deleting:  # asked for by name, as `destroy` is
+            retention = replace(retention, grace=timedelta())
+        elif spec.keep_every_revision:
+            retention = replace(retention, keep=None)
+        resources = {} if deleting else {resource.address: resource}
+        stack = replace(self._stack, resources=resources, retention=retention, secrets=spec.secrets)
+        options = Options(frozenset([resource.address]), claim=exists, retire=retire, retention_on_tags=True)
+        return Survey(self._aws, stack, options, scanner=self._scanner)
+
+    def _run(self, survey: Survey, timeout: timedelta | None) -> tuple[Result, Mapping[str, Any]]:
+        plan, draft = survey.plan()
+        run = Run(survey, Limits(work=DEFAULT_WAIT if timeout is None else timeout))
+        return run.carry_out(plan, draft), next(iter(run.attributes.values()), {})
+
+    def _outcome(self, state: State | None, result: Result) -> Outcome:
+        later = "A later apply, or `batchwright prune`, finishes it."
+        pending = (Problem(note.message, later, note.address) for note in result.pending)
+        return Outcome(state, (*result.warnings, *pending), result.failures, result.interrupted)
+
+    def _state(self, survey: Survey) -> State | None:
+        (resource,) = survey.stack.resources.values()
+        kind, fleet = resource.address.kind, survey.fleet()
+        live = planner.deployed(fleet, resource)
+        if live is None or live.removed_at:
+            return None
+        request = {**RULES[kind].request_of(live), KINDS[kind].name_field: resource.name}
+        if kind is Kind.JOB_QUEUE and job_queue.ORDER in request:
+            serving = (
+                (order, group.target or fleet.best(group.members))
+                for order, group in wiring.listed_groups(fleet, live)
+            )
+            request[job_queue.ORDER] = [
+                {"order": order, "computeEnvironment": m.arn} for order, m in serving if m
+            ]
+        attributes = {**changes.attributes_of(live), "name": resource.name, "physicalName": live.name}
+        reported = ("status", "statusReason", "ecsClusterArn", "serviceRole")
+        attributes.update((key, live.data[key]) for key in reported if key in live.data)
+        return State(
+            kind, resource.name, request, tags.users_own(live.tags), attributes, live.tags.get(tags.INSTANCE)
+        )
+
+    @staticmethod
+    def _unknown(spec: Spec, state: State | None, draft: Draft) -> frozenset[str]:
+        address = Address(spec.kind, spec.name)
+        if state is None:
+            return _REPLACED_ATTRIBUTES | {"revision", "arnPrefix", "serviceRole"}
+        if spec.kind is Kind.JOB_DEFINITION:
+            return frozenset({"arn", "revision"}) - draft.attributes.get(address, {}).keys()
+        # An update in place becomes a replacement if a job arrives first, so neither promises the ARN.
+        moved = draft.attributes.get(address, {}).get("arn") != state.attributes["arn"]
+        is_rollout = moved or draft.changes[0].may_replace or not is_known(spec.request)
+        return _REPLACED_ATTRIBUTES if spec.kind is Kind.COMPUTE_ENVIRONMENT and is_rollout else frozenset()
+
+    @staticmethod
+    def _notices(draft: Draft) -> list[Problem]:
+        """What a plan should tell about the running work that it touches."""
+        notices = list(draft.warnings)
+        for task in draft.changes:
+            if task.change.action == "replace":
+                notices.append(
+                    Problem("; ".join(task.change.reasons), f"Steps: {'; '.join(task.change.steps)}.")
+                )
+            notices += [Problem(text) for text in task.change.protects]
+        return notices + [
+            Problem(t.change.reasons[0]) for t in draft.housekeeping if t.change.action != "mark"
+        ]

@@ -1,0 +1,92 @@
+"""Performs steps, and remembers how each went, so that none is repeated blindly."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+
+from batchwright.aws import writes
+from batchwright.aws.client import Aws, AwsError
+from batchwright.planning.context import LAG, Made
+from batchwright.planning.tasks import On, Step, Task, Wait
+from batchwright.resources.problems import Problem
+from batchwright.resources.values import Address
+
+_READ_BACK_WITHIN = timedelta(seconds=30)
+_RETRY_AFTER = timedelta(seconds=1)
+_MOST_LOST_REPLIES = 8
+
+_Key = tuple[Address, str]
+
+
+@dataclass(frozen=True)
+class _Refusal:
+    first: datetime
+    retry_at: datetime
+    error: AwsError
+    lost_replies: int
+
+
+class Performer:
+    def __init__(
+        self, aws: Aws, on_done: Callable[[Task, Step], None], before_write: Callable[[], None]
+    ) -> None:
+        self._aws = aws
+        self._on_done = on_done
+        self._before_write = before_write
+        self._performed: dict[_Key, datetime] = {}
+        self._refusals: dict[_Key, _Refusal] = {}
+        self.made: dict[Address, Made] = {}
+
+    def hold_back(self, task: Task, observed_at: datetime) -> Wait | Problem | None:
+        """Why the task's steps must not be performed now, if there is a reason."""
+        for step in task.steps:
+            key = task.address, step.identity
+            if key in self._performed:
+                if observed_at - self._performed[key] < _READ_BACK_WITHIN:
+                    return Wait(On.AWS, f"AWS does not show the result yet: {step.summary}")
+                remedy = (
+                    step.if_undone
+                    or "Another run may be changing it too; `batchwright plan` shows what differs."
+                )
+                return Problem(f"AWS accepted this step but does not hold its result: {step.summary}", remedy)
+            if (refusal := self._refusals.get(key)) and observed_at < refusal.retry_at:
+                return _refused(step, refusal.error)
+        return None
+
+    def perform(self, task: Task, is_change: bool) -> Wait | Problem | None:
+        """The task's steps in order, up to the first that does not succeed."""
+        for step in task.steps:
+            self._before_write()
+            key = task.address, step.identity
+            try:
+                made = writes.perform(self._aws, task.address.kind, step)
+            except AwsError as error:
+                return self._note_refusal(key, step, error)
+            self._performed[key] = self._aws.clock.now()
+            # An update does not unmake what this run created.
+            is_news = not step.operation.startswith("Update") or task.address not in self.made
+            if made is not None and is_change and is_news:
+                self.made[task.address] = Made(step.operation, made)
+            self._on_done(task, step)
+        return None
+
+    def _note_refusal(self, key: _Key, step: Step, error: AwsError) -> Wait | Problem:
+        now, last = self._aws.clock.now(), self._refusals.get(key)
+        first = last.first if last else now
+        lost_replies = (last.lost_replies if last else 0) + error.unsure
+        wait = _refused(step, error)
+        if (
+            now - first >= writes.patience(error) and wait.on is On.AWS
+        ) or lost_replies >= _MOST_LOST_REPLIES:
+            problem = error.problems[0]
+            return Problem(f"Could not {step.summary}: {problem.cause}", problem.remedy)
+        # After a lost reply the write may have landed: look again once reads have caught up (JD2).
+        self._refusals[key] = _Refusal(
+            first, now + (LAG if error.unsure else _RETRY_AFTER), error, lost_replies
+        )
+        return wait
+
+
+def _refused(step: Step, error: AwsError) -> Wait:
+    on = step.if_refused if writes.is_about_a_member(error) else On.AWS
+    return Wait(on, f"to {step.summary}: {error.problems[0].cause}")

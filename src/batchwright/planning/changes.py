@@ -1,0 +1,165 @@
+"""What the changes of every kind have in common: comparing, creating, and updating in place."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from batchwright.planning import ownership
+from batchwright.planning.context import Context
+from batchwright.planning.tasks import Change, On, Refused, Step, Task, Wait
+from batchwright.planning.words import listed
+from batchwright.resources import launch_template, masking, tags
+from batchwright.resources.compare import Difference, differences
+from batchwright.resources.desired import Resource
+from batchwright.resources.kinds import KINDS
+from batchwright.resources.live import Live
+from batchwright.resources.rules import RULES
+from batchwright.resources.values import Json, Kind
+
+QUOTA = 50  # of environments, and of queues (QL1)
+
+
+@dataclass(frozen=True)
+class Comparison:
+    before: Json
+    after: Json
+    found: list[Difference]
+
+    @property
+    def fields(self) -> set[str]:
+        """The top-level fields that differ."""
+        return {item.path.partition(".")[0].partition("[")[0] for item in self.found}
+
+
+def compare(kind: Kind, held: Json, wanted: Json) -> Comparison:
+    before, after = RULES[kind].comparable(held, wanted)
+    return Comparison(before, after, differences(before, after))
+
+
+def attributes_of(live: Live) -> dict[str, Any]:
+    attributes: dict[str, Any] = {"name": live.name, "arn": live.arn}
+    if live.kind is Kind.JOB_DEFINITION:
+        attributes.update(revision=live.revision, arnPrefix=live.arn.rpartition(":")[0])
+    elif live.kind is Kind.LAUNCH_TEMPLATE:
+        attributes.update(id=live.data["LaunchTemplateId"], version=launch_template.latest(live))
+    return attributes
+
+
+def tag_differences(resource: Resource, live: Live | None) -> list[Difference]:
+    held = tags.users_own(live.tags) if live else {}
+    wanted = tags.users_own(resource.tags)
+    pairs = ((key, held.get(key), wanted.get(key)) for key in {**wanted, **held})
+    return [Difference(f"tags.{key}", old, new) for key, old, new in pairs if old != new]
+
+
+def describe(
+    resource: Resource,
+    live: Live | None,
+    action: str,
+    reasons: Sequence[str],
+    found: Sequence[Difference] = (),
+    steps: Sequence[str] = (),
+    protects: Sequence[str] = (),
+) -> Change:
+    shown = masking.mask_differences(
+        [*found, *tag_differences(resource, live)],
+        resource.secrets,
+        live.tags.get(tags.SENSITIVE, "") if live else "",
+    )
+    if live is not None and live.owner is None and action != "adopt":
+        reasons = [*reasons, "adopted: it gets this stack's ownership tag"]
+    return Change(str(resource.address), action, tuple(reasons), shown, tuple(steps), tuple(protects))
+
+
+def create_step(context: Context, resource: Resource) -> Step:
+    kind = resource.address.kind
+    return Step(
+        f"{'register a revision of' if kind is Kind.JOB_DEFINITION else 'create'} {resource.name}",
+        KINDS[kind].create_operation,
+        RULES[kind].to_send(resource.request),
+        ownership.wanted_tags(context, resource),
+    )
+
+
+def creation(context: Context, resource: Resource, going: Live | None = None) -> Task:
+    """`going` is a namesake that is still being deleted."""
+    address, kind = resource.address, resource.address.kind
+    context.unready.add(address)
+    context.attributes[address] = {"name": resource.name}
+    if kind is not Kind.LAUNCH_TEMPLATE:
+        attribute = "arnPrefix" if kind is Kind.JOB_DEFINITION else "arn"
+        context.attributes[address][attribute] = context.observed.arn(kind, resource.name)
+    fields = {key: value for key, value in resource.request.items() if key != KINDS[kind].name_field}
+    found = differences({}, RULES[kind].normalised(fields))
+    change = describe(resource, None, "create", ["created: it does not exist"], found)
+    if going is not None:
+        return Task(address, change, wait=Wait(On.AWS, f"the previous {going.name} is still being deleted"))
+    if wait := quota_wait(context, kind):
+        return Task(address, change, wait=wait)
+    return Task(address, change, [create_step(context, resource)])
+
+
+def quota_wait(context: Context, kind: Kind) -> Wait | None:
+    """Books a place under the quota, waits for one that is coming free, or refuses."""
+    existing = context.observed.all(kind) if kind in (Kind.COMPUTE_ENVIRONMENT, Kind.JOB_QUEUE) else None
+    if existing is None or len(existing) > QUOTA:  # more than the quota means that it has been raised
+        return None
+    if len(existing) + context.created.get(kind, 0) < QUOTA:
+        context.created[kind] = context.created.get(kind, 0) + 1
+        return None
+    noun = KINDS[kind].noun
+    ours = [live for live in existing if context.owns(live)]
+    twins = len(ours) - len({live.logical_name for live in ours})
+    leaving = any(context.is_leaving(live) or live.status == "DELETING" for live in ours)
+    if twins or leaving or (kind is Kind.COMPUTE_ENVIRONMENT and context.replacements):
+        return Wait(On.OTHER_TASK, f"the account is at its quota of {QUOTA} {noun}s until one has gone")
+    raise Refused(
+        f"This needs one more {noun}, and the account's quota of {QUOTA} is used up",
+        f"Delete a {noun} that is not in use, then apply again.",
+    )
+
+
+def in_place(
+    context: Context,
+    resource: Resource,
+    live: Live,
+    found: Sequence[Difference] = (),
+    steps: Sequence[Step] = (),
+    wait: Wait | None = None,
+    reasons: Sequence[str] = (),
+    marks: Collection[str] = (tags.REMOVED, tags.RETIRE),
+    protects: Sequence[str] = (),
+) -> Task | None:
+    """The task for a resource that stays: `steps`, and its tags. None when it is as it should be."""
+    changed = bool(found or steps or wait or tag_differences(resource, live))
+    if not changed and live.owner is None and context.options.claim:
+        return None
+    retagging = ownership.retag(context, resource, live, marks)
+    if not changed and not retagging:
+        return None
+    action, reasons = "update", list(reasons)
+    if found and not reasons:
+        reasons.append("updated in place")
+    if any(mark in live.tags for mark in marks):
+        reasons.append("kept: it was on its way out, and the stack wants it again")
+    if not changed and live.owner is None:
+        action, reasons = "adopt", ["adopted: it only gets this stack's ownership tag"]
+    if not reasons:
+        reasons.append(wait.reason if wait else "retagged: tags change in place")
+    # Ownership and marks come first. The sensitive tag comes last, or the old value would lose its mask.
+    first = live.owner is None or any(mark in live.tags for mark in marks)
+    ordered = [*retagging, *steps] if first else [*steps, *retagging]
+    change = describe(resource, live, action, reasons, found, protects=protects)
+    return Task(resource.address, change, ordered, wait)
+
+
+def unsettled(live: Live) -> Wait | None:
+    return None if live.settled else Wait(On.AWS, f"{live.name} is {live.status}")
+
+
+def warn_of_read_back(context: Context, resource: Resource, found: Sequence[Difference]) -> None:
+    context.warn(
+        resource.address,
+        f"AWS holds something other than what was sent, in {listed(item.path for item in found)}",
+        "Write these fields as `batchwright plan` shows that AWS holds them, or each apply repeats this.",
+    )

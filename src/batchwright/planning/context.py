@@ -1,0 +1,119 @@
+"""The inputs of one planning pass, and what its parts hand to each other."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
+from functools import cached_property
+from typing import Any, NamedTuple
+
+from batchwright.planning.observed import Need, Observed, Scan
+from batchwright.planning.tasks import On, Wait
+from batchwright.resources.desired import Stack
+from batchwright.resources.live import Live
+from batchwright.resources.problems import Problem
+from batchwright.resources.values import Address, Kind
+
+# Reads lag, and executions start on an old definition, for "a few seconds" (QL4, SF3).
+# Whatever cannot be undone therefore needs the same answer from two looks this far apart.
+LAG = timedelta(seconds=5)
+# Express executions cannot be listed, and last five minutes at most (SF7).
+EXPRESS_LIFETIME = timedelta(minutes=6)
+
+
+@dataclass(frozen=True)
+class Options:
+    """`active` limits the changes and `scope` everything, housekeeping included. None is no limit."""
+
+    scope: frozenset[Address] | None = None
+    active: frozenset[Address] | None = None
+    replace: Mapping[Address, frozenset[str]] = field(default_factory=dict)  # what must not stay current
+    adopt: bool = False
+    claim: bool = False  # a provider's state says it is ours; the tags follow with the first real change
+    destroy: bool = False
+    force: bool = False
+    retire: bool = True
+    retention_on_tags: bool = False  # a provider has no stack file for `prune` to read
+    has_retention: bool = True
+
+
+class Made(NamedTuple):
+    """From the reply to a write, which outranks a read (QL4)."""
+
+    operation: str
+    identity: str
+
+
+@dataclass(frozen=True)
+class Memory:
+    """What this run has learnt. Nothing depends on it surviving the run."""
+
+    made: Mapping[Address, Made] = field(default_factory=dict)
+    true_since: Mapping[str, datetime] = field(default_factory=dict)
+
+
+@dataclass
+class Context:
+    stack: Stack
+    observed: Observed
+    options: Options
+    memory: Memory
+    now: datetime
+    attributes: dict[Address, dict[str, Any]] = field(default_factory=dict)
+    unready: set[Address] = field(default_factory=set)
+    changing: set[Address] = field(default_factory=set)
+    needs: set[Need] = field(default_factory=set)
+    watching: set[str] = field(default_factory=set)
+    warnings: list[Problem] = field(default_factory=list)
+    created: dict[Kind, int] = field(default_factory=dict)
+    replacements: int = 0
+
+    @cached_property
+    def _addresses(self) -> dict[tuple[Kind, str], Address]:
+        return {(address.kind, item.name): address for address, item in self.stack.resources.items()}
+
+    def address_of(self, live: Live) -> Address:
+        return self._addresses.get((live.kind, live.logical_name), Address(live.kind, live.logical_name))
+
+    def in_file(self, live: Live) -> bool:
+        return (live.kind, live.logical_name) in self._addresses
+
+    def in_scope(self, address: Address) -> bool:
+        return self.options.scope is None or address in self.options.scope
+
+    def is_active(self, address: Address) -> bool:
+        return self.in_scope(address) and (self.options.active is None or address in self.options.active)
+
+    def owns(self, live: Live) -> bool:
+        """Ours already, or untagged and being taken over by this run."""
+        if live.owner is not None:
+            return live.owner == self.stack.name
+        address = self.address_of(live)
+        if self.options.claim:
+            return self.options.scope is not None and address in self.options.scope
+        return self.options.adopt and self.in_file(live) and self.in_scope(address)
+
+    def is_leaving(self, live: Live) -> bool:
+        """Ours, gone from the file, and marked so or about to be."""
+        if not self.owns(live) or self.in_file(live):
+            return False
+        return live.removed_at is not None or self.is_active(self.address_of(live))
+
+    def scan(self, need: Need) -> Scan:
+        """A scan that has not been made yet is one big gap."""
+        if self.options.force and need is not Need.TEMPLATE_USERS:
+            return Scan()
+        if need not in self.observed.scans:
+            self.needs.add(need)
+            return Scan(gaps=[Problem("not scanned yet")])
+        return self.observed.scans[need]
+
+    def second_look(self, fact: str) -> Wait | None:
+        """Call it in each pass in which `fact` is true. None once it has been true for long enough."""
+        self.watching.add(fact)
+        since = self.memory.true_since.get(fact)
+        if self.options.force or (since is not None and self.now - since >= LAG):
+            return None
+        return Wait(On.SECOND_LOOK, f"making sure that {fact}")
+
+    def warn(self, address: Address, cause: str, remedy: str = "") -> None:
+        self.warnings.append(Problem(cause, remedy, str(address)))

@@ -1,0 +1,139 @@
+"""The account's environments by logical name, the queues that use them, and the jobs on them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from datetime import timedelta
+
+from batchwright.planning.context import Context
+from batchwright.planning.observed import Job, Need
+from batchwright.planning.tasks import On, Wait
+from batchwright.planning.words import count, gap_wait
+from batchwright.resources import job_queue, tags
+from batchwright.resources.kinds import name_in
+from batchwright.resources.live import Live
+from batchwright.resources.values import Json, Kind
+
+_CLOCK_SKEW = timedelta(minutes=1)
+
+
+@dataclass(eq=False)
+class Group:
+    """One environment of a stack: the member that serves, and those on their way out."""
+
+    name: str
+    ours: bool = False  # and within this run's scope
+    members: list[Live] = field(default_factory=list)
+    target: Live | None = None
+    outgoing: list[Live] = field(default_factory=list)
+    leaving: bool = False
+    moves_foreign_queues: bool = False
+    wanted: Json | None = None  # its request, when this run plans it
+
+
+def generation(member: Live) -> int:
+    text = member.tags.get(tags.GENERATION, "")
+    return int(text) if text.isdecimal() else 1
+
+
+def is_usable(member: Live) -> bool:
+    return member.enabled and member.status == "VALID"
+
+
+def is_closed(member: Live) -> bool:
+    """No new job can land on it (CE3, CE23)."""
+    return member.status == "INVALID" or (not member.enabled and member.settled)
+
+
+class Fleet:
+    def __init__(self, context: Context) -> None:
+        self.context = context
+        self.environments = {live.name: live for live in context.observed.all(Kind.COMPUTE_ENVIRONMENT)}
+        self.queues = context.observed.all(Kind.JOB_QUEUE)
+        self._queues_of: dict[str, list[Live]] = {}
+        for queue in self.queues:
+            for _, name in job_queue.attached(queue):
+                self._queues_of.setdefault(name, []).append(queue)
+        self._groups: dict[tuple[str | None, str], Group] = {}
+        self._group_of: dict[str, Group] = {}
+        # Tagged ones first: an untagged namesake is not taken over while the stack has its own.
+        for live in sorted(self.environments.values(), key=lambda live: live.owner is None):
+            ours = (context.stack.name, live.logical_name)
+            taken = live.owner is None and context.owns(live) and ours not in self._groups
+            key = ours if taken else (live.owner, live.logical_name if live.owner else live.name)
+            group = self._group_of[live.name] = self._groups.setdefault(key, Group(key[1]))
+            group.members.append(live)
+            group.ours = key == ours and context.in_scope(context.address_of(live))
+        for group in self._groups.values():
+            self._read_marks(group)
+
+    def _read_marks(self, group: Group) -> None:
+        removed = any(member.removed_at for member in group.members)
+        group.leaving = group.ours and removed and not self.context.in_file(group.members[0])
+        group.moves_foreign_queues = any(tags.FOREIGN_QUEUES in member.tags for member in group.members)
+        if group.leaving:
+            group.outgoing = list(group.members)
+            return
+        staying = [member for member in group.members if not member.retired_at]
+        group.target = self.best(staying)
+        # With nothing to take over from it, a retired member is all that its queues have.
+        going = [m for m in group.members if m.status == "DELETING" or (m.retired_at and group.target)]
+        group.outgoing = going if group.ours else []
+
+    @property
+    def our_groups(self) -> list[Group]:
+        return [group for group in self._groups.values() if group.ours]
+
+    def own(self, name: str) -> Group:
+        """The stack's group of that name, which may have no member yet."""
+        return self._groups.setdefault((self.context.stack.name, name), Group(name, ours=True))
+
+    def group_for(self, name_or_arn: str) -> Group | None:
+        name = name_in(name_or_arn)
+        by_logical_name = (group for (_, logical), group in self._groups.items() if logical == name)
+        ours = self._groups.get((self.context.stack.name, name))
+        return self._group_of.get(name) or ours or next(by_logical_name, None)
+
+    def expect(self, name: str, group: Group) -> None:
+        self._group_of.setdefault(name, group)
+
+    def queues_of(self, member: Live) -> Sequence[Live]:
+        return self._queues_of.get(member.name, ())
+
+    def best(self, members: Sequence[Live]) -> Live | None:
+        def rank(member: Live) -> tuple[bool, bool, bool, int]:
+            valid = member.status != "INVALID"
+            return not member.retired_at, bool(self.queues_of(member)), valid, generation(member)
+
+        return max((m for m in members if m.status != "DELETING"), key=rank, default=None)
+
+    def jobs_on(self, member: Live, queue: Live | None = None) -> list[Job]:
+        jobs = self.context.scan(Need.JOBS).jobs
+        return [j for j in jobs if self._may_be_on(j, member) and (queue is None or j.queue == queue.name)]
+
+    def _may_be_on(self, job: Job, member: Live) -> bool:
+        if not job.running:
+            return False
+        if job.cluster is not None and member.data.get("ecsClusterArn"):
+            known = any(
+                name_in(e.data.get("ecsClusterArn", "")) == job.cluster for e in self.environments.values()
+            )
+            if known:
+                return job.cluster == name_in(member.data["ecsClusterArn"])
+        # A job that cannot be placed counts against every environment that could have taken it (JQ18).
+        closed_at = None if member.enabled else member.retired_at
+        if closed_at and job.created and job.created > closed_at + _CLOCK_SKEW:
+            return False
+        return any(queue.name == job.queue for queue in self.queues_of(member))
+
+    def waiting_jobs(self, queues: Sequence[Live]) -> list[Job]:
+        names = {queue.name for queue in queues}
+        return [job for job in self.context.scan(Need.JOBS).jobs if not job.running and job.queue in names]
+
+    def until_idle(self, member: Live, queue: Live | None = None) -> Wait | None:
+        """None once it is certain that no job, or none of that queue, runs on the member."""
+        scan = self.context.scan(Need.JOBS)
+        if jobs := self.jobs_on(member, queue):
+            return Wait(On.WORK, f"{count(len(jobs), 'running job')} on {member.name}")
+        if scan.gaps:
+            return gap_wait(scan)
+        return self.context.second_look(f"no job{f' of {queue.name}' if queue else ''} runs on {member.name}")

@@ -1,0 +1,112 @@
+"""A queue keeps its name and is never replaced: deleting one ends its jobs (JQ5)."""
+
+from dataclasses import replace
+from typing import Any
+
+from batchwright.planning import changes, ownership, wiring
+from batchwright.planning.fleet import Fleet, Group
+from batchwright.planning.tasks import Lacking, On, Refused, Step, Task, Wait
+from batchwright.planning.wiring import Wanted, Wiring
+from batchwright.resources import job_queue
+from batchwright.resources.desired import Resource
+from batchwright.resources.job_queue import ORDER
+from batchwright.resources.live import Live
+from batchwright.resources.values import Json, is_known
+
+_NEW_NAME = (
+    "Add a queue under a new name and move the callers over;"
+    " then remove this one, which goes once its jobs are done."
+)
+
+
+def plan(fleet: Fleet, resource: Resource, wirings: dict[str, Wiring]) -> Task | None:
+    """Adds to `wirings` when this change takes charge of the queue's list."""
+    context = fleet.context
+    live = ownership.find(context, resource)
+    wanted = _wanted(fleet, resource, live)
+    if live is None or live.status == "DELETING":
+        return _create(fleet, resource, wanted, live)
+    context.attributes[resource.address] = changes.attributes_of(live)
+    held = {**job_queue.request_of(live), ORDER: _by_name(wiring.listed_groups(fleet, live))}
+    request = resource.request if wanted is None else {**resource.request, ORDER: _by_name(wanted)}
+    compared = changes.compare(live.kind, held, request)
+    _require_updatable(fleet, live, compared, wanted or ())
+    if live.status == "INVALID" and resource.address in context.memory.made:
+        raise Refused(
+            f"{live.name} became INVALID: {live.status_reason}", "Correct the cause and apply again."
+        )
+    if live.status == "CREATING":
+        context.unready.add(resource.address)
+    ours_to_await = compared.found or live.status == "CREATING" or resource.address in context.memory.made
+    wait = changes.unsettled(live) if ours_to_await else None
+
+    fields = job_queue.update_request(resource.request, compared.fields - {ORDER})
+    steps = (
+        [Step(f"update {live.name}", "UpdateJobQueue", {"jobQueue": live.arn, **fields})] if fields else []
+    )
+    protects = []
+    if ORDER in compared.fields and wanted is not None:
+        wired = wirings[live.name] = wiring.wire(fleet, live, wanted)
+        steps = [wired.step(fields)] if wired.changed else steps
+        wait = wait or wired.wait or Wait(On.OTHER_TASK, "its environments are not all in service yet")
+        if wait.on is On.WORK:
+            protects.append(f"an environment stays listed, in last place, for {wait.reason}")
+    if "state" in compared.fields and live.enabled:
+        context.warn(resource.address, "A DISABLED queue refuses new jobs, those of running workflows too")
+    steps = steps if live.settled else []
+    return changes.in_place(context, resource, live, compared.found, steps, wait, protects=protects)
+
+
+def _wanted(fleet: Fleet, resource: Resource, live: Live | None) -> Wanted | None:
+    """None while a provider does not know the list yet."""
+    entries: Any = resource.request.get(ORDER) or []
+    if not is_known(entries):
+        return None
+    wanted = []
+    for entry in sorted(entries, key=lambda entry: entry["order"]):
+        name = entry["computeEnvironment"]
+        group = fleet.group_for(name)
+        if group is None:
+            raise Lacking(f"compute environment {name}")
+        if group.members and fleet.context.is_leaving(group.members[0]):
+            raise Refused(f"It lists {group.name}, which has left the stack", "Take it off the list too.")
+        is_listed = live is not None and any(live in fleet.queues_of(member) for member in group.members)
+        if not is_listed and group.wanted is None and group.target and group.target.status == "INVALID":
+            cause = f"The compute environment {group.name} is INVALID: {group.target.status_reason}"
+            raise Refused(cause, "Repair it first: a queue takes only VALID environments.")
+        wanted.append((entry["order"], group))
+    return wanted
+
+
+def _by_name(wanted: Wanted) -> list[Json]:
+    return [{"order": order, "computeEnvironment": group.name} for order, group in wanted]
+
+
+def _create(fleet: Fleet, resource: Resource, wanted: Wanted | None, going: Live | None) -> Task:
+    targets = [(order, group.target) for order, group in wanted or ()]
+    order = [{"order": order, "computeEnvironment": target.arn} for order, target in targets if target]
+    if wanted and len(order) == len(wanted):
+        resource = replace(resource, request={**resource.request, ORDER: order})
+    task = changes.creation(fleet.context, resource, going)
+    wait = next((wait for _, target in targets if target and (wait := changes.unsettled(target))), None)
+    return replace(task, steps=(), wait=wait) if wait else task
+
+
+def _require_updatable(fleet: Fleet, live: Live, compared: changes.Comparison, wanted: Wanted) -> None:
+    had, has = ("schedulingPolicyArn" in side for side in (compared.before, compared.after))
+    if had != has:
+        cause = "A fair-share queue cannot lose" if had else "A first-in, first-out queue cannot gain"
+        callers = f"Callers must {'stop passing' if had else 'pass'} a shareIdentifier."  # (JQ6)
+        raise Refused(f"{cause} a scheduling policy", f"{_NEW_NAME} {callers}")
+    if "jobQueueType" in compared.fields or (ORDER in compared.before) != (ORDER in compared.after):
+        raise Refused("A queue cannot change its type, or be left without a compute environment", _NEW_NAME)
+    attached = [
+        fleet.environments[name] for _, name in job_queue.attached(live) if name in fleet.environments
+    ]
+    for _, group in wanted:
+        if attached and not any(member in attached for member in group.members):
+            wiring.require_compatible(live, attached[0].data, _request(group), _NEW_NAME)
+
+
+def _request(group: Group) -> Json:
+    return group.wanted or (group.target.data if group.target else {})

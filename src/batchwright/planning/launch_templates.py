@@ -1,0 +1,50 @@
+"""A changed launch template gets a new version, which becomes its default (LT1, LT2)."""
+
+from batchwright.planning import changes, ownership
+from batchwright.planning.context import Context
+from batchwright.planning.tasks import Step, Task
+from batchwright.resources import launch_template, tags
+from batchwright.resources.desired import Resource
+from batchwright.resources.live import Live
+
+_MARKS = (tags.REMOVED,)  # on a template, the retirement tag is about its old versions
+
+
+def identity(live: Live) -> str:
+    return f"{live.data['LaunchTemplateId']}:{launch_template.latest(live)}"
+
+
+def plan(context: Context, resource: Resource) -> Task | None:
+    address = resource.address
+    live = ownership.find(context, resource)
+    if live is None:
+        return changes.creation(context, resource)
+    template = {"LaunchTemplateId": live.data["LaunchTemplateId"]}
+    versions = launch_template.versions(live)
+    made = context.memory.made.get(address)
+    just_made = made is not None and int(made.identity) in versions
+    number = int(made.identity) if made and just_made else launch_template.latest(live)
+    found = changes.compare(address.kind, launch_template.request_of(live, number), resource.request).found
+    forced = identity(live) in context.options.replace.get(address, ())
+    context.attributes[address] = {**changes.attributes_of(live), "version": number}
+
+    if not just_made and (found or forced or made):
+        context.unready.add(address)
+        del context.attributes[address]["version"]
+        request = launch_template.to_send(resource.request)
+        params = {**template, **{key: request[key] for key in ("LaunchTemplateData", "VersionDescription")}}
+        create = Step(f"create a version of {live.name}", "CreateLaunchTemplateVersion", params)
+        cause = (
+            f"version {number} differs, and versions cannot change" if found else "asked for with --replace"
+        )
+        change = changes.describe(resource, live, "revise", [f"new version: {cause}"], found)
+        return Task(address, change, [*ownership.take_over(context, live), create])
+
+    if found:
+        changes.warn_of_read_back(context, resource, found)
+    if live.data["DefaultVersionNumber"] != number and launch_template.is_ours(versions.get(number, {})):
+        params = {**template, "DefaultVersion": str(number)}
+        step = Step(f"make version {number} the default of {live.name}", "ModifyLaunchTemplate", params)
+        reasons = [f"updated in place: version {number} becomes the default"]
+        return changes.in_place(context, resource, live, steps=[step], reasons=reasons, marks=_MARKS)
+    return changes.in_place(context, resource, live, marks=_MARKS)

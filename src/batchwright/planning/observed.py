@@ -1,0 +1,100 @@
+"""What was read from AWS: the resources, and the scans for work that depends on them."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
+from enum import Enum, auto
+
+from batchwright.resources.desired import Source
+from batchwright.resources.kinds import KINDS
+from batchwright.resources.live import Live
+from batchwright.resources.mentions import Mentions
+from batchwright.resources.problems import Problem
+from batchwright.resources.values import Kind
+
+
+class Need(Enum):
+    """A scan. Scans are costly, so one is made only when a plan asks for it."""
+
+    CALLERS = auto()  # every trigger, machine, version and execution
+    HOLDERS = auto()  # the sources that `retention.scan` names, jobs among them
+    JOBS = auto()  # where every unfinished job is
+    TEMPLATE_USERS = auto()  # users of launch templates outside Batch
+
+
+@dataclass(frozen=True, slots=True)
+class Job:
+    """An unfinished job. `cluster` is None where AWS does not say where it runs (JQ17)."""
+
+    id: str
+    name: str
+    queue: str
+    running: bool
+    created: datetime | None = None
+    cluster: str | None = None
+    definition: tuple[str, int] | None = None
+    is_child: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Holder:
+    """Something that may still submit a job. A rerunnable execution has ended, so is not `running`."""
+
+    source: Source
+    name: str
+    mentions: Mentions
+    machine: str = ""
+    started: datetime | None = None
+    running: bool = False
+    express: bool = False
+
+
+@dataclass(frozen=True)
+class TemplateUse:
+    user: str
+    template: str  # id or name
+    version: str
+
+
+@dataclass(frozen=True)
+class Scan:
+    """With `gaps`, something could not be read, and an absence proves nothing."""
+
+    jobs: Sequence[Job] = ()
+    holders: Sequence[Holder] = ()
+    template_uses: Sequence[TemplateUse] = ()
+    gaps: Sequence[Problem] = ()
+
+
+@dataclass(frozen=True)
+class Reads:
+    """What to observe: these names of each kind, and with `discover` whatever else the stack owns."""
+
+    stack: str
+    names: Mapping[Kind, frozenset[str]]
+    discover: bool = False
+
+
+@dataclass(frozen=True)
+class Observed:
+    """`resources` maps a kind and an AWS name to what exists: one thing, or revisions, newest first."""
+
+    partition: str
+    region: str
+    account: str
+    resources: Mapping[Kind, Mapping[str, Sequence[Live]]] = field(default_factory=dict)
+    scans: Mapping[Need, Scan] = field(default_factory=dict)
+    warnings: Sequence[Problem] = ()
+
+    def named(self, kind: Kind, name: str) -> Sequence[Live]:
+        return self.resources.get(kind, {}).get(name, ())
+
+    def one(self, kind: Kind, name: str) -> Live | None:
+        found = self.named(kind, name)
+        return found[0] if found else None
+
+    def all(self, kind: Kind) -> list[Live]:
+        return [live for _, found in sorted(self.resources.get(kind, {}).items()) for live in found]
+
+    def arn(self, kind: Kind, name: str) -> str:
+        return KINDS[kind].arn(self.partition, self.region, self.account, name)

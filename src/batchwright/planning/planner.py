@@ -1,0 +1,156 @@
+"""One planning pass: desired and observed to the steps that are safe now.
+
+A run performs those steps, observes, and plans again, so recovery is no special case.
+"""
+
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+from datetime import datetime
+
+from batchwright.planning import (
+    changes,
+    drains,
+    environments,
+    job_definitions,
+    job_queues,
+    launch_templates,
+    removals,
+    retention,
+    scheduling_policies,
+    state_machines,
+    template_retention,
+)
+from batchwright.planning.context import Context, Memory, Options
+from batchwright.planning.fleet import Fleet
+from batchwright.planning.observed import Observed, Reads
+from batchwright.planning.tasks import Change, Draft, Lacking, On, Refused, Task, Wait
+from batchwright.planning.wiring import Wiring
+from batchwright.planning.words import listed
+from batchwright.resources import compute_environment
+from batchwright.resources.desired import Resource, Stack
+from batchwright.resources.live import Live
+from batchwright.resources.problems import Problem
+from batchwright.resources.values import Address, Json, Kind, resolve
+
+# The kinds that must be observed to plan a kind.
+_NEIGHBOURS = {
+    Kind.LAUNCH_TEMPLATE: (Kind.COMPUTE_ENVIRONMENT,),
+    Kind.COMPUTE_ENVIRONMENT: (Kind.JOB_QUEUE, Kind.LAUNCH_TEMPLATE),
+    Kind.SCHEDULING_POLICY: (Kind.JOB_QUEUE,),
+    Kind.JOB_QUEUE: (Kind.COMPUTE_ENVIRONMENT,),
+}
+
+
+def with_neighbours(kinds: Iterable[Kind]) -> set[Kind]:
+    return {found for kind in kinds for found in (kind, *_NEIGHBOURS.get(kind, ()))}
+
+
+def with_dependencies(stack: Stack, addresses: Iterable[Address]) -> frozenset[Address]:
+    found = set(addresses)
+    for address, resource in reversed(list(stack.resources.items())):
+        if address in found:
+            found |= resource.depends_on
+    return frozenset(found)
+
+
+def reads(stack: Stack, scope: frozenset[Address] | None) -> Reads:
+    addresses = stack.resources.keys() if scope is None else scope
+    kinds = with_neighbours(Kind if scope is None else {address.kind for address in scope})
+    names: dict[Kind, set[str]] = {kind: set() for kind in Kind if kind in kinds}
+    for address in addresses:
+        resource = stack.resources.get(address)
+        names[address.kind].add(resource.name if resource else address.key)
+        if resource and address.kind is Kind.COMPUTE_ENVIRONMENT:
+            for use in compute_environment.template_uses(resource.request):
+                if isinstance(given := use.get("launchTemplateId") or use["launchTemplateName"], str):
+                    names[Kind.LAUNCH_TEMPLATE].add(given)
+    return Reads(stack.name, {kind: frozenset(found) for kind, found in names.items()}, scope is None)
+
+
+def plan(stack: Stack, observed: Observed, options: Options, memory: Memory, now: datetime) -> Draft:
+    context = Context(stack, observed, options, memory, now)
+    fleet = Fleet(context)
+    wirings: dict[str, Wiring] = {}
+    planners: dict[Kind, Callable[[Resource], Task | None]] = {
+        Kind.LAUNCH_TEMPLATE: lambda resource: launch_templates.plan(context, resource),
+        Kind.COMPUTE_ENVIRONMENT: lambda resource: environments.plan(fleet, resource),
+        Kind.SCHEDULING_POLICY: lambda resource: scheduling_policies.plan(context, resource),
+        Kind.JOB_QUEUE: lambda resource: job_queues.plan(fleet, resource, wirings),
+        Kind.JOB_DEFINITION: lambda resource: job_definitions.plan(context, resource),
+        Kind.STATE_MACHINE: lambda resource: state_machines.plan(context, resource),
+    }
+    tasks: list[Task] = []
+    machines: dict[Address, Json] = {}
+    for address, resource in stack.resources.items():
+        resource = _resolved(context, resource)
+        if address.kind is Kind.STATE_MACHINE:
+            machines[address] = resource.request
+        if not context.is_active(address):
+            if live := deployed(fleet, resource):
+                context.attributes[address] = changes.attributes_of(live)
+        elif task := _plan_resource(context, resource, planners[address.kind]):
+            tasks.append(task)
+            context.changing.add(address)
+
+    marking, finishing = removals.plan(fleet)
+    context.changing.update(task.address for task in marking)
+    queues = (task for task in [*tasks, *finishing] if task.steps and task.address.kind is Kind.JOB_QUEUE)
+    written = {step.params["jobQueue"] for task in queues for step in task.steps if "jobQueue" in step.params}
+    housekeeping = [*drains.plan(fleet, wirings, written), *finishing]
+    if options.retire:
+        housekeeping += [*retention.plan(context, machines), *template_retention.plan(context)]
+    return Draft(
+        changes=[*tasks, *marking],
+        housekeeping=housekeeping,
+        warnings=list(dict.fromkeys([*observed.warnings, *context.warnings])),
+        attributes=context.attributes,
+        unready=frozenset(context.unready),
+        needs=frozenset(context.needs),
+        watching=frozenset(context.watching),
+    )
+
+
+def deployed(fleet: Fleet, resource: Resource) -> Live | None:
+    """What stands for the resource in AWS right now, whatever the file says."""
+    context, kind = fleet.context, resource.address.kind
+    if kind is Kind.COMPUTE_ENVIRONMENT:
+        return fleet.best(fleet.own(resource.name).members)
+    if kind is Kind.JOB_DEFINITION:
+        return next(iter(job_definitions.our_revisions(context, resource.name)), None)
+    live = context.observed.one(kind, resource.name)
+    return live if live and context.owns(live) and live.status != "DELETING" else None
+
+
+def identities(fleet: Fleet, resource: Resource) -> frozenset[str]:
+    """What `--replace` must move away from."""
+    if resource.address.kind is Kind.COMPUTE_ENVIRONMENT:
+        return frozenset(member.name for member in fleet.own(resource.name).members)
+    live = deployed(fleet, resource)
+    if live is None:
+        return frozenset()
+    return frozenset([launch_templates.identity(live) if live.kind is Kind.LAUNCH_TEMPLATE else live.arn])
+
+
+def _resolved(context: Context, resource: Resource) -> Resource:
+    if not resource.depends_on:
+        return resource
+    request, tags = resolve([resource.request, dict(resource.tags)], context.attributes)
+    return replace(resource, request=request, tags=tags)
+
+
+def _plan_resource(
+    context: Context, resource: Resource, planner: Callable[[Resource], Task | None]
+) -> Task | None:
+    address = resource.address
+    try:
+        task = planner(resource)
+    except Refused as refusal:
+        context.unready.add(address)
+        place = f"{resource.place}: {address}" if resource.place else str(address)
+        error = Problem(refusal.cause, refusal.remedy, place)
+        change = Change(str(address), "update", (refusal.cause,))
+        return Task(address, change, error=error, lacks_a_resource=isinstance(refusal, Lacking))
+    awaited = sorted(a for a in resource.depends_on if a in context.unready or a not in context.attributes)
+    if task is None or not awaited:
+        return task
+    return replace(task, steps=(), wait=Wait(On.OTHER_TASK, f"it needs {listed(map(str, awaited))}"))

@@ -1,0 +1,23 @@
+"""Scheduling policies change in place (JQ7)."""
+
+from batchwright.planning import changes, ownership
+from batchwright.planning.context import Context
+from batchwright.planning.tasks import Refused, Step, Task
+from batchwright.resources import scheduling_policy
+from batchwright.resources.desired import Resource
+
+
+def plan(context: Context, resource: Resource) -> Task | None:
+    live = ownership.find(context, resource)
+    if live is None:
+        return changes.creation(context, resource)
+    context.attributes[resource.address] = changes.attributes_of(live)
+    compared = changes.compare(live.kind, scheduling_policy.request_of(live), resource.request)
+    if ("quotaSharePolicy" in compared.before) != ("quotaSharePolicy" in compared.after):
+        raise Refused(
+            "A scheduling policy cannot change between fair share and quota share",
+            "Give it a new name: the new policy is created, and the old one goes once no queue uses it.",
+        )
+    params = {"arn": live.arn, **scheduling_policy.update_request(resource.request)}
+    steps = [Step(f"update {live.name}", "UpdateSchedulingPolicy", params)] if compared.found else []
+    return changes.in_place(context, resource, live, compared.found, steps)

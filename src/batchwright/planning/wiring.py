@@ -1,0 +1,136 @@
+"""Which environments a queue lists right now, on the way to the list that it should have.
+
+Detaching may end running jobs (CE26), so an environment stays listed, in last place, until it has none.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from batchwright.planning.changes import unsettled
+from batchwright.planning.fleet import Fleet, Group, is_closed, is_usable
+from batchwright.planning.tasks import On, Refused, Step, Wait
+from batchwright.planning.words import count
+from batchwright.resources import compute_environment, job_queue
+from batchwright.resources.live import Live
+from batchwright.resources.values import Json
+
+NEW_QUEUE = (
+    "Add a queue and an environment under new names and move the callers over;"
+    " then remove the old ones, which go once their jobs are done."
+)
+
+Wanted = Sequence[tuple[int, Group]]
+
+
+@dataclass
+class Wiring:
+    queue: Live
+    wanted: list[Group]
+    entries: list[tuple[int, Live]] = field(default_factory=list)
+    starved: list[Group] = field(default_factory=list)  # their new member has no slot yet
+    lingering: list[Live] = field(default_factory=list)
+    wait: Wait | None = None
+    changed: bool = False
+
+    def order(self) -> list[Json]:
+        return [{"order": order, "computeEnvironment": member.arn} for order, member in self.entries]
+
+    def step(self, other_fields: Json | None = None) -> Step:
+        names = ", ".join(member.name for _, member in self.entries)
+        params = {"jobQueue": self.queue.arn, **(other_fields or {}), job_queue.ORDER: self.order()}
+        # AWS may refuse a list that has a disabled or INVALID member (JQ3), until that one has drained.
+        blocked = On.WORK if any(is_closed(member) for _, member in self.entries) else On.AWS
+        return Step(f"point {self.queue.name} at {names}", "UpdateJobQueue", params, if_refused=blocked)
+
+
+def require_compatible(queue: Live, old: Json, new: Json, remedy: str) -> None:
+    for trait in (compute_environment.family, compute_environment.architecture):
+        before, after = trait(old), trait(new)
+        if before and after and before != after:
+            raise Refused(f"The queue {queue.name} cannot move from {before} to {after} environments", remedy)
+
+
+def listed_groups(fleet: Fleet, queue: Live) -> list[tuple[int, Group]]:
+    """The live list by logical name, without environments that were removed and already disabled."""
+    groups: dict[Group, int] = {}
+    for order, name in job_queue.attached(queue):
+        group = fleet.group_for(name) or Group(name)
+        if not (group.leaving and all(member.retired_at and not member.enabled for member in group.members)):
+            groups.setdefault(group, order)
+    return [(order, group) for group, order in groups.items()]
+
+
+def may_move(fleet: Fleet, queue: Live, group: Group) -> bool:
+    return group.ours and (fleet.context.owns(queue) or group.moves_foreign_queues)
+
+
+def wire(fleet: Fleet, queue: Live, wanted: Wanted) -> Wiring:
+    wiring = Wiring(queue, [group for _, group in wanted])
+    listed = job_queue.attached(queue)
+    if missing := [name for _, name in listed if name not in fleet.environments]:
+        wiring.wait = Wait(On.AWS, f"{missing[0]} is not visible yet")
+        return wiring
+    attached = [fleet.environments[name] for _, name in listed]
+    heads = {group: _head(fleet, queue, group, attached) for _, group in wanted}
+
+    waits: list[Wait] = []
+    kept = [member for member in attached if member in heads.values()]
+    for member in attached:
+        if member not in kept and (wait := _until_detachable(fleet, wiring, member, attached)):
+            kept.append(member)
+            waits.append(wait)
+    for order, group in wanted:
+        head = heads[group]
+        if head is not None and head not in kept:
+            if len(kept) < job_queue.SLOTS:
+                kept.append(head)
+            else:
+                wiring.starved.append(group)
+                head = next((member for member in kept if member in group.members), None)
+        if head is not None:
+            wiring.entries.append((order, head))
+    placed = [member for _, member in wiring.entries]
+    wiring.lingering = [member for member in kept if member not in placed]
+    last = max((order for order, _ in wanted), default=0)
+    settled_list = [(order, member.name) for order, member in wiring.entries] == listed[: len(placed)]
+    wiring.entries += [(last + offset, member) for offset, member in enumerate(wiring.lingering, 1)]
+
+    same = settled_list and [member for _, member in wiring.entries] == attached
+    busy = next(filter(None, map(unsettled, [queue, *kept])), None)
+    wiring.changed = not same and bool(wiring.entries) and busy is None
+    wiring.wait = busy if busy and not same else min(waits, key=lambda wait: wait.on.value, default=None)
+    return wiring
+
+
+def _head(fleet: Fleet, queue: Live, group: Group, attached: list[Live]) -> Live | None:
+    """The member that should have the group's place. A new one must be VALID (JQ2)."""
+    present = [member for member in attached if member in group.members]
+    target = group.target
+    if (
+        target is not None
+        and (target in present or target.status == "VALID")
+        and (
+            not present
+            or (may_move(fleet, queue, group) and all(m is target or m in group.outgoing for m in present))
+        )
+    ):
+        return target
+    return present[0] if present else None
+
+
+def _until_detachable(fleet: Fleet, wiring: Wiring, member: Live, attached: list[Live]) -> Wait | None:
+    queue, group = wiring.queue, fleet.group_for(member.name)
+    if group in wiring.wanted and group is not None:
+        if member not in group.outgoing or not may_move(fleet, queue, group):
+            return Wait(On.OTHER_TASK, f"{member.name} is still in service")
+        if not is_closed(member):
+            return Wait(On.OTHER_TASK, f"{member.name} is not disabled yet")
+    if is_closed(member):
+        return fleet.until_idle(member)
+    # It stays open for other queues, so this queue's jobs must have somewhere better to go first.
+    if not any(map(is_usable, attached[: attached.index(member)])):
+        if waiting := fleet.waiting_jobs([queue]):
+            return Wait(On.WORK, f"{count(len(waiting), 'job')} of {queue.name} may start on {member.name}")
+        if not any(not group.leaving and group.target and is_closed(group.target) for group in wiring.wanted):
+            return Wait(On.OTHER_TASK, f"{member.name} is the first choice of {queue.name}")
+    return fleet.until_idle(member, queue)
