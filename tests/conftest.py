@@ -2,6 +2,8 @@
 
 import os
 
+import pytest
+
 if not os.environ.get("BATCHWRIGHT_SCRATCH_ACCOUNT"):
     for name in [name for name in os.environ if name.startswith("AWS_")]:
         del os.environ[name]
@@ -15,3 +17,16 @@ if not os.environ.get("BATCHWRIGHT_SCRATCH_ACCOUNT"):
         AWS_SHARED_CREDENTIALS_FILE=os.devnull,
         CHECKPOINT_DISABLE="1",
     )
+
+
+@pytest.fixture
+def make_world(tmp_path):
+    """Takes the sandbox's switches."""
+    from tests.world import World
+
+    return lambda **switches: World(tmp_path, **switches)
+
+
+@pytest.fixture
+def world(make_world):
+    return make_world()

@@ -1,0 +1,165 @@
+"""A stack file, the real engine and an in-process sandbox on a clock that the test moves."""
+
+import json
+from datetime import timedelta
+
+from batchwright import Deployment
+from batchwright.sandbox import ManualClock, Sandbox, Switches
+
+ENGINE = "batchwright"
+ROLE = "arn:aws:iam::123456789012:role/pipeline"
+CUSTOM_SERVICE_ROLE = "arn:aws:iam::123456789012:role/BatchServiceRole"
+AT_ONCE = {"keep": 1, "grace": "0s"}
+
+
+def definition(image="busybox:1", **fields):
+    sizes = [{"type": "VCPU", "value": "1"}, {"type": "MEMORY", "value": "512"}]
+    container = {"image": image, "command": ["true"], "resourceRequirements": sizes}
+    return {"type": "container", "containerProperties": {**container, **fields.pop("container", {})}, **fields}
+
+
+def environment(template=None, strategy="BEST_FIT_PROGRESSIVE", resources=None, **fields):
+    compute = {
+        "type": "EC2",
+        "allocationStrategy": strategy,
+        "minvCpus": 0,
+        "maxvCpus": 64,
+        "instanceTypes": ["m6i"],
+        "instanceRole": "ecsInstanceRole",
+        "subnets": ["subnet-1"],
+        "securityGroupIds": ["sg-1"],
+        **({"launchTemplate": template} if template else {}),
+        **(resources or {}),
+    }
+    return {"type": "MANAGED", "computeResources": compute, **fields}
+
+
+def fargate(**resources):
+    compute = {"type": "FARGATE", "maxvCpus": 16, "subnets": ["subnet-1"], "securityGroupIds": ["sg-1"]}
+    return {"type": "MANAGED", "computeResources": {**compute, **resources}}
+
+
+def queue(*environments, **fields):
+    order = [{"order": number, "computeEnvironment": name} for number, name in enumerate(environments, 1)]
+    return {"priority": 1, "computeEnvironmentOrder": order, **fields}
+
+
+def template(text="one"):
+    return {"launchTemplateData": {"userData": f"#!/bin/bash\necho {text}\n"}}
+
+
+def submit_task(job_definition, job_queue="main", **fields):
+    request = {"JobName": "step", "JobQueue": job_queue, "JobDefinition": job_definition}
+    return {"Type": "Task", "Resource": "arn:aws:states:::batch:submitJob.sync", "Parameters": request, **fields}
+
+
+def wait_then(task, seconds=600):
+    first = {"Type": "Wait", "Seconds": seconds, "Next": "Second"}
+    return {"StartAt": "First", "States": {"First": first, "Second": {**task, "End": True}}}
+
+
+def pipeline(image="busybox:1", user_data="one", **top):
+    """A template, an environment, a queue, a definition, and a machine that waits and then submits."""
+    task = submit_task("${{ jobDefinitions.align.arn }}", "${{ jobQueues.main.arn }}")
+    return {
+        "stack": "pipeline",
+        "launchTemplates": {"worker": template(user_data)},
+        "computeEnvironments": {"spot": environment({"launchTemplateName": "worker"})},
+        "jobQueues": {"main": queue("spot")},
+        "jobDefinitions": {"align": definition(image)},
+        "stateMachines": {"nightly": {"roleArn": ROLE, "definition": wait_then(task)}},
+        "outputs": {"align": "${{ jobDefinitions.align.arn }}"},
+        **top,
+    }
+
+
+class World:
+    def __init__(self, directory, **switches):
+        self.file = directory / "batchwright.yaml"
+        self.clock = ManualClock()
+        self.sandbox = Sandbox(clock=self.clock, switches=Switches(**switches))
+        self.events = []
+
+    def __getattr__(self, service):
+        """`world.batch`, `world.stepfunctions` and so on are clients for changes made by hand."""
+        return self.sandbox.client(service)
+
+    def deployment(self, stack=None, **options):
+        if stack is not None:
+            self.file.write_text(json.dumps(stack, indent=1))
+        options = {"concurrency": 1, "on_event": self.events.append, **options}
+        return Deployment(self.file, session=self.sandbox.session(ENGINE), clock=self.clock, **options)
+
+    def plan(self, stack=None, **options):
+        return self.deployment(stack).plan(**options)
+
+    def try_apply(self, stack=None, wait=0, **options):
+        return self.deployment(stack).apply(wait=timedelta(seconds=wait), **options)
+
+    def apply(self, stack=None, **options):
+        result = self.try_apply(stack, **options)
+        assert result.ok, "\n".join(map(str, result.failures))
+        return result
+
+    def prune(self, **options):
+        result = self.deployment().prune(**options)
+        assert result.ok, "\n".join(map(str, result.failures))
+        return result
+
+    def writes_of(self, action):
+        """The operations that the engine sends while `action` runs."""
+        before = len(self.sandbox.writes(ENGINE))
+        action()
+        return [call.operation for call in self.sandbox.writes(ENGINE)[before:]]
+
+    def assert_converged(self):
+        assert self.plan().changes == ()
+        assert self.writes_of(self.apply) == []
+
+    def advance(self, seconds):
+        self.sandbox.advance(seconds)
+
+    def revisions(self, name="align", status="ACTIVE"):
+        pages = self.batch.get_paginator("describe_job_definitions").paginate(jobDefinitionName=name, status=status)
+        found = {item["revision"]: item for page in pages for item in page["jobDefinitions"]}
+        return dict(sorted(found.items()))
+
+    def active(self, name="align"):
+        return list(self.revisions(name))
+
+    def environments(self):
+        found = self.batch.describe_compute_environments()["computeEnvironments"]
+        return {item["computeEnvironmentName"]: item for item in found}
+
+    def queues(self):
+        return {item["jobQueueName"]: item for item in self.batch.describe_job_queues()["jobQueues"]}
+
+    def members(self, name="main"):
+        order = sorted(self.queues()[name]["computeEnvironmentOrder"], key=lambda entry: entry["order"])
+        return [entry["computeEnvironment"].rpartition("/")[2] for entry in order]
+
+    def submit(self, seconds=3600, job_queue="main", job_definition="align", **fields):
+        """A job that is running by the time this returns."""
+        overrides = {"command": ["sleep", str(seconds)]}
+        job = self.batch.submit_job(
+            jobName="work", jobQueue=job_queue, jobDefinition=job_definition, containerOverrides=overrides, **fields
+        )
+        self.advance(3)
+        return job["jobId"]
+
+    def job_status(self, job):
+        return self.batch.describe_jobs(jobs=[job])["jobs"][0]["status"]
+
+    def machine_arn(self, name="nightly"):
+        return f"arn:aws:states:us-east-1:123456789012:stateMachine:{name}"
+
+    def machine_text(self, name="nightly"):
+        return self.stepfunctions.describe_state_machine(stateMachineArn=self.machine_arn(name))["definition"]
+
+    def start(self, name="nightly", **fields):
+        """An execution on the machine's current definition."""
+        self.advance(2)
+        return self.stepfunctions.start_execution(stateMachineArn=self.machine_arn(name), **fields)["executionArn"]
+
+    def execution_status(self, execution):
+        return self.stepfunctions.describe_execution(executionArn=execution)["status"]
