@@ -32,7 +32,7 @@ _PARAMS = "sandbox_params"
 
 
 @cache
-def shared_loader() -> Loader:
+def _shared_loader() -> Loader:
     """Service models are slow to load and never change."""
     return create_loader()
 
@@ -65,7 +65,7 @@ class InProcess:
         session.set_config_variable("defaults_mode", "legacy")
         session.set_config_variable("region", region)
         session.set_credentials("sandbox", "sandbox")
-        session.register_component("data_loader", shared_loader())
+        session.register_component("data_loader", _shared_loader())
         events = session.get_component("event_emitter")
         events.register_first("before-parameter-build", self._keep_params)
         events.register_last("before-call", partial(self._before_call, caller))
@@ -104,8 +104,7 @@ class InProcess:
     def _keep_params(self, params: Doc, model: OperationModel, context: Doc, **_: Any) -> None:
         for name in model.idempotent_members:  # botocore's own would be random
             if name not in params:
-                with self._sandbox._lock:
-                    params[name] = self._sandbox.state().new_uuid()
+                params[name] = self._sandbox.new_client_token()
         context[_PARAMS] = params
 
     def _before_call(
@@ -142,7 +141,7 @@ class InProcess:
             "headers": HeadersDict(response.headers),
             "body": StreamingBody(io.BytesIO(response.body), len(response.body))
             if streams
-            else response.body,  # type: ignore[arg-type]
+            else response.body,
             "context": {"operation_name": model.name},
         }
         parser: Any = create_parser(model.service_model.resolved_protocol)

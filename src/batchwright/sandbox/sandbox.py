@@ -146,6 +146,11 @@ class Sandbox(Account):
                     return clone(operation.handler(region, call.params))
             return clone(operation.handler(region, call.params))
 
+    def new_client_token(self) -> str:
+        """An idempotency token that follows from the seed. For the front ends."""
+        with self._home() as home:
+            return home.new_uuid()
+
     def _tell_after(self, call: Call) -> None:
         for callback in tuple(self.after_call):
             callback(call)

@@ -18,9 +18,10 @@ def decode(route: Route, request: Request) -> Doc:
     shape = route.operation.input_shape
     if shape is None:
         return {}
+    params: Doc
     try:
         if route.protocol in ("ec2", "query"):
-            params: Doc = _from_form(shape, _nested(form_fields(request)), ec2=route.protocol == "ec2")
+            params = _from_form(shape, _nested(form_fields(request)), ec2=route.protocol == "ec2")
             return params
         params = _from_document(shape, _body(route, request))
         if route.protocol.startswith("rest-"):
@@ -56,7 +57,7 @@ def _from_document(shape: Any, value: Any) -> Any:
 
 def _outside_body(route: Route, request: Request) -> Doc:
     query = parse_qs(request.query, keep_blank_values=True)
-    params = {}
+    params: Doc = {}
     for name, member in route.operation.input_shape.members.items():
         location, wire_name = member.serialization.get("location"), member.serialization.get("name", name)
         if location == "uri":

@@ -7,10 +7,10 @@ from typing import Any
 from urllib.parse import parse_qs, unquote
 
 from botocore.exceptions import DataNotFoundError
+from botocore.loaders import create_loader
 from botocore.model import ServiceModel
 
 from batchwright.sandbox.errors import AwsError
-from batchwright.sandbox.in_process import shared_loader
 from batchwright.sandbox.messages import Request
 
 _SCOPE = re.compile(r"Credential=([^/,]+)/\d+/([\w-]+)/([\w-]+)/aws4_request")
@@ -19,6 +19,8 @@ _SERVICE_NAMES = {
     "tagging": "resourcegroupstaggingapi",
     "monitoring": "cloudwatch",
 }
+# Its own, because an S3 client rewrites the paths in the models that it loads.
+_LOADER = create_loader()
 _PLACEHOLDER = re.compile(r"\\\{(\w+)(\\\+)?\\\}")
 
 
@@ -50,7 +52,7 @@ def signature(request: Request) -> Signature:
 @cache
 def service_model(service: str) -> ServiceModel | None:
     try:
-        return ServiceModel(shared_loader().load_service_model(service, "service-2"), service)
+        return ServiceModel(_LOADER.load_service_model(service, "service-2"), service)
     except DataNotFoundError:
         return None
 

@@ -77,6 +77,11 @@ def check_tags(new: dict[str, str], existing: dict[str, str] | None = None) -> d
     return merged
 
 
+def matches(pattern: str, text: str) -> bool:
+    """Batch's only wildcard is a final asterisk."""
+    return text.startswith(pattern[:-1]) if pattern.endswith("*") else text == pattern
+
+
 def find(table: dict[str, R], name_or_arn: str) -> R | None:
     found = table.get(name_or_arn.rpartition("/")[2])
     return found if found and name_or_arn in (found.name, found.arn) else None

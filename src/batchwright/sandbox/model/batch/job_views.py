@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from batchwright.sandbox.model.batch import workload
-from batchwright.sandbox.model.batch.conventions import PAGER, find_live, invalid, one_of, require
+from batchwright.sandbox.model.batch.conventions import PAGER, find_live, invalid, matches, one_of, require
 from batchwright.sandbox.model.batch.scheduler import log_stream, milliseconds
 from batchwright.sandbox.model.batch.submission import identity
 from batchwright.sandbox.model.documents import Doc, clone, pick, present
@@ -175,9 +175,6 @@ def _list_filtered(region: Region, request: Doc, jobs: list[Job]) -> Doc:
 
 
 def _filter(name: str, value: str) -> Callable[[Job], bool]:
-    def matches(pattern: str, text: str) -> bool:
-        return text.startswith(pattern[:-1]) if pattern.endswith("*") else text == pattern
-
     if name == "JOB_NAME":
         return lambda job: matches(value.lower(), job.name.lower())
     if name == "JOB_DEFINITION":

@@ -10,6 +10,7 @@ from batchwright.sandbox.model.batch.conventions import (
     check_range,
     check_tags,
     find,
+    matches,
     require,
 )
 from batchwright.sandbox.model.documents import Doc, pick
@@ -90,8 +91,7 @@ def _accepted(region: Region, body: Doc) -> Doc:
     for share in shares:
         check_range(share, "weightFactor", 0.0001, 999.9999)
     for first, second in permutations([share["shareIdentifier"] for share in shares], 2):
-        overlap = second.startswith(first[:-1]) if first.endswith("*") else first == second
-        require(not overlap, f"Share identifiers {first} and {second} overlap.")
+        require(not matches(first, second), f"Share identifiers {first} and {second} overlap.")
     if shares:
         weighted = [share | {"weightFactor": float(share.get("weightFactor", 1))} for share in shares]
         fair = fair | {"shareDistribution": weighted}

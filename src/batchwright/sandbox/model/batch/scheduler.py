@@ -5,6 +5,7 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from batchwright.sandbox.model.batch import workload
+from batchwright.sandbox.model.batch.conventions import matches
 from batchwright.sandbox.model.batch.environment_health import settle
 from batchwright.sandbox.model.documents import Doc, present
 from batchwright.sandbox.model.records import Cause, Environment, Job
@@ -241,13 +242,9 @@ def _should_retry(job: Job, exit_code: int | None, reason: str) -> bool:
         "onReason": "",
     }
     for rule in strategy.get("evaluateOnExit", []):
-        if all(_glob(rule[field], text) for field, text in facts.items() if field in rule):
+        if all(matches(rule[field], text) for field, text in facts.items() if field in rule):
             return bool(rule["action"].lower() == "retry")
     return True  # JD18: when no rule matches
-
-
-def _glob(pattern: str, text: str) -> bool:
-    return text.startswith(pattern[:-1]) if pattern.endswith("*") else text == pattern
 
 
 def _finish(region: Region, job: Job, status: str, reason: str | None) -> None:

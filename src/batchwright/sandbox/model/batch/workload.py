@@ -64,6 +64,7 @@ def command(spec: Doc) -> list[str]:
 
 def vcpus(spec: Doc) -> float:
     nodes = spec.get("nodeProperties")
+    require(not nodes or nodes["numNodes"] <= 1000, "The sandbox runs a job on at most 1000 nodes.")
     holders = [node_range(nodes, index) for index in range(nodes["numNodes"])] if nodes else [spec]
     return sum(_container_vcpus(container) for holder in holders for container in containers(holder)) or 1.0
 
