@@ -18,12 +18,12 @@ def decode(route: Route, request: Request) -> Doc:
     shape = route.operation.input_shape
     if shape is None:
         return {}
-    params: Doc
+    params: Doc = {}
     try:
         if route.protocol in ("ec2", "query"):
-            params = _from_form(shape, _nested(form_fields(request)), ec2=route.protocol == "ec2")
-            return params
-        params = _from_document(shape, _body(route, request))
+            params |= _from_form(shape, _nested(form_fields(request)), ec2=route.protocol == "ec2")
+        else:
+            params |= _from_document(shape, _body(route, request))
         if route.protocol.startswith("rest-"):
             params |= _outside_body(route, request)
     except (ValueError, TypeError, AttributeError, OverflowError, OSError, RecursionError) as error:
