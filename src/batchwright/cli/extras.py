@@ -1,0 +1,18 @@
+"""Says what to install when an optional part is missing."""
+
+from importlib.util import find_spec
+
+from batchwright.resources.problems import BatchwrightError, Problem
+
+_MODULES = {
+    "sandbox": ("moto", "flask"),
+    "terraform": ("tf", "grpc", "msgpack", "cryptography"),
+    "pulumi": ("pulumi", "grpc"),
+}
+
+
+def require_extra(extra: str) -> None:
+    """Call it before importing what needs the extra. It imports nothing itself."""
+    if not all(map(find_spec, _MODULES[extra])):
+        remedy = f"Install it from where Batchwright came, as in: pip install './batchwright[{extra}]'"
+        raise BatchwrightError(Problem(f"This needs the {extra} extra, batchwright[{extra}]", remedy))

@@ -1,0 +1,162 @@
+"""The entry point: finds the command, and turns every expected failure into a message and a status."""
+
+import io
+import itertools
+import os
+import sys
+from collections.abc import Mapping, Sequence
+from importlib import import_module
+from typing import Any, NamedTuple
+
+import click
+from click.shell_completion import CompletionItem
+
+from batchwright._version import __version__
+from batchwright.cli.output import print_json, print_problems
+from batchwright.resources.problems import BatchwrightError, Problem
+
+
+class Entry(NamedTuple):
+    """`module`, in `cli/commands/`, holds a click command of the entry's name."""
+
+    module: str
+    summary: str
+
+
+SECTIONS = {
+    "Deploy": {
+        "validate": Entry("stack_file", "Check the stack file, offline."),
+        "render": Entry("stack_file", "Print the requests that the stack file resolves to."),
+        "plan": Entry("plan", "Show what an apply would change, and why."),
+        "apply": Entry("apply", "Make AWS match the stack file, without breaking running work."),
+        "prune": Entry("apply", "Finish drains and retire unused revisions."),
+        "destroy": Entry("apply", "Remove the stack."),
+    },
+    "Operate": {
+        "status": Entry("status", "Show health, drains and drift."),
+        "outputs": Entry("status", "Print the stack's outputs."),
+        "revisions": Entry("status", "List a job definition's revisions, and what holds each."),
+        "rollback": Entry("apply", "Go back to an earlier revision's content."),
+        "run": Entry("run", "Submit a job, follow its logs, and exit as it did."),
+        "logs": Entry("run", "Print a job's logs."),
+        "verify": Entry("verify", "Check the roles, images and networks that the stack names."),
+        "unlock": Entry("apply", "Break the stack's lock."),
+    },
+    "Move over": {
+        "import": Entry("import_", "Print a stack file for what already exists."),
+        "check": Entry("check", "Say what a Terraform plan or Pulumi preview would break."),
+        "terraform": Entry("terraform", "Install the Terraform and OpenTofu provider."),
+    },
+    "Set up and try": {
+        "demo": Entry("demo", "Redeploy under a running workflow, on a sandbox."),
+        "sandbox": Entry("sandbox", "Serve a local model of AWS."),
+        "iam-policy": Entry("iam_policy", "Print the IAM policy that Batchwright needs."),
+        "schema": Entry("stack_file", "Print the stack file's JSON Schema, for editors."),
+        "completion": Entry("completion", "Print the completion script for a shell."),
+    },
+}
+COMMANDS = {name: entry for section in SECTIONS.values() for name, entry in section.items()}
+
+
+class LazyGroup(click.Group):
+    """Imports only the command that runs: start-up is most of a small plan."""
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in COMMANDS:
+            return None
+        members = vars(import_module(f"batchwright.cli.commands.{COMMANDS[cmd_name].module}")).values()
+        return next(item for item in members if isinstance(item, click.Command) and item.name == cmd_name)
+
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        if args[0] not in COMMANDS and not ctx.resilient_parsing:
+            from difflib import get_close_matches
+
+            hints = [f" Did you mean {name!r}?" for name in get_close_matches(args[0], COMMANDS, 1)]
+            ctx.fail(f"No such command {args[0]!r}.{''.join(hints)}")
+        return super().resolve_command(ctx, args)
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        width = max(map(len, COMMANDS))
+        for title, entries in SECTIONS.items():
+            with formatter.section(title):
+                formatter.write_dl([(name.ljust(width), entry.summary) for name, entry in entries.items()])
+
+    def shell_complete(self, ctx: click.Context, incomplete: str) -> list[CompletionItem]:
+        names = (name for name in COMMANDS if name.startswith(incomplete))
+        commands = [CompletionItem(name, help=COMMANDS[name].summary) for name in names]
+        return [*commands, *click.Command.shell_complete(self, ctx, incomplete)]
+
+
+@click.group(
+    cls=LazyGroup, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100}
+)
+@click.version_option(__version__, message="batchwright %(version)s")
+def batchwright() -> None:
+    """Plan and apply AWS Batch infrastructure without breaking running work.
+
+    Options follow the command's name: see `batchwright COMMAND --help`.
+    """
+
+
+def main(arguments: Sequence[str] | None = None, *, connection: Mapping[str, Any] | None = None) -> int:
+    """Returns the exit status. `connection` is passed on to each Deployment: a session and a clock."""
+    arguments = sys.argv[1:] if arguments is None else list(arguments)
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
+    try:
+        status = _run(arguments, connection or {})
+        sys.stdout.flush()
+    except BrokenPipeError:
+        # Python flushes again as it exits, and would complain.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 1
+    return status
+
+
+def _run(arguments: list[str], connection: Mapping[str, Any]) -> int:
+    try:
+        status = batchwright.main(arguments, "batchwright", standalone_mode=False, obj=connection)
+    except click.exceptions.NoArgsIsHelpError as error:
+        error.show()
+        return 1
+    except click.ClickException as error:
+        problems: Sequence[Problem] = [_usage_problem(error)]
+    except BatchwrightError as error:
+        problems = error.problems
+    except (Exception, KeyboardInterrupt) as error:
+        if not _is_interruption(error):
+            raise
+        problems = [Problem("Interrupted")]
+    else:
+        return status if isinstance(status, int) else 0
+    print_problems(problems, "error")
+    if _wants_json(arguments):
+        print_json({"ok": False, "errors": problems})
+    return 1
+
+
+def _is_interruption(error: BaseException) -> bool:
+    from batchwright.aws.errors import Stopped
+
+    return isinstance(error, KeyboardInterrupt | click.Abort | Stopped)
+
+
+def _usage_problem(error: click.ClickException) -> Problem:
+    context = error.ctx if isinstance(error, click.UsageError) else None
+    cause = " ".join(error.format_message().split())
+    if context is None:
+        return Problem(cause)
+    hint = f"See `{context.command_path} --help`."
+    return Problem(f"{cause} {hint}") if cause.endswith(("?", "?)")) else Problem(cause, hint)
+
+
+def _wants_json(arguments: Sequence[str]) -> bool:
+    """Read from the raw words, because a usage error leaves nothing parsed."""
+    words = list(itertools.takewhile(lambda word: word != "--", arguments))
+    return "--output=json" in words or ("--output", "json") in itertools.pairwise(words)

@@ -1,0 +1,108 @@
+"""The options that commands share.
+
+@click.command()
+@stack_options                      # or aws_options, for a command that reads no stack file
+@output_option()                    # or output_option("markdown")
+def status(stack: StackOptions, output: str) -> None:
+    found = stack.deployment().status()
+"""
+
+import functools
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from datetime import timedelta
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from batchwright.resources.durations import parse_duration
+
+if TYPE_CHECKING:
+    from batchwright.engine.deployment import Deployment
+    from batchwright.engine.results import OnEvent
+
+DEFAULT_FILE = Path("batchwright.yaml")
+
+Handler = Callable[..., Any]
+
+
+@dataclass(frozen=True)
+class StackOptions:
+    """`file` is None when -f was not given. `connection` is what `main` was given."""
+
+    file: Path | None = None
+    variables: Mapping[str, str] = field(default_factory=dict)
+    profile: str | None = None
+    region: str | None = None
+    connection: Mapping[str, Any] = field(default_factory=dict)
+
+    def deployment(self, on_event: "OnEvent | None" = None) -> "Deployment":
+        from batchwright.engine.deployment import Deployment
+
+        return Deployment(
+            self.file or DEFAULT_FILE,
+            variables=self.variables,
+            profile=self.profile,
+            region=self.region,
+            on_event=on_event,
+            **self.connection,
+        )
+
+
+def key_values(ctx: click.Context, param: click.Parameter, pairs: tuple[str, ...]) -> dict[str, str]:
+    """The callback of a repeated KEY=VALUE option. The last value of a key wins."""
+    split = [pair.partition("=") for pair in pairs]
+    if not all(key and equals for key, equals, _ in split):
+        # Not quoted, as it may be a secret.
+        raise click.BadParameter("write it as KEY=VALUE")
+    return {key: value for key, _, value in split}
+
+
+def duration(ctx: click.Context, param: click.Parameter, text: str | None) -> timedelta | None:
+    """The callback of a DURATION option."""
+    try:
+        return None if text is None else parse_duration(text)
+    except ValueError as error:
+        raise click.BadParameter(str(error)) from None
+
+
+def aws_options(handler: Handler) -> Handler:
+    """Adds --profile and --region, and passes them as `stack`."""
+
+    @click.option("--profile", metavar="NAME", help="AWS profile. Default: the SDK's usual chain.")
+    @click.option("--region", metavar="NAME", help="AWS region. Default: the stack file's, then the SDK's.")
+    @functools.wraps(handler)
+    def gather(profile: str | None, region: str | None, **others: Any) -> Any:
+        file, variables = others.pop("stack_file", None), others.pop("stack_variables", {})
+        connection = click.get_current_context().obj or {}
+        return handler(stack=StackOptions(file, variables, profile, region, connection), **others)
+
+    return gather
+
+
+def stack_options(handler: Handler) -> Handler:
+    """Adds -f, --var, --profile and --region, and passes them as `stack`."""
+    file = click.option(
+        "-f",
+        "--file",
+        "stack_file",
+        type=click.Path(path_type=Path, readable=False),
+        metavar="FILE",
+        help=f"The stack file. Default: {DEFAULT_FILE}.",
+    )
+    variables = click.option(
+        "--var",
+        "stack_variables",
+        multiple=True,
+        callback=key_values,
+        metavar="KEY=VALUE",
+        help="Set vars.KEY. Repeatable.",
+    )
+    return file(variables(aws_options(handler)))
+
+
+def output_option(*more_formats: str) -> Callable[[Handler], Handler]:
+    """Adds --output, and passes it as `output`."""
+    formats = click.Choice(["text", "json", *more_formats])
+    return click.option("--output", type=formats, default="text", help="The format of stdout. Default: text.")

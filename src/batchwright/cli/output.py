@@ -1,0 +1,105 @@
+"""Printing. Results go to stdout, all else to stderr, and other people's text stays text."""
+
+import dataclasses
+import json
+import os
+import re
+import sys
+from collections.abc import Iterable, Mapping
+from datetime import datetime
+from enum import Enum
+from typing import Any, Literal
+
+import click
+
+from batchwright.resources.problems import Problem
+from batchwright.resources.values import Deferred, Unknown
+
+# Control characters, line separators, bidirectional overrides and lone surrogates.
+_UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+_MARKDOWN = re.compile(r"[\\`*\[\]<>|~&#$!]|(?<![^\W_])_|_(?![^\W_])|^[-+=]|(?<=\d)[.)](?= )")
+# GitHub turns these into mentions and links even after a backslash, but not inside code.
+_GITHUB_LINK = re.compile(r"((?<!\S)(?=\S*?(?:@|://|www\.|#\d))\S+)")
+
+
+def safe(text: object) -> str:
+    """One line that cannot move the cursor, change colour or pose as another line."""
+    return _UNSAFE.sub(lambda found: found[0].encode("unicode_escape").decode(), str(text))
+
+
+def markdown(text: object) -> str:
+    """Text for a Markdown paragraph or list item. In a table cell, use `markdown_cell`."""
+    pieces = _GITHUB_LINK.split(safe(text))
+    return "".join(
+        markdown_code(piece) if index % 2 else _MARKDOWN.sub(r"\\\g<0>", piece)
+        for index, piece in enumerate(pieces)
+    )
+
+
+def markdown_cell(text: object) -> str:
+    return re.sub(r"(?<!\\)\|", r"\\|", markdown(text))
+
+
+def markdown_code(text: object) -> str:
+    line = safe(text)
+    ticks = _backticks_for(line, 1)
+    return f"{ticks} {line} {ticks}" if "`" in line else f"`{line}`"
+
+
+def markdown_block(lines: Iterable[str], language: str = "") -> str:
+    body = "\n".join(map(safe, lines))
+    fence = _backticks_for(body, 3)
+    return f"{fence}{language}\n{body}\n{fence}"
+
+
+def _backticks_for(text: str, fewest: int) -> str:
+    return "`" * max([fewest, *(len(run) + 1 for run in re.findall("`+", text))])
+
+
+def styled(text: object, colour: str | None = None, *, bold: bool = False, dim: bool = False) -> str:
+    """Safe text in a style. `print_lines` drops the style where it is not wanted."""
+    if not (colour or bold or dim):
+        return safe(text)
+    return click.style(safe(text), fg=colour, bold=bold or None, dim=dim or None)
+
+
+def print_lines(lines: Iterable[str], *, err: bool = False) -> None:
+    """The lines must be made of `safe` and `styled` text."""
+    is_terminal = (sys.stderr if err else sys.stdout).isatty()
+    colour = is_terminal and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
+    click.echo("".join(f"{line}\n" for line in lines), nl=False, err=err, color=colour)
+
+
+def problem_lines(problems: Iterable[Problem], level: Literal["error", "warning"]) -> list[str]:
+    label = styled(f"{level}:", "red" if level == "error" else "yellow", bold=True)
+    return [f"{label} {safe(problem)}" for problem in problems]
+
+
+def print_problems(problems: Iterable[Problem], level: Literal["error", "warning"]) -> None:
+    print_lines(problem_lines(problems, level), err=True)
+
+
+def print_json(value: Any) -> None:
+    click.echo(json.dumps(to_json(value), indent=2))
+
+
+def to_json(value: Any) -> Any:
+    """A dataclass's field names become camelCase. A mapping's keys are data, and stay as they are."""
+    if value is None or isinstance(value, str | int | float):
+        return value
+    if isinstance(value, Deferred | Unknown):
+        return {"knownAfterApply": str(value)}
+    if dataclasses.is_dataclass(value):
+        return {_camel(f.name): to_json(getattr(value, f.name)) for f in dataclasses.fields(value)}
+    if isinstance(value, Mapping):
+        return {str(key): to_json(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [to_json(item) for item in value]
+    if isinstance(value, datetime):
+        return value.isoformat()
+    return to_json(value.value) if isinstance(value, Enum) else str(value)
+
+
+def _camel(name: str) -> str:
+    first, *rest = name.split("_")
+    return first + "".join(map(str.capitalize, rest))
