@@ -106,3 +106,27 @@ def output_option(*more_formats: str) -> Callable[[Handler], Handler]:
     """Adds --output, and passes it as `output`."""
     formats = click.Choice(["text", "json", *more_formats])
     return click.option("--output", type=formats, default="text", help="The format of stdout. Default: text.")
+
+
+def plan_options(handler: Handler) -> Handler:
+    """What `plan` and `apply` must be given alike for a checksum to hold."""
+    target = click.option(
+        "--target",
+        "targets",
+        multiple=True,
+        metavar="ADDRESS",
+        help="Only this resource and what it depends on, as in jobDefinitions.align. Repeatable.",
+    )
+    replace = click.option(
+        "--replace",
+        multiple=True,
+        metavar="ADDRESS",
+        help="Replace this environment, or make a new revision or version, even if unchanged. Repeatable.",
+    )
+    adopt = click.option("--adopt", is_flag=True, help="Take over same-named resources that no stack owns.")
+    return target(replace(adopt(full_option(handler))))
+
+
+full_option = click.option(
+    "--full", is_flag=True, help="Show every field of a new resource, and all the housekeeping."
+)

@@ -1,0 +1,166 @@
+"""The commands that write: `apply`, `prune`, `destroy`, `rollback` and `unlock`."""
+
+import os
+from datetime import timedelta
+
+import click
+
+from batchwright import Result
+from batchwright.cli.options import (
+    DEFAULT_FILE,
+    StackOptions,
+    duration,
+    full_option,
+    output_option,
+    plan_options,
+    stack_options,
+)
+from batchwright.cli.output import print_json, print_lines, safe
+from batchwright.cli.views.result import result_json
+from batchwright.cli.writing import Writing
+from batchwright.engine.operations import DEFAULT_WAIT
+from batchwright.resources.durations import format_duration
+
+_yes = click.option("-y", "--yes", is_flag=True, help="Do not ask. Needed to write without a terminal.")
+
+
+@click.command()
+@stack_options
+@_yes
+@click.option("--expect", metavar="CHECKSUM", help="Refuse unless the plan has this checksum.")
+@click.option(
+    "--wait",
+    default=format_duration(DEFAULT_WAIT),
+    callback=duration,
+    metavar="DURATION",
+    help=f"How long to stay for running work to drain. Default: {format_duration(DEFAULT_WAIT)}.",
+)
+@click.option("--no-prune", is_flag=True, help="Retire no revision or template version in this run.")
+@plan_options
+@output_option()
+def apply(
+    stack: StackOptions,
+    yes: bool,
+    expect: str | None,
+    wait: timedelta,
+    no_prune: bool,
+    targets: tuple[str, ...],
+    replace: tuple[str, ...],
+    adopt: bool,
+    full: bool,
+    output: str,
+) -> int:
+    """Show the plan, ask, and make AWS match the stack file.
+
+    A drain that outlasts --wait is a success: a later apply or prune finishes it.
+    """
+    result = Writing(stack, output, yes=yes, full=full).run(
+        lambda deployment, review: deployment.apply(
+            targets=targets,
+            replace=replace,
+            adopt=adopt,
+            prune=not no_prune,
+            expect=expect,
+            wait=wait,
+            review=review,
+        )
+    )
+    return _conclude(result, output)
+
+
+@click.command()
+@stack_options
+@click.option("--stack", "name", metavar="NAME", help="Prune this stack without its file.")
+@_yes
+@click.option("--dry-run", is_flag=True, help="Only show what would be done.")
+@click.option(
+    "--wait",
+    default="0s",
+    callback=duration,
+    metavar="DURATION",
+    help="How long to stay for running work to drain. Default: 0s.",
+)
+@full_option
+@output_option()
+def prune(
+    stack: StackOptions, name: str | None, yes: bool, dry_run: bool, wait: timedelta, full: bool, output: str
+) -> int:
+    """Finish drains and retire unused revisions. Fit for a schedule.
+
+    With no stack file here and no -f, it prunes what the Terraform and Pulumi providers manage.
+    """
+    if name is not None and (stack.file or stack.variables or not name):
+        raise click.UsageError("--stack takes a stack's name, and goes without -f and --var")
+
+    def run(name: str | None) -> Result:
+        return Writing(stack, output, yes=yes, full=full).run(
+            lambda deployment, review: (
+                deployment.prune(dry_run=dry_run, wait=wait, review=review)
+                if name is None
+                else deployment._prune_stack(name, dry_run, wait, review)
+            )
+        )
+
+    if name or stack.file or stack.variables or os.path.lexists(DEFAULT_FILE):
+        return _conclude(run(name), output)
+
+    from batchwright.engine.single import PULUMI_STACK, TERRAFORM_STACK
+
+    print_lines([f"No {DEFAULT_FILE} here: pruning for the Terraform and Pulumi providers."], err=True)
+    results = [run(TERRAFORM_STACK)]
+    if not results[0].interrupted:
+        print_lines([""] if output == "text" else [])
+        results.append(run(PULUMI_STACK))
+    ok = all(result.ok for result in results)
+    if output == "json":
+        errors = [problem for result in results for problem in result.failures]
+        print_json({"ok": ok, "errors": errors, "stacks": [result_json(result) for result in results]})
+    return 0 if ok else 1
+
+
+@click.command()
+@stack_options
+@_yes
+@click.option("--force", is_flag=True, help="End the stack's running jobs and executions.")
+@output_option()
+def destroy(stack: StackOptions, yes: bool, force: bool, output: str) -> int:
+    """Remove all that the stack owns, in order. Refuses while it has running work."""
+    writing = Writing(stack, output, yes=yes)
+    result = writing.run(lambda deployment, review: deployment.destroy(force=force, review=review))
+    return _conclude(result, output)
+
+
+@click.command()
+@click.argument("name")
+@stack_options
+@click.option(
+    "--to",
+    type=click.IntRange(min=1),
+    metavar="N",
+    help="The revision to go back to. Default: the last one with other content.",
+)
+@_yes
+@output_option()
+def rollback(name: str, stack: StackOptions, to: int | None, yes: bool, output: str) -> int:
+    """Register an earlier revision of job definition NAME anew, and repoint its dependants."""
+    writing = Writing(stack, output, yes=yes)
+    result = writing.run(lambda deployment, review: deployment.rollback(name, to=to, review=review))
+    return _conclude(result, output)
+
+
+@click.command()
+@stack_options
+@output_option()
+def unlock(stack: StackOptions, output: str) -> None:
+    """Break the stack's lock, whoever holds it. A run that loses its lock stops writing."""
+    holder = stack.deployment().unlock()
+    if output == "json":
+        print_json({"ok": True, "holder": holder})
+    else:
+        print_lines([f"Broke the lock of {safe(holder)}." if holder else "The stack was not locked."])
+
+
+def _conclude(result: Result, output: str) -> int:
+    if output == "json":
+        print_json(result_json(result))
+    return 0 if result.ok else 1

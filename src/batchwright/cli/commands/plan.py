@@ -1,0 +1,38 @@
+"""`plan`."""
+
+import click
+
+from batchwright.cli.options import StackOptions, output_option, plan_options, stack_options
+from batchwright.cli.output import print_json, print_lines
+from batchwright.cli.views.plan import plan_lines
+
+_CHANGES_PENDING = 2
+
+
+@click.command()
+@stack_options
+@plan_options
+@click.option(
+    "--exit-code", is_flag=True, help="Exit 2 if changes are pending. Housekeeping is not a change."
+)
+@output_option("markdown")
+def plan(
+    stack: StackOptions,
+    targets: tuple[str, ...],
+    replace: tuple[str, ...],
+    adopt: bool,
+    full: bool,
+    exit_code: bool,
+    output: str,
+) -> int:
+    """Show what an apply would change, why, and the running work that it protects. Writes nothing."""
+    planned = stack.deployment().plan(targets=targets, replace=replace, adopt=adopt)
+    if output == "json":
+        print_json(planned)
+    elif output == "markdown":
+        from batchwright.cli.views.plan_markdown import plan_markdown
+
+        click.echo(plan_markdown(planned, full=full))
+    else:
+        print_lines(plan_lines(planned, full=full))
+    return _CHANGES_PENDING if exit_code and planned.changes else 0

@@ -1,0 +1,52 @@
+"""The commands that look at what is deployed: `status`, `outputs` and `revisions`."""
+
+import click
+
+from batchwright import BatchwrightError, Problem
+from batchwright.cli.options import StackOptions, output_option, stack_options
+from batchwright.cli.output import print_json, print_lines, print_problems
+from batchwright.cli.views.result import output_lines, output_text
+from batchwright.cli.views.status import history_lines, status_lines
+
+
+@click.command()
+@stack_options
+@output_option()
+def status(stack: StackOptions, output: str) -> None:
+    """Show each resource's health, what is draining, and how AWS differs from the stack file."""
+    found = stack.deployment().status()
+    if output == "json":
+        print_json(found)
+    else:
+        print_lines(status_lines(found))
+        print_problems(found.warnings, "warning")
+
+
+@click.command()
+@click.argument("name", required=False)
+@stack_options
+@output_option()
+def outputs(name: str | None, stack: StackOptions, output: str) -> None:
+    """Print the stack's outputs as deployed now, or only the value of NAME."""
+    values = stack.deployment().outputs()
+    if name is not None and name not in values:
+        remedy = f"It has: {', '.join(values)}." if values else "Add it under `outputs:`."
+        raise BatchwrightError(Problem(f"The stack has no output {name}", remedy))
+    if output == "json":
+        print_json(values if name is None else values[name])
+    else:
+        print_lines(output_lines(values) if name is None else [output_text(values[name])])
+
+
+@click.command()
+@click.argument("name")
+@stack_options
+@output_option()
+def revisions(name: str, stack: StackOptions, output: str) -> None:
+    """List the revisions of job definition NAME: what changed in each, and what holds it."""
+    history = stack.deployment().revisions(name)
+    if output == "json":
+        print_json(history)
+    else:
+        print_lines(history_lines(history))
+        print_problems(history.warnings, "warning")

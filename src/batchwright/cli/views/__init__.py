@@ -1,0 +1,1 @@
+"""What plans, results and reports look like. Pure: values in, lines out."""

@@ -1,0 +1,64 @@
+"""How a run ended: what was done, what was not, and how to finish."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+from batchwright import Note, Result
+from batchwright.cli.output import safe, styled, to_json
+from batchwright.cli.views.fields import value_text
+from batchwright.cli.views.words import count, table
+
+_MOST_NOTES = 20
+
+
+def result_lines(result: Result, command: str) -> list[str]:
+    """The errors themselves go to stderr."""
+    writes = count(len(result.done), "write")
+    lines = []
+    if not result.ok:
+        ending = "was interrupted" if result.interrupted else "failed"
+        failed = [Note(problem.place, "failed") for problem in result.failures if problem.place]
+        lines += ["", styled(f"{command.capitalize()} {ending} after {writes}.", "red", bold=True)]
+        lines += _section("Done", result.done)
+        lines += _section("Not done", [*failed, *result.pending])
+        lines += _section("Kept", result.kept if command == "destroy" else ())
+        return [*lines, "", f"Run `batchwright {command}` again to carry on from here."]
+    if result.pending:
+        again = "apply" if command == "rollback" else command
+        also = "; for a drain, `batchwright prune` is enough" if again != "prune" else ""
+        lines += ["", styled(f"{command.capitalize()} done for now: {writes}.", "green", bold=True)]
+        lines += _section("Still draining or waiting", result.pending)
+        lines += [f"To finish, run `batchwright {again}` later{also}."]
+    elif result.done:
+        lines += ["", styled(f"{command.capitalize()} complete: {writes}.", "green", bold=True)]
+    announced = {reason for change in result.plan.housekeeping for reason in change.reasons}
+    lines += _section("Kept", [note for note in result.kept if note.message not in announced])
+    if result.outputs and command in ("apply", "rollback"):
+        lines += ["", styled("Outputs", bold=True), *(f"  {line}" for line in output_lines(result.outputs))]
+    return lines
+
+
+def result_json(result: Result) -> dict[str, Any]:
+    """`ok` and `errors` are as in the document that any other failure prints."""
+    document = to_json(result)
+    return {"ok": result.ok, "errors": document.pop("failures"), **document}
+
+
+def output_lines(outputs: Mapping[str, Any]) -> list[str]:
+    return [" = ".join(row) for row in table([(key, output_text(value)) for key, value in outputs.items()])]
+
+
+def output_text(value: Any) -> str:
+    return safe(value if isinstance(value, str) else value_text(value))
+
+
+def note_lines(notes: Iterable[Note]) -> list[str]:
+    return ["  " + "  ".join(row) for row in table([(note.address, note.message) for note in notes])]
+
+
+def _section(title: str, notes: Sequence[Note]) -> list[str]:
+    if not notes:
+        return []
+    rest = len(notes) - _MOST_NOTES
+    more = [f"  ... and {rest:,} more"] if rest > 0 else []
+    return ["", styled(title, bold=True), *note_lines(notes[:_MOST_NOTES]), *more]

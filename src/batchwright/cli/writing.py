@@ -1,0 +1,79 @@
+"""What every command that writes goes through: show the plan, ask, run with progress, and report."""
+
+import sys
+import threading
+from collections.abc import Callable
+
+import click
+
+from batchwright import BatchwrightError, Deployment, Plan, Problem, Result
+from batchwright.cli.options import StackOptions
+from batchwright.cli.output import print_lines, print_problems
+from batchwright.cli.progress import Progress
+from batchwright.cli.signals import on_stop_signals
+from batchwright.cli.views.plan import chores_due, plan_lines
+from batchwright.cli.views.result import result_lines
+from batchwright.engine.results import Review
+
+Operation = Callable[[Deployment, Review], Result]
+
+
+class Writing:
+    """One run. In text, it prints as it goes; the JSON document is the caller's to print."""
+
+    def __init__(self, stack: StackOptions, output: str, *, yes: bool, full: bool = False) -> None:
+        self._command = click.get_current_context().info_name or ""
+        self._is_text = output == "text"
+        self._yes = yes
+        self._full = full
+        self._progress = Progress()
+        self._deployment = stack.deployment(self._progress.show)
+        self._is_approved = False
+        self._is_stopping = False
+
+    def run(self, operation: Operation) -> Result:
+        with on_stop_signals(self._on_signal), self._progress:
+            result = operation(self._deployment, self._review)
+        if self._is_text and not self._is_approved:  # a dry run
+            print_lines(plan_lines(result.plan, full=self._full))
+        print_problems((item for item in result.warnings if item not in result.plan.warnings), "warning")
+        print_problems(result.failures, "error")
+        if self._is_text:
+            print_lines(result_lines(result, self._command))
+        return result
+
+    def _review(self, plan: Plan) -> bool:
+        lines = plan_lines(plan, full=self._full)
+        if self._is_text:
+            print_lines(lines)
+        if not self._yes and (plan.changes or chores_due(plan)):
+            if sys.stdin is None or not sys.stdin.isatty():
+                cause = "There is no terminal to confirm on, so nothing was changed"
+                raise BatchwrightError(Problem(cause, "Pass --yes to go ahead without asking."))
+            if not (self._is_text and sys.stdout.isatty()):
+                print_lines(lines, err=True)
+            if not self._ask():
+                return False
+        self._is_approved = True
+        return True
+
+    def _ask(self) -> bool:
+        click.echo(f"\nGo ahead with this {self._command}? [y/N] ", nl=False, err=True)
+        try:
+            answer = sys.stdin.readline()
+        except KeyboardInterrupt:
+            answer = ""
+        if not answer:
+            click.echo(err=True)
+        return answer.strip().lower() in ("y", "yes")
+
+    def _on_signal(self, number: int) -> None:
+        if not self._is_approved or self._is_stopping:
+            raise KeyboardInterrupt
+        self._is_stopping = True
+        # The handler may have interrupted the holder of a lock that stopping needs.
+        threading.Thread(target=self._stop, daemon=True).start()
+
+    def _stop(self) -> None:
+        self._progress.say("Stopping once the calls under way have ended.")
+        self._deployment.stop()
