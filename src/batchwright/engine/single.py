@@ -3,6 +3,7 @@
 The provider's state says what it manages, so an untagged resource in that state counts as its own.
 """
 
+import threading
 import uuid
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
@@ -10,6 +11,7 @@ from datetime import timedelta
 from typing import Any
 
 from batchwright.aws.client import Aws
+from batchwright.aws.errors import Stopped
 from batchwright.aws.scans import Scanner
 from batchwright.engine.operations import DEFAULT_WAIT
 from batchwright.engine.results import Result
@@ -23,14 +25,15 @@ from batchwright.resources.checks import check_resource
 from batchwright.resources.compare import Difference
 from batchwright.resources.desired import Lifecycle, Resource, Retention, Stack
 from batchwright.resources.kinds import KINDS
-from batchwright.resources.masking import redact_problem
-from batchwright.resources.problems import Problem
+from batchwright.resources.masking import mask_differences, redact_problem
+from batchwright.resources.problems import BatchwrightError, Problem
 from batchwright.resources.rules import RULES
 from batchwright.resources.values import Address, Json, Kind, is_known
 
 TERRAFORM_STACK = tags.PROVIDER_STACK_PREFIX + "terraform"
 PULUMI_STACK = tags.PROVIDER_STACK_PREFIX + "pulumi"
 
+_LAST_LOOK_SECONDS = 15
 _REPLACED_ATTRIBUTES = frozenset({"arn", "physicalName", "ecsClusterArn", "status", "statusReason"})
 
 
@@ -106,6 +109,14 @@ def _resource(spec: Spec) -> Resource:
     )
 
 
+def _refused_differences(spec: Spec, state: State | None) -> tuple[Difference, ...]:
+    """A refusal names no fields, but a refresh still has to show the drift."""
+    if state is None:
+        return ()
+    found = changes.compare(spec.kind, state.request, _resource(spec).request).found
+    return mask_differences(found, spec.secrets)
+
+
 class SingleResources:
     """Safe to call from many threads. Setting `aws.stop` ends every call soon.
 
@@ -122,18 +133,22 @@ class SingleResources:
 
     def preview(self, spec: Spec, *, exists: bool, drift_only: bool = False) -> Preview:
         """`exists` says that the provider's state has it. `drift_only` skips the scan for holders."""
-        survey = self._survey(spec, exists=exists, retire=not drift_only)
+        survey = self._survey(spec, exists=exists, retire=False)
         draft, state = survey.draft(), self._state(survey)
         task = next(iter(draft.changes), None)
         if task is None:
             is_due = spec.kind is Kind.COMPUTE_ENVIRONMENT and any(task.is_due for task in draft.housekeeping)
-            return Preview(state, "finish" if is_due else None, warnings=survey.redacted(draft.warnings))
+            return Preview(
+                state, "finish" if is_due else None, warnings=survey.redacted(self._notices(draft))
+            )
+        if not drift_only and spec.kind is Kind.JOB_DEFINITION:  # only a change pays for the scan
+            draft = survey.draft(replace(survey.options, retire=True))
         refusals = [task.error] if task.error else []
         is_final = is_known(spec.request) and not task.lacks_a_resource
         return Preview(
             state,
             task.change.action,
-            task.change.differences,
+            _refused_differences(spec, state) if refusals else task.change.differences,
             self._unknown(spec, state, draft),
             survey.redacted([*self._notices(draft), *(() if is_final else refusals)]),
             survey.redacted(refusals if is_final else ()),
@@ -143,7 +158,7 @@ class SingleResources:
         """Creates or updates. A drain that outlasts `timeout` is a warning."""
         survey = self._survey(spec, exists=exists)
         result, attributes = self._run(survey, timeout)
-        state = self._state(survey)
+        state = self._state(survey) if result.ok else self._last_look(survey)
         if state is not None and spec.kind is Kind.JOB_DEFINITION and result.ok:
             state = replace(state, attributes={**state.attributes, **attributes})
         return self._outcome(state, result)
@@ -181,6 +196,18 @@ class SingleResources:
         plan, draft = survey.plan()
         run = Run(survey, Limits(work=DEFAULT_WAIT if timeout is None else timeout))
         return run.carry_out(plan, draft), next(iter(run.attributes.values()), {})
+
+    def _last_look(self, survey: Survey) -> State | None:
+        """A run that was cut short has not seen its last write, and the provider must not forget it."""
+        aws = Aws(region=self._aws.region, session=self._aws.session, clock=self._aws.clock)
+        limit = threading.Timer(_LAST_LOOK_SECONDS, aws.stop.set)
+        limit.start()
+        try:
+            return self._state(Survey(aws, survey.stack, survey.options))
+        except (BatchwrightError, Stopped):
+            return self._state(survey)
+        finally:
+            limit.cancel()
 
     def _outcome(self, state: State | None, result: Result) -> Outcome:
         later = "A later apply, or `batchwright prune`, finishes it."
