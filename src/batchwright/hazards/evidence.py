@@ -1,0 +1,66 @@
+"""What AWS holds, as far as it has been read. The rules ask, and a second pass has the answers."""
+
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass, field
+
+from batchwright.hazards.planned import Location, PlannedChange
+from batchwright.planning.fleet import Fleet
+from batchwright.planning.holders import HolderIndex
+from batchwright.planning.observed import Holder, Job, Scan
+from batchwright.planning.words import noun_for
+from batchwright.resources.desired import Source
+from batchwright.resources.live import Live
+
+
+@dataclass
+class Questions:
+    sources: set[Source] = field(default_factory=set)
+    fleet: bool = False  # the environments, the queues, and where each job is
+
+
+class Sight:
+    """One account and region. Unless it is `complete`, what is absent from it may still exist."""
+
+    def __init__(self, scan: Scan, fleet: Fleet, complete: bool) -> None:
+        self.scan = scan
+        self.fleet = fleet
+        self.complete = complete
+        self.index = HolderIndex(scan)
+        self.pinned_revisions: dict[str, set[int]] = {}
+        pins = [pin for holder in scan.holders for pin in holder.mentions.pins]
+        for name, revision in pins + [job.definition for job in scan.jobs if job.definition]:
+            self.pinned_revisions.setdefault(name, set()).add(revision)
+
+    def environment(self, name: str) -> Live | None:
+        return self.fleet.environments.get(name)
+
+    def jobs_on(self, name: str) -> list[Job]:
+        live = self.environment(name)
+        return self.fleet.jobs_on(live) if live else []
+
+
+class Evidence:
+    def __init__(self, sights: Mapping[Location, Sight] | None = None) -> None:
+        self._sights = sights or {}
+        self.questions: dict[Location, Questions] = {}
+
+    def look(
+        self, change: PlannedChange, sources: Collection[Source] = (), *, fleet: bool = False
+    ) -> Sight | None:
+        """None where AWS has not been read."""
+        asked = self.questions.setdefault(change.location, Questions())
+        asked.sources.update(sources)
+        asked.fleet |= fleet
+        return self._sights.get(change.location)
+
+
+def is_certain(sight: Sight | None) -> bool:
+    return sight is not None and sight.complete
+
+
+def job_labels(jobs: Iterable[Job]) -> list[str]:
+    return [f"{'running' if job.running else 'waiting'} job {job.name} ({job.id})" for job in jobs]
+
+
+def holder_labels(holders: Iterable[Holder]) -> list[str]:
+    return list(dict.fromkeys(f"{noun_for(holder)} {holder.name}" for holder in holders))
