@@ -15,7 +15,11 @@ AT_ONCE = {"keep": 1, "grace": "0s"}
 def definition(image="busybox:1", **fields):
     sizes = [{"type": "VCPU", "value": "1"}, {"type": "MEMORY", "value": "512"}]
     container = {"image": image, "command": ["true"], "resourceRequirements": sizes}
-    return {"type": "container", "containerProperties": {**container, **fields.pop("container", {})}, **fields}
+    return {
+        "type": "container",
+        "containerProperties": {**container, **fields.pop("container", {})},
+        **fields,
+    }
 
 
 def environment(template=None, strategy="BEST_FIT_PROGRESSIVE", resources=None, **fields):
@@ -50,7 +54,12 @@ def template(text="one"):
 
 def submit_task(job_definition, job_queue="main", **fields):
     request = {"JobName": "step", "JobQueue": job_queue, "JobDefinition": job_definition}
-    return {"Type": "Task", "Resource": "arn:aws:states:::batch:submitJob.sync", "Parameters": request, **fields}
+    return {
+        "Type": "Task",
+        "Resource": "arn:aws:states:::batch:submitJob.sync",
+        "Parameters": request,
+        **fields,
+    }
 
 
 def wait_then(task, seconds=600):
@@ -120,7 +129,9 @@ class World:
         self.sandbox.advance(seconds)
 
     def revisions(self, name="align", status="ACTIVE"):
-        pages = self.batch.get_paginator("describe_job_definitions").paginate(jobDefinitionName=name, status=status)
+        pages = self.batch.get_paginator("describe_job_definitions").paginate(
+            jobDefinitionName=name, status=status
+        )
         found = {item["revision"]: item for page in pages for item in page["jobDefinitions"]}
         return dict(sorted(found.items()))
 
@@ -142,7 +153,11 @@ class World:
         """A job that is running by the time this returns."""
         overrides = {"command": ["sleep", str(seconds)]}
         job = self.batch.submit_job(
-            jobName="work", jobQueue=job_queue, jobDefinition=job_definition, containerOverrides=overrides, **fields
+            jobName="work",
+            jobQueue=job_queue,
+            jobDefinition=job_definition,
+            containerOverrides=overrides,
+            **fields,
         )
         self.advance(3)
         return job["jobId"]
@@ -159,7 +174,9 @@ class World:
     def start(self, name="nightly", **fields):
         """An execution on the machine's current definition."""
         self.advance(2)
-        return self.stepfunctions.start_execution(stateMachineArn=self.machine_arn(name), **fields)["executionArn"]
+        return self.stepfunctions.start_execution(stateMachineArn=self.machine_arn(name), **fields)[
+            "executionArn"
+        ]
 
     def execution_status(self, execution):
         return self.stepfunctions.describe_execution(executionArn=execution)["status"]

@@ -17,10 +17,10 @@ from botocore.parsers import ResponseParserError
 
 from batchwright._version import __version__
 from batchwright.aws.clock import Clock, SystemClock
-from batchwright.aws.errors import AwsError, Stopped, iam_action, translate
+from batchwright.aws.errors import AwsError, iam_action, translate
 from batchwright.aws.pacing import Pacer
 from batchwright.resources import models
-from batchwright.resources.problems import Problem
+from batchwright.resources.problems import Problem, Stopped
 from batchwright.resources.values import Json
 
 __all__ = ["Aws", "AwsError", "chunks"]
@@ -64,6 +64,7 @@ class Aws:
         self._clients_lock = threading.Lock()
         self._pacers: defaultdict[str, Pacer] = defaultdict(Pacer)
         self._has_replied = False
+        self._identity_reply: Json = {}
 
     @cached_property
     def region(self) -> str:
@@ -79,9 +80,11 @@ class Aws:
             raise AwsError(Problem("No AWS region is set", remedy))
         return str(region)
 
-    @cached_property
+    @property
     def _identity(self) -> Json:
-        return self.call("sts", "GetCallerIdentity")
+        # Not a cached_property: on Python 3.11 its lock is shared by every instance.
+        self._identity_reply = self._identity_reply or self.call("sts", "GetCallerIdentity")
+        return self._identity_reply
 
     @property
     def caller(self) -> str:

@@ -3,6 +3,7 @@
 from botocore import exceptions
 
 from batchwright.resources.problems import BatchwrightError, Problem
+from batchwright.resources.problems import Stopped as Stopped
 
 _THROTTLED = {
     "TooManyRequestsException",
@@ -51,10 +52,6 @@ class AwsError(BatchwrightError):
     @property
     def throttled(self) -> bool:
         return self.code in _THROTTLED
-
-
-class Stopped(Exception):
-    """The run was asked to stop."""
 
 
 def translate(error: Exception, action: str) -> AwsError:

@@ -11,9 +11,8 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 from batchwright.aws.client import Aws, AwsError
-from batchwright.aws.errors import Stopped
 from batchwright.resources import tags
-from batchwright.resources.problems import BatchwrightError, Problem
+from batchwright.resources.problems import BatchwrightError, Problem, Stopped
 from batchwright.resources.values import Json
 
 _LEASE = timedelta(minutes=5)

@@ -92,6 +92,12 @@ def machines(aws: Aws, names: Collection[str]) -> list[Live]:
     return aws.gather(describe, sorted(names))
 
 
+def stack_names(aws: Aws) -> set[str]:
+    """Of every stack that has a Batch resource in the region."""
+    lives = [*environments(aws), *queues(aws), *policies(aws), *revisions(aws, status="ACTIVE")]
+    return {live.owner for live in lives if live.owner}
+
+
 class Observer:
     """Observes one stack, again and again."""
 

@@ -71,6 +71,12 @@ def patience(error: AwsError) -> timedelta:
     return timedelta()
 
 
+def passing_cause(error: AwsError) -> str:
+    if "existing jobqueue relationship" in str(error).lower():
+        return "AWS still sees a queue attached"  # (CE24)
+    return error.problems[0].cause.rstrip(".")
+
+
 def is_about_a_member(error: AwsError) -> bool:
     """Whether a queue's list was refused for the state of an environment in it (ER12)."""
     return "must be valid" in str(error).lower()

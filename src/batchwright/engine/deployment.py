@@ -14,8 +14,8 @@ from batchwright.aws.client import Aws
 from batchwright.aws.clock import Clock
 from batchwright.aws.lookups import AwsLookups
 from batchwright.engine import operations
-from batchwright.engine.results import OnEvent, Plan, Result, Review
-from batchwright.engine.survey import Survey
+from batchwright.engine.results import Event, OnEvent, Plan, Result, Review
+from batchwright.engine.survey import Survey, require_allowed_account
 from batchwright.planning.context import Options
 from batchwright.resources import masking, tags
 from batchwright.resources.desired import Stack
@@ -24,8 +24,15 @@ from batchwright.resources.values import is_known, references, resolve
 from batchwright.stack.load import load_stack
 
 if TYPE_CHECKING:
+    from batchwright.engine.following import Follower, Job, OnLog
     from batchwright.engine.history import History
+    from batchwright.engine.importing.operation import Imported
+    from batchwright.engine.overrides import Overrides
+    from batchwright.engine.permissions import Purpose
     from batchwright.engine.status import Status
+    from batchwright.engine.verify import Verification
+
+_DEFAULT_FILE = "batchwright.yaml"
 
 
 class Deployment:
@@ -37,7 +44,7 @@ class Deployment:
 
     def __init__(
         self,
-        file: str | os.PathLike[str] = "batchwright.yaml",
+        file: str | os.PathLike[str] = _DEFAULT_FILE,
         *,
         variables: Mapping[str, str] | None = None,
         profile: str | None = None,
@@ -56,6 +63,7 @@ class Deployment:
         self._concurrency = concurrency
         self._on_event = on_event
         self._stop = threading.Event()
+        self._connecting = threading.Lock()
         self._connections: dict[str | None, Aws] = {}
 
     def validate(self) -> tuple[Problem, ...]:
@@ -137,6 +145,74 @@ class Deployment:
 
         return history(*self._open(), name)
 
+    def verify(self) -> "Verification":
+        """Read-only: the roles, images, secrets, log groups, networks and quotas that the stack needs."""
+        from batchwright.engine.verify import verify
+
+        return verify(*self._open(), self._in_region)
+
+    def run(
+        self,
+        name: str,
+        overrides: "Overrides | None" = None,
+        *,
+        queue: str | None = None,
+        follow: bool = True,
+        on_log: "OnLog | None" = None,
+    ) -> "Job":
+        """Submits the deployed revision once, and with `follow` waits for the job. `stop` leaves it running."""
+        from batchwright.engine.following import Job
+        from batchwright.engine.overrides import Overrides
+        from batchwright.engine.submission import submit
+
+        aws, stack = self._open()
+        try:
+            job_id = submit(aws, stack, name, queue, overrides or Overrides(), self._tell)
+        except BatchwrightError as error:
+            raise BatchwrightError(masking.redact_problem(p, stack.secrets) for p in error.problems) from None
+        return self._follower(aws, stack, job_id, on_log).follow(is_new=True) if follow else Job(job_id)
+
+    def logs(self, job_id: str, *, follow: bool = True, on_log: "OnLog | None" = None) -> "Job":
+        """Any job's, to its end with `follow`. The file is optional, and gives the region and what to mask."""
+        stack = Stack("") if self._has_no_file() else self._load()
+        aws = self._connect(stack.region)
+        require_allowed_account(aws, stack)
+        return self._follower(aws, stack, job_id, on_log).follow(to_the_end=follow)
+
+    def import_stack(
+        self,
+        stack: str,
+        names: Collection[str] = (),
+        *,
+        terraform: str | os.PathLike[str] | None = None,
+        pulumi: str | os.PathLike[str] | None = None,
+        offline: bool = False,
+    ) -> "Imported":
+        """A stack file for `names`, else for everything, in a state, an export or the account. Read-only."""
+        from batchwright.engine.importing import operation
+
+        if terraform is not None and pulumi is not None:
+            raise BatchwrightError(Problem("An import has one source", "Give a state or an export, not both."))
+        if terraform is not None:
+            return operation.from_file(self._connect, stack, names, "terraform", terraform, self._region, offline)
+        if pulumi is not None:
+            return operation.from_file(self._connect, stack, names, "pulumi", pulumi, self._region, offline)
+        if offline:
+            raise BatchwrightError(Problem("The account cannot be read offline", "Give a state or an export."))
+        return operation.from_account(self._connect, stack, names)
+
+    def iam_policy(self, *purposes: "Purpose") -> dict[str, Any]:
+        """Narrowed to what the file names. Without a file, it serves any stack."""
+        from batchwright.engine.permissions import Lookups, RecordingLookups, policy
+
+        if self._has_no_file():
+            return policy(purposes, None, Lookups(), self._region)
+        seen = Lookups(set(), set(), set(), decrypts=False)
+        stack = load_stack(
+            self._file, self._variables, connect=lambda region: RecordingLookups(self._connect(region), seen)
+        )
+        return policy(purposes, stack, seen, self._region or stack.region)
+
     def unlock(self) -> str | None:
         """Breaks the stack's lock, and returns who held it."""
         return operations.break_lock(*self._open())
@@ -144,6 +220,9 @@ class Deployment:
     def stop(self) -> None:
         """From another thread or a signal handler: finish the calls under way, and start no more."""
         self._stop.set()
+
+    def _provider_stacks(self) -> list[str]:
+        return operations.provider_stacks(self._connect(None))
 
     def _prune_stack(self, name: str, dry_run: bool, wait: timedelta, review: Review | None) -> Result:
         """Without the file: by the marks and the retention that a provider left on the resources."""
@@ -155,6 +234,19 @@ class Deployment:
             plan = survey.plan()[0]
             return Result(plan, warnings=plan.warnings)
         return operations.review_and_run(survey, wait=wait, review=review, on_event=self._on_event)
+
+    def _follower(self, aws: Aws, stack: Stack, job_id: str, on_log: "OnLog | None") -> "Follower":
+        from batchwright.engine.following import Follower
+
+        return Follower(aws, self._in_region, job_id, stack.secrets, on_log, self._tell)
+
+    def _tell(self, event: Event) -> None:
+        if self._on_event:
+            self._on_event(event)
+
+    def _has_no_file(self) -> bool:
+        """A missing file that was asked for by name is an error all the same."""
+        return self._file == Path(_DEFAULT_FILE) and not self._file.exists()
 
     def _open(self) -> tuple[Aws, Stack]:
         stack = self._load()
@@ -169,14 +261,17 @@ class Deployment:
         return stack
 
     def _connect(self, region_in_file: str | None) -> Aws:
-        region = self._region or region_in_file
-        if region not in self._connections:
-            self._connections[region] = Aws(
-                region=region,
-                profile=self._profile,
-                session=self._session,
-                clock=self._clock,
-                stop=self._stop,
-                workers=self._concurrency,
-            )
-        return self._connections[region]
+        return self._in_region(self._region or region_in_file)
+
+    def _in_region(self, region: str | None) -> Aws:
+        with self._connecting:
+            if region not in self._connections:
+                self._connections[region] = Aws(
+                    region=region,
+                    profile=self._profile,
+                    session=self._session,
+                    clock=self._clock,
+                    stop=self._stop,
+                    workers=self._concurrency,
+                )
+            return self._connections[region]

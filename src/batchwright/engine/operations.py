@@ -6,6 +6,7 @@ from contextlib import ExitStack
 from dataclasses import replace
 from datetime import timedelta
 
+from batchwright.aws import readers
 from batchwright.aws.client import Aws
 from batchwright.aws.lock import Lock
 from batchwright.engine.results import OnEvent, Plan, Result, Review
@@ -15,6 +16,7 @@ from batchwright.planning import planner
 from batchwright.planning.context import Options
 from batchwright.planning.observed import Need
 from batchwright.planning.running_work import running_work
+from batchwright.resources import tags
 from batchwright.resources.desired import Retention, Stack
 from batchwright.resources.problems import BatchwrightError, Problem
 from batchwright.resources.values import Address, Kind
@@ -126,3 +128,8 @@ def break_lock(aws: Aws, stack: Stack) -> str | None:
         raise BatchwrightError(Problem("The stack file names no lock", "There is nothing to unlock."))
     require_allowed_account(aws, stack)
     return Lock(aws, stack.lock).break_open()
+
+
+def provider_stacks(aws: Aws) -> list[str]:
+    """The stacks that the Terraform and Pulumi providers have resources in."""
+    return sorted(name for name in readers.stack_names(aws) if name.startswith(tags.PROVIDER_STACK_PREFIX))

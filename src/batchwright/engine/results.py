@@ -31,9 +31,12 @@ class Note:
 
 @dataclass(frozen=True)
 class Event:
-    """Progress: a write that was `done`, a step that `failed`, or what a resource is now `waiting` for."""
+    """Progress: a write that was `done`, a step that `failed`, what a resource is `waiting` for.
 
-    kind: Literal["done", "failed", "waiting"]
+    A wait that has ended is sent again as `resumed`.
+    """
+
+    kind: Literal["done", "failed", "waiting", "resumed"]
     address: str
     message: str
 

@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from typing import Any
 
-from batchwright.aws.errors import Stopped
 from batchwright.engine.results import Event, Note, OnEvent, Plan, Result
 from batchwright.engine.steps import Performer
 from batchwright.engine.survey import Survey
@@ -13,11 +12,12 @@ from batchwright.planning import planner
 from batchwright.planning.context import LAG, Memory, Options
 from batchwright.planning.tasks import Draft, On, Step, Task, Wait
 from batchwright.resources import masking
-from batchwright.resources.problems import BatchwrightError, Problem
+from batchwright.resources.problems import BatchwrightError, Problem, Stopped
 from batchwright.resources.values import Address, Kind, is_known, resolve
 
 _FIRST_PAUSE = 0.5
 _LONGEST_PAUSE = 20.0
+_SHOWN = (On.AWS, On.SECOND_LOOK, On.WORK)
 
 _Key = tuple[Address, str]
 
@@ -39,12 +39,14 @@ class Run:
         limits: Limits,
         on_event: OnEvent | None = None,
         keep_alive: Callable[[], None] = lambda: None,
+        pause: Callable[[float], None] | None = None,
     ) -> None:
         self._survey = survey
         self._aws = survey.aws
         self._limits = limits
         self._on_event = on_event or (lambda event: None)
         self._keep_alive = keep_alive
+        self._sleep = pause or survey.aws.sleep
         self._performer = Performer(survey.aws, self._note_done, keep_alive)
         self._work_deadline = self._last_write = survey.aws.clock.now() + limits.work
         self._true_since: dict[str, datetime] = {}
@@ -55,6 +57,7 @@ class Run:
         self._changes: list[Task] = []
         self._housekeeping: list[Task] = []
         self._change_keys: set[_Key] = set()
+        self._essential_keys: set[_Key] = set()
         self.attributes: dict[Address, Mapping[str, Any]] = {}
 
     def carry_out(self, plan: Plan, draft: Draft) -> Result:
@@ -87,9 +90,9 @@ class Run:
             elif (seconds := self._time_to_wait(draft, pause)) is None:
                 return
             else:
-                self._aws.sleep(seconds)
+                self._sleep(seconds)
                 self._keep_alive()
-                pause = min(_LONGEST_PAUSE, pause * 1.3)
+                pause = min(_LONGEST_PAUSE, pause * 1.5)
             self._survey.refresh(self._kinds_in_motion(draft))
 
     def _plan(self, options: Options, retiring: bool) -> Draft:
@@ -114,12 +117,13 @@ class Run:
 
     def _perform(self, draft: Draft) -> bool:
         """Whether anything was written."""
-        ready = []
-        for task in self._open_tasks(draft):
+        ready, tasks = [], self._open_tasks(draft)
+        for key in sorted(self._waits.keys() - {task.key for task in tasks}):
+            self._set_wait(key, None)
+        for task in tasks:
             obstacle = task.error or self._performer.hold_back(task, self._survey.observed_at)
             if task.steps and obstacle is None:
                 ready.append(task)
-                self._waits.pop(task.key, None)
             else:
                 self._note(task, obstacle or task.wait)
         written = len(self._done)
@@ -156,13 +160,19 @@ class Run:
         address = str(task.address)
         if isinstance(outcome, Problem):
             self._failed[task.key] = replace(outcome, place=outcome.place or address)
+            if task.is_essential:
+                self._essential_keys.add(task.key)
             self._on_event(Event("failed", address, self._redact(outcome.cause)))
-        elif outcome is None:
-            self._waits.pop(task.key, None)
-        else:
-            if outcome != self._waits.get(task.key) and outcome.on in (On.AWS, On.SECOND_LOOK, On.WORK):
-                self._on_event(Event("waiting", address, self._redact(outcome.reason)))
-            self._waits[task.key] = outcome
+        self._set_wait(task.key, outcome if isinstance(outcome, Wait) else None)
+
+    def _set_wait(self, key: _Key, wait: Wait | None) -> None:
+        last = self._waits.pop(key, None)
+        if wait is not None:
+            self._waits[key] = wait
+        if last and last != wait and last.on in _SHOWN:
+            self._on_event(Event("resumed", str(key[0]), self._redact(last.reason)))
+        if wait and last != wait and wait.on in _SHOWN:
+            self._on_event(Event("waiting", str(key[0]), self._redact(wait.reason)))
 
     def _note_done(self, task: Task, step: Step) -> None:
         self._last_write = self._aws.clock.now()
@@ -181,11 +191,8 @@ class Run:
         pending = [*unfinished, *(task for task in leftovers if task.steps or task.wait)]
         # Tidying that fails does not fail a deploy that has otherwise arrived.
         is_deploy = self._survey.options.active is None and not self._survey.options.destroy
-        lenient = is_deploy and not self._changes
-        failures = [
-            *fatal,
-            *(p for key, p in self._failed.items() if key in self._change_keys or not lenient),
-        ]
+        fatal_keys = self._change_keys | self._essential_keys if is_deploy else self._failed.keys()
+        failures = [*fatal, *(problem for key, problem in self._failed.items() if key in fatal_keys)]
         excused = [problem for problem in self._failed.values() if problem not in failures]
         causes = {self._waits[task.key].on for task in pending if task.key in self._waits}
         if unfinished and not failures and not interrupted and not causes & {On.WORK, On.OUTSIDE}:

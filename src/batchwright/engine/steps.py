@@ -89,4 +89,4 @@ class Performer:
 
 def _refused(step: Step, error: AwsError) -> Wait:
     on = step.if_refused if writes.is_about_a_member(error) else On.AWS
-    return Wait(on, f"to {step.summary}: {error.problems[0].cause}")
+    return Wait(on, f"{writes.passing_cause(error)}; will try again to {step.summary}")

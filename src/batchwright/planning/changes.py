@@ -68,15 +68,19 @@ def describe(
     )
     if live is not None and live.owner is None and action != "adopt":
         reasons = [*reasons, "adopted: it gets this stack's ownership tag"]
+    reasons = [masking.redact(reason, resource.secrets) for reason in reasons]
     return Change(str(resource.address), action, tuple(reasons), shown, tuple(steps), tuple(protects))
 
 
 def create_step(context: Context, resource: Resource) -> Step:
     kind = resource.address.kind
+    request = RULES[kind].to_send(resource.request)
+    if kind is Kind.COMPUTE_ENVIRONMENT and request.get("state") == "DISABLED":
+        request["state"] = "ENABLED"  # it must be born enabled (CE4); the next pass disables it
     return Step(
         f"{'register a revision of' if kind is Kind.JOB_DEFINITION else 'create'} {resource.name}",
         KINDS[kind].create_operation,
-        RULES[kind].to_send(resource.request),
+        request,
         ownership.wanted_tags(context, resource),
     )
 

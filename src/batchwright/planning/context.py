@@ -98,9 +98,9 @@ class Context:
             return False
         return live.removed_at is not None or self.is_active(self.address_of(live))
 
-    def scan(self, need: Need) -> Scan:
+    def scan(self, need: Need, *, even_if_forced: bool = False) -> Scan:
         """A scan that has not been made yet is one big gap."""
-        if self.options.force and need is not Need.TEMPLATE_USERS:
+        if self.options.force and not even_if_forced:
             return Scan()
         if need not in self.observed.scans:
             self.needs.add(need)

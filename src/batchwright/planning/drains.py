@@ -21,9 +21,8 @@ def plan(fleet: Fleet, wirings: dict[str, Wiring], written: set[str]) -> list[Ta
             steps, wait = _next(fleet, wirings, group, member, closing)
             address = fleet.context.address_of(member)
             reason = f"{member.name} is on its way out: {wait.reason if wait else steps[0].summary}"
-            tasks.append(
-                Task(address, Change(str(address), "drain", (reason,)), steps, wait, subject=member.name)
-            )
+            change = Change(str(address), "drain", (reason,))
+            tasks.append(Task(address, change, steps, wait, subject=member.name, is_essential=member.enabled))
     return tasks
 
 
@@ -40,7 +39,14 @@ def _rewire(fleet: Fleet, wirings: dict[str, Wiring], written: set[str]) -> Iter
             address = fleet.context.address_of(queue)
             reason = steps[0].summary if steps else wired.wait.reason if wired.wait else ""
             wait = None if steps else wired.wait
-            yield Task(address, Change(str(address), "rewire", (reason,)), steps, wait, subject="rewire")
+            yield Task(
+                address,
+                Change(str(address), "rewire", (reason,)),
+                steps,
+                wait,
+                subject="rewire",
+                is_essential=True,
+            )
 
 
 def _next(
@@ -76,8 +82,6 @@ def _close(fleet: Fleet, group: Group, member: Live) -> tuple[list[Step], Wait |
     if in_doubt and (wait := context.second_look(f"{member.name} can be spared")):
         return [], wait
     marks = {tags.RETIRE: tags.write_time(context.now)}
-    if group.moves_foreign_queues:
-        marks[tags.FOREIGN_QUEUES] = "move"
     params = {"computeEnvironment": member.arn, "state": "DISABLED"}
     disable = [Step(f"disable {member.name}", "UpdateComputeEnvironment", params)] if member.enabled else []
     return [*disable, *ownership.tag(member, marks, f"mark {member.name} as draining")], None

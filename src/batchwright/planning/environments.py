@@ -7,7 +7,7 @@ from dataclasses import replace
 from batchwright.planning import changes, ownership
 from batchwright.planning.changes import Comparison
 from batchwright.planning.context import Context
-from batchwright.planning.fleet import Fleet, Group, generation
+from batchwright.planning.fleet import Fleet, Group, generation, is_superseded
 from batchwright.planning.observed import Need
 from batchwright.planning.tasks import Lacking, On, Refused, Step, Task, Wait
 from batchwright.planning.wiring import NEW_QUEUE, require_compatible
@@ -19,7 +19,7 @@ from batchwright.resources.live import Live
 from batchwright.resources.values import Json, Kind
 
 _KIND = Kind.COMPUTE_ENVIRONMENT
-_MARKS = (tags.REMOVED, tags.RETIRE, tags.FOREIGN_QUEUES)
+_MARKS = (tags.REMOVED, tags.RETIRE, tags.REPLACED)
 _UPDATE = "UpdateComputeEnvironment"
 
 
@@ -48,7 +48,7 @@ def plan(fleet: Fleet, resource: Resource) -> Task | None:
     banned = context.options.replace.get(address, frozenset())
     fitting = [m for m in group.members if m.name not in banned and _fits(context, resource, m)]
     if fitting:
-        chosen = max(fitting, key=lambda member: (not member.retired_at, generation(member)))
+        chosen = max(fitting, key=lambda member: (not is_superseded(member), generation(member)))
         return _keep(fleet, resource, group, chosen)
     if incumbent.name in banned:
         return _replace(fleet, resource, group, incumbent, ["replaced: asked for with --replace"])
@@ -129,27 +129,30 @@ def _keep(fleet: Fleet, resource: Resource, group: Group, member: Live, is_new: 
         compared, level = replace(compared, found=[]), Impact.NONE
 
     others = [other for other in group.members if other is not member]
-    successor = [other for other in others if other.status != "DELETING" and not other.retired_at]
-    if successor:
-        _require_movable(fleet, group, [other for other in successor if other.status != "INVALID"])
+    rivals = [other for other in others if other.status != "DELETING" and not is_superseded(other)]
+    if rivals:
+        _require_movable(fleet, group, [other for other in rivals if other.status != "INVALID"])
     serves = member.status == "VALID" and level <= Impact.SCALING and "state" not in compared.fields
+    steps: list[Step] = []
     if serves and not any(mark in member.tags for mark in _MARKS):
         context.unready.discard(address)
         group.target, group.outgoing = member, others
+        # From here on it is housekeeping, which `prune` can finish from the tags alone.
+        mark = {tags.REPLACED: tags.ALL_QUEUES if group.moves_foreign_queues else tags.OWN_QUEUES}
+        steps = [s for other in rivals for s in ownership.tag(other, mark, f"mark {other.name} as replaced")]
     else:
         group.outgoing = [other for other in group.outgoing if other is not member and not other.enabled]
 
     wait = changes.unsettled(member)
-    steps: list[Step] = []
     if compared.found and wait is None:
-        steps, wait = _update(fleet, resource, member, compared, level)
+        updating, wait = _update(fleet, resource, member, compared, level)
+        steps += updating
     reasons = [f"updated in place: {reason}" for reason in why] + _unknown_version(compared)
     if level is Impact.INFRASTRUCTURE and resource.lifecycle.rollout == "auto":
         reasons.append("it is idle; should a job arrive first, it is replaced instead")
-    if successor:
-        reasons.append(f"{member.name} takes over from {listed(other.name for other in successor)}")
-        wait = wait or Wait(On.OTHER_TASK, f"{listed(other.name for other in successor)} is still in service")
-    if not (compared.found or successor or address in context.memory.made) and member.status == "UPDATING":
+    if rivals:
+        reasons.append(f"{member.name} takes over from {listed(other.name for other in rivals)}")
+    if not (compared.found or rivals or address in context.memory.made) and member.status == "UPDATING":
         wait = None  # someone else's update, or AWS scaling it
         context.unready.discard(address)
     task = changes.in_place(context, resource, member, compared.found, steps, wait, reasons, _MARKS)

@@ -35,6 +35,10 @@ def generation(member: Live) -> int:
     return int(text) if text.isdecimal() else 1
 
 
+def is_superseded(member: Live) -> bool:
+    return tags.REPLACED in member.tags or tags.RETIRE in member.tags
+
+
 def is_usable(member: Live) -> bool:
     return member.enabled and member.status == "VALID"
 
@@ -69,14 +73,14 @@ class Fleet:
     def _read_marks(self, group: Group) -> None:
         removed = any(member.removed_at for member in group.members)
         group.leaving = group.ours and removed and not self.context.in_file(group.members[0])
-        group.moves_foreign_queues = any(tags.FOREIGN_QUEUES in member.tags for member in group.members)
+        group.moves_foreign_queues = any(m.tags.get(tags.REPLACED) == tags.ALL_QUEUES for m in group.members)
         if group.leaving:
             group.outgoing = list(group.members)
             return
-        staying = [member for member in group.members if not member.retired_at]
+        staying = [member for member in group.members if not is_superseded(member)]
         group.target = self.best(staying)
         # With nothing to take over from it, a retired member is all that its queues have.
-        going = [m for m in group.members if m.status == "DELETING" or (m.retired_at and group.target)]
+        going = [m for m in group.members if m.status == "DELETING" or (is_superseded(m) and group.target)]
         group.outgoing = going if group.ours else []
 
     @property
@@ -102,7 +106,7 @@ class Fleet:
     def best(self, members: Sequence[Live]) -> Live | None:
         def rank(member: Live) -> tuple[bool, bool, bool, int]:
             valid = member.status != "INVALID"
-            return not member.retired_at, bool(self.queues_of(member)), valid, generation(member)
+            return not is_superseded(member), bool(self.queues_of(member)), valid, generation(member)
 
         return max((m for m in members if m.status != "DELETING"), key=rank, default=None)
 

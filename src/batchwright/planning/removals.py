@@ -17,7 +17,7 @@ from batchwright.resources.kinds import name_in
 from batchwright.resources.live import Live
 from batchwright.resources.values import Kind
 
-_Next = Step | Wait
+_Next = list[Step] | Wait
 
 
 def plan(fleet: Fleet) -> tuple[list[Task], list[Task]]:
@@ -32,7 +32,7 @@ def plan(fleet: Fleet) -> tuple[list[Task], list[Task]]:
             if context.is_active(address):
                 marking.append(_mark(fleet, unmarked, upcoming))
         elif upcoming is not None:
-            steps, wait = ([upcoming], None) if isinstance(upcoming, Step) else ([], upcoming)
+            steps, wait = ([], upcoming) if isinstance(upcoming, Wait) else (upcoming, None)
             reason = f"{live.name} has left the stack: {wait.reason if wait else steps[0].summary}"
             finishing.append(
                 Task(address, Change(str(address), "delete", (reason,)), steps, wait, subject="delete")
@@ -75,9 +75,8 @@ def _mark(fleet: Fleet, lives: Sequence[Live], upcoming: _Next | None) -> Task:
         if queues := [queue.name for queue in fleet.queues_of(live) if not context.owns(queue)]:
             protects.append(f"{live.name} stays while the queue {listed(queues)}, not this stack's, lists it")
     verb = "its revisions are retired" if kind is Kind.JOB_DEFINITION else "it goes once nothing needs it"
-    change = Change(
-        str(address), "delete", (f"deleted: no longer in the stack; {verb}",), protects=tuple(protects)
-    )
+    why = "the stack is destroyed" if context.options.destroy else "no longer in the stack"
+    change = Change(str(address), "delete", (f"deleted: {why}; {verb}",), protects=tuple(protects))
     return Task(address, change, steps, subject="remove")
 
 
@@ -120,12 +119,15 @@ def _finish_queue(context: Context, queue: Live) -> _Next:
         disable = Step(
             f"disable {queue.name}", "UpdateJobQueue", {"jobQueue": queue.arn, "state": "DISABLED"}
         )
-        return context.second_look(f"nothing uses the queue {queue.name}") or disable
+        return context.second_look(f"nothing uses the queue {queue.name}") or [disable]
     delete = Step(f"delete {queue.name}", "DeleteJobQueue", {"jobQueue": queue.arn})
-    return context.second_look(f"the disabled queue {queue.name} is empty") or delete
+    return context.second_look(f"the disabled queue {queue.name} is empty") or [delete]
 
 
 def _finish_machine(context: Context, machine: Live) -> _Next:
+    if context.options.force and (stops := _stop_executions(context, machine)):
+        return stops
+
     def needs_it(holder: Holder) -> bool:
         if holder.machine == machine.name:
             return holder.running
@@ -137,7 +139,17 @@ def _finish_machine(context: Context, machine: Live) -> _Next:
     if is_express and context.now < (machine.removed_at or context.now) + EXPRESS_LIFETIME:
         return Wait(On.WORK, "Express executions cannot be listed, and may run for five minutes")
     delete = Step(f"delete {machine.name}", "DeleteStateMachine", {"stateMachineArn": machine.arn})
-    return context.second_look(f"nothing runs or starts {machine.name}") or delete
+    return context.second_look(f"nothing runs or starts {machine.name}") or [delete]
+
+
+def _stop_executions(context: Context, machine: Live) -> list[Step]:
+    """A deleted machine lingers until each execution's next transition, which may be months away (SF14)."""
+    prefix = machine.arn.replace(":stateMachine:", ":execution:")
+    return [
+        Step(f"stop {h.name}", "StopExecution", {"executionArn": f"{prefix}:{h.name.partition('/')[2]}"})
+        for h in context.scan(Need.CALLERS, even_if_forced=True).holders
+        if h.running and h.machine == machine.name
+    ]
 
 
 def _finish_policy(context: Context, policy: Live) -> _Next:
@@ -145,11 +157,11 @@ def _finish_policy(context: Context, policy: Live) -> _Next:
     if users := [q for q in queues if name_in(q.data.get("schedulingPolicyArn", "")) == policy.name]:
         on = On.OTHER_TASK if all(map(context.owns, users)) else On.OUTSIDE
         return Wait(on, f"the queue {listed(queue.name for queue in users)} uses it")
-    return Step(f"delete {policy.name}", "DeleteSchedulingPolicy", {"arn": policy.arn})
+    return [Step(f"delete {policy.name}", "DeleteSchedulingPolicy", {"arn": policy.arn})]
 
 
 def _finish_template(context: Context, template: Live) -> _Next:
-    scan = context.scan(Need.TEMPLATE_USERS)
+    scan = context.scan(Need.TEMPLATE_USERS, even_if_forced=True)
     if uses := template_uses(context, template):
         ours = {
             f"environment {e.name}" for e in context.observed.all(Kind.COMPUTE_ENVIRONMENT) if context.owns(e)
@@ -160,7 +172,7 @@ def _finish_template(context: Context, template: Live) -> _Next:
         return gap_wait(scan)
     params = {"LaunchTemplateId": template.data["LaunchTemplateId"]}
     delete = Step(f"delete {template.name}", "DeleteLaunchTemplate", params)
-    return context.second_look(f"nothing uses the template {template.name}") or delete
+    return context.second_look(f"nothing uses the template {template.name}") or [delete]
 
 
 # Environments are finished by `drains`, and job definitions by `retention`.

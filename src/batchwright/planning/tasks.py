@@ -76,6 +76,7 @@ class Task:
     subject: str = ""
     lacks_a_resource: bool = False
     may_replace: bool = False
+    is_essential: bool = False  # housekeeping without which a change has not arrived
 
     @property
     def key(self) -> tuple[Address, str]:

@@ -26,7 +26,7 @@ def template_uses(context: Context, template: Live) -> list[TemplateUse]:
         for name, request in environments
         for use in compute_environment.template_uses(request)
     ]
-    uses.extend(context.scan(Need.TEMPLATE_USERS).template_uses)
+    uses.extend(context.scan(Need.TEMPLATE_USERS, even_if_forced=True).template_uses)
     return [use for use in uses if use.template in (template.name, template.data["LaunchTemplateId"])]
 
 

@@ -22,8 +22,9 @@ def parse_duration(text: str) -> timedelta:
 
 
 def format_duration(duration: timedelta) -> str:
-    """The two largest units."""
+    """The two largest units, and no seconds beyond an hour."""
     left, parts = max(0, round(duration.total_seconds())), []
+    left = round(left / 60) * 60 if left > 3600 else left
     for unit, seconds in _UNITS.items():
         count, left = divmod(left, seconds)
         if count:

@@ -23,3 +23,7 @@ class BatchwrightError(Exception):
     def __init__(self, problems: Problem | Iterable[Problem]) -> None:
         self.problems = (problems,) if isinstance(problems, Problem) else tuple(problems)
         super().__init__("\n".join(map(str, self.problems)))
+
+
+class Stopped(Exception):
+    """The run was asked to stop."""

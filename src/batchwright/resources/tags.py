@@ -12,10 +12,14 @@ NAME = PREFIX + "name"
 GENERATION = PREFIX + "generation"
 REMOVED = PREFIX + "removed"
 RETIRE = PREFIX + "retire"
-FOREIGN_QUEUES = PREFIX + "foreign-queues"
+REPLACED = PREFIX + "replaced"
 SENSITIVE = PREFIX + "sensitive"
 RETENTION = PREFIX + "retention"
 INSTANCE = PREFIX + "instance"
+
+# The values of REPLACED: whose queues may be moved to the successor.
+OWN_QUEUES = "own-queues"
+ALL_QUEUES = "all-queues"
 
 PROVIDER_STACK_PREFIX = "provider:"
 LONGEST_VALUE = 256  # (JD12)

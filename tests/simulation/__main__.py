@@ -1,0 +1,42 @@
+"""`python -m tests.simulation --seeds 10000` runs a batch; `--replay SEED` tells one episode's story."""
+
+import argparse
+import multiprocessing
+import os
+import sys
+import time
+from collections import Counter
+
+import tests.conftest  # noqa: F401  (dummy keys and a loopback endpoint)
+from tests.simulation.episode import Episode, failure_of
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--seeds", type=int, default=200)
+    parser.add_argument("--first", type=int, default=0)
+    parser.add_argument("--processes", type=int, default=os.cpu_count())
+    parser.add_argument("--replay", type=int, metavar="SEED")
+    arguments = parser.parse_args()
+    if arguments.replay is not None:
+        Episode(arguments.replay, log=print).run()
+        return 0
+
+    seeds = range(arguments.first, arguments.first + arguments.seeds)
+    totals, failed, started = Counter(), 0, time.monotonic()
+    with multiprocessing.Pool(arguments.processes) as pool:
+        for seed, (counts, failure) in zip(seeds, pool.imap(failure_of, seeds, chunksize=10), strict=True):
+            totals += counts
+            if failure:
+                failed += 1
+                print(f"seed {seed}: {failure}", flush=True)
+            elif seed % 1000 == 999:
+                print(f"... seed {seed}", file=sys.stderr, flush=True)
+    for name, number in sorted(totals.items()):
+        print(f"{number:>12,} {name}")
+    print(f"{len(seeds) - failed} passed, {failed} failed in {time.monotonic() - started:.0f} s")
+    return 1 if failed else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())
