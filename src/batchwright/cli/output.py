@@ -8,7 +8,7 @@ import sys
 from collections.abc import Iterable, Mapping
 from datetime import datetime
 from enum import Enum
-from typing import Any, Literal
+from typing import Any, Literal, TextIO
 
 import click
 
@@ -65,9 +65,14 @@ def styled(text: object, colour: str | None = None, *, bold: bool = False, dim: 
 
 def print_lines(lines: Iterable[str], *, err: bool = False) -> None:
     """The lines must be made of `safe` and `styled` text."""
-    is_terminal = (sys.stderr if err else sys.stdout).isatty()
-    colour = is_terminal and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
-    click.echo("".join(f"{line}\n" for line in lines), nl=False, err=err, color=colour)
+    colour = is_terminal(sys.stderr if err else sys.stdout) and not os.environ.get("NO_COLOR")
+    if text := "".join(f"{line}\n" for line in lines):
+        click.echo(text, nl=False, err=err, color=colour)
+
+
+def is_terminal(stream: TextIO | None) -> bool:
+    """Whether it understands escape codes."""
+    return stream is not None and stream.isatty() and os.environ.get("TERM") != "dumb"
 
 
 def problem_lines(problems: Iterable[Problem], level: Literal["error", "warning"]) -> list[str]:

@@ -1,6 +1,5 @@
 """A run's progress on stderr: live on a terminal, and plain lines anywhere else."""
 
-import os
 import sys
 import threading
 import time
@@ -9,7 +8,7 @@ from datetime import timedelta
 from typing import TYPE_CHECKING, Self
 
 from batchwright import Event
-from batchwright.cli.output import print_lines, safe, styled
+from batchwright.cli.output import is_terminal, print_lines, safe, styled
 from batchwright.resources.durations import format_duration
 
 if TYPE_CHECKING:
@@ -24,7 +23,7 @@ class Progress:
     """Events come from several threads. A closed stderr must not end a run half way."""
 
     def __init__(self) -> None:
-        self._is_terminal = sys.stderr.isatty() and os.environ.get("TERM") != "dumb"
+        self._is_terminal = is_terminal(sys.stderr)
         self._lock = threading.Lock()
         self._waits: dict[str, tuple[str, float]] = {}
         self._live: Live | None = None

@@ -3,10 +3,11 @@
 import sys
 import threading
 from collections.abc import Callable
+from typing import TYPE_CHECKING
 
 import click
 
-from batchwright import BatchwrightError, Deployment, Plan, Problem, Result
+from batchwright import BatchwrightError, Plan, Problem, Result
 from batchwright.cli.options import StackOptions
 from batchwright.cli.output import print_lines, print_problems
 from batchwright.cli.progress import Progress
@@ -15,7 +16,10 @@ from batchwright.cli.views.plan import chores_due, plan_lines
 from batchwright.cli.views.result import result_lines
 from batchwright.engine.results import Review
 
-Operation = Callable[[Deployment, Review], Result]
+if TYPE_CHECKING:
+    from batchwright import Deployment
+
+Operation = Callable[["Deployment", Review], Result]
 
 
 class Writing:
@@ -72,8 +76,8 @@ class Writing:
             raise KeyboardInterrupt
         self._is_stopping = True
         # The handler may have interrupted the holder of a lock that stopping needs.
-        threading.Thread(target=self._stop, daemon=True).start()
+        threading.Thread(target=self._stop).start()
 
     def _stop(self) -> None:
-        self._progress.say("Stopping once the calls under way have ended.")
         self._deployment.stop()
+        self._progress.say("Stopping once the calls under way have ended.")

@@ -18,8 +18,6 @@ from batchwright.cli.options import (
 from batchwright.cli.output import print_json, print_lines, safe
 from batchwright.cli.views.result import result_json
 from batchwright.cli.writing import Writing
-from batchwright.engine.operations import DEFAULT_WAIT
-from batchwright.resources.durations import format_duration
 
 _yes = click.option("-y", "--yes", is_flag=True, help="Do not ask. Needed to write without a terminal.")
 
@@ -30,10 +28,10 @@ _yes = click.option("-y", "--yes", is_flag=True, help="Do not ask. Needed to wri
 @click.option("--expect", metavar="CHECKSUM", help="Refuse unless the plan has this checksum.")
 @click.option(
     "--wait",
-    default=format_duration(DEFAULT_WAIT),
+    default="5m",
     callback=duration,
     metavar="DURATION",
-    help=f"How long to stay for running work to drain. Default: {format_duration(DEFAULT_WAIT)}.",
+    help="How long to stay for running work to drain. Default: 5m.",
 )
 @click.option("--no-prune", is_flag=True, help="Retire no revision or template version in this run.")
 @plan_options

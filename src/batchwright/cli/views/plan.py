@@ -2,15 +2,11 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from typing import TYPE_CHECKING
 
-from batchwright import Change
+from batchwright import Change, Plan
 from batchwright.cli.output import problem_lines, safe, styled
 from batchwright.cli.views.fields import Line, field_lines
 from batchwright.cli.views.words import count
-
-if TYPE_CHECKING:
-    from batchwright import Plan
 
 _WIDTH = 100
 _MOST_OF_ONE_CHORE = 8
@@ -26,7 +22,7 @@ _LINE_COLOURS = {"+": "green", "-": "red"}
 _CHORE_COLOURS = {"keep": "cyan", "unmark": "cyan", "deregister": "red", "delete": "red"}
 
 
-def plan_lines(plan: "Plan", *, full: bool = False) -> list[str]:
+def plan_lines(plan: Plan, *, full: bool = False) -> list[str]:
     """With `full`, nothing is summarised."""
     lines = [f"Stack {styled(plan.stack, bold=True)} in account {safe(plan.account)}, {safe(plan.region)}"]
     previous: list[str] = []
@@ -79,7 +75,7 @@ def chores(housekeeping: Sequence[Change], *, full: bool) -> list[tuple[str, str
     return rows
 
 
-def summary(plan: "Plan") -> str:
+def summary(plan: Plan) -> str:
     actions = Counter(change.action for change in plan.changes)
     ordered = (action for action in {**_SIGNS, **actions} if actions[action])
     parts = ", ".join(f"{actions[action]:,} to {action}" for action in ordered)
@@ -87,6 +83,6 @@ def summary(plan: "Plan") -> str:
     return f"{text} Housekeeping: {count(due, 'task')}." if (due := chores_due(plan)) else text
 
 
-def chores_due(plan: "Plan") -> int:
+def chores_due(plan: Plan) -> int:
     """How much of the housekeeping may write."""
     return sum(change.action != "keep" for change in plan.housekeeping)

@@ -14,6 +14,8 @@ _MOST_NOTES = 20
 def result_lines(result: Result, command: str) -> list[str]:
     """The errors themselves go to stderr."""
     writes = count(len(result.done), "write")
+    # A second rollback would go back from the revision that the first one made.
+    again = "repeat the rollback with --to" if command == "rollback" else f"run `batchwright {command}` again"
     lines = []
     if not result.ok:
         ending = "was interrupted" if result.interrupted else "failed"
@@ -22,13 +24,12 @@ def result_lines(result: Result, command: str) -> list[str]:
         lines += _section("Done", result.done)
         lines += _section("Not done", [*failed, *result.pending])
         lines += _section("Kept", result.kept if command == "destroy" else ())
-        return [*lines, "", f"Run `batchwright {command}` again to carry on from here."]
+        return [*lines, "", f"To carry on from here, {again}."]
     if result.pending:
-        again = "apply" if command == "rollback" else command
-        also = "; for a drain, `batchwright prune` is enough" if again != "prune" else ""
+        also = " For a drain, `batchwright prune` is enough." if command != "prune" else ""
         lines += ["", styled(f"{command.capitalize()} done for now: {writes}.", "green", bold=True)]
         lines += _section("Still draining or waiting", result.pending)
-        lines += [f"To finish, run `batchwright {again}` later{also}."]
+        lines += [f"To finish, {again} later.{also}"]
     elif result.done:
         lines += ["", styled(f"{command.capitalize()} complete: {writes}.", "green", bold=True)]
     announced = {reason for change in result.plan.housekeeping for reason in change.reasons}

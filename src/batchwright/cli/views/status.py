@@ -1,11 +1,17 @@
 """The deployed stack's health, and a job definition's history."""
 
-from batchwright import History, Revision, Status
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
 from batchwright.cli.output import safe, styled
 from batchwright.cli.views.fields import difference_lines
 from batchwright.cli.views.plan import change_lines, diff_lines
 from batchwright.cli.views.result import note_lines
 from batchwright.cli.views.words import count, table
+
+if TYPE_CHECKING:
+    from batchwright import History, Revision, Status
 
 _MOST_HOLDERS = 10
 
