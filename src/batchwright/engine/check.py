@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from batchwright.hazards.evidence import Evidence, Questions, Sight
 from batchwright.hazards.findings import Verdict
-from batchwright.hazards.judge import judge
+from batchwright.hazards.judge import blind_spots, judge
 from batchwright.hazards.planned import Location, ToolPlan
 from batchwright.planning.context import Context, Memory, Options
 from batchwright.planning.fleet import Fleet
@@ -24,7 +24,7 @@ _OR_OFFLINE = "Or pass --offline to judge the file alone."
 
 
 def check_offline(plan: ToolPlan) -> Verdict:
-    return Verdict(plan.tool, judge(plan, Evidence()), plan.gaps, online=False)
+    return Verdict(plan.tool, judge(plan, Evidence()), blind_spots(plan), online=False)
 
 
 def check_online(plan: ToolPlan, *, region: str | None = None, **connection: Any) -> Verdict:
@@ -37,7 +37,7 @@ def check_online(plan: ToolPlan, *, region: str | None = None, **connection: Any
     unasked = Evidence()
     judge(plan, unasked)
 
-    gaps = list(plan.gaps)
+    gaps = blind_spots(plan)
     others = sorted({change.location.account or account for change in plan.changes} - {account})
     unseen = {location.account for location in unasked.questions}
     if others and (unseen.intersection(others) or all(c.location.account != account for c in plan.changes)):

@@ -6,8 +6,31 @@ from batchwright.hazards import deletions, environments, revisions, templates
 from batchwright.hazards.callers import Callers
 from batchwright.hazards.evidence import Evidence
 from batchwright.hazards.findings import Finding, Level
-from batchwright.hazards.planned import ToolPlan
+from batchwright.hazards.planned import Role, ToolPlan
+from batchwright.resources.compute_environment import RESOURCES
+from batchwright.resources.job_queue import ORDER
 from batchwright.resources.masking import redact
+from batchwright.resources.problems import Problem
+from batchwright.resources.values import Unknown
+
+
+def blind_spots(plan: ToolPlan) -> list[Problem]:
+    """What the verdict depends on and the file does not show. What exists is never merely unknown."""
+    needed = {
+        Role.ENVIRONMENT: (RESOURCES, any(t.edited or t.deletes for t in plan.of(Role.TEMPLATE))),
+        Role.QUEUE: (ORDER, any(e.deletes for e in plan.judged(Role.ENVIRONMENT))),
+    }
+    remedy = "Check it by hand, or upgrade botocore if it uses a value that AWS has only just added."
+    return [
+        *plan.gaps,
+        *(
+            Problem(f"its {field} is a secret or cannot be read", remedy, change.address)
+            for role, (field, matters) in needed.items()
+            for change in plan.judged(role)
+            if change.before and isinstance(change.before.request.get(field), Unknown)
+            if matters or (role is Role.ENVIRONMENT and field in change.edited)
+        ),
+    ]
 
 
 def judge(plan: ToolPlan, evidence: Evidence) -> list[Finding]:

@@ -68,6 +68,10 @@ class Remedy(Enum):
         "Remove `create_before_destroy` from it and from what depends on it, or untaint it.",
         "Set `deleteBeforeReplace: true` on it.",
     )
+    REGISTER_AGAIN = Spellings(
+        "Apply while nothing submits it, then apply again at once, which registers it anew.",
+        "Update while nothing submits it, then run `pulumi up --refresh` at once, which registers it anew.",
+    )
     FOLLOW_TEMPLATE = Spellings(
         "Set `version = {it}.latest_version` in the environment's `launch_template` block, and "
         f"{_UPDATE_POLICY.terraform} to let running jobs finish.",

@@ -100,6 +100,8 @@ def _heirs_deregistered(plan: ToolPlan, loss: _Loss, heirs: Sequence[PlannedChan
         if heir is change and change.action is Action.DELETE_THEN_CREATE:
             continue
         remedy = Remedy.DELETE_DEFINITION_FIRST if heir is change else Remedy.MOVE
+        if change.is_leftover:
+            remedy = Remedy.REGISTER_AGAIN
         cause = f"{loss}, which can include the one that the configuration goes on using."
         yield Finding(
             Level.HAZARD, Rule.NAME_CLASH, change.address, cause, remedy.spelled(plan, heir), [heir.address]

@@ -17,7 +17,7 @@ _EITHER = (
 )
 _TERRAFORM = "Run `terraform plan -out=tfplan`, then check the output of `terraform show -json tfplan`."
 _PULUMI = f"Check the output of `{pulumi.COMMAND}`."
-_DOCUMENT_START = re.compile(r'^\{\s*"(?:format_version|config|steps)"', re.MULTILINE)
+_DOCUMENT_START = re.compile(r'(?:^|(?<=\}))\{\s*"(?:format_version|config|steps)"', re.MULTILINE)
 _FOR_PEOPLE = re.compile(
     r"(?:Terraform|OpenTofu) (?:will perform|used the selected)|No changes\.|Refreshing state"
 )
