@@ -11,9 +11,13 @@ from batchwright._version import __version__
 
 if TYPE_CHECKING:
     from batchwright.engine.deployment import Deployment
+    from batchwright.engine.following import Job, LogLine
     from batchwright.engine.history import History, Revision
+    from batchwright.engine.importing.operation import Imported
+    from batchwright.engine.overrides import Overrides
     from batchwright.engine.results import Event, Note, Plan, Result
     from batchwright.engine.status import Health, Status
+    from batchwright.engine.verify import Check, Verification
     from batchwright.planning.tasks import Change
     from batchwright.resources.compare import Difference
     from batchwright.resources.problems import BatchwrightError, Problem
@@ -21,26 +25,36 @@ if TYPE_CHECKING:
 __all__ = [
     "BatchwrightError",
     "Change",
+    "Check",
     "Deployment",
     "Difference",
     "Event",
     "Health",
     "History",
+    "Imported",
+    "Job",
+    "LogLine",
     "Note",
+    "Overrides",
     "Plan",
     "Problem",
     "Result",
     "Revision",
     "Status",
+    "Verification",
     "__version__",
 ]
 
 # Imported on first use: `--help` and `--version` must not load botocore.
 _HOMES = {
     "engine.deployment": ("Deployment",),
+    "engine.following": ("Job", "LogLine"),
     "engine.history": ("History", "Revision"),
+    "engine.importing.operation": ("Imported",),
+    "engine.overrides": ("Overrides",),
     "engine.results": ("Event", "Note", "Plan", "Result"),
     "engine.status": ("Health", "Status"),
+    "engine.verify": ("Check", "Verification"),
     "planning.tasks": ("Change",),
     "resources.compare": ("Difference",),
     "resources.problems": ("BatchwrightError", "Problem"),

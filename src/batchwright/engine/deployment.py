@@ -160,7 +160,7 @@ class Deployment:
         follow: bool = True,
         on_log: "OnLog | None" = None,
     ) -> "Job":
-        """Submits the deployed revision once, and with `follow` waits for the job. `stop` leaves it running."""
+        """Submits the deployed revision once. `follow` waits for the job, and `stop` leaves it running."""
         from batchwright.engine.following import Job
         from batchwright.engine.overrides import Overrides
         from batchwright.engine.submission import submit
@@ -173,7 +173,7 @@ class Deployment:
         return self._follower(aws, stack, job_id, on_log).follow(is_new=True) if follow else Job(job_id)
 
     def logs(self, job_id: str, *, follow: bool = True, on_log: "OnLog | None" = None) -> "Job":
-        """Any job's, to its end with `follow`. The file is optional, and gives the region and what to mask."""
+        """Any job's, to its end with `follow`. The file is optional: it gives the region and secrets."""
         stack = Stack("") if self._has_no_file() else self._load()
         aws = self._connect(stack.region)
         require_allowed_account(aws, stack)
@@ -192,13 +192,19 @@ class Deployment:
         from batchwright.engine.importing import operation
 
         if terraform is not None and pulumi is not None:
-            raise BatchwrightError(Problem("An import has one source", "Give a state or an export, not both."))
+            raise BatchwrightError(
+                Problem("An import has one source", "Give a state or an export, not both.")
+            )
         if terraform is not None:
-            return operation.from_file(self._connect, stack, names, "terraform", terraform, self._region, offline)
+            return operation.from_file(
+                self._connect, stack, names, "terraform", terraform, self._region, offline
+            )
         if pulumi is not None:
             return operation.from_file(self._connect, stack, names, "pulumi", pulumi, self._region, offline)
         if offline:
-            raise BatchwrightError(Problem("The account cannot be read offline", "Give a state or an export."))
+            raise BatchwrightError(
+                Problem("The account cannot be read offline", "Give a state or an export.")
+            )
         return operation.from_account(self._connect, stack, names)
 
     def iam_policy(self, *purposes: "Purpose") -> dict[str, Any]:

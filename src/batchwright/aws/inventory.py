@@ -1,0 +1,39 @@
+"""Lists what an account holds, whoever owns it."""
+
+import re
+from collections.abc import Collection
+
+from batchwright.aws import readers
+from batchwright.aws.client import Aws
+from batchwright.resources.live import Live
+from batchwright.resources.values import Kind
+
+_FEW = 20  # names, beyond which one listing is likely to be cheaper than asking for each (JD16)
+_PLAIN_NAME = re.compile(r"[^\s<>{}\[\]?*\"#%\\^|~`$&,;:/]{1,128}")  # any other is refused, not just missing
+
+
+def read(aws: Aws, kind: Kind, stack: str, names: Collection[str] | None = None) -> list[Live]:
+    """At least those with these names, or template ids; all of the kind without `names`."""
+    match kind:
+        case Kind.COMPUTE_ENVIRONMENT:
+            return readers.environments(aws)
+        case Kind.JOB_QUEUE:
+            return readers.queues(aws)
+        case Kind.SCHEDULING_POLICY:
+            return readers.policies(aws)
+        case Kind.JOB_DEFINITION if names is None or len(names) > _FEW:
+            return readers.revisions(aws, status="ACTIVE")
+        case Kind.JOB_DEFINITION:
+            plain = sorted(filter(_PLAIN_NAME.fullmatch, names or ()))
+            return aws.gather(
+                lambda name: readers.revisions(aws, jobDefinitionName=name, status="ACTIVE"), plain
+            )
+        case Kind.LAUNCH_TEMPLATE:
+            if names is None:
+                listed = aws.items("ec2", "DescribeLaunchTemplates", "LaunchTemplates", MaxResults=200)
+                names = [item["LaunchTemplateName"] for item in listed]
+            return readers.templates(aws, names, stack)
+    if names is None:
+        listed = aws.items("stepfunctions", "ListStateMachines", "stateMachines", maxResults=1000)
+        names = [item["name"] for item in listed]
+    return readers.machines(aws, [name for name in names if _PLAIN_NAME.fullmatch(name) and len(name) <= 80])

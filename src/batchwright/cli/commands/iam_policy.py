@@ -1,0 +1,26 @@
+"""`batchwright iam-policy`."""
+
+from typing import TYPE_CHECKING
+
+import click
+
+from batchwright.cli.options import StackOptions, output_option, stack_options
+from batchwright.cli.output import print_json
+
+if TYPE_CHECKING:
+    from batchwright.engine.permissions import Purpose
+
+
+@click.command("iam-policy")
+@click.argument(
+    "purposes", nargs=-1, required=True, type=click.Choice(["plan", "apply", "verify", "run", "import"])
+)
+@stack_options
+@output_option()
+def iam_policy(stack: StackOptions, purposes: tuple["Purpose", ...], output: str) -> None:
+    """Print the IAM policy for one or more purposes. It is JSON in either format.
+
+    `plan` also serves status, outputs, revisions and check. `apply` also serves prune, rollback, destroy
+    and unlock. `run` also serves logs. With a stack file, the policy is narrowed to what the file names.
+    """
+    print_json(stack.deployment().iam_policy(*purposes))

@@ -1,0 +1,54 @@
+"""`batchwright import`."""
+
+import sys
+
+import click
+
+from batchwright.cli.options import StackOptions, aws_options, output_option
+from batchwright.cli.output import print_json, print_lines, print_problems, safe
+
+
+@click.command("import")
+@click.argument("names", nargs=-1, metavar="[NAME]...")
+@click.option("--stack", "stack_name", required=True, metavar="NAME", help="The name of the new stack.")
+@click.option("--all", "everything", is_flag=True, help="Everything in the account and region.")
+@click.option(
+    "--from-terraform", metavar="STATE", help="A state, or `terraform show -json`: a file or s3://."
+)
+@click.option("--from-pulumi", metavar="EXPORT", help="The output of `pulumi stack export`: a file or s3://.")
+@click.option("--offline", is_flag=True, help="Use the state or export alone, and do not ask AWS.")
+@aws_options
+@output_option()
+def import_(
+    stack: StackOptions,
+    names: tuple[str, ...],
+    stack_name: str,
+    everything: bool,
+    from_terraform: str | None,
+    from_pulumi: str | None,
+    offline: bool,
+    output: str,
+) -> None:
+    """Print a stack file for what already exists. Changes nothing.
+
+    A NAME is a name, an ARN, an address such as jobQueues.main, or a Terraform address. It brings along
+    what it links to. Save the output as batchwright.yaml, then run `batchwright apply --adopt`.
+    """
+    if everything and names:
+        raise click.UsageError("Give either --all or names.")
+    if not (everything or names or from_terraform or from_pulumi):
+        raise click.UsageError("Say what to import: --all, names, --from-terraform or --from-pulumi.")
+    imported = stack.deployment().import_stack(
+        stack_name, names, terraform=from_terraform or None, pulumi=from_pulumi or None, offline=offline
+    )
+    if output == "json":
+        print_json(imported)
+        return
+    sys.stdout.flush()
+    sys.stdout.buffer.write(imported.text.encode())  # a stack file is UTF-8, whatever the locale
+    sys.stdout.buffer.flush()
+    print_problems(imported.notes, "warning")
+    steps = ["", *map(safe, imported.handover.splitlines()), ""] if imported.handover else []
+    count = len(imported.addresses)
+    summary = f"{count} resource{'' if count == 1 else 's'}. Nothing was changed."
+    print_lines([*steps, f"{summary} Save the file, then run `batchwright apply --adopt`."], err=True)

@@ -1,0 +1,118 @@
+"""`batchwright run` and `batchwright logs`."""
+
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from batchwright.cli.options import StackOptions, key_values, output_option, stack_options
+from batchwright.cli.output import print_json, print_lines, print_problems, safe, styled, to_json
+from batchwright.cli.signals import on_stop_signals
+
+if TYPE_CHECKING:
+    from batchwright import Deployment, Event, Job, LogLine
+
+_RESERVED_STATUS = 2  # "changes pending", which a script must never be told by mistake
+
+
+def _pairs(name: str, destination: str, help_text: str) -> Callable[[Any], Any]:
+    return click.option(
+        name, destination, multiple=True, callback=key_values, metavar="KEY=VALUE", help=help_text
+    )
+
+
+@click.command()
+@click.argument("name")
+@click.argument("command", nargs=-1, metavar="[-- COMMAND...]")
+@click.option("--queue", metavar="NAME", help="Default: the stack's only queue that can run it.")
+@_pairs("--env", "environment", "Set an environment variable. Repeatable.")
+@_pairs("--parameter", "parameters", "Fill in Ref::KEY in the command. Repeatable.")
+@click.option("--vcpus", type=float, metavar="N", help="vCPUs, in place of the definition's.")
+@click.option("--memory", type=int, metavar="MIB", help="Memory, in place of the definition's.")
+@click.option("--container", metavar="NAME", help="The container to change, where there are several.")
+@click.option("--array-size", type=int, metavar="N", help="Run it as an array of N jobs.")
+@click.option("--share", "share_identifier", metavar="ID", help="The share, on a fair-share queue.")
+@click.option("--job-name", metavar="NAME", help="Default: the definition's name and a suffix.")
+@click.option("--follow/--no-follow", default=True, help="With --no-follow, print the job's id and exit.")
+@stack_options
+@output_option()
+def run(stack: StackOptions, name: str, queue: str | None, follow: bool, output: str, **changes: Any) -> int:
+    """Submit the deployed revision of a job definition, follow its logs, and exit as the job did.
+
+    Ctrl-C leaves the job running.
+    """
+    from batchwright import Overrides
+
+    view = _View(stack, output)
+    with view.stoppable():
+        job = view.deployment.run(name, Overrides(**changes), queue=queue, follow=follow, on_log=view.log)
+    if not follow and output == "text":
+        print_lines([safe(job.id)])
+        return 0
+    return view.end(job)
+
+
+@click.command()
+@click.argument("job_id")
+@click.option("--follow/--no-follow", default=True, help="With --no-follow, print what there is and exit.")
+@stack_options
+@output_option()
+def logs(stack: StackOptions, job_id: str, follow: bool, output: str) -> int:
+    """Print a job's logs until it ends, and exit as it did.
+
+    The stack file is optional. It gives the region, and the secrets to mask.
+    """
+    view = _View(stack, output)
+    with view.stoppable():
+        job = view.deployment.logs(job_id, follow=follow, on_log=view.log)
+    return view.end(job)
+
+
+class _View:
+    """Log lines go to stdout, as they come or in the JSON at the end, and all else to stderr."""
+
+    def __init__(self, stack: StackOptions, output: str) -> None:
+        self.deployment: Deployment = stack.deployment(self._show)
+        self._kept: list[LogLine] | None = [] if output == "json" else None
+
+    def stoppable(self) -> AbstractContextManager[None]:
+        return on_stop_signals(lambda _: self.deployment.stop())
+
+    def log(self, line: "LogLine") -> None:
+        if self._kept is not None:
+            self._kept.append(line)
+        else:  # the engine has made the text safe, and `safe` would spell out its tabs
+            print_lines([f"{styled(f'[{line.source}]', dim=True)} {line.text}" if line.source else line.text])
+
+    def _show(self, event: "Event") -> None:
+        print_lines([styled(f"job {event.address}: {event.message}", dim=True)], err=True)
+
+    def end(self, job: "Job") -> int:
+        status = _exit_status(job)
+        if self._kept is not None:
+            print_json({"ok": status == 0, **to_json(job), "logs": self._kept})
+        print_problems(job.warnings, "warning")
+        if job.finished:
+            code = f" with exit code {job.exit_code}" if job.exit_code else ""
+            reason = f": {job.reason}" if job.reason and not job.ok else ""
+            print_lines(
+                [styled(f"job {job.id}: {job.status}{code}{reason}", "green" if job.ok else "red")], err=True
+            )
+        elif job.interrupted:
+            lines = [
+                f"Interrupted. The job is {job.status}, and is left running.",
+                f"  Follow it: batchwright logs {job.id}",
+                f"  End it:    aws batch terminate-job --job-id {job.id} --reason stopped",
+            ]
+            print_lines(map(safe, lines), err=True)
+        return status
+
+
+def _exit_status(job: "Job") -> int:
+    if not job.finished:
+        return int(job.interrupted)
+    if job.ok:
+        return 0
+    code = job.exit_code or 1
+    return code if 0 < code < 256 and code != _RESERVED_STATUS else 1

@@ -1,0 +1,37 @@
+"""`batchwright verify`."""
+
+from collections import Counter
+
+import click
+
+from batchwright.cli.options import StackOptions, output_option, stack_options
+from batchwright.cli.output import print_json, print_lines, safe, styled
+
+_COLOURS = {"ok": "green", "failed": "red", "skipped": "yellow"}
+_MOST_USERS = 3
+
+
+@click.command()
+@stack_options
+@output_option()
+def verify(stack: StackOptions, output: str) -> int:
+    """Check the roles, images, secrets, log groups, networks and quotas that the stack needs.
+
+    Read-only, and no secret's value is read. Exits 1 if a check fails; a denied check is skipped.
+    """
+    found = stack.deployment().verify()
+    if output == "json":
+        print_json({"ok": found.ok, "checks": found.checks})
+        return 0 if found.ok else 1
+    lines = []
+    for check in found.checks:
+        line = f"{styled(check.status.ljust(7), _COLOURS[check.status])} {check.kind} {safe(check.name)}"
+        lines.append(f"{line}: {safe(check.reason)}")
+        if check.status == "failed" and check.used_by:
+            more = len(check.used_by) - _MOST_USERS
+            users = ", ".join(check.used_by[:_MOST_USERS]) + (f" and {more} more" if more > 0 else "")
+            lines.append(styled(f"        used by {users}", dim=True))
+    counts = Counter[str](check.status for check in found.checks)
+    summary = ", ".join(f"{counts[status]} {status}" for status in _COLOURS) + "."
+    print_lines([*lines, "", summary] if lines else ["The stack names nothing to check."])
+    return 0 if found.ok else 1

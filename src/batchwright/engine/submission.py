@@ -1,0 +1,118 @@
+"""Submits the deployed revision of a job definition to a queue that can run it."""
+
+import secrets
+
+from batchwright.aws import jobs
+from batchwright.aws.client import Aws
+from batchwright.engine.overrides import Overrides, submit_fields
+from batchwright.engine.results import Event, OnEvent
+from batchwright.engine.survey import Survey
+from batchwright.planning import changes, planner
+from batchwright.planning.context import Options
+from batchwright.planning.fleet import Fleet
+from batchwright.planning.ownership import label
+from batchwright.resources import compute_environment, job_definition, job_queue
+from batchwright.resources.desired import Resource, Stack
+from batchwright.resources.kinds import name_in
+from batchwright.resources.live import Live
+from batchwright.resources.problems import BatchwrightError, Problem
+from batchwright.resources.values import Kind, is_known
+from batchwright.stack.report import suggest
+
+_LONGEST_JOB_NAME = 128
+
+
+def submit(
+    aws: Aws, stack: Stack, name: str, queue_name: str | None, overrides: Overrides, tell: OnEvent
+) -> str:
+    """Returns the job's id."""
+    resource = _named(stack, Kind.JOB_DEFINITION, name)
+    if resource is None:
+        keys = [item.address.key for item in _of_kind(stack, Kind.JOB_DEFINITION)]
+        remedy = suggest(name, keys, "Give a key under `jobDefinitions`.")
+        raise BatchwrightError(Problem(f"The stack has no job definition {name}", remedy))
+    scope = frozenset(item.address for item in (resource, *_of_kind(stack, Kind.JOB_QUEUE)))
+    fleet = Survey(aws, stack, Options(scope=scope)).fleet()
+    revision = _deployed(fleet, resource)
+    fields = submit_fields(revision.data, overrides)
+    queue = _queue(fleet, queue_name) if queue_name else _only_fitting_queue(fleet, revision, overrides)
+    if isinstance(queue, Live):
+        _require_share(queue, overrides)
+    queue_arn = queue.arn if isinstance(queue, Live) else queue
+
+    suffix = f"-{secrets.token_hex(4)}"
+    job_name = overrides.job_name or (revision.name.lstrip("_-") or "job")[: _LONGEST_JOB_NAME - 9] + suffix
+    request = {"jobName": job_name, "jobQueue": queue_arn, "jobDefinition": revision.arn, **fields}
+    job_id = jobs.submit(aws, request, has_unique_name=not overrides.job_name)
+    message = f"submitted {label(revision)} to {name_in(queue_arn)}"
+    held = job_definition.request_of(revision)
+    if is_known(resource.request) and changes.compare(revision.kind, held, resource.request).found:
+        message += "; the file has changes to it that are not applied"
+    tell(Event("done", job_id, message))
+    return job_id
+
+
+def _of_kind(stack: Stack, kind: Kind) -> list[Resource]:
+    return [resource for address, resource in stack.resources.items() if address.kind is kind]
+
+
+def _named(stack: Stack, kind: Kind, name: str) -> Resource | None:
+    """By key or address, else by AWS name."""
+    resources = _of_kind(stack, kind)
+    by_key = [item for item in resources if name in (item.address.key, str(item.address))]
+    return next(iter(by_key or [item for item in resources if item.name == name]), None)
+
+
+def _deployed(fleet: Fleet, resource: Resource) -> Live:
+    live = planner.deployed(fleet, resource)
+    if live is None:
+        raise BatchwrightError(
+            Problem("It is not deployed", "Run `batchwright apply`.", str(resource.address))
+        )
+    return live
+
+
+def _queue(fleet: Fleet, name: str) -> Live | str:
+    """A queue outside the stack that is not found is left for AWS to judge."""
+    if resource := _named(fleet.context.stack, Kind.JOB_QUEUE, name):
+        return _deployed(fleet, resource)
+    return next((queue for queue in fleet.queues if name in (queue.name, queue.arn)), name)
+
+
+def _only_fitting_queue(fleet: Fleet, revision: Live, overrides: Overrides) -> Live:
+    resources = _of_kind(fleet.context.stack, Kind.JOB_QUEUE)
+    deployed = filter(None, (planner.deployed(fleet, resource) for resource in resources))
+    fitting = [queue for queue in deployed if queue.enabled and _can_run(fleet, queue, revision)]
+    if len(fitting) > 1:
+        fitting = [q for q in fitting if _is_fair_share(q) == bool(overrides.share_identifier)] or fitting
+    if len(fitting) == 1:
+        return fitting[0]
+    if fitting:
+        remedy = f"Choose one with --queue: {', '.join(queue.name for queue in fitting)}."
+        raise BatchwrightError(Problem(f"Several queues can run {revision.name}", remedy))
+    cause = f"The stack has no deployed, enabled queue that can run {revision.name}"
+    raise BatchwrightError(Problem(cause, "Name a queue with --queue."))
+
+
+def _can_run(fleet: Fleet, queue: Live, revision: Live) -> bool:
+    data = revision.data
+    platforms = data.get("platformCapabilities") or ["EC2"]
+    if data.get("containerOrchestrationType") == "EKS" or "eksProperties" in data:
+        platforms = ["EKS"]
+    members = [
+        fleet.environments[name] for _, name in job_queue.attached(queue) if name in fleet.environments
+    ]
+    families = (compute_environment.family(member.data) or "EC2" for member in members)
+    return any(family.upper().replace(" ", "_") in platforms for family in families)
+
+
+def _is_fair_share(queue: Live) -> bool:
+    return bool(queue.data.get("schedulingPolicyArn"))
+
+
+def _require_share(queue: Live, overrides: Overrides) -> None:
+    """(JQ6)"""
+    if _is_fair_share(queue) and not overrides.share_identifier:
+        raise BatchwrightError(Problem(f"{queue.name} is a fair-share queue", "Pass --share IDENTIFIER."))
+    if overrides.share_identifier and not _is_fair_share(queue):
+        raise BatchwrightError(Problem(f"{queue.name} is not a fair-share queue", "Leave --share out."))
