@@ -3,11 +3,14 @@
 import io
 import json
 import shlex
+from datetime import timedelta
 
 import pytest
 
 from batchwright.cli.main import COMMANDS, main
 from batchwright.engine.single import PULUMI_STACK, TERRAFORM_STACK
+from batchwright.resources import tags
+from batchwright.resources.desired import Retention
 from batchwright.sandbox import AwsError
 from tests.world import AT_ONCE, definition, pipeline
 
@@ -87,15 +90,25 @@ def test_no_prune_then_a_dry_run_then_prune(cli, world):
     assert world.active() == [2]
 
 
-def test_prune_without_a_file(cli, world):
+def test_prune_without_a_file_covers_every_stack_of_the_providers(cli, world):
+    stacks = {"a": PULUMI_STACK, "b": TERRAFORM_STACK, "c": f"{TERRAFORM_STACK}:label", "d": "pipeline"}
+    retention = tags.write_retention(Retention(keep=1, grace=timedelta()))
+    for name in [*stacks, *stacks]:
+        marks = {tags.STACK: stacks[name], tags.RETENTION: retention}
+        world.batch.register_job_definition(jobDefinitionName=name, tags=marks, **definition())
+    world.advance(60)
+    ran = cli("prune", "--yes", "--output", "json")
+    assert (ran.status, len(ran.json["stacks"])) == (0, 3)
+    assert [world.active(name) for name in stacks] == [[2], [2], [2], [1, 2]]
+
+
+def test_prune_by_name_finishes_a_drain(cli, world):
     world.apply(pipeline())
     world.submit(seconds=60)
     world.apply(pipeline(user_data="two"))
     world.advance(120)
     world.file.unlink()
-    providers = cli("prune", "--yes", "--output", "json")
-    assert [result["plan"]["stack"] for result in providers.json["stacks"]] == [TERRAFORM_STACK, PULUMI_STACK]
-    assert (providers.status, providers.writes) == (0, [])
+    assert cli("prune", "--yes").writes == []
     assert cli("prune", "--yes", "-f", "batchwright.yaml").status == 1
     assert cli("prune", "--yes", "--stack", "pipeline").status == 0
     assert world.members() == list(world.environments()) != ["spot"]

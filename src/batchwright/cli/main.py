@@ -13,7 +13,7 @@ from click.shell_completion import CompletionItem
 
 from batchwright._version import __version__
 from batchwright.cli.output import print_json, print_problems
-from batchwright.resources.problems import BatchwrightError, Problem
+from batchwright.resources.problems import BatchwrightError, Problem, Stopped
 
 
 class Entry(NamedTuple):
@@ -136,9 +136,7 @@ def _run(arguments: list[str], connection: Mapping[str, Any]) -> int:
         problems: Sequence[Problem] = [_usage_problem(error)]
     except BatchwrightError as error:
         problems = error.problems
-    except (Exception, KeyboardInterrupt) as error:
-        if not _is_interruption(error):
-            raise
+    except (KeyboardInterrupt, click.Abort, Stopped):
         problems = [Problem("Interrupted")]
     else:
         return status if isinstance(status, int) else 0
@@ -146,12 +144,6 @@ def _run(arguments: list[str], connection: Mapping[str, Any]) -> int:
     if _wants_json(arguments):
         print_json({"ok": False, "errors": problems})
     return 1
-
-
-def _is_interruption(error: BaseException) -> bool:
-    from batchwright.aws.errors import Stopped
-
-    return isinstance(error, KeyboardInterrupt | click.Abort | Stopped)
 
 
 def _usage_problem(error: click.ClickException) -> Problem:

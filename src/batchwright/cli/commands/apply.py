@@ -102,13 +102,15 @@ def prune(
     if name or stack.file or stack.variables or os.path.lexists(DEFAULT_FILE):
         return _conclude(run(name), output)
 
-    from batchwright.engine.single import PULUMI_STACK, TERRAFORM_STACK
-
     print_lines([f"No {DEFAULT_FILE} here: pruning for the Terraform and Pulumi providers."], err=True)
-    results = [run(TERRAFORM_STACK)]
-    if not results[0].interrupted:
-        print_lines([""] if output == "text" else [])
-        results.append(run(PULUMI_STACK))
+    results: list[Result] = []
+    for found in stack.deployment()._provider_stacks():
+        print_lines([""] if results and output == "text" else [])
+        results.append(run(found))
+        if results[-1].interrupted:
+            break
+    if not results and output == "text":
+        print_lines(["They manage nothing in this region."])
     ok = all(result.ok for result in results)
     if output == "json":
         errors = [problem for result in results for problem in result.failures]

@@ -46,7 +46,7 @@ def field_lines(change: Change, *, full: bool, inline: bool = True) -> list[Line
 def difference_lines(item: Difference, *, inline: bool = True) -> Iterator[Line]:
     old, new = _text_lines(item.before), _text_lines(item.after)
     if old is not None and new is not None and max(len(old), len(new)) > 1:
-        yield Line(" ", f"{item.path}:")
+        yield Line("~" if inline else " ", f"{item.path}:")
         yield from _line_diff(old, new)
         return
     before, after = value_text(item.before), value_text(item.after)

@@ -1,0 +1,104 @@
+"""SIGKILL after each write of a replacement: no work is lost, and the next apply converges."""
+
+import signal
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from datetime import UTC, datetime, timedelta
+
+from batchwright.sandbox import serve
+from tests.cli.support import PATIENCE, Wire
+from tests.world import ENGINE, World, pipeline
+
+REPLACING = pipeline(user_data="two")
+
+
+class SkippingClock:
+    """Real time, in which a sleep passes at once. With no offset it agrees with another process."""
+
+    def __init__(self):
+        self.offset = timedelta(hours=-1)
+
+    def now(self):
+        return datetime.now(UTC) + self.offset
+
+    def sleep(self, seconds):
+        self.offset += timedelta(seconds=seconds)
+
+
+def busy_world(directory):
+    """With one running job, which ends once a run has seen it on the disabled environment."""
+    directory.mkdir()
+    world = World(directory)
+    world.clock = SkippingClock()
+    world.sandbox.reset(clock=world.clock)
+    world.apply(pipeline())
+    job = world.submit(seconds=86_400)
+    world.clock.offset = timedelta()
+    world.deployment(REPLACING)
+    unfinished = [job]
+    disabled = threading.Event()
+
+    def end_the_job(call):
+        if call.params.get("state") == "DISABLED":
+            disabled.set()
+        if disabled.is_set() and call.operation == "DescribeJobs" and unfinished:
+            world.sandbox.finish_job(unfinished.pop())
+
+    world.sandbox.after_call.append(end_the_job)
+    return world, job
+
+
+def kill_after(number, world):
+    """Before the process gets the reply. Returns the write."""
+    writes = []
+
+    def count(call):
+        if call.is_write and call.performed:
+            writes.append(call.operation)
+            if len(writes) == number:
+                process.kill()
+
+    world.sandbox.after_call.append(count)
+    with serve(world.sandbox) as server:
+        wire = Wire(world.sandbox, server.environment, world.file.parent)
+        try:
+            process = wire.start("apply", "--yes")
+            _, err = process.communicate(timeout=PATIENCE)
+        finally:
+            wire.end_processes()
+    world.sandbox.after_call.remove(count)
+    assert process.returncode == -signal.SIGKILL, err
+    return writes[number - 1]
+
+
+def test_sigkill_after_each_write_of_a_replacement(tmp_path):
+    calm, _ = busy_world(tmp_path / "calm")
+    before = len(calm.sandbox.writes(ENGINE))
+    calm.apply(wait=600)
+    writes = [call.operation for call in calm.sandbox.writes(ENGINE)[before:] if call.performed]
+    assert {"CreateComputeEnvironment", "UpdateJobQueue", "DeleteComputeEnvironment"} <= set(writes)
+
+    def kill_and_recover(number):
+        world, job = busy_world(tmp_path / str(number))
+        last = kill_after(number, world)
+        newcomer = world.submit(seconds=1)
+        world.apply(wait=600)
+        world.assert_converged()
+        assert world.sandbox.casualties == []
+        assert (world.job_status(job), world.job_status(newcomer)) == ("SUCCEEDED", "SUCCEEDED")
+        assert world.members() == list(world.environments()) == calm.members()
+        assert world.sandbox.environments[calm.members()[0]].template_version == 2
+        assert (
+            len(
+                world.ec2.describe_launch_template_versions(LaunchTemplateName="worker")[
+                    "LaunchTemplateVersions"
+                ]
+            )
+            == 2
+        )
+        return last
+
+    # The last writes take longest to reach, so they start first.
+    with ThreadPoolExecutor(4) as pool:
+        killed_after = list(pool.map(kill_and_recover, range(len(writes), 0, -1)))
+    assert set(killed_after) == set(writes)
