@@ -5,13 +5,13 @@ The provider's state says what it manages, so an untagged resource in that state
 
 import threading
 import uuid
-from collections.abc import Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from datetime import timedelta
 from typing import Any
 
 from batchwright.aws.client import Aws
-from batchwright.aws.errors import Stopped
 from batchwright.aws.scans import Scanner
 from batchwright.engine.operations import DEFAULT_WAIT
 from batchwright.engine.results import Result
@@ -26,12 +26,14 @@ from batchwright.resources.compare import Difference
 from batchwright.resources.desired import Lifecycle, Resource, Retention, Stack
 from batchwright.resources.kinds import KINDS
 from batchwright.resources.masking import mask_differences, redact_problem
-from batchwright.resources.problems import BatchwrightError, Problem
+from batchwright.resources.problems import BatchwrightError, Problem, Stopped
 from batchwright.resources.rules import RULES
 from batchwright.resources.values import Address, Json, Kind, is_known
 
 TERRAFORM_STACK = tags.PROVIDER_STACK_PREFIX + "terraform"
 PULUMI_STACK = tags.PROVIDER_STACK_PREFIX + "pulumi"
+
+_Pause = Callable[[float], None]
 
 _LAST_LOOK_SECONDS = 15
 _REPLACED_ATTRIBUTES = frozenset({"arn", "physicalName", "ecsClusterArn", "status", "statusReason"})
@@ -127,6 +129,7 @@ class SingleResources:
         self._aws = aws
         self._stack = Stack(stack, retention=retention)
         self._scanner = Scanner(aws)
+        self._wiring = threading.Lock()
 
     def read(self, kind: Kind, name: str) -> State | None:
         return self._state(self._survey(Spec(kind, name), exists=True, retire=False))
@@ -156,8 +159,9 @@ class SingleResources:
 
     def put(self, spec: Spec, *, exists: bool, timeout: timedelta | None = None) -> Outcome:
         """Creates or updates. A drain that outlasts `timeout` is a warning."""
-        survey = self._survey(spec, exists=exists)
-        result, attributes = self._run(survey, timeout)
+        with self._turn(spec.kind) as pause:
+            survey = self._survey(spec, exists=exists)
+            result, attributes = self._run(survey, timeout, pause)
         state = self._state(survey) if result.ok else self._last_look(survey)
         if state is not None and spec.kind is Kind.JOB_DEFINITION and result.ok:
             state = replace(state, attributes={**state.attributes, **attributes})
@@ -173,10 +177,31 @@ class SingleResources:
         if state is not None and state.instance not in (None, spec.instance):
             cause = f"{spec.name} is left as it is: it has since been created again under the same name"
             return Outcome(None, warnings=(Problem(cause),))
-        result, _ = self._run(self._survey(spec, exists=True, deleting=True), timeout)
+        with self._turn(spec.kind) as pause:
+            result, _ = self._run(self._survey(spec, exists=True, deleting=True), timeout, pause)
         outcome = self._outcome(None if result.ok else state, result)
         kept = (Problem(note.message, "`batchwright prune` retires it later.") for note in result.kept)
         return replace(outcome, warnings=(*outcome.warnings, *kept))
+
+    @contextmanager
+    def _turn(self, kind: Kind) -> Iterator[_Pause]:
+        """Runs that may rewrite a queue's list take turns from reading to writing, or one would undo another.
+
+        Yields the way to pause, which lets the others go meanwhile.
+        """
+        if kind not in (Kind.COMPUTE_ENVIRONMENT, Kind.JOB_QUEUE):
+            yield self._aws.sleep
+            return
+
+        def pause(seconds: float) -> None:
+            self._wiring.release()
+            try:
+                self._aws.sleep(seconds)
+            finally:
+                self._wiring.acquire()
+
+        with self._wiring:
+            yield pause
 
     def _survey(self, spec: Spec, *, exists: bool, retire: bool = True, deleting: bool = False) -> Survey:
         resource = _resource(spec)
@@ -192,9 +217,11 @@ class SingleResources:
         options = Options(frozenset([resource.address]), claim=exists, retire=retire, retention_on_tags=True)
         return Survey(self._aws, stack, options, scanner=self._scanner)
 
-    def _run(self, survey: Survey, timeout: timedelta | None) -> tuple[Result, Mapping[str, Any]]:
+    def _run(
+        self, survey: Survey, timeout: timedelta | None, pause: _Pause
+    ) -> tuple[Result, Mapping[str, Any]]:
         plan, draft = survey.plan()
-        run = Run(survey, Limits(work=DEFAULT_WAIT if timeout is None else timeout))
+        run = Run(survey, Limits(work=DEFAULT_WAIT if timeout is None else timeout), pause=pause)
         return run.carry_out(plan, draft), next(iter(run.attributes.values()), {})
 
     def _last_look(self, survey: Survey) -> State | None:

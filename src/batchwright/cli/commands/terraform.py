@@ -1,0 +1,53 @@
+"""`terraform install`, and the hidden command that its launcher runs."""
+
+from pathlib import Path
+
+import click
+
+from batchwright._version import __version__
+from batchwright.cli.extras import require_extra
+from batchwright.cli.output import print_lines, safe
+from batchwright.resources.problems import BatchwrightError, Problem
+from batchwright.terraform import install as mirrors
+
+
+@click.group()
+def terraform() -> None:
+    """Install the Terraform and OpenTofu provider."""
+
+
+@terraform.command()
+@click.argument("directory", metavar="DIR", type=click.Path(path_type=Path, readable=False))
+def install(directory: Path) -> None:
+    """Write the provider into the filesystem mirror DIR, and print the CLI configuration to add.
+
+    The provider runs on the Python that runs this command. Run it again after upgrading Batchwright.
+    """
+    require_extra("terraform")
+    mirror = mirrors.install(directory)
+    advice = "Add this to ~/.terraformrc or ~/.tofurc, or to the file that TF_CLI_CONFIG_FILE names:"
+    print_lines([f"Installed {mirrors.ADDRESS} {__version__}.", advice, ""], err=True)
+    print_lines(map(safe, mirrors.cli_configuration(mirror).splitlines()))
+    requirement = f'  batchwright = {{ source = "{mirrors.ADDRESS}" }}'
+    print_lines(
+        ["", "Then add this to required_providers in each module, and run init:", requirement], err=True
+    )
+
+
+@terraform.command(hidden=True)
+@click.argument("version")
+def serve(version: str) -> None:
+    """Serve the plugin protocol to the Terraform or OpenTofu that started this process."""
+    try:
+        if version != __version__:  # the lock file pins the launcher, and no Python code
+            cause = f"The provider's launcher is version {version}, but Batchwright is {__version__}"
+            raise BatchwrightError(
+                Problem(cause, "Run `batchwright terraform install`, then `init -upgrade`.")
+            )
+        require_extra("terraform")
+    except BatchwrightError as error:
+        print_lines([safe(error)])  # Terraform shows only stdout
+        raise
+    from batchwright.terraform.server import serve_until_done
+
+    serve_until_done()

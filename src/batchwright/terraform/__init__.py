@@ -1,0 +1,1 @@
+"""The Terraform and OpenTofu provider. It only translates: every decision is the engine's."""
