@@ -163,7 +163,8 @@ def test_unknown_compute_resources_may_replace_the_instances(offline):
 def test_scaling_and_fargate_networks_touch_no_instance(offline):
     scaled = environment(resources={"max_vcpus": 64, "desired_vcpus": 8}, state="DISABLED")
     assert offline(plan(change(ENVIRONMENT, ["update"], environment(), scaled))).is_silent
-    sides = (environment(compute_resources=[{"type": "FARGATE", "subnets": [name]}]) for name in "ab")
+    fargate = {"type": "FARGATE", "max_vcpus": 4}
+    sides = (environment(compute_resources=[{**fargate, "subnets": [name]}]) for name in "ab")
     assert offline(plan(change(ENVIRONMENT, ["update"], *sides))).is_silent
 
 

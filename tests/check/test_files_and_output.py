@@ -69,6 +69,7 @@ def test_standard_input(offline, monkeypatch, capsys):
         (TEXT[:-20].encode(), "not valid JSON", SHOW),
         (f"{TEXT}\n{TEXT}".encode(), "2 documents", "one plan"),
         (f"{TEXT}{TEXT}".encode(), "2 documents", "one plan"),
+        ({"steps": [{"op": "update", "urn": test_pulumi.DEFINITION}]}, "not a complete", PREVIEW),
         ([1], "neither", PREVIEW),
         ({"resource_changes": [{}]}, "not a complete", SHOW),
     ],

@@ -73,6 +73,16 @@ def test_jobs_alone_on_a_deregistered_revision_are_a_note(world, online):
     assert job in outcome.finding("revision-deregistered")["atRisk"][0]
 
 
+def test_an_execution_that_computes_its_definition_is_a_note(world, online):
+    text = json.dumps(stack.wait_then(stack.submit_task("{% $states.input.job %}")))
+    world.stepfunctions.create_state_machine(name="open", definition=text, roleArn=stack.ROLE)
+    execution = world.start("open").rpartition(":")[2]
+    world.advance(1)
+    outcome = online(plan(new_image(values=definition("other"))))
+    assert outcome.hazards == []
+    assert outcome.finding("revision-deregistered")["atRisk"] == [f"running execution open/{execution}"]
+
+
 def test_express_executions_cannot_be_ruled_out(online):
     assert online(plan(new_image(), repointed(machine(type="EXPRESS")))).hazards == [DEREGISTERED]
 

@@ -26,6 +26,7 @@ class Sight:
         self.fleet = fleet
         self.complete = complete
         self.index = HolderIndex(scan)
+        self.computing = [h for h in self.index.computing_since_before(fleet.context.now) if h.running]
         self.pinned_revisions: dict[str, set[int]] = {}
         pins = [pin for holder in scan.holders for pin in holder.mentions.pins]
         for name, revision in pins + [job.definition for job in scan.jobs if job.definition]:

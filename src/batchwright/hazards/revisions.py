@@ -151,7 +151,7 @@ def _deregistered(plan: ToolPlan, loss: _Loss, callers: Callers, sight: Sight | 
     repointed = [caller for caller in users if not loss.affects(caller.after)]
     at_risk = holder_labels(live)
     if submitters:
-        cause = f"{loss}, which is still needed by {holders_text(submitters)}. What they submit will fail."
+        cause = f"{loss}, which is still needed by {holders_text(submitters)}. Submitting it will fail."
     elif unseen:
         machines = listed(caller.change.old_name or "a state machine" for caller in unseen)
         cause = (
@@ -163,11 +163,14 @@ def _deregistered(plan: ToolPlan, loss: _Loss, callers: Callers, sight: Sight | 
         cause = (
             f"{loss}. Jobs already submitted appear to survive that, but AWS does not promise it."  # (JD8)
         )
+    elif computing := sight.computing if sight else []:
+        cause = f"{loss}. Some executions work out their job definition as they run, and may arrive at it."
+        at_risk = holder_labels(computing)
     elif repointed:
         cause = f"{loss} before its users are repointed. Work that they start until then can fail."
         at_risk = [caller.change.address for caller in repointed]
     elif not users and not is_certain(sight):
-        cause = f"{loss}. Nothing in this plan names it, but something outside the plan may."
+        cause = f"{loss}. Nothing that this plan keeps names it, but something outside the plan may."
     else:
         return
     remedy = Remedy.FORGET_DEFINITION if change.deletes else Remedy.KEEP_REVISIONS

@@ -126,6 +126,8 @@ def _change(urn: str, action: Action, step: Json, region: str | None) -> Planned
     role = _ROLES.get(token, Role.OTHER)
     if role is Role.OTHER and not (token.startswith("aws") and sides.names_a_revision([old, new])):
         return None
+    if not old and action not in (Action.CREATE, Action.KEEP):
+        raise LookupError("oldState")
     if old.get("retainOnDelete") or old.get("external"):  # its delete only forgets it
         if action is Action.DELETE:
             action = Action.KEEP

@@ -124,6 +124,8 @@ class _Reader:
             raise BatchwrightError(Problem(cause, "Upgrade Batchwright.", self._place))
         self._note_secrets(change)
         action = _ACTIONS[actions]
+        if not old and action not in (Action.CREATE, Action.KEEP):
+            raise LookupError("before")
         if "forget" in actions and action is Action.CREATE:
             yield self._change(entry, role, Action.KEEP, old, old)
             old = None
