@@ -76,7 +76,7 @@ def test_long_text_shows_only_the_lines_around_a_change():
     new = [*old[:20], "added", *old[20:]]
     lines = difference_lines(Difference("data", "\n".join(old), "\n".join(new)))
     assert [f"{sign}{text.strip()}" for sign, text in lines] == [
-        *(" data:", " ...", " line 18", " line 19", "+added", " line 20", " line 21", " ...")
+        *("~data:", " ...", " line 18", " line 19", "+added", " line 20", " line 21", " ...")
     ]
 
 
