@@ -1,0 +1,13 @@
+"""The entry point that Pulumi's engine starts."""
+
+import sys
+
+
+def pulumi_provider() -> None:
+    try:
+        import batchwright.pulumi  # noqa: F401
+    except ModuleNotFoundError as error:
+        sys.exit(str(error))
+    from batchwright.pulumi._plugin.server import main
+
+    main(sys.argv[1:])

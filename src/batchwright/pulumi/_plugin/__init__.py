@@ -1,0 +1,1 @@
+"""The provider process that Pulumi's engine talks to."""
