@@ -186,3 +186,8 @@ def test_empty_blocks(offline, block):
 def test_an_unknown_block_is_not_empty(offline):
     blocks = {"timeout": [{"attempt_duration_seconds": UNKNOWN}], "retry_strategy": UNKNOWN}
     assert offline(plan(create(DEFINITION, definition(**blocks)))).is_silent
+
+
+def test_a_name_that_was_scrubbed_is_taken_from_the_arn(offline):
+    scrubbed = {**definition(), "name": None}
+    assert offline(plan(new_image(values=scrubbed), repointed())).hazards == [DEREGISTERED]

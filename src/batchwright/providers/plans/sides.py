@@ -8,6 +8,7 @@ from batchwright.hazards.callers import REVISION_ARN
 from batchwright.hazards.planned import Location, Role, Side
 from batchwright.providers.argument_table import ARGUMENTS
 from batchwright.providers.arguments import Dialect
+from batchwright.resources.kinds import name_in
 from batchwright.resources.values import Json, Kind, leaves
 
 BATCH_KINDS = {
@@ -38,6 +39,8 @@ def side(dialect: Dialect, role: Role, arguments: Json, outputs: Json | None = N
         request = {"definition": attributes.get("definition")}
     else:
         request = {key: value for key, value in _camel_keys(arguments).items() if key not in _PROSE}
+    if not name and role in BATCH_KINDS and isinstance(arn := attributes.get("arn"), str):
+        name = name_in(arn).partition(":")[0]
     if role is Role.RULE_TARGET:
         name = _qualified(attributes.get("eventBusName"), attributes.get("rule"))
     elif role is Role.SCHEDULE:

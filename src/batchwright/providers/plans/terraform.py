@@ -54,7 +54,7 @@ def read(document: Json, place: str) -> ToolPlan:
         cause = f"plan format {document['format_version']} is not supported"
         raise BatchwrightError(Problem(cause, "Upgrade Batchwright.", place))
     reader = _Reader(document, place)
-    entries = [entry for entry in _entries(document) if entry.get("mode", "managed") == "managed"]
+    entries = [entry for entry in _entries(document) if entry.get("mode") != "data"]
     changes = [change for entry in entries for change in reader.changes(entry)]
     return ToolPlan(Tool.TERRAFORM, changes, reader.region("aws"), secrets=frozenset(reader.secrets))
 
