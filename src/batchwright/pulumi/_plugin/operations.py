@@ -123,7 +123,7 @@ class Operations:
         region = region or self._region(stored if inputs else old)
         engine, defaults = self._connections.resources(region), wire.plain(self._default_tags)
         if "name" in inputs:
-            before = {**stored.plain, "tagsAll": wire.plain(olds.get("tagsAll"))}
+            before = {**stored.plain, "tagsAll": wire.plain({**olds, **inputs}.get("tagsAll"))}
             found = adapter.refresh(engine, PULUMI, stored.spec(name, olds.get(INSTANCE)), before, defaults)
         else:
             state = engine.read(self._kind, name) if name else None
@@ -227,7 +227,9 @@ class Operations:
 
     def _failures(self, problems: Iterable[Problem]) -> list[pb.CheckFailure]:
         return [
-            pb.CheckFailure(property=item.place, reason=inert(self.masked(str(replace(item, place="")))))
+            pb.CheckFailure(
+                property=inert(item.place), reason=inert(self.masked(str(replace(item, place=""))))
+            )
             for item in problems
         ]
 

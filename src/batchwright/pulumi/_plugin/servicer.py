@@ -55,7 +55,7 @@ class Servicer(provider_pb2_grpc.ResourceProviderServicer):
             configuration.settings_of(wire.load(request.news))
         except BatchwrightError as error:
             failures = [
-                pb.CheckFailure(property=item.place, reason=inert(str(replace(item, place=""))))
+                pb.CheckFailure(property=inert(item.place), reason=inert(str(replace(item, place=""))))
                 for item in error.problems
             ]
             return pb.CheckResponse(inputs=request.news, failures=failures)
