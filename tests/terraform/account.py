@@ -4,7 +4,7 @@ import base64
 import json
 
 from tests.terraform.workspace import until
-from tests.world import ROLE, submit_task
+from tests.world import ROLE, definition, submit_task
 
 MIME = 'MIME-Version: 1.0\nContent-Type: multipart/mixed; boundary="B"\n\n--B\nContent-Type: text/x-shellscript\n\n#!/bin/bash\necho {}\n--B--\n'  # noqa: E501
 
@@ -36,10 +36,10 @@ class Account:
         order = sorted(self.queues()[queue]["computeEnvironmentOrder"], key=lambda entry: entry["order"])
         return [entry["computeEnvironment"].rpartition("/")[2] for entry in order]
 
-    def run_job(self, queue="main", definition="align"):
+    def run_job(self, queue="main", job_definition="align"):
         overrides = {"command": ["sleep", "3600"]}
         job = self.batch.submit_job(
-            jobName="work", jobQueue=queue, jobDefinition=definition, containerOverrides=overrides
+            jobName="work", jobQueue=queue, jobDefinition=job_definition, containerOverrides=overrides
         )["jobId"]
         self.until(lambda: self.job_status(job) == "RUNNING")
         return job
@@ -47,22 +47,24 @@ class Account:
     def job_status(self, job):
         return self.batch.describe_jobs(jobs=[job])["jobs"][0]["status"]
 
-    def point_machine_at(self, pinned, first="align"):
+    def point_machine_at(self, pinned):
         """The machine `nightly` runs a long job, and then submits the pinned revision."""
-        long = submit_task(first, Next="Second")
+        if not self.revisions("first"):
+            self.batch.register_job_definition(jobDefinitionName="first", **definition())
+        long = submit_task("first", Next="Second")
         long["Parameters"]["ContainerOverrides"] = {"Command": ["sleep", "3600"]}
         text = json.dumps(
             {"StartAt": "First", "States": {"First": long, "Second": submit_task(pinned, End=True)}}
         )
         if "nightly" in self.sandbox.machines:
-            self.states.update_state_machine(stateMachineArn=self._machine("nightly"), definition=text)
+            self.states.update_state_machine(stateMachineArn=self.machine_arn("nightly"), definition=text)
         else:
             self.states.create_state_machine(name="nightly", definition=text, roleArn=ROLE)
 
     def start_execution(self, machine="nightly"):
         """Returns a function that ends its first job, and then says how the execution ended."""
         before = set(self.sandbox.jobs)
-        arn = self.states.start_execution(stateMachineArn=self._machine(machine))["executionArn"]
+        arn = self.states.start_execution(stateMachineArn=self.machine_arn(machine))["executionArn"]
 
         def status():
             return self.states.describe_execution(executionArn=arn)["status"]
@@ -81,5 +83,5 @@ class Account:
         """On a manual clock, time passes meanwhile."""
         return until(lambda: self.sandbox.clock.sleep(0.1) or condition())
 
-    def _machine(self, name):
+    def machine_arn(self, name):
         return f"arn:aws:states:us-east-1:123456789012:stateMachine:{name}"

@@ -147,12 +147,16 @@ def test_ctrl_c_during_creates_keeps_them_all_in_state_untainted(workspace, acco
     assert [item.get("status") for item in instances] == [None] * 3
 
 
-def test_deleting_a_deposed_object_spares_its_successor(workspace, account):
+def test_a_replacement_deletes_the_old_resource_but_never_its_same_named_successor(workspace, account):
     workspace.write(job_definition("align", '"align"', more="lifecycle { create_before_destroy = true }"))
     workspace.apply()
     assert "left as it is" in workspace.apply("-replace=batchwright_job_definition.align")
     (revision,) = account.revisions().values()
     assert revision["revision"] == 1 and "batchwright:removed" not in revision["tags"]
+
+    workspace.write(job_definition("align", '"other"'))
+    workspace.apply()
+    assert (list(account.revisions()), list(account.revisions("other"))) == ([], [1])
 
 
 def test_state_written_by_the_first_release_still_opens(workspace, account, sandbox):

@@ -80,7 +80,7 @@ def test_a_new_template_version_arrives_and_no_job_is_killed(deployed, account, 
     deployed.assert_no_changes()
 
     sandbox.finish_job(job)
-    assert "0 to add, 1 to change" in deployed.apply()
+    assert "0 added, 1 changed" in deployed.apply()
     assert list(account.environments()) == account.members() == [successor]
     assert account.job_status(job) == "SUCCEEDED"
     assert sandbox.casualties == []

@@ -39,6 +39,7 @@ class Workspace:
         sources = "".join(f"filesystem_mirror {{ path = {json.dumps(str(path))} }}\n" for path in mirrors)
         (directory / "cli.tfrc").write_text(f"provider_installation {{\n{sources}}}\n")
         inherited = {name: value for name, value in os.environ.items() if not name.startswith("TF_")}
+        inherited.pop("PYTHONDONTWRITEBYTECODE", None)  # each command starts the provider several times
         self.environment = {
             **inherited,
             **served.environment,

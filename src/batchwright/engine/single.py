@@ -119,6 +119,20 @@ def _refused_differences(spec: Spec, state: State | None) -> tuple[Difference, .
     return mask_differences(found, spec.secrets)
 
 
+def _detaching_queues(survey: Survey, spec: Spec) -> list[Problem]:
+    """An untagged queue may be the AWS provider's, which knows nothing of drains (CE26)."""
+    fleet = survey.fleet()
+    return [
+        Problem(
+            f"If the AWS provider manages the queue {queue.name}, its next update detaches {member.name}",
+            "That may end the queue's running jobs. Move the queue to Batchwright's provider first.",
+        )
+        for member in fleet.own(spec.name).members
+        for queue in fleet.queues_of(member)
+        if queue.owner is None and fleet.jobs_on(member, queue)
+    ]
+
+
 class SingleResources:
     """Safe to call from many threads. Setting `aws.stop` ends every call soon.
 
@@ -146,6 +160,9 @@ class SingleResources:
             )
         if not drift_only and spec.kind is Kind.JOB_DEFINITION:  # only a change pays for the scan
             draft = survey.draft(replace(survey.options, retire=True))
+        notices = self._notices(draft)
+        if task.change.action == "replace":
+            notices += _detaching_queues(survey, spec)
         refusals = [task.error] if task.error else []
         is_final = is_known(spec.request) and not task.lacks_a_resource
         return Preview(
@@ -153,7 +170,7 @@ class SingleResources:
             task.change.action,
             _refused_differences(spec, state) if refusals else task.change.differences,
             self._unknown(spec, state, draft),
-            survey.redacted([*self._notices(draft), *(() if is_final else refusals)]),
+            survey.redacted([*notices, *(() if is_final else refusals)]),
             survey.redacted(refusals if is_final else ()),
         )
 

@@ -170,6 +170,8 @@ class Dialect:
                 blocks = value if isinstance(value, list) else [value]
                 items = [written for block in blocks if (written := self._written(argument.members, block))]
                 value = items if self.is_list(argument) else next(iter(items), None)
+            elif argument.zero_is_unset and argument.terraform != "min_vcpus":  # which people spell out
+                value = value or None
             if value not in (None, [], {}) and (value != "" or argument.required):
                 result[self.name_of(argument)] = value
         return result

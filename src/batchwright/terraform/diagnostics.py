@@ -8,6 +8,7 @@ from typing import Any
 from tf.gen import tfplugin_pb2 as pb
 
 from batchwright.providers.argument_table import Argument
+from batchwright.resources.kinds import KINDS
 from batchwright.resources.problems import Problem
 from batchwright.resources.values import Json, leaves
 
@@ -21,6 +22,7 @@ _SHOWN_IN_JSON = {"VCPU", "MEMORY", "GPU"}
 _QUOTED = re.compile(r"""(?<!\w)(?:'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*")""")
 _CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 _LONGEST_SUMMARY = 100
+_SHORT_WORD = 3
 
 
 class Diagnostics:
@@ -61,7 +63,8 @@ class Diagnostics:
             self.found.append(diagnostic)
 
     def _argument_at(self, place: str) -> str | None:
-        first = place.partition(".")[0]
+        is_name = any(place == info.name_field for info in KINDS.values())
+        first = "name" if is_name else place.partition(".")[0]
         return next((a.terraform for a in self._table if first in (a.terraform, a.api)), None)
 
 
@@ -95,6 +98,8 @@ def _without_quotes(message: str, texts: set[str]) -> str:
 
 
 def _without_words(message: str, texts: set[str]) -> str:
-    present = sorted((text for text in texts if text in message), key=len, reverse=True)
+    # Hiding a word such as "a" or "not" would garble the message, and so give the word away.
+    telling = (text for text in texts if len(text) > _SHORT_WORD or not text.isalpha())
+    present = sorted((text for text in telling if text in message), key=len, reverse=True)
     pattern = "|".join(rf"(?<![\w-]){re.escape(text)}(?![\w-])" for text in present)
     return re.sub(pattern, HIDDEN, message) if present else message

@@ -47,15 +47,18 @@ class Resource:
         for step in ("create", "update", "delete"):
             _timeout(config, step)
 
-    def plan(self, prior: Json | None, config: Json | None, private: Private) -> Planned:
+    def plan(self, prior: Json | None, config: Json | None, private: Private | None) -> Planned:
+        # A replacement is planned as an update and then as a creation, which gets the first plan's private.
+        replaces_namesake = private is not None and not private.creating
+        private = private or Private()
         if config is None:
             if prior is not None and self._connections:
                 self._report(self._engine(prior).preview_delete(self._spec(prior, private)))
             return Planned(None, private)
         follows = config["region"] is None
         if prior is None:
-            state = self._plan_creation(self._completed(config, None), replaces=private != Private())
-            return Planned(state, Private(follows_provider_region=follows))
+            state = self._plan_creation(self._completed(config, None), replaces_namesake)
+            return Planned(state, Private(follows_provider_region=follows, creating=True))
         # A resource that was given its region, moved or imported stays where it is when `region` is silent.
         region = None if private.follows_provider_region else prior["region"]
         wanted = self._completed(plans.wanted_arguments(self._kind, config, prior), region)
@@ -67,7 +70,8 @@ class Resource:
             if wanted["region"] != prior["region"]
             else plans.renaming_argument(config, prior)
         ):
-            return Planned(plans.planned_creation(self._kind, wanted), private, argument)
+            successor = plans.planned_creation(self._kind, {**wanted, "name": config["name"]})
+            return Planned(successor, Private(creating=True), argument)
         preview = None
         if self._connections:
             preview = self._report(self._engine(prior).preview(self._spec(wanted, private), exists=True))
@@ -79,7 +83,7 @@ class Resource:
         return Planned(state, replace(private, follows_provider_region=follows))
 
     def create(self, planned: Json, private: Private) -> tuple[Json | None, Private]:
-        private = replace(private, instance=new_instance())
+        private = replace(private, instance=new_instance(), creating=False)
         name = planned["name"]
         if isinstance(name, Unknown):
             name = adapter.generated_name(planned["name_prefix"] or plans.GENERATED_PREFIX)
@@ -100,7 +104,11 @@ class Resource:
         return prior  # the next refresh finds how far it got
 
     def delete(self, prior: Json, private: Private) -> Json | None:
-        outcome = self._engine(prior).delete(self._spec(prior, private), timeout=_timeout(prior, "delete"))
+        engine = self._engine(prior)
+        # Destroying before creating, Terraform passes the creation's private. No successor exists yet.
+        if private.creating and (held := engine.read(self._kind, prior["name"])):
+            private = Private(held.instance)
+        outcome = engine.delete(self._spec(prior, private), timeout=_timeout(prior, "delete"))
         return None if self._conclude(outcome, expects_state=False) else prior
 
     def refresh(self, stored: Json, private: Private) -> Json | None:

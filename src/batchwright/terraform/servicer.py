@@ -117,7 +117,8 @@ class Servicer(tfplugin_pb2_grpc.ProviderServicer):  # type: ignore[misc]
     def PlanResourceChange(self, request: Any, context: Any) -> Any:
         with self._call(pb.PlanResourceChange.Response(), request.type_name) as (call, response):
             prior, config = call.decode(request.prior_state), call.decode(request.config)
-            planned = self._resource(request, call).plan(prior, config, Private.decode(request.prior_private))
+            private = Private.decode(request.prior_private) if request.prior_private else None
+            planned = self._resource(request, call).plan(prior, config, private)
             response.planned_state.CopyFrom(call.encode(planned.state))
             response.planned_private = planned.private.encode()
             if planned.replaced_by:

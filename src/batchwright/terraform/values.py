@@ -68,6 +68,7 @@ class Private:
     instance: str | None = None  # see `new_instance`
     follows_provider_region: bool = False
     moved: bool = False  # from the AWS provider
+    creating: bool = False  # only in a plan
 
     @classmethod
     def decode(cls, data: bytes) -> "Private":

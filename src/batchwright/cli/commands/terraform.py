@@ -6,7 +6,8 @@ import click
 
 from batchwright._version import __version__
 from batchwright.cli.extras import require_extra
-from batchwright.cli.output import print_lines, safe
+from batchwright.cli.options import output_option
+from batchwright.cli.output import print_json, print_lines, safe
 from batchwright.resources.problems import BatchwrightError, Problem
 from batchwright.terraform import install as mirrors
 
@@ -18,13 +19,18 @@ def terraform() -> None:
 
 @terraform.command()
 @click.argument("directory", metavar="DIR", type=click.Path(path_type=Path, readable=False))
-def install(directory: Path) -> None:
+@output_option()
+def install(directory: Path, output: str) -> None:
     """Write the provider into the filesystem mirror DIR, and print the CLI configuration to add.
 
     The provider runs on the Python that runs this command. Run it again after upgrading Batchwright.
     """
     require_extra("terraform")
     mirror = mirrors.install(directory)
+    if output == "json":
+        source = {"source": mirrors.ADDRESS, "version": __version__, "mirror": str(mirror)}
+        print_json({"ok": True, **source, "cliConfiguration": mirrors.cli_configuration(mirror)})
+        return
     advice = "Add this to ~/.terraformrc or ~/.tofurc, or to the file that TF_CLI_CONFIG_FILE names:"
     print_lines([f"Installed {mirrors.ADDRESS} {__version__}.", advice, ""], err=True)
     print_lines(map(safe, mirrors.cli_configuration(mirror).splitlines()))
