@@ -7,11 +7,10 @@ from datetime import UTC, datetime, timedelta
 
 from batchwright.aws import jobs
 from batchwright.aws.client import Aws, AwsError
-from batchwright.aws.errors import Stopped
 from batchwright.engine.results import Event, OnEvent
 from batchwright.resources import masking
 from batchwright.resources.kinds import name_in
-from batchwright.resources.problems import BatchwrightError, Problem
+from batchwright.resources.problems import BatchwrightError, Problem, Stopped
 from batchwright.resources.values import Json
 
 _FINISHED = ("SUCCEEDED", "FAILED")

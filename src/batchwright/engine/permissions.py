@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, field
+from itertools import takewhile
 from typing import Literal, get_args
 
 from batchwright.aws.client import Aws
@@ -92,6 +93,7 @@ _EKS = (  # (IA2)
     *("DescribeCluster", "DescribeAccessEntry", "CreateAccessEntry", "DeleteAccessEntry"),
     "AssociateAccessPolicy",
 )
+_MOST_NAMES = 10
 _ROLE_USERS = ("batch", "ec2", "ecs", "ecs-tasks", "spotfleet", "states")
 _PARTITIONS = {"cn-": "aws-cn", "us-gov-": "aws-us-gov", "us-iso": "*", "eu-iso": "*", "eusc-": "*"}
 
@@ -174,6 +176,14 @@ class _Writer:
         infos = (KINDS[kind] for kind in kinds)
         return [arn for info in infos for arn in self._arns(info.service_in_arn, f"{info.arn_format}*")]
 
+    def _names(self, kind: Kind) -> list[str]:
+        """A long list would not fit in a policy, so it becomes the prefix that the names share."""
+        names = [resource.name for resource in self._resources if resource.address.kind is kind]
+        if len(names) <= _MOST_NAMES:
+            return names
+        shared = takewhile(lambda letters: len(set(letters)) == 1, zip(*names, strict=False))
+        return ["".join(letters[0] for letters in shared) + "*"]
+
     def _object(self, url: str) -> str:
         return f"arn:{self._partition}:s3:::{self._public(url.removeprefix('s3://'))}"
 
@@ -201,6 +211,9 @@ class _Writer:
         owner = self._public(self._stack.name) if self._stack else "*"
         owned = {"StringLike": {f"aws:ResourceTag/{tags.STACK}": owner}}
         yield _allow("DeleteWhatTheStackOwns", _DELETES, self._of_kinds(Kind), owned)
+        machines = self._names(Kind.STATE_MACHINE) if self._stack else ["*"]
+        executions = (arn for name in machines for arn in self._arns("states", f"execution:{name}:*"))
+        yield _allow("DestroyWithForce", ["states:StopExecution"], executions)
 
     def implied(self) -> Iterator[Json]:
         """What AWS checks on the way, although Batchwright makes no such call (IA2)."""
@@ -248,8 +261,7 @@ class _Writer:
             yield _allow("SeeThatThereIsNoLock", ["s3:ListBucket"], [key.partition("/")[0]])
 
     def run(self) -> Iterator[Json]:
-        definitions = [r.name for r in self._resources if r.address.kind is Kind.JOB_DEFINITION]
-        queues = [r.name for r in self._resources if r.address.kind is Kind.JOB_QUEUE]
+        definitions, queues = self._names(Kind.JOB_DEFINITION), self._names(Kind.JOB_QUEUE)
         parts = [f"job-definition/{name}:*" for name in definitions or ["*"]]  # every revision (IA3)
         parts += [*(f"job-queue/{name}" for name in queues or ["*"]), "job/*"]
         yield _allow("Submit", ["batch:SubmitJob"], (a for part in parts for a in self._arns("batch", part)))

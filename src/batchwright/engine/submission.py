@@ -1,6 +1,7 @@
 """Submits the deployed revision of a job definition to a queue that can run it."""
 
 import secrets
+from dataclasses import replace
 
 from batchwright.aws import jobs
 from batchwright.aws.client import Aws
@@ -12,11 +13,12 @@ from batchwright.planning.context import Options
 from batchwright.planning.fleet import Fleet
 from batchwright.planning.ownership import label
 from batchwright.resources import compute_environment, job_definition, job_queue
+from batchwright.resources.checks import check_resource
 from batchwright.resources.desired import Resource, Stack
 from batchwright.resources.kinds import name_in
 from batchwright.resources.live import Live
 from batchwright.resources.problems import BatchwrightError, Problem
-from batchwright.resources.values import Kind, is_known
+from batchwright.resources.values import Json, Kind, is_known
 from batchwright.stack.report import suggest
 
 _LONGEST_JOB_NAME = 128
@@ -35,6 +37,7 @@ def submit(
     fleet = Survey(aws, stack, Options(scope=scope)).fleet()
     revision = _deployed(fleet, resource)
     fields = submit_fields(revision.data, overrides)
+    _require_possible_size(resource, revision, fields)
     queue = _queue(fleet, queue_name) if queue_name else _only_fitting_queue(fleet, revision, overrides)
     if isinstance(queue, Live):
         _require_share(queue, overrides)
@@ -70,6 +73,20 @@ def _deployed(fleet: Fleet, resource: Resource) -> Live:
             Problem("It is not deployed", "Run `batchwright apply`.", str(resource.address))
         )
     return live
+
+
+def _require_possible_size(resource: Resource, revision: Live, fields: Json) -> None:
+    """By the rules of the stack file, which know the nearest size that Fargate has (FG1)."""
+    sizes = fields.get("containerOverrides", {}).get("resourceRequirements")
+    if not sizes:
+        return
+    held = job_definition.request_of(revision)
+    container = held["containerProperties"]
+    by_type = {item["type"]: item for item in (*container.get("resourceRequirements", ()), *sizes)}
+    resized = {**held, "containerProperties": {**container, "resourceRequirements": list(by_type.values())}}
+    before, after = (check_resource(replace(resource, request=request)) for request in (held, resized))
+    if faults := [finding for finding in after if finding not in before and not finding.is_warning]:
+        raise BatchwrightError(Problem(finding.cause, finding.remedy) for finding in faults)
 
 
 def _queue(fleet: Fleet, name: str) -> Live | str:

@@ -5,10 +5,10 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from batchwright.engine.importing import other_types
-from batchwright.engine.importing.found import ALL_TAGS, SECRET, Found
+from batchwright.engine.importing.found import ALL_TAGS, SECRET, Found, home_of
 from batchwright.providers.argument_table import PULUMI_TYPES, TERRAFORM_TYPES
 from batchwright.providers.arguments import PULUMI, TERRAFORM, Dialect
-from batchwright.resources.kinds import name_in
+from batchwright.resources.kinds import KINDS, name_in
 from batchwright.resources.problems import Problem
 from batchwright.resources.values import Json, Kind, Path, Unknown, leaves, map_leaves
 from batchwright.stack.marked import Marked
@@ -51,7 +51,19 @@ def read_records(tool: Tool, text: str, place: str) -> Records:
             _add_secrets(records, [attributes])
             if not resource.external:
                 _add(records, PULUMI, resource.type, resource.urn, attributes)
+    _fill_in_arns(records)
     return records
+
+
+def _fill_in_arns(records: Records) -> None:
+    """A create that failed half way records no ARN, so it is taken to be beside the others."""
+    homes = {(found.arn.split(":")[1], *home_of(found.arn)) for found in records.found if ":" in found.arn}
+    for found in [found for found in records.found if not found.arn]:
+        if len(homes) == 1:
+            found.arn = KINDS[found.kind].arn(*next(iter(homes)), found.name)
+        else:
+            records.found.remove(found)
+            records.notes.append(Problem("Left out: its ARN is not recorded", place=found.origins[0]))
 
 
 def _add_secrets(records: Records, values: Iterable[Marked]) -> None:
@@ -73,10 +85,11 @@ def _add(records: Records, dialect: Dialect, type_name: str, origin: str, attrib
     values = _with_secrets_blanked(attributes) if isinstance(attributes.value, dict) else {}
     is_batch = type_name not in other_types.OTHER_TYPES
     given = dialect.read(kind, values) if is_batch else other_types.read(kind, values)
-    if not isinstance(given.name, str) or not isinstance(values.get("arn"), str):
-        records.notes.append(Problem("Left out: its name or ARN is secret, or is not recorded", place=origin))
+    arn = values.get("arn") or ""
+    if not isinstance(given.name, str) or not isinstance(arn, str):
+        records.notes.append(Problem("Left out: its name is secret, or is not recorded", place=origin))
         return
-    found = Found(kind, given.name, values["arn"], given.request, _tags(values), origins=[origin])
+    found = Found(kind, given.name, arn, given.request, _tags(values), origins=[origin])
     found.notes = [Problem(warning.cause, warning.remedy, str(found.address)) for warning in given.warnings]
     if given.errors:
         found.fault = given.errors[0].cause

@@ -9,6 +9,7 @@ from batchwright.resources.values import Json, Kind
 
 _MEANINGFUL_WHEN_EMPTY = ("emptyDir", "host", "fairsharePolicy")
 _DEFAULT_IMAGES = ([{"imageType": "ECS_AL2023"}], [{"imageType": "EKS_AL2023"}])  # (CE31)
+_VARIABLES = ("environment", "env")
 _IMPLIED_TYPES = ("container", "multinode", "MANAGED")
 
 
@@ -48,8 +49,15 @@ def _fields(kind: Kind, given: Json) -> Json:
 
 
 def _items(kind: Kind, key: str, items: list[Any]) -> list[Any]:
-    """Not sorted, as the normaliser would: Kubernetes expands `$(NAME)` in the order of `env`."""
     if not any(isinstance(item, dict) for item in items):
         return items
-    kept = (item for item in items if RULES[kind].normalised({key: [item]}))
+    kept = [item for item in items if RULES[kind].normalised({key: [item]})]
+    if key in _VARIABLES:
+        kept.sort(key=_variable_order)
     return [_fields(kind, item) if isinstance(item, dict) else item for item in kept]
+
+
+def _variable_order(variable: Any) -> tuple[bool, str]:
+    """AWS shuffles them (RB7). Kubernetes expands `$(NAME)` only from those before, so such ones go last."""
+    fields = variable if isinstance(variable, dict) else {}
+    return (True, "") if "$(" in str(fields.get("value")) else (False, str(fields.get("name")))

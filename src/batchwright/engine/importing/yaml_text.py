@@ -13,7 +13,9 @@ from batchwright.resources.values import Json
 _WIDTH = 110
 _LONGEST_INLINE = 80
 _NO_FOLDING = 10**9
-_FIRST_KEYS = ("name", "type", "order", "Key")
+_FIRST_KEYS = ("name", "type", "order", "image", "Key", "Comment", "StartAt", "Type", "Resource")
+_LAST_KEYS = ("userData", "definition", "Next", "End")
+_PLACES = {key: place for place, key in enumerate((*_FIRST_KEYS, "", *_LAST_KEYS), -len(_FIRST_KEYS))}
 # What either version of YAML reads as something other than text, beyond what PyYAML knows of.
 _RETYPED = re.compile(r"[-+]?(\d[\d_]*\.?\d*|\.\d+)([eE][-+]?\d+)?|0o[0-7]+|[yYnN]")
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufeff\ufffe\uffff]")
@@ -49,7 +51,7 @@ def dump(mapping: Json, indent: str = "", blocks: Collection[str] = ()) -> list[
 def _node(value: Any, inline: bool = True, blocks: Collection[str] = ()) -> yaml.Node:
     flow = inline and _inline_length(value) <= _LONGEST_INLINE
     if isinstance(value, dict):
-        keys = sorted(value, key=lambda key: key not in _FIRST_KEYS)
+        keys = sorted(value, key=lambda key: _PLACES.get(key, 0))
         pairs = [(_node(key), _node(value[key], inline=key not in blocks)) for key in keys]
         return yaml.MappingNode("tag:yaml.org,2002:map", pairs, flow_style=flow)
     if isinstance(value, list):

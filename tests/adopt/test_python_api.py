@@ -1,0 +1,64 @@
+import dataclasses
+import functools
+import inspect
+import re
+import shutil
+
+import batchwright
+from batchwright import Deployment
+from tests.cli.support import EXAMPLE, ROOT
+from tests.world import ENGINE
+
+PAGE = (ROOT / "docs" / "python-api.md").read_text()
+FIELDS = {
+    "Change": "address action reasons differences steps protects",
+    "Check": "status kind name reason used_by",
+    "Difference": "path before after",
+    "Event": "kind address message",
+    "Health": "address name healthy detail",
+    "History": "name revisions warnings",
+    "Imported": "text addresses notes handover",
+    "Job": "id status reason exit_code warnings interrupted",
+    "LogLine": "source time text",
+    "Note": "address message",
+    "Overrides": "command environment vcpus memory container parameters array_size share_identifier job_name",
+    "Plan": "stack account region changes housekeeping warnings checksum",
+    "Problem": "cause remedy place",
+    "Result": "plan done pending kept failures warnings outputs interrupted",
+    "Revision": "number arn status current owned marked differences holders",
+    "Status": "stack account region resources draining drift warnings",
+    "Verification": "checks",
+}
+
+
+def signature(method):
+    parameters = list(inspect.signature(method).parameters.values())[1:]
+    return str(inspect.Signature([inspect.Parameter(p.name, p.kind) for p in parameters]))
+
+
+def test_the_public_names_and_their_fields():
+    assert set(batchwright.__all__) == {*FIELDS, "BatchwrightError", "Deployment", "__version__"}
+    held = {name: dataclasses.fields(getattr(batchwright, name)) for name in FIELDS}
+    assert {name: " ".join(field.name for field in fields) for name, fields in held.items()} == FIELDS
+    assert [name for name in FIELDS if f"`{name}`" not in PAGE] == []
+
+
+def test_the_methods_are_exactly_those_documented():
+    methods = {name + signature(method) for name, method in vars(Deployment).items() if name[0] != "_"}
+    assert methods == set(re.findall(r"^\| `(\w+\(.*?\))` \|", PAGE, re.MULTILINE))
+    assert (
+        signature(Deployment.__init__)
+        == "(file, *, variables, profile, region, session, clock, concurrency, on_event)"
+    )
+
+
+def test_the_examples_run(world, monkeypatch):
+    shutil.copytree(EXAMPLE, world.file.parent, dirs_exist_ok=True)
+    monkeypatch.chdir(world.file.parent)
+    connection = {"session": world.sandbox.session(ENGINE), "clock": world.clock, "concurrency": 1}
+    monkeypatch.setattr(batchwright, "Deployment", functools.partial(Deployment, **connection))
+    names = {}
+    for example in re.findall(r"^```python\n(.*?)^```$", PAGE, re.MULTILINE | re.DOTALL):
+        exec(example, names)
+    assert world.active() == [1]
+    assert len(world.sandbox.jobs) == 4

@@ -1,0 +1,156 @@
+import json
+
+import pytest
+
+from tests.world import ENGINE, definition, environment, fargate, queue, submit_task, wait_then
+
+IAM = "arn:aws:iam::123456789012:"
+REGISTRY = "123456789012.dkr.ecr.eu-west-1.amazonaws.com"
+MANIFEST = {
+    "schemaVersion": 2,
+    "mediaType": "application/vnd.docker.distribution.manifest.v2+json",
+    "layers": [],
+}
+
+
+def make_role(world, name, service, path="/", **statement):
+    trust = {
+        "Effect": "Allow",
+        "Action": "sts:AssumeRole",
+        "Principal": {"Service": f"{service}.amazonaws.com"},
+    }
+    document = json.dumps({"Version": "2012-10-17", "Statement": [{**trust, **statement}]})
+    return world.iam.create_role(RoleName=name, Path=path, AssumeRolePolicyDocument=document)["Role"]["Arn"]
+
+
+def make_network(world):
+    vpc = world.ec2.create_vpc(CidrBlock="10.0.0.0/16")["Vpc"]["VpcId"]
+    subnet = world.ec2.create_subnet(VpcId=vpc, CidrBlock="10.0.1.0/24")["Subnet"]["SubnetId"]
+    group = world.ec2.create_security_group(VpcId=vpc, GroupName="batch", Description="batch")["GroupId"]
+    return {"subnets": [subnet], "securityGroupIds": [group]}
+
+
+def sound_stack(world):
+    """Names one of everything, and all of it exists."""
+    make_role(world, "instance", "ec2")
+    world.iam.create_instance_profile(InstanceProfileName="ecsInstanceRole")
+    world.iam.add_role_to_instance_profile(InstanceProfileName="ecsInstanceRole", RoleName="instance")
+    ecr = world.sandbox.client("ecr", region="eu-west-1")
+    ecr.create_repository(repositoryName="team/align")
+    ecr.put_image(repositoryName="team/align", imageTag="1", imageManifest=json.dumps(MANIFEST))
+    secret = world.secretsmanager.create_secret(Name="db", SecretString="hunter2")["ARN"]
+    for name in ("/app/key", "flat"):
+        world.ssm.put_parameter(Name=name, Value="hunter2", Type="SecureString")
+    world.logs.create_log_group(logGroupName="/jobs")
+    sources = [f"{secret}:password::", "/app/key", "arn:aws:ssm:us-east-1:123456789012:parameter/flat"]
+    container = {
+        "executionRoleArn": make_role(world, "task", "ecs-tasks"),
+        "secrets": [{"name": f"S{index}", "valueFrom": source} for index, source in enumerate(sources)],
+        "logConfiguration": {"logDriver": "awslogs", "options": {"awslogs-group": "/jobs"}},
+    }
+    machine = {"roleArn": make_role(world, "flow", "states"), "definition": wait_then(submit_task("align"))}
+    return {
+        "stack": "s",
+        "computeEnvironments": {"spot": environment(resources=make_network(world))},
+        "jobQueues": {"main": queue("spot")},
+        "jobDefinitions": {"align": definition(f"{REGISTRY}/team/align:1", container=container)},
+        "stateMachines": {"nightly": machine},
+    }
+
+
+def verdicts(world, stack, kind):
+    checks = world.deployment(stack).verify().checks
+    return [(check.status, check.reason) for check in checks if check.kind == kind]
+
+
+def with_container(**fields):
+    return {"stack": "s", "jobDefinitions": {"align": definition(container=fields)}}
+
+
+def test_a_sound_stack_passes_without_a_write_or_a_secrets_value(world, cli):
+    ran = cli("verify", stack=sound_stack(world))
+    assert (ran.status, ran.writes) == (0, [])
+    assert ran.out.endswith("12 ok, 0 failed, 0 skipped.\n")
+    operations = {call.operation for call in world.sandbox.calls if call.caller == ENGINE}
+    assert not operations & {"GetSecretValue", "GetParameter", "GetParameters"}
+
+
+def test_everything_that_is_missing_fails_at_once(make_world, world, cli):
+    ran = cli("verify", "--output", "json", stack=sound_stack(make_world()))
+    assert (ran.status, ran.json["ok"]) == (1, False)
+    checks = [check for check in ran.json["checks"] if check["kind"] != "quota"]
+    assert [(check["status"], check["reason"]) for check in checks] == [("failed", "it does not exist")] * 10
+    assert "used by jobDefinitions.align" in cli("verify").out
+
+
+def test_what_is_denied_is_skipped_and_names_the_permission(world, cli):
+    stack = sound_stack(world)
+    services = ("iam", "ecr", "ec2", "ssm", "logs", "secretsmanager", "batch")
+    world.sandbox.deny(*(f"{service}:*" for service in services), caller=ENGINE)
+    ran = cli("verify", stack=stack)
+    assert ran.status == 0
+    assert "iam:GetRole was denied" in ran.out
+    assert ran.out.endswith("0 ok, 0 failed, 12 skipped.\n")
+
+
+@pytest.mark.parametrize(
+    ("service", "statement", "status", "reason"),
+    [
+        ("ec2", {}, "failed", "does not trust ecs-tasks.amazonaws.com"),
+        ("ecs-tasks", {"Effect": "Deny"}, "failed", "does not trust"),
+        ("ecs-tasks", {"Action": ["sts:TagSession"]}, "failed", "does not trust"),
+        ("ecs-tasks", {"Condition": {"StringEquals": {"aws:SourceAccount": "1"}}}, "ok", "on conditions"),
+    ],
+)
+def test_trust(world, service, statement, status, reason):
+    role = make_role(world, "task", service, **statement)
+    (found,) = verdicts(world, with_container(jobRoleArn=role), "role")
+    assert found[0] == status
+    assert reason in found[1]
+
+
+def test_what_exists_and_still_would_not_work(world):
+    world.iam.create_instance_profile(InstanceProfileName="ecsInstanceRole")
+    network = {**make_network(world), "subnets": make_network(world)["subnets"]}
+    stack = {"stack": "s", "computeEnvironments": {"spot": environment(resources=network)}}
+    assert verdicts(world, stack, "instance profile") == [("failed", "it holds no role")]
+    assert "different VPCs" in verdicts(world, stack, "network")[0][1]
+
+    secret = world.secretsmanager.create_secret(Name="db", SecretString="x")["ARN"]
+    world.secretsmanager.delete_secret(SecretId=secret)
+    world.logs.create_log_group(logGroupName="/jobs-old")
+    logs = {"logDriver": "awslogs", "options": {"awslogs-group": "/jobs"}}
+    stack = with_container(
+        executionRoleArn=IAM + "role/x", secrets=[{"name": "S", "valueFrom": secret}], logConfiguration=logs
+    )
+    assert verdicts(world, stack, "secret") == [("failed", "it is scheduled for deletion")]
+    assert verdicts(world, stack, "log group") == [("failed", "it does not exist")]
+    logs["options"]["awslogs-create-group"] = "true"
+    assert verdicts(world, stack, "log group") == []
+
+
+def test_what_cannot_be_checked_from_here_is_skipped(world):
+    stack = with_container(jobRoleArn="arn:aws:iam::999999999999:role/x")
+    assert verdicts(world, stack, "role") == [("skipped", "it is in another account, 999999999999")]
+    assert verdicts(world, stack, "image") == [("skipped", "it is not in a private ECR registry")]
+
+
+def test_a_name_that_is_a_secret_is_masked(world, cli):
+    make_role(world, "hunter2", "ec2", path="/team/")
+    world.ssm.put_parameter(Name="/role", Value=IAM + "role/hunter2", Type="SecureString")
+    ran = cli("verify", stack=with_container(jobRoleArn="${{ ssm./role }}"))
+    assert ran.status == 1
+    assert "hunter2" not in ran.out + ran.err
+
+
+def test_the_quota_counts_only_what_would_be_created(world):
+    for index in range(49):
+        world.batch.create_compute_environment(computeEnvironmentName=f"e{index}", **fargate())
+
+    def stack(*names):
+        return {"stack": "s", "computeEnvironments": {name: fargate() for name in names}}
+
+    assert verdicts(world, stack("a", "b"), "quota") == [("failed", "49 in use and 2 to create, of 50")]
+    ((status, reason),) = verdicts(world, stack("a", "e0"), "quota")
+    assert status == "ok"
+    assert "none for a replacement" in reason
