@@ -88,6 +88,11 @@ class World:
         self.clock = ManualClock()
         self.sandbox = Sandbox(clock=self.clock, switches=Switches(**switches))
         self.events = []
+        self.session = self.sandbox.session(ENGINE)
+        # Making a client takes longer than most applies, so each is made once.
+        self.session.create_client = lambda service, region, config: self.sandbox.client(
+            service, ENGINE, region
+        )
 
     def __getattr__(self, service):
         """`world.batch`, `world.stepfunctions` and so on are clients for changes made by hand."""
@@ -97,7 +102,7 @@ class World:
         if stack is not None:
             self.file.write_text(json.dumps(stack, indent=1))
         options = {"concurrency": 1, "on_event": self.events.append, **options}
-        return Deployment(self.file, session=self.sandbox.session(ENGINE), clock=self.clock, **options)
+        return Deployment(self.file, session=self.session, clock=self.clock, **options)
 
     def plan(self, stack=None, **options):
         return self.deployment(stack).plan(**options)

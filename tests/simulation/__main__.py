@@ -6,9 +6,24 @@ import os
 import sys
 import time
 from collections import Counter
+from functools import partial
+
+import pytest
 
 import tests.conftest  # noqa: F401  (dummy keys and a loopback endpoint)
 from tests.simulation.episode import Episode, failure_of
+from tests.simulation.guards import GUARDS
+
+
+def first_to_notice(seeds, guard):
+    with pytest.MonkeyPatch.context() as patch:
+        GUARDS[guard](patch)
+        for seed in seeds:
+            if (failure := failure_of(seed)[1] or "").startswith("Broken"):
+                print(f'"{guard}": {seed},  # {failure[:150]}', flush=True)
+                return True
+    print(f"no seed notices that this is missing: {guard}", flush=True)
+    return False
 
 
 def main():
@@ -17,12 +32,17 @@ def main():
     parser.add_argument("--first", type=int, default=0)
     parser.add_argument("--processes", type=int, default=os.cpu_count())
     parser.add_argument("--replay", type=int, metavar="SEED")
+    parser.add_argument("--guards", action="store_true", help="find a seed that notices each missing guard")
     arguments = parser.parse_args()
     if arguments.replay is not None:
         Episode(arguments.replay, log=print).run()
         return 0
 
     seeds = range(arguments.first, arguments.first + arguments.seeds)
+    if arguments.guards:
+        with multiprocessing.Pool(arguments.processes) as pool:
+            found = list(pool.imap(partial(first_to_notice, seeds), GUARDS))
+        return 0 if all(found) else 1
     totals, failed, started = Counter(), 0, time.monotonic()
     with multiprocessing.Pool(arguments.processes) as pool:
         for seed, (counts, failure) in zip(seeds, pool.imap(failure_of, seeds, chunksize=10), strict=True):

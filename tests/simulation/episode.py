@@ -225,7 +225,7 @@ class Episode:
             raise self.random.choice((LostReply(), AwsError("ServerException", "oops", 500)))
 
     def _settle(self):
-        """Faults stop. One apply, while work still runs; a prune after it has ended, and one after the grace."""
+        """Faults stop. One apply under the work; a prune once it has ended, and one after the grace."""
         self._fault_rate = self._crash_rate = self._work_rate = 0.0
         self._denied = None
         self.sandbox.stale_reads(0)
@@ -253,7 +253,7 @@ class Episode:
 
     def _require_empty(self, changes):
         if changes:
-            raise Broken(f"the plan is not empty: {[(change.address, change.reasons) for change in changes]}")
+            raise Broken(f"the plan is not empty: {changes}")
 
     def _check_end_state(self):
         box, file, choices = self.sandbox, self.author.file(), self.author.choices

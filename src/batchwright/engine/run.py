@@ -118,7 +118,7 @@ class Run:
     def _perform(self, draft: Draft) -> bool:
         """Whether anything was written."""
         ready, tasks = [], self._open_tasks(draft)
-        for key in sorted(self._waits.keys() - {task.key for task in tasks}):
+        for key in sorted(self._waits.keys() - {task.key for task in (*tasks, *self._changes)}):
             self._set_wait(key, None)
         for task in tasks:
             obstacle = task.error or self._performer.hold_back(task, self._survey.observed_at)

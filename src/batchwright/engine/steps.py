@@ -24,6 +24,7 @@ class _Refusal:
     retry_at: datetime
     error: AwsError
     lost_replies: int
+    awaited_work: bool
 
 
 class Performer:
@@ -72,7 +73,7 @@ class Performer:
 
     def _note_refusal(self, key: _Key, step: Step, error: AwsError) -> Wait | Problem:
         now, last = self._aws.clock.now(), self._refusals.get(key)
-        first = last.first if last else now
+        first = last.first if last and not last.awaited_work else now
         lost_replies = (last.lost_replies if last else 0) + error.unsure
         wait = _refused(step, error)
         if (
@@ -81,9 +82,8 @@ class Performer:
             problem = error.problems[0]
             return Problem(f"Could not {step.summary}: {problem.cause}", problem.remedy)
         # After a lost reply the write may have landed: look again once reads have caught up (JD2).
-        self._refusals[key] = _Refusal(
-            first, now + (LAG if error.unsure else _RETRY_AFTER), error, lost_replies
-        )
+        retry_at = now + (LAG if error.unsure else _RETRY_AFTER)
+        self._refusals[key] = _Refusal(first, retry_at, error, lost_replies, wait.on is On.WORK)
         return wait
 
 

@@ -39,7 +39,8 @@ class Wiring:
         names = ", ".join(member.name for _, member in self.entries)
         params = {"jobQueue": self.queue.arn, **(other_fields or {}), job_queue.ORDER: self.order()}
         # AWS may refuse a list that has a disabled or INVALID member (JQ3), until that one has drained.
-        blocked = On.WORK if any(is_closed(member) for _, member in self.entries) else On.AWS
+        is_draining = self.wait is not None and self.wait.on in (On.WORK, On.OUTSIDE)
+        blocked = On.WORK if is_draining and any(map(is_closed, self.lingering)) else On.AWS
         return Step(f"point {self.queue.name} at {names}", "UpdateJobQueue", params, if_refused=blocked)
 
 
@@ -79,6 +80,10 @@ def wire(fleet: Fleet, queue: Live, wanted: Wanted) -> Wiring:
         if member not in kept and (wait := _until_detachable(fleet, wiring, member, attached)):
             kept.append(member)
             waits.append(wait)
+    # A group whose old member is detached now gets that slot, or the list would forget the group.
+    for group, head in heads.items():
+        if head is not None and head not in kept and _among(group, attached) and not _among(group, kept):
+            kept.append(head)
     for order, group in wanted:
         head = heads[group]
         if head is not None and head not in kept:
@@ -86,7 +91,7 @@ def wire(fleet: Fleet, queue: Live, wanted: Wanted) -> Wiring:
                 kept.append(head)
             else:
                 wiring.starved.append(group)
-                head = next((member for member in kept if member in group.members), None)
+                head = next(iter(_among(group, kept)), None)
         if head is not None:
             wiring.entries.append((order, head))
     placed = [member for _, member in wiring.entries]
@@ -102,9 +107,13 @@ def wire(fleet: Fleet, queue: Live, wanted: Wanted) -> Wiring:
     return wiring
 
 
+def _among(group: Group, environments: list[Live]) -> list[Live]:
+    return [member for member in environments if member in group.members]
+
+
 def _head(fleet: Fleet, queue: Live, group: Group, attached: list[Live]) -> Live | None:
     """The member that should have the group's place. A new one must be VALID (JQ2)."""
-    present = [member for member in attached if member in group.members]
+    present = _among(group, attached)
     target = group.target
     if (
         target is not None

@@ -56,6 +56,7 @@ def normalise(value: Json, table: Table) -> Json:
             item = normalise(item, table)
         elif isinstance(item, list) and item:
             item = [normalise(entry, table) if isinstance(entry, dict) else entry for entry in item]
+            item = [entry for entry in item if entry != {}]
             if key in _LIST_KEYS or key in table.unordered:
                 item.sort(key=_sort_key(_LIST_KEYS.get(key)))
         if item not in _NOTHING and (key not in table.defaults or item != table.defaults[key]):
@@ -70,7 +71,7 @@ def _sort_key(name: str | None) -> Callable[[Any], str]:
 def without_empties(value: Any, keep: Collection[str] = ()) -> Any:
     """For sending: an empty block is refused by some calls and echoed by others (RB3, JD12)."""
     if isinstance(value, list):
-        return [without_empties(item, keep) for item in value]
+        return [item for item in (without_empties(item, keep) for item in value) if item != {}]
     if not isinstance(value, dict):
         return value
     items = ((key, without_empties(item, keep)) for key, item in value.items())

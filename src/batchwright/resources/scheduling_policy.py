@@ -32,4 +32,5 @@ def update_request(wanted: Json) -> Json:
     """Every field, because an update may merge or replace."""
     if wanted.get("quotaSharePolicy"):
         return {"quotaSharePolicy": wanted["quotaSharePolicy"]}
-    return {"fairsharePolicy": {**_UNSET, **(wanted.get("fairsharePolicy") or {})}}
+    policy = wanted.get("fairsharePolicy") or {}
+    return {"fairsharePolicy": {**_UNSET, **policy} if isinstance(policy, dict) else policy}

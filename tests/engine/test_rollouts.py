@@ -1,0 +1,395 @@
+"""A launch template change reaches the environment, and no running job is killed (P3)."""
+
+import pytest
+
+from batchwright import BatchwrightError
+from tests.world import CUSTOM_SERVICE_ROLE, ENGINE, definition, environment, fargate, queue, template
+
+WORKER = {"launchTemplateName": "worker"}
+
+
+def stack(user_data="one", environments=None, queues=None):
+    return {
+        "stack": "s",
+        "launchTemplates": {"worker": template(user_data)},
+        "computeEnvironments": environments or {"spot": environment(WORKER)},
+        "jobQueues": queues or {"main": queue("spot")},
+        "jobDefinitions": {"align": definition()},
+    }
+
+
+def versions(world, name="main"):
+    """The template version that each environment of the queue really runs."""
+    return [world.sandbox.environments[member].template_version for member in world.members(name)]
+
+
+def change_of(plan, address="computeEnvironments.spot"):
+    return next(change for change in plan.changes if change.address == address)
+
+
+@pytest.fixture(params=[False, True], ids=["detach spares jobs", "detach kills jobs"])
+def world(make_world, request):
+    """Fails the test if work is lost, or if a queue cannot take a job after any write."""
+    world = make_world(detach_kills_jobs=request.param)
+    world.must_serve = True
+
+    def check(call):
+        box = world.sandbox
+        for one in (
+            box.queues.values() if call.is_write and call.caller == ENGINE and world.must_serve else ()
+        ):
+            assert one.state == "ENABLED"
+            assert any(box.environments[name].usable for name in one.environment_names), call
+
+    world.sandbox.after_call.append(check)
+    yield world
+    assert world.sandbox.casualties == []
+
+
+@pytest.mark.parametrize("version", [None, "$Latest", "$Default"])
+class TestNewUserData:
+    def test_reaches_an_eligible_idle_environment_in_place(self, world, version):
+        environments = {"spot": environment({**WORKER, "version": version})}
+        world.apply(stack("one", environments))
+        assert change_of(world.plan(stack("two", environments))).action == "update"
+        world.apply()
+        assert world.members() == ["spot"]
+        assert versions(world) == [2]
+        (update,) = [
+            call.params
+            for call in world.sandbox.writes(ENGINE)
+            if call.operation == "UpdateComputeEnvironment"
+        ]
+        assert update["computeResources"] == {
+            "launchTemplate": {"launchTemplateId": world.sandbox.templates["worker"].id, "version": "2"}
+        }
+        assert update["updatePolicy"] == {"terminateJobsOnUpdate": False, "jobExecutionTimeoutMinutes": 7200}
+        world.assert_converged()
+
+    @pytest.mark.parametrize(
+        ("fields", "reason"),
+        [
+            ({"strategy": "BEST_FIT"}, "replaced: BEST_FIT environments cannot change their launch template"),
+            ({"serviceRole": CUSTOM_SERVICE_ROLE}, "custom service role"),
+            ({}, "1 running job"),
+        ],
+    )
+    def test_replaces_any_other_and_the_old_one_outlives_its_job(self, world, version, fields, reason):
+        environments = {"spot": environment({**WORKER, "version": version}, **fields)}
+        world.apply(stack("one", environments))
+        job = world.submit(8 * 86400)
+        change = change_of(world.plan(stack("two", environments)))
+        assert change.action == "replace"
+        assert reason in change.reasons[0]
+        assert "1 running job" in change.protects[0]
+
+        result = world.apply(wait=60)
+        assert [note.message for note in result.pending] == ["spot is on its way out: 1 running job on spot"]
+        assert versions(world) == [2, 1]
+        later = world.submit(60)
+        assert world.sandbox.jobs[later].environment.template_version == 2
+        assert world.plan().changes == ()
+        world.advance(8 * 86400)
+        assert world.job_status(job) == "SUCCEEDED"
+        world.prune()
+        assert versions(world) == [2]
+        assert list(world.environments()) == world.members()
+        world.assert_converged()
+
+
+def test_apply_sees_a_drain_through_when_it_ends_within_the_wait(world):
+    world.apply(stack())
+    job = world.submit(120)
+    assert world.apply(stack("two"), wait=600).pending == ()
+    assert world.job_status(job) == "SUCCEEDED"
+    assert len(world.environments()) == 1
+
+
+def test_a_job_that_arrives_after_the_plan_turns_the_update_into_a_replacement(world):
+    world.apply(stack())
+    world.sandbox.after_call.append(
+        lambda call: call.operation == "CreateLaunchTemplateVersion" and world.submit()
+    )
+    assert change_of(world.apply(stack("two")).plan).action == "update"
+    assert versions(world) == [2, 1]
+
+
+def test_a_scaling_change_is_made_in_place_under_running_jobs(world):
+    world.apply(stack())
+    world.submit()
+    bigger = stack(environments={"spot": environment(WORKER, resources={"maxvCpus": 512})})
+    assert world.writes_of(lambda: world.apply(bigger)) == ["UpdateComputeEnvironment"]
+
+
+@pytest.mark.parametrize(
+    ("rollout", "busy", "members"), [("in-place", True, 1), ("replace", False, 1), ("replace", True, 2)]
+)
+def test_rollout_forces_the_choice(world, rollout, busy, members):
+    environments = {"spot": environment(WORKER, lifecycle={"rollout": rollout})}
+    world.apply(stack("one", environments))
+    if busy:
+        world.submit()
+    result = world.apply(stack("two", environments))
+    assert (world.members()[0] == "spot") == (rollout == "in-place")
+    assert len(world.members()) == members
+    assert any("5 more days" in warning.cause for warning in result.warnings) == (rollout == "in-place")
+
+
+def test_in_place_is_refused_where_aws_would_refuse_it(world):
+    environments = {"spot": environment(WORKER, "BEST_FIT", lifecycle={"rollout": "in-place"})}
+    world.apply(stack("one", environments))
+    with pytest.raises(BatchwrightError, match="cannot be updated in place: BEST_FIT"):
+        world.plan(stack("two", environments))
+
+
+def test_replace_makes_one_sibling_of_an_unchanged_environment(world):
+    world.apply(stack())
+    writes = world.writes_of(lambda: world.apply(replace=["computeEnvironments.spot"]))
+    assert writes.count("CreateComputeEnvironment") == 1
+    assert list(world.environments()) == world.members() != ["spot"]
+    world.assert_converged()
+
+
+def test_every_queue_of_a_shared_environment_moves_and_keeps_its_order(world):
+    environments = {"spot": environment(WORKER), "other": environment()}
+    queues = {"main": queue("spot", "other"), "low": queue("other", "spot")}
+    world.apply(stack("one", environments, queues))
+    world.submit(100)
+    world.apply(stack("two", environments, queues), wait=600)
+    assert (versions(world), versions(world, "low")) == ([2, None], [None, 2])
+    world.assert_converged()
+
+
+@pytest.mark.parametrize("count", [2, 3])
+@pytest.mark.parametrize("blocks", [False, True])
+def test_all_environments_of_a_queue_change_at_once_and_prune_finishes(make_world, count, blocks):
+    world = make_world(detach_kills_jobs=True, disabled_member_blocks_queue_update=blocks)
+    environments = {name: environment(WORKER, "BEST_FIT") for name in "abc"[:count]}
+    queues = {"main": queue(*environments)}
+    world.apply(stack("one", environments, queues))
+    job = world.submit()
+    result = world.apply(stack("two", environments, queues))
+    assert any("no spare slot" in warning.cause for warning in result.warnings) == (count == 3)
+    assert world.job_status(world.submit(60)) == "RUNNING"
+    assert world.plan().changes == ()
+    world.advance(3600)
+    world.prune()
+    assert versions(world) == [2] * count
+    assert len(world.environments()) == count
+    assert world.job_status(job) == "SUCCEEDED"
+    world.assert_converged()
+
+
+def test_a_queue_that_is_not_ours_blocks_by_name_until_it_may_be_moved(world):
+    world.apply(stack(environments={"spot": environment(WORKER, "BEST_FIT")}))
+    world.batch.create_job_queue(jobQueueName="theirs", state="ENABLED", **queue("spot"))
+    world.advance(2)
+    with pytest.raises(BatchwrightError, match=r"the queue theirs .* lifecycle.moveForeignQueues"):
+        world.try_apply(stack("two", {"spot": environment(WORKER, "BEST_FIT")}))
+    assert len(world.sandbox.templates["worker"].versions) == 1
+    world.submit(job_queue="theirs")
+    world.apply(
+        stack("two", {"spot": environment(WORKER, "BEST_FIT", lifecycle={"moveForeignQueues": True})})
+    )
+    world.advance(3600)
+    world.prune()
+    assert versions(world, "theirs") == [2]
+    assert world.queues()["theirs"]["tags"] == {}
+
+
+def test_a_removed_environment_stays_in_service_for_a_queue_that_is_not_ours(world):
+    world.apply({"stack": "s", "computeEnvironments": {"spot": environment()}})
+    world.batch.create_job_queue(jobQueueName="theirs", state="ENABLED", **queue("spot"))
+    result = world.apply({"stack": "s"})
+    assert "the queue theirs still uses it" in result.pending[0].message
+    assert world.environments()["spot"]["state"] == "ENABLED"
+
+
+def test_a_sibling_that_turns_invalid_is_removed_and_the_old_one_serves_on(world):
+    world.apply(stack())
+    world.submit()
+    world.sandbox.invalidate_next_environment("CLIENT_ERROR - no such profile")
+    result = world.try_apply(stack("two"))
+    (failure,) = result.failures
+    assert "CLIENT_ERROR - no such profile" in failure.cause
+    assert "spot stays in service" in failure.remedy
+    assert list(world.environments()) == world.members() == ["spot"]
+    world.apply()
+    assert versions(world) == [2, 1]
+
+
+def test_a_new_environment_that_turns_invalid_stops_only_its_dependants(world):
+    world.sandbox.invalidate_next_environment("CLIENT_ERROR - bad role")
+    result = world.try_apply(stack())
+    assert [failure.place.rpartition(" ")[2] for failure in result.failures] == ["computeEnvironments.spot"]
+    assert [note.address for note in result.pending] == ["jobQueues.main"]
+    assert (world.active(), world.environments(), world.queues()) == ([1], {}, {})
+    world.apply()
+    assert world.members() == ["spot"]
+
+
+@pytest.mark.parametrize("blocks", [False, True])
+def test_an_invalid_environment_is_replaced_without_losing_its_job(make_world, blocks):
+    world = make_world(detach_kills_jobs=True, invalid_member_blocks_queue_update=blocks)
+    world.apply(stack())
+    job = world.submit(600)
+    world.sandbox.invalidate_environment("spot", "CLIENT_ERROR - subnet gone")
+    assert "INVALID (CLIENT_ERROR - subnet gone)" in change_of(world.plan()).reasons[0]
+    assert world.apply().pending
+    world.apply(wait=3600)
+    assert world.job_status(job) == "SUCCEEDED"
+    assert list(world.environments()) == world.members() != ["spot"]
+
+
+def test_an_invalid_environment_is_repaired_in_place_by_a_new_service_role(world):
+    world.must_serve = False
+    world.apply(stack(environments={"spot": environment(serviceRole=CUSTOM_SERVICE_ROLE)}))
+    world.sandbox.invalidate_environment("spot", undeletable=True)
+    mended = stack(environments={"spot": environment(serviceRole=CUSTOM_SERVICE_ROLE + "2")})
+    assert world.writes_of(lambda: world.apply(mended)) == ["UpdateComputeEnvironment"]
+    assert world.environments()["spot"]["status"] == "VALID"
+
+
+@pytest.mark.parametrize("role_is_gone", [False, True])
+def test_an_invalid_environment_is_deleted_or_the_way_out_is_named(world, role_is_gone):
+    world.apply({"stack": "s", "computeEnvironments": {"spot": environment(serviceRole=CUSTOM_SERVICE_ROLE)}})
+    world.sandbox.invalidate_environment("spot", undeletable=role_is_gone)
+    result = world.deployment().destroy()
+    assert bool(world.environments()) == role_is_gone
+    assert ["restore the role" in failure.remedy for failure in result.failures] == [True] * role_is_gone
+
+
+def test_reverting_during_a_drain_puts_the_old_environment_back(world):
+    def sized(instance):
+        return stack(environments={"spot": environment(resources={"instanceTypes": [instance]})})
+
+    world.apply(sized("m6i"))
+    world.submit()
+    world.apply(sized("c6i"))
+    second = world.submit(100)
+    assert "CreateComputeEnvironment" not in world.writes_of(lambda: world.apply(sized("m6i"), wait=600))
+    assert list(world.environments()) == world.members() == ["spot"]
+    assert world.environments()["spot"]["tags"] == {"batchwright:stack": "s"}
+    assert world.job_status(second) == "SUCCEEDED"
+    world.assert_converged()
+
+
+def test_changing_again_and_again_during_a_drain(world):
+    world.must_serve = False  # the fourth finds the queue full
+    jobs = []
+    for user_data in ("one", "two", "three", "four"):
+        world.apply(stack(user_data))
+        jobs.append(world.submit(1000))
+    world.advance(1000)
+    world.prune()
+    assert versions(world) == [4]
+    assert [world.job_status(job) for job in jobs] == ["SUCCEEDED"] * 4
+
+
+def test_the_relationship_error_that_lingers_after_a_detach_is_waited_out(make_world):
+    world = make_world(relationship_lingers_seconds=90)
+    world.apply(stack())
+    world.apply(replace=["computeEnvironments.spot"])
+    attempts = [
+        call.error for call in world.sandbox.writes(ENGINE) if call.operation == "DeleteComputeEnvironment"
+    ]
+    assert attempts[0] == "ClientException"
+    assert attempts[-1] is None
+    assert "spot" not in world.environments()
+
+
+def fill_account(world, count):
+    for number in range(count):
+        world.batch.create_compute_environment(computeEnvironmentName=f"theirs{number}", **fargate())
+
+
+def test_a_replacement_at_the_quota_is_refused_before_any_write(world):
+    world.apply(stack(environments={"spot": environment(WORKER, "BEST_FIT")}))
+    fill_account(world, 49)
+    with pytest.raises(BatchwrightError, match="quota of 50"):
+        world.try_apply(stack("two", {"spot": environment(WORKER, "BEST_FIT")}))
+    assert len(world.sandbox.templates["worker"].versions) == 1
+
+
+def test_replacements_take_turns_for_the_last_place_under_the_quota(world):
+    environments = {name: environment(WORKER, "BEST_FIT") for name in "ab"}
+    world.apply(stack("one", environments, {"main": queue("a", "b")}))
+    fill_account(world, 47)
+    world.apply(stack("two", environments, {"main": queue("a", "b")}))
+    assert versions(world) == [2, 2]
+    assert not [
+        call for call in world.sandbox.writes(ENGINE) if call.error and call.operation.startswith("Create")
+    ]
+
+
+@pytest.mark.parametrize(
+    "switches", [{"jobs_have_task_arns": False}, {"queue_lists_array_children": True}, {}]
+)
+@pytest.mark.parametrize("fields", [{}, {"arrayProperties": {"size": 2}}])
+def test_array_children_and_jobs_that_cannot_be_placed_keep_the_old_environment(make_world, switches, fields):
+    world = make_world(**switches)
+    world.apply(stack())
+    world.submit(1000, **fields)
+    world.apply(stack("two"), wait=200)
+    assert versions(world) == [2, 1]
+    world.submit(9000)  # too late to be on the old one
+    world.advance(1000)
+    world.prune()
+    assert versions(world) == [2]
+    assert world.sandbox.casualties == []
+
+
+def test_an_environment_stays_when_jobs_cannot_be_listed(world):
+    world.apply(stack())
+    world.sandbox.deny("batch:ListJobs", caller=ENGINE)
+    result = world.apply(stack("two"), wait=600)
+    assert versions(world) == [2, 1]
+    assert "batch:ListJobs" in result.pending[0].message
+
+
+def test_an_environment_taken_off_a_queue_stays_last_until_that_queue_s_jobs_end(world):
+    environments = {"a": environment(), "b": environment()}
+    world.apply(stack(environments=environments, queues={"main": queue("a")}))
+    world.submit(600)
+    world.apply(stack(environments=environments, queues={"main": queue("b")}))
+    assert world.members() == ["b", "a"]
+    world.apply(wait=3600)
+    assert world.members() == ["b"]
+    assert world.environments()["a"]["state"] == "ENABLED"
+
+
+@pytest.mark.parametrize(
+    ("edit", "cause"),
+    [
+        ({"computeEnvironments": {"spot": fargate()}}, "cannot move from EC2 to Fargate"),
+        ({"computeEnvironments": {"f": fargate()}, "jobQueues": {"main": queue("f")}}, "from EC2 to Fargate"),
+        (
+            {"computeEnvironments": {"spot": environment(None, "BEST_FIT", {"instanceTypes": ["m7g"]})}},
+            "to arm64",
+        ),
+        (
+            {
+                "schedulingPolicies": {"p": {"fairsharePolicy": {}}},
+                "jobQueues": {"main": queue("spot", schedulingPolicyArn="p")},
+            },
+            "cannot gain a scheduling policy",
+        ),
+    ],
+)
+def test_what_a_queue_cannot_take_is_explained_at_plan_time(world, edit, cause):
+    world.apply(stack())
+    with pytest.raises(BatchwrightError, match=cause) as refusal:
+        world.plan(stack() | edit)
+    assert "under" in refusal.value.problems[0].remedy
+    assert "new name" in refusal.value.problems[0].remedy
+
+
+def test_a_template_outside_the_stack_is_followed_by_number(world):
+    data = world.deployment(stack()).render()["launchTemplates"]["worker"]["LaunchTemplateData"]
+    world.ec2.create_launch_template(LaunchTemplateName="shared", LaunchTemplateData=data)
+    world.apply(
+        stack(environments={"spot": environment({"launchTemplateName": "shared", "version": "$Latest"})})
+    )
+    world.ec2.create_launch_template_version(LaunchTemplateName="shared", LaunchTemplateData=data)
+    assert world.writes_of(world.apply) == ["UpdateComputeEnvironment"]
+    assert versions(world) == [2]

@@ -1,0 +1,36 @@
+import pytest
+
+from tests.simulation.episode import Episode, failure_of
+from tests.simulation.guards import GUARDS
+
+# The first seed that notices each missing guard. `python -m tests.simulation --guards` finds them anew.
+CAUGHT_BY = {}
+
+
+@pytest.mark.parametrize("first", range(0, 200, 50))
+def test_a_batch_of_seeds_loses_no_work_and_converges(first):
+    failures = {seed: failure for seed in range(first, first + 50) if (failure := failure_of(seed)[1])}
+    assert failures == {}
+
+
+def test_episodes_also_pass_through_botocore_s_clients():
+    assert [failure_of(seed, real_clients=True)[1] for seed in range(6)] == [None] * 6
+
+
+def test_a_seed_replays_exactly():
+    def story(seed):
+        lines = []
+        counts = Episode(seed, log=lines.append).run()
+        return counts, lines
+
+    stories = {seed: story(seed) for seed in range(20)}
+    assert any(counts["races"] for counts, _ in stories.values())
+    assert {seed: story(seed) for seed in stories} == stories
+
+
+@pytest.mark.parametrize("guard", GUARDS)
+def test_the_simulation_notices_a_missing_guard(guard, monkeypatch):
+    seed = CAUGHT_BY[guard]
+    assert failure_of(seed)[1] is None
+    GUARDS[guard](monkeypatch)
+    assert failure_of(seed)[1].startswith("Broken")
