@@ -2,13 +2,24 @@
 
 import json
 import re
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
 from pulumi.runtime.proto import provider_pb2 as pb
 
 from tests import world
-from tests.pulumi_provider.driver import UNKNOWN, Failed, Plugin, Stack, definition, environment, queue
+from tests.pulumi_provider.driver import (
+    SCRIPT,
+    UNKNOWN,
+    Failed,
+    Plugin,
+    Stack,
+    definition,
+    environment,
+    queue,
+)
 
 POLICY = {"name": "fair", "fairSharePolicy": {"shareDecaySeconds": 600, "computeReservation": 10}}
 
@@ -183,7 +194,8 @@ def test_labelled_stacks_do_not_take_each_others_resources(aws, stack):
         ("JobDefinition", definition(type=None), "type: .*required"),
         ("JobDefinition", definition(tags=["a"]), "tags: .*map"),
         ("JobDefinition", definition(tags={"batchwright:stack": "x"}), "batchwright:"),
-        ("JobDefinition", definition(name="a b"), "name"),
+        ("JobDefinition", definition(name="a b"), "^name: "),
+        ("ComputeEnvironment", environment(minVcpus=4), "^computeResources.minVcpus: "),
         ("JobDefinition", definition(name={"a": 1}), "name: .*text"),
         ("JobDefinition", definition(arn="x"), "arn: .*no such argument"),
         ("JobDefinition", definition(**{"\x1b[2J<{%reset%}>": 1}), "no such argument"),
@@ -228,3 +240,11 @@ def test_state_written_by_the_first_release_still_opens(aws, stack):
 
     stack.destroy("SchedulingPolicy")
     assert aws.batch.list_scheduling_policies()["schedulingPolicies"] == []
+
+
+def test_the_process_ends_with_the_engine_that_started_it():
+    engine = "import subprocess, sys; subprocess.Popen(sys.argv[1:]); sys.stdin.read()"
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    with subprocess.Popen([sys.executable, "-c", engine, SCRIPT], **pipes) as parent:
+        assert int(parent.stdout.readline()) > 0
+        assert parent.communicate(timeout=60)[0] == b""  # the pipe closes only when the provider has gone

@@ -22,6 +22,21 @@ def until(condition):
         time.sleep(0.2)
 
 
+def status(aws, job):
+    return aws.batch.describe_jobs(jobs=[job])["jobs"][0]["status"]
+
+
+def running_job(aws):
+    request = {
+        "jobQueue": "main",
+        "jobDefinition": "align",
+        "containerOverrides": {"command": ["sleep", "3600"]},
+    }
+    job = aws.batch.submit_job(jobName="work", **request)["jobId"]
+    until(lambda: status(aws, job) == "RUNNING")
+    return job
+
+
 def test_a_real_change_makes_one_revision_under_the_same_id(aws, stack):
     assert aws.writes_of(lambda: stack.preview("JobDefinition", definition())) == []
     stack.up("JobDefinition", definition())
@@ -70,15 +85,7 @@ def test_a_new_template_version_replaces_the_environment_under_a_running_job(aws
     stack.up("JobQueue", queue(first["arn"]))
     stack.up("JobDefinition", definition())
     assert stack.refresh("ComputeEnvironment").op == "same"
-    overrides = {"command": ["sleep", "3600"]}
-    job = aws.batch.submit_job(
-        jobName="j", jobQueue="main", jobDefinition="align", containerOverrides=overrides
-    )
-
-    def status():
-        return aws.batch.describe_jobs(jobs=[job["jobId"]])["jobs"][0]["status"]
-
-    until(lambda: status() == "RUNNING")
+    job = running_job(aws)
     ec2.create_launch_template_version(LaunchTemplateName="worker", LaunchTemplateData={"KeyName": "two"})
 
     preview = stack.preview("ComputeEnvironment", spot)
@@ -95,10 +102,10 @@ def test_a_new_template_version_replaces_the_environment_under_a_running_job(aws
         stack.state["JobQueue"]["outputs"]["computeEnvironmentOrders"][0]["computeEnvironment"]
         == second["arn"]
     )
-    assert (status(), len(aws.environments())) == ("RUNNING", 2)
+    assert (status(aws, job), len(aws.environments())) == ("RUNNING", 2)
     assert stack.preview("ComputeEnvironment", spot).op == "same"
 
-    aws.batch.terminate_job(jobId=job["jobId"], reason="done")
+    aws.batch.terminate_job(jobId=job, reason="done")
     until(lambda: stack.preview("ComputeEnvironment", spot).op == "update")
     assert stack.up("ComputeEnvironment", spot).outputs["arn"] == second["arn"]
     assert [item["computeEnvironmentArn"] for item in aws.environments().values()] == [second["arn"]]
@@ -215,3 +222,16 @@ def test_cancel_keeps_what_was_created_and_the_next_up_carries_on(aws, stack):
     step = stack.up("ComputeEnvironment", environment())
     assert (step.op, step.outputs["status"], list(aws.environments())) == ("update", "VALID", ["spot"])
     assert stack.up("ComputeEnvironment", environment()).op == "same"
+
+
+def test_a_delete_that_outlasts_its_timeout_warns_and_leaves_the_job_running(aws, stack):
+    ec2 = environment(type="EC2", instanceTypes=["m6i"], instanceRole="ecsInstanceRole")
+    arn = stack.up("ComputeEnvironment", ec2).outputs["arn"]
+    stack.up("JobQueue", queue(arn))
+    assert stack.up("JobQueue", queue(arn, timeouts={"delete": "1s"})).op == "same"
+    stack.up("JobDefinition", definition())
+    job = running_job(aws)
+
+    stack.destroy("JobQueue")
+    assert "batchwright prune" in stack.said
+    assert (status(aws, job), list(aws.queues())) == ("RUNNING", ["main"])

@@ -23,8 +23,9 @@ _PULUMIS_OWN = ("version", "pluginDownloadURL")
 
 def gather(arguments: Json, variables: dict[str, str]) -> Json:
     """What Configure brings, over any `aws:` keys that a host other than Pulumi's CLI lets through."""
-    flat = {key.replace(":config:", ":"): value for key, value in {**get_config_env(), **variables}.items()}
-    shared = {name: flat[f"aws:{name}"] for name in SHARED_WITH_AWS if f"aws:{name}" in flat}
+    flat = {key.replace(":config:", ":"): value for key, value in variables.items()}
+    stack = {**get_config_env(), **flat}
+    shared = {name: stack[f"aws:{name}"] for name in SHARED_WITH_AWS if f"aws:{name}" in stack}
     own = {key.partition(":")[2]: value for key, value in flat.items() if key.startswith(f"{PACKAGE}:")}
     return {**shared, **own, **arguments}
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pulumi.runtime.proto.provider_pb2 import DiffResponse, PropertyDiff
 
 from batchwright.engine.single import Preview
-from batchwright.providers.argument_table import ARGUMENTS, Argument
+from batchwright.providers.argument_table import ARGUMENTS
 from batchwright.pulumi._plugin import paths, wire
 from batchwright.pulumi._plugin.inputs import Inputs
 from batchwright.resources.compare import differences
@@ -19,7 +19,7 @@ _STAND_INS = {"finish": "status", "update": "tagsAll", "adopt": "tagsAll"}
 def in_program(olds: Json, old: Inputs, new: Inputs) -> set[Path]:
     """What the program says otherwise than the state, spelling aside."""
     found = differences(*RULES[new.kind].comparable(old.given.request, new.given.request))
-    changed = {_path(ARGUMENTS[new.kind], item.path) for item in found}
+    changed = {paths.of_field(ARGUMENTS[new.kind], item.path) for item in found}
     before, after = wire.plain(olds.get("tagsAll", {})), wire.plain(new.tags_all)
     if isinstance(after, dict):
         keys = (key for key in {**before, **after} if before.get(key) != after.get(key))
@@ -40,7 +40,7 @@ def in_aws(preview: Preview, old: Inputs, new: Inputs) -> set[Path]:
 
     def locate(path: str) -> Path:
         section, _, key = path.partition(".")
-        return _tag_path(key, old, new) if section == "tags" else _path(ARGUMENTS[new.kind], path)
+        return _tag_path(key, old, new) if section == "tags" else paths.of_field(ARGUMENTS[new.kind], path)
 
     return {locate(item.path) for item in preview.differences} - {()}
 
@@ -91,15 +91,3 @@ def _reachable(properties: Json, path: Path) -> Path:
 def _tag_path(key: str, old: Inputs, new: Inputs) -> Path:
     is_own = any(not isinstance(tags, dict) or key in tags for tags in (old.given.tags, new.given.tags))
     return ("tags" if is_own else "tagsAll", key)
-
-
-def _path(table: Sequence[Argument], field: str) -> Path:
-    """As deep as objects and maps go: the API orders lists, and parses documents, in its own way."""
-    for argument in table:
-        if argument.api and f"{field}.".startswith((f"{argument.api}.", f"{argument.api}[")):
-            rest = field[len(argument.api) + 1 :]
-            if argument.nesting == "map" and rest:
-                return (argument.pulumi, rest)
-            inner = _path(argument.members, rest) if argument.nesting == "one" else ()
-            return (argument.pulumi, *inner)
-    return ()

@@ -12,9 +12,10 @@ from batchwright.engine import adapter
 from batchwright.engine.single import Spec, findings
 from batchwright.providers.argument_table import ARGUMENTS
 from batchwright.providers.arguments import PULUMI, Translation
-from batchwright.pulumi._plugin import wire
+from batchwright.pulumi._plugin import paths, wire
 from batchwright.pulumi._plugin.validation import as_text, misshapen
 from batchwright.resources.durations import parse_duration
+from batchwright.resources.kinds import KINDS
 from batchwright.resources.masking import MASK, redact
 from batchwright.resources.problems import Problem
 from batchwright.resources.values import Json, Kind, Unknown, leaves
@@ -95,8 +96,15 @@ class Inputs:
     def findings(self) -> tuple[list[Problem], list[Problem]]:
         """The errors and the warnings that need no account. The shape must be sound."""
         name = self.given.name if isinstance(self.given.name, str) else "unknown"
-        errors, warnings = findings(self.spec(name))
+        errors, warnings = ([self._placed(item) for item in found] for found in findings(self.spec(name)))
         return list(self.given.errors) or errors, [*self.given.warnings, *warnings]
+
+    def _placed(self, problem: Problem) -> Problem:
+        """At the argument, where the engine names a field of the API."""
+        if problem.place == KINDS[self.kind].name_field:
+            return replace(problem, place="name")
+        table = [item for item in ARGUMENTS[self.kind] if item.type != "json"]
+        return replace(problem, place=paths.spell(paths.of_field(table, problem.place)) or problem.place)
 
     def masked(self, text: str) -> str:
         """Also masks a quotation of part of a secret, which a message about bad input may hold."""

@@ -2,9 +2,10 @@
 
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
+from batchwright.providers.argument_table import Argument
 from batchwright.pulumi._plugin import wire
 from batchwright.resources.values import Path
 
@@ -53,3 +54,15 @@ def overlay(target: Any, source: Any, path: Path) -> Any:
     keys = {**ours, **theirs} if key == "*" else [key]
     merged = {**ours, **{name: overlay(ours.get(name), theirs.get(name), rest) for name in keys}}
     return {name: item for name, item in merged.items() if item is not None} or (target and {})
+
+
+def of_field(table: Sequence[Argument], field: str) -> Path:
+    """A field of the API's request, as deep as objects and maps go: AWS reorders lists."""
+    for argument in table:
+        if argument.api and f"{field}.".startswith((f"{argument.api}.", f"{argument.api}[")):
+            rest = field[len(argument.api) + 1 :]
+            if argument.nesting == "map" and rest:
+                return (argument.pulumi, rest)
+            inner = of_field(argument.members, rest) if argument.nesting == "one" else ()
+            return (argument.pulumi, *inner)
+    return ()
