@@ -26,7 +26,9 @@ def job_definition(label, name, image='"busybox:1"', more=""):
     resource "batchwright_job_definition" "{label}" {{
       name = {name}
       type = "container"
-      container_properties = jsonencode({{ image = {image}, command = ["true"], resourceRequirements = {SIZES} }})
+      container_properties = jsonencode({{
+        image = {image}, command = ["true"], resourceRequirements = {SIZES}
+      }})
       {more}
     }}
     """
@@ -80,7 +82,9 @@ def test_unknown_values_at_any_depth_make_a_revision_only_if_they_differ(workspa
         variable "run" { default = 1 }
         resource "terraform_data" "late" {
           triggers_replace = var.run
-          input = { image = "busybox:1", tags = { team = "data" }, attempts = [2], subnet = "subnet-1", most = 8 }
+          input = {
+            image = "busybox:1", tags = { team = "data" }, attempts = [2], subnet = "subnet-1", most = 8
+          }
         }
         locals { late = terraform_data.late.output }
         provider "batchwright" {

@@ -8,6 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from batchwright.aws.client import Aws
+from batchwright.cli.main import main as cli
 from batchwright.engine import connections
 from batchwright.resources.tags import users_own
 from batchwright.resources.values import UNKNOWN
@@ -36,7 +37,27 @@ RETRY = [{"attempts": 2, "evaluate_on_exit": [{"action": "retry", "on_exit_code"
 TEMPLATE = [{"launch_template_name": "worker"}]
 LIMIT = {"action": "CANCEL", "max_time_seconds": 600, "state": "RUNNABLE"}
 SHARES = [{"share_identifier": "A", "weight_factor": 0.1}]
+CONTAINER = json.loads(definition()["container_properties"])
+TASKS = {"taskProperties": [{"containers": [CONTAINER]}]}
+NODES = {"numNodes": 2, "mainNode": 0, "nodeRangeProperties": [{"targetNodes": "0:", "container": CONTAINER}]}
+CLUSTER = {
+    "eks_cluster_arn": "arn:aws:eks:us-east-1:123456789012:cluster/lab",
+    "kubernetes_namespace": "jobs",
+}
+FARGATE = {"type": "FARGATE", "allocation_strategy": None, "instance_type": [], "instance_role": None}
 FULL = {
+    "ecs": ("job_definition", definition(container_properties=None, ecs_properties=json.dumps(TASKS))),
+    "nodes": (
+        "job_definition",
+        definition(type="multinode", container_properties=None, node_properties=json.dumps(NODES)),
+    ),
+    "unmanaged": ("compute_environment", {"name": "own", "type": "UNMANAGED", "service_role": "BatchRole"}),
+    "fargate": (
+        "compute_environment",
+        environment({**FARGATE, "min_vcpus": 0}, name="fargate", state="DISABLED"),
+    ),
+    "cluster": ("compute_environment", environment(name="cluster", eks_configuration=[CLUSTER])),
+    "empty policy": ("scheduling_policy", {"name": "fair", "fair_share_policy": [{}], "tags": {}}),
     "container": ("job_definition", definition(retry_strategy=RETRY, parameters={"a": "b"}, tags={"c": "d"})),
     "eks": (
         "job_definition",
@@ -397,3 +418,22 @@ def test_a_rollout_warns_of_a_busy_queue_that_the_aws_provider_may_manage(provid
     spot.apply(environment({"allocation_strategy": "BEST_FIT"}))
     assert any("its next update detaches spot" in text for text in provider.warnings)
     assert account.members() == [spot["arn"].rpartition("/")[2], "spot"]
+
+
+def test_prune_without_a_file_finishes_a_drain_and_a_deletion(sandbox, account, tmp_path, monkeypatch):
+    provider = Provider(stack="lab")
+    spot = provider.resource("compute_environment", environment())
+    provider.resource("job_queue", queue("spot"))
+    side = provider.resource("job_queue", queue("spot", name="side"))
+    provider.resource("job_definition", definition())
+    job, changed = account.run_job("side"), environment({"allocation_strategy": "BEST_FIT"})
+    spot.apply(changed)
+    side.apply(None)
+    assert (len(account.environments()), sorted(account.queues())) == (2, ["main", "side"])
+
+    sandbox.finish_job(job)
+    assert "status" in spot.changes(changed)
+    monkeypatch.chdir(tmp_path)
+    assert cli(["prune", "--yes"], connection={"session": sandbox.session(), "clock": sandbox.clock}) == 0
+    assert (list(account.environments()), list(account.queues())) == (account.members(), ["main"])
+    assert (spot.changes(changed), sandbox.casualties) == (set(), [])

@@ -13,6 +13,7 @@ from typing import Any
 
 from batchwright.aws.client import Aws
 from batchwright.aws.scans import Scanner
+from batchwright.engine.notices import notices
 from batchwright.engine.operations import DEFAULT_WAIT
 from batchwright.engine.results import Result
 from batchwright.engine.run import Limits, Run
@@ -119,20 +120,6 @@ def _refused_differences(spec: Spec, state: State | None) -> tuple[Difference, .
     return mask_differences(found, spec.secrets)
 
 
-def _detaching_queues(survey: Survey, spec: Spec) -> list[Problem]:
-    """An untagged queue may be the AWS provider's, which knows nothing of drains (CE26)."""
-    fleet = survey.fleet()
-    return [
-        Problem(
-            f"If the AWS provider manages the queue {queue.name}, its next update detaches {member.name}",
-            "That may end the queue's running jobs. Move the queue to Batchwright's provider first.",
-        )
-        for member in fleet.own(spec.name).members
-        for queue in fleet.queues_of(member)
-        if queue.owner is None and fleet.jobs_on(member, queue)
-    ]
-
-
 class SingleResources:
     """Safe to call from many threads. Setting `aws.stop` ends every call soon.
 
@@ -156,13 +143,10 @@ class SingleResources:
         if task is None:
             is_due = spec.kind is Kind.COMPUTE_ENVIRONMENT and any(task.is_due for task in draft.housekeeping)
             return Preview(
-                state, "finish" if is_due else None, warnings=survey.redacted(self._notices(draft))
+                state, "finish" if is_due else None, warnings=survey.redacted(notices(survey, draft))
             )
         if not drift_only and spec.kind is Kind.JOB_DEFINITION:  # only a change pays for the scan
             draft = survey.draft(replace(survey.options, retire=True))
-        notices = self._notices(draft)
-        if task.change.action == "replace":
-            notices += _detaching_queues(survey, spec)
         refusals = [task.error] if task.error else []
         is_final = is_known(spec.request) and not task.lacks_a_resource
         return Preview(
@@ -170,7 +154,7 @@ class SingleResources:
             task.change.action,
             _refused_differences(spec, state) if refusals else task.change.differences,
             self._unknown(spec, state, draft),
-            survey.redacted([*notices, *(() if is_final else refusals)]),
+            survey.redacted([*notices(survey, draft), *(() if is_final else refusals)]),
             survey.redacted(refusals if is_final else ()),
         )
 
@@ -186,7 +170,7 @@ class SingleResources:
 
     def preview_delete(self, spec: Spec) -> Preview:
         survey = self._survey(spec, exists=True, deleting=True)
-        return Preview(None, "delete", warnings=survey.redacted(self._notices(survey.draft())))
+        return Preview(None, "delete", warnings=survey.redacted(notices(survey, survey.draft())))
 
     def delete(self, spec: Spec, *, timeout: timedelta | None = None) -> Outcome:
         """What work still needs is marked and kept, with a warning; `batchwright prune` finishes it."""
@@ -291,17 +275,3 @@ class SingleResources:
         moved = draft.attributes.get(address, {}).get("arn") != state.attributes["arn"]
         is_rollout = moved or draft.changes[0].may_replace or not is_known(spec.request)
         return _REPLACED_ATTRIBUTES if spec.kind is Kind.COMPUTE_ENVIRONMENT and is_rollout else frozenset()
-
-    @staticmethod
-    def _notices(draft: Draft) -> list[Problem]:
-        """What a plan should tell about the running work that it touches."""
-        notices = list(draft.warnings)
-        for task in draft.changes:
-            if task.change.action == "replace":
-                notices.append(
-                    Problem("; ".join(task.change.reasons), f"Steps: {'; '.join(task.change.steps)}.")
-                )
-            notices += [Problem(text) for text in task.change.protects]
-        return notices + [
-            Problem(t.change.reasons[0]) for t in draft.housekeeping if t.change.action != "mark"
-        ]

@@ -49,6 +49,7 @@ class Diagnostics:
     def _add(self, severity: str, problems: Iterable[Problem], is_about_values: bool) -> None:
         for problem in dict.fromkeys(problems):
             texts = {text for values in self._values for text in _texts(self._table, values)}
+            texts -= {values.get("name") for values in self._values}
             cause, remedy = (_without_quotes(text, texts) for text in (problem.cause, problem.remedy))
             if is_about_values or " failed: " in cause or "INVALID" in cause:  # AWS's own words may follow
                 cause = _without_words(cause, texts)
