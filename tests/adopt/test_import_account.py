@@ -183,6 +183,15 @@ def test_fields_that_an_apply_filled_from_secrets_are_never_printed(world):
     world.assert_converged()
 
 
+def test_secrets_in_more_fields_than_the_tag_can_name(world):
+    world.ssm.put_parameter(Name="/token", Value="hunter2-token", Type="SecureString")
+    variables = [{"name": f"V{number}", "value": f"{number}-${{{{ ssm./token }}}}"} for number in range(40)]
+    world.apply({"stack": "s", "jobDefinitions": {"align": definition(container={"environment": variables})}})
+    result = imported(world, stack="s")
+    assert "hunter2" not in repr(result)
+    assert "adopt" not in notes(result)
+
+
 def test_a_denied_kind_is_named_and_the_rest_is_imported(world):
     make_everything(world)
     world.sandbox.deny("states:*", caller=ENGINE)

@@ -302,6 +302,15 @@ def test_sensitive_attributes_become_lookups(world, state, offline):
     assert_adopts_with_tags_alone(world, 7)
 
 
+def test_a_secret_stays_hidden_when_another_attribute_cannot_be_read(world, state):
+    worker = state["resources"][0]["instances"][0]
+    mark(worker, ["user_data"])
+    worker["attributes"]["instance_initiated_shutdown_behavior"] = "hibernate"
+    result = imported(world, **source(world, state))
+    assert "launchTemplates.worker" in result.addresses
+    assert "echo" not in result.text
+
+
 def test_a_secret_of_another_resource_is_hidden_wherever_it_is(world, state):
     state["outputs"] = {"token": {"value": TOKEN, "sensitive": True}}
     result = imported(world, **source(world, state))

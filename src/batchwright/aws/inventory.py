@@ -9,7 +9,9 @@ from batchwright.resources.live import Live
 from batchwright.resources.values import Kind
 
 _FEW = 20  # names, beyond which one listing is likely to be cheaper than asking for each (JD16)
-_PLAIN_NAME = re.compile(r"[^\s<>{}\[\]?*\"#%\\^|~`$&,;:/]{1,128}")  # any other is refused, not just missing
+# AWS refuses any other name, where it would only find nothing for these (JD14, SF13).
+_DEFINITION_NAME = re.compile(r"[A-Za-z0-9_-]{1,128}")
+_MACHINE_NAME = re.compile(r"[\w.+=@!'()-]{1,80}")
 
 
 def read(aws: Aws, kind: Kind, stack: str, names: Collection[str] | None = None) -> list[Live]:
@@ -24,7 +26,7 @@ def read(aws: Aws, kind: Kind, stack: str, names: Collection[str] | None = None)
         case Kind.JOB_DEFINITION if names is None or len(names) > _FEW:
             return readers.revisions(aws, status="ACTIVE")
         case Kind.JOB_DEFINITION:
-            plain = sorted(filter(_PLAIN_NAME.fullmatch, names or ()))
+            plain = sorted(filter(_DEFINITION_NAME.fullmatch, names or ()))
             return aws.gather(
                 lambda name: readers.revisions(aws, jobDefinitionName=name, status="ACTIVE"), plain
             )
@@ -33,7 +35,7 @@ def read(aws: Aws, kind: Kind, stack: str, names: Collection[str] | None = None)
                 listed = aws.items("ec2", "DescribeLaunchTemplates", "LaunchTemplates", MaxResults=200)
                 names = [item["LaunchTemplateName"] for item in listed]
             return readers.templates(aws, names, stack)
-    if names is None:
-        listed = aws.items("stepfunctions", "ListStateMachines", "stateMachines", maxResults=1000)
-        names = [item["name"] for item in listed]
-    return readers.machines(aws, [name for name in names if _PLAIN_NAME.fullmatch(name) and len(name) <= 80])
+    if names is not None:
+        return readers.machines(aws, list(filter(_MACHINE_NAME.fullmatch, names)))
+    listed = aws.items("stepfunctions", "ListStateMachines", "stateMachines", maxResults=1000)
+    return readers.machines(aws, [item["name"] for item in listed])

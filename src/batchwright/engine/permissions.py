@@ -93,6 +93,7 @@ _EKS = (  # (IA2)
     *("DescribeCluster", "DescribeAccessEntry", "CreateAccessEntry", "DeleteAccessEntry"),
     "AssociateAccessPolicy",
 )
+_NAMED_IN_REQUESTS = ("consumable-resource", "service-environment")  # IAM checks the write on them too
 _MOST_NAMES = 10
 _ROLE_USERS = ("batch", "ec2", "ecs", "ecs-tasks", "spotfleet", "states")
 _PARTITIONS = {"cn-": "aws-cn", "us-gov-": "aws-us-gov", "us-iso": "*", "eu-iso": "*", "eusc-": "*"}
@@ -207,7 +208,8 @@ class _Writer:
 
     def writes(self) -> Iterator[Json]:
         actions = (f"{service}:{name}" for service, names in _WRITES.items() for name in names)
-        yield _allow("Write", actions, self._of_kinds(Kind))
+        named = (arn for kind in _NAMED_IN_REQUESTS for arn in self._arns("batch", f"{kind}/*"))
+        yield _allow("Write", actions, [*self._of_kinds(Kind), *named])
         owner = self._public(self._stack.name) if self._stack else "*"
         owned = {"StringLike": {f"aws:ResourceTag/{tags.STACK}": owner}}
         yield _allow("DeleteWhatTheStackOwns", _DELETES, self._of_kinds(Kind), owned)
@@ -263,7 +265,7 @@ class _Writer:
     def run(self) -> Iterator[Json]:
         definitions, queues = self._names(Kind.JOB_DEFINITION), self._names(Kind.JOB_QUEUE)
         parts = [f"job-definition/{name}:*" for name in definitions or ["*"]]  # every revision (IA3)
-        parts += [*(f"job-queue/{name}" for name in queues or ["*"]), "job/*"]
+        parts += [*(f"job-queue/{name}" for name in queues or ["*"]), "job/*", "consumable-resource/*"]
         yield _allow("Submit", ["batch:SubmitJob"], (a for part in parts for a in self._arns("batch", part)))
         yield _allow("ReadLogs", ["logs:GetLogEvents"], self._log_groups())
 

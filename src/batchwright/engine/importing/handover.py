@@ -27,9 +27,7 @@ def handover(records: Records, taken: Collection[str]) -> str:
     for origin in origins:
         resource = _INSTANCE_KEY.sub("", origin)
         if resource in staying or not _REFERENCE.fullmatch(resource):
-            lines.append(
-                f"# Only some instances move, which no block can say: terraform state rm {_quoted(origin)}"
-            )
+            lines.append(f"# No block can name this one alone, so run: terraform state rm {_quoted(origin)}")
         else:
             whole[resource] = None
     for resource in whole:

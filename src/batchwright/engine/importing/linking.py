@@ -68,7 +68,9 @@ class Linker:
         use.clear()
         use["launchTemplateName"] = template.name
         number = str({"$Latest": template.number, "$Default": template.default_version}.get(version, version))
-        if number != str(template.number):
+        if isinstance(version, Expression):
+            use["version"] = version
+        elif number != str(template.number):
             use["version"] = int(number) if number.isdecimal() else number
             found.note(
                 f"It stays on version {number} of {template.name}, and the file holds {template.number}",

@@ -53,9 +53,10 @@ def read(kind: Kind, attributes: Mapping[str, Any]) -> Translation:
         request = _converted(given, shape, unknown) or {}
     try:
         request = read_request(kind, request, "attributes")[0]
-        request.get("LaunchTemplateData", request).update(_decoded(readable))
     except BatchwrightError as error:
         errors = error.problems
+    try:  # even after an error, because the caller needs to know which fields are secret
+        request.get("LaunchTemplateData", request).update(_decoded(readable))
     except ValueError:
         errors = (Problem(f"its {next(iter(readable))} cannot be decoded"),)
     warnings = tuple(Problem(f"the attribute {key} is not known here, and is left out") for key in unknown)
