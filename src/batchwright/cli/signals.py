@@ -6,6 +6,11 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 
+def interrupt(number: int) -> None:
+    """Makes SIGTERM unwind as Ctrl-C does."""
+    raise KeyboardInterrupt
+
+
 @contextmanager
 def on_stop_signals(handle: Callable[[int], None]) -> Iterator[None]:
     """Only the main thread can have handlers, so on any other this does nothing."""

@@ -20,6 +20,7 @@ from batchwright.cli.main import main
 from batchwright.cli.options import output_option
 from batchwright.cli.output import print_json, print_lines, styled
 from batchwright.cli.sandboxing import environment_with, serving
+from batchwright.cli.signals import interrupt, on_stop_signals
 from batchwright.resources.problems import BatchwrightError, Problem
 from batchwright.sandbox import ManualClock, Sandbox
 
@@ -33,7 +34,8 @@ _READING_SECONDS = 2.0
 def demo(output: str) -> None:
     """Deploy an example on a sandbox, and redeploy it under a running workflow. Needs no AWS account."""
     require_extra("sandbox")
-    with contextlib.redirect_stdout(sys.stderr if output == "json" else sys.stdout), example() as story:
+    narration = contextlib.redirect_stdout(sys.stderr if output == "json" else sys.stdout)
+    with on_stop_signals(interrupt), narration, example() as story:
         story.tell()
     if output == "json":
         print_json({"ok": True, "checks": story.checks})

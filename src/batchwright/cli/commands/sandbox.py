@@ -14,7 +14,7 @@ from batchwright.cli.extras import require_extra
 from batchwright.cli.options import output_option
 from batchwright.cli.output import print_json, print_lines, safe
 from batchwright.cli.sandboxing import environment_with, inherited_settings, serving
-from batchwright.cli.signals import on_stop_signals
+from batchwright.cli.signals import interrupt, on_stop_signals
 from batchwright.resources.problems import BatchwrightError, Problem
 from batchwright.sandbox import Sandbox
 
@@ -44,15 +44,11 @@ def sandbox(port: int, latency: int, output: str, command: tuple[str, ...]) -> i
     with serving(Sandbox(), port, latency / 1000) as variables:
         if command:
             return _run(command, variables)
-        with suppress(KeyboardInterrupt), on_stop_signals(_interrupt):
+        with suppress(KeyboardInterrupt), on_stop_signals(interrupt):
             _announce(variables, output)
             while True:
                 time.sleep(3600)
     return 0
-
-
-def _interrupt(number: int) -> None:
-    raise KeyboardInterrupt
 
 
 def _announce(variables: Mapping[str, str], output: str) -> None:
