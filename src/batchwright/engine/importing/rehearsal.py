@@ -48,7 +48,7 @@ def _surprise(change: Change) -> Problem:
     if change.action == "delete":
         cause = "The stack owns it and this file lacks it, so an apply of this file would remove it"
         return Problem(cause, "Import it too, or merge this file into the stack's own.", change.address)
-    reasons = [reason for reason in change.reasons if not reason.startswith("adopted")]
+    reasons = [r.removeprefix("replaced: ") for r in change.reasons if not r.startswith("adopted")]
     fields = f" ({listed(item.path for item in change.differences)})" if change.differences else ""
     cause = f"`apply --adopt` would {change.action} it{fields}: {'; '.join(reasons)}"
     return Problem(cause, "See `batchwright plan --adopt`.", change.address)
