@@ -48,14 +48,14 @@ def busy_world(directory):
     return world, job
 
 
-def kill_after(number, world):
-    """Before the process gets the reply. Returns the write."""
+def kill_after(operation, occurrence, world):
+    """Before the process gets the reply. Concurrent writes come in any order, so each is found by name."""
     writes = []
 
     def count(call):
-        if call.is_write and call.performed:
+        if call.operation == operation and call.performed:
             writes.append(call.operation)
-            if len(writes) == number:
+            if len(writes) == occurrence:
                 process.kill()
 
     world.sandbox.after_call.append(count)
@@ -68,7 +68,6 @@ def kill_after(number, world):
             wire.end_processes()
     world.sandbox.after_call.remove(count)
     assert process.returncode == -signal.SIGKILL, err
-    return writes[number - 1]
 
 
 def test_sigkill_after_each_write_of_a_replacement(tmp_path):
@@ -80,7 +79,8 @@ def test_sigkill_after_each_write_of_a_replacement(tmp_path):
 
     def kill_and_recover(number):
         world, job = busy_world(tmp_path / str(number))
-        last = kill_after(number, world)
+        operation = writes[number - 1]
+        kill_after(operation, writes[:number].count(operation), world)
         newcomer = world.submit(seconds=1)
         world.apply(wait=600)
         world.assert_converged()
@@ -96,9 +96,7 @@ def test_sigkill_after_each_write_of_a_replacement(tmp_path):
             )
             == 2
         )
-        return last
 
     # The last writes take longest to reach, so they start first.
     with ThreadPoolExecutor(4) as pool:
-        killed_after = list(pool.map(kill_and_recover, range(len(writes), 0, -1)))
-    assert set(killed_after) == set(writes)
+        list(pool.map(kill_and_recover, range(len(writes), 0, -1)))

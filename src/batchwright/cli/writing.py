@@ -62,8 +62,8 @@ class Writing:
         return True
 
     def _ask(self) -> bool:
-        click.echo(f"\nGo ahead with this {self._command}? [y/N] ", nl=False, err=True)
         try:
+            click.echo(f"\nGo ahead with this {self._command}? [y/N] ", nl=False, err=True)
             answer = sys.stdin.readline()
         except KeyboardInterrupt:
             answer = ""
