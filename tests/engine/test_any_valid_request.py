@@ -63,14 +63,31 @@ RANGES = [{"targetNodes": "0:", "container": CONTAINER}]
 REGISTER = ("jobDefinitions", "batch", "RegisterJobDefinition")
 FLAVOURS = {
     "container": (*REGISTER, definition()),
-    "fargate": (*REGISTER, definition(container={"resourceRequirements": SMALL, "executionRoleArn": ROLE}, platformCapabilities=["FARGATE"])),
-    "ecs": (*REGISTER, {"ecsProperties": {"taskProperties": [{"containers": [{**CONTAINER, "name": "main"}]}]}}),
+    "fargate": (
+        *REGISTER,
+        definition(
+            container={"resourceRequirements": SMALL, "executionRoleArn": ROLE},
+            platformCapabilities=["FARGATE"],
+        ),
+    ),
+    "ecs": (
+        *REGISTER,
+        {"ecsProperties": {"taskProperties": [{"containers": [{**CONTAINER, "name": "main"}]}]}},
+    ),
     "eks": (*REGISTER, {"eksProperties": {"podProperties": POD}}),
-    "multi-node": (*REGISTER, {"nodeProperties": {"numNodes": 2, "mainNode": 0, "nodeRangeProperties": RANGES}}),
+    "multi-node": (
+        *REGISTER,
+        {"nodeProperties": {"numNodes": 2, "mainNode": 0, "nodeRangeProperties": RANGES}},
+    ),
     "environment": ("computeEnvironments", "batch", "CreateComputeEnvironment", environment()),
     "policy": ("schedulingPolicies", "batch", "CreateSchedulingPolicy", {"fairsharePolicy": {}}),
-    "template": ("launchTemplates", "ec2", "CreateLaunchTemplate", {"LaunchTemplateData": {"UserData": template()["launchTemplateData"]["userData"]}}),
-}  # fmt: skip
+    "template": (
+        "launchTemplates",
+        "ec2",
+        "CreateLaunchTemplate",
+        {"LaunchTemplateData": {"UserData": template()["launchTemplateData"]["userData"]}},
+    ),
+}
 
 
 def draw(random, shape, name, depth):

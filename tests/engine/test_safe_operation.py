@@ -88,7 +88,7 @@ def test_the_wrong_account_is_refused_before_anything_else_is_read(world):
 def test_a_definition_that_step_functions_refuses_stops_the_plan(world):
     stack = pipeline()
     stack["stateMachines"]["nightly"]["definition"]["States"]["First"]["Type"] = "Nap"
-    with pytest.raises(BatchwrightError, match="Step Functions refuses the definition.*/States/First"):
+    with pytest.raises(BatchwrightError, match=r"Step Functions refuses the definition.*/States/First"):
         world.try_apply(stack)
     assert world.sandbox.writes() == []
 

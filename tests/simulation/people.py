@@ -31,7 +31,7 @@ class People:
 
     def meddle(self):
         pins = [self.pin_by_machine, self.pin_by_rule, self.pin_by_schedule, self.pin_by_pipe]
-        return self._do([*pins, self.deregister, self.register, self.delete_queue, self.delete_environment,
+        return self._do([*pins, *pins, self.deregister, self.register, self.delete_queue, self.delete_environment,
                          self.disable_environment, self.invalidate, self.spoil_next_environment,
                          self.attach_their_queue, self.retag])  # fmt: skip
 

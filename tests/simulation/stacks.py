@@ -162,10 +162,8 @@ def _environment(chosen):
 
 
 def _machine(chosen):
-    pin, queue = (
-        "${{ jobDefinitions.%s.arn }}" % chosen["definition"],
-        "${{ jobQueues.%s.arn }}" % chosen["queue"],
-    )
+    pin = "${{ jobDefinitions." + chosen["definition"] + ".arn }}"
+    queue = "${{ jobQueues." + chosen["queue"] + ".arn }}"
     document = program(chosen["form"], chosen["definition"] if chosen["form"] == "bare" else pin, queue)
     return {"roleArn": world.ROLE, "definition": document, "publish": chosen["publish"]}
 

@@ -1,0 +1,1 @@
+"""Batchwright, the floor and Terraform side by side on one sandbox. See docs/performance.md."""

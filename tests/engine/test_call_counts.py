@@ -1,0 +1,35 @@
+"""AWS calls are the cost of a run, and their number does not depend on the machine."""
+
+from tests.world import definition
+
+
+def stack(size, image="busybox:1"):
+    return {"stack": "s", "jobDefinitions": {f"job{number}": definition(image) for number in range(size)}}
+
+
+def calls_of(world, action):
+    before = len(world.sandbox.calls)
+    action()
+    return len(world.sandbox.calls) - before
+
+
+def test_a_thousand_definitions(world):
+    world.apply(stack(1000))
+    assert calls_of(world, world.plan) <= 25
+    assert calls_of(world, lambda: world.apply(stack(1000, "busybox:2"))) <= 1100
+    assert len(world.sandbox.revisions) == 2000
+
+
+def test_ten_definitions_among_fifty_thousand_revisions_of_other_tools(world):
+    world.sandbox.seed_revisions((f"other{number}" for number in range(500)), 100)
+    world.apply(stack(11))
+    world.advance(5)
+    assert calls_of(world, lambda: world.plan(stack(10))) <= 40
+    assert [(change.address, change.action) for change in world.plan().changes] == [
+        ("jobDefinitions.job10", "delete")
+    ]
+
+
+def test_a_stack_without_templates_or_machines_makes_no_client_for_them(world):
+    world.apply(stack(10))
+    assert {call.service for call in world.sandbox.calls} == {"sts", "batch", "resourcegroupstaggingapi"}

@@ -1,0 +1,280 @@
+"""Settles the open questions of docs/aws-facts.md on a scratch account. It creates resources, and costs money.
+
+Never run by default: docs/promises.md says how. Each test prints what AWS did, and fails where that
+differs from the sandbox's default switch, which should then be corrected.
+"""
+
+import json
+import os
+import time
+import uuid
+from contextlib import suppress
+
+import botocore.session
+import pytest
+from botocore.exceptions import ClientError
+
+from batchwright import Deployment
+from batchwright.sandbox import Switches
+
+pytestmark = pytest.mark.real_aws
+
+ASSUMED = Switches()
+IMAGE = "public.ecr.aws/docker/library/busybox:1.36"
+SETTINGS = ("ACCOUNT", "SUBNET", "SECURITY_GROUP", "INSTANCE_PROFILE")
+
+
+def until(condition, minutes=30):
+    deadline = time.monotonic() + minutes * 60
+    while not (found := condition()):
+        assert time.monotonic() < deadline, "AWS did not get there in time"
+        time.sleep(float(os.environ.get("BATCHWRIGHT_SCRATCH_POLL", "5")))
+    return found
+
+
+def settled(question, found, assumed):
+    print(f"\n{question}: {found} (assumed: {assumed})")
+    assert found == assumed
+
+
+class Scratch:
+    """Two environments behind one queue, deployed and at the end destroyed by Batchwright."""
+
+    def __init__(self, file, settings):
+        self.name = f"bw-{uuid.uuid4().hex[:8]}"
+        self.batch = botocore.session.get_session().create_client("batch")
+        self.old, self.new = f"{self.name}-old", f"{self.name}-new"
+        self.job_seconds = os.environ.get("BATCHWRIGHT_SCRATCH_JOB_SECONDS", "900")
+        resources = {
+            "type": "EC2",
+            "allocationStrategy": "BEST_FIT_PROGRESSIVE",
+            "maxvCpus": 2,
+            "instanceTypes": ["c6i.large"],
+            "instanceRole": settings["INSTANCE_PROFILE"],
+            "subnets": [settings["SUBNET"]],
+            "securityGroupIds": [settings["SECURITY_GROUP"]],
+        }
+        sizes = [{"type": "VCPU", "value": "1"}, {"type": "MEMORY", "value": "512"}]
+        self.container = {
+            "image": IMAGE,
+            "command": ["sleep", self.job_seconds],
+            "resourceRequirements": sizes,
+        }
+        self.stack = {
+            "stack": self.name,
+            "allowedAccounts": [settings["ACCOUNT"]],
+            "computeEnvironments": {
+                name: {"computeResources": dict(resources)} for name in (self.old, self.new)
+            },
+            "jobQueues": {
+                self.name: {"priority": 1, "computeEnvironmentOrder": self.order(self.old, self.new)}
+            },
+            "jobDefinitions": {self.name: {"containerProperties": self.container}},
+        }
+        self.file = file
+        self.deployment = Deployment(file)
+
+    def apply(self):
+        self.file.write_text(json.dumps(self.stack))
+        result = self.deployment.apply()
+        assert result.ok, result.failures
+
+    def order(self, *names):
+        return [{"order": number, "computeEnvironment": name} for number, name in enumerate(names, 1)]
+
+    def environment(self, name):
+        return self.batch.describe_compute_environments(computeEnvironments=[name])["computeEnvironments"][0]
+
+    def submit(self, **fields):
+        return self.batch.submit_job(jobName="probe", jobQueue=self.name, jobDefinition=self.name, **fields)[
+            "jobId"
+        ]
+
+    def job_in(self, job, *statuses):
+        return until(
+            lambda: next(
+                (j for j in self.batch.describe_jobs(jobs=[job])["jobs"] if j["status"] in statuses), None
+            )
+        )
+
+    def list_update_is_refused(self):
+        try:
+            self.batch.update_job_queue(
+                jobQueue=self.name, computeEnvironmentOrder=self.order(self.new, self.old)
+            )
+        except ClientError:
+            return True
+        return False
+
+
+@pytest.fixture
+def scratch(tmp_path):
+    settings = {name: os.environ.get(f"BATCHWRIGHT_SCRATCH_{name}") for name in SETTINGS}
+    if not all(settings.values()):
+        pytest.skip(f"set BATCHWRIGHT_SCRATCH_ and each of {', '.join(SETTINGS)}")
+    scratch = Scratch(tmp_path / "batchwright.json", settings)
+    try:
+        scratch.apply()
+        yield scratch
+    finally:
+        assert scratch.deployment.destroy(force=True).ok, f"remove {scratch.name} by hand"
+
+
+def test_1_retries_children_and_held_jobs_after_deregistration(scratch):
+    first = scratch.submit(arrayProperties={"size": 3}, containerOverrides={"command": ["sleep", "5"]})
+    held = scratch.submit(
+        dependsOn=[{"jobId": first}], retryStrategy={"attempts": 2}, containerOverrides={"command": ["false"]}
+    )
+    scratch.batch.deregister_job_definition(jobDefinition=f"{scratch.name}:1")
+    survived = scratch.job_in(first, "SUCCEEDED", "FAILED")["status"] == "SUCCEEDED"
+    survived = survived and len(scratch.job_in(held, "FAILED")["attempts"]) == 2
+    settled("JD8: deregistration kills waiting jobs", not survived, ASSUMED.deregistration_kills_waiting_jobs)
+
+
+def test_2_a_running_job_s_cluster_and_its_fate_after_a_detach(scratch):
+    job = scratch.submit()
+    task = scratch.job_in(job, "RUNNING")["container"].get("taskArn", "")
+    cluster = scratch.environment(scratch.old)["ecsClusterArn"].rpartition("/")[2]
+    settled("JQ18: the task's ARN names the cluster", f"/{cluster}/" in task, ASSUMED.jobs_have_task_arns)
+    scratch.batch.update_job_queue(jobQueue=scratch.name, computeEnvironmentOrder=scratch.order(scratch.new))
+    killed = scratch.job_in(job, "SUCCEEDED", "FAILED")["status"] == "FAILED"
+    settled("CE26: a detach kills running jobs", killed, ASSUMED.detach_kills_jobs)
+
+
+@pytest.mark.parametrize(
+    ("member", "update", "status"),
+    [
+        ("updating", {"computeResources": {"instanceTypes": ["m6i.large"]}}, "UPDATING"),
+        ("disabled", {"state": "DISABLED"}, "VALID"),
+        (
+            "invalid",
+            {"computeResources": {"launchTemplate": {"launchTemplateName": "no-such-template"}}},
+            "INVALID",
+        ),
+    ],
+)
+def test_3_updating_a_queue_s_list_around_a_member(scratch, member, update, status):
+    scratch.batch.update_compute_environment(computeEnvironment=scratch.old, **update)
+    until(lambda: scratch.environment(scratch.old)["status"] == status, minutes=10)
+    assumed = getattr(ASSUMED, f"{member}_member_blocks_queue_update")
+    settled(f"JQ3: a member that is {member} blocks it", scratch.list_update_is_refused(), assumed)
+
+
+@pytest.mark.parametrize("instances", ["c6i.large", "m6i.large"], ids=["resent", "changed"])
+def test_4_an_infrastructure_update_under_a_job(scratch, instances):
+    job = scratch.submit()
+    scratch.job_in(job, "RUNNING")
+    policy = {"terminateJobsOnUpdate": instances == "c6i.large", "jobExecutionTimeoutMinutes": 60}
+    scratch.batch.update_compute_environment(
+        computeEnvironment=scratch.old, computeResources={"instanceTypes": [instances]}, updatePolicy=policy
+    )
+    environment = until(
+        lambda: (found := scratch.environment(scratch.old))["status"] == "VALID" and found, minutes=90
+    )
+    outlived = scratch.batch.describe_jobs(jobs=[job])["jobs"][0]["status"] == "RUNNING"
+    settled(
+        "CE17: updatePolicy persists",
+        environment.get("updatePolicy") == policy,
+        ASSUMED.update_policy_persists,
+    )
+    if instances == "c6i.large":
+        killed = scratch.job_in(job, "SUCCEEDED", "FAILED")["status"] == "FAILED"
+        settled("CE21: a resent field replaces instances", killed, ASSUMED.resent_field_replaces_instances)
+    else:
+        settled("CE16: it is UPDATING until its jobs end", not outlived, ASSUMED.updating_until_jobs_end)
+
+
+def test_5_read_back_of_ecs_eks_and_multi_node_definitions_and_of_policies(scratch):
+    pod = {
+        "containers": [
+            {"name": "main", "image": IMAGE, "resources": {"limits": {"cpu": "1", "memory": "512Mi"}}}
+        ]
+    }
+    ranges = [{"targetNodes": "0:", "container": scratch.container}]
+    scratch.stack["schedulingPolicies"] = {
+        scratch.name: {"fairsharePolicy": {"shareDistribution": [{"shareIdentifier": "a"}]}}
+    }
+    scratch.stack["jobDefinitions"] |= {
+        f"{scratch.name}-ecs": {
+            "ecsProperties": {"taskProperties": [{"containers": [{"name": "main", **scratch.container}]}]}
+        },
+        f"{scratch.name}-eks": {"eksProperties": {"podProperties": pod}},
+        f"{scratch.name}-nodes": {
+            "nodeProperties": {"numNodes": 2, "mainNode": 0, "nodeRangeProperties": ranges}
+        },
+    }
+    scratch.apply()
+    found = [difference for change in scratch.deployment.plan().changes for difference in change.differences]
+    settled("RB9-RB11, JQ8: unexpected read-back", found, [])
+
+
+def test_6_clearing_fields(scratch):
+    limit = {
+        "reason": "CAPACITY:INSUFFICIENT_INSTANCE_CAPACITY",
+        "state": "RUNNABLE",
+        "maxTimeSeconds": 600,
+        "action": "CANCEL",
+    }
+    scratch.batch.update_job_queue(jobQueue=scratch.name, jobStateTimeLimitActions=[limit])
+    until(
+        lambda: (
+            scratch.batch.describe_job_queues(jobQueues=[scratch.name])["jobQueues"][0]["status"] == "VALID"
+        )
+    )
+    updates = [
+        {"ec2Configuration": [{"imageType": "ECS_AL2023_NVIDIA"}]},
+        {"ec2Configuration": [{"imageType": "ECS_AL2023"}]},
+    ]
+    for update in [*updates, {"placementGroup": ""}]:
+        scratch.batch.update_compute_environment(computeEnvironment=scratch.old, computeResources=update)
+        until(lambda: scratch.environment(scratch.old)["status"] != "UPDATING")
+    scratch.apply()
+    resources = scratch.environment(scratch.old)["computeResources"]
+    settled(
+        "CE21: the image type after clearing", resources["ec2Configuration"][0]["imageType"], "ECS_AL2023"
+    )
+    settled("CE21, JQ9: what would not clear", scratch.deployment.plan().changes, ())
+
+
+def test_7_lag_rates_and_reuse_of_a_name(scratch):
+    tags, lags, throttled = {"batchwright:stack": scratch.name}, [], 0
+    for _ in range(10):
+        request = {
+            "jobDefinitionName": scratch.name,
+            "type": "container",
+            "containerProperties": scratch.container,
+        }
+        arn, started = (
+            scratch.batch.register_job_definition(tags=tags, **request)["jobDefinitionArn"],
+            time.monotonic(),
+        )
+        while arn not in json.dumps(
+            scratch.batch.describe_job_definitions(jobDefinitionName=scratch.name)["jobDefinitions"]
+        ):
+            assert time.monotonic() - started < 60
+        lags.append(time.monotonic() - started)
+    started = time.monotonic()
+    for _ in range(200):
+        throttled += scratch.batch.describe_job_queues(jobQueues=[scratch.name])["ResponseMetadata"][
+            "RetryAttempts"
+        ]
+    print(f"\nQL2: 200 reads in {time.monotonic() - started:.0f} s were retried {throttled} times")
+
+    def comes_back():
+        with suppress(ClientError):
+            order = scratch.order(scratch.old)
+            return scratch.batch.create_job_queue(
+                jobQueueName=scratch.name, priority=1, computeEnvironmentOrder=order, tags=tags
+            )
+
+    scratch.batch.update_job_queue(jobQueue=scratch.name, state="DISABLED")
+    until(
+        lambda: (
+            scratch.batch.describe_job_queues(jobQueues=[scratch.name])["jobQueues"][0]["status"] == "VALID"
+        )
+    )
+    scratch.batch.delete_job_queue(jobQueue=scratch.name)
+    started = time.monotonic()
+    until(comes_back)
+    print(f"A deleted queue's name was free after {time.monotonic() - started:.0f} s")
+    settled(f"QL4: reads lag by under 5 s (the longest was {max(lags):.1f} s)", max(lags) < 5, True)
