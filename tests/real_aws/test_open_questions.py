@@ -1,4 +1,4 @@
-"""Settles the open questions of docs/aws-facts.md on a scratch account. It creates resources, and costs money.
+"""Settles the open questions of docs/aws-facts.md on a scratch account. It costs money.
 
 Never run by default: docs/promises.md says how. Each test prints what AWS did, and fails where that
 differs from the sandbox's default switch, which should then be corrected.

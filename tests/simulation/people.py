@@ -31,9 +31,21 @@ class People:
 
     def meddle(self):
         pins = [self.pin_by_machine, self.pin_by_rule, self.pin_by_schedule, self.pin_by_pipe]
-        return self._do([*pins, *pins, self.deregister, self.register, self.delete_queue, self.delete_environment,
-                         self.disable_environment, self.invalidate, self.spoil_next_environment,
-                         self.attach_their_queue, self.retag])  # fmt: skip
+        return self._do(
+            [
+                *pins,
+                *pins,
+                self.deregister,
+                self.register,
+                self.delete_queue,
+                self.delete_environment,
+                self.disable_environment,
+                self.invalidate,
+                self.spoil_next_environment,
+                self.attach_their_queue,
+                self.retag,
+            ]
+        )
 
     def _do(self, actions):
         action = self.random.choice(actions)
@@ -143,13 +155,26 @@ class People:
             "RoleArn": world.ROLE,
             "Input": request,
         }
-        self._call("scheduler", "CreateSchedule", Name=THEIRS, ScheduleExpression="rate(1 day)",
-                   FlexibleTimeWindow={"Mode": "OFF"}, Target=target)  # fmt: skip
+        self._call(
+            "scheduler",
+            "CreateSchedule",
+            Name=THEIRS,
+            ScheduleExpression="rate(1 day)",
+            FlexibleTimeWindow={"Mode": "OFF"},
+            Target=target,
+        )
 
     def pin_by_pipe(self):
         pin = {"BatchJobParameters": {"JobDefinition": self._newest().arn, "JobName": "fired"}}
-        self._call("pipes", "CreatePipe", Name=THEIRS, RoleArn=world.ROLE, Target=self._queue().arn,
-                   Source="arn:aws:sqs:us-east-1:123456789012:in", TargetParameters=pin)  # fmt: skip
+        self._call(
+            "pipes",
+            "CreatePipe",
+            Name=THEIRS,
+            RoleArn=world.ROLE,
+            Target=self._queue().arn,
+            Source="arn:aws:sqs:us-east-1:123456789012:in",
+            TargetParameters=pin,
+        )
 
     def deregister(self):
         revision = self._newest()

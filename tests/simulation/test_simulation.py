@@ -3,7 +3,8 @@ import pytest
 from tests.simulation.episode import Episode, failure_of
 from tests.simulation.guards import GUARDS
 
-# The first seed that notices each missing guard. `python -m tests.simulation --guards` finds them anew.
+# The seed to try first for each missing guard; a change to the engine's calls moves them.
+# `python -m tests.simulation --guards --seeds 1500` finds them anew.
 CAUGHT_BY = {}
 
 
@@ -30,7 +31,9 @@ def test_a_seed_replays_exactly():
 
 @pytest.mark.parametrize("guard", GUARDS)
 def test_the_simulation_notices_a_missing_guard(guard, monkeypatch):
-    seed = CAUGHT_BY[guard]
-    assert failure_of(seed)[1] is None
     GUARDS[guard](monkeypatch)
-    assert failure_of(seed)[1].startswith("Broken")
+    seeds = [CAUGHT_BY[guard], *range(1500)]
+    seed = next((seed for seed in seeds if (failure_of(seed)[1] or "").startswith("Broken")), None)
+    assert seed is not None
+    monkeypatch.undo()
+    assert failure_of(seed)[1] is None
