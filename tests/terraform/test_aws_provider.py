@@ -100,12 +100,14 @@ def test_the_aws_provider_breaks_revisions_and_misses_templates(workspace, accou
     assert "UpdateComputeEnvironment" not in writes and sandbox.environments["spot"].template_version == 1
     assert list(account.revisions("report")) == [2]
 
+
+def test_without_deregistering_the_aws_provider_keeps_every_revision(workspace, account, check):
     workspace.apply(deregister=False)
     finish = account.start_execution()
-    assert ("revision-deregistered", ALIGN) not in check(image="busybox:3")
+    assert ("revision-deregistered", ALIGN) not in check(image="busybox:2")
     workspace.apply("plan")
     assert finish() == "SUCCEEDED"
-    assert list(account.revisions()) == [2, 3]  # for ever
+    assert list(account.revisions()) == [1, 2]
 
 
 def test_the_aws_provider_breaks_environments(workspace, account, sandbox, check):
