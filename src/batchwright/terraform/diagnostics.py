@@ -54,6 +54,7 @@ class Diagnostics:
             if is_about_values or " failed: " in cause or "INVALID" in cause:  # AWS's own words may follow
                 cause = _without_words(cause, texts)
             cause, remedy = (_CONTROL.sub(" ", text) for text in (cause, remedy))
+            remedy = remedy.replace("pass --profile", "set the provider's `profile`")
             summary, detail = cause, remedy
             if len(cause) > _LONGEST_SUMMARY:
                 summary = re.split("[:;] ", cause)[0]
