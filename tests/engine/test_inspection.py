@@ -5,7 +5,7 @@ from datetime import timedelta
 import pytest
 
 from batchwright import BatchwrightError
-from tests.world import AT_ONCE, definition, pipeline
+from tests.world import AT_ONCE, definition, pipeline, queue, submit_task
 
 
 def test_status_shows_health_drains_and_drift(world):
@@ -117,3 +117,41 @@ def test_tags_as_the_first_release_wrote_them_are_understood(world):
     world.ec2.create_tags(Resources=[box.templates["worker"].id], Tags=marks)
     world.apply(pipeline("a:2", "two", retention={"keep": 1}))
     assert list(box.templates["worker"].versions) == [2]
+
+
+def test_rollback_repoints_a_machine_that_the_file_has_since_reshaped_and_does_nothing_else(world):
+    spare = {"jobQueues": {"main": queue("spot"), "spare": queue("spot")}}
+    world.apply(pipeline("a:1", **spare))
+    world.submit(60, job_queue="spare")
+    world.apply(pipeline("a:2"))
+    world.advance(100)
+    edited = pipeline("a:2")
+    edited["jobDefinitions"]["new"] = definition()
+    task = {
+        **submit_task("${{ jobDefinitions.align.arn }}"),
+        "Comment": "${{ jobDefinitions.new.arn }}",
+        "End": True,
+    }
+    edited["stateMachines"]["nightly"]["definition"] = {"StartAt": "Other", "States": {"Other": task}}
+    deployment = world.deployment(edited)
+    assert world.writes_of(lambda: deployment.rollback("align")) == [
+        "RegisterJobDefinition",
+        "UpdateStateMachine",
+    ]
+    assert '/align:3"' in world.machine_text()
+
+
+def test_a_secret_stays_masked_when_trimmed_or_when_the_run_stops_after_writing_it(world):
+    parts = 'Content-Type: multipart/mixed; boundary="b"\n\n--b\n'
+    parts += "Content-Type: text/x-shellscript\n\nhunter2\n--b--\n"
+    world.ssm.put_parameter(Name="/data", Value=f"\nMIME-Version: 1.0\n{parts}", Type="SecureString")
+    world.apply(pipeline())
+    deployment = world.deployment(
+        pipeline(launchTemplates={"worker": {"launchTemplateData": {"userData": "${{ ssm./data }}"}}})
+    )
+    world.sandbox.after_call.append(
+        lambda call: call.operation == "CreateLaunchTemplateVersion" and deployment.stop()
+    )
+    result = deployment.apply()
+    assert result.interrupted
+    assert "hunter2" not in repr([result, world.plan(pipeline())])

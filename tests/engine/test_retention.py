@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from batchwright.sandbox import throttled
 from tests.world import (
     AT_ONCE,
     ENGINE,
@@ -350,7 +351,7 @@ def test_two_thousand_executions_on_three_definitions_take_few_reads(world, seco
     for image in range(1, 8):
         world.apply(stack(image, {"keep": "all"}))
     request = {"stateMachineArn": world.machine_arn("theirs")}
-    for revision in (2, 4, 6):
+    for revision in (2, 3, 4):
         text = json.dumps(wait_then(submit_task(f"align:{revision}"), seconds=DAY))
         if revision == 2:
             world.stepfunctions.create_state_machine(name="theirs", roleArn=ROLE, definition=text)
@@ -361,7 +362,7 @@ def test_two_thousand_executions_on_three_definitions_take_few_reads(world, seco
             world.sandbox.call("stepfunctions", "StartExecution", request)
     repoint(world)
     world.apply(stack(7))
-    assert world.active() == [2, 4, 6, 7]
+    assert world.active() == [2, 3, 4, 7]
     assert sum(call.operation == "DescribeStateMachineForExecution" for call in world.sandbox.calls) <= 40
 
 
@@ -387,3 +388,84 @@ def test_old_template_versions_go_unless_something_uses_them(world):
     world.prune()
     assert versions() == [1, 2, 4, 5]
     world.assert_converged()
+
+
+def test_an_unread_execution_of_a_burst_just_after_an_update_holds_the_revision_before(make_world):
+    stragglers = 0
+    for seed in range(12):
+        world = make_world(old_definition_chance=0.08)
+        world.sandbox.reset(seed=seed)
+        world.apply(stack(1))
+        their_machine(world, submit_task(PIN))
+        world.apply(stack(2))
+        repoint(world, "align:2")
+        for _ in range(20):
+            world.stepfunctions.start_execution(stateMachineArn=world.machine_arn("theirs"))
+        stragglers += sum(PIN in one.revision.definition for one in world.sandbox.executions.values())
+        world.prune()
+        world.advance(700)
+        assert world.sandbox.casualties == []
+    assert stragglers > 5
+
+
+@pytest.mark.parametrize("targets", [[], ["jobDefinitions.align"]])
+def test_a_revision_that_a_head_job_will_submit_stays(world, targets):
+    def with_head(image):
+        child = [{"name": "CHILD", "value": "${{ jobDefinitions.align.arn }}"}]
+        whole = stack(image)
+        whole["jobDefinitions"]["head"] = definition("align:2", container={"environment": child})
+        return whole
+
+    world.apply(with_head(1))
+    if not targets:
+        world.submit(job_definition="head")
+    world.apply(with_head(2), targets=targets)
+    assert world.active() == [1, 2]
+    world.advance(3600)
+    world.apply(with_head(3))
+    assert (world.active(), len(world.active("head"))) == ([3], 1)
+
+
+def test_what_an_express_machine_named_a_moment_ago_stays_for_its_executions(world):
+    def express(name):
+        task = submit_task(
+            "${{ jobDefinitions." + name + ".arn }}", name, Resource="arn:aws:states:::batch:submitJob"
+        )
+        machine = {"type": "EXPRESS", "roleArn": ROLE, "definition": wait_then(task, 200)}
+        sections = {"jobQueues": {name: queue("spot")}, "jobDefinitions": {name: definition()}}
+        return stack() | sections | {"stateMachines": {"nightly": machine}}
+
+    world.apply(express("align"))
+    world.apply(express("renamed"), wait=100)
+    assert (world.active(), world.queues()["align"]["state"]) == ([1], "ENABLED")
+    world.advance(400)
+    world.prune()
+    assert (world.active(), list(world.queues())) == ([], ["renamed"])
+
+
+def test_a_deregistration_that_is_throttled_for_long_is_planned_anew(world):
+    world.apply(stack(1))
+    first = []
+
+    def throttle(call):
+        if call.operation == "DeregisterJobDefinition":
+            first.append(call.time)
+            if (call.time - first[0]).total_seconds() > 60 and not world.sandbox.triggers:
+                by_pipe(world)
+            if (call.time - first[0]).total_seconds() < 600:
+                raise throttled("batch")
+
+    world.sandbox.before_call.append(throttle)
+    world.apply(stack(2))
+    assert world.sandbox.triggers
+    assert world.active() == [1, 2]
+
+
+def test_a_region_without_pipes_can_still_remove_and_destroy(world):
+    world.sandbox.deny("pipes:*", caller=ENGINE)
+    world.apply(stack(1))
+    result = world.apply(stack(1) | {"jobQueues": {}})
+    assert "retention.scan" in result.pending[0].message
+    world.apply(stack(1, {"scan": ["jobs"]}) | {"jobQueues": {}})
+    assert world.queues() == {}
+    assert world.deployment().destroy().ok

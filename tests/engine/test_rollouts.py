@@ -330,7 +330,7 @@ def test_array_children_and_jobs_that_cannot_be_placed_keep_the_old_environment(
     world = make_world(**switches)
     world.apply(stack())
     world.submit(1000, **fields)
-    world.apply(stack("two"), wait=200)
+    world.apply(stack("two"), wait=400)
     assert versions(world) == [2, 1]
     world.submit(9000)  # too late to be on the old one
     world.advance(1000)
@@ -393,3 +393,77 @@ def test_a_template_outside_the_stack_is_followed_by_number(world):
     world.ec2.create_launch_template_version(LaunchTemplateName="shared", LaunchTemplateData=data)
     assert world.writes_of(world.apply) == ["UpdateComputeEnvironment"]
     assert versions(world) == [2]
+
+
+def test_a_job_that_cannot_be_placed_keeps_an_environment_that_was_detached_by_hand(make_world):
+    world = make_world(jobs_have_task_arns=False)
+    world.apply(stack(environments={"spot": environment(), "other": environment()}))
+    job = world.submit()
+    world.batch.update_job_queue(jobQueue="main", **queue("other"))
+    world.advance(5)
+    world.apply(stack(environments={"other": environment()}, queues={"main": queue("other")}), wait=60)
+    assert world.job_status(job) == "RUNNING"
+
+
+def test_a_drain_is_timed_from_when_the_environment_was_really_disabled(make_world):
+    world = make_world(jobs_have_task_arns=False)
+    environments = {name: environment() for name in "abc"}
+    world.apply(stack(environments=environments, queues={"main": queue(*environments)}))
+    jobs = []
+
+    def dawdle(call):
+        if call.params.get("state") == "DISABLED" and not jobs:
+            world.advance(600)
+            jobs.append(world.submit())
+
+    world.sandbox.before_call.append(dawdle)
+    world.apply(replace=["computeEnvironments.a"], wait=900)
+    assert world.job_status(jobs[0]) == "RUNNING"
+
+
+def test_the_last_environment_that_takes_jobs_is_not_detached(world):
+    for name in ("off", "on"):
+        world.batch.create_compute_environment(computeEnvironmentName=name, **environment())
+    world.advance(1)
+    world.batch.update_compute_environment(computeEnvironment="off", state="DISABLED")
+    world.apply({"stack": "s", "jobQueues": {"main": queue("on")}})
+    result = world.apply({"stack": "s", "jobQueues": {"main": queue("off")}})
+    assert "no environment ahead of on takes the jobs of main" in result.pending[0].message
+    assert world.members() == ["off", "on"]
+
+
+def test_an_environment_that_returns_changed_is_not_taken_for_removed(world):
+    others = {"other": environment()}
+    world.apply(stack(environments={"spot": environment(), **others}))
+    world.submit(600)
+    without = stack(environments=others, queues={"main": queue("other")})
+    world.apply(without)
+    changed = environment(resources={"instanceTypes": ["c6i"]})
+    world.apply(stack(environments={"spot": changed, **others}, queues={"main": queue("other")}))
+    world.advance(600)
+    world.deployment(without)
+    world.prune()
+    assert [one["state"] for one in world.environments().values()] == ["ENABLED"] * 2
+
+
+def test_what_names_an_environment_follows_an_update_that_becomes_a_replacement(world):
+    def naming(user_data):
+        variables = [{"name": "WHERE", "value": "${{ computeEnvironments.spot.name }}"}]
+        return stack(user_data) | {
+            "jobDefinitions": {"align": definition(container={"environment": variables})}
+        }
+
+    world.apply(naming("one"))
+    world.sandbox.after_call.append(
+        lambda call: call.operation == "CreateLaunchTemplateVersion" and world.submit()
+    )
+    world.apply(naming("two"))
+    assert world.revisions()[2]["containerProperties"]["environment"][0]["value"] == world.members()[0]
+
+
+def test_an_update_that_lasts_as_long_as_its_jobs_is_bounded_by_the_wait(make_world):
+    world = make_world(updating_until_jobs_end=True)
+    environments = {"spot": environment(WORKER, lifecycle={"rollout": "in-place"})}
+    world.apply(stack("one", environments))
+    world.submit(86400)
+    assert "UPDATING, and has 1 running job" in world.apply(stack("two", environments)).pending[0].message

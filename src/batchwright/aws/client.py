@@ -29,7 +29,10 @@ _T = TypeVar("_T")
 _R = TypeVar("_R")
 
 _READS = ("Describe", "List", "Get", "Validate", "Head")
-_THROTTLED_FOR_AT_MOST = 900.0
+_THROTTLED_FOR = 900.0
+# These rest on a scan, so after a while they are planned anew and not just sent again.
+_PERISHABLE = ("Deregister", "Delete", "Update")
+_PERISHABLE_FOR = 10.0
 _ATTEMPTS = 8
 _ATTEMPTS_BEFORE_FIRST_REPLY = 3
 _WORKERS = 16
@@ -111,9 +114,12 @@ class Aws:
                 reply = self._send(service, operation, params)
             except (BotoCoreError, ClientError, ResponseParserError) as cause:
                 error = translate(cause, action)
-                if error.throttled and now - started < _THROTTLED_FOR_AT_MOST:
+                if error.throttled:
                     pacer.throttled(slot)
-                    continue
+                    if now - started < (
+                        _PERISHABLE_FOR if operation.startswith(_PERISHABLE) else _THROTTLED_FOR
+                    ):
+                        continue
                 failures += 1
                 harmless = error.unreachable or (error.unsure and operation.startswith(_READS))
                 attempts = _ATTEMPTS if self._has_replied else _ATTEMPTS_BEFORE_FIRST_REPLY

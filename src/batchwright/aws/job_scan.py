@@ -80,7 +80,13 @@ def _job(queue: Live, data: Json) -> Job:
         cluster=_cluster(data),
         definition=(name, int(revision)) if revision.isdecimal() else None,
         is_child=":" in data["jobId"],
+        is_eks=_is_eks(data) if "jobQueue" in data else None,  # a mere summary does not say
     )
+
+
+def _is_eks(data: Json) -> bool:
+    ranges = data.get("nodeProperties", {}).get("nodeRangeProperties", ())
+    return any("eksProperties" in holder for holder in (data, *ranges))
 
 
 def _cluster(data: Json) -> str | None:

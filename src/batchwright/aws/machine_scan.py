@@ -3,7 +3,7 @@
 from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Collection
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 from itertools import takewhile
 
@@ -17,6 +17,7 @@ from batchwright.resources.values import Json
 _REDRIVABLE_FOR = timedelta(days=14)  # (SF5)
 _LONGEST_EXECUTION = timedelta(days=366)
 _READ_AFTER_AN_UPDATE = 4
+_MOST_DOUBTED = 100
 
 
 @dataclass(frozen=True)
@@ -25,6 +26,19 @@ class _Definition:
     updated: datetime
     text: str
     mentions: Mentions = field(compare=False)
+
+    def may_lag_at(self, start: datetime) -> bool:
+        return self.revision is not None and start < self.updated + LAG
+
+
+def _with_earlier_revisions(named: Mentions, earlier: Mentions) -> Mentions:
+    seen = dict(sorted(earlier.pins))
+    between = {
+        (name, older)
+        for name, revision in named.pins
+        for older in range(max(seen.get(name, 0) + 1, revision - _MOST_DOUBTED), revision)
+    }
+    return replace(named, pins=named.pins | between)
 
 
 class MachineScanner:
@@ -80,11 +94,10 @@ class MachineScanner:
         found = []
         for version, executions in by_version.items():
             if version is None:
-                named = [definition.mentions for definition in self._definitions_of(executions)]
+                named = self._mentions_of(executions)
             else:
-                named = [self._versions.get(version) or self._definition(executions[0]).mentions] * len(
-                    executions
-                )
+                shared = self._versions.get(version) or self._definition(executions[0]).mentions
+                named = [shared] * len(executions)
             found += [
                 Holder(
                     Source.EXECUTIONS,
@@ -111,12 +124,29 @@ class MachineScanner:
                     found[execution["executionArn"]] = execution
         return sorted(found.values(), key=lambda execution: execution["startDate"])
 
-    def _definitions_of(self, executions: list[Json]) -> list[_Definition]:
-        """One for each. AWS allows one read a second (SF16), so only the ends of each run are read.
+    def _mentions_of(self, executions: list[Json]) -> list[Mentions]:
+        """One for each. An execution between two that share a definition shares it too.
 
-        Executions between two that share a definition share it too. Just after an update one may
-        still start on the old definition (SF3), so the first few of each run are read as well.
+        That may be untrue just after an update (SF3). An unread execution from then is taken to
+        name the earlier revisions too, back to those of the last definition that was seen.
         """
+        read = self._sample(executions)
+        found, earlier, newest = [], Mentions(), read[0]
+        seen: set[_Definition] = {newest}
+        doubted: set[_Definition] = set()
+        for index, execution in enumerate(executions):
+            if index in read and read[index] not in seen and read[index].updated >= newest.updated:
+                seen.add(read[index])
+                earlier, newest = newest.mentions, read[index]
+            named = read.get(index, newest).mentions
+            if index not in read and newest.may_lag_at(execution["startDate"]) and newest not in doubted:
+                doubted.add(newest)
+                named = _with_earlier_revisions(named, earlier)
+            found.append(named)
+        return found
+
+    def _sample(self, executions: list[Json]) -> dict[int, _Definition]:
+        """AWS allows one read a second (SF16), so this reads the ends of each run, and its first few."""
         starts = [execution["startDate"] for execution in executions]
         read: dict[int, _Definition] = {}
 
@@ -128,28 +158,17 @@ class MachineScanner:
         spans = [(0, len(executions) - 1)]
         while spans:
             low, high = spans.pop()
-            if at(low) == at(high) or high - low < 2:
-                continue
-            boundary = bisect_left(starts, at(high).updated, low, high)
-            middle = (
-                boundary - 1
-                if boundary - 1 > low
-                else boundary
-                if low < boundary < high
-                else (low + high) // 2
-            )
-            spans += [(low, middle), (middle, high)]
+            if at(low) != at(high) and high - low > 1:
+                boundary = bisect_left(starts, at(high).updated, low, high)
+                guesses = (boundary - 1, boundary, (low + high) // 2)
+                middle = next(index for index in guesses if low < index < high)
+                spans += [(low, middle), (middle, high)]
         firsts = {definition: index for index, definition in sorted(read.items(), reverse=True)}
         for definition, first in firsts.items():
             for index in range(first + 1, min(first + 1 + _READ_AFTER_AN_UPDATE, len(executions))):
-                if definition.revision is not None and starts[index] < definition.updated + LAG:
+                if definition.may_lag_at(starts[index]):
                     at(index)
-
-        found, newest = [], at(0)
-        for index in range(len(executions)):
-            newest = max(read.get(index, newest), newest, key=lambda definition: definition.updated)
-            found.append(read.get(index, newest))
-        return found
+        return read
 
     def _definition(self, execution: Json) -> _Definition:
         arn = execution["executionArn"]

@@ -20,13 +20,16 @@ _TRIGGERS = {
 _MACHINES = {Source.STATE_MACHINES, Source.VERSIONS, Source.EXECUTIONS}
 
 
+_NARROW = "If that service cannot be used here, leave it out of retention.scan."
+
+
 class Scanner:
     def __init__(self, aws: Aws) -> None:
         self._aws = aws
         self._machines = MachineScanner(aws)
 
     def scan(self, need: Need, sources: Collection[Source] = frozenset(Source)) -> Scan:
-        """`sources` narrows Need.HOLDERS alone."""
+        """`sources` narrows Need.HOLDERS, and the triggers of Need.CALLERS."""
         aws = self._aws
         gaps: list[Problem] = []
 
@@ -42,10 +45,11 @@ class Scanner:
         if need is Need.TEMPLATE_USERS:
             return Scan(template_uses=attempt(lambda: _scaling_groups(aws)), gaps=gaps)
         if need is Need.CALLERS:
-            sources = frozenset(Source) - {Source.JOBS}
+            sources = {*sources, *_MACHINES} - {Source.JOBS}
         # Work flows from triggers to executions to jobs. Reading in that order, none slips between two reads.
         triggers = [read for source, read in _TRIGGERS.items() if source in sources]
         holders: list[Holder] = aws.gather(lambda read: attempt(lambda: read(aws)), triggers)
+        gaps[:] = [Problem(gap.cause, f"{gap.remedy} {_NARROW}".strip()) for gap in gaps]
         if not _MACHINES.isdisjoint(sources):
             holders += attempt(lambda: self._machines.holders(sources))
         jobs = attempt(lambda: unfinished_jobs(aws, with_definitions=True)) if Source.JOBS in sources else []

@@ -64,8 +64,8 @@ def patience(error: AwsError) -> timedelta:
     text = f"{error.code} {error}".lower()
     if error.denied:
         return timedelta()
-    if error.unsure or any(words in text for words in _BUSY):
-        return timedelta(minutes=10)
+    if error.unsure or error.throttled or any(words in text for words in _BUSY):
+        return timedelta(minutes=15)
     if error.missing or any(words in text for words in _SAW_STALE_STATE):
         return timedelta(seconds=15)
     return timedelta()

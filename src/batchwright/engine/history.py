@@ -1,6 +1,7 @@
 """A job definition's revisions: what changed in each, what holds it, and going back to one."""
 
 import difflib
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
@@ -19,7 +20,7 @@ from batchwright.resources.desired import Resource, Retention, Stack
 from batchwright.resources.live import Live
 from batchwright.resources.problems import BatchwrightError, Problem
 from batchwright.resources.rules import RULES
-from batchwright.resources.values import Address, Json, Kind, references, resolve
+from batchwright.resources.values import Address, Deferred, Json, Kind, Ref, references, resolve
 
 
 @dataclass(frozen=True)
@@ -112,23 +113,27 @@ def survey_for_rollback(aws: Aws, stack: Stack, text: str, to: int | None) -> Su
         raise BatchwrightError(Problem(f"{resource.name} is not deployed", "Run `batchwright apply` first."))
     old = _revision_to_restore(aws, current, to)
 
+    standing = {address: live for address, live in deployed.items() if live is not None}
     others = {a: found for a, found in survey.deployed_attributes().items() if a not in moved}
     resources = dict(stack.resources)
-    for address, live in deployed.items():
-        if live is None:
-            continue
-        source = old if live is current else live
-        request = RULES[address.kind].request_of(source)
+    for address, live in standing.items():
+        rules, source = RULES[address.kind], old if live is current else live
+        request = rules.request_of(source)
         if live is not current:
-            wanted = RULES[address.kind].normalised(resolve(resources[address].request, others))
-            request = _with_references(RULES[address.kind].normalised(request), wanted, moved)
-        secrets = resources[address].secrets | _secrets_in(source)
-        own_tags = tags.users_own(live.tags)
-        resources[address] = replace(resources[address], request=request, tags=own_tags, secrets=secrets)
+            pinned = {a: held for a, held in standing.items() if a in resources[address].depends_on}
+            wanted = rules.normalised(resolve(resources[address].request, others))
+            request = _following(_with_references(rules.normalised(request), wanted, set(pinned)), pinned)
+        resources[address] = replace(
+            resources[address],
+            request=request,
+            tags=tags.users_own(live.tags),
+            depends_on=frozenset(ref.address for ref in references(request)),
+            secrets=resources[address].secrets | _secrets_in(source),
+        )
     secrets = stack.secrets.union(*(item.secrets for item in resources.values()))
     warning = Problem("The stack file is unchanged, so the next apply undoes this", "Edit it to match.")
     survey.stack = replace(stack, resources=resources, secrets=secrets, warnings=(warning,))
-    survey.options = replace(survey.options, active=frozenset(a for a, live in deployed.items() if live))
+    survey.options = replace(survey.options, scope=frozenset(standing), active=frozenset(standing))
     return survey
 
 
@@ -156,7 +161,25 @@ def _with_references(held: Any, wanted: Any, moved: set[Address]) -> Any:
         return {key: _with_references(item, wanted.get(key), moved) for key, item in held.items()}
     if isinstance(held, list) and isinstance(wanted, list) and len(held) == len(wanted):
         return [_with_references(old, new, moved) for old, new in zip(held, wanted, strict=True)]
-    return wanted if any(ref.address in moved for ref in references(wanted)) else held
+    named = {ref.address for ref in references(wanted)} if isinstance(wanted, Deferred) else set()
+    return wanted if named and named <= moved else held
+
+
+def _following(value: Any, pinned: Mapping[Address, Live], key: str = "") -> Any:
+    """Pins of a current revision as references, wherever they are: the file may have been edited since."""
+    if isinstance(value, dict):
+        return {name: _following(item, pinned, name) for name, item in value.items()}
+    if isinstance(value, list):
+        return [_following(item, pinned, key) for item in value]
+    revisions = {a: live for a, live in pinned.items() if a.kind is Kind.JOB_DEFINITION}
+    if not isinstance(value, str) or key == "image" or not revisions:
+        return value
+    address_of = {f"{live.name}:{live.revision}": address for address, live in revisions.items()}
+    pieces = re.split(rf"(?<![\w-])({'|'.join(address_of)})(?![\w.])", value)
+    parts: list[str | Ref] = [pieces[0]]
+    for pin, rest in zip(pieces[1::2], pieces[2::2], strict=True):
+        parts += [f"{pin.partition(':')[0]}:", Ref(address_of[pin], "revision"), rest]
+    return Deferred(tuple(parts)) if len(parts) > 1 else value
 
 
 def _secrets_in(live: Live) -> frozenset[str]:

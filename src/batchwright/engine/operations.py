@@ -17,7 +17,7 @@ from batchwright.planning.context import Options
 from batchwright.planning.observed import Need
 from batchwright.planning.running_work import running_work
 from batchwright.resources import tags
-from batchwright.resources.desired import Retention, Stack
+from batchwright.resources.desired import Retention, Source, Stack
 from batchwright.resources.problems import BatchwrightError, Problem
 from batchwright.resources.values import Address, Kind
 
@@ -55,7 +55,10 @@ def survey_for_prune(aws: Aws, stack: Stack, has_retention: bool = True) -> Surv
 
 
 def survey_for_destroy(aws: Aws, stack: Stack, force: bool) -> Survey:
-    emptied = replace(stack, resources={}, outputs={}, warnings=(), retention=Retention(grace=timedelta()))
+    scan = stack.retention.scan | {Source.JOBS, Source.STATE_MACHINES, Source.VERSIONS, Source.EXECUTIONS}
+    emptied = replace(
+        stack, resources={}, outputs={}, warnings=(), retention=Retention(grace=timedelta(), scan=scan)
+    )
     survey = Survey(aws, emptied, Options(destroy=True, force=force), planner.reads(stack, None))
     owns_something = any(live.owner == stack.name for kind in Kind for live in survey.observed.all(kind))
     if owns_something and not force:

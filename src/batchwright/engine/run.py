@@ -57,6 +57,7 @@ class Run:
         self._changes: list[Task] = []
         self._housekeeping: list[Task] = []
         self._change_keys: set[_Key] = set()
+        self._promised: Mapping[Address, Mapping[str, Any]] = {}
         self._essential_keys: set[_Key] = set()
         self.attributes: dict[Address, Mapping[str, Any]] = {}
 
@@ -64,6 +65,7 @@ class Run:
         options = self._survey.options
         self._changes = list(draft.changes)
         self._change_keys = {task.key for task in draft.changes}
+        self._promised = draft.attributes
         self.attributes.update(self._survey.deployed_attributes())
         fatal: tuple[Problem, ...] = ()
         interrupted = False
@@ -109,7 +111,20 @@ class Run:
 
     def _still_active(self, options: Options, draft: Draft) -> frozenset[Address]:
         unfinished = planner.with_dependencies(self._survey.stack, (task.address for task in draft.changes))
-        return (options.active or frozenset()) & unfinished
+        active = options.active or frozenset()
+        return (active & unfinished) | self._new_followers(active, draft)
+
+    def _new_followers(self, active: frozenset[Address], draft: Draft) -> frozenset[Address]:
+        """An update that turns into a replacement moves an ARN that the plan took as settled."""
+        moved = {
+            a for a in active if not self._promised.get(a, {}).items() <= draft.attributes.get(a, {}).items()
+        }
+        resources = self._survey.stack.resources.values() if moved else ()
+        followers = [
+            r.address for r in resources if r.depends_on & moved and (r.address, "") not in self._change_keys
+        ]
+        self._change_keys.update((address, "") for address in followers)
+        return frozenset(followers) | (moved if followers else frozenset())
 
     def _kinds_in_motion(self, draft: Draft) -> set[Kind]:
         moving = (task.address for task in (*draft.changes, *draft.housekeeping) if task.steps or task.wait)
@@ -126,9 +141,12 @@ class Run:
                 ready.append(task)
             else:
                 self._note(task, obstacle or task.wait)
-        written = len(self._done)
+        written, planned_at = len(self._done), self._aws.clock.now()
         self._aws.each(
-            lambda task: self._note(task, self._performer.perform(task, task.key in self._change_keys)), ready
+            lambda task: self._note(
+                task, self._performer.perform(task, task.key in self._change_keys, planned_at)
+            ),
+            ready,
         )
         return len(self._done) > written
 

@@ -12,6 +12,7 @@ from batchwright.resources.problems import Problem
 from batchwright.resources.values import Address
 
 _READ_BACK_WITHIN = timedelta(seconds=30)
+_SCAN_KEEPS_FOR = timedelta(seconds=30)
 _RETRY_AFTER = timedelta(seconds=1)
 _MOST_LOST_REPLIES = 8
 
@@ -54,10 +55,13 @@ class Performer:
                 return _refused(step, refusal.error)
         return None
 
-    def perform(self, task: Task, is_change: bool) -> Wait | Problem | None:
+    def perform(self, task: Task, is_change: bool, planned_at: datetime) -> Wait | Problem | None:
         """The task's steps in order, up to the first that does not succeed."""
         for step in task.steps:
             self._before_write()
+            is_final = step.operation.startswith(("Deregister", "Delete"))
+            if is_final and self._aws.clock.now() - planned_at > _SCAN_KEEPS_FOR:
+                return Wait(On.AWS, f"the scan has aged; will look again, then {step.summary}")
             key = task.address, step.identity
             try:
                 made = writes.perform(self._aws, task.address.kind, step)

@@ -62,7 +62,8 @@ class Survey:
             return self.stack.retention.scan
         revisions = self.observed.all(Kind.JOB_DEFINITION)
         recorded = (tags.read_retention(live.tags.get(tags.RETENTION)) for live in revisions)
-        return frozenset(source for retention in recorded if retention for source in retention.scan)
+        scans = [retention.scan for retention in recorded if retention]
+        return frozenset(source for scan in scans for source in scan) if scans else frozenset(Source)
 
     def draft(self, options: Options | None = None, memory: Memory | None = None) -> Draft:
         while True:

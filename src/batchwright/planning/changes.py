@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from datetime import timedelta
 from typing import Any
 
 from batchwright.planning import ownership
@@ -97,7 +98,7 @@ def creation(context: Context, resource: Resource, going: Live | None = None) ->
     found = differences({}, RULES[kind].normalised(fields))
     change = describe(resource, None, "create", ["created: it does not exist"], found)
     if going is not None:
-        return Task(address, change, wait=Wait(On.AWS, f"the previous {going.name} is still being deleted"))
+        return Task(address, change, wait=until_gone(context, going))
     if wait := quota_wait(context, kind):
         return Task(address, change, wait=wait)
     return Task(address, change, [create_step(context, resource)])
@@ -138,7 +139,7 @@ def in_place(
     changed = bool(found or steps or wait or tag_differences(resource, live))
     if not changed and live.owner is None and context.options.claim:
         return None
-    retagging = ownership.retag(context, resource, live, marks)
+    retagging = ownership.retag(context, resource, live, marks, is_changing=bool(found))
     if not changed and not retagging:
         return None
     action, reasons = "update", list(reasons)
@@ -150,15 +151,24 @@ def in_place(
         action, reasons = "adopt", ["adopted: it only gets this stack's ownership tag"]
     if not reasons:
         reasons.append(wait.reason if wait else "retagged: tags change in place")
-    # Ownership and marks come first. The sensitive tag comes last, or the old value would lose its mask.
-    first = live.owner is None or any(mark in live.tags for mark in marks)
-    ordered = [*retagging, *steps] if first else [*steps, *retagging]
     change = describe(resource, live, action, reasons, found, protects=protects)
-    return Task(resource.address, change, ordered, wait)
+    return Task(resource.address, change, [*retagging, *steps], wait)
 
 
 def unsettled(live: Live) -> Wait | None:
     return None if live.settled else Wait(On.AWS, f"{live.name} is {live.status}")
+
+
+def is_slow(context: Context, live: Live) -> bool:
+    """Whether its status has lasted so long that AWS may be waiting for running work."""
+    return context.has_lasted(f"{live.arn} is {live.status}", timedelta(minutes=1))
+
+
+def until_gone(context: Context, live: Live) -> Wait | None:
+    wait = unsettled(live)
+    if wait and live.kind is Kind.STATE_MACHINE and is_slow(context, live):  # (SF14)
+        return Wait(On.WORK, f"{wait.reason} until its executions take their next step, or are stopped")
+    return wait
 
 
 def warn_of_read_back(context: Context, resource: Resource, found: Sequence[Difference]) -> None:

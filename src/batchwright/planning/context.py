@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from batchwright.planning.observed import Need, Observed, Scan
 from batchwright.planning.tasks import On, Wait
-from batchwright.resources.desired import Stack
+from batchwright.resources.desired import Resource, Stack
 from batchwright.resources.live import Live
 from batchwright.resources.problems import Problem
 from batchwright.resources.values import Address, Kind
@@ -77,6 +77,9 @@ class Context:
     def in_file(self, live: Live) -> bool:
         return (live.kind, live.logical_name) in self._addresses
 
+    def resource_of(self, live: Live) -> Resource | None:
+        return self.stack.resources[self.address_of(live)] if self.in_file(live) else None
+
     def in_scope(self, address: Address) -> bool:
         return self.options.scope is None or address in self.options.scope
 
@@ -107,11 +110,14 @@ class Context:
             return Scan(gaps=[Problem("not scanned yet")])
         return self.observed.scans[need]
 
-    def second_look(self, fact: str) -> Wait | None:
-        """Call it in each pass in which `fact` is true. None once it has been true for long enough."""
+    def has_lasted(self, fact: str, duration: timedelta) -> bool:
+        """Call it in each pass in which `fact` is true."""
         self.watching.add(fact)
-        since = self.memory.true_since.get(fact)
-        if self.options.force or (since is not None and self.now - since >= LAG):
+        return fact in self.memory.true_since and self.now - self.memory.true_since[fact] >= duration
+
+    def second_look(self, fact: str) -> Wait | None:
+        """None once `fact` has been true in every pass for long enough."""
+        if self.has_lasted(fact, LAG) or self.options.force:
             return None
         return Wait(On.SECOND_LOOK, f"making sure that {fact}")
 

@@ -55,12 +55,16 @@ def _next(
     if wait := unsettled(member):
         return [], wait
     queues = fleet.queues_of(member)
-    if member.enabled or not member.retired_at:
+    if member.enabled or (group.leaving and not member.retired_at):
         waits = (_until_spared(fleet, wirings.get(q.name), q, group, member, closing) for q in queues)
         if wait := next(filter(None, waits), None):
             return [], wait
+    if member.enabled:
         closing.append(member)
-        return _close(fleet, group, member)
+        return _disable(fleet, group, member)
+    if not member.retired_at:  # only once it is seen disabled: later jobs are taken not to be on it
+        mark = {tags.RETIRE: tags.write_time(fleet.context.now)}
+        return ownership.tag(member, mark, f"mark {member.name} as draining"), None
     if wait := fleet.until_idle(member):
         return [], wait
     if queues:
@@ -73,18 +77,17 @@ def _next(
     return [Step(f"delete {member.name}", "DeleteComputeEnvironment", params, if_undone=remedy)], None
 
 
-def _close(fleet: Fleet, group: Group, member: Live) -> tuple[list[Step], Wait | None]:
+def _disable(fleet: Fleet, group: Group, member: Live) -> tuple[list[Step], Wait | None]:
     context = fleet.context
     made = context.memory.made.get(context.address_of(member))
     # A stale read can show a successor as enabled just after another run has disabled it.
     trusted = group.target is None or (made is not None and made.identity == group.target.name)
-    in_doubt = member.enabled and not trusted and fleet.queues_of(member)
+    in_doubt = not trusted and fleet.queues_of(member)
     if in_doubt and (wait := context.second_look(f"{member.name} can be spared")):
         return [], wait
-    marks = {tags.RETIRE: tags.write_time(context.now)}
+    outdated = ownership.untag(member, [tags.RETIRE] if tags.RETIRE in member.tags else [])
     params = {"computeEnvironment": member.arn, "state": "DISABLED"}
-    disable = [Step(f"disable {member.name}", "UpdateComputeEnvironment", params)] if member.enabled else []
-    return [*disable, *ownership.tag(member, marks, f"mark {member.name} as draining")], None
+    return [*outdated, Step(f"disable {member.name}", "UpdateComputeEnvironment", params)], None
 
 
 def _until_spared(

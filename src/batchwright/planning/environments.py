@@ -121,7 +121,9 @@ def _keep(fleet: Fleet, resource: Resource, group: Group, member: Live, is_new: 
     context.attributes[address] = changes.attributes_of(member)
     compared = compare(context, resource, member)
     level, why = _impact(compared)
-    is_discarded = is_new and (member.retired_at or member.status == "DELETING")
+    is_discarded = is_new and (
+        member.retired_at or member.status == "DELETING" or _is_being_discarded(resource, member)
+    )
     if is_discarded or (member.status == "INVALID" and (is_new or not compared.found)):
         _fail(fleet, group, member, is_new)
     if is_new and level > Impact.SCALING:
@@ -144,6 +146,8 @@ def _keep(fleet: Fleet, resource: Resource, group: Group, member: Live, is_new: 
         group.outgoing = [other for other in group.outgoing if other is not member and not other.enabled]
 
     wait = changes.unsettled(member)
+    if wait and changes.is_slow(context, member) and (jobs := fleet.jobs_on(member)):  # (CE16)
+        wait = Wait(On.WORK, f"{wait.reason}, and has {count(len(jobs), 'running job')}")
     if compared.found and wait is None:
         updating, wait = _update(fleet, resource, member, compared, level)
         steps += updating
@@ -157,6 +161,10 @@ def _keep(fleet: Fleet, resource: Resource, group: Group, member: Live, is_new: 
         context.unready.discard(address)
     task = changes.in_place(context, resource, member, compared.found, steps, wait, reasons, _MARKS)
     return task and replace(task, may_replace=level is Impact.INFRASTRUCTURE)
+
+
+def _is_being_discarded(resource: Resource, member: Live) -> bool:
+    return not member.enabled and resource.request.get("state") != "DISABLED"
 
 
 def _fail(fleet: Fleet, group: Group, member: Live, is_new: bool) -> None:

@@ -13,7 +13,7 @@ from batchwright.resources.kinds import name_in
 from batchwright.resources.live import Live
 from batchwright.resources.values import Json, Kind
 
-_CLOCK_SKEW = timedelta(minutes=1)
+_CLOCK_SKEW = timedelta(minutes=5)  # as much as AWS accepts in a signature
 
 
 @dataclass(eq=False)
@@ -53,6 +53,11 @@ class Fleet:
         self.context = context
         self.environments = {live.name: live for live in context.observed.all(Kind.COMPUTE_ENVIRONMENT)}
         self.queues = context.observed.all(Kind.JOB_QUEUE)
+        self._clusters: dict[str | None, Live] = {
+            name_in(live.data["ecsClusterArn"]): live
+            for live in self.environments.values()
+            if live.data.get("ecsClusterArn")
+        }
         self._queues_of: dict[str, list[Live]] = {}
         for queue in self.queues:
             for _, name in job_queue.attached(queue):
@@ -71,7 +76,8 @@ class Fleet:
             self._read_marks(group)
 
     def _read_marks(self, group: Group) -> None:
-        removed = any(member.removed_at for member in group.members)
+        standing = [member for member in group.members if member.status != "DELETING"] or group.members
+        removed = all(member.removed_at for member in standing)
         group.leaving = group.ours and removed and not self.context.in_file(group.members[0])
         group.moves_foreign_queues = any(m.tags.get(tags.REPLACED) == tags.ALL_QUEUES for m in group.members)
         if group.leaving:
@@ -117,17 +123,19 @@ class Fleet:
     def _may_be_on(self, job: Job, member: Live) -> bool:
         if not job.running:
             return False
-        if job.cluster is not None and member.data.get("ecsClusterArn"):
-            known = any(
-                name_in(e.data.get("ecsClusterArn", "")) == job.cluster for e in self.environments.values()
-            )
-            if known:
-                return job.cluster == name_in(member.data["ecsClusterArn"])
+        if job.cluster in self._clusters:
+            return self._clusters[job.cluster] is member
         # A job that cannot be placed counts against every environment that could have taken it (JQ18).
         closed_at = None if member.enabled else member.retired_at
-        if closed_at and job.created and job.created > closed_at + _CLOCK_SKEW:
-            return False
-        return any(queue.name == job.queue for queue in self.queues_of(member))
+        if closed_at is None:
+            return any(queue.name == job.queue for queue in self.queues_of(member))
+        # Someone may have detached it under the job, so the queue's list proves nothing.
+        is_in_time = job.created is None or job.created <= closed_at + _CLOCK_SKEW
+        return is_in_time and job.is_eks in (None, "eksConfiguration" in member.data)
+
+    def is_meant_to_be_disabled(self, group: Group) -> bool:
+        resource = self.context.resource_of(group.members[0]) if group.members and group.ours else None
+        return resource is not None and resource.request.get("state") == "DISABLED"
 
     def waiting_jobs(self, queues: Sequence[Live]) -> list[Job]:
         names = {queue.name for queue in queues}

@@ -3,10 +3,27 @@
 from collections import defaultdict
 from collections.abc import Iterable
 from datetime import datetime
+from typing import Any
 
 from batchwright.planning.observed import Holder, Scan
+from batchwright.resources import job_definition
 from batchwright.resources.desired import Source
-from batchwright.resources.mentions import Mentions
+from batchwright.resources.live import Live
+from batchwright.resources.mentions import Mentions, mentions
+
+
+def definition_holder(live: Live) -> Holder:
+    """What a revision passes to its jobs. An image's `name:tag` is no pin, and nor is its own name."""
+    found = mentions(_without_images(job_definition.request_of(live)))
+    pins = frozenset(pin for pin in found.pins if pin[0] != live.name)
+    named = Mentions(pins, found.definitions - {live.name}, found.queues, found.machines)
+    return Holder(None, f"{live.name}:{live.revision}", named)
+
+
+def _without_images(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _without_images(item) for key, item in value.items() if key != "image"}
+    return [_without_images(item) for item in value] if isinstance(value, list) else value
 
 
 class HolderIndex:
@@ -38,9 +55,11 @@ class HolderIndex:
         """Executions that work out their job definition as they run, and so may name any revision."""
         return [holder for holder in self._computing if holder.started and holder.started <= moment]
 
-    def express_may_submit(self, name: str) -> bool:
+    def express_may_submit(self, name: str, has_left_the_file: bool) -> bool:
+        """What has left the file may have been in a definition that was replaced a moment ago."""
         return any(
-            found.computes_definition
+            (has_left_the_file and found.submits_jobs)
+            or found.computes_definition
             or name in found.definitions
             or any(name == pin for pin, _ in found.pins)
             for found in self._express

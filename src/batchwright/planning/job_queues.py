@@ -68,7 +68,7 @@ def _wanted(fleet: Fleet, resource: Resource, live: Live | None) -> Wanted | Non
         group = fleet.group_for(name)
         if group is None:
             raise Lacking(f"compute environment {name}")
-        if group.members and fleet.context.is_leaving(group.members[0]):
+        if group.members and all(map(fleet.context.is_leaving, group.members)):
             raise Refused(f"It lists {group.name}, which has left the stack", "Take it off the list too.")
         is_listed = live is not None and any(live in fleet.queues_of(member) for member in group.members)
         if not is_listed and group.wanted is None and group.target and group.target.status == "INVALID":

@@ -38,7 +38,9 @@ def plan(context: Context, resource: Resource) -> Task | None:
             f"version {number} differs, and versions cannot change" if found else "asked for with --replace"
         )
         change = changes.describe(resource, live, "revise", [f"new version: {cause}"], found)
-        return Task(address, change, [*ownership.take_over(context, live), create])
+        return Task(
+            address, change, [*ownership.retag(context, resource, live, _MARKS, is_changing=True), create]
+        )
 
     if found:
         changes.warn_of_read_back(context, resource, found)

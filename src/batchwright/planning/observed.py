@@ -34,13 +34,14 @@ class Job:
     cluster: str | None = None
     definition: tuple[str, int] | None = None
     is_child: bool = False
+    is_eks: bool | None = None
 
 
 @dataclass(frozen=True, slots=True)
 class Holder:
     """Something that may still submit a job. A rerunnable execution has ended, so is not `running`."""
 
-    source: Source
+    source: Source | None  # None for a job definition that names another, as a head job's does
     name: str
     mentions: Mentions
     machine: str = ""

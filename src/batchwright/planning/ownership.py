@@ -53,13 +53,19 @@ def wanted_tags(context: Context, resource: Resource) -> dict[str, str]:
     return wanted
 
 
-def retag(context: Context, resource: Resource, live: Live, marks: Collection[str]) -> list[Step]:
+def retag(
+    context: Context, resource: Resource, live: Live, marks: Collection[str], *, is_changing: bool
+) -> list[Step]:
     """Steps that give `live` the resource's tags, and take those `marks` off it."""
     wanted = wanted_tags(context, resource)
+    # Whichever side of the change a run stops on, the secrets there must stay masked.
+    if is_changing and (both := masking.either(live.tags.get(tags.SENSITIVE), wanted.get(tags.SENSITIVE))):
+        wanted[tags.SENSITIVE] = both
     managed = {*tags.users_own(live.tags), tags.SENSITIVE, tags.RETENTION, *marks}
     stale = [key for key in live.tags if key in managed and key not in wanted]
     fresh = {key: value for key, value in wanted.items() if live.tags.get(key) != value}
-    return [*untag(live, stale), *tag(live, fresh)]
+    summary = f"tag {label(live)}{' first' if is_changing else ''}: {listed(fresh)}"
+    return [*untag(live, stale), *tag(live, fresh, summary)]
 
 
 def take_over(context: Context, live: Live) -> list[Step]:

@@ -64,6 +64,9 @@ def reads(stack: Stack, scope: frozenset[Address] | None) -> Reads:
             for use in compute_environment.template_uses(resource.request):
                 if isinstance(given := use.get("launchTemplateId") or use["launchTemplateName"], str):
                     names[Kind.LAUNCH_TEMPLATE].add(given)
+    if Kind.JOB_DEFINITION in names:  # those that name others hold revisions, in scope or not
+        naming = (r for a, r in stack.resources.items() if a.kind is Kind.JOB_DEFINITION and r.depends_on)
+        names[Kind.JOB_DEFINITION].update(resource.name for resource in naming)
     return Reads(stack.name, {kind: frozenset(found) for kind, found in names.items()}, scope is None)
 
 

@@ -3,9 +3,10 @@
 from collections.abc import Callable, Iterator, Sequence
 
 from batchwright.planning import ownership
-from batchwright.planning.changes import unsettled
+from batchwright.planning.changes import until_gone
 from batchwright.planning.context import EXPRESS_LIFETIME, Context
 from batchwright.planning.fleet import Fleet
+from batchwright.planning.holders import definition_holder
 from batchwright.planning.job_definitions import our_revisions
 from batchwright.planning.observed import Holder, Need
 from batchwright.planning.tasks import Change, On, Step, Task, Wait
@@ -27,7 +28,7 @@ def plan(fleet: Fleet) -> tuple[list[Task], list[Task]]:
     for lives in _leaving(fleet):
         live, address = lives[0], context.address_of(lives[0])
         finish = _FINISH.get(live.kind)
-        upcoming = (unsettled(live) or finish(context, live)) if finish else None
+        upcoming = (until_gone(context, live) or finish(context, live)) if finish else None
         if unmarked := [item for item in lives if not item.removed_at and item.status != "DELETING"]:
             if context.is_active(address):
                 marking.append(_mark(fleet, unmarked, upcoming))
@@ -98,7 +99,20 @@ def _until_uncalled(context: Context, holders: Sequence[Holder]) -> Wait | None:
 
 
 def _callers(context: Context) -> list[Holder]:
-    return [h for h in context.scan(Need.CALLERS).holders if h.running or h.source is not Source.EXECUTIONS]
+    found = [h for h in context.scan(Need.CALLERS).holders if h.running or h.source is not Source.EXECUTIONS]
+    in_use = {job.definition for job in context.scan(Need.JOBS).jobs}
+    for name, revisions in sorted(context.observed.resources.get(Kind.JOB_DEFINITION, {}).items()):
+        current = None if context.is_leaving(revisions[0]) else revisions[0]
+        found += [definition_holder(r) for r in revisions if r is current or (name, r.revision) in in_use]
+    return found
+
+
+def _until_express_is_over(context: Context, live: Live, may_be_used: bool) -> Wait | None:
+    """An Express execution that began before the removal cannot be listed, nor its definition read (SF7)."""
+    is_recent = context.now < (live.removed_at or context.now) + EXPRESS_LIFETIME
+    if may_be_used and is_recent and not context.options.destroy:
+        return Wait(On.WORK, "Express executions cannot be listed, and may run for five minutes")
+    return None
 
 
 def _finish_queue(context: Context, queue: Live) -> _Next:
@@ -109,7 +123,10 @@ def _finish_queue(context: Context, queue: Live) -> _Next:
         began_before = holder.started is not None and holder.started <= removed_at
         return queue.name in holder.mentions.queues or (holder.mentions.computes_queue and began_before)
 
-    called = _until_uncalled(context, list(filter(may_submit, _callers(context))))
+    callers = _callers(context)
+    express = any(holder.express and holder.mentions.submits_jobs for holder in callers)
+    called = _until_uncalled(context, list(filter(may_submit, callers)))
+    called = called or _until_express_is_over(context, queue, express)
     scan = context.scan(Need.JOBS)
     if jobs := [job for job in scan.jobs if job.queue == queue.name and not job.is_child]:
         return Wait(On.WORK, count(len(jobs), "unfinished job"))
@@ -135,9 +152,8 @@ def _finish_machine(context: Context, machine: Live) -> _Next:
 
     if wait := _until_uncalled(context, list(filter(needs_it, _callers(context)))):
         return wait
-    is_express = machine.data.get("type") == "EXPRESS" and not context.options.destroy
-    if is_express and context.now < (machine.removed_at or context.now) + EXPRESS_LIFETIME:
-        return Wait(On.WORK, "Express executions cannot be listed, and may run for five minutes")
+    if wait := _until_express_is_over(context, machine, machine.data.get("type") == "EXPRESS"):
+        return wait
     delete = Step(f"delete {machine.name}", "DeleteStateMachine", {"stateMachineArn": machine.arn})
     return context.second_look(f"nothing runs or starts {machine.name}") or [delete]
 

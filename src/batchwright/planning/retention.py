@@ -5,7 +5,7 @@ from datetime import timedelta
 
 from batchwright.planning import ownership
 from batchwright.planning.context import EXPRESS_LIFETIME, LAG, Context
-from batchwright.planning.holders import HolderIndex
+from batchwright.planning.holders import HolderIndex, definition_holder
 from batchwright.planning.job_definitions import our_revisions
 from batchwright.planning.observed import Holder, Need
 from batchwright.planning.tasks import Change, On, Step, Task, Wait
@@ -70,6 +70,8 @@ def _holders(context: Context, machines: Mapping[Address, Json]) -> list[Holder]
         for holder in context.scan(Need.HOLDERS).holders
         if holder.source is not Source.STATE_MACHINES or holder.machine not in replaced
     ]
+    if not context.options.force:
+        found += map(definition_holder, context.observed.all(Kind.JOB_DEFINITION))
     for request in machines.values():
         named = mentions(map_leaves(request["definition"], str))
         found.append(
@@ -80,7 +82,9 @@ def _holders(context: Context, machines: Mapping[Address, Json]) -> list[Holder]
 
 def _retire(context: Context, live: Live, retention: Retention, index: HolderIndex) -> Task:
     label = ownership.label(live)
-    grace = max(retention.grace, EXPRESS_LIFETIME) if index.express_may_submit(live.name) else retention.grace
+    is_leaving = context.is_leaving(live) and not context.options.destroy
+    may_be_express = index.express_may_submit(live.name, is_leaving)
+    grace = max(retention.grace, EXPRESS_LIFETIME) if may_be_express else retention.grace
     marked_at = live.retired_at or context.now
     left = marked_at + grace - context.now
     delaying = index.computing_since_before(marked_at)

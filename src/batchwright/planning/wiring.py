@@ -140,6 +140,8 @@ def _until_detachable(fleet: Fleet, wiring: Wiring, member: Live, attached: list
     if not any(map(is_usable, attached[: attached.index(member)])):
         if waiting := fleet.waiting_jobs([queue]):
             return Wait(On.WORK, f"{count(len(waiting), 'job')} of {queue.name} may start on {member.name}")
-        if not any(not group.leaving and group.target and is_closed(group.target) for group in wiring.wanted):
-            return Wait(On.OTHER_TASK, f"{member.name} is the first choice of {queue.name}")
+        if not any(map(fleet.is_meant_to_be_disabled, wiring.wanted)):
+            is_coming = any(g.wanted or (g.target and is_usable(g.target)) for g in wiring.wanted)
+            reason = f"no environment ahead of {member.name} takes the jobs of {queue.name}"
+            return Wait(On.OTHER_TASK if is_coming else On.OUTSIDE, reason)
     return fleet.until_idle(member, queue)

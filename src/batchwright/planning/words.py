@@ -7,8 +7,9 @@ from batchwright.planning.observed import Holder, Scan
 from batchwright.planning.tasks import On, Wait
 from batchwright.resources.desired import Source
 
-_COUNTED = {Source.JOBS: "unfinished job", Source.EXECUTIONS: "running execution"}
-_NAMED = {
+_COUNTED: dict[Source | None, str] = {Source.JOBS: "unfinished job", Source.EXECUTIONS: "running execution"}
+_NAMED: dict[Source | None, str] = {
+    None: "job definition",
     Source.STATE_MACHINES: "state machine",
     Source.VERSIONS: "published version",
     Source.RULES: "rule",

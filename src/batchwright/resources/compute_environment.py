@@ -116,8 +116,9 @@ def comparable(held: Json, wanted: Json) -> tuple[Json, Json]:
     _equate_name_and_arn(before, after, "serviceRole")
     _equate_name_and_arn(old, new, "instanceRole")
     _equate_name_and_arn(old, new, "spotIamFleetRole")
-    # AWS fills in the image type, but never an image id (CE31).
-    chosen = any("imageIdOverride" in entry for entry in old.get("ec2Configuration", ()))
+    # AWS fills in the image type, and may repeat `imageId`, but picks no other image (CE31).
+    images = {entry.get("imageIdOverride") for entry in old.get("ec2Configuration", ())}
+    chosen = images - {None, old.get("imageId")}
     if "ec2Configuration" not in new and not chosen:
         old.pop("ec2Configuration", None)
     if isinstance(eks := after.get("eksConfiguration"), dict) and "accessEntry" not in eks:

@@ -2,22 +2,31 @@
 
 import hashlib
 import json
+import re
 from collections.abc import Collection, Iterable
 from typing import Any
 
 from batchwright.resources import tags
 from batchwright.resources.compare import Difference, flatten
 from batchwright.resources.problems import Problem
-from batchwright.resources.values import Json, leaves, map_leaves
+from batchwright.resources.values import Json, leaves
 
 MASK = "(sensitive)"
 _EVERY_FIELD = "all"
+_LONGER_THAN_CHANCE = 6
+
+
+def _spellings(secrets: Collection[str]) -> list[str]:
+    """Longest first. Text may be trimmed on its way to AWS."""
+    found = {
+        text for secret in secrets for text in (secret, secret.strip(), json.dumps(secret)[1:-1]) if text
+    }
+    return sorted(found, key=lambda text: (-len(text), text))
 
 
 def redact(text: str, secrets: Collection[str]) -> str:
-    for secret in sorted(filter(None, secrets), key=len, reverse=True):
-        for spelling in (secret, json.dumps(secret)[1:-1]):
-            text = text.replace(spelling, MASK)
+    for spelling in _spellings(secrets) if secrets else ():
+        text = text.replace(spelling, MASK)
     return text
 
 
@@ -26,11 +35,22 @@ def redact_problem(problem: Problem, secrets: Collection[str]) -> Problem:
 
 
 def holds_secret(value: Any, secrets: Collection[str]) -> bool:
-    return any(secret and secret in str(leaf) for secret in secrets for leaf in leaves(value))
+    return any(
+        (secret.strip() or secret) in str(leaf) for secret in secrets if secret for leaf in leaves(value)
+    )
 
 
 def mask_value(value: Any, secrets: Collection[str]) -> Any:
-    return map_leaves(value, lambda leaf: MASK if holds_secret(leaf, secrets) else leaf)
+    if isinstance(value, dict):
+        return {_redact_key(key, secrets): mask_value(item, secrets) for key, item in value.items()}
+    if isinstance(value, list):
+        return [mask_value(item, secrets) for item in value]
+    return MASK if holds_secret(value, secrets) else value
+
+
+def _redact_key(key: str, secrets: Collection[str]) -> str:
+    """A secret as a key of its own, or one too long to be part of a field's name by chance."""
+    return MASK if key in secrets else redact(key, [s for s in secrets if len(s) >= _LONGER_THAN_CHANCE])
 
 
 def sensitive_tag(normalised: Json, secrets: Collection[str]) -> str:
@@ -38,8 +58,13 @@ def sensitive_tag(normalised: Json, secrets: Collection[str]) -> str:
     if not secrets:
         return ""
     paths = (path for path, leaf in flatten(normalised).items() if holds_secret(leaf, secrets))
-    text = " ".join(sorted(map(_digest, paths)))
-    return text if len(text) <= tags.LONGEST_VALUE else _EVERY_FIELD
+    return either(*map(_digest, paths))
+
+
+def either(*sensitive_tags: str | None) -> str:
+    digests = {digest for tag in sensitive_tags for digest in (tag or "").split()}
+    text = " ".join(sorted(digests))
+    return text if len(text) <= tags.LONGEST_VALUE and _EVERY_FIELD not in digests else _EVERY_FIELD
 
 
 def is_sensitive(path: str, tag: str) -> bool:
@@ -60,8 +85,8 @@ def mask_differences(
 
 
 def _redact_label(path: str, secrets: Collection[str]) -> str:
-    start, bracket, rest = path.partition("[")
-    return start + bracket + redact(rest, secrets)
+    parts = re.split(r"([.\[\]])", _redact_key(path, secrets))
+    return "".join(MASK if part and part in secrets else part for part in parts)
 
 
 def _digest(path: str) -> str:

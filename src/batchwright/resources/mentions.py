@@ -26,6 +26,7 @@ class Mentions:
     machines: frozenset[str] = frozenset()
     computes_definition: bool = False
     computes_queue: bool = False
+    submits_jobs: bool = False
 
 
 def mentions(document: Any) -> Mentions:
@@ -50,6 +51,7 @@ def mentions(document: Any) -> Mentions:
         machines=frozenset(_MACHINE.findall(text)),
         computes_definition=computes_definition,
         computes_queue=computes_queue,
+        submits_jobs=bool(tasks),
     )
 
 
