@@ -10,14 +10,14 @@ from typing import TYPE_CHECKING, Any
 from batchwright._version import __version__
 
 if TYPE_CHECKING:
+    from batchwright.engine.access.verify import Check, Verification
     from batchwright.engine.deployment import Deployment
-    from batchwright.engine.following import Job, LogLine
     from batchwright.engine.history import History, Revision
     from batchwright.engine.importing.operation import Imported
-    from batchwright.engine.overrides import Overrides
+    from batchwright.engine.jobs.following import Job, LogLine
+    from batchwright.engine.jobs.overrides import Overrides
     from batchwright.engine.results import Event, Note, Plan, Result
     from batchwright.engine.status import Health, Status
-    from batchwright.engine.verify import Check, Verification
     from batchwright.planning.tasks import Change
     from batchwright.resources.compare import Difference
     from batchwright.resources.problems import BatchwrightError, Problem
@@ -48,13 +48,13 @@ __all__ = [
 # Imported on first use: `--help` and `--version` must not load botocore.
 _HOMES = {
     "engine.deployment": ("Deployment",),
-    "engine.following": ("Job", "LogLine"),
+    "engine.jobs.following": ("Job", "LogLine"),
     "engine.history": ("History", "Revision"),
     "engine.importing.operation": ("Imported",),
-    "engine.overrides": ("Overrides",),
+    "engine.jobs.overrides": ("Overrides",),
     "engine.results": ("Event", "Note", "Plan", "Result"),
     "engine.status": ("Health", "Status"),
-    "engine.verify": ("Check", "Verification"),
+    "engine.access.verify": ("Check", "Verification"),
     "planning.tasks": ("Change",),
     "resources.compare": ("Difference",),
     "resources.problems": ("BatchwrightError", "Problem"),

@@ -24,13 +24,13 @@ from batchwright.resources.values import is_known, references, resolve
 from batchwright.stack.load import load_stack
 
 if TYPE_CHECKING:
-    from batchwright.engine.following import Follower, Job, OnLog
+    from batchwright.engine.access.permissions import Purpose
+    from batchwright.engine.access.verify import Verification
     from batchwright.engine.history import History
     from batchwright.engine.importing.operation import Imported
-    from batchwright.engine.overrides import Overrides
-    from batchwright.engine.permissions import Purpose
+    from batchwright.engine.jobs.following import Follower, Job, OnLog
+    from batchwright.engine.jobs.overrides import Overrides
     from batchwright.engine.status import Status
-    from batchwright.engine.verify import Verification
 
 _DEFAULT_FILE = "batchwright.yaml"
 
@@ -147,7 +147,7 @@ class Deployment:
 
     def verify(self) -> "Verification":
         """Read-only: the roles, images, secrets, log groups, networks and quotas that the stack needs."""
-        from batchwright.engine.verify import verify
+        from batchwright.engine.access.verify import verify
 
         return verify(*self._open(), self._in_region)
 
@@ -161,9 +161,9 @@ class Deployment:
         on_log: "OnLog | None" = None,
     ) -> "Job":
         """Submits the deployed revision once. `follow` waits for the job, and `stop` leaves it running."""
-        from batchwright.engine.following import Job
-        from batchwright.engine.overrides import Overrides
-        from batchwright.engine.submission import submit
+        from batchwright.engine.jobs.following import Job
+        from batchwright.engine.jobs.overrides import Overrides
+        from batchwright.engine.jobs.submission import submit
 
         aws, stack = self._open()
         try:
@@ -209,7 +209,7 @@ class Deployment:
 
     def iam_policy(self, *purposes: "Purpose") -> dict[str, Any]:
         """Narrowed to what the file names. Without a file, it serves any stack."""
-        from batchwright.engine.permissions import Lookups, RecordingLookups, policy
+        from batchwright.engine.access.permissions import Lookups, RecordingLookups, policy
 
         if self._has_no_file():
             return policy(purposes, None, Lookups(), self._region)
@@ -242,7 +242,7 @@ class Deployment:
         return operations.review_and_run(survey, wait=wait, review=review, on_event=self._on_event)
 
     def _follower(self, aws: Aws, stack: Stack, job_id: str, on_log: "OnLog | None") -> "Follower":
-        from batchwright.engine.following import Follower
+        from batchwright.engine.jobs.following import Follower
 
         return Follower(aws, self._in_region, job_id, stack.secrets, on_log, self._tell)
 

@@ -7,7 +7,7 @@ from typing import Literal, get_args
 
 from batchwright.aws.client import Aws
 from batchwright.aws.lookups import AwsLookups
-from batchwright.engine.prerequisites import Thing, prerequisites
+from batchwright.engine.access.prerequisites import Thing, prerequisites
 from batchwright.resources import compute_environment, masking, tags
 from batchwright.resources.compare import flatten
 from batchwright.resources.desired import Stack

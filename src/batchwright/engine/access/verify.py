@@ -9,7 +9,7 @@ from typing import Any, Literal
 
 from batchwright.aws import neighbours, readers
 from batchwright.aws.client import Aws, AwsError
-from batchwright.engine.prerequisites import Prerequisite, Thing, prerequisites
+from batchwright.engine.access.prerequisites import Prerequisite, Thing, prerequisites
 from batchwright.engine.survey import require_allowed_account
 from batchwright.planning.changes import QUOTA
 from batchwright.resources import masking

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from batchwright.aws import jobs
 from batchwright.aws.client import Aws
-from batchwright.engine.overrides import Overrides, submit_fields
+from batchwright.engine.jobs.overrides import Overrides, submit_fields
 from batchwright.engine.results import Event, OnEvent
 from batchwright.engine.survey import Survey
 from batchwright.planning import changes, planner

@@ -1,0 +1,1 @@
+"""`run` and `logs`: submit one job, and follow it."""
