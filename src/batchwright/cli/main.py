@@ -1,5 +1,6 @@
 """The entry point: finds the command, and turns every expected failure into a message and a status."""
 
+import gc
 import io
 import itertools
 import os
@@ -105,16 +106,26 @@ def batchwright() -> None:
 
 def main(arguments: Sequence[str] | None = None, *, connection: Mapping[str, Any] | None = None) -> int:
     """Returns the exit status. `connection` is passed on to each Deployment: a session and a clock."""
-    arguments = sys.argv[1:] if arguments is None else list(arguments)
+    if arguments is None:
+        return _as_the_whole_process()
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
     try:
-        return _run(arguments, connection or {})
+        return _run(list(arguments), connection or {})
     except BrokenPipeError:
         return 1
     finally:
         _let_go_of_closed_pipes()
+
+
+def _as_the_whole_process() -> int:
+    """Imports and API models live to the end, so looking for garbage among them is wasted time."""
+    gc.set_threshold(100_000)
+    try:
+        return main(sys.argv[1:])
+    finally:
+        gc.freeze()  # or Python looks once more as it exits
 
 
 def _let_go_of_closed_pipes() -> None:
