@@ -12,6 +12,7 @@ from typing import Any, Literal, TextIO
 
 import click
 
+from batchwright.providers.spelling import camel
 from batchwright.resources.problems import Problem
 from batchwright.resources.values import Deferred, Unknown
 
@@ -95,7 +96,7 @@ def to_json(value: Any) -> Any:
     if isinstance(value, Deferred | Unknown):
         return {"knownAfterApply": str(value)}
     if dataclasses.is_dataclass(value):
-        return {_camel(f.name): to_json(getattr(value, f.name)) for f in dataclasses.fields(value)}
+        return {camel(f.name): to_json(getattr(value, f.name)) for f in dataclasses.fields(value)}
     if isinstance(value, Mapping):
         return {str(key): to_json(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
@@ -103,8 +104,3 @@ def to_json(value: Any) -> Any:
     if isinstance(value, datetime):
         return value.isoformat()
     return to_json(value.value) if isinstance(value, Enum) else str(value)
-
-
-def _camel(name: str) -> str:
-    first, *rest = name.split("_")
-    return first + "".join(map(str.capitalize, rest))

@@ -17,7 +17,13 @@ _MARKS = (
 )
 # Without a mark, the zero bytes of the first two characters give the encoding away.
 _ZERO_BYTES = {"x000": "utf-32-le", "000x": "utf-32-be", "x0x0": "utf-16-le", "0x0x": "utf-16-be"}
-_ARCHIVES = {b"PK\x03\x04": "a zip archive", b"\x1f\x8b": "a gzip archive"}
+
+
+class ZipArchiveError(BatchwrightError):
+    """For a reader that knows which zip archive people mistake for its file."""
+
+
+_ARCHIVES = {b"PK\x03\x04": ("zip", ZipArchiveError), b"\x1f\x8b": ("gzip", BatchwrightError)}
 
 
 def read_text(path: Path, limit: int = LARGEST_FILE) -> str:
@@ -38,9 +44,10 @@ def decode(data: bytes, place: str, limit: int = LARGEST_FILE) -> str:
     if len(data) > limit:
         cause = f"the file is larger than the limit of {limit // MIB} MiB"
         raise _refusal(cause, "Check that it is the right file, or split it.", place)
-    for magic, kind in _ARCHIVES.items():
+    for magic, (kind, refusal) in _ARCHIVES.items():
         if data.startswith(magic):
-            raise _refusal(f"this is {kind}, not a text file", "Give a YAML or JSON file.", place)
+            cause = f"this is a {kind} archive, not a text file"
+            raise refusal(Problem(cause, "Give a YAML or JSON file.", place))
     encoding = _encoding(data)
     try:
         text = data.decode(encoding)

@@ -9,7 +9,7 @@ from batchwright.hazards.planned import ToolPlan
 from batchwright.providers.plans import pulumi, terraform
 from batchwright.resources.problems import BatchwrightError, Problem
 from batchwright.stack.marked import load_json
-from batchwright.stack.text import LARGEST_FILE, decode, read_text
+from batchwright.stack.text import LARGEST_FILE, ZipArchiveError, decode, read_text
 
 _EITHER = (
     "Give the output of `terraform show -json PLAN`, where PLAN is from `terraform plan -out=PLAN`, "
@@ -27,9 +27,7 @@ def read_plan(source: Path | BinaryIO) -> ToolPlan:
     place = str(source) if isinstance(source, Path) else "standard input"
     try:
         text = read_text(source) if isinstance(source, Path) else decode(source.read(LARGEST_FILE + 1), place)
-    except BatchwrightError as error:
-        if "a zip archive" not in error.problems[0].cause:
-            raise
+    except ZipArchiveError:
         cause, remedy = "this is a binary plan file", "Check the output of `terraform show -json` on it."
         raise BatchwrightError(Problem(cause, remedy, place)) from None
     document = _document(text, place)

@@ -8,6 +8,7 @@ from batchwright.hazards.callers import REVISION_ARN
 from batchwright.hazards.planned import Location, Role, Side
 from batchwright.providers.argument_table import ARGUMENTS
 from batchwright.providers.arguments import Dialect
+from batchwright.providers.spelling import camel
 from batchwright.resources.kinds import name_in
 from batchwright.resources.values import Json, Kind, leaves
 
@@ -20,10 +21,6 @@ BATCH_KINDS = {
 _NOT_CONTENT = {"id", "arn", "arnPrefix", "revision", "latestVersion", "region", "tags", "tagsAll"}
 _PROSE = {"description", "name", "tags", "tagsAll"}
 _ARN = re.compile(r"arn:[\w-]+:[\w-]+:([\w-]*):(\d*):")
-
-
-def camel(name: str) -> str:
-    return re.sub(r"_(.)", lambda letter: letter[1].upper(), name)
 
 
 def side(dialect: Dialect, role: Role, arguments: Json, outputs: Json | None = None) -> Side:

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from batchwright.hazards.planned import Reference
-from batchwright.providers.plans.sides import camel
+from batchwright.providers.spelling import camel
 from batchwright.resources.values import Json
 
 _KEY = re.compile(r'\[(?:"(?:[^"\\]|\\.)*"|[^\]]*)\]')
