@@ -3,6 +3,7 @@
 import argparse
 import compileall
 import os
+import shutil
 import tempfile
 from itertools import count
 from pathlib import Path
@@ -70,6 +71,15 @@ class Benchmark:
         with serve(sandbox) as served:
             ours.apply(served)
             self.record("Plan among 50,000 revisions", 10, 0, "Batchwright", ours.plan(served))
+
+    def every_kind(self) -> None:
+        sandbox = Sandbox()
+        ours = Batchwright(sandbox, next(self._directories), 0)
+        shutil.copytree(Path(__file__).parents[1] / "examples/pipeline", ours.directory, dirs_exist_ok=True)
+        with serve(sandbox) as served:
+            ours.apply(served, "busybox:1.36")
+            plans = [ours.plan(served) for _ in range(self._repeats)]
+        self.record("No-change plan of examples/pipeline", 2, 0, "Batchwright", median(plans))
 
     def throttled(self) -> None:
         sandbox = Sandbox()
@@ -142,7 +152,7 @@ def main() -> None:
     arguments = parser.parse_args()
     mirror = Path(os.environ[_MIRROR]).resolve() if os.environ.get(_MIRROR) else None
     if mirror is None:
-        print(f"Terraform is left out: {_MIRROR} is not set. See docs/contributing.md.\n")
+        print(f"Terraform is left out: {_MIRROR} is not set. See docs/performance.md.\n")
     for package in ("batchwright", "botocore", "yaml", "click", "urllib3", "dateutil", "jmespath"):
         compileall.compile_dir(Path(__import__(package).__file__ or "").parent, quiet=1)
 
@@ -156,6 +166,7 @@ def main() -> None:
             benchmark.side_by_side(size, new_image=size == 1000)
         benchmark.side_by_side(10000, with_terraform=False)
         benchmark.crowded()
+        benchmark.every_kind()
         benchmark.throttled()
     print("\n| Measure | Result | Target | |\n|---|--:|--:|---|")
     for name, value, target, is_ceiling in benchmark.verdicts():

@@ -3,7 +3,6 @@
 from botocore import exceptions
 
 from batchwright.resources.problems import BatchwrightError, Problem
-from batchwright.resources.problems import Stopped as Stopped
 
 _THROTTLED = {
     "TooManyRequestsException",

@@ -7,6 +7,7 @@ import re
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
+from batchwright.providers.spelling import camel
 from batchwright.resources.values import Kind
 
 Type = Literal["string", "integer", "float", "boolean", "json", "block"]
@@ -40,12 +41,8 @@ class Argument:
         return re.sub(r"[A-Z]", lambda capital: "_" + capital[0].lower(), self.pulumi)
 
 
-def _camel(name: str) -> str:
-    return re.sub(r"_(.)", lambda letter: letter[1].upper(), name)
-
-
 def _value(name: str, type: Type = "string", nesting: Nesting = "one", **rest: Any) -> Argument:
-    return Argument(name, type=type, nesting=nesting, **{"pulumi": _camel(name), "api": _camel(name), **rest})
+    return Argument(name, type=type, nesting=nesting, **{"pulumi": camel(name), "api": camel(name), **rest})
 
 
 def _count(name: str, **rest: Any) -> Argument:
@@ -58,7 +55,7 @@ def _block(name: str, *members: Argument, nesting: Nesting = "one", **rest: Any)
 
 
 def _output(name: str, type: Type = "string") -> Argument:
-    return _value(name, type, api=None, computed=True, output=True, attribute=_camel(name))
+    return _value(name, type, api=None, computed=True, output=True, attribute=camel(name))
 
 
 _NAME = _value("name", api=None, required=True)
@@ -274,4 +271,4 @@ TERRAFORM_TYPES = {
     Kind.JOB_QUEUE: "job_queue",
     Kind.SCHEDULING_POLICY: "scheduling_policy",
 }
-PULUMI_TYPES = {kind: _camel(f"_{name}") for kind, name in TERRAFORM_TYPES.items()}
+PULUMI_TYPES = {kind: camel(f"_{name}") for kind, name in TERRAFORM_TYPES.items()}
