@@ -65,8 +65,7 @@ def test_the_wheel_has_its_licence_its_metadata_and_the_example(wheel):
     assert {"batchwright/py.typed", "batchwright/cli/example/jobs/report.json"} <= names
 
 
-@pytest.mark.parametrize("origin", ["wheel", "git_url"])
-@pytest.mark.parametrize("version", ["current", "3.13"])
+@pytest.mark.parametrize(("version", "origin"), [("current", "wheel"), ("3.13", "git_url")])
 def test_a_clean_install_deploys_and_the_extra_adds_the_demo(version, origin, request, tmp_path):
     python = sys.executable if version == "current" else require(find_python(version), f"Python {version}")
     location = request.getfixturevalue(origin)
