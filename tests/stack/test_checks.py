@@ -148,6 +148,8 @@ ERRORS = [
     ("machine", "definition.Comment", "x" * 2**20, "AWS allows 1,048,576"),
 ]
 WARNINGS = [
+    ("instances", R + "ec2Configuration", [{"imageType": "ECS_AL2"}], "Use ECS_AL2023."),
+    ("instances", R + "ec2Configuration", [{"imageType": "ECS_AL2_NVIDIA"}], "Use ECS_AL2023_NVIDIA."),
     ("ec2", C + "environment", [{"name": "A", "value": ""}], "AWS drops empty variables"),
     ("ec2", C + "memory", 128, "mixed with resourceRequirements"),
     ("fargate", C + "ulimits", [{"name": "nofile"}], "do not apply"),
@@ -167,6 +169,8 @@ ACCEPTED = [
         "arn:aws:iam::123456789012:role/aws-service-role/batch.amazonaws.com/AWSServiceRoleForBatch",
     ),
     ("serverless", R + "instanceTypes", []),
+    ("instances", R + "ec2Configuration", [{"imageType": "ECS_AL2023"}]),
+    ("instances", R + "ec2Configuration", [{"imageType": "ECS_AL2", "imageIdOverride": "ami-1"}]),
 ]
 
 
