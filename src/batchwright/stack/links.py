@@ -12,7 +12,7 @@ from batchwright.stack.expressions import text_of
 from batchwright.stack.nodes import FAILED, Node, locate
 from batchwright.stack.report import Report
 
-_TASK_FIELDS = {"JobDefinition": Kind.JOB_DEFINITION, "JobQueue": Kind.JOB_QUEUE}
+TASK_FIELDS = {"JobDefinition": Kind.JOB_DEFINITION, "JobQueue": Kind.JOB_QUEUE}
 
 
 class Links:
@@ -118,7 +118,7 @@ class Links:
 
     def _link_state_machine(self, draft: Draft) -> None:
         """A task that names a resource in plain text should not be deployed before it."""
-        for kind, text in _task_targets(draft.request.get("definition")):
+        for kind, text in task_targets(draft.request.get("definition")):
             target = self._target(text, kind, by_key=False)
             if target and target not in draft.uses.addresses and not self._needs(target, draft.address):
                 draft.uses.addresses[target] = draft.at
@@ -175,10 +175,11 @@ def _mappings(items: Any) -> list[tuple[int, Json]]:
     )
 
 
-def _task_targets(value: Any) -> Iterator[tuple[Kind, str]]:
+def task_targets(value: object) -> Iterator[tuple[Kind, str]]:
+    """The literal definitions and queues that a state machine's tasks submit to."""
     if isinstance(value, dict | list):
         for key, item in value.items() if isinstance(value, dict) else enumerate(value):
-            if key in _TASK_FIELDS and isinstance(item, str):
-                yield _TASK_FIELDS[str(key)], item
+            if key in TASK_FIELDS and isinstance(item, str) and "{%" not in item:
+                yield TASK_FIELDS[str(key)], item
             else:
-                yield from _task_targets(item)
+                yield from task_targets(item)

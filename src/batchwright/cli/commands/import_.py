@@ -6,6 +6,7 @@ import click
 
 from batchwright.cli.options import StackOptions, aws_options, output_option
 from batchwright.cli.output import print_json, print_lines, print_problems, safe
+from batchwright.cli.views.words import count
 
 
 @click.command("import")
@@ -49,6 +50,5 @@ def import_(
     sys.stdout.buffer.flush()
     print_problems(imported.notes, "warning")
     steps = ["", *map(safe, imported.handover.splitlines()), ""] if imported.handover else []
-    count = len(imported.addresses)
-    summary = f"{count} resource{'' if count == 1 else 's'}. Nothing was changed."
+    summary = f"{count(len(imported.addresses), 'resource')}. Nothing was changed."
     print_lines([*steps, f"{summary} Save the file, then run `batchwright apply --adopt`."], err=True)

@@ -11,11 +11,11 @@ from batchwright.resources.problems import Problem
 from batchwright.resources.rules import RULES
 from batchwright.resources.tags import STACK
 from batchwright.resources.values import Address, Json, Kind, Unknown, leaves
+from batchwright.stack.links import task_targets
 
 # Stands for a value that its source marks secret.
 SECRET = Unknown("(secret)")
 ALL_TAGS = "batchwright:*"  # among recorded tags: all that are not listed are secret
-TASK_FIELDS = {"JobDefinition": Kind.JOB_DEFINITION, "JobQueue": Kind.JOB_QUEUE}
 # After a `$`, a reference would read as the escape `$${{`.
 ARN = re.compile(
     r"(?<![\w$])arn:[a-z-]+:(?:batch|states):[a-z0-9-]+:\d{12}:"
@@ -113,13 +113,3 @@ def arns_in(document: object) -> Iterator[str]:
     for leaf in leaves(document):
         if isinstance(leaf, str):
             yield from ARN.findall(leaf)
-
-
-def task_targets(value: object) -> Iterator[tuple[Kind, str]]:
-    """The literal definitions and queues that a state machine's tasks submit to."""
-    if isinstance(value, dict | list):
-        for key, item in value.items() if isinstance(value, dict) else enumerate(value):
-            if key in TASK_FIELDS and isinstance(item, str) and "{%" not in item:
-                yield TASK_FIELDS[str(key)], item
-            else:
-                yield from task_targets(item)

@@ -4,11 +4,12 @@ import re
 from collections.abc import Iterable
 from typing import Any
 
-from batchwright.engine.importing.found import ARN, TASK_FIELDS, Found, by_name, is_local, kind_and_name
+from batchwright.engine.importing.found import ARN, Found, by_name, is_local, kind_and_name
 from batchwright.engine.importing.yaml_text import Expression, escaped
 from batchwright.resources import compute_environment, job_queue
 from batchwright.resources.kinds import name_in
 from batchwright.resources.values import Json, Kind, Ref
+from batchwright.stack.links import TASK_FIELDS
 
 _SHORT_PIN = re.compile(r"([\w-]+)(?::(\d+))?")
 
