@@ -62,6 +62,14 @@ SPELLINGS = {
         }
     ],
 }
+SECTIONS = [
+    "launchTemplates",
+    "computeEnvironments",
+    "schedulingPolicies",
+    "jobQueues",
+    "jobDefinitions",
+    "stateMachines",
+]
 EKS = {"eksClusterArn": "arn:aws:eks:us-east-1:123456789012:cluster/c", "kubernetesNamespace": "batch"}
 ENVIRONMENTS = {
     "ec2": environment(strategy=None, resources={"minvCpus": None, "subnets": ["subnet-2", "subnet-1"]}),
@@ -232,17 +240,7 @@ def test_prune_never_starts_a_removal(world):
     assert world.writes_of(world.prune) == []
 
 
-@pytest.mark.parametrize(
-    "section",
-    [
-        "launchTemplates",
-        "computeEnvironments",
-        "schedulingPolicies",
-        "jobQueues",
-        "jobDefinitions",
-        "stateMachines",
-    ],
-)
+@pytest.mark.parametrize("section", SECTIONS)
 @pytest.mark.parametrize(
     ("owner", "adopt", "remedy"), [(None, False, "--adopt"), ("other", True, "the stack other")]
 )
@@ -251,15 +249,7 @@ def test_a_namesake_that_is_not_ours_is_refused_and_untouched(world, section, ow
     world.apply(stack)
     box = world.sandbox
     held = (box.templates, box.environments, box.policies, box.queues, box.revisions, box.machines)
-    order = [
-        "launchTemplates",
-        "computeEnvironments",
-        "schedulingPolicies",
-        "jobQueues",
-        "jobDefinitions",
-        "stateMachines",
-    ]
-    (thing,) = held[order.index(section)].values()
+    (thing,) = held[SECTIONS.index(section)].values()
     thing.tags = {"batchwright:stack": owner} if owner else {}
     before = len(box.writes(ENGINE))
     with pytest.raises(BatchwrightError, match=remedy) as refusal:

@@ -102,9 +102,7 @@ class Survey:
         return plan, draft
 
     def redacted(self, problems: Collection[Problem]) -> tuple[Problem, ...]:
-        return tuple(
-            dict.fromkeys(masking.redact_problem(problem, self.stack.secrets) for problem in problems)
-        )
+        return masking.redact_problems(problems, self.stack.secrets)
 
     def _definition_faults(self, draft: Draft) -> list[Problem]:
         def stand_in(leaf: Any) -> Any:

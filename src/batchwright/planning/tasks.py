@@ -14,6 +14,8 @@ from batchwright.resources.values import Address, Json
 TAG = "Tag"
 UNTAG = "Untag"
 
+TaskKey = tuple[Address, str]
+
 
 class On(Enum):
     """What a wait is for, which decides how long a run stays for it."""
@@ -79,7 +81,7 @@ class Task:
     is_essential: bool = False  # housekeeping without which a change has not arrived
 
     @property
-    def key(self) -> tuple[Address, str]:
+    def key(self) -> TaskKey:
         return self.address, self.subject
 
     @property

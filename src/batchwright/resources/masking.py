@@ -34,6 +34,11 @@ def redact_problem(problem: Problem, secrets: Collection[str]) -> Problem:
     return Problem(redact(problem.cause, secrets), redact(problem.remedy, secrets), problem.place)
 
 
+def redact_problems(problems: Iterable[Problem], secrets: Collection[str]) -> tuple[Problem, ...]:
+    """Each only once."""
+    return tuple(dict.fromkeys(redact_problem(problem, secrets) for problem in problems))
+
+
 def holds_secret(value: Any, secrets: Collection[str]) -> bool:
     return any(
         (secret.strip() or secret) in str(leaf) for secret in secrets if secret for leaf in leaves(value)
