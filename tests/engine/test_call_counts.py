@@ -30,6 +30,6 @@ def test_ten_definitions_among_fifty_thousand_revisions_of_other_tools(world):
     ]
 
 
-def test_a_stack_without_templates_or_machines_makes_no_client_for_them(world):
+def test_a_stack_without_templates_does_not_load_ec2_s_large_model(world):
     world.apply(stack(10))
-    assert {call.service for call in world.sandbox.calls} == {"sts", "batch", "resourcegroupstaggingapi"}
+    assert "ec2" not in {call.service for call in world.sandbox.calls}

@@ -4,6 +4,7 @@ import threading
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
+from datetime import timedelta
 
 from batchwright.aws.client import Aws, AwsError, chunks
 from batchwright.planning.observed import Observed, Reads
@@ -14,6 +15,7 @@ from batchwright.resources.problems import Problem
 from batchwright.resources.values import Json, Kind
 
 _PAGE = 100
+_TAGGING_LAG = timedelta(minutes=5)
 _LEAST_PAGE_BUDGET = 5
 
 
@@ -92,6 +94,25 @@ def machines(aws: Aws, names: Collection[str]) -> list[Live]:
     return aws.gather(describe, sorted(names))
 
 
+def _young_machines(aws: Aws, stack: str, known: Collection[str]) -> list[str]:
+    """The stack's machines that are too new for the tagging API, as far as these credentials can tell."""
+
+    def if_ours(machine: Json) -> list[str]:
+        reply = aws.call("stepfunctions", "ListTagsForResource", resourceArn=machine["stateMachineArn"])
+        return [machine["name"]] if {"key": tags.STACK, "value": stack} in reply.get("tags", ()) else []
+
+    since = aws.clock.now() - _TAGGING_LAG
+    try:
+        listing = aws.items("stepfunctions", "ListStateMachines", "stateMachines", maxResults=1000)
+        return aws.gather(
+            if_ours, (m for m in listing if m["creationDate"] > since and m["name"] not in known)
+        )
+    except AwsError as error:
+        if not error.denied:
+            raise
+        return []
+
+
 def stack_names(aws: Aws) -> set[str]:
     """Of every stack that has a Batch resource in the region."""
     lives = [*environments(aws), *queues(aws), *policies(aws), *revisions(aws, status="ACTIVE")]
@@ -108,6 +129,7 @@ class Observer:
             not reads.discover and len(reads.names.get(Kind.JOB_DEFINITION, ())) <= _LEAST_PAGE_BUDGET
         )
         self._tagged: dict[tuple[str, ...], list[str]] = {}
+        self._young_machines: list[str] | None = None
         self._tagged_lock = threading.Lock()
         self._warnings: list[Problem] = []
         self._last: Observed | None = None
@@ -136,7 +158,10 @@ class Observer:
         if kind is Kind.LAUNCH_TEMPLATE:
             ids = {name_in(arn) for arn in owned if ":launch-template/" in arn}
             return templates(aws, names | ids, self._reads.stack)
-        return machines(aws, names | {arn.rpartition(":")[2] for arn in owned if ":stateMachine:" in arn})
+        names |= {arn.rpartition(":")[2] for arn in owned if ":stateMachine:" in arn}
+        if self._reads.discover and self._young_machines is None:
+            self._young_machines = _young_machines(aws, self._reads.stack, names)
+        return machines(aws, names.union(self._young_machines or ()))
 
     def _definitions(self, names: frozenset[str]) -> list[Live]:
         """Account-wide while that is cheaper than asking by name (JD15, JD16)."""
