@@ -256,3 +256,10 @@ def test_a_namesake_that_is_not_ours_is_refused_and_untouched(world, section, ow
         world.try_apply({**stack, "tags": {"new": "tag"}}, adopt=adopt)
     assert section in refusal.value.problems[0].place
     assert len(box.writes(ENGINE)) == before
+
+
+def test_a_machine_too_new_for_the_tagging_api_is_still_removed(make_world):
+    world = make_world(tagging_lag_seconds=120)
+    world.apply(pipeline())
+    world.apply(pipeline(stateMachines={}))
+    assert world.sandbox.machines == {}

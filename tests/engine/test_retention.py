@@ -330,8 +330,8 @@ def test_nothing_is_scanned_when_nothing_could_be_retired(world):
         "events",
         "pipes",
         "scheduler",
-        "stepfunctions",
     }
+    assert not {call.operation for call in world.sandbox.calls} & {"ListJobs", "ListExecutions"}
 
 
 def test_a_definition_that_left_the_file_keeps_only_what_is_named(world):

@@ -467,3 +467,22 @@ def test_an_update_that_lasts_as_long_as_its_jobs_is_bounded_by_the_wait(make_wo
     world.apply(stack("one", environments))
     world.submit(86400)
     assert "UPDATING, and has 1 running job" in world.apply(stack("two", environments)).pending[0].message
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_a_stale_list_never_detaches_what_was_just_attached(make_world, seed):
+    world = make_world(detach_kills_jobs=True)
+    world.sandbox.reset(seed=seed)
+    environments = {name: environment() for name in "abc"}
+    world.apply(stack(environments=environments, queues={"main": queue("a")}))
+    world.advance(10)
+    world.sandbox.stale_reads(0.8)
+    world.batch.update_job_queue(jobQueue="main", **queue("b", "a"))
+    world.advance(0.5)
+    world.batch.submit_job(
+        jobName="x", jobQueue="main", jobDefinition="align", containerOverrides={"command": ["sleep", "99"]}
+    )
+    world.advance(1.1)
+    world.apply(stack(environments=environments, queues={"main": queue("c", "a")}))
+    assert world.sandbox.casualties == []
+    assert world.members() == ["c", "a", "b"]

@@ -101,7 +101,8 @@ class Run:
         return draft
 
     def _still_active(self, options: Options, draft: Draft) -> frozenset[Address]:
-        unfinished = planner.with_dependencies(self._survey.stack, (task.address for task in draft.changes))
+        arriving = [*draft.changes, *(task for task in draft.housekeeping if task.is_essential)]
+        unfinished = planner.with_dependencies(self._survey.stack, (task.address for task in arriving))
         active = options.active or frozenset()
         return (active & unfinished) | self._new_followers(active, draft)
 

@@ -34,7 +34,7 @@ def _rewire(fleet: Fleet, wirings: dict[str, Wiring], written: set[str]) -> Iter
         if not any(group and group.outgoing and wiring.may_move(fleet, queue, group) for group in groups):
             continue
         wired = wirings[queue.name] = wiring.wire(fleet, queue, wiring.listed_groups(fleet, queue))
-        steps = [wired.step()] if wired.changed and queue.arn not in written else []
+        steps = [wired.step()] if wired.is_writable and queue.arn not in written else []
         if steps or (wired.wait and wired.wait.on in (On.AWS, On.SECOND_LOOK)):
             address = fleet.context.address_of(queue)
             reason = steps[0].summary if steps else wired.wait.reason if wired.wait else ""
@@ -110,7 +110,7 @@ def _until_spared(
             return None
     elif group.target in attached and group.target is not None and group.target.status == "VALID":
         return None
-    elif group in wired.starved and not wired.changed:
+    elif group in wired.starved and not wired.differs:
         # With no spare slot the old one drains first. One at a time, so that the queue keeps the others.
         going = [m for m in attached if m is not member and _is_going(fleet, wired, m, closing)]
         return (

@@ -48,6 +48,10 @@ def is_closed(member: Live) -> bool:
     return member.status == "INVALID" or (not member.enabled and member.settled)
 
 
+def _listing(queue: Live) -> str:
+    return f"{queue.name} lists {', '.join(name for _, name in job_queue.attached(queue))}"
+
+
 class Fleet:
     def __init__(self, context: Context) -> None:
         self.context = context
@@ -60,6 +64,7 @@ class Fleet:
         }
         self._queues_of: dict[str, list[Live]] = {}
         for queue in self.queues:
+            context.watching.add(_listing(queue))
             for _, name in job_queue.attached(queue):
                 self._queues_of.setdefault(name, []).append(queue)
         self._groups: dict[tuple[str | None, str], Group] = {}
@@ -140,6 +145,13 @@ class Fleet:
     def waiting_jobs(self, queues: Sequence[Live]) -> list[Job]:
         names = {queue.name for queue in queues}
         return [job for job in self.context.scan(Need.JOBS).jobs if not job.running and job.queue in names]
+
+    def until_list_is_certain(self, queue: Live) -> Wait | None:
+        """A list is written whole (JQ3), so one built on a stale read would detach what that read hid."""
+        wait = self.context.second_look(_listing(queue))
+        if wait is None:
+            self.context.watching.discard(_listing(queue))  # it is about to change
+        return wait
 
     def until_idle(self, member: Live, queue: Live | None = None) -> Wait | None:
         """None once it is certain that no job, or none of that queue, runs on the member."""

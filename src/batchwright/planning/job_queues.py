@@ -47,7 +47,7 @@ def plan(fleet: Fleet, resource: Resource, wirings: dict[str, Wiring]) -> Task |
     protects = []
     if ORDER in compared.fields and wanted is not None:
         wired = wirings[live.name] = wiring.wire(fleet, live, wanted)
-        steps = [wired.step(fields)] if wired.changed else steps
+        steps = [wired.step(fields)] if wired.is_writable else steps
         wait = wait or wired.wait or Wait(On.OTHER_TASK, "its environments are not all in service yet")
         if wait.on is On.WORK:
             protects.append(f"an environment stays listed, in last place, for {wait.reason}")

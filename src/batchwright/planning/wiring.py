@@ -30,7 +30,8 @@ class Wiring:
     starved: list[Group] = field(default_factory=list)  # their new member has no slot yet
     lingering: list[Live] = field(default_factory=list)
     wait: Wait | None = None
-    changed: bool = False
+    differs: bool = False
+    is_writable: bool = False
 
     def order(self) -> list[Json]:
         return [{"order": order, "computeEnvironment": member.arn} for order, member in self.entries]
@@ -100,10 +101,15 @@ def wire(fleet: Fleet, queue: Live, wanted: Wanted) -> Wiring:
     settled_list = [(order, member.name) for order, member in wiring.entries] == listed[: len(placed)]
     wiring.entries += [(last + offset, member) for offset, member in enumerate(wiring.lingering, 1)]
 
-    same = settled_list and [member for _, member in wiring.entries] == attached
-    busy = next(filter(None, map(unsettled, [queue, *kept])), None)
-    wiring.changed = not same and bool(wiring.entries) and busy is None
-    wiring.wait = busy if busy and not same else min(waits, key=lambda wait: wait.on.value, default=None)
+    is_same = settled_list and [member for _, member in wiring.entries] == attached
+    wiring.differs = not is_same and bool(wiring.entries)
+    obstacle = None
+    if wiring.differs:
+        obstacle = next(filter(None, map(unsettled, [queue, *kept])), None) or fleet.until_list_is_certain(
+            queue
+        )
+    wiring.is_writable = wiring.differs and obstacle is None
+    wiring.wait = obstacle or min(waits, key=lambda wait: wait.on.value, default=None)
     return wiring
 
 
