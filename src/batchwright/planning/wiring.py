@@ -40,8 +40,9 @@ class Wiring:
         names = ", ".join(member.name for _, member in self.entries)
         params = {"jobQueue": self.queue.arn, **(other_fields or {}), job_queue.ORDER: self.order()}
         # AWS may refuse a list that has a disabled or INVALID member (JQ3), until that one has drained.
-        is_draining = self.wait is not None and self.wait.on in (On.WORK, On.OUTSIDE)
-        blocked = On.WORK if is_draining and any(is_closed(member) for _, member in self.entries) else On.AWS
+        is_about_to_go = self.wait is not None and self.wait.on is On.SECOND_LOOK
+        has_closed = any(is_closed(member) for _, member in self.entries)
+        blocked = On.WORK if has_closed and not is_about_to_go else On.AWS
         return Step(f"point {self.queue.name} at {names}", "UpdateJobQueue", params, if_refused=blocked)
 
 
