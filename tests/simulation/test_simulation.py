@@ -5,7 +5,30 @@ from tests.simulation.guards import GUARDS
 
 # The seed to try first for each missing guard; a change to the engine's calls moves them.
 # `python -m tests.simulation --guards --seeds 1500` finds them anew.
-CAUGHT_BY = {}
+CAUGHT_BY = {
+    "rules hold a revision": 147,
+    "pipes hold a revision": 278,
+    "schedules hold a revision": 457,
+    "versions hold a revision": 43,
+    "executions hold a revision": 7,
+    "jobs hold a revision": 1,
+    "redrivable executions hold a revision": 9,
+    "a computed name delays the sweep": 85,
+    "stateMachines hold a revision": 248,
+    "a second look": 22,
+    "register is not retried blindly": 1,
+    "an incomplete scan retires nothing": 78,
+    "only our revisions are retired": 2,
+    "in place only when idle, with the longest timeout": 1,
+    "an environment drains before it goes": 1,
+    "a queue's jobs end before an environment leaves it": 3,
+    "array children count": 21,
+    "the successor is attached first": 4,
+    "a queue empties before it goes": 33,
+    "callers keep a queue or a machine": 12,
+    "template versions in use stay": 1,
+    "foreign queues are not moved": 354,
+}
 
 
 @pytest.mark.parametrize("first", range(0, 200, 50))
