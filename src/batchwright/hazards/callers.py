@@ -52,7 +52,7 @@ class Callers:
         ]
         self.hidden = [caller for caller in self.all if caller.is_hidden]
         self._by_definition: defaultdict[str, list[Caller]] = defaultdict(list)
-        self._by_identity: defaultdict[tuple[Source, str | None], list[Caller]] = defaultdict(list)
+        self._by_identity: defaultdict[tuple[Source | None, str | None], list[Caller]] = defaultdict(list)
         for caller in self.all:
             sides = (caller.before, caller.after)
             for name in {n for side in sides for n in (*side.definitions, *(pin for pin, _ in side.pins))}:
@@ -70,7 +70,7 @@ class Callers:
         """Without those that the plan deletes, or rewrites unseen, or that were `judged` from the file."""
         known = set(judged)
 
-        def planned(source: Source, name: str) -> list[Caller]:
+        def planned(source: Source | None, name: str) -> list[Caller]:
             found = self._by_identity.get((source, name), [])
             return [caller for caller in found if caller.change.location.may_be(near.location)]
 
