@@ -98,6 +98,7 @@ class Episode:
         self._maybe_work()
 
     def log(self, line):
+        line = line.replace(f"{self._directory}/", "")
         self._log(f"{self.now():%d %H:%M:%S.%f}"[:-4] + f" {line}")
 
     def run(self):
