@@ -3,6 +3,7 @@
 import pytest
 
 from batchwright import BatchwrightError
+from batchwright.sandbox import AwsError
 from tests.world import CUSTOM_SERVICE_ROLE, ENGINE, definition, environment, fargate, queue, template
 
 WORKER = {"launchTemplateName": "worker"}
@@ -486,3 +487,24 @@ def test_a_stale_list_never_detaches_what_was_just_attached(make_world, seed):
     world.apply(stack(environments=environments, queues={"main": queue("c", "a")}))
     assert world.sandbox.casualties == []
     assert world.members() == ["c", "a", "b"]
+
+
+def test_an_environment_is_not_detached_as_closed_in_the_pass_that_enables_it(make_world):
+    world = make_world(detach_kills_jobs=True)
+    environments = {"a": environment(), "b": environment()}
+    world.apply(stack(environments=environments, queues={"main": queue("a", "b")}))
+    world.batch.update_compute_environment(computeEnvironment="a", state="DISABLED")
+    world.advance(5)
+    faults = [AwsError("ServerException", "oops", 500)]
+
+    def fail_first_then_take_a_job(call):
+        if call.params.get("state") == "ENABLED" and faults:
+            raise faults.pop()
+        if call.operation == "UpdateJobQueue":
+            world.advance(1)
+            world.submit(60)
+
+    world.sandbox.before_call.append(fail_first_then_take_a_job)
+    world.apply(stack(environments=environments, queues={"main": queue("b")}), wait=600)
+    assert world.members() == ["b"]
+    assert world.sandbox.casualties == []

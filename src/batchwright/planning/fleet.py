@@ -142,6 +142,12 @@ class Fleet:
         resource = self.context.resource_of(group.members[0]) if group.members and group.ours else None
         return resource is not None and resource.request.get("state") == "DISABLED"
 
+    def may_reopen(self, group: Group, member: Live) -> bool:
+        """Whether this run may be enabling or repairing it."""
+        is_planned = self.context.in_file(member) and self.context.is_active(self.context.address_of(member))
+        stays = group.ours and member not in group.outgoing
+        return is_planned and stays and not self.is_meant_to_be_disabled(group)
+
     def waiting_jobs(self, queues: Sequence[Live]) -> list[Job]:
         names = {queue.name for queue in queues}
         return [job for job in self.context.scan(Need.JOBS).jobs if not job.running and job.queue in names]

@@ -141,12 +141,16 @@ def _until_detachable(fleet: Fleet, wiring: Wiring, member: Live, attached: list
             return Wait(On.OTHER_TASK, f"{member.name} is still in service")
         if not is_closed(member):
             return Wait(On.OTHER_TASK, f"{member.name} is not disabled yet")
+    if is_closed(member) and group is not None and fleet.may_reopen(group, member):
+        return Wait(On.OTHER_TASK, f"{member.name} is about to take jobs again")
     if is_closed(member):
         return fleet.until_idle(member)
     # It stays open for other queues, so this queue's jobs must have somewhere better to go first.
     if not any(map(is_usable, attached[: attached.index(member)])):
         if waiting := fleet.waiting_jobs([queue]):
             return Wait(On.WORK, f"{count(len(waiting), 'job')} of {queue.name} may start on {member.name}")
+        if settling := next(filter(None, (unsettled(g.target) for g in wiring.wanted if g.target)), None):
+            return settling
         if not any(map(fleet.is_meant_to_be_disabled, wiring.wanted)):
             is_coming = any(g.wanted or (g.target and is_usable(g.target)) for g in wiring.wanted)
             reason = f"no environment ahead of {member.name} takes the jobs of {queue.name}"
