@@ -5,6 +5,7 @@ from batchwright.sandbox.clock import Clock, ManualClock, RealClock
 from batchwright.sandbox.errors import AwsError, LostReply
 from batchwright.sandbox.gate import throttled
 from batchwright.sandbox.model.records import Casualty, Cause
+from batchwright.sandbox.read_back import ReadBack
 from batchwright.sandbox.sandbox import Sandbox
 from batchwright.sandbox.switches import Switches
 from batchwright.sandbox.wire.server import Served, serve
@@ -17,6 +18,7 @@ __all__ = [
     "Clock",
     "LostReply",
     "ManualClock",
+    "ReadBack",
     "RealClock",
     "Sandbox",
     "Served",

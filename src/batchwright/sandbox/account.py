@@ -46,13 +46,25 @@ class Account:
 
     def _start_afresh(self, clock: Clock, switches: Switches, seed: int) -> None:
         self.clock = clock
-        self.switches = switches
+        self._switches = switches
         self.seed = seed
         self._random = Random(seed)
         self._timeline = Timeline(clock.now().timestamp())
         self._journal = Journal(self._timeline)
         self._casualties: list[Casualty] = []
         self._regions: dict[str, Region] = {}
+
+    @property
+    def switches(self) -> Switches:
+        """Assign new ones to change how AWS behaves from now on, keeping all state."""
+        return self._switches
+
+    @switches.setter
+    def switches(self, switches: Switches) -> None:
+        with self._home():  # what is already due happens under the old ones
+            self._switches = switches
+            for region in self._regions.values():
+                region.switches = switches
 
     def advance(self, seconds: float) -> None:
         """Sleeps on the clock, and lets everything happen that is due."""

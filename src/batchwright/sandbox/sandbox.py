@@ -13,7 +13,9 @@ from batchwright.sandbox.errors import AwsError
 from batchwright.sandbox.gate import Gate, TokenBucket
 from batchwright.sandbox.model.documents import Doc, clone
 from batchwright.sandbox.model.operations import Operation
+from batchwright.sandbox.model.region import Region
 from batchwright.sandbox.moto_bridge import MotoBridge
+from batchwright.sandbox.read_back import alter_reply
 from batchwright.sandbox.switches import Switches
 
 if TYPE_CHECKING:
@@ -137,14 +139,14 @@ class Sandbox(Account):
             region = self.state(call.region)
             if call.is_write:
                 return clone(operation.handler(region, clone(call.params)))
-            if (
-                operation.may_be_stale
-                and self._stale_chance
-                and self._stale_random.random() < self._stale_chance
-            ):
-                with self._journal.rewound(self._stale_random.uniform(0, self._journal.memory_seconds)):
-                    return clone(operation.handler(region, call.params))
-            return clone(operation.handler(region, call.params))
+            reply = self._read(operation, region, call.params)
+            return alter_reply(self.switches.read_back, call.service, call.operation, reply)
+
+    def _read(self, operation: Operation, region: Region, params: Doc) -> Doc:
+        if operation.may_be_stale and self._stale_chance and self._stale_random.random() < self._stale_chance:
+            with self._journal.rewound(self._stale_random.uniform(0, self._journal.memory_seconds)):
+                return clone(operation.handler(region, params))
+        return clone(operation.handler(region, params))
 
     def new_client_token(self) -> str:
         """An idempotency token that follows from the seed. For the front ends."""

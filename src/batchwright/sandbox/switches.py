@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+from batchwright.sandbox.read_back import ReadBack
+
 
 @dataclass(frozen=True, kw_only=True)
 class Switches:
@@ -34,6 +36,9 @@ class Switches:
     step_functions_throttles: bool = True  # SF16
     trigger_retry_uses_old_target: bool = True  # EB6
     deleted_resources_keep_tags: bool = False  # QL5
+
+    # Any kind
+    read_back: tuple[ReadBack, ...] = ()  # fields that read back differently from how they are stored
 
     # Lags
     settle_seconds: float = 0.5  # CE2, JQ1, SF14: CREATING, UPDATING and DELETING
