@@ -22,6 +22,16 @@ EC2 = {
 }
 
 
+def managed_instances(capacity="ON_DEMAND", **resources):
+    template = {
+        "ec2InstanceProfileArn": "arn:aws:iam::123456789012:instance-profile/ecsInstanceRole",
+        "networkConfiguration": {"subnets": ["subnet-a"], "securityGroups": ["sg-a"]},
+        "capacityOptionType": capacity,
+    }
+    provider = {"infrastructureRoleArn": ROLE, "instanceLaunchTemplate": template}
+    return {"type": "ECS_MANAGED_INSTANCES", "maxvCpus": 8, "managedInstancesProvider": provider, **resources}
+
+
 def without(document, *keys):
     return {key: value for key, value in document.items() if key not in keys}
 

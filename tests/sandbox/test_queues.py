@@ -3,7 +3,7 @@ from contextlib import nullcontext
 import pytest
 
 from batchwright.sandbox import Cause
-from tests.sandbox.support import EC2, FARGATE, refused
+from tests.sandbox.support import EC2, FARGATE, managed_instances, refused
 
 NOT_VALID = "It must be valid before attaching it to the job queue"
 
@@ -168,3 +168,32 @@ def test_unset_policy_fields_may_read_as_zero(aws, switch):
 def test_share_identifiers_must_not_overlap(aws):
     with refused("overlap"):
         policy(aws, shareDistribution=[{"shareIdentifier": "team*"}, {"shareIdentifier": "teamA"}])
+
+
+def test_spot_managed_instances_go_after_on_demand_ones(aws):
+    aws.create_environment("spot", managed_instances("SPOT"))
+    aws.create_environment("steady", managed_instances())
+    with refused("cannot be ordered before On-Demand"):
+        aws.create_queue("spot", "steady")
+    aws.create_queue("steady", "spot")
+    with refused("cannot be ordered before On-Demand"):
+        aws.update_queue("spot", "steady")
+    by_number = [{"order": 2, "computeEnvironment": "spot"}, {"order": 1, "computeEnvironment": "steady"}]
+    aws.update_queue(computeEnvironmentOrder=by_number)
+
+
+def test_spot_instances_of_ec2_may_go_first(aws):
+    aws.create_environment("spot", EC2 | {"type": "SPOT"})
+    aws.create_environment("steady")
+    aws.create_queue("spot", "steady")
+
+
+@pytest.mark.parametrize("quota", [3, 6])
+def test_the_quota_of_environments_on_a_queue_can_be_raised(aws, quota):
+    aws.restart(max_environments_per_queue=quota)
+    names = [f"pool{number}" for number in range(quota + 1)]
+    for name in names:
+        aws.create_environment(name)
+    aws.create_queue(*names[:quota])
+    with refused(f"at most {quota} compute environments"):
+        aws.update_queue(*names)

@@ -211,3 +211,25 @@ def test_reading_executions_one_by_one_is_throttled(aws, switch):
             definition_of(aws, execution)
         aws.advance(1)
     definition_of(aws, execution)
+
+
+@pytest.mark.parametrize("kind", ["STANDARD", "EXPRESS"])
+def test_versions_and_aliases_are_listed_newest_first_and_in_pages(aws, kind):
+    aws.restart(page_size_cap=1)
+    machine = aws.create_machine(chain(wait(1)), publish=True, type=kind)
+    aws.update_machine(machine, chain(wait(2)), publish=True)
+    for number, name in enumerate(["blue", "green"], 1):
+        routes = [{"stateMachineVersionArn": f"{machine}:{number}", "weight": 100}]
+        aws.states.create_state_machine_alias(name=name, routingConfiguration=routes)
+        aws.advance(1)
+
+    def listed(read, key, field, arn, **token):
+        page = read(stateMachineArn=arn, **token)
+        rest = listed(read, key, field, arn, nextToken=page["nextToken"]) if "nextToken" in page else []
+        return [item[field].rpartition(":")[2] for item in page[key]] + rest
+
+    versions = (aws.states.list_state_machine_versions, "stateMachineVersions", "stateMachineVersionArn")
+    aliases = (aws.states.list_state_machine_aliases, "stateMachineAliases", "stateMachineAliasArn")
+    assert listed(*versions, machine) == ["2", "1"]
+    assert listed(*aliases, machine) == ["green", "blue"]
+    assert listed(*aliases, f"{machine}:1") == ["blue"]

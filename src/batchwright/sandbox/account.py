@@ -166,6 +166,11 @@ class Account:
             environment = home.environments[name]
             home.journal.set(environment, resources=environment.resources | {"desiredvCpus": vcpus})
 
+    def release_batch_images(self) -> None:
+        """Batch gets a newer AMI of every image type. No environment takes it by itself (CE22)."""
+        with self._home() as home:
+            home.batch_image_release += 1
+
     def finish_job(self, job_id: str) -> None:
         """It succeeds now, wherever it is in its life."""
         with self._home() as home:

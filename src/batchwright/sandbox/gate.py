@@ -1,10 +1,12 @@
 """What stands in front of every service: permissions and rate limits."""
 
+import math
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 
 from batchwright.sandbox.calls import Call
 from batchwright.sandbox.errors import AwsError
+from batchwright.sandbox.model.stepfunctions.encryption import KeyUse
 
 _THROTTLED = {  # QL2, QL3
     "batch": ("TooManyRequestsException", "Too Many Requests", 429),
@@ -65,9 +67,18 @@ class TokenBucket:
         return True
 
 
+@dataclass(slots=True)
+class KeyFault:
+    key_id: str
+    code: str
+    caller: str | None = None  # None for all
+    calls_left: float = math.inf
+
+
 class Gate:
     def __init__(self, account: str) -> None:
         self.denials: list[tuple[str, str | None]] = []  # an action pattern, and the caller or None for all
+        self.key_faults: list[KeyFault] = []
         self.rate_limit: TokenBucket | None = None
         self._account = account
         self._step_functions: dict[tuple[str, str], TokenBucket] = {}
@@ -75,13 +86,38 @@ class Gate:
     def admit(self, call: Call, now: float, *, step_functions_throttles: bool) -> None:
         if self.rate_limit and not self.rate_limit.take(now):
             raise throttled(call.service)
-        for pattern, caller in self.denials:
-            if caller in (None, call.caller) and fnmatchcase(call.action.lower(), pattern.lower()):
-                raise self._denied(call)
+        if self._denies(call.caller, call.action):
+            raise self._denied(call)
         if step_functions_throttles and call.service == "stepfunctions":
             bucket = self._step_functions_bucket(call)
             if bucket and not bucket.take(now):
                 raise throttled(call.service)
+
+    def admit_key_use(self, caller: str, use: KeyUse) -> None:
+        """SF18."""
+        if self._denies(caller, use.action):
+            raise self._key_error("KmsAccessDeniedException", caller, use)
+        for fault in self.key_faults:
+            if fault.key_id == use.key_id and fault.caller in (None, caller) and fault.calls_left > 0:
+                fault.calls_left -= 1
+                raise self._key_error(fault.code, caller, use)
+
+    def _denies(self, caller: str, action: str) -> bool:
+        return any(
+            denied_to in (None, caller) and fnmatchcase(action.lower(), pattern.lower())
+            for pattern, denied_to in self.denials
+        )
+
+    def _key_error(self, code: str, caller: str, use: KeyUse) -> AwsError:
+        user = f"arn:aws:iam::{self._account}:user/{caller}"
+        messages = {
+            "KmsAccessDeniedException": (
+                f"User: {user} is not authorized to perform: {use.action} on resource: {use.key_id}"
+            ),
+            "KmsInvalidStateException": f"{use.key_id} is disabled.",
+            "KmsThrottlingException": "Rate exceeded",
+        }
+        return AwsError(code, messages[code])
 
     def _step_functions_bucket(self, call: Call) -> TokenBucket | None:
         key = (call.region, call.operation)

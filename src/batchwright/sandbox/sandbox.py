@@ -10,10 +10,11 @@ from batchwright.sandbox.account import Account
 from batchwright.sandbox.calls import Call, Callback, is_write
 from batchwright.sandbox.clock import Clock, RealClock
 from batchwright.sandbox.errors import AwsError
-from batchwright.sandbox.gate import Gate, TokenBucket
+from batchwright.sandbox.gate import Gate, KeyFault, TokenBucket
 from batchwright.sandbox.model.documents import Doc, clone
 from batchwright.sandbox.model.operations import Operation
 from batchwright.sandbox.model.region import Region
+from batchwright.sandbox.model.stepfunctions.encryption import key_use
 from batchwright.sandbox.moto_bridge import MotoBridge
 from batchwright.sandbox.read_back import alter_reply
 from batchwright.sandbox.switches import Switches
@@ -83,8 +84,21 @@ class Sandbox(Account):
         """Refuses IAM actions such as "states:ListExecutions" or "pipes:*", to one caller or to all."""
         self._gate.denials += [(action, caller) for action in actions]
 
+    def deny_key(self, key_id: str, caller: str | None = None) -> None:
+        """Refuses a KMS key, spelled as its state machines spell it, to one caller or to all."""
+        self._gate.key_faults.append(KeyFault(key_id, "KmsAccessDeniedException", caller))
+
+    def disable_key(self, key_id: str) -> None:
+        self._gate.key_faults.append(KeyFault(key_id, "KmsInvalidStateException"))
+
+    def throttle_key(self, key_id: str, calls: int = 1) -> None:
+        """KMS throttles the next `calls` calls that need this key."""
+        self._gate.key_faults.append(KeyFault(key_id, "KmsThrottlingException", calls_left=calls))
+
     def allow_all(self) -> None:
+        """Lifts every denial, and every fault of a key."""
         self._gate.denials = []
+        self._gate.key_faults = []
 
     def limit_rate(self, calls_per_second: float | None, burst: float | None = None) -> None:
         """One token bucket for all calls. None lifts the limit."""
@@ -137,6 +151,8 @@ class Sandbox(Account):
         """The model's reply to a call. For the front ends."""
         with self._lock:
             region = self.state(call.region)
+            if call.service == "stepfunctions" and (use := key_use(region, call.operation, call.params)):
+                self._gate.admit_key_use(call.caller, use)
             if call.is_write:
                 return clone(operation.handler(region, clone(call.params)))
             reply = self._read(operation, region, call.params)

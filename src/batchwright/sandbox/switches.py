@@ -19,6 +19,8 @@ class Switches:
     fargate_refuses_update_policy: bool = True  # CE17
     omitted_template_drops_overrides: bool = False  # CE20
     amazon_linux_2_blocked: bool = True  # CE31
+    amazon_linux_2_is_default: bool = False  # CE31: as for environments made before January 2026
+    template_image_needs_update_flag: bool = True  # CE22: the API reference says so, the guide does not
     deleting_absent_is_error: bool = False  # ER14: an environment or queue that is already gone
 
     # Queues, policies and jobs
@@ -53,4 +55,4 @@ class Switches:
     max_environments: int = 50  # QL1
     max_queues: int = 50  # QL1
     max_environments_per_eks_cluster: int = 5  # QL1
-    max_environments_per_queue: int = 3  # JQ2
+    max_environments_per_queue: int = 3  # JQ2: AWS has raised it for some accounts

@@ -52,6 +52,19 @@ class Revision(Resource):
     status: str = "ACTIVE"
 
 
+class ImageSource(StrEnum):
+    BATCH = "batch"  # Batch's own, for the image type
+    TEMPLATE = "template"
+    ENVIRONMENT = "environment"  # its `imageId` or `imageIdOverride`
+
+
+@dataclass(frozen=True)
+class Image:
+    id: str
+    source: ImageSource
+    image_type: str | None = None  # of Batch's own
+
+
 @dataclass(eq=False, kw_only=True)
 class Environment(Resource):
     type: str
@@ -66,6 +79,7 @@ class Environment(Resource):
     template_id: str | None = None
     template_version: int | None = None  # what its instances really use (CE19)
     override_templates: list[tuple[str, int]] = field(default_factory=list)
+    image: Image | None = None  # what its instances boot (CE22)
     fault: str | None = None  # why it is INVALID, or is about to be
     undeletable: bool = False  # CE27
     generation: int = 1  # counts the times that its instances were replaced

@@ -22,7 +22,15 @@ from batchwright.sandbox.model.records import (
 from batchwright.sandbox.model.timeline import Journal, Timeline, as_datetime
 from batchwright.sandbox.switches import Switches
 
-_PARTITIONS = {"cn-": "aws-cn", "us-gov-": "aws-us-gov"}
+_PARTITIONS = {
+    "cn-": "aws-cn",
+    "us-gov-": "aws-us-gov",
+    "us-iso-": "aws-iso",
+    "us-isob-": "aws-iso-b",
+    "eu-isoe-": "aws-iso-e",
+    "us-isof-": "aws-iso-f",
+    "eusc-": "aws-eusc",
+}
 
 
 class TagIndex:
@@ -84,6 +92,7 @@ class Region:
         self.log_streams: dict[tuple[str, str], list[Doc]] = {}  # by group and stream
         self.client_tokens: dict[tuple[str, str], tuple[Doc, Doc]] = {}  # request and reply
         self.faults_for_new_environments: list[str] = []
+        self.batch_image_release = 1
         self.placement_due = False
 
     @property

@@ -4,6 +4,7 @@ import re
 
 from batchwright.sandbox.model.batch.conventions import check_range, one_of, require
 from batchwright.sandbox.model.batch.environment_health import find_template
+from batchwright.sandbox.model.batch.environment_images import default_image_type
 from batchwright.sandbox.model.documents import Doc, clone
 from batchwright.sandbox.model.region import Region
 
@@ -42,6 +43,9 @@ def check_resources(region: Region, resources: Doc, *, eks: bool) -> None:
     kind = resources["type"]
     require(resources["maxvCpus"] >= 0, "maxvCpus must not be negative.")
     require(not eks or kind in ("EC2", "SPOT"), f"{kind} is not applicable for EKS.")
+    if "capacityTags" in resources:  # CE32
+        require(kind == MANAGED_INSTANCES, f"capacityTags is applicable only for {MANAGED_INSTANCES}.")
+        require(0 < len(resources["capacityTags"]) <= 50, "capacityTags must have between 1 and 50 entries.")
     if kind == MANAGED_INSTANCES:  # CE32
         require("managedInstancesProvider" in resources, f"managedInstancesProvider is required for {kind}.")
         return
@@ -78,7 +82,7 @@ def read_back(region: Region, given: Doc, *, eks: bool) -> Doc:
         return resources
     resources["desiredvCpus"] = max(resources.get("desiredvCpus", 0), resources["minvCpus"])
     if not resources.get("ec2Configuration"):  # CE31
-        resources["ec2Configuration"] = [{"imageType": "EKS_AL2023" if eks else "ECS_AL2023"}]
+        resources["ec2Configuration"] = [{"imageType": default_image_type(region, resources, eks=eks)}]
     if "launchTemplate" in resources:
         resources["launchTemplate"].setdefault("overrides", [])
     return resources

@@ -12,6 +12,7 @@ from batchwright.sandbox.model.batch.conventions import (
     one_of,
     require,
 )
+from batchwright.sandbox.model.batch.environment_images import choose_image
 from batchwright.sandbox.model.batch.environments import identity
 from batchwright.sandbox.model.documents import Doc, omit, pick
 from batchwright.sandbox.model.operations import answers
@@ -48,6 +49,8 @@ def update(region: Region, request: Doc) -> Doc:
     )
     if replaces_instances:
         template_fault = health.resolve_templates(region, environment)  # CE19
+        to_latest = request["computeResources"].get("updateToLatestImageVersion", False)
+        choose_image(region, environment, update_to_latest=to_latest)
         environment.fault = health.role_fault(role) or template_fault
         _replace_instances(region, environment, policy)
     elif "serviceRole" in request and not health.is_template_fault(environment.fault):

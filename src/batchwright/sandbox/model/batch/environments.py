@@ -17,6 +17,7 @@ from batchwright.sandbox.model.batch.conventions import (
     require,
     select,
 )
+from batchwright.sandbox.model.batch.environment_images import choose_image
 from batchwright.sandbox.model.documents import Doc, pick, present
 from batchwright.sandbox.model.operations import answers
 from batchwright.sandbox.model.records import Cause, Environment
@@ -44,6 +45,7 @@ def create(region: Region, request: Doc) -> Doc:
     )
     injected = region.faults_for_new_environments.pop(0) if region.faults_for_new_environments else None
     template_fault = health.resolve_templates(region, environment)
+    choose_image(region, environment)
     environment.fault = injected or health.role_fault(environment.service_role) or template_fault  # CE3
     region.set_tags(environment, tags)
     region.journal.put(region.environments, name, environment)

@@ -168,6 +168,7 @@ def _accepted_order(region: Region, entries: list[Doc], queue: Queue | None) -> 
     )  # JQ2
     in_use = set().union(*(architectures(environment.resources) for environment in members))
     require(len(in_use) <= 1, "The compute environments of a job queue must share one architecture.")  # JQ2
+    _check_spot_goes_last(entries, members)
     if attached and region.switches.queue_family_is_fixed:  # JQ3
         family = _family(region.environments[attached[0]])
         require(families == {family}, f"This job queue takes only {family} compute environments.")
@@ -175,6 +176,19 @@ def _accepted_order(region: Region, entries: list[Doc], queue: Queue | None) -> 
         {"order": entry["order"], "computeEnvironment": environment.arn}
         for entry, environment in zip(entries, members, strict=True)
     ]
+
+
+def _check_spot_goes_last(entries: list[Doc], members: list[Environment]) -> None:
+    """JQ19. Only Managed Instances have this rule, and only they have a capacity option."""
+    spot: list[int] = []
+    on_demand: list[int] = []
+    for entry, environment in zip(entries, members, strict=True):
+        template = environment.resources.get("managedInstancesProvider", {}).get("instanceLaunchTemplate", {})
+        (spot if template.get("capacityOptionType") == "SPOT" else on_demand).append(entry["order"])
+    require(
+        not spot or not on_demand or max(on_demand) < min(spot),
+        "Spot compute environments cannot be ordered before On-Demand compute environments.",
+    )
 
 
 def _blocks_update(region: Region, environment: Environment) -> bool:

@@ -105,19 +105,45 @@ def _override_nodes(nodes: Doc, overrides: Doc) -> None:
     )
     for override in overrides.get("nodePropertyOverrides", []):
         targets = node_numbers(override["targetNodes"], nodes["numNodes"])
-        for one in nodes["nodeRangeProperties"]:
-            if node_numbers(one["targetNodes"], nodes["numNodes"]).start in targets:
-                _override_holder(one, one.get("container"), override)
+        covered = [
+            one
+            for one in nodes["nodeRangeProperties"]
+            if _is_within(node_numbers(one["targetNodes"], nodes["numNodes"]), targets)
+        ]
+        require(covered, "NodeOverride targets should match job definition.")  # JQ20
+        for one in covered:
+            one |= pick(override, "instanceTypes")
+            _override_holder(one, one.get("container"), override)
+
+
+def _is_within(inner: range, outer: range) -> bool:
+    return outer.start <= inner.start and inner.stop <= outer.stop
 
 
 def _override_holder(holder: Doc, single: Doc | None, request: Doc) -> None:
+    if "consumableResourcePropertiesOverride" in request:
+        holder["consumableResourceProperties"] = request["consumableResourcePropertiesOverride"]
     if single is not None:
         _override_container(single, request.get("containerOverrides", {}))
         return
     tasks = request.get("ecsPropertiesOverride", {}).get("taskProperties", [])
     pod = request.get("eksPropertiesOverride", {}).get("podProperties", {})
-    for override in (one for group in (*tasks, pod) for one in group.get("containers", [])):
-        named = [one for one in containers(holder) if override.get("name") in (None, one.get("name"))]
+    for group in (*tasks, pod):
+        _override_by_name(containers(holder), group.get("containers", []))
+    if pod and "eksProperties" in holder:
+        _override_pod(holder["eksProperties"]["podProperties"], pod)
+
+
+def _override_pod(pod: Doc, overrides: Doc) -> None:
+    _override_by_name(pod.get("initContainers", []), overrides.get("initContainers", []))
+    for field, value in overrides.get("metadata", {}).items():
+        metadata = pod.setdefault("metadata", {})
+        metadata[field] = metadata.get(field, {}) | value if isinstance(value, dict) else value
+
+
+def _override_by_name(defined: list[Doc], overrides: list[Doc]) -> None:
+    for override in overrides:
+        named = [one for one in defined if override.get("name") in (None, one.get("name"))]
         require(named, f"Container {override.get('name')} is not in the job definition.")
         _override_container(named[0], override)
 

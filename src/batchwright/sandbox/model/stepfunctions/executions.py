@@ -89,11 +89,12 @@ def redrive(region: Region, request: Doc) -> Doc:
 def describe(region: Region, request: Doc) -> Doc:
     execution = _execution(region, request["executionArn"])
     reason = why_not_redrivable(region, execution)
+    data = {**execution.outcome, "input": execution.input}
+    is_included = request.get("includedData") != "METADATA_ONLY"  # SF18
     return present(
         **_item(execution),
-        **execution.outcome,
-        input=execution.input,
-        inputDetails={"included": True},
+        **(data if is_included else {}),
+        inputDetails={"included": is_included},
         redriveStatus="NOT_REDRIVABLE" if reason else "REDRIVABLE",
         redriveStatusReason=reason,
     )

@@ -119,11 +119,15 @@ def list_aliases(region: Region, request: Doc) -> Doc:
     arn = request["stateMachineArn"]
     machine, qualifier = qualified_machine(region, arn)
     aliases = [alias for alias in machine.aliases.values() if not qualifier or _routes_to(alias, arn)]
-    page, more = PAGER.by_key(region, request, aliases, lambda alias: alias["name"])
+    page, more = PAGER.by_key(region, request, aliases, _newest_first)
     return {
         "stateMachineAliases": [pick(one, "stateMachineAliasArn", "creationDate") for one in page],
         **more,
     }
+
+
+def _newest_first(alias: Doc) -> str:
+    return f"{10**18 - round(alias['creationDate'].timestamp() * 1e6):019} {alias['name']}"
 
 
 def _version_item(version: MachineVersion) -> Doc:
