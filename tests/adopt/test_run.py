@@ -207,6 +207,16 @@ def test_the_queue_is_inferred_only_when_one_fits(world, cli):
     assert "to urgent" in cli("run", "jobDefinitions.align", "--queue", "urgent").err
 
 
+@pytest.mark.parametrize(("own", "sent"), [(None, 0), (0, None), (7, None)])
+def test_a_share_gets_a_priority_only_where_the_definition_has_none(world, cli, own, sent):
+    stack = small() if own is None else small(schedulingPriority=own)
+    stack["schedulingPolicies"] = {"fair": {"fairsharePolicy": {}}}
+    stack["jobQueues"] = {"shared": queue("ec2", schedulingPolicyArn="fair")}
+    world.apply(stack)
+    assert cli("run", "align", "--share", "A").status == 0
+    assert [request.get("schedulingPriorityOverride") for request in submitted(world)] == [sent]
+
+
 def test_bad_input_submits_nothing(world):
     with pytest.raises(BatchwrightError, match="not deployed"):
         world.deployment(STACK).run("align")

@@ -197,3 +197,16 @@ def test_the_quota_of_environments_on_a_queue_can_be_raised(aws, quota):
     aws.create_queue(*names[:quota])
     with refused(f"at most {quota} compute environments"):
         aws.update_queue(*names)
+
+
+def test_a_fair_share_queue_demands_a_priority(aws):
+    aws.stack()
+    aws.create_queue("pool", name="shared", schedulingPolicyArn=policy(aws))
+    shared = {"jobQueue": "shared", "shareIdentifier": "a"}
+    with refused("Either schedulingPriority in job definition or schedulingPriorityOverride"):
+        aws.submit(**shared)
+    with refused("between 0 and 9999"):
+        aws.submit(**shared, schedulingPriorityOverride=10_000)
+    assert aws.job(aws.submit(**shared, schedulingPriorityOverride=0))["schedulingPriority"] == 0
+    aws.register(schedulingPriority=0)
+    assert aws.job(aws.submit(**shared))["schedulingPriority"] == 0

@@ -9,6 +9,7 @@ from batchwright.resources.problems import BatchwrightError, Problem
 from batchwright.resources.values import Json
 
 _ARRAY_SIZES = range(2, 10_001)  # (JQ16)
+_LOWEST_PRIORITY = 0
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -36,6 +37,8 @@ def submit_fields(definition: Json, overrides: Overrides) -> Json:
             "shareIdentifier": overrides.share_identifier,
         }
     )
+    if overrides.share_identifier and "schedulingPriority" not in definition:
+        fields["schedulingPriorityOverride"] = _LOWEST_PRIORITY  # a fair-share queue demands one (JQ6)
     if not (overrides.command or overrides.environment or overrides.vcpus or overrides.memory):
         return fields
     if "nodeProperties" not in definition:

@@ -44,10 +44,15 @@ def submit(region: Region, request: Doc) -> Job:
     require(_JOB_NAME.fullmatch(request["jobName"]), f"Job name {request['jobName']} is not valid.")
     check_size(request, 30)
     check_retries_and_timeout(request)
+    check_range(request, "schedulingPriorityOverride", 0, 9999)  # JD18
     check_range(request.get("arrayProperties", {}), "size", 2, 10000)  # JQ16
     _check_dependencies(region, request)
     tags = check_tags(request.get("tags", {}))
     spec = workload.specification(revision.body, request)
+    if "schedulingPolicyArn" in queue.settings and "schedulingPriority" not in spec:  # JQ6
+        raise Refusal(
+            "Either schedulingPriority in job definition or schedulingPriorityOverride should be specified."
+        )
     if "nodeProperties" in spec:
         require(not request.get("arrayProperties"), "A multi-node job cannot be an array job.")
     job_id = region.new_uuid()
