@@ -4,6 +4,8 @@ from collections.abc import Mapping
 from datetime import timedelta
 
 from batchwright.aws.client import Aws, AwsError
+from batchwright.aws.errors import iam_action
+from batchwright.aws.role_refusals import IAM_PROPAGATES_WITHIN, RoleNotReady, with_true_cause
 from batchwright.planning.tasks import TAG, UNTAG, Step
 from batchwright.resources.kinds import KINDS, name_in
 from batchwright.resources.problems import Problem
@@ -33,7 +35,10 @@ def perform(aws: Aws, kind: Kind, step: Step) -> str | None:
     if step.operation in (TAG, UNTAG):
         _retag(aws, service, step)
         return None
-    reply = aws.call(service, step.operation, **with_tags(kind, step.params, step.tags))
+    try:
+        reply = aws.call(service, step.operation, **with_tags(kind, step.params, step.tags))
+    except AwsError as error:
+        raise with_true_cause(error, iam_action(service, step.operation), step.params) from error.__cause__
     for failure in reply.get("UnsuccessfullyDeletedLaunchTemplateVersions", ()):  # (LT4)
         reason = failure.get("ResponseError", {})
         raise AwsError(Problem(f"EC2 kept the version: {reason.get('Message')}"), code=reason.get("Code", ""))
@@ -62,6 +67,8 @@ def with_tags(kind: Kind, request: Json, tags: Mapping[str, str]) -> Json:
 def patience(error: AwsError) -> timedelta:
     """For how long a step that was refused like this is worth planning again."""
     text = f"{error.code} {error}".lower()
+    if isinstance(error, RoleNotReady):
+        return IAM_PROPAGATES_WITHIN
     if error.denied:
         return timedelta()
     if error.unsure or error.throttled or any(words in text for words in _BUSY):
