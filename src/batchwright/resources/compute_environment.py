@@ -41,12 +41,12 @@ _INFRASTRUCTURE = _NETWORK | {
 }
 _PROVIDER = f"{RESOURCES}.managedInstancesProvider"
 _FIXED_IN_PROVIDER = ("capacityOptionType", "fipsEnabled")  # (CE32)
-# An update is a patch, so a removed field is sent as this (CE21). Any other removal replaces.
+# An update is a patch, so a removed field is sent as this (CE21). Any other removal replaces:
+# `capacityTags`, for one, must have an entry (CE32).
 _CLEARED: Json = {
     "state": "ENABLED",
     "ecsSettings": {"containerInsights": "DISABLED"},
     f"{RESOURCES}.minvCpus": 0,
-    f"{RESOURCES}.capacityTags": {},
     f"{RESOURCES}.securityGroupIds": [],
     f"{RESOURCES}.bidPercentage": 0,
     f"{RESOURCES}.imageId": "",
