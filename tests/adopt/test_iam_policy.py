@@ -162,7 +162,8 @@ def test_a_policy_for_reading_has_no_write(world, cli, purpose):
 def test_the_policy_is_narrowed_to_the_file(world):
     policy = world.deployment(with_lookups(world, allowedAccounts=["123456789012"])).iam_policy("apply")
     found = statements(policy)
-    assert found["PassRoles"]["Resource"] == ["arn:aws:iam::123456789012:role/ecsInstanceRole", ROLE]
+    instances = [f"arn:aws:iam::123456789012:{kind}/ecsInstanceRole" for kind in ("instance-profile", "role")]
+    assert found["PassRoles"]["Resource"] == [*instances, ROLE]
     assert found["ReadParameters"]["Resource"] == ["arn:aws:ssm:us-east-1:123456789012:parameter/b"]
     assert found["Lock"]["Resource"] == ["arn:aws:s3:::ops/lock"]
     owned = {"StringLike": {"aws:ResourceTag/batchwright:stack": "pipeline"}}
@@ -186,3 +187,38 @@ def test_a_role_that_is_a_secret_is_not_printed(world, cli):
     ran = cli("iam-policy", "apply", stack=stack)
     assert "hunter2" not in ran.out
     assert "arn:aws:iam::*:role/*" in statements(ran.json)["PassRoles"]["Resource"]
+
+
+def test_an_instance_profile_is_passed_with_its_role_and_its_path(world, cli):
+    assert statements(cli("iam-policy", "apply").json)["PassRoles"]["Resource"] == [
+        "arn:*:iam::*:instance-profile/*",
+        "arn:*:iam::*:role/*",
+    ]
+    profile = "arn:aws:iam::123456789012:instance-profile/team/worker"
+    stack = {"stack": "s", "computeEnvironments": {"a": environment(resources={"instanceRole": profile})}}
+    assert statements(cli("iam-policy", "apply", stack=stack).json)["PassRoles"]["Resource"] == [
+        "arn:*:iam::*:role/team/worker",
+        "arn:*:iam::*:role/worker",
+        profile,
+    ]
+
+
+@pytest.mark.parametrize(
+    ("region", "partition", "local_principals"),
+    [
+        (None, "*", ["ec2.amazonaws.com.cn"]),
+        ("eu-west-1", "aws", []),
+        ("us-gov-west-1", "aws-us-gov", []),
+        ("cn-north-1", "aws-cn", ["ec2.amazonaws.com.cn"]),
+        ("us-iso-east-1", "aws-iso", ["ec2.c2s.ic.gov"]),
+        ("us-isob-east-1", "aws-iso-b", ["ec2.sc2s.sgov.gov"]),
+        ("eusc-de-east-1", "aws-eusc", ["ec2.amazonaws.eu"]),
+    ],
+)
+def test_each_partition_has_its_arns_and_principals(cli, region, partition, local_principals):
+    policy = cli("iam-policy", *PURPOSES, *(["--region", region] if region else [])).json
+    arns = [arn for statement in policy["Statement"] for arn in statement["Resource"] if arn != "*"]
+    assert {arn.split(":")[1] for arn in arns} == {partition}
+    services = statements(policy)["PassRoles"]["Condition"]["StringEquals"]["iam:PassedToService"]
+    assert [name for name in services if name.startswith("ec2.")] == ["ec2.amazonaws.com", *local_principals]
+    assert len(json.dumps(policy, separators=(",", ":"))) < 6144

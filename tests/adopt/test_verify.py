@@ -154,3 +154,22 @@ def test_the_quota_counts_only_what_would_be_created(world):
     ((status, reason),) = verdicts(world, stack("a", "e0"), "quota")
     assert status == "ok"
     assert "none for a replacement" in reason
+
+
+@pytest.mark.parametrize(
+    ("region", "principal", "status"),
+    [
+        ("cn-north-1", "ec2.amazonaws.com.cn", "ok"),
+        ("us-iso-east-1", "ec2.c2s.ic.gov", "ok"),
+        ("us-east-1", "ec2.c2s.ic.gov", "failed"),
+    ],
+)
+def test_a_role_may_trust_its_own_partitions_principal(world, region, principal, status):
+    iam = world.sandbox.client("iam", region=region)
+    trust = {"Effect": "Allow", "Action": "sts:AssumeRole", "Principal": {"Service": principal}}
+    document = json.dumps({"Version": "2012-10-17", "Statement": [trust]})
+    iam.create_role(RoleName="instance", AssumeRolePolicyDocument=document)
+    iam.create_instance_profile(InstanceProfileName="ecsInstanceRole")
+    iam.add_role_to_instance_profile(InstanceProfileName="ecsInstanceRole", RoleName="instance")
+    stack = {"stack": "s", "region": region, "computeEnvironments": {"spot": environment()}}
+    assert [found for found, _ in verdicts(world, stack, "instance profile")] == [status]

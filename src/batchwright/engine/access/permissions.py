@@ -7,6 +7,7 @@ from typing import Literal, get_args
 
 from batchwright.aws.client import Aws
 from batchwright.aws.lookups import AwsLookups
+from batchwright.engine.access.partitions import ANY_PARTITION, partition_of
 from batchwright.engine.access.prerequisites import Thing, prerequisites
 from batchwright.resources import compute_environment, masking, tags
 from batchwright.resources.compare import flatten
@@ -96,7 +97,6 @@ _EKS = (  # (IA2)
 _NAMED_IN_REQUESTS = ("consumable-resource", "service-environment")  # IAM checks the write on them too
 _MOST_NAMES = 10
 _ROLE_USERS = ("batch", "ec2", "ecs", "ecs-tasks", "spotfleet", "states")
-_PARTITIONS = {"cn-": "aws-cn", "us-gov-": "aws-us-gov", "us-iso": "*", "eu-iso": "*", "eusc-": "*"}
 
 
 @dataclass
@@ -159,14 +159,14 @@ class _Writer:
         self._stack = stack
         self._resources = list(stack.resources.values()) if stack else []
         self._region = region or "*"
-        known = (name for prefix, name in _PARTITIONS.items() if self._region.startswith(prefix))
-        self._partition = next(known, "aws") if region else "*"
+        self._partition = partition_of(region) if region else ANY_PARTITION
         self._accounts = (stack.allowed_accounts if stack else ()) or ("*",)
 
     def _arns(self, service: str, resource: str) -> list[str]:
         region = "" if service == "iam" else self._region
         return [
-            f"arn:{self._partition}:{service}:{region}:{account}:{resource}" for account in self._accounts
+            f"arn:{self._partition.name}:{service}:{region}:{account}:{resource}"
+            for account in self._accounts
         ]
 
     def _public(self, name: str) -> str:
@@ -186,7 +186,7 @@ class _Writer:
         return ["".join(letters[0] for letters in shared) + "*"]
 
     def _object(self, url: str) -> str:
-        return f"arn:{self._partition}:s3:::{self._public(url.removeprefix('s3://'))}"
+        return f"arn:{self._partition.name}:s3:::{self._public(url.removeprefix('s3://'))}"
 
     def lookups(self, seen: Lookups) -> Iterator[Json]:
         parameters = []
@@ -195,7 +195,7 @@ class _Writer:
             if name.startswith("arn:"):
                 parameters.append(":".join(name.split(":")[:6]))
             elif name.startswith("/aws/service/"):
-                parameters.append(f"arn:{self._partition}:ssm:{self._region}::{path}")
+                parameters.append(f"arn:{self._partition.name}:ssm:{self._region}::{path}")
             else:
                 parameters += self._arns("ssm", path)
         yield _allow("ReadParameters", ["ssm:GetParameter"], parameters)
@@ -219,9 +219,9 @@ class _Writer:
 
     def implied(self) -> Iterator[Json]:
         """What AWS checks on the way, although Batchwright makes no such call (IA2)."""
-        to_services = {"StringEquals": {"iam:PassedToService": [f"{s}.amazonaws.com" for s in _ROLE_USERS]}}
-        roles = self._roles() if self._stack else self._arns("iam", "role/*")
-        yield _allow("PassRoles", ["iam:PassRole"], roles, to_services)
+        services = [name for service in _ROLE_USERS for name in self._partition.principals(service)]
+        to_services = {"StringEquals": {"iam:PassedToService": services}}
+        yield _allow("PassRoles", ["iam:PassRole"], self._passed(), to_services)
         environments = [r.request for r in self._resources if r.address.kind is Kind.COMPUTE_ENVIRONMENT]
         is_any = self._stack is None
         if is_any or any("serviceRole" not in request for request in environments):
@@ -245,15 +245,29 @@ class _Writer:
         )
         yield _allow("JoinEksClusters", (f"eks:{name}" for name in _EKS), arns)
 
-    def _roles(self) -> Iterator[str]:
+    def _passed(self) -> Iterator[str]:
+        """The roles and instance profiles that the stack hands to a service."""
+        if self._stack is None:
+            yield from self._profile_and_its_role("*")
         for needed in (needed for resource in self._resources for needed in prerequisites(resource)):
             name = self._public(needed.name)
-            if needed.thing is Thing.ROLE and name.startswith("arn:"):
+            if needed.thing is Thing.INSTANCE_PROFILE:
+                yield from self._profile_and_its_role(name)
+            elif needed.thing is Thing.ROLE and name.startswith("arn:"):
                 yield name
-            elif needed.thing in (Thing.ROLE, Thing.INSTANCE_PROFILE):
-                yield from self._arns(
-                    "iam", f"role/{name_in(name)}"
-                )  # a profile's role has its name, as a rule
+            elif needed.thing is Thing.ROLE:
+                yield from self._arns("iam", f"role/{name_in(name)}")
+
+    def _profile_and_its_role(self, profile: str) -> Iterator[str]:
+        """AWS's own policy lists both (IA5). As a rule the role has the profile's name."""
+        name = name_in(profile)
+        yield from self._arns("iam", f"role/{name}")
+        if not profile.startswith("arn:"):
+            yield from self._arns("iam", f"instance-profile/{name}")
+            return
+        yield profile
+        path_and_name = profile.partition("/")[2]
+        yield from self._arns("iam", f"role/{path_and_name}")
 
     def lock(self) -> Iterator[Json]:
         if self._stack and self._stack.lock:
@@ -275,4 +289,4 @@ class _Writer:
             fields = flatten(resource.request).items()
             names.update(self._public(str(name)) for path, name in fields if path.endswith(".awslogs-group"))
         for name in names:  # a job may log to another region
-            yield from (f"arn:{self._partition}:logs:*:{a}:log-group:{name}:*" for a in self._accounts)
+            yield from (f"arn:{self._partition.name}:logs:*:{a}:log-group:{name}:*" for a in self._accounts)

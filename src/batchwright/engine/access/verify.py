@@ -9,6 +9,7 @@ from typing import Any, Literal
 
 from batchwright.aws import neighbours, readers
 from batchwright.aws.client import Aws, AwsError
+from batchwright.engine.access.partitions import partition_of
 from batchwright.engine.access.prerequisites import Prerequisite, Thing, prerequisites
 from batchwright.engine.survey import require_allowed_account
 from batchwright.planning.changes import QUOTA
@@ -22,7 +23,7 @@ Outcome = Literal["ok", "failed", "skipped"]
 _Verdict = tuple[Outcome, str]
 
 _ECR_IMAGE = re.compile(
-    r"(?P<registry>\d{12})\.dkr[.-]ecr(?:-fips)?\.(?P<region>[a-z0-9-]+)\.(?:amazonaws\.com(?:\.cn)?|on\.aws)"
+    r"(?P<registry>\d{12})\.dkr[.-]ecr(?:-fips)?\.(?P<region>[a-z0-9-]+)\.(?P<domain>[a-z0-9.-]+)"
     r"/(?P<repository>[^:@]+)(?::(?P<tag>[^@]+))?(?:@(?P<digest>.+))?"
 )
 _PER_EKS_CLUSTER = 5  # (QL1)
@@ -103,7 +104,7 @@ class _Inspector:
 
     def _image(self, _: Aws, needed: Prerequisite) -> _Verdict:
         parts = _ECR_IMAGE.fullmatch(needed.name)
-        if parts is None:
+        if parts is None or parts["domain"] not in _registry_domains(parts["region"]):
             return "skipped", "it is not in a private ECR registry"
         which = (
             {"imageDigest": parts["digest"]} if parts["digest"] else {"imageTag": parts["tag"] or "latest"}
@@ -125,6 +126,10 @@ class _Inspector:
             return _MISSING
         self.vpcs[needed.name] = found["VpcId"]
         return "ok", f"it is in {found['VpcId']}"
+
+
+def _registry_domains(region: str) -> set[str]:
+    return {partition_of(region).dns_suffix, "on.aws"}
 
 
 def _unreadable(error: AwsError) -> _Verdict:
@@ -160,7 +165,9 @@ def _trust(aws: Aws, role: Json, service: str, subject: str) -> _Verdict:
     document = role.get("AssumeRolePolicyDocument") or {}
     document = json.loads(document) if isinstance(document, str) else document
     principal = f"{service}.amazonaws.com"
-    names = {"*", principal, f"{principal}.cn", f"{service}.{aws.region}.amazonaws.com"}
+    partition = partition_of(aws.region)
+    regional = partition.principals(f"{service}.{aws.region}")
+    names = {"*", f"{principal}.cn", *partition.principals(service), *regional}
 
     def is_about_it(statement: Json) -> bool:
         trusted = statement.get("Principal", {})
