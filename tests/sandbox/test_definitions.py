@@ -88,10 +88,6 @@ def test_a_revision_inherits_nothing(aws):
         ({"retryStrategy": {"evaluateOnExit": [{"action": "EXIT"}]}}, "attempts is required"),
         ({"timeout": {"attemptDurationSeconds": 59}}, "at least 60"),
         ({"schedulingPriority": 10000}, "schedulingPriority"),
-        (
-            {"containerProperties": container(environment=[{"name": "AWS_BATCH_X", "value": "1"}])},
-            "AWS_BATCH",
-        ),
         ({"containerProperties": container(resourceRequirements=sizes("1.0"))}, "Value 1.0 for type VCPU"),
         ({"containerProperties": container(resourceRequirements=sizes("1", "3"))}, "at least 4"),
         ({"containerProperties": container(ephemeralStorage={"sizeInGiB": 30})}, "not applicable for EC2"),

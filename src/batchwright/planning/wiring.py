@@ -89,7 +89,7 @@ def wire(fleet: Fleet, queue: Live, wanted: Wanted) -> Wiring:
     for order, group in wanted:
         head = heads[group]
         if head is not None and head not in kept:
-            if len(kept) < job_queue.SLOTS:
+            if len(kept) < max(job_queue.SLOTS, len(wanted), len(attached)):  # the quota can be raised
                 kept.append(head)
             else:
                 wiring.starved.append(group)

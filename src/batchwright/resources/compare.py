@@ -1,7 +1,9 @@
 """The one normaliser, driven by each kind's table, and field-level differences."""
 
+import re
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
+from functools import cache
 from typing import Any
 
 from batchwright.resources.values import Json
@@ -32,6 +34,16 @@ _LIST_KEYS = {
 _MAPS = {"parameters", "options", "tags", "capacityTags", "labels", "annotations", "limits", "requests"}
 _DOCUMENT = "definition"
 _NOTHING: tuple[Any, ...] = (None, {}, [])
+_NAME_FIELD = re.compile(
+    r"(Arn|Ids?|[Nn]ame|[Nn]amespace|Role|Groups?|KeyPair|IdOverride|[Vv]ersion|[Ii]nstanceTypes?|Zone)$"
+    r"|^(subnets|context|user|valueFrom|credentialsParameter|consumableResource)$"
+)
+
+
+@cache
+def is_name_field(key: str) -> bool:
+    """Whether a field holds a name, an id or an ARN. An empty one is the same as none."""
+    return _NAME_FIELD.search(key) is not None
 
 
 @dataclass(frozen=True)
@@ -48,7 +60,7 @@ def normalise(value: Json, table: Table) -> Json:
     """Absent, null, `[]`, `{}` and a default are all absent. `false` and `0` are values."""
     result = {}
     for key, item in value.items():
-        if key in table.ignored:
+        if key in table.ignored or (item == "" and is_name_field(key)):
             continue
         if key in table.rewrites and item is not None:
             item = table.rewrites[key](item)
@@ -56,7 +68,7 @@ def normalise(value: Json, table: Table) -> Json:
             item = normalise(item, table)
         elif isinstance(item, list) and item:
             item = [normalise(entry, table) if isinstance(entry, dict) else entry for entry in item]
-            item = [entry for entry in item if entry != {}]
+            item = [entry for entry in item if entry != {} and (entry != "" or not is_name_field(key))]
             if key in _LIST_KEYS or key in table.unordered:
                 item.sort(key=_sort_key(_LIST_KEYS.get(key)))
         if item not in _NOTHING and (key not in table.defaults or item != table.defaults[key]):

@@ -3,6 +3,7 @@
 import re
 from typing import Any
 
+from batchwright.resources.checks.typed_fields import typed_fields
 from batchwright.resources.values import Deferred, Unknown
 from batchwright.stack.expressions import Expressions
 from batchwright.stack.json_parser import Hole
@@ -31,7 +32,18 @@ def read_definition(node: Node, substitutions: Node | None, reader: Reader, expr
     filler = _Filler(substitutions, reader, expressions)
     definition = filler.value(node.holding(entries), "")
     filler.warn_of_unused()
+    _retype(definition)
     return definition
+
+
+def _retype(definition: Any) -> None:
+    """Reads `Seconds: "30"` and `End: "true"` as the rest of a stack file would: AWS refuses the text."""
+    for found in typed_fields(definition):
+        text = found.holder[found.key]
+        if isinstance(text, str) and found.type != "text":
+            value = typed(text.strip())
+            if type(value) in ((bool,) if found.type == "boolean" else (int, float)):
+                found.holder[found.key] = value
 
 
 class _Filler:

@@ -12,7 +12,7 @@ from batchwright.stack.definitions import read_definition
 from batchwright.stack.documents import Files
 from batchwright.stack.expressions import Expressions, Uses
 from batchwright.stack.nodes import FAILED, Node, describe, key_in
-from batchwright.stack.reader import ANY, TEXT, Reader, Shape
+from batchwright.stack.reader import ANY, OPTIONAL_NAME, TEXT, Reader, Shape
 from batchwright.stack.settings import LIFECYCLE, read_lifecycle, read_setting
 from batchwright.stack.shapes import TAGS, request_shape
 
@@ -102,7 +102,7 @@ class DraftReader:
             return own_entries if path is None else None
         named = own_entries.get(KINDS[address.kind].name_field)
         name = self._reader.expand(named).value if named else None
-        name = name if isinstance(name, str) else address.key
+        name = name if isinstance(name, str) and name.strip() else address.key
         base = self._request_in(self._files.document(path, at), address, name, at, is_file=True)
         if base is None:
             return None
@@ -142,11 +142,11 @@ class DraftReader:
             if name == "tags":
                 draft.tags |= self.read_tags(node)
             elif name == info.name_field:
-                request[name] = self._read_name(node, name)
+                request[name] = self._read_name(node, name) or draft.address.key
             elif name == "lifecycle":
                 draft.lifecycle = read_lifecycle(self._reader, node)
-            else:
-                request[name] = self._reader.read(node, shape.members[name], name)
+            elif (value := self._reader.read(node, shape.members[name], name)) is not None:
+                request[name] = value
         if kind is Kind.JOB_DEFINITION:
             request.setdefault("type", "multinode" if request.get("nodeProperties") else "container")
         elif kind is Kind.COMPUTE_ENVIRONMENT and "computeResources" in request:
@@ -159,7 +159,7 @@ class DraftReader:
 
     def _read_name(self, node: Node, field: str) -> Any:
         with self._expressions.tracking() as uses:
-            name = self._reader.read(node, TEXT, field)
+            name = self._reader.read(node, OPTIONAL_NAME, field)
         self._expressions.uses.add(uses)
         if uses.secrets:
             self._report.error(node, "a name cannot hold a secret", "It is shown everywhere: use a variable.")

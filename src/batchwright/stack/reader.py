@@ -36,15 +36,18 @@ class Shape:
     maximum: float | None = None
     ignored: frozenset[str] = frozenset()  # lower-case keys that only Describe replies have
     ignored_if_empty: frozenset[str] = frozenset()
+    empty_is_unset: bool = False  # a name or an ARN, for which templates write "" to mean none
     tidy: Callable[[Json, "Reader"], None] | None = None  # respells a structure that has been read
     documentation: dict[str, str] = field(default_factory=dict)  # by member
 
     def __post_init__(self) -> None:
-        self.is_free_text = self.type == "string" and not self.enum and not self.minimum and not self.maximum
+        has_rules = self.enum or self.minimum or self.maximum or self.empty_is_unset
+        self.is_free_text = self.type == "string" and not has_rules
         self.by_lower_case = {name.lower(): name for name in (*self.members, *self.enum)}
 
 
 TEXT = Shape("string")
+OPTIONAL_NAME = Shape("string", empty_is_unset=True)
 ANY = Shape("any")
 
 
@@ -199,6 +202,8 @@ class Reader:
 
     def _scalar(self, node: Node, shape: Shape, name: str) -> Any:
         text = node.value
+        if shape.empty_is_unset and not text.strip():
+            return None
         if shape.enum:
             if choice := shape.by_lower_case.get(text.strip().lower()):
                 return choice

@@ -5,6 +5,7 @@ import re
 from dataclasses import replace
 from functools import cache
 
+from batchwright.resources.compare import is_name_field
 from batchwright.resources.kinds import KINDS
 from batchwright.resources.models import loader
 from batchwright.resources.problems import Problem
@@ -54,12 +55,17 @@ def _compile(name: str, model: Json, compiled: dict[str, Shape]) -> Shape:
     compiled[name] = Shape("any")  # what a shape that contains itself finds there
     source = model[name]
     members = {key: ref for key, ref in source.get("members", {}).items() if key != _READ_ONLY.get(name)}
+    # A registry's secret is all that its optional block holds, so without it the block is unset.
+    required = () if name == "RepositoryCredentials" else tuple(source.get("required", ()))
     item = source.get("member") or source.get("value")
     compiled[name] = Shape(
         type="any" if source.get("document") else source["type"],
         name=name,
-        members={key: _compile(ref["shape"], model, compiled) for key, ref in members.items()},
-        required=tuple(source.get("required", ())),
+        members={
+            key: _member(key, _compile(ref["shape"], model, compiled), key in required)
+            for key, ref in members.items()
+        },
+        required=required,
         item=_compile(item["shape"], model, compiled) if item else None,
         enum=() if name in _OPEN_ENUMS else tuple(source.get("enum", ())),
         minimum=source.get("min"),
@@ -72,10 +78,23 @@ def _compile(name: str, model: Json, compiled: dict[str, Shape]) -> Shape:
     return compiled[name]
 
 
+def _member(key: str, shape: Shape, is_required: bool) -> Shape:
+    if not is_name_field(key):
+        return shape
+    if shape.type == "list" and shape.item and shape.item.type == "string":
+        return replace(shape, item=replace(shape.item, empty_is_unset=True))
+    if shape.type != "string":
+        return shape
+    if is_required:
+        return replace(shape, minimum=shape.minimum or 1)
+    return replace(shape, empty_is_unset=True)
+
+
 def _write_whole_number(requirement: Json, reader: Reader) -> None:
     """EC2 refuses "1.0" (JD19)."""
     value = requirement.get("value")
     if isinstance(value, str) and "." in value and (match := _WHOLE_NUMBER.fullmatch(value)):
+        reader.derive(value, [match[1]])
         requirement["value"] = match[1]
 
 

@@ -1,4 +1,8 @@
-"""The rules that AWS enforces and that need no account, a module per kind."""
+"""The rules that need no account, a module per kind.
+
+A rule gives an error only where AWS is known to refuse the request, or where a value cannot name anything.
+Whatever rests on a guess gives a warning.
+"""
 
 from batchwright.resources.checks import (
     compute_environment,
@@ -8,8 +12,9 @@ from batchwright.resources.checks import (
     scheduling_policy,
     state_machine,
 )
-from batchwright.resources.checks.common import check_name, check_placeholders, check_tags
+from batchwright.resources.checks.common import check_name, check_tags
 from batchwright.resources.checks.fields import Field, Finding
+from batchwright.resources.checks.identifiers import check_identifiers
 from batchwright.resources.checks.together import check_together
 from batchwright.resources.desired import Resource
 from batchwright.resources.values import Kind
@@ -32,6 +37,6 @@ def check_resource(resource: Resource) -> list[Finding]:
     kind, request = resource.address.kind, Field(resource.request, (), findings)
     check_name(request, kind)
     check_tags(Field(resource.tags, ("tags",), findings), kind)
-    check_placeholders(request)
+    check_identifiers(request)
     _CHECKS[kind](request)
     return findings

@@ -90,9 +90,8 @@ def _check_instances(resources: Field, kind: str, eks: Field) -> None:
     if eks.missing:
         profile.require(f"an environment of type {kind}", "Add the name or ARN of an instance profile.")
     if re.match(r"arn:[^:]*:iam::[^:]*:role/", profile.text):
-        profile.error(
-            "instanceRole takes an instance profile, not a role", "Use its instance-profile/ ARN or name."
-        )
+        cause = "instanceRole takes an instance profile, not a role, so the environment may turn INVALID"
+        profile.warn(cause, "Use its instance-profile/ ARN or name.")
     if resources["launchTemplate"].missing:
         remedy = "Add it, or a launch template that has security groups."
         resources["securityGroupIds"].require(f"an environment of type {kind}", remedy)

@@ -36,7 +36,7 @@ def check_container(container: Field, volumes: Field, platform: str) -> None:
         if field.name == "environment":
             _check_environment(field)
         elif field.name == "secrets":
-            field.unique("name")
+            field.unique("name", or_warn=True)
         elif field.name == "mountPoints":
             _check_mounts(field, "sourceVolume", volumes)
         else:
@@ -66,7 +66,7 @@ def check_task(task: Field, platform: str) -> None:
 
 def check_pod(pod: Field) -> None:
     pod["containers"].require("an EKS pod")
-    pod["volumes"].unique("name")
+    pod["volumes"].unique("name", or_warn=True)
     for listed in pod.among("containers", "initContainers"):
         listed.at_most(10)
         listed.unique("name")
@@ -110,8 +110,9 @@ def _check_environment(variables: Field) -> None:
     for variable in variables:
         name = variable["name"]
         name.require("an environment variable")
-        if name.text.startswith("AWS_BATCH"):  # the model says "cannot" on ECS and on EKS
-            name.error(f"the variable {name.text!r} has the reserved prefix AWS_BATCH", "Rename it.")
+        if name.text.startswith("AWS_BATCH"):  # the model says "cannot", but such definitions exist (JD18)
+            cause = f"the variable {name.text!r} has the reserved prefix AWS_BATCH, so the job may not see it"
+            name.warn(cause, "Rename it.")
         elif name.text and variable["value"].missing:  # (RB7)
             cause = f"the variable {name.text!r} is empty, and AWS drops empty variables"
             variable.warn(cause, "Give it a value, or remove it.")
@@ -120,7 +121,7 @@ def _check_environment(variables: Field) -> None:
 
 
 def _check_volumes(volumes: Field) -> None:
-    volumes.unique("name")
+    volumes.unique("name", or_warn=True)
     for volume in volumes:
         efs = volume["efsVolumeConfiguration"]
         access, encryption = efs["authorizationConfig"], efs["transitEncryption"]
@@ -139,7 +140,8 @@ def _check_mounts(mounts: Field, key: str, volumes: Field) -> None:
     for mount in mounts:
         source = mount[key]
         if names is not None and source.text and source.text not in names:
-            source.error(f"there is no volume {source.text!r} to mount", "Add it under `volumes`.")
+            tell = source.error if mounts.name == "volumeMounts" else source.warn  # only EKS documents it
+            tell(f"there is no volume {source.text!r} to mount", "Add it under `volumes`.")
 
 
 def _check_pod_resources(resources: Field) -> None:
@@ -149,7 +151,7 @@ def _check_pod_resources(resources: Field) -> None:
             memory.warn(f"Batch documents EKS memory only in Mi, not {memory.text!r}", "Write it as 2048Mi.")
     limit, request = amount(limits["cpu"].text), amount(requests["cpu"].text)
     if limit is not None and request is not None and limit < request:
-        limits["cpu"].error("the cpu limit is below the request", f"Raise it to {requests['cpu'].text}.")
+        limits["cpu"].error("the cpu limit is below the request", "Raise the limit, or lower the request.")
 
 
 def _names(listed: Field) -> set[str] | None:

@@ -117,9 +117,10 @@ class Field:
                     yield Field(value, (*self.path, index, key), self._findings)
                 seen.add(value)
 
-    def unique(self, key: str) -> None:
+    def unique(self, key: str, *, or_warn: bool = False) -> None:
         for field in self.repeats(key):
-            field.error(f"{self.name} has {key} {str(field.value)!r} twice", "Remove or change one of them.")
+            tell = field.warn if or_warn else field.error
+            tell(f"{self.name} has {key} {str(field.value)!r} twice", "Remove or change one of them.")
 
 
 # What is not known yet counts as nothing, so that no request is refused for a size that it may not have.

@@ -1,7 +1,8 @@
 """Rules for a job queue."""
 
-from batchwright.resources.checks.common import has_placeholder
 from batchwright.resources.checks.fields import Field
+from batchwright.resources.checks.identifiers import has_placeholder_word, has_template_syntax
+from batchwright.resources.job_queue import SLOTS
 
 
 def check(request: Field) -> None:
@@ -13,14 +14,18 @@ def check(request: Field) -> None:
         environments.require("a job queue", "Add [{order: 1, computeEnvironment: NAME}].")
     elif services.given and environments.given:  # (JQ11)
         services.error("a queue cannot have both compute and service environments", "Keep one of the lists.")
-    environments.at_most(3)  # (JQ2)
+    if environments.count > SLOTS:  # a quota, which AWS has raised for some accounts (JQ2)
+        cause = f"the queue has {environments.count} environments, and AWS allows {SLOTS} by default"
+        environments.warn(cause, f"Keep {SLOTS}, unless AWS has raised this account's quota.")
     environments.unique("order")
     environments.unique("computeEnvironment")
     for entry in environments:
-        entry["order"].within(0)
+        if (entry["order"].number or 0) < 0:
+            entry["order"].warn("AWS may refuse a negative order", "Count from 0 or 1.")
         entry["computeEnvironment"].require("an item of computeEnvironmentOrder")
     policy = request["schedulingPolicyArn"]
-    if policy.text and not policy.text.startswith("arn:") and not has_placeholder(policy.text):
+    is_placeholder = has_template_syntax(policy.text) or has_placeholder_word(policy.text)  # told already
+    if policy.text and not policy.text.startswith("arn:") and not is_placeholder:
         cause = f"{policy.text!r} is neither an ARN nor a scheduling policy of this stack"
         policy.error(cause, "Give the policy's ARN, or add it under `schedulingPolicies`.")
     for rule in request["jobStateTimeLimitActions"]:  # (JQ9)

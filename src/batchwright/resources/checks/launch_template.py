@@ -3,23 +3,29 @@
 import re
 
 from batchwright.resources.checks.fields import Field
+from batchwright.resources.launch_template import is_mime
 from batchwright.resources.values import Deferred
 
 _LARGEST_USER_DATA = 16 * 1024
 _MIME_WRAPPING = 250
-_IGNORED_BY_BATCH = ("InstanceType", "IamInstanceProfile", "InstanceMarketOptions", "DisableApiTermination")
+_IGNORED_BY_BATCH = {
+    "InstanceType": "Use the environment's computeResources.instanceTypes.",
+    "IamInstanceProfile": "Use the environment's computeResources.instanceRole.",
+    "InstanceMarketOptions": "For Spot, set the environment's computeResources.type to SPOT.",
+    "DisableApiTermination": "Remove it: Batch ends its own instances.",
+}
 _MIME_HEADER = re.compile(r"\s*(MIME-Version|Content-Type):", re.IGNORECASE)
-_BOUNDARY = re.compile(r'multipart/[^\n]*(?:\n[ \t][^\n]*)*?boundary="?([^"\r\n;]+)', re.IGNORECASE)
+_BOUNDARY = re.compile(r'multipart/[^\n]*(?:\n[ \t][^\n]*)*?boundary\s*=\s*"?([^"\r\n;]+)', re.IGNORECASE)
 
 
 def check(request: Field) -> None:
     data = request["LaunchTemplateData"]
     data.require("a launch template", "Add at least one setting, such as userData.")
     for setting in data.among(*_IGNORED_BY_BATCH):  # (LT7)
-        if setting.value is not False:
-            setting.warn(
-                f"Batch ignores a launch template's {setting.name}", "Set it on the environment instead."
-            )
+        # A Capacity Block needs this market type, and an environment has no field for it.
+        is_capacity_block = setting["MarketType"].text == "capacity-block"
+        if setting.value is not False and not is_capacity_block and not setting["MarketType"].unknown:
+            setting.warn(f"Batch ignores a launch template's {setting.name}", _IGNORED_BY_BATCH[setting.name])
     for interface in data["NetworkInterfaces"]:
         for subnet in interface.among("SubnetId"):
             subnet.warn("Batch ignores a launch template's SubnetId", "Use the environment's subnets.")
@@ -33,20 +39,18 @@ def _check_user_data(field: Field) -> None:
         text = "".join(part for part in field.value.parts if isinstance(part, str))
     if not text:
         return
-    is_mime = _MIME_HEADER.match(text) is not None
-    size, limit = len(text.encode(errors="replace")), _LARGEST_USER_DATA - (0 if is_mime else _MIME_WRAPPING)
+    size = len(text.encode(errors="replace"))
+    limit = _LARGEST_USER_DATA - (0 if is_mime(text) else _MIME_WRAPPING)
     if size > limit:
         cause = f"UserData is {size:,} bytes, and {limit:,} fit in EC2's 16 KB"
         field.error(cause, "Keep the long part in S3 or the AMI, and fetch it from a short script.")
-    if is_mime:
+    elif is_mime(text):
         boundary = _BOUNDARY.search(text)
-        if boundary is None:
-            field.error(
-                "UserData has MIME headers but is not multipart",
-                "Give only the script: it is wrapped for you.",
-            )
-        elif f"--{boundary[1].strip()}--" not in text:
-            field.warn("UserData has no closing MIME boundary", "End it with --BOUNDARY--.")
+        if boundary is None or f"--{boundary[1].strip()}--" not in text:
+            field.warn("UserData has no closing MIME boundary", "Declare one, and end with --BOUNDARY--.")
+    elif _MIME_HEADER.match(text):
+        cause = "UserData has MIME headers but is not multipart"
+        field.error(cause, "Give only the script: it is wrapped for you.")
     elif text.startswith("H4sI"):
         field.error("UserData is compressed, and Batch needs MIME text", "Give the script itself.")
     elif not text.lstrip().startswith(("#!", "#cloud-", "#include", "[", "<", "---", "apiVersion")):

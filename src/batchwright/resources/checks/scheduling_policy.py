@@ -13,7 +13,7 @@ def check(request: Field) -> None:
         request.refuse(["quotaSharePolicy"], "together with fairsharePolicy", "Keep one of them.")
     policy["shareDecaySeconds"].within(0, 604800)
     policy["computeReservation"].within(0, 99)
-    earlier: list[str] = []
+    shares: list[Field] = []
     for share in policy["shareDistribution"]:
         share["weightFactor"].within(0.0001, 999.9999)
         identifier = share["shareIdentifier"]
@@ -22,11 +22,16 @@ def check(request: Field) -> None:
         if not _IDENTIFIER.fullmatch(identifier.text):
             remedy = "Use up to 255 letters and digits, with an optional * at the end."
             identifier.error(f"shareIdentifier cannot be {identifier.text!r}", remedy)
-        elif other := next((other for other in earlier if _overlap(identifier.text, other)), None):
-            identifier.error(f"the shares {other!r} and {identifier.text!r} overlap", "Rename or remove one.")
-        earlier.append(identifier.text)
+        else:
+            shares.append(identifier)
+    _check_overlaps(shares)
 
 
-def _overlap(one: str, other: str) -> bool:
-    pairs = ((one, other), (other, one))
-    return one == other or any(a.endswith("*") and b.startswith(a[:-1]) for a, b in pairs)
+def _check_overlaps(shares: list[Field]) -> None:
+    """In sorted order, `a*` comes just before all that it covers."""
+    last = ""
+    for share in sorted(shares, key=lambda share: (share.text.rstrip("*"), "*" not in share.text)):
+        if share.text == last or (last.endswith("*") and share.text.startswith(last[:-1])):
+            share.error(f"the shares {last!r} and {share.text!r} overlap", "Rename or remove one.")
+        else:
+            last = share.text

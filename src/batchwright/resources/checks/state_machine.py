@@ -1,9 +1,11 @@
 """Rules for a state machine. The language itself is AWS's to validate; these are the usual slips."""
 
+import json
 import re
 
-from batchwright.resources.checks.common import has_placeholder
 from batchwright.resources.checks.fields import Field, json_size
+from batchwright.resources.checks.identifiers import has_placeholder_word, has_template_syntax
+from batchwright.resources.checks.typed_fields import typed_fields
 
 _LARGEST_DEFINITION = 1024 * 1024
 _BATCH_TASK = re.compile(r":states:::(aws-sdk:)?batch:submitJob")  # (SF9)
@@ -12,7 +14,8 @@ _SUBSTITUTION = re.compile(r"\$\{[\w.:-]+\}")
 
 def check(request: Field) -> None:
     definition, role = request["definition"], request["roleArn"]
-    if role.text and not role.text.startswith("arn:") and not has_placeholder(role.text):
+    is_placeholder = has_template_syntax(role.text) or has_placeholder_word(role.text)  # told already
+    if role.text and not role.text.startswith("arn:") and not is_placeholder:
         remedy = "Write arn:aws:iam::${{ aws.account }}:role/NAME."
         role.error(f"Step Functions needs the role's ARN, not {role.text!r}", remedy)
     if (size := json_size(definition.value)) > _LARGEST_DEFINITION:  # (SF13)
@@ -26,6 +29,20 @@ def check(request: Field) -> None:
         )
     if isinstance(definition.value, dict):
         _check_graph(definition, is_express=request["type"].text == "EXPRESS")
+        _check_types(definition)
+
+
+def _check_types(definition: Field) -> None:
+    """The stack file has already read "30" as 30, so this is text that is no number at all."""
+    for found in typed_fields(definition.value):
+        value, place = found.holder[found.key], definition.at(found.path)
+        tell = place.warn if found.is_for_batch else place.error  # how strictly a task is read is not known
+        if found.type == "text" and isinstance(value, int | float):
+            tell(f"{found.key} must be text, not {json.dumps(value)}", "Put it in quotes.")
+        elif found.type != "text" and isinstance(value, str) and not value.lstrip().startswith("{%"):
+            expected = "a number" if found.type == "number" else "true or false"
+            remedy = "Give it a value under `substitutions`." if "${" in value else f"Write only {expected}."
+            tell(f"{found.key} must be {expected}, not {value!r}", remedy)
 
 
 def _check_graph(graph: Field, *, is_express: bool) -> None:
@@ -52,6 +69,8 @@ def _check_graph(graph: Field, *, is_express: bool) -> None:
 
 def _check_task(state: Field, name: str, *, is_express: bool) -> None:
     resource = state["Resource"]
+    # To a Pass state or a Lambda function, a key called JobQueue means nothing in particular.
+    is_only_data = state["Type"].text == "Pass" or (resource.given and "batch" not in str(resource.value))
     names = ("JobDefinition", "JobQueue", "JobDefinition.$", "JobQueue.$")
     for field in (
         *state.among("Resource"),
@@ -59,11 +78,16 @@ def _check_task(state: Field, name: str, *, is_express: bool) -> None:
         *state["Arguments"].among(*names),
     ):
         text = str(field.value)
+        tell = field.warn if is_only_data and field.name != "Resource" else field.error
         if found := _SUBSTITUTION.findall(text):
             cause = f"{field.name} holds the unfilled placeholder {', '.join(dict.fromkeys(found))}"
-            field.error(cause, "Give it a value under `substitutions`.")
-        elif not field.name.endswith("$") and not text.startswith("{%") and has_placeholder(field.value):
-            field.error(f"{field.name} holds an unfilled placeholder: {text!r}", "Fill it in.")
+            tell(cause, "Give it a value under `substitutions`.")
+        elif field.name.endswith("$") or text.startswith("{%"):
+            continue
+        elif has_template_syntax(field.value):
+            tell(f"{field.name} holds an unfilled placeholder: {text!r}", "Fill it in.")
+        elif has_placeholder_word(field.value):
+            field.warn(f"{field.name} looks like an unfilled placeholder: {text!r}", "Fill it in.")
     if is_express and resource.text.endswith((".sync", ".sync:2", ".waitForTaskToken")):  # (SF7)
         resource.error("an EXPRESS state machine cannot wait for a task", "Use `type: STANDARD`.")
     if _BATCH_TASK.search(resource.text) and state["Retry"].missing:  # (SF12)

@@ -8,7 +8,12 @@ from batchwright.resources.desired import Resource
 from batchwright.resources.values import Address, Kind, references
 
 _Resources = Mapping[Address, Resource]
-_FAMILIES = {"EC2": "EC2", "SPOT": "EC2", "FARGATE": "Fargate", "FARGATE_SPOT": "Fargate"}
+_MANAGED_INSTANCES = "ECS_MANAGED_INSTANCES"
+_FAMILIES = {
+    **dict.fromkeys(("EC2", "SPOT"), "EC2"),
+    **dict.fromkeys(("FARGATE", "FARGATE_SPOT"), "Fargate"),
+    _MANAGED_INSTANCES: "Managed Instances",
+}
 
 
 def check_together(resources: _Resources) -> Iterator[tuple[Address, Finding]]:
@@ -45,6 +50,28 @@ def _check_queue(queue: Field, resources: _Resources) -> None:
             order.error(
                 f"a queue cannot mix {' and '.join(sorted(mixed))} environments", "Use a queue for each."
             )
+    _check_spot_comes_last(order, resources)
+
+
+def _check_spot_comes_last(order: Field, resources: _Resources) -> None:
+    """On Managed Instances, no Spot environment may come before an On-Demand one (JQ2)."""
+    ranks: dict[str, list[tuple[float, Field]]] = {"SPOT": [], "ON_DEMAND": []}
+    for entry in order:
+        environment = _linked(entry["computeEnvironment"], Kind.COMPUTE_ENVIRONMENT, resources)
+        rank = entry["order"].number
+        if (
+            environment
+            and rank is not None
+            and environment["computeResources"]["type"].text == _MANAGED_INSTANCES
+        ):
+            template = environment["computeResources"]["managedInstancesProvider"]["instanceLaunchTemplate"]
+            option = template["capacityOptionType"]
+            ranks.get("ON_DEMAND" if option.missing else option.text.upper(), []).append((rank, entry))
+    last_on_demand = max((rank for rank, _ in ranks["ON_DEMAND"]), default=None)
+    for rank, entry in ranks["SPOT"]:
+        if last_on_demand is not None and rank < last_on_demand:
+            cause = "on Managed Instances, a Spot environment cannot come before an On-Demand one"
+            entry["order"].error(cause, f"Give it an order above {last_on_demand}.")
 
 
 def _check_environment(compute: Field, resources: _Resources) -> None:

@@ -125,21 +125,10 @@ def _check_workload(container: Doc | None, holder: Doc, platform: str) -> None:
     pod = holder.get("eksProperties", {}).get("podProperties", {})
     for field in ("containers", "initContainers"):
         require(len(pod.get(field, [])) <= 10, f"A pod can have at most 10 {field}.")  # JD18
-        for one in pod.get(field, []):
-            _check_variables(one.get("env", []))
-
-
-def _check_variables(variables: list[Doc]) -> None:
-    for variable in variables:  # JD18
-        name = variable.get("name", "")
-        require(
-            not name.startswith("AWS_BATCH"), f"Environment variable {name} must not start with AWS_BATCH."
-        )
 
 
 def _check_task(task: Doc, containers: list[Doc], platform: str) -> None:
     for container in containers:
-        _check_variables(container.get("environment", []))
         for entry in container.get("resourceRequirements", []):
             require(
                 entry["type"] in ("VCPU", "MEMORY", "GPU"), f"Resource type {entry['type']} is not valid."
