@@ -1,22 +1,34 @@
-"""Keeps every test on this machine: dummy keys, no metadata service, a loopback endpoint."""
+"""Keeps every test on this machine: dummy keys, no metadata service, a loopback endpoint.
+
+Only a test marked `real_aws` gets the caller's own settings back, and only with a scratch account named.
+"""
 
 import os
 
 import pytest
 
-if not os.environ.get("BATCHWRIGHT_SCRATCH_ACCOUNT"):
-    for name in [name for name in os.environ if name.startswith("AWS_")]:
-        del os.environ[name]
-    os.environ.update(
-        AWS_ACCESS_KEY_ID="testing",
-        AWS_SECRET_ACCESS_KEY="testing",
-        AWS_DEFAULT_REGION="us-east-1",
-        AWS_EC2_METADATA_DISABLED="true",
-        AWS_ENDPOINT_URL="http://127.0.0.1:9",
-        AWS_CONFIG_FILE=os.devnull,
-        AWS_SHARED_CREDENTIALS_FILE=os.devnull,
-        CHECKPOINT_DISABLE="1",
-    )
+OFFLINE = {
+    "AWS_ACCESS_KEY_ID": "testing",
+    "AWS_SECRET_ACCESS_KEY": "testing",
+    "AWS_DEFAULT_REGION": "us-east-1",
+    "AWS_EC2_METADATA_DISABLED": "true",
+    "AWS_ENDPOINT_URL": "http://127.0.0.1:9",
+    "AWS_CONFIG_FILE": os.devnull,
+    "AWS_SHARED_CREDENTIALS_FILE": os.devnull,
+}
+_CALLERS_OWN = {name: os.environ.pop(name) for name in list(os.environ) if name.startswith("AWS_")}
+os.environ.update(OFFLINE, CHECKPOINT_DISABLE="1")
+
+
+@pytest.fixture(autouse=True)
+def _scratch_account(request):
+    with pytest.MonkeyPatch.context() as patch:
+        if request.node.get_closest_marker("real_aws") and os.environ.get("BATCHWRIGHT_SCRATCH_ACCOUNT"):
+            for name in OFFLINE:
+                patch.delenv(name)
+            for name, value in _CALLERS_OWN.items():
+                patch.setenv(name, value)
+        yield
 
 
 @pytest.fixture
