@@ -6,7 +6,9 @@ import itertools
 import os
 import sys
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from importlib import import_module
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import click
@@ -57,6 +59,12 @@ SECTIONS = {
     },
 }
 COMMANDS = {name: entry for section in SECTIONS.values() for name, entry in section.items()}
+
+# The readers name the file where they can. These are for what comes from AWS, or fails later.
+_OUT_OF_MEMORY = Problem("There is not enough memory", "Run with more memory.")
+_TOO_DEEP = Problem(
+    "A document is nested too deeply to read", "Look for a state machine or an input with hundreds of levels."
+)
 
 
 class LazyGroup(click.Group):
@@ -116,24 +124,32 @@ def main(arguments: Sequence[str] | None = None, *, connection: Mapping[str, Any
     except BrokenPipeError:
         return 1
     finally:
-        _let_go_of_closed_pipes()
+        _let_go_of_failed_streams()
 
 
 def _as_the_whole_process() -> int:
     """Imports and API models live to the end, so looking for garbage among them is wasted time."""
     gc.set_threshold(100_000)
+    _replace_closed_streams()
     try:
         return main(sys.argv[1:])
     finally:
         gc.freeze()  # or Python looks once more as it exits
 
 
-def _let_go_of_closed_pipes() -> None:
+def _replace_closed_streams() -> None:
+    """After `>&-` or `<&-`, Python sets the stream to None."""
+    for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
+        if getattr(sys, name) is None:
+            setattr(sys, name, Path(os.devnull).open(mode))  # noqa: SIM115
+
+
+def _let_go_of_failed_streams() -> None:
     """Python flushes again as it exits, and would complain."""
     for stream in filter(None, (sys.stdout, sys.stderr)):
         try:
             stream.flush()
-        except BrokenPipeError:
+        except OSError:
             os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
 
 
@@ -141,7 +157,8 @@ def _run(arguments: list[str], connection: Mapping[str, Any]) -> int:
     try:
         status = batchwright.main(arguments, "batchwright", standalone_mode=False, obj=connection)
     except click.exceptions.NoArgsIsHelpError as error:
-        error.show()
+        with suppress(OSError):
+            error.show()
         return 1
     except click.ClickException as error:
         problems: Sequence[Problem] = [_usage_problem(error)]
@@ -149,11 +166,21 @@ def _run(arguments: list[str], connection: Mapping[str, Any]) -> int:
         problems = error.problems
     except (KeyboardInterrupt, click.Abort, Stopped):
         problems = [Problem("Interrupted")]
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        cause = f"Reading or writing failed: {error.strerror or error}"
+        problems = [Problem(cause, "Check the free space and the permissions.", str(error.filename or ""))]
+    except MemoryError:
+        problems = [_OUT_OF_MEMORY]
+    except RecursionError:
+        problems = [_TOO_DEEP]
     else:
         return status if isinstance(status, int) else 0
     print_problems(problems, "error")
     if _wants_json(arguments):
-        print_json({"ok": False, "errors": problems})
+        with suppress(BatchwrightError):  # the output itself may be what failed
+            print_json({"ok": False, "errors": problems})
     return 1
 
 

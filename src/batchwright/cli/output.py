@@ -5,7 +5,8 @@ import json
 import os
 import re
 import sys
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from datetime import datetime
 from enum import Enum
 from typing import Any, Literal, TextIO
@@ -13,7 +14,7 @@ from typing import Any, Literal, TextIO
 import click
 
 from batchwright.providers.spelling import camel
-from batchwright.resources.problems import Problem
+from batchwright.resources.problems import BatchwrightError, Problem
 from batchwright.resources.values import Deferred, Unknown
 
 # Control characters, line separators, bidirectional overrides and lone surrogates.
@@ -68,7 +69,30 @@ def print_lines(lines: Iterable[str], *, err: bool = False) -> None:
     """The lines must be made of `safe` and `styled` text."""
     colour = is_terminal(sys.stderr if err else sys.stdout) and not os.environ.get("NO_COLOR")
     if text := "".join(f"{line}\n" for line in lines):
-        click.echo(text, nl=False, err=err, color=colour)
+        with _writing(err=err):
+            click.echo(text, nl=False, err=err, color=colour)
+
+
+def print_text(text: str) -> None:
+    """A document that is already laid out. It is UTF-8, whatever the locale."""
+    with _writing():
+        click.echo(text.encode(errors="backslashreplace"), nl=False)
+
+
+@contextmanager
+def _writing(*, err: bool = False) -> Iterator[None]:
+    """A result that is lost is an error. A message that is lost has nowhere to be reported."""
+    try:
+        yield
+    except OSError as error:
+        if err:
+            return
+        if isinstance(error, BrokenPipeError):  # the reader has had enough, as `head` does
+            raise
+        cause = f"The output could not be written: {error.strerror or error}"
+        raise BatchwrightError(
+            Problem(cause, "Make room, or send it elsewhere.", "standard output")
+        ) from None
 
 
 def is_terminal(stream: TextIO | None) -> bool:
@@ -86,7 +110,8 @@ def print_problems(problems: Iterable[Problem], level: Literal["error", "warning
 
 
 def print_json(value: Any) -> None:
-    click.echo(json.dumps(to_json(value), indent=2))
+    with _writing():
+        click.echo(json.dumps(to_json(value), indent=2))
 
 
 def to_json(value: Any) -> Any:

@@ -4,22 +4,25 @@ from pathlib import Path
 
 from batchwright.resources.problems import BatchwrightError
 from batchwright.stack.json_parser import parse_json
-from batchwright.stack.nodes import FAILED, Node
+from batchwright.stack.nodes import FAILED, Node, OverLimitError
 from batchwright.stack.report import Report
 from batchwright.stack.text import MIB, read_text
 from batchwright.stack.yaml_parser import parse_yaml
 
 LARGEST_DOCUMENT = 32 * MIB
+_YAML_SUFFIXES = (".yaml", ".yml")
 
 
 def parse_document(text: str, file: str, report: Report, *, holes: bool = False) -> Node:
     """Raises if the text cannot be read at all; lesser faults go to `report`."""
     if not text.lstrip().startswith(("{", "[", "//", "/*")):
+        if _is_named_json(file) and text.strip() and not _is_yaml(text, file):
+            return parse_json(text, file, report, holes=holes)  # for its error, or its lone value
         return parse_yaml(text, file, report)
     try:
         return parse_json(text, file, report, holes=holes)
     except BatchwrightError as not_json:
-        if not file.lower().endswith((".yaml", ".yml")):
+        if not file.lower().endswith(_YAML_SUFFIXES) or isinstance(not_json, OverLimitError):
             raise
         try:
             return parse_yaml(text, file, report)  # YAML's flow style also begins with a bracket
@@ -27,6 +30,22 @@ def parse_document(text: str, file: str, report: Report, *, holes: bool = False)
             if text.lstrip("{[ \t\n").startswith('"'):
                 raise not_json from None
             raise
+
+
+def _is_named_json(file: str) -> bool:
+    return ".json" in Path(file.lower()).suffixes and not file.lower().endswith(_YAML_SUFFIXES)
+
+
+def _is_yaml(text: str, file: str) -> bool:
+    """Whether a file that is named as JSON is YAML all the same, and not JSON with a damaged start."""
+    scratch = Report(file)
+    try:
+        with scratch.collecting():
+            root = parse_yaml(text, file, scratch)
+    except BatchwrightError:
+        return False
+    # `x{"a": 1}` is a YAML mapping too, with the key `x{"a"`.
+    return isinstance(root.value, dict) and not any(set(key) & set('{["') for key in root.value)
 
 
 class Files:

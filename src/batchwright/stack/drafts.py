@@ -106,6 +106,7 @@ class DraftReader:
         base = self._request_in(self._files.document(path, at), address, name, at, is_file=True)
         if base is None:
             return None
+        self._expressions.count_copy(at.holding(base), at)
         if nested := base.pop("from", None):
             self._report.error(nested, "a file named by `from` cannot have a `from`", "Merge the two files.")
         if "definitionFile" in own_entries:
@@ -176,6 +177,7 @@ class DraftReader:
             node = (
                 self._files.document(path, file, holes=True) if isinstance(path, str) else file.holding(path)
             )
+            self._expressions.count_copy(node, file)
         if node is None:
             remedy = "Add `definition` or `definitionFile`."
             self._report.error(draft.at, "the state machine has no definition", remedy)
@@ -218,8 +220,9 @@ def _merged(base: Node, over: Node, shape: Shape) -> Node:
     if shape.type not in ("structure", "map"):
         return over
     entries = dict(base.value)
+    by_lower_case = {key.lower(): key for key in reversed(entries)} if shape.type == "structure" else {}
     for key, node in over.value.items():
-        old = key_in(base.value, key) if shape.type == "structure" else key if key in base.value else None
+        old = key if key in base.value else by_lower_case.get(key.lower())
         if old in entries:
             member = shape.item or shape.members.get(shape.by_lower_case.get(key.lower(), ""), ANY)
             node = _merged(entries.pop(old), node, member)

@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 
 from batchwright.resources.kinds import KINDS
+from batchwright.resources.masking import holds_secret
 from batchwright.resources.problems import BatchwrightError
 from batchwright.resources.values import Address, Deferred, Kind, Ref, Unknown
 from batchwright.stack.lookups import Outside, key_for, mistake, steps_of
@@ -77,7 +78,7 @@ class Expressions:
 
     def derive(self, source: str, texts: Collection[str]) -> None:
         """Whatever is made from a secret, by splitting or decoding it, is secret too."""
-        if any(secret in source for secret in self.uses.secrets):
+        if holds_secret(source, self.uses.secrets):
             self._add_secrets(set(texts) - {""})
 
     def expand(self, node: Node) -> Node:
@@ -130,7 +131,11 @@ class Expressions:
         if sum(len(str(piece)) for piece in pieces) > LONGEST_TEXT:
             self._report.error(at, "the text expands to more than the limit of 1 MiB", "Shorten it.")
             return at.holding(FAILED)
-        return at.holding(text_of(pieces))
+        text = text_of(pieces)
+        secrets, values = self.uses.secrets, [part.value for part in parts if isinstance(part, Node)]
+        if holds_secret(values, secrets) and not holds_secret(text, secrets):
+            self._add_secrets([str(text)])  # the secret in it is too short to be recognised
+        return at.holding(text)
 
     def _evaluate(self, parts: list[str | Node], at: Node) -> Node:
         expression = parts[0] if len(parts) == 1 else self.join(parts, at).value
@@ -230,7 +235,7 @@ class Expressions:
             self._evaluating.pop()
 
     def count_copy(self, node: Node, at: Node) -> None:
-        """Variables and substitutions that repeat each other can multiply as aliases do."""
+        """Variables, substitutions and shared files that repeat each other can multiply as aliases do."""
         self._values_copied += _size(node, {}, 0, at)
         if self._values_copied > MOST_VALUES:
             raise too_many(at)

@@ -5,7 +5,7 @@ import re
 from dataclasses import dataclass
 
 from batchwright.resources.problems import BatchwrightError
-from batchwright.stack.nodes import DEEPEST, Node, fatal, too_deep
+from batchwright.stack.nodes import DEEPEST, MOST_WRITTEN_VALUES, Node, fatal, too_deep, too_long
 from batchwright.stack.report import Report
 
 _TOKEN = re.compile(
@@ -46,6 +46,7 @@ class _Parser:
         self._holes = holes
         self._kind: str | None = None
         self._token = ""
+        self._written = 0
 
     def document(self) -> Node:
         self._advance()
@@ -65,6 +66,9 @@ class _Parser:
 
     def _value(self, depth: int) -> Node:
         node, token = self._here(), self._token
+        self._written += 1
+        if self._written > MOST_WRITTEN_VALUES:
+            raise too_long(node)
         if self._kind == "string":
             node.value = self._string()
         elif self._kind == "word":

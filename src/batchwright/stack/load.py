@@ -11,7 +11,6 @@ from typing import Any
 
 from batchwright.resources.checks import Finding, check_resource, check_together
 from batchwright.resources.desired import Resource, Stack
-from batchwright.resources.problems import BatchwrightError
 from batchwright.resources.values import Address, Json, Kind, Unknown
 from batchwright.stack import settings
 from batchwright.stack.documents import LARGEST_DOCUMENT, Files, parse_document
@@ -19,10 +18,10 @@ from batchwright.stack.drafts import Draft, DraftReader
 from batchwright.stack.expressions import Expressions
 from batchwright.stack.links import Links
 from batchwright.stack.lookups import Connect, Outside, mistake
-from batchwright.stack.nodes import FAILED, Node, describe, fatal, key_in, locate, too_deep
+from batchwright.stack.nodes import FAILED, Node, describe, fatal, key_in, locate
 from batchwright.stack.reader import COMMENT_KEYS, Reader
 from batchwright.stack.report import Report, suggest
-from batchwright.stack.text import read_text
+from batchwright.stack.text import read_text, within_memory
 
 _NO_VARIABLES: Mapping[str, str] = MappingProxyType({})
 _REQUEST_KEYS = {"containerproperties", "jobdefinitionname", "computeenvironmentname", "jobqueuename"}
@@ -41,8 +40,12 @@ def load_stack(
     `connect` is given the file's region, and is called only if a lookup needs AWS. Without it, such
     lookups are `Unknown`.
     """
-    text = read_text(path, LARGEST_DOCUMENT)
-    return load_stack_text(text, path.parent, variables, environ=environ, connect=connect, file=str(path))
+
+    def load() -> Stack:
+        text = read_text(path, LARGEST_DOCUMENT)
+        return load_stack_text(text, path.parent, variables, environ=environ, connect=connect, file=str(path))
+
+    return within_memory(load, str(path))
 
 
 def load_stack_text(
@@ -56,17 +59,10 @@ def load_stack_text(
 ) -> Stack:
     """`directory` is where relative paths begin, and `file` is the text's name in messages."""
     report = Report(file)
-    with _collector_paused():
-        try:
-            root = parse_document(text, file, report)
-            stack = _Load(root, report, Files(directory, report), variables, environ, connect).stack()
-        except RecursionError:  # each document is within the limit, but they can hold each other
-            report.include(too_deep(Node(None, file, 0)))
-        except BatchwrightError as error:
-            report.include(error)
-        else:
-            return replace(stack, warnings=report.finish())
-    raise report.failure()
+    with _collector_paused(), report.collecting():
+        root = parse_document(text, file, report)
+        stack = _Load(root, report, Files(directory, report), variables, environ, connect).stack()
+    return replace(stack, warnings=report.finish())
 
 
 @contextmanager

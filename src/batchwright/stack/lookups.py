@@ -11,7 +11,7 @@ from batchwright.stack.marked import Marked
 from batchwright.stack.nodes import FAILED
 from batchwright.stack.pulumi_export import ENCRYPTED, parse_export
 from batchwright.stack.report import suggest
-from batchwright.stack.text import decode, read_text
+from batchwright.stack.text import decode, read_text, within_memory
 from batchwright.stack.tfstate import State, parse_state
 
 OFFLINE = Unknown("(needs AWS)")
@@ -162,7 +162,7 @@ class Outside:
             path = self._files.path(location)
             return parse(read_text(path), str(path))
 
-        return self._once((tool, location), read)
+        return self._once((tool, location), lambda: within_memory(read, location))
 
     def _ask(self, key: tuple[str, ...], question: Callable[[Lookups], _T]) -> _T:
         return self._once(key, lambda: question(self._aws()))

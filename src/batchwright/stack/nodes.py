@@ -10,7 +10,8 @@ from batchwright.resources.problems import BatchwrightError, Problem
 from batchwright.resources.values import Deferred, Path, Unknown
 
 DEEPEST = 100
-MOST_VALUES = 5_000_000
+MOST_WRITTEN_VALUES = 1_000_000  # in one document
+MOST_VALUES = 5_000_000  # with every copy counted
 CHARACTERS_PER_VALUE = 32  # a long text counts as several values
 
 # Stands in for a value whose error has been reported, so that no rule reports it again.
@@ -45,6 +46,10 @@ class Node:
         return Node(value, self.file, self.line, plain, True)
 
 
+class OverLimitError(BatchwrightError):
+    """The document is too large, so no other way of reading it need be tried."""
+
+
 def fatal(at: Node, cause: str, remedy: str) -> BatchwrightError:
     """For a fault after which the rest of a document cannot be read."""
     return BatchwrightError(Problem(cause, remedy, at.place))
@@ -54,9 +59,25 @@ def too_deep(at: Node) -> BatchwrightError:
     return fatal(at, f"values are nested deeper than the limit of {DEEPEST} levels", "Flatten them.")
 
 
+def too_long(at: Node) -> BatchwrightError:
+    cause = f"the file holds more than the limit of {MOST_WRITTEN_VALUES:,} values"
+    return OverLimitError(Problem(cause, "Check that it is the right file, or split the stack.", at.place))
+
+
 def too_many(at: Node) -> BatchwrightError:
     cause = f"the file expands to more than the limit of {MOST_VALUES:,} values"
-    return fatal(at, cause, "Look for aliases or variables that repeat each other.")
+    return fatal(at, cause, "Look for aliases, variables or shared files that repeat each other.")
+
+
+def is_deeper_than(levels: int, value: Any) -> bool:
+    """For a plain value that may be too deep to walk by recursion."""
+    layer = [value]
+    for _ in range(levels):
+        containers = (item for item in layer if isinstance(item, dict | list))
+        layer = [
+            inner for item in containers for inner in (item.values() if isinstance(item, dict) else item)
+        ]
+    return any(isinstance(item, dict | list) for item in layer)
 
 
 def node_of(value: Any, at: Node, depth: int = 0) -> Node:

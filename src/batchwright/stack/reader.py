@@ -57,6 +57,7 @@ class Reader:
     def __init__(self, report: Report, expressions: Expressions | None = None) -> None:
         self.report = report
         self._expressions = expressions
+        self._advice: dict[tuple[Shape, str], tuple[str, str | None]] = {}  # by unknown key
 
     def expand(self, node: Node) -> Node:
         return self._expressions.expand(node) if self._expressions else node
@@ -108,6 +109,8 @@ class Reader:
             except BatchwrightError as error:
                 self.report.include(error)
                 return node.holding(FAILED)
+            if self._expressions:
+                self._expressions.count_copy(node, node)
             if node.data:
                 self.derive(text, list(_texts(node)))
         elif node.data and self._expressions and _is_list_of_text(shape) and name not in _WORD_LISTS:
@@ -153,15 +156,12 @@ class Reader:
         return result
 
     def _unknown_key(self, key: str, at: Node, shape: Shape, name: str) -> str | None:
-        cause, match = f"unknown key {key!r} in {name}", closest(key, shape.members)
-        homes = [member for member, inner in shape.members.items() if key.lower() in inner.by_lower_case]
-        homes = [home for home in homes if shape.members[home].members]
-        if homes:
-            self.report.error(at, cause, f"Move it under `{homes[0]}`.")
-            return homes[0]
-        otherwise = "Remove it, or upgrade botocore if AWS has just added it."
-        self.report.error(at, cause, suggest(key, shape.members, otherwise))
-        return match
+        """Returns the member that was probably meant. An anchor can bring one key here many times."""
+        if (shape, key) not in self._advice:
+            self._advice[shape, key] = _advice_on(key, shape)
+        remedy, meant = self._advice[shape, key]
+        self.report.error(at, f"unknown key {key!r} in {name}", remedy)
+        return meant
 
     def _list(self, node: Node, item: Shape, name: str) -> list[Any]:
         result = []
@@ -263,6 +263,14 @@ _EXPECTED = {
     "map": ("a mapping", "Write it as {key: value}."),
     "structure": ("a mapping", ""),
 }
+
+
+def _advice_on(unknown_key: str, shape: Shape) -> tuple[str, str | None]:
+    for member, inner in shape.members.items():
+        if inner.members and unknown_key.lower() in inner.by_lower_case:
+            return f"Move it under `{member}`.", member
+    otherwise = "Remove it, or upgrade botocore if AWS has just added it."
+    return suggest(unknown_key, shape.members, otherwise), closest(unknown_key, shape.members)
 
 
 def _is_ignored(key: str, node: Node, shape: Shape) -> bool:

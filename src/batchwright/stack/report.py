@@ -1,13 +1,21 @@
 """Collects the problems of one load, so that all are told at once, in file order, without secrets."""
 
-import re
-from collections.abc import Iterable
+from bisect import bisect
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import contextmanager
+from functools import lru_cache
 
+from batchwright.resources.masking import redact
 from batchwright.resources.problems import BatchwrightError, Problem
-from batchwright.stack.nodes import Node
+from batchwright.stack.nodes import Node, too_deep
 
 _MASK = "(secret)"
-_SHORT_SECRET = 4
+MOST_ERRORS = 2_000
+_NEIGHBOURS = 15
+
+
+class TooManyErrors(Exception):
+    """Ends a load. It is no BatchwrightError, because readers catch those and carry on."""
 
 
 class Report:
@@ -20,12 +28,18 @@ class Report:
         self._warnings: dict[tuple[str, str], Problem] = {}
 
     def error(self, at: Node, cause: str, remedy: str) -> None:
-        self._errors.setdefault((at.place, cause), self._problem(at, cause, remedy))
+        if (at.place, cause) in self._errors:
+            return
+        if len(self._errors) >= MOST_ERRORS:
+            raise TooManyErrors
+        self._errors[at.place, cause] = self._problem(at, cause, remedy)
 
     def warn(self, at: Node, cause: str, remedy: str) -> None:
         self._warnings.setdefault((at.place, cause), self._problem(at, cause, remedy))
 
     def include(self, error: BatchwrightError) -> None:
+        if len(self._errors) >= MOST_ERRORS:
+            raise TooManyErrors
         for problem in error.problems:
             self._errors.setdefault((problem.place, problem.cause), problem)
 
@@ -38,6 +52,23 @@ class Report:
     def failure(self) -> BatchwrightError:
         return BatchwrightError(self._presented(self._errors.values()))
 
+    @contextmanager
+    def collecting(self) -> Iterator[None]:
+        """Turns whatever ends the reading early into one failure, with the errors found until then."""
+        try:
+            try:
+                yield
+                return
+            except RecursionError:  # each document is within the limit, but they can hold each other
+                self.include(too_deep(Node(None, self._main_file, 0)))
+            except BatchwrightError as error:
+                self.include(error)
+            problems = self.failure().problems
+        except TooManyErrors:
+            cause = f"reading stopped at the limit of {MOST_ERRORS:,} errors"
+            problems = (*self.failure().problems, Problem(cause, "Correct these first.", self._main_file))
+        raise BatchwrightError(problems)
+
     def finish(self) -> tuple[Problem, ...]:
         """Raises the errors, or returns the warnings."""
         if self._errors:
@@ -49,11 +80,13 @@ class Report:
 
     def _presented(self, problems: Iterable[Problem]) -> tuple[Problem, ...]:
         ordered = sorted(problems, key=self._position)
-        if not self.secrets:
-            return tuple(ordered)
-        secret = _pattern_of(self.secrets)
         return tuple(
-            Problem(secret.sub(_MASK, p.cause), secret.sub(_MASK, p.remedy), p.place) for p in ordered
+            Problem(
+                redact(problem.cause, self.secrets, _MASK, quotes_values=True),
+                redact(problem.remedy, self.secrets, _MASK),
+                problem.place,
+            )
+            for problem in ordered
         )
 
     def _position(self, problem: Problem) -> tuple[bool, str, int]:
@@ -63,28 +96,27 @@ class Report:
         return file != self._main_file, file, int(line)
 
 
-def _pattern_of(secrets: set[str]) -> re.Pattern[str]:
-    """Matches each secret as it is and as `repr` escapes it."""
-    forms = {form for text in secrets for form in (text, repr(text)[1:-1], repr(text + '"')[1:-2])}
-    return re.compile("|".join(map(_matcher, sorted(forms, key=len, reverse=True))))
-
-
-def _matcher(secret: str) -> str:
-    """Masking a very short secret in the message's own words would garble them, and give it away."""
-    escaped = re.escape(secret)
-    if len(secret) >= _SHORT_SECRET:
-        return escaped
-    if secret.isalpha():  # values are quoted, so between two spaces it is the message's word
-        return rf"(?<=[^\w ]){escaped}(?!\w)|(?<!\w){escaped}(?=[^\w ])"
-    return rf"(?<!\w){escaped}(?!\w)"
-
-
 def closest(word: str, choices: Iterable[str]) -> str | None:
+    return _closest(word.lower()[:200], tuple(choices))
+
+
+@lru_cache(maxsize=64)
+def _closest(word: str, choices: tuple[str, ...]) -> str | None:
     from difflib import get_close_matches  # only a mistake pays for the import
 
     folded = {choice.lower(): choice for choice in choices}
-    matches = get_close_matches(word.lower()[:200], folded, n=1, cutoff=0.7)
+    candidates: Collection[str] = folded
+    if len(folded) > 4 * _NEIGHBOURS:  # comparing is slow, and a slip leaves the start or the end as it was
+        backwards = _neighbours(word[::-1], [choice[::-1] for choice in folded])
+        candidates = {*_neighbours(word, folded), *(choice[::-1] for choice in backwards)}
+    matches = get_close_matches(word, candidates, n=1, cutoff=0.7)
     return folded[matches[0]] if matches else None
+
+
+def _neighbours(word: str, choices: Iterable[str]) -> list[str]:
+    ordered = sorted(choices)
+    place = bisect(ordered, word)
+    return ordered[max(0, place - _NEIGHBOURS) : place + _NEIGHBOURS]
 
 
 def suggest(word: str, choices: Iterable[str], otherwise: str = "Remove it.") -> str:

@@ -5,6 +5,7 @@ from typing import Any
 
 from batchwright.resources.desired import Lifecycle, Retention, Source
 from batchwright.resources.durations import parse_duration
+from batchwright.resources.masking import holds_secret
 from batchwright.resources.values import Deferred, Kind, Unknown
 from batchwright.stack.nodes import FAILED, Node, describe, locate
 from batchwright.stack.reader import ANY, TEXT, Reader, Shape
@@ -81,7 +82,7 @@ def read_setting(reader: Reader, node: Node | None, name: str) -> str | Unknown 
         return value
     if isinstance(value, Deferred):
         reader.report.error(node, f"{name} cannot refer to a resource", "Use a variable or a literal.")
-    elif name in ("stack", "region") and any(secret in value for secret in reader.report.secrets):
+    elif name in ("stack", "region") and holds_secret(value, reader.report.secrets):
         reader.report.error(node, f"{name} cannot hold a secret", "It is shown everywhere: use a variable.")
     elif name in _FORMS and not _FORMS[name][0].fullmatch(value):
         reader.report.error(node, f"{name} cannot be {describe(node.holding(value))}", _FORMS[name][1])

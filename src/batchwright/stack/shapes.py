@@ -31,9 +31,9 @@ def read_request(kind: Kind, value: Json, place: str) -> tuple[Json, list[Proble
     """
     report = Report(place)
     shape = replace(request_shape(kind), required=())
-    request: Json = Reader(report).read(
-        node_of(value, Node(None, place, 0)), shape, f"the {KINDS[kind].noun}"
-    )
+    with report.collecting():
+        node = node_of(value, Node(None, place, 0))
+        request: Json = Reader(report).read(node, shape, f"the {KINDS[kind].noun}")
     return request, list(report.finish())
 
 

@@ -1,12 +1,15 @@
 """Files as editors and shells save them, turned into text with `\\n` line ends."""
 
 import codecs
+from collections.abc import Callable
 from pathlib import Path
+from typing import BinaryIO, TypeVar
 
 from batchwright.resources.problems import BatchwrightError, Problem
 
 MIB = 1024 * 1024
 LARGEST_FILE = 256 * MIB
+_T = TypeVar("_T")
 
 # UTF-32 comes first because its little-endian mark begins with UTF-16's.
 _MARKS = (
@@ -29,7 +32,7 @@ _ARCHIVES = {b"PK\x03\x04": ("zip", ZipArchiveError), b"\x1f\x8b": ("gzip", Batc
 def read_text(path: Path, limit: int = LARGEST_FILE) -> str:
     try:
         with path.open("rb") as file:
-            data = file.read(limit + 1)
+            data = read_up_to(file, limit)
     except FileNotFoundError:
         raise _refusal("there is no such file", "Check the path.", str(path)) from None
     except IsADirectoryError:
@@ -38,6 +41,24 @@ def read_text(path: Path, limit: int = LARGEST_FILE) -> str:
         cause = f"the file cannot be read: {getattr(error, 'strerror', None) or error}"
         raise _refusal(cause, "Check its path and permissions.", str(path)) from None
     return decode(data, str(path), limit)
+
+
+def read_up_to(file: BinaryIO, limit: int) -> bytes:
+    """Stops just past the limit. One `read(limit)` would reserve that much memory for the smallest file."""
+    pieces, size = [], 0
+    while size <= limit and (piece := file.read(MIB)):
+        pieces.append(piece)
+        size += len(piece)
+    return b"".join(pieces)
+
+
+def within_memory(read: Callable[[], _T], place: str) -> _T:
+    """A file within the size limit can still need many times its size once it is parsed."""
+    try:
+        return read()
+    except MemoryError:
+        pass  # leaving the handler frees what was read, which makes room for the message
+    raise _refusal("there is not enough memory to read this file", "Run with more memory.", place)
 
 
 def decode(data: bytes, place: str, limit: int = LARGEST_FILE) -> str:

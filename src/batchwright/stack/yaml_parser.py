@@ -14,10 +14,12 @@ from batchwright.stack.nodes import (
     DEEPEST,
     FAILED,
     MOST_VALUES,
+    MOST_WRITTEN_VALUES,
     NULLS,
     Node,
     fatal,
     too_deep,
+    too_long,
     too_many,
 )
 from batchwright.stack.report import Report
@@ -49,6 +51,7 @@ class _Builder:
         self._report = report
         self._anchors: dict[str, tuple[Node, int, int]] = {}  # the node, its size and its height
         self._size = 0  # values so far, with aliases counted as what they stand for
+        self._written = 0
         self._deepest = 0
 
     def document(self) -> Node:
@@ -66,6 +69,9 @@ class _Builder:
     def _node(self, event: Any, depth: int) -> Node:
         kind = type(event)
         node = Node(None, self._file, event.start_mark.line + 1)
+        self._written += 1
+        if self._written > MOST_WRITTEN_VALUES:
+            raise too_long(node)
         if kind is yaml.AliasEvent:
             return self._alias(event.anchor, node, depth)
         size_before, deepest_before = self._size, self._deepest

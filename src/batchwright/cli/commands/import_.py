@@ -1,11 +1,9 @@
 """`batchwright import`."""
 
-import sys
-
 import click
 
 from batchwright.cli.options import StackOptions, aws_options, output_option
-from batchwright.cli.output import print_json, print_lines, print_problems, safe
+from batchwright.cli.output import print_json, print_lines, print_problems, print_text, safe
 from batchwright.cli.views.words import count
 
 
@@ -45,9 +43,7 @@ def import_(
     if output == "json":
         print_json(imported)
         return
-    sys.stdout.flush()
-    sys.stdout.buffer.write(imported.text.encode())  # a stack file is UTF-8, whatever the locale
-    sys.stdout.buffer.flush()
+    print_text(imported.text)
     print_problems(imported.notes, "warning")
     steps = ["", *map(safe, imported.handover.splitlines()), ""] if imported.handover else []
     summary = f"{count(len(imported.addresses), 'resource')}. Nothing was changed."

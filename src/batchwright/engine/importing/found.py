@@ -12,10 +12,12 @@ from batchwright.resources.rules import RULES
 from batchwright.resources.tags import STACK
 from batchwright.resources.values import Address, Json, Kind, Unknown, leaves
 from batchwright.stack.links import task_targets
+from batchwright.stack.nodes import DEEPEST, is_deeper_than
 
 # Stands for a value that its source marks secret.
 SECRET = Unknown("(secret)")
 ALL_TAGS = "batchwright:*"  # among recorded tags: all that are not listed are secret
+TOO_DEEP = f"it is nested deeper than a stack file's limit of {DEEPEST} levels"
 # After a `$`, a reference would read as the escape `$${{`.
 ARN = re.compile(
     r"(?<![\w$])arn:[a-z-]+:(?:batch|states):[a-z0-9-]+:\d{12}:"
@@ -38,7 +40,7 @@ class Found:
     live: Live | None = None
     origins: list[str] = field(default_factory=list)  # its Terraform addresses or Pulumi URNs
     marked: Json = field(default_factory=dict)  # the recorded request and tags, with SECRET in places
-    fault: str = ""  # why the recorded request cannot be used
+    fault: str = ""  # why the request cannot be used
     notes: list[Problem] = field(default_factory=list)
 
     @property
@@ -55,6 +57,11 @@ class Found:
         problem = Problem(cause, remedy, str(self.address))
         if problem not in self.notes:
             self.notes.append(problem)
+
+    def drop_if_too_deep(self) -> None:
+        """A stack file could not hold it, under its section and its key."""
+        if is_deeper_than(DEEPEST - 2, self.request):
+            self.request, self.fault = {}, TOO_DEEP
 
     def linked_names(self) -> Iterator[tuple[Kind, str]]:
         if self.kind is Kind.COMPUTE_ENVIRONMENT:
@@ -78,7 +85,12 @@ class Found:
 
 def of_live(live: Live) -> Found:
     name = live.logical_name if live.owner else live.name
-    found = Found(live.kind, name, live.arn, RULES[live.kind].request_of(live), live.tags, {live.name})
+    found = Found(live.kind, name, live.arn, {}, live.tags, {live.name})
+    try:
+        found.request = RULES[live.kind].request_of(live)
+    except RecursionError:
+        found.fault = TOO_DEEP
+    found.drop_if_too_deep()
     found.live, found.number = live, live.revision
     if live.kind is Kind.LAUNCH_TEMPLATE:
         found.aliases.add(live.data["LaunchTemplateId"])

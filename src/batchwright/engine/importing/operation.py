@@ -19,7 +19,7 @@ from batchwright.engine.importing.stack_text import entries_of, stack_text
 from batchwright.resources import masking, tags
 from batchwright.resources.problems import BatchwrightError, Problem
 from batchwright.stack.load import load_stack_text
-from batchwright.stack.text import decode, read_text
+from batchwright.stack.text import decode, read_text, within_memory
 
 Source = str | os.PathLike[str]
 Connect = Callable[[str | None], Aws]
@@ -56,11 +56,7 @@ def from_file(
     place = os.fspath(source)
     if place.startswith("s3://") and offline:
         raise BatchwrightError(Problem("It cannot be read offline", "Download it, and give the file.", place))
-    if place.startswith("s3://"):
-        text = decode(AwsLookups(connect(None)).read_object(place), place)
-    else:
-        text = read_text(Path(place))
-    records = read_records(tool, text, place)
+    records = within_memory(lambda: _read(connect, tool, place), place)
     home = _home(records, region, place)
     fallback = Problem("Written from the recorded attributes, which AWS may no longer hold")
     if not offline:
@@ -76,6 +72,18 @@ def from_file(
     chosen = selection.from_records(records, None, stack, names, home[0])
     chosen.notes.insert(0, fallback)
     return _written(chosen, home, None, records)
+
+
+def _read(connect: Connect, tool: Tool, place: str) -> Records:
+    if place.startswith("s3://"):
+        text = decode(AwsLookups(connect(None)).read_object(place), place)
+    else:
+        text = read_text(Path(place))
+    try:
+        return read_records(tool, text, place)
+    except RecursionError:
+        cause = "Its values are nested too deeply to read"
+        raise BatchwrightError(Problem(cause, "Import by name from the account.", place)) from None
 
 
 def _require_usable_name(stack: str) -> None:

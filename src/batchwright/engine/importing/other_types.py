@@ -57,7 +57,7 @@ def read(kind: Kind, attributes: Mapping[str, Any]) -> Translation:
         errors = error.problems
     try:  # even after an error, because the caller needs to know which fields are secret
         request.get("LaunchTemplateData", request).update(_decoded(readable))
-    except ValueError:
+    except (ValueError, RecursionError):
         errors = (Problem(f"its {next(iter(readable))} cannot be decoded"),)
     warnings = tuple(Problem(f"the attribute {key} is not known here, and is left out") for key in unknown)
     return Translation(name, request, attributes.get("tags") or {}, errors=errors, warnings=warnings)

@@ -92,9 +92,10 @@ def _add(records: Records, dialect: Dialect, type_name: str, origin: str, attrib
     found = Found(kind, given.name, arn, given.request, _tags(values), origins=[origin])
     found.notes = [Problem(warning.cause, warning.remedy, str(found.address)) for warning in given.warnings]
     if given.errors:
-        found.fault = given.errors[0].cause
+        found.fault = f"its recorded attributes cannot be read: {given.errors[0].cause}"
+    found.drop_if_too_deep()
     if attributes.secret_paths:  # an argument that could not be read may hold one of them
-        marked = {**given.request, "tags": found.tags}
+        marked = {**found.request, "tags": found.tags}
         found.marked = map_leaves(marked, lambda leaf: SECRET if isinstance(leaf, Unknown) else leaf)
     found.number = _number(values, "revision", "latest_version", "latestVersion")
     if kind is Kind.LAUNCH_TEMPLATE:

@@ -46,7 +46,7 @@ class Selection:
         if found.kind is Kind.LAUNCH_TEMPLATE and _is_managed(found):
             return "AWS manages it"  # (LT8)
         if found.fault:
-            return f"its recorded attributes cannot be read: {found.fault}"
+            return found.fault
         return "another resource has the same name" if found.address in self.chosen else ""
 
 

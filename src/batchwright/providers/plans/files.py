@@ -9,7 +9,7 @@ from batchwright.hazards.planned import ToolPlan
 from batchwright.providers.plans import pulumi, terraform
 from batchwright.resources.problems import BatchwrightError, Problem
 from batchwright.stack.marked import load_json
-from batchwright.stack.text import LARGEST_FILE, ZipArchiveError, decode, read_text
+from batchwright.stack.text import LARGEST_FILE, ZipArchiveError, decode, read_text, read_up_to, within_memory
 
 _EITHER = (
     "Give the output of `terraform show -json PLAN`, where PLAN is from `terraform plan -out=PLAN`, "
@@ -25,8 +25,16 @@ _FOR_PEOPLE = re.compile(
 
 def read_plan(source: Path | BinaryIO) -> ToolPlan:
     place = str(source) if isinstance(source, Path) else "standard input"
+    return within_memory(lambda: _read(source, place), place)
+
+
+def _read(source: Path | BinaryIO, place: str) -> ToolPlan:
     try:
-        text = read_text(source) if isinstance(source, Path) else decode(source.read(LARGEST_FILE + 1), place)
+        text = (
+            read_text(source) if isinstance(source, Path) else decode(read_up_to(source, LARGEST_FILE), place)
+        )
+    except OSError as error:
+        raise BatchwrightError(Problem(f"it cannot be read: {error.strerror}", _EITHER, place)) from None
     except ZipArchiveError:
         cause, remedy = "this is a binary plan file", "Check the output of `terraform show -json` on it."
         raise BatchwrightError(Problem(cause, remedy, place)) from None
@@ -37,7 +45,9 @@ def read_plan(source: Path | BinaryIO) -> ToolPlan:
             return terraform.read(document, place)
         if keys & {"steps", "changeSummary", "diagnostics"}:
             return pulumi.read(document, place)
-    except (LookupError, TypeError, AttributeError, ValueError, RecursionError):
+    except RecursionError:
+        raise BatchwrightError(Problem("its values are nested too deeply to read", _EITHER, place)) from None
+    except (LookupError, TypeError, AttributeError, ValueError):
         raise BatchwrightError(Problem("this is not a complete plan or preview", _EITHER, place)) from None
     cause, remedy = _mistake(document) or ("this is neither a Terraform plan nor a Pulumi preview", _EITHER)
     raise BatchwrightError(Problem(cause, remedy, place))
