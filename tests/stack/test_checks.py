@@ -65,6 +65,7 @@ C, R = "containerProperties.", "computeResources."
 SECRET_ARN = "arn:aws:secretsmanager:eu-west-1:123456789012:secret:db-AbCdEf"
 WAIT = "definition.States.a."
 ERRORS = [
+    ("ec2", C + "image", "x" * 5000, "too long for a name"),
     ("ec2", C + "image", "REPLACE_IMAGE_URI", "unfilled placeholder"),
     ("ec2", C + "image", "registry.example.com/__IMAGE__:1", "unfilled placeholder"),
     ("ec2", C + "jobRoleArn", "arn:aws:iam::ACCOUNT_ID:role/x", "unfilled placeholder"),

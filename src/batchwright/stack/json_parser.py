@@ -154,6 +154,8 @@ class _Parser:
                 "an unfinished string",
                 "Close it, and write a line break as \\n and a tab as \\t.",
             )
+        elif self._token == "`":
+            remedy = "Remove the Markdown fences around the text."
         elif self._token in ("/", "#"):
             found, remedy = "a comment", 'JSON has no comments: use a "_comment" key, or YAML.'
         elif self._token in "'\u2018\u2019\u201c\u201d":

@@ -12,6 +12,7 @@ from batchwright.resources.values import Deferred, Path
 
 PLACEHOLDER_REMEDY = "Fill it in, or use an expression such as ${{ vars.NAME }}."
 
+_LONGEST_NAME = 4096  # an ARN has at most 2,048 characters
 _TEMPLATE_SYNTAX = re.compile(
     r"\$\{|\{\{|\$\(|\$[A-Z_]{2}|<[^<>]+>|\[[A-Za-z_][\w -]*\]|\{[A-Za-z_][\w-]*\}|%[A-Z_]{2,}%"
 )
@@ -83,7 +84,9 @@ def check_identifiers(request: Field) -> None:
 
 def _check_identifier(place: Field, name: str, value: Any) -> None:
     text = value if type(value) is str else ""
-    if _is_certainly_unfilled(name, value):
+    if len(text) > _LONGEST_NAME:
+        place.error(f"{name} has {len(text):,} characters, which is too long for a name", "Check its quotes.")
+    elif _is_certainly_unfilled(name, value):
         place.error(f"{name} holds an unfilled placeholder: {str(value)!r}", PLACEHOLDER_REMEDY)
     elif text != "".join(text.split()) and name not in _KEY_PAIRS:
         if name in _PASSED_ON:
