@@ -12,7 +12,7 @@ from batchwright.stack.definitions import read_definition
 from batchwright.stack.documents import Files
 from batchwright.stack.expressions import Expressions, Uses
 from batchwright.stack.nodes import FAILED, Node, describe, key_in
-from batchwright.stack.reader import ANY, TEXT, Reader, Shape
+from batchwright.stack.reader import ANY, OPTIONAL_NAME, TEXT, Reader, Shape
 from batchwright.stack.settings import LIFECYCLE, read_lifecycle, read_setting
 from batchwright.stack.shapes import TAGS, request_shape
 
@@ -102,10 +102,11 @@ class DraftReader:
             return own_entries if path is None else None
         named = own_entries.get(KINDS[address.kind].name_field)
         name = self._reader.expand(named).value if named else None
-        name = name if isinstance(name, str) else address.key
+        name = name if isinstance(name, str) and name.strip() else address.key
         base = self._request_in(self._files.document(path, at), address, name, at, is_file=True)
         if base is None:
             return None
+        self._expressions.count_copy(at.holding(base), at)
         if nested := base.pop("from", None):
             self._report.error(nested, "a file named by `from` cannot have a `from`", "Merge the two files.")
         if "definitionFile" in own_entries:
@@ -142,11 +143,11 @@ class DraftReader:
             if name == "tags":
                 draft.tags |= self.read_tags(node)
             elif name == info.name_field:
-                request[name] = self._read_name(node, name)
+                request[name] = self._read_name(node, name) or draft.address.key
             elif name == "lifecycle":
                 draft.lifecycle = read_lifecycle(self._reader, node)
-            else:
-                request[name] = self._reader.read(node, shape.members[name], name)
+            elif (value := self._reader.read(node, shape.members[name], name)) is not None:
+                request[name] = value
         if kind is Kind.JOB_DEFINITION:
             request.setdefault("type", "multinode" if request.get("nodeProperties") else "container")
         elif kind is Kind.COMPUTE_ENVIRONMENT and "computeResources" in request:
@@ -159,7 +160,7 @@ class DraftReader:
 
     def _read_name(self, node: Node, field: str) -> Any:
         with self._expressions.tracking() as uses:
-            name = self._reader.read(node, TEXT, field)
+            name = self._reader.read(node, OPTIONAL_NAME, field)
         self._expressions.uses.add(uses)
         if uses.secrets:
             self._report.error(node, "a name cannot hold a secret", "It is shown everywhere: use a variable.")
@@ -176,6 +177,7 @@ class DraftReader:
             node = (
                 self._files.document(path, file, holes=True) if isinstance(path, str) else file.holding(path)
             )
+            self._expressions.count_copy(node, file)
         if node is None:
             remedy = "Add `definition` or `definitionFile`."
             self._report.error(draft.at, "the state machine has no definition", remedy)
@@ -218,8 +220,9 @@ def _merged(base: Node, over: Node, shape: Shape) -> Node:
     if shape.type not in ("structure", "map"):
         return over
     entries = dict(base.value)
+    by_lower_case = {key.lower(): key for key in reversed(entries)} if shape.type == "structure" else {}
     for key, node in over.value.items():
-        old = key_in(base.value, key) if shape.type == "structure" else key if key in base.value else None
+        old = key if key in base.value else by_lower_case.get(key.lower())
         if old in entries:
             member = shape.item or shape.members.get(shape.by_lower_case.get(key.lower(), ""), ANY)
             node = _merged(entries.pop(old), node, member)
