@@ -1,5 +1,7 @@
 """No phantom change (P5), and recovery from changes made by hand (P6)."""
 
+from datetime import timedelta
+
 import pytest
 
 from batchwright import BatchwrightError
@@ -261,5 +263,5 @@ def test_a_namesake_that_is_not_ours_is_refused_and_untouched(world, section, ow
 def test_a_machine_too_new_for_the_tagging_api_is_still_removed(make_world):
     world = make_world(tagging_lag_seconds=120)
     world.apply(pipeline())
-    world.apply(pipeline(stateMachines={}))
+    world.apply(pipeline(stateMachines={}), grace=timedelta())
     assert world.sandbox.machines == {}

@@ -17,9 +17,9 @@ from tests.simulation.guards import GUARDS
 
 def first_to_notice(seeds, guard):
     with pytest.MonkeyPatch.context() as patch:
-        GUARDS[guard](patch)
+        GUARDS[guard].take_out(patch)
         for seed in seeds:
-            if (failure := failure_of(seed)[1] or "").startswith("Broken"):
+            if (failure := failure_of(seed)[1] or "").startswith(f"[{GUARDS[guard].invariant}]"):
                 print(f'"{guard}": {seed},  # {failure[:150]}', flush=True)
                 return True
     print(f"no seed notices that this is missing: {guard}", flush=True)

@@ -1,51 +1,33 @@
-"""One seed: edits, applies, work and meddling under faults; then calm, and the checks on where it ends."""
+"""One seed: edits, deploys, work and meddling under faults; then calm, and the checks on where it ends."""
 
 import json
 import tempfile
+import threading
 from collections import Counter
 from datetime import timedelta
 from functools import cache
 from pathlib import Path
 from random import Random
 
-from botocore import xform_name
-
 from batchwright import BatchwrightError, Deployment
-from batchwright.sandbox import AwsError, LostReply, ManualClock, Sandbox, Switches, throttled
-from tests.simulation.invariants import Broken, Watcher
-from tests.simulation.people import STACK, People
-from tests.simulation.stacks import Author
+from batchwright.resources.durations import parse_duration
+from batchwright.sandbox import ManualClock, Sandbox
+from tests.simulation import stacks
+from tests.simulation.account import STACK
+from tests.simulation.connection import DirectSession, LockObject
+from tests.simulation.ending import check_end_state
+from tests.simulation.faults import Crash, Faults, random_switches
+from tests.simulation.invariants import Broken, Invariant, Operation, Watcher
+from tests.simulation.meddlers import Meddlers
+from tests.simulation.provider import PROVIDER_STACK, Tool
 from tests.simulation.turns import Turns
+from tests.simulation.workers import STREAM_INTERVAL, Workers
 from tests.world import ENGINE
 
 _DAY = 86400
-_MOST_CALLS = 60_000
-
-
-class Crash(BaseException):
-    """The process dies: no handler of the engine's may run on."""
-
-
-class _DirectSession:
-    """Hands the engine's calls straight to the sandbox, several times faster than botocore's clients."""
-
-    def __init__(self, sandbox):
-        self._sandbox = sandbox
-
-    def create_client(self, service, region, config):
-        return _DirectClient(self._sandbox, service)
-
-
-class _DirectClient:
-    def __init__(self, sandbox, service):
-        self._sandbox, self._service = sandbox, service
-
-    def __getattr__(self, method):
-        operation = method.title().replace("_", "")
-        assert xform_name(operation) == method
-        if operation == "DescribeAutoScalingGroups":  # moto's, slow, and no one here makes any
-            return lambda **params: {}
-        return lambda **params: self._sandbox.call(self._service, operation, params, caller=ENGINE)
+_MOST_CALLS = 100_000
+# A version holds a head revision, which holds its child: each gets a grace period of its own.
+_MOST_PRUNES = 6
 
 
 @cache
@@ -53,39 +35,36 @@ def _shared_sandbox():
     return Sandbox()
 
 
-def _switches(random):
-    """Every yes-or-no switch both ways, and lags up to what the engine allows for."""
-    flips = {
-        name: random.random() < 0.5 for name, value in vars(Switches()).items() if isinstance(value, bool)
-    }
-    return Switches(
-        **flips,
-        settle_seconds=random.choice((0.2, 0.5, 0.5, 4)),
-        deleted_lingers_seconds=random.choice((0, 2)),
-        relationship_lingers_seconds=random.choice((0, 1, 8)),
-        old_definition_seconds=random.choice((0, 1, 3)),
-        old_definition_chance=random.choice((0.5, 1)),
-        page_size_cap=random.choice((None, None, None, 2)),
-    )
-
-
 class Episode:
     def __init__(self, seed, *, real_clients=False, log=lambda line: None):
         self.random = random = Random(seed)
         self.sandbox = sandbox = _shared_sandbox()
-        sandbox.reset(clock=ManualClock(), switches=_switches(random), seed=seed)
-        self.session = sandbox.session(ENGINE) if real_clients else _DirectSession(sandbox)
+        sandbox.reset(clock=ManualClock(), switches=random_switches(random), seed=seed)
+        self._uses_a_provider = random.random() < 0.12
+        self._has_a_stream = random.random() < 0.15
+        self._has_a_lock = random.random() < 0.25 and not self._uses_a_provider and not real_clients
+        self.author = stacks.Author(
+            random, batch_only=self._uses_a_provider, is_cramped=self._has_a_stream, has_lock=self._has_a_lock
+        )
+        self.counts = Counter({"with a provider": self._uses_a_provider, "with a stream": self._has_a_stream})
         self.turns = Turns(sandbox.clock)
-        self.author = Author(random)
-        self.people = People(sandbox, random)
-        self.watcher = Watcher(sandbox, self.people)
-        self.counts = Counter()
+        self.faults = Faults(sandbox, random, self.counts)
+        broken_by_hand, lock = set(), LockObject()
+        self.workers = Workers(sandbox, random, broken_by_hand)
+        self.meddlers = Meddlers(sandbox, random, broken_by_hand)
+        self._stack = PROVIDER_STACK if self._uses_a_provider else "sim"
+        self.watcher = Watcher(sandbox, self._stack, broken_by_hand, lock)
+        # A crash between a write and the record of its echo leaves a revision that seems to differ.
+        self.watcher.may_duplicate = self.faults.reshapes_reads
+        self._running = threading.local()
+        direct = DirectSession(sandbox, lock, lambda: self._running.operation)
+        self._session = sandbox.session(ENGINE) if real_clients else direct
         self._log = log
-        self._fault_rate = self._crash_rate = self._work_rate = 0.0
-        self._denied = None
-        self._has_crashed = False
+        self._work_rate = 0.0
+        self._stream_fed_at = self.now()
+        self._tool_state = {}
         self._images = {}
-        self._undisturbed = Counter()
+        self._called_for = Counter()  # revisions, by definition
         sandbox.before_call.append(self._before_call)
         sandbox.after_call.append(self._after_call)
 
@@ -94,8 +73,8 @@ class Episode:
 
     def sleep(self, seconds):
         """The engine's clock. Long polls oversleep, so that hours of waiting take few passes."""
-        self.turns.sleep(seconds * 30 if seconds > 7 else seconds)
-        self._maybe_work()
+        longest = 200 if self._has_a_lock else 600
+        self._pass(min(longest, seconds * 30) if seconds > 7 else seconds)
 
     def log(self, line):
         line = line.replace(f"{self._directory}/", "")
@@ -104,7 +83,7 @@ class Episode:
     def run(self):
         with tempfile.TemporaryDirectory() as directory:
             self._directory = Path(directory)
-            self._operate(self._deployment(), "apply")
+            self._operate(self._write_file(), "apply")
             for _ in range(self.random.randint(2, 4)):
                 self._between_deploys()
                 self._deploy()
@@ -116,58 +95,109 @@ class Episode:
         self.counts.update(call.operation for call in self.sandbox.writes(ENGINE) if call.performed)
         return self.counts
 
-    def _between_deploys(self):
-        for _ in range(self.random.randint(0, 5)):
-            self._act(self.people.meddle if self.random.random() < 0.25 else self.people.work)
-            self.sandbox.advance(self.random.choice((0, 0, 0, 0.3, 2, 2, 5, 45)))
-        if self.random.random() < 0.15:
-            self.sandbox.advance(self.random.choice((200, 3600, 2 * _DAY)))
-        self.watcher.check_casualties()
+    def _pass(self, seconds):
+        """Time goes by, and so does the work."""
+        while self._has_a_stream:
+            if (self.now() - self._stream_fed_at).total_seconds() >= STREAM_INTERVAL:
+                self._stream_fed_at = self.now()
+                self.workers.feed_the_stream()
+            if seconds <= STREAM_INTERVAL:
+                break
+            self.turns.sleep(STREAM_INTERVAL)
+            seconds -= STREAM_INTERVAL
+        self.turns.sleep(seconds)
+        if self.random.random() < self._work_rate * (8 if seconds > 5 else 1):
+            self._act(self.workers.work)
 
     def _act(self, action):
         if name := action():
             self.log(f"people: {name}")
 
-    def _maybe_work(self):
-        if self.random.random() < self._work_rate:
-            self._act(self.people.work)
+    def _between_deploys(self):
+        for _ in range(self.random.randint(0, 6)):
+            self._act(self.meddlers.meddle if self.random.random() < 0.3 else self.workers.work)
+            self._pass(self.random.choice((0, 0, 0, 0.3, 2, 2, 5, 45)))
+        if self.random.random() < 0.15:
+            self.sandbox.advance(self.random.choice((200, 3600, 2 * _DAY)))
+        self._pass(300 * self._has_a_stream)
+        self.watcher.check_casualties()
 
     def _deploy(self):
         random = self.random
-        self._work_rate = random.choice((0, 0.02, 0.06))
-        self._fault_rate = random.choice((0, 0.01, 0.06))
-        self._crash_rate = random.choice((0, 0, 0.05, 0.15))
-        reads = ("ListExecutions", "ListJobs", "DescribeJobs", "ListRules", "ListPipes", "GetSchedule")
-        self._denied = random.choice(reads) if random.random() < 0.1 else None
-        if random.random() < 0.35:
-            self.sandbox.stale_reads(random.choice((0.2, 0.6)), 3)
-            self.watcher.may_duplicate = True
-        earlier = self._deployment()
+        self._work_rate = random.choice((0, 0.02, 0.05))
+        self.log(f"faults: {self.faults.choose()}")
+        self.watcher.may_duplicate |= self.faults.hides_writes
+        earlier = self._write_file()
         if random.random() < 0.85:
             self.log(f"edit: {self.author.edit()}")
         wait = timedelta(seconds=random.choice((0, 0, 0, 20, 600)))
-        kind = random.random()
-        if kind < 0.12:
-            self._race(earlier if random.random() < 0.5 else self._deployment(), self._deployment(), wait)
-        elif kind < 0.22:
-            self._operate(earlier, "prune")
-        else:
-            self._operate(self._deployment(), "apply", wait=wait)
+        ways = [self._apply] * 12 + [self._prune] * 2
+        if not self._uses_a_provider:
+            ways += [self._race, self._target, self._roll_back] * 2 + [
+                self._destroy,
+                self._adopt,
+                self._truncate,
+            ]
+        random.choice(ways)(earlier, wait)
 
-    def _race(self, one, other, wait):
+    def _apply(self, earlier, wait):
+        self._operate(self._write_file(), "apply", wait=wait)
+
+    def _prune(self, earlier, wait):
+        self._operate(earlier, "prune")
+
+    def _race(self, earlier, wait):
         self.counts["races"] += 1
-        self.watcher.is_racing = self.watcher.may_duplicate = True
-        self._undisturbed.update(self.author.choices["definitions"].keys() | self._images.keys())
-        delay = self.random.choice((0, 0.05, 0.5, 3))
-        runs = [(lambda run=run: self._operate(run, "apply", wait=wait)) for run in (one, other)]
-        self.turns.run(zip(runs, self.random.sample([0, delay], 2), strict=True))
-        self._undisturbed.update(self.author.choices["definitions"].keys() | self._images.keys())
+        files = earlier if self.random.random() < 0.5 else self._write_file(), self._write_file()
+        self.watcher.is_racing = not self._has_a_lock
+        self.watcher.may_duplicate = True
+        self._called_for.update(stacks.DEFINITIONS * 2)
+        delays = self.random.sample([0, self.random.choice((0, 0.05, 0.5, 3, 320))], 2)
+        runs = [(lambda file=file: self._operate(file, "apply", wait=wait)) for file in files]
+        self.turns.run(zip(runs, delays, strict=True))
         self.watcher.is_racing = False
 
-    def _deployment(self):
+    def _target(self, earlier, wait):
+        """What is in the file, or has just left it."""
+        file = self._write_file()
+        sections = ("jobDefinitions", "jobDefinitions", "jobQueues", "computeEnvironments", "stateMachines")
+        section = self.random.choice(sections)
+        keys = {key for one in (earlier, file) for key in json.loads(one.read_text())[section]}
+        self.counts["targeted"] += 1
+        self._operate(file, "apply", wait=wait, targets=[f"{section}.{self.random.choice(sorted(keys))}"])
+
+    def _roll_back(self, earlier, wait):
+        self._apply(earlier, wait)
+        name = self.random.choice(sorted(self.author.file()["jobDefinitions"]))
+        self._called_for.update([name, name])
+        self._operate(self._write_file(), "rollback", name=name, to=self.random.choice((None, 1)))
+
+    def _destroy(self, earlier, wait):
+        self._called_for.update(stacks.DEFINITIONS)
+        self._operate(earlier, "destroy")
+
+    def _truncate(self, earlier, wait):
+        self._called_for.update(stacks.DEFINITIONS)
+        file = self._directory / "truncated.json"
+        file.write_text(json.dumps(self.author.truncated_file()))
+        self._operate(file, "apply", wait=wait)
+
+    def _adopt(self, earlier, wait):
+        """Someone has taken the stack's tag off a queue. If the adoption fails, they put it back."""
+        file = self._write_file()
+        queue = self.sandbox.queues.get(self.random.choice(sorted(self.author.choices["queues"])))
+        if queue is not None and queue.status != "DELETING" and len(queue.tags) < 40:
+            self.meddlers.call("batch", "UntagResource", resourceArn=queue.arn, tagKeys=[STACK])
+            self.sandbox.advance(5)
+            self._called_for.update(stacks.DEFINITIONS)  # it adopts their revisions too
+            self._operate(file, "apply", wait=wait, adopt=True)
+            self.meddlers.call("batch", "TagResource", resourceArn=queue.arn, tags={STACK: self._stack})
+            self.sandbox.advance(5)
+
+    def _write_file(self):
         choices = self.author.choices
         for name, image in choices["definitions"].items():
-            self._undisturbed[name] += self._images.get(name) != image
+            self._called_for[name] += self._images.get(name) != image
         self._images = dict(choices["definitions"])
         self.watcher.may_move_their_queue |= any(
             e["moves_foreign_queues"] for e in choices["environments"].values()
@@ -175,25 +205,33 @@ class Episode:
         file = self._directory / f"{len(self.author.history)}.json"
         if not file.exists():
             file.write_text(json.dumps(self.author.file()))
-        return Deployment(
-            file, region="us-east-1", session=self.session, clock=self, concurrency=1, on_event=self._on_event
-        )
+        return file
 
-    def _on_event(self, event):
-        self.log(f"  {event.kind}: {event.address}: {event.message}")
+    def _front_end(self, file):
+        connection = {"region": "us-east-1", "session": self._session, "clock": self, "concurrency": 1}
+        connection["on_event"] = lambda event: self.log(f"  {event.kind}: {event.address}: {event.message}")
+        if self._uses_a_provider:
+            return Tool(file, self._tool_state, **connection)
+        return Deployment(file, **connection)
 
-    def _operate(self, deployment, operation, **options):
-        self.log(f"{operation} {options}")
-        self.counts[operation] += 1
+    def _operate(self, file, command, /, **options):
+        self.log(f"{command} {file.name} {options}")
+        self.counts[command] += 1
+        waits = command != "destroy" and not self._uses_a_provider
+        grace = parse_duration(self.author.choices["retention"]["grace"]) if waits else timedelta()
+        is_whole = command == "apply" and "targets" not in options and not self._uses_a_provider
+        creations = self.watcher.lacking(json.loads(file.read_text())) if is_whole else []
+        self._running.operation = Operation(command, grace, self._has_a_lock, creations, "adopt" in options)
         try:
-            result = getattr(deployment, operation)(**options)
+            result = getattr(self._front_end(file), command)(**options)
         except Crash:
             self.log("crash")
             self.counts["crashes"] += 1
         except BatchwrightError as error:
             self.log(f"refused: {error}")
         else:
-            self.log(f"ended: {[*map(str, result.failures)]} pending {result.pending}")
+            if command != "plan":
+                self.log(f"ended: {[*map(str, result.failures)]} pending {result.pending}")
             return result
         return None
 
@@ -201,117 +239,57 @@ class Episode:
         if call.caller != ENGINE:
             return
         if len(self.sandbox.calls) > _MOST_CALLS:
-            raise Broken("the engine does not come to an end")
-        random = self.random
-        self.turns.sleep(random.random() * 0.03)
-        self._maybe_work()
+            raise Broken(Invariant.CONVERGES, "the engine does not come to an end")
+        operation = self._running.operation
+        if operation.has_crashed:
+            raise Crash
+        self._pass(self.faults.latency(call))
         if call.is_write:
-            self.watcher.before_write(call)
-            if random.random() < self._crash_rate / 2:
-                raise Crash
-        if call.operation == self._denied:
-            raise AwsError("AccessDeniedException", "not allowed", 403)
-        if random.random() < self._fault_rate:
-            self.counts["throttles and 5xx"] += 1
-            raise random.choice((throttled(call.service), AwsError("ServerException", "oops", 500)))
+            self.watcher.before_write(call, operation)
+        self.faults.before(call, operation)
 
     def _after_call(self, call):
-        if call.caller != ENGINE:
-            return
-        self.watcher.after_call(call)
-        if call.is_write and self.random.random() < self._crash_rate / 2:
-            raise Crash
-        if self.random.random() < self._fault_rate * (3 if call.is_write else 0.3):
-            self.counts["lost replies"] += 1
-            raise self.random.choice((LostReply(), AwsError("ServerException", "oops", 500)))
+        if call.caller == ENGINE:
+            self.watcher.after_call(call, self._running.operation)
+            self.faults.after(call, self._running.operation)
 
     def _settle(self):
-        """Faults stop. One apply under the work; a prune once it has ended, and one after the grace."""
-        self._fault_rate = self._crash_rate = self._work_rate = 0.0
-        self._denied = None
-        self.sandbox.stale_reads(0)
-        self.watcher.may_duplicate = False
-        self.people.withdraw_what_blocks()
-        self.sandbox.advance(5)
-        deployment = self._deployment()
-        self._require_ok(self._operate(deployment, "apply", wait=timedelta(hours=6)))
-        self._require_empty(deployment.plan().changes)
+        """Faults stop. One apply under the work; then prunes, once it has ended and after each grace."""
+        self._work_rate = 0.0
+        self.faults.stop()
+        self.watcher.may_duplicate = self.faults.reshapes_reads
+        self.meddlers.withdraw_what_blocks()
+        self.sandbox.advance(301 if self._has_a_lock else 5)  # a dead run's lease
+        # A provider sees a queue without its environments, so it cannot roll one that a stream keeps busy.
+        self._has_a_stream &= not self._uses_a_provider
+        file = self._write_file()
+        self._require_ok(self._operate(file, "apply", wait=timedelta(hours=6)))
+        if changes := self._operate(file, "plan").changes:
+            raise Broken(Invariant.CONVERGES, f"the plan is not empty: {changes}")
+        self._has_a_stream = False
         self.sandbox.advance(15 * _DAY)
-        self.people.withdraw_pins()
+        self.meddlers.withdraw_pins()
         self.sandbox.advance(60)
-        self._require_ok(self._operate(deployment, "prune"))
-        if self.author.choices["retention"]["grace"] != "0s":
+        for _ in range(_MOST_PRUNES):
+            result = self._require_ok(self._operate(file, "prune"))
+            if not result.pending and all(_is_within_keep(note.message) for note in result.kept):
+                break
             self.sandbox.advance(2 * _DAY)
-            self._require_ok(self._operate(deployment, "prune"))
-        plan = deployment.plan()
-        self._require_empty(plan.changes + plan.housekeeping)
+        plan = self._operate(file, "plan")
+        if plan.changes:
+            raise Broken(Invariant.CONVERGES, f"the plan is not empty after the prunes: {plan.changes}")
         self.watcher.check_casualties()
-        self._check_end_state()
+        duplicates = Counter(dict.fromkeys(stacks.DEFINITIONS, self.watcher.duplicates))
+        check_end_state(self.sandbox, self.author, self._called_for + self.meddlers.disturbances + duplicates)
 
     def _require_ok(self, result):
         if result is None or not result.ok:
-            raise Broken(f"a run without faults failed: {result and result.failures}")
+            raise Broken(Invariant.CONVERGES, f"it failed: {result and result.failures}")
+        return result
 
-    def _require_empty(self, changes):
-        if changes:
-            raise Broken(f"the plan is not empty: {changes}")
 
-    def _check_end_state(self):
-        box, file, choices = self.sandbox, self.author.file(), self.author.choices
-
-        def require(condition, what):
-            if not condition:
-                raise Broken(f"at the end, {what}")
-
-        logical = {name: one.tags.get("batchwright:name", name) for name, one in box.environments.items()}
-        require(
-            sorted(logical.values()) == sorted(choices["environments"]), f"the environments are {logical}"
-        )
-        for section, found in (
-            ("launchTemplates", box.templates),
-            ("jobQueues", box.queues),
-            ("stateMachines", box.machines),
-        ):
-            require(found.keys() == file.get(section, {}).keys(), f"{section} are {list(found)}")
-        for name, queue in box.queues.items():
-            listed = [logical[member] for member in queue.environment_names]
-            require(
-                listed == choices["queues"][name]["environments"] and queue.state == "ENABLED",
-                f"{name} lists {listed}",
-            )
-        for environment in box.environments.values():
-            require(environment.usable, f"{environment.name} takes no jobs")
-            if environment.template_id:
-                require(
-                    environment.template_version == max(box.templates["worker"].versions),
-                    "a template is stale",
-                )
-        keep = choices["retention"]["keep"]
-        require(
-            all(len(template.versions) <= keep for template in box.templates.values()), "old versions remain"
-        )
-        for name, disturbances in self.people.disturbances.items():
-            ours = [
-                revision
-                for revision in box.revisions.values()
-                if revision.name == name and STACK in revision.tags
-            ]
-            active = [revision for revision in ours if revision.status == "ACTIVE"]
-            require(
-                len(active) <= (keep if name in choices["definitions"] else 0),
-                f"old revisions of {name} remain",
-            )
-            most = self._undisturbed[name] + disturbances + self.watcher.duplicates
-            require(len(ours) <= most, f"{name} has had {len(ours)} revisions, and {most} were called for")
-            if name in choices["definitions"]:
-                image = active[-1].body["containerProperties"]["image"]
-                require(image == f"image:v{choices['definitions'][name]}", f"{name} runs {image}")
-                for machine, chosen in choices["machines"].items():
-                    if chosen["definition"] == name and chosen["form"] not in ("bare", "computed"):
-                        require(
-                            f'{active[-1].arn}"' in box.machines[machine].current.definition,
-                            f"{machine} is stale",
-                        )
+def _is_within_keep(message):
+    return "stays active" in message
 
 
 def failure_of(seed, **options):
@@ -319,5 +297,7 @@ def failure_of(seed, **options):
     episode = Episode(seed, **options)
     try:
         return episode.run(), None
-    except (Broken, Exception) as error:
+    except Broken as broken:
+        return episode.counts, str(broken)
+    except Exception as error:
         return episode.counts, f"{type(error).__name__}: {error}"

@@ -1,96 +1,176 @@
-"""The engine's guards, each with a way to take it out. The simulation must notice every one."""
+"""The engine's guards: a way to take each out, and the invariant that must then break."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from datetime import timedelta
+from typing import NamedTuple
 
-from batchwright.aws import client, job_scan, machine_scan, scans
+from batchwright.aws import client, job_scan, lock, machine_scan, scans
+from batchwright.engine import history
 from batchwright.planning import (
     context,
+    departures,
     drains,
     environments,
+    evidence,
     fleet,
     holders,
-    job_definitions,
+    machine_retention,
+    make_before_break,
+    ownership,
+    read_back,
     removals,
+    retention,
+    template_retention,
     wiring,
 )
+from batchwright.planning.tasks import Step
+from batchwright.resources import compute_environment, tags
 from batchwright.resources.desired import Source
+from batchwright.resources.mentions import NOTHING
+from batchwright.resources.values import Kind
+from tests.simulation.invariants import Invariant
 
 
-def without_holders(patch, unwanted):
-    holding = holders.HolderIndex.holding
-    patch.setattr(
-        holders.HolderIndex, "holding", lambda *args: [h for h in holding(*args) if not unwanted(h)]
-    )
+class Guard(NamedTuple):
+    invariant: Invariant
+    take_out: Callable
+
+
+def returning(owner, name, value):
+    return lambda patch: patch.setattr(owner, name, lambda *args, **options: value)
+
+
+def setting(owner, name, value):
+    return lambda patch: patch.setattr(owner, name, value)
+
+
+def changing(owner, name, change):
+    """Passes what the function returns through `change`."""
+
+    def take_out(patch):
+        function = getattr(owner, name)
+        patch.setattr(owner, name, lambda *args, **options: change(function(*args, **options)))
+
+    return take_out
 
 
 def ignoring(source):
-    return lambda patch: without_holders(patch, lambda holder: holder.source is source)
+    return changing(
+        holders.Holders, "of_revision", lambda found: [h for h in found if h.source is not source]
+    )
 
 
-def incomplete_scans(patch):
-    scan = scans.Scanner.scan
-    patch.setattr(scans.Scanner, "scan", lambda *args: replace(scan(*args), gaps=()))
+def together(*take_outs):
+    return lambda patch: [take_out(patch) for take_out in take_outs]
 
 
-def blind_retry(patch):
-    patch.setattr(client, "_READS", (*client._READS, "Register"))
+def every_revision(planning, name):
+    return list(planning.observed.named(Kind.JOB_DEFINITION, name))
 
 
-def ownership(patch):
-    def every_revision(planning, name):
-        return list(planning.observed.named(job_definitions.Kind.JOB_DEFINITION, name))
-
-    patch.setattr("batchwright.planning.retention.our_revisions", every_revision)
-
-
-def queue_jobs(patch):
-    def delete_at_once(planning, queue):
-        if queue.enabled:
-            return [removals.Step("disable", "UpdateJobQueue", {"jobQueue": queue.arn, "state": "DISABLED"})]
-        return [removals.Step("delete", "DeleteJobQueue", {"jobQueue": queue.arn})]
-
-    patch.setitem(removals._FINISH, removals.Kind.JOB_QUEUE, delete_at_once)
+def closing_at_once(planning, queue):
+    if queue.enabled:
+        return [Step("disable", "UpdateJobQueue", {"jobQueue": queue.arn, "state": "DISABLED"})]
+    return [Step("delete", "DeleteJobQueue", {"jobQueue": queue.arn})]
 
 
-def in_place_only_when_idle(patch):
-    why = environments._why_replace
-    patch.setattr(environments, "_why_replace", lambda *args: [r for r in why(*args) if " job" not in r])
-    patch.setattr("batchwright.resources.compute_environment.LONGEST_JOB_TIMEOUT_MINUTES", 30)
+def marks_from_before_the_scan(patch):
+    mark = ownership.mark
+    patch.setattr(
+        ownership,
+        "mark",
+        lambda planning, live, values, *rest: mark(planning, live, tags.stamped(values, planning.now), *rest),
+    )
+
+
+def marks_without_room(patch):
+    patch.setattr(ownership, "mark", lambda planning, *rest: ownership.tag(*rest))
 
 
 GUARDS = {
-    **{f"{source} hold a revision": ignoring(source) for source in Source},
-    "redrivable executions hold a revision": lambda patch: patch.setattr(
-        machine_scan, "_REDRIVABLE_FOR", timedelta()
+    **{f"{source} hold a revision": Guard(Invariant.REVISION_HELD, ignoring(source)) for source in Source},
+    "definitions hold a revision": Guard(Invariant.REVISION_HELD, ignoring(None)),
+    "redrivable executions hold a revision": Guard(
+        Invariant.REVISION_HELD, setting(machine_scan, "_REDRIVABLE_FOR", timedelta())
     ),
-    "a computed name delays the sweep": lambda patch: patch.setattr(
-        holders.HolderIndex, "computing_since_before", lambda *args: []
+    "an incomplete scan retires nothing": Guard(
+        Invariant.REVISION_HELD, changing(scans.Scanner, "holders", lambda scan: replace(scan, gaps=()))
     ),
-    "an incomplete scan retires nothing": incomplete_scans,
-    "a second look": lambda patch: patch.setattr(context.Context, "second_look", lambda *args: None),
-    "register is not retried blindly": blind_retry,
-    "only our revisions are retired": ownership,
-    "foreign queues are not moved": lambda patch: (
-        patch.setattr(environments, "_require_movable", lambda *args: None),
-        patch.setattr(wiring, "may_move", lambda fleet, queue, group: group.ours),
+    "what a job was submitted with holds": Guard(
+        Invariant.HEAD_JOBS_CAN_SUBMIT, returning(job_scan, "mentions_of_job", NOTHING)
     ),
-    "in place only when idle, with the longest timeout": in_place_only_when_idle,
-    "an environment drains before it goes": lambda patch: patch.setattr(
-        fleet.Fleet, "until_idle", lambda *args: None
+    "a name holds as an ARN does": Guard(
+        Invariant.HEAD_JOBS_CAN_SUBMIT,
+        changing(holders.Holders, "_naming", lambda found: [h for h in found if not h.word]),
     ),
-    "a queue's jobs end before an environment leaves it": lambda patch: patch.setattr(
-        wiring, "_until_detachable", lambda *args: None
+    "a computed name delays the sweep": Guard(
+        Invariant.CALLERS_SURVIVE, returning(holders.Holders, "may_compute_definition", [])
     ),
-    "array children count": lambda patch: patch.setattr(job_scan, "_is_parent", lambda job: False),
-    "the successor is attached first": lambda patch: patch.setattr(
-        drains, "_until_spared", lambda *args: None
+    "a computed name keeps a queue": Guard(
+        Invariant.CALLERS_SURVIVE, returning(holders.Holders, "may_compute_queue", [])
     ),
-    "a queue empties before it goes": queue_jobs,
-    "callers keep a queue or a machine": lambda patch: patch.setattr(
-        removals, "_callers", lambda planning: []
+    "a mark has the time of its write": Guard(Invariant.GRACE, marks_from_before_the_scan),
+    "Express executions are waited out": Guard(
+        Invariant.CALLERS_SURVIVE, returning(evidence, "unseen_work_lasts", timedelta())
     ),
-    "template versions in use stay": lambda patch: patch.setattr(
-        "batchwright.planning.template_retention.template_uses", lambda *args: []
+    "callers keep a queue": Guard(Invariant.CALLERS_SURVIVE, returning(holders.Holders, "of_queue", [])),
+    "executions keep a machine": Guard(
+        Invariant.CALLERS_SURVIVE, returning(holders.Holders, "of_machine", [])
     ),
+    "callers keep a version": Guard(Invariant.VERSION_HELD, returning(holders.Holders, "of_version", [])),
+    "only our versions are retired": Guard(
+        Invariant.OWNERSHIP, returning(machine_scan.state_machine, "is_our_version", True)
+    ),
+    "our versions are retired": Guard(Invariant.TIDY, returning(machine_retention, "plan", [])),
+    "a second look": Guard(Invariant.JOBS_SURVIVE, returning(context.Context, "second_look", None)),
+    "register is not retried blindly": Guard(
+        Invariant.NO_DUPLICATE, setting(client, "_READS", (*client._READS, "Register"))
+    ),
+    "only our revisions are retired": Guard(
+        Invariant.OWNERSHIP, setting(retention, "our_revisions", every_revision)
+    ),
+    "foreign queues are not moved": Guard(
+        Invariant.OWNERSHIP,
+        together(
+            returning(environments, "_require_movable", None),
+            setting(wiring, "may_move", lambda fleet, queue, group: group.ours),
+        ),
+    ),
+    "in place only when idle, with the longest timeout": Guard(
+        Invariant.JOBS_SURVIVE,
+        together(
+            changing(environments, "_why_replace", lambda why: [r for r in why if " job" not in r]),
+            setting(compute_environment, "LONGEST_JOB_TIMEOUT_MINUTES", 30),
+        ),
+    ),
+    "an environment drains before it goes": Guard(
+        Invariant.JOBS_SURVIVE, returning(fleet.Fleet, "until_idle", None)
+    ),
+    "a queue's jobs end before an environment leaves it": Guard(
+        Invariant.JOBS_SURVIVE, returning(wiring, "_until_detachable", None)
+    ),
+    "array children count": Guard(Invariant.JOBS_SURVIVE, returning(job_scan, "_is_parent", False)),
+    "the successor is attached first": Guard(
+        Invariant.QUEUE_SERVES, returning(drains, "_until_spared", None)
+    ),
+    "a queue empties before it goes": Guard(
+        Invariant.JOBS_SURVIVE, lambda patch: patch.setitem(removals._FINISH, Kind.JOB_QUEUE, closing_at_once)
+    ),
+    "template versions in use stay": Guard(
+        Invariant.TEMPLATE_VERSION_HELD, returning(template_retention, "template_uses", [])
+    ),
+    "creations come before removals": Guard(
+        Invariant.MAKE_BEFORE_BREAK, returning(make_before_break, "awaited", [])
+    ),
+    "what is removed has a grace period": Guard(
+        Invariant.GRACE, setting(removals, "_WORK_ON_FOR_THE_GRACE_PERIOD", ())
+    ),
+    "the lease is renewed": Guard(Invariant.LOCK, returning(lock.Lock, "renew", None)),
+    "a rollback looks for dead pins": Guard(Invariant.NO_DEAD_PIN, returning(history, "dead_pins", [])),
+    "a mark makes room for itself": Guard(Invariant.CONVERGES, marks_without_room),
+    "an environment that takes overflow is rolled": Guard(
+        Invariant.CONVERGES, returning(departures, "why_replace", [])
+    ),
+    "echoes are recorded": Guard(Invariant.CONVERGES, returning(read_back, "fingerprints", [])),
 }

@@ -2,16 +2,13 @@
 
 import json
 import re
+from dataclasses import dataclass, field
+from datetime import timedelta
+from enum import StrEnum
 
-from tests.simulation.people import REMOVED, STACK, THEIRS
+from tests.simulation.account import REMOVED, STACK, THEIRS
+from tests.simulation.workers import orders_of
 
-_CREATES = (
-    "RegisterJobDefinition",
-    "CreateComputeEnvironment",
-    "CreateJobQueue",
-    "CreateLaunchTemplate",
-    "CreateStateMachine",
-)
 _TARGET_FIELDS = (
     "resourceArn",
     "jobDefinition",
@@ -20,87 +17,194 @@ _TARGET_FIELDS = (
     "stateMachineArn",
     "LaunchTemplateId",
 )
+_WRITES_TO_A_TEMPLATE = ("CreateTags", "CreateLaunchTemplateVersion")
+_REDRIVABLE_FOR = 14 * 86400
+
+
+class Invariant(StrEnum):
+    JOBS_SURVIVE = "no job is killed"
+    CALLERS_SURVIVE = "no execution or trigger fails"
+    REVISION_HELD = "a revision stays while it is needed"
+    HEAD_JOBS_CAN_SUBMIT = "a head job can submit what it was told to"
+    VERSION_HELD = "a published version stays while it is needed"
+    TEMPLATE_VERSION_HELD = "a template version stays while it is used"
+    QUEUE_SERVES = "a queue keeps a usable environment"
+    OWNERSHIP = "only what is ours is written"
+    NO_DUPLICATE = "no revision repeats the one before it"
+    NO_DEAD_PIN = "no revision is born with a dead pin"
+    MAKE_BEFORE_BREAK = "nothing is removed before the plan's creations are ready"
+    GRACE = "a removed queue or machine works for the grace period"
+    LOCK = "no write without the lock"
+    CONVERGES = "a run without faults converges"
+    TIDY = "nothing is left over"
 
 
 class Broken(BaseException):
     """Not an Exception, so that nothing between the call and the simulation can swallow it."""
 
+    def __init__(self, invariant, detail):
+        super().__init__(f"[{invariant}] {detail}")
+        self.invariant = invariant
+
+
+@dataclass(eq=False)
+class Operation:
+    """One run of the engine."""
+
+    name: str
+    grace: timedelta
+    needs_lock: bool = False
+    creations: list = field(default_factory=list)  # (section, name) of what its file has and AWS lacked
+    adopts: bool = False
+    has_crashed: bool = False
+
 
 class Watcher:
-    def __init__(self, sandbox, people):
+    def __init__(self, sandbox, stack, broken_by_hand, lock):
         self.sandbox = sandbox
-        self.people = people
         self.may_move_their_queue = False
         self.may_duplicate = False
         self.is_racing = False
         self.duplicates = 0
+        self._stack = stack
+        self._broken_by_hand = broken_by_hand
+        self._lock = lock
         self._judged = 0
         self._served = {}
+        self._removed_at = {}
+        self._destroyed_at = 0.0
 
-    def before_write(self, call):
+    def lacking(self, file):
+        """What the file has, and AWS does not have ready for use."""
+        box = self.sandbox
+        ready = {
+            "computeEnvironments": {
+                one.tags.get("batchwright:name", one.name)
+                for one in box.environments.values()
+                if one.status in ("VALID", "UPDATING")
+            },
+            "jobQueues": {
+                name for name, queue in box.queues.items() if queue.status in ("VALID", "UPDATING")
+            },
+            "jobDefinitions": {one.name for one in box.state().revisions if one.status == "ACTIVE"},
+            "stateMachines": {name for name, machine in box.machines.items() if machine.status == "ACTIVE"},
+        }
+        return [
+            (section, name)
+            for section in ready
+            for name in file.get(section, ())
+            if name not in ready[section]
+        ]
+
+    def before_write(self, call, operation):
+        if call.service == "s3":
+            return
+        if operation.needs_lock and not self._lock.is_held_by(operation, self.sandbox.clock.now()):
+            raise Broken(Invariant.LOCK, call.operation)
         target = self._target(call)
-        if target is not None and target.tags.get(STACK) != "sim":
+        if (
+            target is not None
+            and target.tags.get(STACK, self._stack if operation.adopts and target.name != THEIRS else None)
+            != self._stack
+        ):
             is_a_move = target.name == THEIRS and set(call.params) == {"jobQueue", "computeEnvironmentOrder"}
             if not (is_a_move and self.may_move_their_queue):
-                raise Broken(f"{call.operation} on {target.arn}, which is not ours")
+                raise Broken(Invariant.OWNERSHIP, f"{call.operation} on {target.arn}")
+        if call.operation == "DeleteStateMachineVersion":
+            self._check_version_unheld(call.params["stateMachineVersionArn"])
         self._served = {queue.name: self._serves(queue) for queue in self.sandbox.queues.values()}
 
-    def after_call(self, call):
+    def after_call(self, call, operation):
+        if operation.name == "destroy":
+            self._destroyed_at = self.sandbox.clock.now().timestamp()
         self.check_casualties()
-        if not (call.is_write and call.performed):
+        if not (call.is_write and call.performed) or call.service == "s3":
             return
-        if call.operation == "DeregisterJobDefinition":
-            self._check_unheld(self._target(call))
+        target = self._target(call)
+        closes_a_queue = call.operation == "UpdateJobQueue" and call.params.get("state") == "DISABLED"
+        if call.operation == "TagResource" and REMOVED in json.dumps(call.params["tags"]):
+            self._removed_at[target] = self.sandbox.clock.now()
+            self._check_creations_are_ready(call, operation)
+        elif target and (closes_a_queue or call.operation == "DeleteStateMachine"):
+            self._check_creations_are_ready(call, operation)
+            self._check_grace(target, operation)
+        if closes_a_queue:
+            self._check_head_jobs(1, {target.name, target.arn})
+        elif call.operation == "DeregisterJobDefinition":
+            self._check_unheld(target)
         elif call.operation == "RegisterJobDefinition":
             self._check_not_duplicate(call.params["jobDefinitionName"])
+            self._check_pins_are_alive(call.params)
         elif call.operation == "DeleteLaunchTemplateVersions":
             for environment in self.sandbox.environments.values():
                 in_use = environment.template_id == call.params["LaunchTemplateId"]
                 if in_use and str(environment.template_version) in call.params["Versions"]:
-                    raise Broken(f"the template version of {environment.name} was deleted")
+                    raise Broken(Invariant.TEMPLATE_VERSION_HELD, environment.name)
         for queue in self.sandbox.queues.values():
-            may_wait = len(queue.order) == 3 or REMOVED in queue.tags or self.is_racing
+            may_wait = len(queue.order) == 3 or self.is_racing or (closes_a_queue and queue is target)
             if self._served.get(queue.name) and not self._serves(queue) and not may_wait:
-                raise Broken(
-                    f"{call.operation} left the queue {queue.name} disabled or without a usable environment"
-                )
+                raise Broken(Invariant.QUEUE_SERVES, f"{call.operation} left {queue.name} without one")
 
     def check_casualties(self):
         casualties = self.sandbox.casualties
         for casualty in casualties[self._judged :]:
-            if not any(
-                re.search(re.escape(thing) + r"(?!\d)", casualty.detail)
-                for thing in self.people.broken_by_hand
-            ):
-                raise Broken(f"lost work: {casualty}")
+            if not self._is_broken_by_hand(casualty.detail) and not self._was_destroyed_unseen(casualty):
+                broken = Invariant.JOBS_SURVIVE if casualty.kind == "job" else Invariant.CALLERS_SURVIVE
+                raise Broken(broken, casualty)
         self._judged = len(casualties)
+
+    def _is_broken_by_hand(self, text):
+        return any(re.search(re.escape(thing) + r"(?!\d)", text) for thing in self._broken_by_hand)
+
+    def _was_destroyed_unseen(self, casualty):
+        """`destroy` does not wait for Express executions, which it cannot list."""
+        execution = self.sandbox.executions.get(casualty.subject)
+        return ":express:" in casualty.subject and execution.started_at <= self._destroyed_at
 
     def _serves(self, queue):
         environments = self.sandbox.environments
         return queue.state == "ENABLED" and any(environments[name].usable for name in queue.environment_names)
 
     def _target(self, call):
-        if call.operation in _CREATES:
+        if call.operation.startswith(("Create", "Register")) and call.operation not in _WRITES_TO_A_TEMPLATE:
             return None
         given = next((call.params[field] for field in _TARGET_FIELDS if field in call.params), None)
+        given = given or call.params.get("stateMachineVersionArn", "").rpartition(":")[0]
         given = given or call.params["Resources"][0]
         box = self.sandbox
         things = [*box.revisions.values(), *box.environments.values(), *box.queues.values()]
         things += [*box.machines.values(), *box.templates.values()]
         return next((thing for thing in things if given in (thing.arn, getattr(thing, "id", None))), None)
 
+    def _check_creations_are_ready(self, call, operation):
+        file = {}
+        for section, name in operation.creations:
+            file.setdefault(section, []).append(name)
+        if (lacking := self.lacking(file)) and not self.is_racing:
+            raise Broken(Invariant.MAKE_BEFORE_BREAK, f"{call.operation} {call.params} without {lacking}")
+
+    def _check_grace(self, target, operation):
+        since = self._removed_at.get(target)
+        if since is None or self.sandbox.clock.now() - since < operation.grace:
+            raise Broken(Invariant.GRACE, f"{target.name} was removed at {since}")
+
+    def _trigger_texts(self):
+        return {
+            trigger.arn: json.dumps([trigger.body, trigger.targets], default=str)
+            for trigger in self.sandbox.triggers.values()
+        }
+
     def _check_unheld(self, revision):
         box, label = self.sandbox, f"{revision.name}:{revision.number}"
-        redrivable_since = box.clock.now().timestamp() - 14 * 86400
-        texts = {
-            trigger.arn: json.dumps([trigger.body, trigger.targets], default=str)
-            for trigger in box.triggers.values()
-        }
+        redrivable_since = box.clock.now().timestamp() - _REDRIVABLE_FOR
+        texts = self._trigger_texts()
+        active = [one for one in box.state().revisions if one.status == "ACTIVE"]
+        texts |= {one.arn: json.dumps(one.body) for one in active}
         for machine in box.machines.values():
             if machine.status == "ACTIVE":
                 texts[machine.arn] = machine.current.definition
                 texts |= {version.arn: version.revision.definition for version in machine.versions.values()}
-                for execution in machine.executions:
+                for execution in machine.executions if machine.type == "STANDARD" else ():
                     can_go_on = (
                         execution.status != "SUCCEEDED" and (execution.stopped_at or 1e18) > redrivable_since
                     )
@@ -108,11 +212,44 @@ class Watcher:
         holders = [arn for arn, text in texts.items() if re.search(rf"[\"/]{label}\\?\"", text)]
         holders += [job.id for job in box.jobs.values() if job.revision is revision and not job.finished]
         if holders:
-            raise Broken(f"{label} was deregistered under {holders}")
+            raise Broken(Invariant.REVISION_HELD, f"{label} was deregistered under {holders}")
+        frees_the_name = not any(one.name == revision.name for one in active)
+        self._check_head_jobs(0, {label, revision.arn, *([revision.name] if frees_the_name else [])})
+
+    def _check_head_jobs(self, which, spellings):
+        """`which` is 0 for the definition that they submit, and 1 for the queue."""
+        for job in self.sandbox.jobs.values():
+            if not job.finished and (orders := orders_of(job)) and orders[which] in spellings:
+                raise Broken(Invariant.HEAD_JOBS_CAN_SUBMIT, f"{job.id} needs {orders[which]}")
+
+    def _check_version_unheld(self, arn):
+        holders = [name for name, text in self._trigger_texts().items() if f'"{arn}"' in text]
+        for machine in self.sandbox.machines.values():
+            holders += [name for name, alias in machine.aliases.items() if f"'{arn}'" in str(alias)]
+            running = (one for one in machine.executions if one.status == "RUNNING")
+            listed = running if machine.type == "STANDARD" else ()
+            holders += [one.arn for one in listed if arn in one.started_through.values()]
+            if any(one.arn == arn and one.description is None for one in machine.versions.values()):
+                raise Broken(Invariant.OWNERSHIP, f"{arn} was published by someone else")
+        if holders:
+            raise Broken(Invariant.VERSION_HELD, f"{arn} was deleted under {holders}")
 
     def _check_not_duplicate(self, name):
         active = [r for r in self.sandbox.revisions.values() if r.name == name and r.status == "ACTIVE"]
         if len(active) > 1 and active[-2].body == active[-1].body and STACK in active[-2].tags:
             if not self.may_duplicate:
-                raise Broken(f"{name}:{active[-1].number} repeats the revision before it")
+                raise Broken(Invariant.NO_DUPLICATE, f"{name}:{active[-1].number}")
             self.duplicates += 1
+
+    def _check_pins_are_alive(self, request):
+        text, box = json.dumps(request), self.sandbox
+        dead = [
+            label
+            for label in re.findall(r"job-definition/(\w+:\d+)", text)
+            if box.revisions[label].status != "ACTIVE"
+        ]
+        dead += [
+            f"job-queue/{name}" for name in re.findall(r"job-queue/(\w+)", text) if name not in box.queues
+        ]
+        if dead:
+            raise Broken(Invariant.NO_DEAD_PIN, f"{request['jobDefinitionName']} names {dead}")

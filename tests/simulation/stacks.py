@@ -5,18 +5,23 @@ import copy
 from tests import world
 
 ENVIRONMENTS = ("e1", "e2", "e3", "e4")
-QUEUES = ("q1", "q2")
+QUEUES = ("q1", "q2", "q3")
 DEFINITIONS = ("a", "b")
-MACHINES = ("m1", "m2")
-TASK_FORMS = ("pinned", "pinned", "nested", "jsonata", "sdk", "bare", "computed")
+HEAD = "head"  # a definition whose jobs are told what to submit, and where
+MACHINES = ("m1", "m2", "x1")
+EXPRESS = "x1"
+TASK_FORMS = ("pinned", "pinned", "nested", "jsonata", "sdk", "bare", "computed", "computed", "any queue")
+LOCK = "s3://locks/sim"
 
 
 class Author:
     """Holds the choices behind the file, and every earlier set of them to go back to."""
 
-    def __init__(self, random):
+    def __init__(self, random, *, batch_only=False, is_cramped=False, has_lock=False):
+        """`batch_only` is for the providers. In a cramped stack, a few jobs fill an environment."""
         self.random = random
         self.history = []
+        self._batch_only, self._is_cramped, self._has_lock = batch_only, is_cramped, has_lock
         count = random.choice((1, 2, 2, 3, 3))
         self.choices = {
             "retention": {"keep": random.choice((1, 1, 2)), "grace": random.choice(("0s", "0s", "2m", "1d"))},
@@ -27,18 +32,23 @@ class Author:
             "machines": {},
         }
         self.choices["queues"] = {"q1": {"priority": 1, "environments": list(ENVIRONMENTS[:count])}}
-        self.choices["machines"]["m1"] = self._machine()
+        if random.random() < 0.4:
+            self.choices["queues"]["q2"] = {"priority": 1, "environments": self._some_environments()}
+        self.choices["machines"][random.choice(("m1", "m1", EXPRESS))] = self._machine()
+        self.choices["head"] = self._head() if random.random() < 0.5 else None
 
     def edit(self):
-        if self.history and self.random.random() < 0.25:
+        if self.history and self.random.random() < 0.2:
             earlier = self.random.choice(self.history[-2:])
             self.history.append(self.choices)
             self.choices = copy.deepcopy(earlier)
             return ["revert"]
         self.history.append(copy.deepcopy(self.choices))
-        edits = [*[self.new_image] * 4, *[self.new_user_data] * 3, self.change_environment, self.retag]
-        edits += [self.relist_queue, self.toggle_queue, self.toggle_environment, self.toggle_definition]
-        edits += [self.toggle_machine, self.scale, self.change_machine]
+        edits = [*[self.new_image] * 5, *[self.new_user_data] * 3, self.change_environment, self.retag]
+        edits += [*[self.relist_queue] * (4 if self._is_cramped else 1), self.scale, self.change_head]
+        edits += [self.toggle_queue, self.toggle_environment, self.toggle_definition, self.toggle_machine]
+        edits += [self.rename_queue, self.rename_environment, self.rename_definition, self.rename_machine]
+        edits += [self.rename_capacity, self.change_machine]
         chosen = [self.random.choice(edits) for _ in range(self.random.randint(1, 3))]
         for edit in chosen:
             edit()
@@ -54,14 +64,19 @@ class Author:
         self.choices["tags"] = self.random.choice(({}, {"team": "x"}, {"team": "y", "cost": "z"}))
 
     def scale(self):
-        self.choices["environments"][self._pick("environments")]["vcpus"] += 64
+        self.choices["environments"][self._pick("environments")]["vcpus"] += 1
         self.choices["queues"][self._pick("queues")]["priority"] += 1
 
     def change_environment(self):
-        self.choices["environments"][self._pick("environments")] = self._environment()
+        name = self._pick("environments")
+        vcpus = self.choices["environments"][name]["vcpus"]
+        self.choices["environments"][name] = {**self._environment(), "vcpus": vcpus}
 
     def change_machine(self):
         self.choices["machines"][self.random.choice(MACHINES)] = self._machine()
+
+    def change_head(self):
+        self.choices["head"] = self._head() if self.random.random() < 0.7 else None
 
     def relist_queue(self):
         self.choices["queues"][self._pick("queues")]["environments"] = self._some_environments()
@@ -74,14 +89,38 @@ class Author:
 
     def toggle_queue(self):
         self._toggle("queues", QUEUES, lambda: {"priority": 1, "environments": self._some_environments()})
-        self._repoint_machines("queue", "queues")
+        self._repoint("queue", "queues")
 
     def toggle_definition(self):
         self._toggle("definitions", DEFINITIONS, lambda: 0)
-        self._repoint_machines("definition", "definitions")
+        self._repoint("definition", "definitions")
 
     def toggle_machine(self):
         self._toggle("machines", MACHINES, self._machine)
+
+    def rename_queue(self):
+        self._repoint("queue", "queues", self._rename("queues", QUEUES)[1])
+
+    def rename_definition(self):
+        self._repoint("definition", "definitions", self._rename("definitions", DEFINITIONS)[1])
+
+    def rename_machine(self):
+        self._rename("machines", MACHINES)
+
+    def rename_environment(self):
+        old, new = self._rename("environments", ENVIRONMENTS)
+        for queue in self.choices["queues"].values():
+            queue["environments"] = [new if name == old else name for name in queue["environments"]]
+
+    def rename_capacity(self):
+        self.rename_environment()
+        self.rename_queue()
+
+    def _rename(self, section, names):
+        present, old = self.choices[section], self._pick(section)
+        new = self.random.choice([name for name in names if name not in present] or [old])
+        present[new] = present.pop(old)
+        return old, new
 
     def _toggle(self, section, names, make):
         present, name = self.choices[section], self.random.choice(names)
@@ -90,10 +129,10 @@ class Author:
         elif len(present) > 1:
             del present[name]
 
-    def _repoint_machines(self, field, section):
-        for machine in self.choices["machines"].values():
-            if machine[field] not in self.choices[section]:
-                machine[field] = self._pick(section)
+    def _repoint(self, field, section, name=None):
+        for user in filter(None, [*self.choices["machines"].values(), self.choices["head"]]):
+            if user[field] not in self.choices[section]:
+                user[field] = name or self._pick(section)
 
     def _pick(self, section):
         return self.random.choice(sorted(self.choices[section]))
@@ -104,13 +143,14 @@ class Author:
 
     def _environment(self):
         choice = self.random.choice
+        versions = ("no template",) if self._batch_only else (None, "$Latest", "$Default", "no template")
         return {
             "strategy": choice(("BEST_FIT", "BEST_FIT_PROGRESSIVE", "BEST_FIT_PROGRESSIVE")),
             "custom_role": self.random.random() < 0.15,
-            "version": choice((None, "$Latest", "$Default", "no template")),
+            "version": choice(versions),
             "instances": choice(("m6i", "c6i")),
-            "vcpus": 256,
-            "moves_foreign_queues": self.random.random() < 0.5,
+            "vcpus": 2 if self._is_cramped else 256,
+            "moves_foreign_queues": self._batch_only or self.random.random() < 0.5,
         }
 
     def _machine(self):
@@ -118,14 +158,21 @@ class Author:
             "form": self.random.choice(TASK_FORMS),
             "definition": self._pick("definitions"),
             "queue": self._pick("queues"),
-            "publish": self.random.random() < 0.15,
+            "publish": self.random.random() < 0.35,
+        }
+
+    def _head(self):
+        return {
+            "definition": self._pick("definitions"),
+            "queue": self._pick("queues"),
+            "by": self.random.choice(("arn", "name")),
+            "through": self.random.choice(("environment", "parameters")),
         }
 
     def file(self):
         choices = self.choices
         stack = {
-            "stack": "sim",
-            "retention": choices["retention"],
+            **self.truncated_file(),
             "tags": choices["tags"],
             "computeEnvironments": {k: _environment(v) for k, v in choices["environments"].items()},
             "jobQueues": {
@@ -133,17 +180,39 @@ class Author:
                 for name, queue in choices["queues"].items()
             },
             "jobDefinitions": {name: job_definition(image) for name, image in choices["definitions"].items()},
-            "stateMachines": {name: _machine(machine) for name, machine in choices["machines"].items()},
         }
+        if choices["head"]:
+            stack["jobDefinitions"][HEAD] = _head(choices["head"])
+        if not self._batch_only:
+            stack["stateMachines"] = {name: _machine(name, one) for name, one in choices["machines"].items()}
         if any(chosen["version"] != "no template" for chosen in choices["environments"].values()):
             stack["launchTemplates"] = {"worker": world.template(choices["user_data"])}
         return stack
+
+    def truncated_file(self):
+        lock = {"lock": LOCK} if self._has_lock else {}
+        return {"stack": "sim", "retention": self.choices["retention"], **lock}
 
 
 def job_definition(image):
     return world.definition(
         f"image:v{image}", container={"command": ["sleep", "40"]}, retryStrategy={"attempts": 2}
     )
+
+
+def orders_for_a_head_job(child, queue, through):
+    """The fields that tell a head job what to submit: (those of its container, the others)."""
+    orders = {"CHILD": child, "QUEUE": queue}
+    if through == "parameters":
+        return {}, {"parameters": orders}
+    return {"environment": [{"name": name, "value": value} for name, value in orders.items()]}, {}
+
+
+def _head(chosen):
+    child = "${{ jobDefinitions." + f"{chosen['definition']}.{chosen['by']}" + " }}"
+    queue = "${{ jobQueues." + f"{chosen['queue']}.{chosen['by']}" + " }}"
+    container, others = orders_for_a_head_job(child, queue, chosen["through"])
+    return world.definition("image:head", container={"command": ["sleep", "400"], **container}, **others)
 
 
 def _environment(chosen):
@@ -161,18 +230,28 @@ def _environment(chosen):
     )
 
 
-def _machine(chosen):
+def _machine(name, chosen):
     pin = "${{ jobDefinitions." + chosen["definition"] + ".arn }}"
     queue = "${{ jobQueues." + chosen["queue"] + ".arn }}"
-    document = program(chosen["form"], chosen["definition"] if chosen["form"] == "bare" else pin, queue)
-    return {"roleArn": world.ROLE, "definition": document, "publish": chosen["publish"]}
+    pin = chosen["definition"] if chosen["form"] == "bare" else pin
+    return {
+        "roleArn": world.ROLE,
+        "type": "EXPRESS" if name == EXPRESS else "STANDARD",
+        "definition": program(chosen["form"], pin, queue, is_express=name == EXPRESS),
+        "publish": chosen["publish"],
+    }
 
 
-def program(form, pin, queue):
+def program(form, pin, queue, is_express=False):
     task = world.submit_task(pin, queue)
+    if is_express:
+        task["Resource"] = task["Resource"].removesuffix(".sync")
     if form == "computed":
         del task["Parameters"]["JobDefinition"]
         task["Parameters"]["JobDefinition.$"] = "$.definition"
+    elif form == "any queue":
+        del task["Parameters"]["JobQueue"]
+        task["Parameters"]["JobQueue.$"] = "$.queue"
     elif form == "sdk":
         task["Resource"] = "arn:aws:states:::aws-sdk:batch:submitJob"
     elif form == "jsonata":
@@ -182,4 +261,4 @@ def program(form, pin, queue):
             "Type": "Parallel",
             "Branches": [{"StartAt": "Inner", "States": {"Inner": {**task, "End": True}}}],
         }
-    return world.wait_then(task, seconds=90)
+    return world.wait_then(task, seconds=280 if is_express or form == "computed" else 90)

@@ -36,6 +36,7 @@ _PERISHABLE_FOR = 10.0
 _ATTEMPTS = 8
 _ATTEMPTS_BEFORE_FIRST_REPLY = 3
 _WORKERS = 16
+_NOT_IN_EVERY_REGION = ("pipes", "scheduler", "events")
 
 
 def chunks(items: Sequence[_T], size: int) -> list[list[_T]]:
@@ -68,6 +69,11 @@ class Aws:
         self._pacers: defaultdict[str, Pacer] = defaultdict(Pacer)
         self._has_replied = False
         self._identity_reply: Json = {}
+        self._heartbeats: list[Callable[[], None]] = []
+
+    def unstopped(self) -> "Aws":
+        """The same account and region, for a last look after this one has been asked to stop."""
+        return Aws(region=self.region, session=self.session, clock=self.clock, workers=self._workers)
 
     @cached_property
     def region(self) -> str:
@@ -103,6 +109,10 @@ class Aws:
 
     def call(self, service: str, operation: str, /, **params: Any) -> Json:
         """Throttled calls are repeated, and so are failed reads. A write that may have landed is not."""
+        return self.call_with(service, operation, lambda: params)
+
+    def call_with(self, service: str, operation: str, make_params: Callable[[], Json]) -> Json:
+        """As `call`, for a request that says when it was sent."""
         action = iam_action(service, operation)
         pacer = self._pacers[action]
         started, failures = self._seconds(), 0
@@ -110,8 +120,10 @@ class Aws:
             now = self._seconds()
             slot = pacer.reserve(now)
             self.sleep(slot - now)
+            for heartbeat in self._heartbeats if service != "s3" else ():
+                heartbeat()
             try:
-                reply = self._send(service, operation, params)
+                reply = self._send(service, operation, make_params())
             except (BotoCoreError, ClientError, ResponseParserError) as cause:
                 error = translate(cause, action)
                 if error.throttled:
@@ -123,6 +135,8 @@ class Aws:
                 failures += 1
                 harmless = error.unreachable or (error.unsure and operation.startswith(_READS))
                 attempts = _ATTEMPTS if self._has_replied else _ATTEMPTS_BEFORE_FIRST_REPLY
+                if error.unreachable and service in _NOT_IN_EVERY_REGION and not self.is_offered(service):
+                    attempts = 1
                 if not harmless or failures >= attempts:
                     raise error from cause
                 self.sleep(0.1 * 2**failures)
@@ -130,6 +144,13 @@ class Aws:
                 self._has_replied = True
                 pacer.succeeded()
                 return reply
+
+    def is_offered(self, service: str) -> bool:
+        """False where botocore's data knows the region and has no endpoint there. The data can lag."""
+        for partition in models.loader().load_data("endpoints")["partitions"]:
+            if self.region in partition["regions"]:
+                return self.region in partition["services"].get(service, {}).get("endpoints", ())
+        return True
 
     def pages(self, service: str, operation: str, /, **params: Any) -> Iterator[Json]:
         while True:
@@ -182,6 +203,15 @@ class Aws:
             self.clock.sleep(seconds)
         if self.stop.is_set():
             raise Stopped
+
+    @contextmanager
+    def beating(self, heartbeat: Callable[[], None]) -> Iterator[None]:
+        """Meanwhile `heartbeat` comes before every call, but for those to S3, which are its own."""
+        self._heartbeats = [*self._heartbeats, heartbeat]
+        try:
+            yield
+        finally:
+            self._heartbeats = [other for other in self._heartbeats if other != heartbeat]
 
     @contextmanager
     def unstoppable(self) -> Iterator[None]:

@@ -11,6 +11,7 @@ _THROTTLED = {
     "ThrottledException",
     "RequestLimitExceeded",
     "SlowDown",
+    "KmsThrottlingException",
 }
 _DENIED = {"AccessDenied", "AccessDeniedException", "UnauthorizedOperation", "AuthorizationError"}
 _BAD_CREDENTIALS = {
@@ -81,6 +82,11 @@ def _refusal(error: exceptions.ClientError, action: str) -> AwsError:
         code = "TooManyRequestsException"
     if code in _DENIED:
         problem = Problem(f"{action} was denied: {message}", f"Allow {action} for these credentials.")
+    elif code == "KmsAccessDeniedException":  # (SF18)
+        needed = "kms:Decrypt" if ":Describe" in action else "kms:DescribeKey and kms:GenerateDataKey"
+        problem = Problem(
+            f"{action} was denied by KMS: {message}", f"Allow {needed} on the state machine's key."
+        )
     elif code in _BAD_CREDENTIALS:
         problem = Problem(f"AWS does not accept these credentials: {message}", _SIGN_IN)
     else:

@@ -7,6 +7,7 @@ from batchwright.aws.client import Aws, AwsError, chunks
 from batchwright.planning.observed import Job
 from batchwright.resources.kinds import name_in
 from batchwright.resources.live import Live
+from batchwright.resources.mentions import NOTHING, mentions_of_job
 from batchwright.resources.problems import Problem
 from batchwright.resources.values import Json
 
@@ -34,7 +35,7 @@ def _jobs_of(aws: Aws, queue: Live, with_definitions: bool) -> list[Job]:
     for parent in [key for key, job in found.items() if _is_parent(job) and job["status"] in _UNFINISHED]:
         children = _list(aws, _PLACED, arrayJobId=parent)
         found |= children | _describe(aws, list(children))
-    jobs = [_job(queue, data) for data in found.values() if data["status"] in _UNFINISHED]
+    jobs = [_job(queue, data, with_definitions) for data in found.values() if data["status"] in _UNFINISHED]
     if with_definitions and (vague := [job for job in jobs if not job.definition and not job.is_child]):
         raise AwsError(Problem(f"AWS lists the job {vague[0].id} but does not describe it yet", "Try again."))
     return jobs
@@ -69,18 +70,24 @@ def _is_parent(job: Json) -> bool:
     return ":" not in job["jobId"] and bool(job.get("arrayProperties", {}).get("size"))
 
 
-def _job(queue: Live, data: Json) -> Job:
+def _time(data: Json, field: str) -> datetime | None:
+    return datetime.fromtimestamp(data[field] / 1000, UTC) if data.get(field) else None
+
+
+def _job(queue: Live, data: Json, with_mentions: bool) -> Job:
     name, _, revision = name_in(data.get("jobDefinition", "")).partition(":")
     return Job(
         id=data["jobId"],
         name=data.get("jobName", ""),
         queue=queue.name,
         running=data["status"] in _PLACED and not _is_parent(data),
-        created=datetime.fromtimestamp(data["createdAt"] / 1000, UTC) if "createdAt" in data else None,
+        created=_time(data, "createdAt"),
         cluster=_cluster(data),
         definition=(name, int(revision)) if revision.isdecimal() else None,
         is_child=":" in data["jobId"],
         is_eks=_is_eks(data) if "jobQueue" in data else None,  # a mere summary does not say
+        started=_time(data, "startedAt"),
+        mentions=mentions_of_job(data) if with_mentions and ":" not in data["jobId"] else NOTHING,
     )
 
 

@@ -17,6 +17,7 @@ from batchwright.resources.values import Json
 
 _LEASE = timedelta(minutes=5)
 _RENEW_AFTER = timedelta(minutes=1)
+_CONFIRMED_FOR = timedelta(seconds=1)
 _RACE_LOST = ("PreconditionFailed", "ConditionalRequestConflict", "NoSuchKey")
 _ATTEMPTS = 5
 _LONGEST_BODY = 65536
@@ -32,7 +33,7 @@ class _Held:
 
 
 class Lock:
-    """`renew` comes before every write, so a run that has lost its lock writes no more."""
+    """`renew` comes before every call and `confirm` before every write, so a run that has lost it stops."""
 
     def __init__(self, aws: Aws, url: str) -> None:
         self._aws = aws
@@ -62,9 +63,13 @@ class Lock:
         with suppress(AwsError, Stopped), self._aws.unstoppable():
             self._aws.call("s3", "DeleteObject", IfMatch=self._etag, **self._object)
 
-    def renew(self) -> None:
+    def confirm(self) -> None:
+        """The lease may still run, but someone may have broken the lock."""
+        self.renew(_CONFIRMED_FOR)
+
+    def renew(self, after: timedelta = _RENEW_AFTER) -> None:
         with self._renewing:
-            if self._aws.clock.now() - self._renewed < _RENEW_AFTER:
+            if self._aws.clock.now() - self._renewed < after:
                 return
             for _ in range(_ATTEMPTS):
                 if self._put({"IfMatch": self._etag}):

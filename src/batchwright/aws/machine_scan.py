@@ -9,10 +9,14 @@ from itertools import takewhile
 
 from batchwright.aws.client import Aws, AwsError
 from batchwright.planning.context import LAG
-from batchwright.planning.observed import Holder
+from batchwright.planning.observed import Holder, Version, VersionsOf
+from batchwright.planning.words import listed
+from batchwright.resources import state_machine
 from batchwright.resources.desired import Source
+from batchwright.resources.kinds import KINDS
 from batchwright.resources.mentions import Mentions, mentions
-from batchwright.resources.values import Json
+from batchwright.resources.problems import Problem
+from batchwright.resources.values import Json, Kind
 
 _REDRIVABLE_FOR = timedelta(days=14)  # (SF5)
 _LONGEST_EXECUTION = timedelta(days=366)
@@ -31,6 +35,26 @@ class _Definition:
         return self.revision is not None and start < self.updated + LAG
 
 
+@dataclass(frozen=True)
+class _Version:
+    is_ours: bool
+    mentions: Mentions
+
+
+def _number_of(version_arn: str) -> int:
+    return int(version_arn.rpartition(":")[2])
+
+
+def _gap(unread: list[tuple[str, Problem]]) -> Problem:
+    """Of machines that failed in the same way."""
+    names, problem = sorted(name for name, _ in unread), min(unread, key=lambda pair: pair[0])[1]
+    noun = "state machines" if names[1:] else "state machine"
+    ignore = "A machine that submits no job of this stack can be left out, with retention.ignoreMachines."
+    return Problem(
+        f"The {noun} {listed(names)} cannot be read: {problem.cause}", f"{problem.remedy} {ignore}".strip()
+    )
+
+
 def _with_earlier_revisions(named: Mentions, earlier: Mentions) -> Mentions:
     seen = dict(sorted(earlier.pins))
     between = {
@@ -42,16 +66,66 @@ def _with_earlier_revisions(named: Mentions, earlier: Mentions) -> Mentions:
 
 
 class MachineScanner:
-    """Remembers versions and executions, whose definitions never change."""
+    """Remembers versions and executions, whose definitions never change. Use one for one run."""
 
     def __init__(self, aws: Aws) -> None:
         self._aws = aws
-        self._versions: dict[str, Mentions] = {}
+        self._versions: dict[str, _Version] = {}
         self._executions: dict[str, _Definition] = {}
 
-    def holders(self, sources: Collection[Source]) -> list[Holder]:
+    def holders(
+        self, sources: Collection[Source], skipped: Collection[str], gaps: list[Problem]
+    ) -> list[Holder]:
+        """Adds to `gaps` the machines that cannot be read."""
+        unread: defaultdict[str, list[tuple[str, Problem]]] = defaultdict(list)
+
+        def scan(machine: Json) -> list[Holder]:
+            try:
+                return self._aws.unless_missing(lambda: self._scan(machine, sources))
+            except AwsError as error:
+                if not error.code and (error.unsure or error.unreachable):
+                    raise  # an outage, which every other machine would meet too
+                unread[error.problems[0].remedy].append((machine["name"], error.problems[0]))
+                return []
+
         machines = self._aws.items("stepfunctions", "ListStateMachines", "stateMachines", maxResults=1000)
-        return self._aws.gather(lambda machine: self._scan(machine, sources), machines)
+        found = self._aws.gather(scan, (machine for machine in machines if machine["name"] not in skipped))
+        gaps.extend(map(_gap, unread.values()))
+        return found
+
+    def old_versions(self, which: VersionsOf) -> list[Version]:
+        aws = self._aws
+        machine = KINDS[Kind.STATE_MACHINE].arn(aws.partition, aws.region, aws.account, which.machine)
+        arns = sorted(aws.unless_missing(lambda: self._version_arns(machine)), key=_number_of)
+        old = arns[: -which.keep] + [arn for arn in arns[-which.keep :] if _number_of(arn) in which.also]
+        is_ours = {arn: version.is_ours for arn in old for version in self._version(arn)}
+        routes = self._alias_routes(machine) if any(is_ours.values()) else []
+        return [
+            Version(_number_of(arn), ours, tuple(alias for alias, routed in routes if routed == arn))
+            for arn, ours in is_ours.items()
+        ]
+
+    def _alias_routes(self, machine: str) -> list[tuple[str, str]]:
+        """Each alias's name with a version that it routes to."""
+        aws = self._aws
+
+        def routes(entry: Json) -> list[tuple[str, str]]:
+            arn = entry["stateMachineAliasArn"]
+            alias = aws.call("stepfunctions", "DescribeStateMachineAlias", stateMachineAliasArn=arn)
+            return [
+                (alias["name"], route["stateMachineVersionArn"]) for route in alias["routingConfiguration"]
+            ]
+
+        listing = aws.items(
+            "stepfunctions", "ListStateMachineAliases", "stateMachineAliases", stateMachineArn=machine
+        )
+        return aws.gather(routes, listing)
+
+    def _version_arns(self, machine: str) -> list[str]:
+        listing = self._aws.items(
+            "stepfunctions", "ListStateMachineVersions", "stateMachineVersions", stateMachineArn=machine
+        )
+        return [entry["stateMachineVersionArn"] for entry in listing]
 
     def _scan(self, machine: Json, sources: Collection[Source]) -> list[Holder]:
         """Definitions before executions, so that one started just before an update is still met."""
@@ -65,24 +139,30 @@ class MachineScanner:
             named = mentions(current["definition"])
             found.append(Holder(Source.STATE_MACHINES, name, named, machine=name, express=express))
         if Source.VERSIONS in sources:
-            listing = aws.items(
-                "stepfunctions", "ListStateMachineVersions", "stateMachineVersions", stateMachineArn=arn
-            )
-            for version in [entry["stateMachineVersionArn"] for entry in listing]:
-                label = f"{name}:{version.rpartition(':')[2]}"
+            for version_arn in self._version_arns(arn):
+                number = _number_of(version_arn)
                 found += [
-                    Holder(Source.VERSIONS, label, named, name, express=express)
-                    for named in self._version(version)
+                    Holder(
+                        Source.VERSIONS,
+                        f"{name}:{number}",
+                        one.mentions,
+                        name,
+                        express=express,
+                        version=number,
+                    )
+                    for one in self._version(version_arn)
                 ]
         if Source.EXECUTIONS in sources and not express:
             found += self._execution_holders(name, arn)
         return found
 
-    def _version(self, arn: str) -> list[Mentions]:
-        def read() -> list[Mentions]:
+    def _version(self, arn: str) -> list[_Version]:
+        def read() -> list[_Version]:
             if arn not in self._versions:
                 version = self._aws.call("stepfunctions", "DescribeStateMachine", stateMachineArn=arn)
-                self._versions[arn] = mentions(version["definition"])
+                self._versions[arn] = _Version(
+                    state_machine.is_our_version(version), mentions(version["definition"])
+                )
             return [self._versions[arn]]
 
         return self._aws.unless_missing(read)
@@ -96,7 +176,7 @@ class MachineScanner:
             if version is None:
                 named = self._mentions_of(executions)
             else:
-                shared = self._versions.get(version) or self._definition(executions[0]).mentions
+                shared = (self._versions.get(version) or self._definition(executions[0])).mentions
                 named = [shared] * len(executions)
             found += [
                 Holder(
@@ -106,6 +186,7 @@ class MachineScanner:
                     machine,
                     e["startDate"],
                     e["status"] == "RUNNING",
+                    version=_number_of(version) if version else None,
                 )
                 for e, m in zip(executions, named, strict=True)
             ]

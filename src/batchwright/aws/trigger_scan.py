@@ -1,6 +1,6 @@
 """Finds what EventBridge rules, schedules and pipes name (EB1-EB5). Disabled ones count too."""
 
-from batchwright.aws.client import Aws
+from batchwright.aws.client import Aws, AwsError
 from batchwright.planning.observed import Holder
 from batchwright.resources.desired import Source
 from batchwright.resources.mentions import mentions
@@ -9,6 +9,17 @@ from batchwright.resources.values import Json
 
 def _qualified(group: str, name: str) -> str:
     return name if group == "default" else f"{group}/{name}"
+
+
+def _listed(aws: Aws, service: str, operation: str, key: str) -> list[Json]:
+    """A service that the region lacks holds nothing. It is asked all the same, in case it has arrived."""
+    found: list[Json] = []
+    try:
+        found.extend(aws.items(service, operation, key))
+    except AwsError as error:
+        if found or not error.unreachable or aws.is_offered(service):
+            raise
+    return found
 
 
 def rules(aws: Aws) -> list[Holder]:
@@ -21,7 +32,7 @@ def rules(aws: Aws) -> list[Holder]:
         targets = list(aws.items("events", "ListTargetsByRule", "Targets", Rule=rule, EventBusName=bus))
         return [Holder(Source.RULES, _qualified(bus, rule), mentions(targets))]
 
-    return aws.gather(read, aws.gather(rules_on, aws.items("events", "ListEventBuses", "EventBuses")))
+    return aws.gather(read, aws.gather(rules_on, _listed(aws, "events", "ListEventBuses", "EventBuses")))
 
 
 def schedules(aws: Aws) -> list[Holder]:
@@ -30,7 +41,7 @@ def schedules(aws: Aws) -> list[Holder]:
         schedule = aws.call("scheduler", "GetSchedule", Name=entry["Name"], GroupName=group)
         return [Holder(Source.SCHEDULES, _qualified(group, entry["Name"]), mentions(schedule.get("Target")))]
 
-    return aws.gather(read, aws.items("scheduler", "ListSchedules", "Schedules"))
+    return aws.gather(read, _listed(aws, "scheduler", "ListSchedules", "Schedules"))
 
 
 def pipes(aws: Aws) -> list[Holder]:
@@ -39,4 +50,4 @@ def pipes(aws: Aws) -> list[Holder]:
         fields = ("Target", "TargetParameters", "Enrichment", "EnrichmentParameters")
         return [Holder(Source.PIPES, entry["Name"], mentions([pipe.get(field) for field in fields]))]
 
-    return aws.gather(read, aws.items("pipes", "ListPipes", "Pipes"))
+    return aws.gather(read, _listed(aws, "pipes", "ListPipes", "Pipes"))

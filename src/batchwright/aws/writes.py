@@ -9,6 +9,7 @@ from batchwright.aws.role_refusals import IAM_PROPAGATES_WITHIN, RoleNotReady, w
 from batchwright.planning.tasks import TAG, UNTAG, Step
 from batchwright.resources.kinds import KINDS, name_in
 from batchwright.resources.problems import Problem
+from batchwright.resources.tags import stamped
 from batchwright.resources.values import Json, Kind
 
 # Nearly every Batch refusal is a ClientException, so only the text tells them apart (ER3-ER14).
@@ -47,7 +48,11 @@ def perform(aws: Aws, kind: Kind, step: Step) -> str | None:
     if step.operation == "CreateLaunchTemplateVersion":
         return str(reply["LaunchTemplateVersion"]["VersionNumber"])
     made: str | None = (
-        reply.get("jobDefinitionArn") or reply.get("computeEnvironmentName") or reply.get("jobQueueName")
+        reply.get("jobDefinitionArn")
+        or reply.get("computeEnvironmentName")
+        or reply.get("jobQueueName")
+        or reply.get("stateMachineArn")
+        or reply.get("arn")
     )
     return made
 
@@ -108,17 +113,19 @@ def definition_faults(aws: Aws, definition: str, machine_type: str) -> list[str]
 
 
 def _retag(aws: Aws, service: str, step: Step) -> None:
+    def values() -> Mapping[str, str]:
+        return stamped(step.tags, aws.clock.now())
+
+    target, resources = {"resourceArn": step.target}, {"Resources": [name_in(step.target)]}
     if service == "ec2" and step.operation == TAG:
-        aws.call("ec2", "CreateTags", Resources=[name_in(step.target)], Tags=_ec2_tags(step.tags))
+        aws.call_with("ec2", "CreateTags", lambda: {**resources, "Tags": _ec2_tags(values())})
     elif service == "ec2":
-        aws.call(
-            "ec2", "DeleteTags", Resources=[name_in(step.target)], Tags=[{"Key": key} for key in step.tags]
-        )
+        aws.call("ec2", "DeleteTags", **resources, Tags=[{"Key": key} for key in step.tags])
     elif step.operation == UNTAG:
-        aws.call(service, "UntagResource", resourceArn=step.target, tagKeys=list(step.tags))
+        aws.call(service, "UntagResource", **target, tagKeys=list(step.tags))
     else:
-        tags = dict(step.tags) if service == "batch" else _machine_tags(step.tags)
-        aws.call(service, "TagResource", resourceArn=step.target, tags=tags)
+        spelled = dict if service == "batch" else _machine_tags
+        aws.call_with(service, "TagResource", lambda: {**target, "tags": spelled(values())})
 
 
 def _ec2_tags(tags: Mapping[str, str]) -> list[Json]:

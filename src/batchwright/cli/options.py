@@ -124,7 +124,15 @@ def plan_options(handler: Handler) -> Handler:
         help="Replace this environment, or make a new revision or version, even if unchanged. Repeatable.",
     )
     adopt = click.option("--adopt", is_flag=True, help="Take over same-named resources that no stack owns.")
-    return target(replace(adopt(full_option(handler))))
+    return target(replace(adopt(grace_option(full_option(handler)))))
+
+
+grace_option = click.option(
+    "--grace",
+    callback=duration,
+    metavar="DURATION",
+    help="For this run, in the place of retention.grace: how long what is unused or removed keeps working.",
+)
 
 
 full_option = click.option(

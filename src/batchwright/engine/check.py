@@ -82,7 +82,7 @@ def _account_of(aws: "Aws") -> str:
 
 def _read(aws: "Aws", account: str, asked: Questions) -> tuple[Scan, Fleet]:
     from batchwright.aws import readers
-    from batchwright.aws.scans import Scanner
+    from batchwright.aws.scans import Reach, Scanner
 
     scanner, gaps = Scanner(aws), list[Problem]()
 
@@ -97,8 +97,8 @@ def _read(aws: "Aws", account: str, asked: Questions) -> tuple[Scan, Fleet]:
         Kind.COMPUTE_ENVIRONMENT: by_name(readers.environments),
         Kind.JOB_QUEUE: by_name(readers.queues),
     }
-    holders = scanner.scan(Need.HOLDERS, asked.sources)
-    jobs = scanner.scan(Need.JOBS) if asked.fleet and Source.JOBS not in asked.sources else holders
+    holders = scanner.holders(Reach(frozenset(asked.sources), definitions=Source.JOBS in asked.sources))
+    jobs = scanner.jobs() if asked.fleet and Source.JOBS not in asked.sources else holders
     scan = Scan(jobs.jobs, holders.holders, gaps=list(dict.fromkeys([*gaps, *holders.gaps, *jobs.gaps])))
     observed = Observed("", aws.region, account, resources, {Need.JOBS: scan})
     return scan, Fleet(Context(Stack(""), observed, Options(), Memory(), aws.clock.now()))

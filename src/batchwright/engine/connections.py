@@ -52,7 +52,7 @@ class ProviderSettings:
 
 
 def read_retention(given: Mapping[str, Any]) -> Retention:
-    """`keep`, `grace` and `scan` by the stack file's rules; None is unset. Raises BatchwrightError."""
+    """The keys of `retention`, by the stack file's rules; None is unset. Raises BatchwrightError."""
     report = Report("retention")
     node = node_of(dict(given), Node(None, "retention", 0))
     retention = stack_settings.read_retention(Reader(report), node)

@@ -1,12 +1,13 @@
 """The public Python API: a stack file, and the operations on it."""
 
+import functools
 import os
 import threading
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import replace
 from datetime import timedelta
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, ParamSpec, TypeVar
 
 from botocore.session import Session
 
@@ -19,7 +20,7 @@ from batchwright.engine.survey import Survey, require_allowed_account
 from batchwright.planning.context import Options
 from batchwright.resources import masking, tags
 from batchwright.resources.desired import Stack
-from batchwright.resources.problems import BatchwrightError, Problem
+from batchwright.resources.problems import BatchwrightError, Problem, Stopped
 from batchwright.resources.values import is_known, references, resolve
 from batchwright.stack.load import load_stack
 
@@ -33,6 +34,21 @@ if TYPE_CHECKING:
     from batchwright.engine.status import Status
 
 _DEFAULT_FILE = "batchwright.yaml"
+_P = ParamSpec("_P")
+_R = TypeVar("_R")
+
+
+def _stoppable(method: Callable[_P, _R]) -> Callable[_P, _R]:
+    """Inside, `Stopped` is no BatchwrightError, so that nothing takes it for a failed read and carries on."""
+
+    @functools.wraps(method)
+    def run(*args: _P.args, **kwargs: _P.kwargs) -> _R:
+        try:
+            return method(*args, **kwargs)
+        except Stopped:
+            raise BatchwrightError(Problem("Interrupted")) from None
+
+    return run
 
 
 class Deployment:
@@ -70,18 +86,26 @@ class Deployment:
         """Offline. Raises with every error in the file, and returns its warnings."""
         return self._load(online=False).warnings
 
+    @_stoppable
     def render(self) -> dict[str, dict[str, Any]]:
         """The requests by section and key. A reference to another resource stays an expression."""
         from batchwright.engine.rendering import render
 
         return render(self._load())
 
+    @_stoppable
     def plan(
-        self, *, targets: Collection[str] = (), replace: Collection[str] = (), adopt: bool = False
+        self,
+        *,
+        targets: Collection[str] = (),
+        replace: Collection[str] = (),
+        adopt: bool = False,
+        grace: timedelta | None = None,
     ) -> Plan:
-        """Read-only."""
-        return operations.survey_for_apply(*self._open(), targets, replace, adopt, prune=True).plan()[0]
+        """Read-only. Here and below, `grace` takes the place of `retention.grace`."""
+        return operations.survey_for_apply(*self._open(grace), targets, replace, adopt, prune=True).plan()[0]
 
+    @_stoppable
     def apply(
         self,
         *,
@@ -92,19 +116,27 @@ class Deployment:
         expect: str | None = None,
         wait: timedelta = operations.DEFAULT_WAIT,
         review: Review | None = None,
+        grace: timedelta | None = None,
     ) -> Result:
         """`review` sees the plan first, and cancels by returning False. `wait` is for running work."""
-        survey = operations.survey_for_apply(*self._open(), targets, replace, adopt, prune)
+        survey = operations.survey_for_apply(*self._open(grace), targets, replace, adopt, prune)
         return operations.review_and_run(
             survey, wait=wait, expect=expect, review=review, on_event=self._on_event
         )
 
+    @_stoppable
     def prune(
-        self, *, dry_run: bool = False, wait: timedelta = timedelta(), review: Review | None = None
+        self,
+        *,
+        dry_run: bool = False,
+        wait: timedelta = timedelta(),
+        review: Review | None = None,
+        grace: timedelta | None = None,
     ) -> Result:
         """Housekeeping alone: finishes drains and removals, and retires revisions."""
-        return self._prune(operations.survey_for_prune(*self._open()), dry_run, wait, review)
+        return self._prune(operations.survey_for_prune(*self._open(grace)), dry_run, wait, review)
 
+    @_stoppable
     def destroy(self, *, force: bool = False, review: Review | None = None) -> Result:
         """Refuses while the stack has running work, unless `force`, which ends that work."""
         survey = operations.survey_for_destroy(*self._open(), force)
@@ -116,6 +148,7 @@ class Deployment:
             return replace(result, failures=(left,))
         return result
 
+    @_stoppable
     def rollback(self, name: str, *, to: int | None = None, review: Review | None = None) -> Result:
         """Registers an earlier revision's content anew and repoints its dependants. Deregisters nothing."""
         from batchwright.engine.history import survey_for_rollback
@@ -123,6 +156,7 @@ class Deployment:
         survey = survey_for_rollback(*self._open(), name, to)
         return operations.review_and_run(survey, review=review, on_event=self._on_event)
 
+    @_stoppable
     def outputs(self) -> dict[str, Any]:
         """As deployed now, whatever edits the file holds."""
         aws, stack = self._open()
@@ -135,22 +169,26 @@ class Deployment:
             )
         return {key: masking.mask_value(value, stack.secrets) for key, value in values.items()}
 
+    @_stoppable
     def status(self) -> "Status":
         from batchwright.engine.status import status
 
         return status(*self._open())
 
+    @_stoppable
     def revisions(self, name: str) -> "History":
         from batchwright.engine.history import history
 
         return history(*self._open(), name)
 
+    @_stoppable
     def verify(self) -> "Verification":
         """Read-only: the roles, images, secrets, log groups, networks and quotas that the stack needs."""
         from batchwright.engine.access.verify import verify
 
         return verify(*self._open(), self._in_region)
 
+    @_stoppable
     def run(
         self,
         name: str,
@@ -172,6 +210,7 @@ class Deployment:
             raise BatchwrightError(masking.redact_problem(p, stack.secrets) for p in error.problems) from None
         return self._follower(aws, stack, job_id, on_log).follow(is_new=True) if follow else Job(job_id)
 
+    @_stoppable
     def logs(self, job_id: str, *, follow: bool = True, on_log: "OnLog | None" = None) -> "Job":
         """Any job's, to its end with `follow`. The file is optional: it gives the region and secrets."""
         stack = Stack("") if self._has_no_file() else self._load()
@@ -179,6 +218,7 @@ class Deployment:
         require_allowed_account(aws, stack)
         return self._follower(aws, stack, job_id, on_log).follow(to_the_end=follow)
 
+    @_stoppable
     def import_stack(
         self,
         stack: str,
@@ -207,6 +247,7 @@ class Deployment:
             )
         return operation.from_account(self._connect, stack, names)
 
+    @_stoppable
     def iam_policy(self, *purposes: "Purpose") -> dict[str, Any]:
         """Narrowed to what the file names. Without a file, it serves any stack."""
         from batchwright.engine.access.permissions import Lookups, RecordingLookups, policy
@@ -219,20 +260,22 @@ class Deployment:
         )
         return policy(purposes, stack, seen, self._region or stack.region)
 
+    @_stoppable
     def unlock(self) -> str | None:
         """Breaks the stack's lock, and returns who held it."""
         return operations.break_lock(*self._open())
 
     def stop(self) -> None:
-        """From another thread or a signal handler: finish the calls under way, and start no more."""
+        """From another thread or a signal handler: finish the calls under way, and never start another."""
         self._stop.set()
 
     def _provider_stacks(self) -> list[str]:
         return operations.provider_stacks(self._connect(None))
 
-    def _prune_stack(self, name: str, dry_run: bool, wait: timedelta, review: Review | None) -> Result:
-        """Without the file: by the marks and the retention that a provider left on the resources."""
-        survey = operations.survey_for_prune(self._connect(None), Stack(name), has_retention=False)
+    def _prune_stack(
+        self, name: str, dry_run: bool, wait: timedelta, review: Review | None, grace: timedelta | None = None
+    ) -> Result:
+        survey = operations.survey_for_prune_by_name(self._connect(None), name, grace)
         return self._prune(survey, dry_run, wait, review)
 
     def _prune(self, survey: Survey, dry_run: bool, wait: timedelta, review: Review | None) -> Result:
@@ -254,8 +297,8 @@ class Deployment:
         """A missing file that was asked for by name is an error all the same."""
         return self._file == Path(_DEFAULT_FILE) and not self._file.exists()
 
-    def _open(self) -> tuple[Aws, Stack]:
-        stack = self._load()
+    def _open(self, grace: timedelta | None = None) -> tuple[Aws, Stack]:
+        stack = operations.with_grace(self._load(), grace)
         return self._connect(stack.region), stack
 
     def _load(self, online: bool = True) -> Stack:

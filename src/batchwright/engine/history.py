@@ -8,15 +8,15 @@ from typing import Any
 
 from batchwright.aws import readers
 from batchwright.aws.client import Aws
+from batchwright.engine.dead_pins import dead_pins
 from batchwright.engine.survey import Survey
-from batchwright.planning import changes, planner
+from batchwright.planning import changes, evidence, planner
 from batchwright.planning.context import Options
-from batchwright.planning.holders import HolderIndex
 from batchwright.planning.observed import Need
-from batchwright.planning.words import noun_for
+from batchwright.planning.words import holder_text, listed
 from batchwright.resources import job_definition, masking, tags
 from batchwright.resources.compare import Difference, flatten
-from batchwright.resources.desired import Resource, Retention, Stack
+from batchwright.resources.desired import Resource, Stack
 from batchwright.resources.live import Live
 from batchwright.resources.problems import BatchwrightError, Problem
 from batchwright.resources.rules import RULES
@@ -63,17 +63,17 @@ def no_such_definition(stack: Stack, text: str) -> BatchwrightError:
 def history(aws: Aws, stack: Stack, text: str) -> History:
     resource = definition_named(stack, text)
     name = resource.name if resource else text
-    survey = Survey(aws, replace(stack, retention=Retention()), Options(scope=frozenset()))
+    survey = Survey(aws, stack, Options(scope=frozenset()))
     found = readers.revisions(aws, jobDefinitionName=name)
     if not found and resource is None:
         raise no_such_definition(stack, text)
     active = [live for live in found if live.status == "ACTIVE"]
     scan = survey.scan(Need.HOLDERS)
-    index = HolderIndex(scan)
+    index = evidence.holders(survey.fleet().context, Need.HOLDERS)
 
     def describe(live: Live, previous: Live | None) -> Revision:
         is_current = bool(active) and live is active[0]
-        holders = index.holding(name, live.revision, is_current)
+        holders = index.of_revision(name, live.revision, is_current)
         return Revision(
             number=live.revision,
             arn=live.arn,
@@ -82,7 +82,7 @@ def history(aws: Aws, stack: Stack, text: str) -> History:
             owned=live.owner == stack.name,
             marked=live.tags.get(tags.RETIRE) if live in active else None,
             differences=_between(previous, live, stack.secrets) if previous else (),
-            holders=tuple(f"{noun_for(holder)} {holder.name}" for holder in holders),
+            holders=tuple(map(holder_text, holders)),
         )
 
     described = map(describe, found, [*found[1:], None])
@@ -134,7 +134,16 @@ def survey_for_rollback(aws: Aws, stack: Stack, text: str, to: int | None) -> Su
     warning = Problem("The stack file is unchanged, so the next apply undoes this", "Edit it to match.")
     survey.stack = replace(stack, resources=resources, secrets=secrets, warnings=(warning,))
     survey.options = replace(survey.options, scope=frozenset(standing), active=frozenset(standing))
+    survey.obstacles = lambda: _why_it_would_not_work(aws, old, resource)
     return survey
+
+
+def _why_it_would_not_work(aws: Aws, old: Live, resource: Resource) -> list[Problem]:
+    if not (dead := dead_pins(aws, old, resource)):
+        return []
+    cause = f"{old.name}:{old.revision} names {listed(dead)}, so its jobs would fail when they use it"
+    remedy = "Choose a later revision with --to, or put the old content in the stack file and apply."
+    return [Problem(cause, remedy, str(resource.address))]
 
 
 def _revision_to_restore(aws: Aws, current: Live, to: int | None) -> Live:

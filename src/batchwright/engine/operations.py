@@ -9,7 +9,8 @@ from datetime import timedelta
 from batchwright.aws import readers
 from batchwright.aws.client import Aws
 from batchwright.aws.lock import Lock
-from batchwright.engine.results import OnEvent, Plan, Result, Review
+from batchwright.engine import checksum
+from batchwright.engine.results import OnEvent, Result, Review
 from batchwright.engine.run import Limits, Run
 from batchwright.engine.survey import Survey, require_allowed_account
 from batchwright.planning import planner
@@ -17,7 +18,8 @@ from batchwright.planning.context import Options
 from batchwright.planning.observed import Need
 from batchwright.planning.running_work import running_work
 from batchwright.resources import tags
-from batchwright.resources.desired import Retention, Source, Stack
+from batchwright.resources.desired import Source, Stack
+from batchwright.resources.durations import LONGEST
 from batchwright.resources.problems import BatchwrightError, Problem
 from batchwright.resources.values import Address, Kind
 
@@ -38,7 +40,9 @@ def survey_for_apply(
             remedy = "Give it a new name instead: the old one goes once its work is done."
             raise BatchwrightError(Problem(cause, remedy, str(address)))
     scope = planner.with_dependencies(stack, [*aimed, *forced]) if aimed else None
-    survey = Survey(aws, stack, Options(scope=scope, adopt=adopt, retire=prune))
+    survey = Survey(
+        aws, stack, Options(scope=scope, adopt=adopt, retire=prune, names_stale_callers=True, is_thrifty=True)
+    )
     for address in aimed:
         owned = (live.logical_name for live in survey.observed.all(address.kind) if live.owner == stack.name)
         if address not in stack.resources and address.key not in owned:
@@ -50,19 +54,45 @@ def survey_for_apply(
     return survey
 
 
-def survey_for_prune(aws: Aws, stack: Stack, has_retention: bool = True) -> Survey:
-    return Survey(aws, stack, Options(active=frozenset(), has_retention=has_retention))
+def with_grace(stack: Stack, grace: timedelta | None) -> Stack:
+    _require_duration(grace)
+    return stack if grace is None else replace(stack, retention=replace(stack.retention, grace=grace))
+
+
+def _require_duration(grace: timedelta | None) -> None:
+    if grace is not None and not (isinstance(grace, timedelta) and timedelta() <= grace <= LONGEST):
+        raise BatchwrightError(
+            Problem(f"grace cannot be {grace!r}", f"Give a timedelta of 0 to {LONGEST.days} days.")
+        )
+
+
+def survey_for_prune(aws: Aws, stack: Stack) -> Survey:
+    return Survey(aws, stack, Options(active=frozenset()))
+
+
+def survey_for_prune_by_name(aws: Aws, name: str, grace: timedelta | None) -> Survey:
+    """Without the file: by the marks and the retention that a provider left on the resources."""
+    _require_duration(grace)
+    survey = Survey(aws, Stack(name), Options(active=frozenset(), has_retention=False, grace=grace))
+    if not _owns_something(survey):
+        close = difflib.get_close_matches(name, readers.stack_names(aws), 1)
+        remedy = f"Did you mean {close[0]}?" if close else "Check the name, the region and the account."
+        cause = f"No such stack: nothing in account {aws.account}, {aws.region} belongs to {name}"
+        raise BatchwrightError(Problem(cause, remedy))
+    return survey
+
+
+def _owns_something(survey: Survey) -> bool:
+    return any(live.owner == survey.stack.name for kind in Kind for live in survey.observed.all(kind))
 
 
 def survey_for_destroy(aws: Aws, stack: Stack, force: bool) -> Survey:
     scan = stack.retention.scan | {Source.JOBS, Source.STATE_MACHINES, Source.VERSIONS, Source.EXECUTIONS}
-    emptied = replace(
-        stack, resources={}, outputs={}, warnings=(), retention=Retention(grace=timedelta(), scan=scan)
-    )
+    retention = replace(stack.retention, grace=timedelta(), scan=scan)
+    emptied = replace(stack, resources={}, outputs={}, warnings=(), retention=retention)
     survey = Survey(aws, emptied, Options(destroy=True, force=force), planner.reads(stack, None))
-    owns_something = any(live.owner == stack.name for kind in Kind for live in survey.observed.all(kind))
-    if owns_something and not force:
-        gaps = [*survey.scan(Need.HOLDERS).gaps, *survey.scan(Need.JOBS).gaps]
+    if _owns_something(survey) and not force:
+        gaps = [*survey.scan(Need.CALLERS).gaps, *survey.scan(Need.JOBS).gaps]
         if work := running_work(survey.fleet()):
             cause = f"The stack has running work: {' and '.join(work)}"
             raise BatchwrightError(Problem(cause, "Wait for it to end, or pass --force to end it."))
@@ -86,28 +116,23 @@ def review_and_run(
     aws = survey.aws
     plan, draft = survey.plan()
     if expect is not None and expect != plan.checksum:
-        cause = f"The plan is not the one that was reviewed: its checksum is {plan.checksum}, not {expect}"
-        raise BatchwrightError(Problem(cause, "Nothing was changed. Review a new plan."))
+        raise BatchwrightError(checksum.not_as_expected(plan, expect))
     planned_at = aws.clock.now()
     if review is not None and not review(plan):
         raise BatchwrightError(Problem("Cancelled; nothing was changed"))
+    if not draft.may_write:  # whatever has become due since was neither reviewed nor locked for
+        return Run(survey, Limits(), on_event).carry_out(plan, draft)
     with ExitStack() as held:
-        may_write = draft.changes or any(task.steps or task.wait for task in draft.housekeeping)
-        url = survey.stack.lock if may_write else None
-        lock = held.enter_context(Lock(aws, url)) if url else None
+        lock = held.enter_context(Lock(aws, survey.stack.lock)) if survey.stack.lock else None
+        if lock:
+            held.enter_context(aws.beating(lock.renew))
         if lock or aws.clock.now() - planned_at > _STILL_FRESH:
             survey.refresh()
             current, draft = survey.plan()
-            _require_same(plan, current)
-        run = Run(survey, Limits(work=wait), on_event, lock.renew if lock else lambda: None)
+            if current.checksum != plan.checksum:
+                raise BatchwrightError(checksum.changed_since(plan, current))
+        run = Run(survey, Limits(work=wait), on_event, lock.confirm if lock else lambda: None)
         return run.carry_out(plan, draft)
-
-
-def _require_same(reviewed: Plan, current: Plan) -> None:
-    if current.checksum != reviewed.checksum:
-        raise BatchwrightError(
-            Problem("AWS has changed since this plan was made", "Nothing was changed. Run it again.")
-        )
 
 
 def _address(stack: Stack, text: str) -> Address:

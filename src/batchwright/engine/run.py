@@ -35,36 +35,31 @@ class Run:
         survey: Survey,
         limits: Limits,
         on_event: OnEvent | None = None,
-        keep_alive: Callable[[], None] = lambda: None,
+        before_write: Callable[[], None] = lambda: None,
         pause: Callable[[float], None] | None = None,
     ) -> None:
         self._survey = survey
         self._aws = survey.aws
         self._limits = limits
         self._journal = Journal(survey.stack.secrets, on_event)
-        self._keep_alive = keep_alive
         self._sleep = pause or survey.aws.sleep
-        self._performer = Performer(survey.aws, self._note_done, keep_alive)
+        self._performer = Performer(survey.aws, self._note_done, before_write)
         self._work_deadline = self._last_write = survey.aws.clock.now() + limits.work
         self._true_since: dict[str, datetime] = {}
         self._promised: Mapping[Address, Mapping[str, Any]] = {}
         self.attributes: dict[Address, Mapping[str, Any]] = {}
 
     def carry_out(self, plan: Plan, draft: Draft) -> Result:
-        options = self._survey.options
-        self._journal.changes = draft.changes
+        options = replace(self._survey.options, names_stale_callers=False)  # the plan has
+        self._journal.changes, self._journal.housekeeping = draft.changes, draft.housekeeping
         self._journal.change_keys = {task.key for task in draft.changes}
         self._promised = draft.attributes
         self.attributes.update(self._survey.deployed_attributes())
         fatal: tuple[Problem, ...] = ()
         interrupted = False
         try:
-            self._converge(
-                replace(options, active=frozenset(task.address for task in draft.changes), retire=False)
-            )
-            # Only now is it known what the dependants name, so only now may anything be retired.
-            if options.retire:
-                self._converge(replace(options, active=frozenset()), retiring=True)
+            if draft.may_write:
+                self._deploy(options, draft)
         except (Stopped, KeyboardInterrupt):
             interrupted = True
         except BatchwrightError as error:
@@ -73,7 +68,16 @@ class Run:
         is_deploy = options.active is None and not options.destroy
         return self._journal.result(plan, outputs, fatal, interrupted=interrupted, is_deploy=is_deploy)
 
-    def _converge(self, options: Options, retiring: bool = False) -> None:
+    def _deploy(self, options: Options, draft: Draft) -> None:
+        changing = frozenset(task.address for task in draft.changes)
+        last = self._converge(replace(options, active=changing, retire=False))
+        # Only now is it known what the dependants name, so only now may anything be retired.
+        # Nor is anything retired unless all that was to be created is ready.
+        if options.retire and not any(task.address in last.unready for task in last.changes):
+            self._converge(replace(options, active=frozenset()), retiring=True)
+
+    def _converge(self, options: Options, retiring: bool = False) -> Draft:
+        """Returns the last pass."""
         pause = _FIRST_PAUSE
         while True:
             draft = self._plan(options, retiring)
@@ -81,15 +85,17 @@ class Run:
             if self._perform(draft):
                 pause = _FIRST_PAUSE
             elif (seconds := self._time_to_wait(draft, pause)) is None:
-                return
+                return draft
             else:
                 self._sleep(seconds)
-                self._keep_alive()
                 pause = min(_LONGEST_PAUSE, pause * 1.5)
             self._survey.refresh(self._kinds_in_motion(draft))
 
     def _plan(self, options: Options, retiring: bool) -> Draft:
-        draft = self._survey.draft(options, Memory(self._performer.made, self._true_since))
+        writes_against = self._performer.writes_against
+        draft = self._survey.draft(options, Memory(self._performer.made, self._true_since, writes_against))
+        for gone in writes_against.keys() - draft.watching:
+            del writes_against[gone]
         now = self._aws.clock.now()
         self._true_since = {fact: self._true_since.get(fact, now) for fact in draft.watching}
         self._journal.warn(draft.warnings)
@@ -104,7 +110,8 @@ class Run:
         arriving = [*draft.changes, *(task for task in draft.housekeeping if task.is_essential)]
         unfinished = planner.with_dependencies(self._survey.stack, (task.address for task in arriving))
         active = options.active or frozenset()
-        return (active & unfinished) | self._new_followers(active, draft)
+        self._journal.change_keys.update((address, "") for address in draft.involved)
+        return (active & unfinished) | draft.involved | self._new_followers(active, draft)
 
     def _new_followers(self, active: frozenset[Address], draft: Draft) -> frozenset[Address]:
         """An update that turns into a replacement moves an ARN that the plan took as settled."""

@@ -146,7 +146,7 @@ class SingleResources:
                 state, "finish" if is_due else None, warnings=survey.redacted(notices(survey, draft))
             )
         if not drift_only and spec.kind is Kind.JOB_DEFINITION:  # only a change pays for the scan
-            draft = survey.draft(replace(survey.options, retire=True))
+            draft = survey.draft(replace(survey.options, retire=True, names_stale_callers=True))
         refusals = [task.error] if task.error else []
         is_final = is_known(spec.request) and not task.lacks_a_resource
         return Preview(
@@ -227,7 +227,7 @@ class SingleResources:
 
     def _last_look(self, survey: Survey) -> State | None:
         """A run that was cut short has not seen its last write, and the provider must not forget it."""
-        aws = Aws(region=self._aws.region, session=self._aws.session, clock=self._aws.clock)
+        aws = self._aws.unstopped()
         limit = threading.Timer(_LAST_LOOK_SECONDS, aws.stop.set)
         limit.start()
         try:

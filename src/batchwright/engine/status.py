@@ -44,7 +44,7 @@ class Status:
 
 
 def status(aws: Aws, stack: Stack) -> Status:
-    survey = Survey(aws, stack, Options(retire=False))
+    survey = Survey(aws, stack, Options(retire=False, names_stale_callers=True))
     has_queues = any(
         address.kind in (Kind.JOB_QUEUE, Kind.COMPUTE_ENVIRONMENT) for address in stack.resources
     )

@@ -1,17 +1,17 @@
 """Performs steps, and remembers how each went, so that none is repeated blindly."""
 
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 from batchwright.aws import writes
 from batchwright.aws.client import Aws, AwsError
-from batchwright.planning.context import LAG, Made
+from batchwright.planning.context import LAG, READ_BACK_WITHIN, Made
 from batchwright.planning.tasks import On, Step, Task, Wait
 from batchwright.resources.problems import Problem
 from batchwright.resources.values import Address
 
-_READ_BACK_WITHIN = timedelta(seconds=30)
 _SCAN_KEEPS_FOR = timedelta(seconds=30)
 _RETRY_AFTER = timedelta(seconds=1)
 _MOST_LOST_REPLIES = 8
@@ -36,15 +36,17 @@ class Performer:
         self._on_done = on_done
         self._before_write = before_write
         self._performed: dict[_Key, datetime] = {}
+        self._last_about_tag: dict[tuple[str, str], tuple[_Key, str]] = {}
         self._refusals: dict[_Key, _Refusal] = {}
         self.made: dict[Address, Made] = {}
+        self.writes_against: Counter[str] = Counter()
 
     def hold_back(self, task: Task, observed_at: datetime) -> Wait | Problem | None:
         """Why the task's steps must not be performed now, if there is a reason."""
         for step in task.steps:
             key = task.address, step.identity
             if key in self._performed:
-                if observed_at - self._performed[key] < _READ_BACK_WITHIN:
+                if observed_at - self._performed[key] < READ_BACK_WITHIN:
                     return Wait(On.AWS, f"AWS does not show the result yet: {step.summary}")
                 remedy = (
                     step.if_undone
@@ -68,12 +70,22 @@ class Performer:
             except AwsError as error:
                 return self._note_refusal(key, step, error)
             self._performed[key] = self._aws.clock.now()
+            self._forget_what_it_undoes(key, step)
+            self.writes_against.update(step.aims)
             # An update does not unmake what this run created.
             is_news = not step.operation.startswith("Update") or task.address not in self.made
             if made is not None and is_change and is_news:
                 self.made[task.address] = Made(step.operation, made)
             self._on_done(task, step)
         return None
+
+    def _forget_what_it_undoes(self, key: _Key, step: Step) -> None:
+        """A mark that this run has cleared may have to be set again, and the other way round."""
+        for tag in step.tags if step.only_tags else ():
+            last, operation = self._last_about_tag.get((step.target, tag), (key, step.operation))
+            if operation != step.operation:
+                self._performed.pop(last, None)
+            self._last_about_tag[step.target, tag] = key, step.operation
 
     def _note_refusal(self, key: _Key, step: Step, error: AwsError) -> Wait | Problem:
         now, last = self._aws.clock.now(), self._refusals.get(key)

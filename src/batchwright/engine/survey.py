@@ -1,23 +1,23 @@
 """Observes a stack and plans it, making the scans that the plan turns out to need."""
 
-import hashlib
 import json
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import replace
 from typing import Any
 
 from batchwright.aws.client import Aws
 from batchwright.aws.readers import Observer
-from batchwright.aws.scans import Scanner
+from batchwright.aws.scans import Reach, Scanner
 from batchwright.aws.writes import definition_faults
+from batchwright.engine.checksum import checksum
 from batchwright.engine.results import Plan
 from batchwright.planning import changes, planner
 from batchwright.planning.context import Context, Memory, Options
 from batchwright.planning.fleet import Fleet
-from batchwright.planning.observed import Need, Observed, Reads, Scan
+from batchwright.planning.observed import Need, Observed, Reads, Scan, VersionsOf
 from batchwright.planning.tasks import Draft
 from batchwright.resources import masking, tags
-from batchwright.resources.desired import Source, Stack
+from batchwright.resources.desired import Retention, Stack
 from batchwright.resources.problems import BatchwrightError, Problem
 from batchwright.resources.values import Address, Deferred, Kind, Ref, map_leaves, resolve
 
@@ -44,26 +44,51 @@ class Survey:
         self.options = options
         self._observer = Observer(aws, reads or planner.reads(stack, options.scope))
         self._scanner = scanner or Scanner(aws)
+        self.obstacles: Callable[[], list[Problem]] = list  # looked for whenever a plan is made
         self.refresh()
+        if not options.has_retention:
+            self.stack = replace(stack, retention=self._recorded_retention())
 
     def refresh(self, kinds: Collection[Kind] = tuple(Kind)) -> None:
         """Also forgets every scan."""
         self.observed_at = self.aws.clock.now()
         self.observed: Observed = self._observer.observe(kinds)
 
-    def scan(self, need: Need) -> Scan:
+    def scan(self, need: Need | VersionsOf) -> Scan:
         if need not in self.observed.scans:
-            found = self._scanner.scan(need, self._sources())
-            self.observed = replace(self.observed, scans={**self.observed.scans, need: found})
+            self.observed = replace(self.observed, scans={**self.observed.scans, need: self._make_scan(need)})
         return self.observed.scans[need]
 
-    def _sources(self) -> frozenset[Source]:
-        if self.options.has_retention:
-            return self.stack.retention.scan
-        revisions = self.observed.all(Kind.JOB_DEFINITION)
-        recorded = (tags.read_retention(live.tags.get(tags.RETENTION)) for live in revisions)
-        scans = [retention.scan for retention in recorded if retention]
-        return frozenset(source for scan in scans for source in scan) if scans else frozenset(Source)
+    def _make_scan(self, need: Need | VersionsOf) -> Scan:
+        if isinstance(need, VersionsOf):
+            return self._scanner.old_versions(need)
+        if need is Need.JOBS:
+            return self._scanner.jobs()
+        if need is Need.TEMPLATE_USERS:
+            return self._scanner.template_users()
+        retention = self.stack.retention
+        ours = {live.name for live in self.observed.all(Kind.STATE_MACHINE) if live.owner == self.stack.name}
+        ours |= {
+            item.name for address, item in self.stack.resources.items() if address.kind is Kind.STATE_MACHINE
+        }
+        reach = Reach(
+            retention.scan, retention.ignored_machines - ours, only_if_cheap=self.options.is_thrifty
+        )
+        for twin in (Need.CALLERS, Need.HOLDERS):
+            if twin in self.observed.scans and reach.of(twin) == reach.of(need):
+                return self.observed.scans[twin]
+        return self._scanner.holders(reach.of(need))
+
+    def _recorded_retention(self) -> Retention:
+        """Where to scan and what to overlook, by what a provider left on the resources."""
+        lives = (live for kind in Kind for live in self.observed.all(kind))
+        texts = {live.tags.get(tags.RETENTION) for live in lives if live.owner == self.stack.name}
+        recorded = [retention for retention in map(tags.read_retention, texts) if retention]
+        return Retention(
+            scan=frozenset(source for one in recorded or [Retention()] for source in one.scan),
+            ignored_machines=frozenset(name for one in recorded for name in one.ignored_machines),
+            ignored_words=frozenset(word for one in recorded for word in one.ignored_words),
+        )
 
     def draft(self, options: Options | None = None, memory: Memory | None = None) -> Draft:
         while True:
@@ -72,9 +97,9 @@ class Survey:
             )
             if not draft.needs:
                 return draft
-            for need in Need:
-                if need in draft.needs:
-                    self.scan(need)
+            # Where jobs run changes fastest, so it is read last.
+            for need in sorted(draft.needs, key=lambda need: (need is Need.JOBS, str(need))):
+                self.scan(need)
 
     def fleet(self) -> Fleet:
         return Fleet(Context(self.stack, self.observed, self.options, Memory(), self.observed_at))
@@ -88,7 +113,7 @@ class Survey:
         """Raises if any change is refused, so that nothing is written."""
         draft = self.draft()
         errors = [task.error for task in draft.changes if task.error] + self._definition_faults(draft)
-        if errors:
+        if errors := errors + self.obstacles():
             raise BatchwrightError(self.redacted(errors))
         plan = Plan(
             stack=self.stack.name,
@@ -132,12 +157,8 @@ class Survey:
         return self.aws.gather(check, edited)
 
     def _checksum(self, draft: Draft) -> str:
-        """Of what would be done, and to what. Counts of jobs and housekeeping move by themselves."""
-        entries: list[Any] = [self.stack.name, self.observed.account, self.observed.region]
-        entries.append(tags.write_retention(self.stack.retention))
-        for task in sorted(draft.changes, key=lambda task: task.key):
-            resource = self.stack.resources.get(task.address)
-            wanted = resolve([resource.request, dict(resource.tags)], draft.attributes) if resource else None
-            found = sorted((item.path, repr(item.before)) for item in task.change.differences)
-            entries.append([task.change.address, task.change.action, found, wanted])
-        return hashlib.sha256(json.dumps(entries, sort_keys=True, default=str).encode()).hexdigest()[:16]
+        """As if no job ran. Where a job would turn an update into a replacement, the plan announces both."""
+        if (jobs := self.observed.scans.get(Need.JOBS)) and (jobs.jobs or jobs.gaps):
+            idle = replace(self.observed, scans={**self.observed.scans, Need.JOBS: Scan()})
+            draft = planner.plan(self.stack, idle, self.options, Memory(), self.observed_at)
+        return checksum(self.stack, self.observed, draft)

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from batchwright.hazards.planned import Action, PlannedChange, Role, Side, ToolPlan
 from batchwright.planning.observed import Holder
 from batchwright.resources.desired import Source
-from batchwright.resources.mentions import Mentions, mentions
+from batchwright.resources.mentions import Mentions, mentions, mentions_of_definition
 from batchwright.resources.values import is_known, leaves
 
 REVISION_ARN = re.compile(r"job-definition/([A-Za-z0-9_-]+):(\d{1,9})(?!\d)")
@@ -59,6 +59,8 @@ class Callers:
                 self._by_definition[name].append(caller)
             if caller.change.role in _SOURCES:
                 self._by_identity[_SOURCES[caller.change.role], caller.change.old_name].append(caller)
+            elif caller.change.role is Role.JOB_DEFINITION:
+                self._by_identity[None, caller.change.old_name].append(caller)
 
     def naming(self, name: str, near: PlannedChange) -> list[Caller]:
         found = self._by_definition.get(name, [])
@@ -75,6 +77,9 @@ class Callers:
             return [caller for caller in found if caller.change.location.may_be(near.location)]
 
         def is_settled(holder: Holder) -> bool:
+            if holder.source is None and holder.revision:  # the plan has only a definition's current revision
+                found = planned(None, holder.revision[0])
+                return any(caller in known or caller.change.action is not Action.KEEP for caller in found)
             return any(c.change.deletes for c in planned(Source.STATE_MACHINES, holder.machine)) or any(
                 caller in known or (caller.is_hidden and caller.change.action is not Action.KEEP)
                 for caller in planned(holder.source, holder.name)
@@ -88,6 +93,8 @@ def _mentioned(change: PlannedChange, side: Side | None) -> Mentions:
         return Mentions()
     if change.role in _SOURCES:
         return mentions(side.request)
+    if change.role is Role.JOB_DEFINITION:
+        return mentions_of_definition(side.name or "", side.request)
     # Elsewhere `name:1` is more likely an image, so only an ARN counts.
     text = "\n".join(leaf for leaf in leaves(side.request) if isinstance(leaf, str))
     return Mentions(pins=frozenset((name, int(number)) for name, number in REVISION_ARN.findall(text)))

@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 
 from batchwright.hazards.planned import Location, PlannedChange
 from batchwright.planning.fleet import Fleet
-from batchwright.planning.holders import HolderIndex
+from batchwright.planning.holders import Holders
 from batchwright.planning.observed import Holder, Job, Scan
-from batchwright.planning.words import noun_for
+from batchwright.planning.words import holder_text
 from batchwright.resources.desired import Source
 from batchwright.resources.live import Live
 
@@ -25,12 +25,8 @@ class Sight:
         self.scan = scan
         self.fleet = fleet
         self.complete = complete
-        self.index = HolderIndex(scan)
-        self.computing = [h for h in self.index.computing_since_before(fleet.context.now) if h.running]
-        self.pinned_revisions: dict[str, set[int]] = {}
-        pins = [pin for holder in scan.holders for pin in holder.mentions.pins]
-        for name, revision in pins + [job.definition for job in scan.jobs if job.definition]:
-            self.pinned_revisions.setdefault(name, set()).add(revision)
+        self.holders = Holders(scan)
+        self.computing = [h for h in self.holders.may_compute_definition(fleet.context.now) if h.running]
 
     def environment(self, name: str) -> Live | None:
         return self.fleet.environments.get(name)
@@ -59,9 +55,17 @@ def is_certain(sight: Sight | None) -> bool:
     return sight is not None and sight.complete
 
 
+def is_sure_to_break(holder: Holder) -> bool:
+    """Not what a bare word may name by chance, nor what nobody may ever start or redrive again."""
+    is_dormant = holder.source is Source.VERSIONS or (
+        holder.source is Source.EXECUTIONS and not holder.running
+    )
+    return not holder.word and not is_dormant
+
+
 def job_labels(jobs: Iterable[Job]) -> list[str]:
     return [f"{'running' if job.running else 'waiting'} job {job.name} ({job.id})" for job in jobs]
 
 
 def holder_labels(holders: Iterable[Holder]) -> list[str]:
-    return list(dict.fromkeys(f"{noun_for(holder)} {holder.name}" for holder in holders))
+    return list(dict.fromkeys(map(holder_text, holders)))

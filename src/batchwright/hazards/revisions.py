@@ -145,7 +145,7 @@ def _deregistered(plan: ToolPlan, loss: _Loss, callers: Callers, sight: Sight | 
     hidden = [caller for caller in callers.hidden if caller.change.depends_on(change)]
     users = [caller for caller in visible + hidden if not caller.change.deletes]
     live = callers.outside(_holders(loss, sight), visible, change) if sight else []
-    submitters = [holder for holder in live if holder.source is not Source.JOBS]
+    submitters = [holder for holder in live if not holder.word and not _merely_runs_it(holder, loss)]
     # An Express machine's executions cannot be listed (SF7).
     unseen = [c for c in users if c.is_machine and (c.is_express or not is_certain(sight))]
     repointed = [caller for caller in users if not loss.affects(caller.after)]
@@ -159,6 +159,8 @@ def _deregistered(plan: ToolPlan, loss: _Loss, callers: Callers, sight: Sight | 
             "and will fail when they submit it."
         )
         at_risk += [f"running executions of {caller.change.address}" for caller in unseen]
+    elif any(holder.word for holder in live):
+        cause = f"{loss}. Its name is passed as a bare word, which may be a coincidence."
     elif live:
         cause = (
             f"{loss}. Jobs already submitted appear to survive that, but AWS does not promise it."  # (JD8)
@@ -178,13 +180,17 @@ def _deregistered(plan: ToolPlan, loss: _Loss, callers: Callers, sight: Sight | 
     yield Finding(level, Rule.REVISION_DEREGISTERED, change.address, cause, remedy.spelled(plan), at_risk)
 
 
+def _merely_runs_it(holder: Holder, loss: _Loss) -> bool:
+    return holder.source is Source.JOBS and not loss.affects(holder.mentions)
+
+
 def _holders(loss: _Loss, sight: Sight) -> list[Holder]:
     numbers = {loss.current}
     if loss.change.deletes:
-        numbers.update(sight.pinned_revisions.get(loss.name, ()))
+        numbers.update(sight.holders.pinned_revisions(loss.name))
     found = (
         holder
         for number in sorted(numbers)
-        for holder in sight.index.holding(loss.name, number, loss.frees_name and number == loss.current)
+        for holder in sight.holders.of_revision(loss.name, number, loss.frees_name and number == loss.current)
     )
     return list(dict.fromkeys(found))

@@ -1,14 +1,12 @@
 """What the changes of every kind have in common: comparing, creating, and updating in place."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
 from datetime import timedelta
 from typing import Any
 
-from batchwright.planning import ownership
+from batchwright.planning import ownership, read_back
 from batchwright.planning.context import Context
-from batchwright.planning.tasks import Change, On, Refused, Step, Task, Wait
-from batchwright.planning.words import listed
+from batchwright.planning.tasks import Change, Comparison, On, Refused, Step, Task, Wait
 from batchwright.resources import launch_template, masking, tags
 from batchwright.resources.compare import Difference, differences
 from batchwright.resources.desired import Resource
@@ -18,18 +16,6 @@ from batchwright.resources.rules import RULES
 from batchwright.resources.values import Json, Kind
 
 QUOTA = 50  # of environments, and of queues (QL1)
-
-
-@dataclass(frozen=True)
-class Comparison:
-    before: Json
-    after: Json
-    found: list[Difference]
-
-    @property
-    def fields(self) -> set[str]:
-        """The top-level fields that differ."""
-        return {item.path.partition(".")[0].partition("[")[0] for item in self.found}
 
 
 def compare(kind: Kind, held: Json, wanted: Json) -> Comparison:
@@ -62,15 +48,23 @@ def describe(
     steps: Sequence[str] = (),
     protects: Sequence[str] = (),
 ) -> Change:
+    found = [_with_state_spelled_out(item) if live else item for item in found]
     shown = masking.mask_differences(
         [*found, *tag_differences(resource, live)],
         resource.secrets,
-        live.tags.get(tags.SENSITIVE, "") if live else "",
+        tags.read_sensitive(live.tags) if live else "",
     )
     if live is not None and live.owner is None and action != "adopt":
         reasons = [*reasons, "adopted: it gets this stack's ownership tag"]
     reasons = [masking.redact(reason, resource.secrets) for reason in reasons]
     return Change(str(resource.address), action, tuple(reasons), shown, tuple(steps), tuple(protects))
+
+
+def _with_state_spelled_out(item: Difference) -> Difference:
+    """A default is compared as absent, but `- state: DISABLED` does not say what the state becomes."""
+    if item.path != "state":
+        return item
+    return Difference(item.path, item.before or "ENABLED", item.after or "ENABLED")
 
 
 def create_step(context: Context, resource: Resource) -> Step:
@@ -104,23 +98,35 @@ def creation(context: Context, resource: Resource, going: Live | None = None) ->
     return Task(address, change, [create_step(context, resource)])
 
 
+def has_room(context: Context, kind: Kind) -> bool:
+    existing = len(context.observed.all(kind)) if kind in (Kind.COMPUTE_ENVIRONMENT, Kind.JOB_QUEUE) else None
+    # More than the quota means that it has been raised.
+    return existing is None or existing > QUOTA or existing + context.created.get(kind, 0) < QUOTA
+
+
 def quota_wait(context: Context, kind: Kind) -> Wait | None:
     """Books a place under the quota, waits for one that is coming free, or refuses."""
-    existing = context.observed.all(kind) if kind in (Kind.COMPUTE_ENVIRONMENT, Kind.JOB_QUEUE) else None
-    if existing is None or len(existing) > QUOTA:  # more than the quota means that it has been raised
-        return None
-    if len(existing) + context.created.get(kind, 0) < QUOTA:
+    if has_room(context, kind):
         context.created[kind] = context.created.get(kind, 0) + 1
         return None
     noun = KINDS[kind].noun
-    ours = [live for live in existing if context.owns(live)]
+    ours = [live for live in context.observed.all(kind) if context.owns(live)]
     twins = len(ours) - len({live.logical_name for live in ours})
-    leaving = any(context.is_leaving(live) or live.status == "DELETING" for live in ours)
-    if twins or leaving or (kind is Kind.COMPUTE_ENVIRONMENT and context.replacements):
-        return Wait(On.OTHER_TASK, f"the account is at its quota of {QUOTA} {noun}s until one has gone")
+    reason = f"the account is at its quota of {QUOTA} {noun}s until one has gone"
+    if twins or any(live.status == "DELETING" for live in ours):
+        return Wait(On.OTHER_TASK, reason)
+    if any(map(context.is_leaving, ours)):
+        context.at_quota.add(kind)
+        if context.stack.retention.grace and any(
+            map(context.is_leaving, context.observed.all(Kind.JOB_QUEUE))
+        ):
+            reason += ", and a removed queue first works on for retention.grace, which --grace shortens"
+        return Wait(On.OTHER_TASK, reason)
+    if kind is Kind.COMPUTE_ENVIRONMENT and context.replacements:
+        return Wait(On.OTHER_TASK, reason)
     raise Refused(
         f"This needs one more {noun}, and the account's quota of {QUOTA} is used up",
-        f"Delete a {noun} that is not in use, then apply again.",
+        f"Apply again once the account has a {noun} less, or use another region.",
     )
 
 
@@ -134,12 +140,13 @@ def in_place(
     reasons: Sequence[str] = (),
     marks: Collection[str] = (tags.REMOVED, tags.RETIRE),
     protects: Sequence[str] = (),
+    echoes: Sequence[Difference] = (),
 ) -> Task | None:
     """The task for a resource that stays: `steps`, and its tags. None when it is as it should be."""
     changed = bool(found or steps or wait or tag_differences(resource, live))
     if not changed and live.owner is None and context.options.claim:
         return None
-    retagging = ownership.retag(context, resource, live, marks, is_changing=bool(found))
+    retagging = ownership.retag(context, resource, live, marks, echoes, is_changing=bool(found))
     if not changed and not retagging:
         return None
     action, reasons = "update", list(reasons)
@@ -149,6 +156,8 @@ def in_place(
         reasons.append("kept: it was on its way out, and the stack wants it again")
     if not changed and live.owner is None:
         action, reasons = "adopt", ["adopted: it only gets this stack's ownership tag"]
+    if not read_back.are_recorded(live, echoes):
+        reasons.append("tagged with how AWS reads it back, which is then no change")
     if not reasons:
         reasons.append(wait.reason if wait else "retagged: tags change in place")
     change = describe(resource, live, action, reasons, found, protects=protects)
@@ -169,11 +178,3 @@ def until_gone(context: Context, live: Live) -> Wait | None:
     if wait and live.kind is Kind.STATE_MACHINE and is_slow(context, live):  # (SF14)
         return Wait(On.WORK, f"{wait.reason} until its executions take their next step, or are stopped")
     return wait
-
-
-def warn_of_read_back(context: Context, resource: Resource, found: Sequence[Difference]) -> None:
-    context.warn(
-        resource.address,
-        f"AWS holds something other than what was sent, in {listed(item.path for item in found)}",
-        "Write these fields as `batchwright plan` shows that AWS holds them, or each apply repeats this.",
-    )

@@ -6,16 +6,20 @@ from datetime import datetime, timedelta
 from functools import cached_property
 from typing import Any, NamedTuple
 
-from batchwright.planning.observed import Need, Observed, Scan
+from batchwright.planning.holders import Holders
+from batchwright.planning.observed import Need, Observed, Scan, VersionsOf
 from batchwright.planning.tasks import On, Wait
+from batchwright.resources import tags
 from batchwright.resources.desired import Resource, Stack
 from batchwright.resources.live import Live
 from batchwright.resources.problems import Problem
-from batchwright.resources.values import Address, Kind
+from batchwright.resources.values import Address, Json, Kind
 
 # Reads lag, and executions start on an old definition, for "a few seconds" (QL4, SF3).
 # Whatever cannot be undone therefore needs the same answer from two looks this far apart.
 LAG = timedelta(seconds=5)
+# A write that still does not show after this long is not going to.
+READ_BACK_WITHIN = timedelta(seconds=30)
 # Express executions cannot be listed, and last five minutes at most (SF7).
 EXPRESS_LIFETIME = timedelta(minutes=6)
 
@@ -34,6 +38,9 @@ class Options:
     retire: bool = True
     retention_on_tags: bool = False  # a provider has no stack file for `prune` to read
     has_retention: bool = True
+    grace: timedelta | None = None  # from --grace, for when there is no stack file to put it in
+    names_stale_callers: bool = False
+    is_thrifty: bool = False  # housekeeping that needs a costly scan is left to `prune`
 
 
 class Made(NamedTuple):
@@ -49,6 +56,7 @@ class Memory:
 
     made: Mapping[Address, Made] = field(default_factory=dict)
     true_since: Mapping[str, datetime] = field(default_factory=dict)
+    writes_against: Mapping[str, int] = field(default_factory=dict)  # by difference, while it lasts
 
 
 @dataclass
@@ -61,7 +69,11 @@ class Context:
     attributes: dict[Address, dict[str, Any]] = field(default_factory=dict)
     unready: set[Address] = field(default_factory=set)
     changing: set[Address] = field(default_factory=set)
-    needs: set[Need] = field(default_factory=set)
+    requests: dict[Address, Json] = field(default_factory=dict)  # the file's, as far as they are resolved
+    involved: set[Address] = field(default_factory=set)
+    at_quota: set[Kind] = field(default_factory=set)
+    holders: dict[Need, Holders] = field(default_factory=dict)
+    needs: set[Need | VersionsOf] = field(default_factory=set)
     watching: set[str] = field(default_factory=set)
     warnings: list[Problem] = field(default_factory=list)
     created: dict[Kind, int] = field(default_factory=dict)
@@ -101,7 +113,16 @@ class Context:
             return False
         return live.removed_at is not None or self.is_active(self.address_of(live))
 
-    def scan(self, need: Need, *, even_if_forced: bool = False) -> Scan:
+    def removal_grace(self, live: Live) -> timedelta:
+        """How long a removed queue or machine keeps working."""
+        if self.options.has_retention:
+            return self.stack.retention.grace
+        if self.options.grace is not None:
+            return self.options.grace
+        recorded = tags.read_retention(live.tags.get(tags.RETENTION))
+        return recorded.grace if recorded else timedelta()  # what marked it did not wait either
+
+    def scan(self, need: Need | VersionsOf, *, even_if_forced: bool = False) -> Scan:
         """A scan that has not been made yet is one big gap."""
         if self.options.force and not even_if_forced:
             return Scan()
@@ -114,6 +135,16 @@ class Context:
         """Call it in each pass in which `fact` is true."""
         self.watching.add(fact)
         return fact in self.memory.true_since and self.now - self.memory.true_since[fact] >= duration
+
+    def was_true(self, fact: str) -> bool:
+        """In the pass before. Call it in each pass in which `fact` is true."""
+        self.watching.add(fact)
+        return fact in self.memory.true_since
+
+    def writes_against(self, difference: str) -> int:
+        """Call it in each pass that finds the difference."""
+        self.watching.add(difference)
+        return self.memory.writes_against.get(difference, 0)
 
     def second_look(self, fact: str) -> Wait | None:
         """None once `fact` has been true in every pass for long enough."""

@@ -31,7 +31,10 @@ def _rewire(fleet: Fleet, wirings: dict[str, Wiring], written: set[str]) -> Iter
         if queue.name in wirings or queue.status == "DELETING":
             continue
         groups = [fleet.group_for(name) for _, name in job_queue.attached(queue)]
-        if not any(group and group.outgoing and wiring.may_move(fleet, queue, group) for group in groups):
+        if not any(
+            group and group.ours and group.outgoing and wiring.may_move(fleet, queue, group)
+            for group in groups
+        ):
             continue
         wired = wirings[queue.name] = wiring.wire(fleet, queue, wiring.listed_groups(fleet, queue))
         steps = [wired.step()] if wired.is_writable and queue.arn not in written else []
@@ -63,8 +66,8 @@ def _next(
         closing.append(member)
         return _disable(fleet, group, member)
     if not member.retired_at:  # only once it is seen disabled: later jobs are taken not to be on it
-        mark = {tags.RETIRE: tags.write_time(fleet.context.now)}
-        return ownership.tag(member, mark, f"mark {member.name} as draining"), None
+        mark = {tags.RETIRE: tags.NOW}
+        return ownership.mark(fleet.context, member, mark, f"mark {member.name} as draining"), None
     if wait := fleet.until_idle(member):
         return [], wait
     if queues:
@@ -101,11 +104,11 @@ def _until_spared(
         return Wait(On.OTHER_TASK, f"the queue {queue.name} goes first")
     if wired is None or (group.leaving and group in wired.wanted) or not wiring.may_move(fleet, queue, group):
         return Wait(On.OUTSIDE, f"the queue {queue.name} still uses it")
-    attached = [
-        fleet.environments[name] for _, name in job_queue.attached(queue) if name in fleet.environments
-    ]
+    attached = fleet.members_of(queue)
     if group not in wired.wanted:
         heirs = [m for m in attached if fleet.group_for(m.name) in wired.wanted and m not in closing]
+        if wired.starved:  # the heirs get a slot only once one of the others has drained
+            heirs += [m for m in attached if m is not member and m not in closing]
         if any(is_usable(heir) for heir in heirs):
             return None
     elif group.target in attached and group.target is not None and group.target.status == "VALID":

@@ -4,15 +4,15 @@ import copy
 import hashlib
 from dataclasses import replace
 
-from batchwright.planning import changes, ownership
-from batchwright.planning.changes import Comparison
+from batchwright.planning import changes, departures, images, ownership, read_back
 from batchwright.planning.context import Context
 from batchwright.planning.fleet import Fleet, Group, generation, is_superseded
 from batchwright.planning.observed import Need
-from batchwright.planning.tasks import Lacking, On, Refused, Step, Task, Wait
+from batchwright.planning.tasks import Comparison, Lacking, On, Refused, Step, Task, Wait
 from batchwright.planning.wiring import NEW_QUEUE, require_compatible
 from batchwright.planning.words import count, listed
 from batchwright.resources import compute_environment, job_queue, launch_template, tags
+from batchwright.resources.compare import Difference
 from batchwright.resources.compute_environment import Impact
 from batchwright.resources.desired import Resource
 from batchwright.resources.live import Live
@@ -21,6 +21,7 @@ from batchwright.resources.values import Json, Kind
 _KIND = Kind.COMPUTE_ENVIRONMENT
 _MARKS = (tags.REMOVED, tags.RETIRE, tags.REPLACED)
 _UPDATE = "UpdateComputeEnvironment"
+_IF_IDLE = "; should it be idle when the apply begins, it is updated in place instead"
 
 
 def plan(fleet: Fleet, resource: Resource) -> Task | None:
@@ -49,6 +50,8 @@ def plan(fleet: Fleet, resource: Resource) -> Task | None:
     fitting = [m for m in group.members if m.name not in banned and _fits(context, resource, m)]
     if fitting:
         chosen = max(fitting, key=lambda member: (not is_superseded(member), generation(member)))
+        if reasons := departures.why_replace(fleet, resource, group, chosen):
+            return _replace(fleet, resource, group, chosen, [f"replaced: {reason}" for reason in reasons])
         return _keep(fleet, resource, group, chosen)
     if incumbent.name in banned:
         return _replace(fleet, resource, group, incumbent, ["replaced: asked for with --replace"])
@@ -81,7 +84,20 @@ def pin_templates(context: Context, request: Json, *, strict: bool = False) -> J
 
 def compare(context: Context, resource: Resource, member: Live) -> Comparison:
     held = pin_templates(context, compute_environment.request_of(member))
-    return changes.compare(_KIND, {**held, "computeEnvironmentName": resource.name}, resource.request)
+    compared = changes.compare(_KIND, {**held, "computeEnvironmentName": resource.name}, resource.request)
+    return read_back.without_known_echoes(member, compared)
+
+
+def _without_echoes(context: Context, resource: Resource, member: Live, is_new: bool) -> Comparison:
+    compared, is_first_look = compare(context, resource, member), read_back.is_first_look(context, member)
+
+    def is_echo(item: Difference) -> bool:
+        """AWS fills some fields in only once the environment is VALID."""
+        level, _ = compute_environment.impact(compared.before, compared.after, [item])
+        is_filled_in = level is Impact.REPLACEMENT or (level is Impact.INFRASTRUCTURE and item.after is None)
+        return is_first_look or (is_new and is_filled_in)
+
+    return read_back.without_echoes(context, resource, member, compared, is_echo)
 
 
 def _impact(compared: Comparison) -> tuple[Impact, list[str]]:
@@ -97,6 +113,13 @@ def _why_replace(fleet: Fleet, resource: Resource, member: Live) -> list[str]:
     """Empty when the member can be updated instead."""
     compared = compare(fleet.context, resource, member)
     level, reasons = _impact(compared)
+    if level is Impact.INFRASTRUCTURE and images.is_stuck_with_its_image(
+        fleet.context, compared.before, compared.after
+    ):
+        level, reasons = (
+            Impact.REPLACEMENT,
+            ["an update cannot remove the AMI that its launch template gave it"],
+        )
     rollout = resource.lifecycle.rollout
     if level is Impact.REPLACEMENT and rollout == "in-place":
         raise Refused(f"It cannot be updated in place: {reasons[0]}", "Set lifecycle.rollout to auto.")
@@ -109,9 +132,9 @@ def _why_replace(fleet: Fleet, resource: Resource, member: Live) -> list[str]:
         return ["lifecycle.rollout is replace"] if rollout == "replace" else []
     scan = fleet.context.scan(Need.JOBS)
     if running := fleet.jobs_on(member):
-        return [f"{reasons[0]}, which could kill its {count(len(running), 'running job')}"]
+        return [f"{reasons[0]}, which could kill its {count(len(running), 'running job')}{_IF_IDLE}"]
     if waiting := fleet.waiting_jobs(fleet.queues_of(member)):
-        return [f"{reasons[0]}, and {count(len(waiting), 'job')} may start on them at any moment"]
+        return [f"{reasons[0]}, and {count(len(waiting), 'job')} may start on them at any moment{_IF_IDLE}"]
     return [f"{reasons[0]}, and it may be busy: {scan.gaps[0]}"] if scan.gaps else []
 
 
@@ -119,16 +142,17 @@ def _keep(fleet: Fleet, resource: Resource, group: Group, member: Live, is_new: 
     """`member` is the one that stays. Once it serves, every other member is on its way out."""
     context, address = fleet.context, resource.address
     context.attributes[address] = changes.attributes_of(member)
-    compared = compare(context, resource, member)
+    compared = _without_echoes(context, resource, member, is_new)
     level, why = _impact(compared)
     is_discarded = is_new and (
         member.retired_at or member.status == "DELETING" or _is_being_discarded(resource, member)
     )
     if is_discarded or (member.status == "INVALID" and (is_new or not compared.found)):
         _fail(fleet, group, member, is_new)
-    if is_new and level > Impact.SCALING:
-        changes.warn_of_read_back(context, resource, compared.found)
-        compared, level = replace(compared, found=[]), Impact.NONE
+    if is_new and level > (Impact.SCALING if fleet.queues_of(member) else Impact.INFRASTRUCTURE):
+        cause = f"{member.name} differs from what was sent, in {listed(item.path for item in compared.found)}"
+        context.warn(address, cause, "Someone else may have changed it; `batchwright plan` shows how.")
+        compared, level = replace(compared, found=[], wait=None), Impact.NONE
 
     others = [other for other in group.members if other is not member]
     rivals = [other for other in others if other.status != "DELETING" and not is_superseded(other)]
@@ -141,26 +165,44 @@ def _keep(fleet: Fleet, resource: Resource, group: Group, member: Live, is_new: 
         group.target, group.outgoing = member, others
         # From here on it is housekeeping, which `prune` can finish from the tags alone.
         mark = {tags.REPLACED: tags.ALL_QUEUES if group.moves_foreign_queues else tags.OWN_QUEUES}
-        steps = [s for other in rivals for s in ownership.tag(other, mark, f"mark {other.name} as replaced")]
+        for other in rivals:
+            steps += ownership.mark(context, other, mark, f"mark {other.name} as replaced")
     else:
         group.outgoing = [other for other in group.outgoing if other is not member and not other.enabled]
 
+    departing = departures.marking(fleet, group, member)
+    steps += departing
     wait = changes.unsettled(member)
     if wait and changes.is_slow(context, member) and (jobs := fleet.jobs_on(member)):  # (CE16)
         wait = Wait(On.WORK, f"{wait.reason}, and has {count(len(jobs), 'running job')}")
+    wait = wait or compared.wait
     if compared.found and wait is None:
         updating, wait = _update(fleet, resource, member, compared, level)
         steps += updating
     reasons = [f"updated in place: {reason}" for reason in why] + _unknown_version(compared)
     if level is Impact.INFRASTRUCTURE and resource.lifecycle.rollout == "auto":
         reasons.append("it is idle; should a job arrive first, it is replaced instead")
+        if system := images.system_change(context, member, resource.request):
+            _warn_of_system(context, resource, f"Should it be replaced, {system}")
+    if level is Impact.INFRASTRUCTURE and images.changes_in_place(context, compared.before, compared.after):
+        reasons.append("AWS chooses its AMI anew: the one that it or its template names, or else the latest")
+    reasons += [departing[-1].summary] if departing else []
     if rivals:
         reasons.append(f"{member.name} takes over from {listed(other.name for other in rivals)}")
     if not (compared.found or rivals or address in context.memory.made) and member.status == "UPDATING":
         wait = None  # someone else's update, or AWS scaling it
         context.unready.discard(address)
-    task = changes.in_place(context, resource, member, compared.found, steps, wait, reasons, _MARKS)
+    task = changes.in_place(
+        context, resource, member, compared.found, steps, wait, reasons, _MARKS, echoes=compared.echoes
+    )
     return task and replace(task, may_replace=level is Impact.INFRASTRUCTURE)
+
+
+def _warn_of_system(context: Context, resource: Resource, cause: str) -> None:
+    remedy = (
+        "Check that its user data and jobs work there. computeResources.ec2Configuration names the image."
+    )
+    context.warn(resource.address, cause, remedy)
 
 
 def _is_being_discarded(resource: Resource, member: Live) -> bool:
@@ -197,7 +239,12 @@ def _update(
             "With lifecycle.rollout set to auto it is replaced, and jobs run as long as they need.",
         )
     params = compute_environment.update_request(compared.before, resource.request, fields - {"state"}, level)
-    return [Step(f"update {member.name}", _UPDATE, {**target, **params})], None
+    if level is Impact.INFRASTRUCTURE and images.changes_in_place(
+        fleet.context, compared.before, compared.after
+    ):
+        params[compute_environment.RESOURCES]["updateToLatestImageVersion"] = True  # (CE22)
+    step = Step(f"update {member.name}", _UPDATE, {**target, **params})
+    return [read_back.aimed(fleet.context, member, step, compared.found)], None
 
 
 def _replace(
@@ -222,8 +269,12 @@ def _replace(
     protects = (
         [f"{old.name} stays until its jobs end: {count(len(running), 'running job')}"] if running else []
     )
-    outline = _outline(context, resource, old, name, queues)
+    dropping = departures.dropping(fleet, group, old)
+    outline = _outline(context, resource, old, name, [queue for queue in queues if queue not in dropping])
     reasons = reasons + _unknown_version(compared)
+    if system := images.system_change(context, old, resource.request):
+        reasons.append(system)
+        _warn_of_system(context, resource, f"With the replacement, {system}")
     change = changes.describe(resource, old, "replace", reasons, compared.found, outline, protects)
     if wait := changes.quota_wait(context, _KIND):
         return Task(address, change, wait=wait)
@@ -235,7 +286,9 @@ def _replace(
         params={**create.params, "computeEnvironmentName": name},
         tags={**create.tags, tags.NAME: resource.name, tags.GENERATION: str(number)},
     )
-    return Task(address, change, [*ownership.take_over(context, old), create])
+    return Task(
+        address, change, [*ownership.take_over(context, old), *departures.marking(fleet, group, old), create]
+    )
 
 
 def _sibling_name(fleet: Fleet, name: str, old: Live, number: int) -> str:

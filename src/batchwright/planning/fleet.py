@@ -22,6 +22,7 @@ class Group:
 
     name: str
     ours: bool = False  # and within this run's scope
+    is_the_stack_s: bool = False  # in scope or not: its marks then say how a queue's list is to move on
     members: list[Live] = field(default_factory=list)
     target: Live | None = None
     outgoing: list[Live] = field(default_factory=list)
@@ -76,6 +77,7 @@ class Fleet:
             key = ours if taken else (live.owner, live.logical_name if live.owner else live.name)
             group = self._group_of[live.name] = self._groups.setdefault(key, Group(key[1]))
             group.members.append(live)
+            group.is_the_stack_s = key == ours
             group.ours = key == ours and context.in_scope(context.address_of(live))
         for group in self._groups.values():
             self._read_marks(group)
@@ -92,7 +94,7 @@ class Fleet:
         group.target = self.best(staying)
         # With nothing to take over from it, a retired member is all that its queues have.
         going = [m for m in group.members if m.status == "DELETING" or (is_superseded(m) and group.target)]
-        group.outgoing = going if group.ours else []
+        group.outgoing = going if group.is_the_stack_s else []
 
     @property
     def our_groups(self) -> list[Group]:
@@ -100,7 +102,9 @@ class Fleet:
 
     def own(self, name: str) -> Group:
         """The stack's group of that name, which may have no member yet."""
-        return self._groups.setdefault((self.context.stack.name, name), Group(name, ours=True))
+        return self._groups.setdefault(
+            (self.context.stack.name, name), Group(name, ours=True, is_the_stack_s=True)
+        )
 
     def group_for(self, name_or_arn: str) -> Group | None:
         name = name_in(name_or_arn)
@@ -113,6 +117,10 @@ class Fleet:
 
     def queues_of(self, member: Live) -> Sequence[Live]:
         return self._queues_of.get(member.name, ())
+
+    def members_of(self, queue: Live) -> list[Live]:
+        """In the order in which they are tried, as far as they are visible."""
+        return [self.environments[name] for _, name in job_queue.attached(queue) if name in self.environments]
 
     def best(self, members: Sequence[Live]) -> Live | None:
         def rank(member: Live) -> tuple[bool, bool, bool, int]:
@@ -165,5 +173,5 @@ class Fleet:
         if jobs := self.jobs_on(member, queue):
             return Wait(On.WORK, f"{count(len(jobs), 'running job')} on {member.name}")
         if scan.gaps:
-            return gap_wait(scan)
+            return gap_wait(scan.gaps)
         return self.context.second_look(f"no job{f' of {queue.name}' if queue else ''} runs on {member.name}")

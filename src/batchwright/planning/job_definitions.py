@@ -1,8 +1,8 @@
 """A job definition is its name: a real change registers exactly one revision."""
 
-from batchwright.planning import changes, ownership
+from batchwright.planning import changes, ownership, read_back
 from batchwright.planning.context import Context
-from batchwright.planning.tasks import Step, Task
+from batchwright.planning.tasks import Comparison, Step, Task
 from batchwright.resources import job_definition, tags
 from batchwright.resources.desired import Resource
 from batchwright.resources.live import Live
@@ -32,37 +32,57 @@ def plan(context: Context, resource: Resource) -> Task | None:
     made = context.memory.made.get(address)
     just_made = next((live for live in ours if made and live.arn == made.identity), None)
     current = just_made or ours[0]
-    found = changes.compare(address.kind, job_definition.request_of(current), resource.request).found
+    compared = _compare(current, resource)
+    compared = read_back.without_echoes(context, resource, current, compared, lambda _: just_made is not None)
     returning = [step for live in ours if live is not current for step in _unremove(live)]
-    if just_made and found:
-        changes.warn_of_read_back(context, resource, found)
-    reason = (
-        None if just_made else _why_register(context, resource, current, revisions[0], bool(found or made))
-    )
+    differs = bool(compared.found or made)
+    reasons = [] if just_made else _why_register(context, resource, ours, revisions[0], differs)
 
     context.attributes[address] = changes.attributes_of(current)
-    if reason is None:
+    if not reasons:
         if tags.RETIRE in current.tags:
             context.unready.add(address)
         why = ["kept: it was on its way out, and the stack wants it again"] if returning else []
-        return changes.in_place(context, resource, current, steps=returning, reasons=why)
+        return changes.in_place(
+            context, resource, current, steps=returning, reasons=why, echoes=compared.echoes
+        )
     context.unready.add(address)
     del context.attributes[address]["arn"], context.attributes[address]["revision"]
     steps = [*ownership.take_over(context, current), *_unremove(current), *returning]
     steps.append(changes.create_step(context, resource))
-    return Task(address, changes.describe(resource, current, "revise", [reason], found), steps)
+    # Against what callers by name get now. Our own revision's tags say what is secret, or an echo.
+    found = read_back.without_known_echoes(current, _compare(revisions[0], resource)).found
+    return Task(address, changes.describe(resource, current, "revise", reasons, found), steps)
+
+
+def _compare(live: Live, resource: Resource) -> Comparison:
+    return changes.compare(live.kind, job_definition.request_of(live), resource.request)
 
 
 def _why_register(
-    context: Context, resource: Resource, current: Live, newest: Live, differs: bool
-) -> str | None:
+    context: Context, resource: Resource, ours: list[Live], newest: Live, differs: bool
+) -> list[str]:
+    label = ownership.label(newest)
+    if ours[0] is not newest:
+        reason = f"new revision: {label}, which callers by name get, is not this stack's"
+        is_undone = read_back.without_known_echoes(ours[0], _compare(newest, resource)).found
+        return (
+            [reason, "this undoes a change made by hand: copy it into the file to keep it"]
+            if is_undone
+            else [reason]
+        )
     if differs:
-        return f"new revision: {ownership.label(current)} differs, and revisions cannot change"
-    if current is not newest:
-        return f"new revision: {ownership.label(newest)}, which callers by name get, is not this stack's"
-    if current.arn in context.options.replace.get(resource.address, ()):
-        return "new revision: asked for with --replace"
-    return None
+        reasons = [f"new revision: {label} differs, and revisions cannot change"]
+        # The console copies a revision's tags, ours included, so this is all that tells of a hot-fix there.
+        if ours[1:] and not read_back.without_known_echoes(ours[1], _compare(ours[1], resource)).found:
+            reasons.append(
+                f"the file matches {ownership.label(ours[1])}:"
+                f" this undoes {label}, whether it was made by hand or by a deploy"
+            )
+        return reasons
+    if newest.arn in context.options.replace.get(resource.address, ()):
+        return ["new revision: asked for with --replace"]
+    return []
 
 
 def _unremove(live: Live) -> list[Step]:

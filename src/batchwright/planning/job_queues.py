@@ -3,11 +3,12 @@
 from dataclasses import replace
 from typing import Any
 
-from batchwright.planning import changes, ownership, wiring
+from batchwright.planning import changes, ownership, read_back, wiring
 from batchwright.planning.fleet import Fleet, Group
-from batchwright.planning.tasks import Lacking, On, Refused, Step, Task, Wait
+from batchwright.planning.tasks import Comparison, Lacking, On, Refused, Step, Task, Wait
 from batchwright.planning.wiring import Wanted, Wiring
 from batchwright.resources import job_queue
+from batchwright.resources.compare import Difference, top_field
 from batchwright.resources.desired import Resource
 from batchwright.resources.job_queue import ORDER
 from batchwright.resources.live import Live
@@ -29,7 +30,18 @@ def plan(fleet: Fleet, resource: Resource, wirings: dict[str, Wiring]) -> Task |
     context.attributes[resource.address] = changes.attributes_of(live)
     held = {**job_queue.request_of(live), ORDER: _by_name(wiring.listed_groups(fleet, live))}
     request = resource.request if wanted is None else {**resource.request, ORDER: _by_name(wanted)}
-    compared = changes.compare(live.kind, held, request)
+    is_first_look = read_back.is_first_look(context, live)
+
+    def is_echo(item: Difference) -> bool:
+        field = top_field(item)
+        is_beyond_updates = (
+            not job_queue.can_update(resource.request, field) and field != "schedulingPolicyArn"
+        )
+        return is_first_look or is_beyond_updates
+
+    compared = read_back.without_echoes(
+        context, resource, live, changes.compare(live.kind, held, request), is_echo
+    )
     _require_updatable(fleet, live, compared, wanted or ())
     if live.status == "INVALID" and resource.address in context.memory.made:
         raise Refused(
@@ -38,9 +50,9 @@ def plan(fleet: Fleet, resource: Resource, wirings: dict[str, Wiring]) -> Task |
     if live.status == "CREATING":
         context.unready.add(resource.address)
     ours_to_await = compared.found or live.status == "CREATING" or resource.address in context.memory.made
-    wait = changes.unsettled(live) if ours_to_await else None
+    wait = (changes.unsettled(live) if ours_to_await else None) or compared.wait
 
-    fields = job_queue.update_request(resource.request, compared.fields - {ORDER})
+    fields = {} if compared.wait else job_queue.update_request(resource.request, compared.fields - {ORDER})
     steps = (
         [Step(f"update {live.name}", "UpdateJobQueue", {"jobQueue": live.arn, **fields})] if fields else []
     )
@@ -51,10 +63,32 @@ def plan(fleet: Fleet, resource: Resource, wirings: dict[str, Wiring]) -> Task |
         wait = wait or wired.wait or Wait(On.OTHER_TASK, "its environments are not all in service yet")
         if wait.on is On.WORK:
             protects.append(f"an environment stays listed, in last place, for {wait.reason}")
+        protects += _departures(fleet, wired)
     if "state" in compared.fields and live.enabled:
         context.warn(resource.address, "A DISABLED queue refuses new jobs, those of running workflows too")
-    steps = steps if live.settled else []
-    return changes.in_place(context, resource, live, compared.found, steps, wait, protects=protects)
+    sent = compared.found if fields else []
+    steps = [read_back.aimed(context, live, step, sent) for step in steps if live.settled]
+    return changes.in_place(
+        context, resource, live, compared.found, steps, wait, protects=protects, echoes=compared.echoes
+    )
+
+
+def _departures(fleet: Fleet, wired: Wiring) -> list[str]:
+    """What happens to the environments that leave the queue, should it go on overflowing onto them."""
+    context, outlooks = fleet.context, []
+    for member in fleet.members_of(wired.queue):
+        group = fleet.group_for(member.name)
+        if group is None or group in wired.wanted or not member.enabled or context.is_leaving(member):
+            continue
+        if group.ours and context.in_file(member):
+            context.involved.add(context.address_of(member))
+            outlooks.append(f"{member.name} is replaced instead, should it go on taking this queue's jobs")
+        elif fleet.jobs_on(member, wired.queue):
+            outlooks.append(
+                f"{member.name} may go on taking this queue's overflow, and this run cannot replace it:"
+                " apply when the queue is quiet, or disable it until its jobs have ended"
+            )
+    return outlooks
 
 
 def _wanted(fleet: Fleet, resource: Resource, live: Live | None) -> Wanted | None:
@@ -92,17 +126,15 @@ def _create(fleet: Fleet, resource: Resource, wanted: Wanted | None, going: Live
     return replace(task, steps=(), wait=wait) if wait else task
 
 
-def _require_updatable(fleet: Fleet, live: Live, compared: changes.Comparison, wanted: Wanted) -> None:
+def _require_updatable(fleet: Fleet, live: Live, compared: Comparison, wanted: Wanted) -> None:
     had, has = ("schedulingPolicyArn" in side for side in (compared.before, compared.after))
-    if had != has:
+    if had != has and "schedulingPolicyArn" in compared.fields:
         cause = "A fair-share queue cannot lose" if had else "A first-in, first-out queue cannot gain"
         callers = f"Callers must {'stop passing' if had else 'pass'} a shareIdentifier."  # (JQ6)
         raise Refused(f"{cause} a scheduling policy", f"{_NEW_NAME} {callers}")
     if "jobQueueType" in compared.fields or (ORDER in compared.before) != (ORDER in compared.after):
         raise Refused("A queue cannot change its type, or be left without a compute environment", _NEW_NAME)
-    attached = [
-        fleet.environments[name] for _, name in job_queue.attached(live) if name in fleet.environments
-    ]
+    attached = fleet.members_of(live)
     for _, group in wanted:
         if attached and not any(member in attached for member in group.members):
             wiring.require_compatible(live, attached[0].data, _request(group), _NEW_NAME)

@@ -1,6 +1,6 @@
 """A changed launch template gets a new version, which becomes its default (LT1, LT2)."""
 
-from batchwright.planning import changes, ownership
+from batchwright.planning import changes, ownership, read_back
 from batchwright.planning.context import Context
 from batchwright.planning.tasks import Step, Task
 from batchwright.resources import launch_template, tags
@@ -24,7 +24,9 @@ def plan(context: Context, resource: Resource) -> Task | None:
     made = context.memory.made.get(address)
     just_made = made is not None and int(made.identity) in versions
     number = int(made.identity) if made and just_made else launch_template.latest(live)
-    found = changes.compare(address.kind, launch_template.request_of(live, number), resource.request).found
+    compared = changes.compare(address.kind, launch_template.request_of(live, number), resource.request)
+    compared = read_back.without_echoes(context, resource, live, compared, lambda _: just_made)
+    found, echoes = compared.found, compared.echoes
     forced = identity(live) in context.options.replace.get(address, ())
     context.attributes[address] = {**changes.attributes_of(live), "version": number}
 
@@ -37,16 +39,17 @@ def plan(context: Context, resource: Resource) -> Task | None:
         cause = (
             f"version {number} differs, and versions cannot change" if found else "asked for with --replace"
         )
-        change = changes.describe(resource, live, "revise", [f"new version: {cause}"], found)
-        return Task(
-            address, change, [*ownership.retag(context, resource, live, _MARKS, is_changing=True), create]
-        )
+        reasons = [f"new version: {cause}"]
+        if found and live.owner and not launch_template.is_ours(versions.get(number, {})):
+            reasons.append("this undoes a change made by hand: copy it into the file to keep it")
+        retagging = ownership.retag(context, resource, live, _MARKS, echoes, is_changing=True)
+        return Task(address, changes.describe(resource, live, "revise", reasons, found), [*retagging, create])
 
-    if found:
-        changes.warn_of_read_back(context, resource, found)
     if live.data["DefaultVersionNumber"] != number and launch_template.is_ours(versions.get(number, {})):
         params = {**template, "DefaultVersion": str(number)}
         step = Step(f"make version {number} the default of {live.name}", "ModifyLaunchTemplate", params)
         reasons = [f"updated in place: version {number} becomes the default"]
-        return changes.in_place(context, resource, live, steps=[step], reasons=reasons, marks=_MARKS)
-    return changes.in_place(context, resource, live, marks=_MARKS)
+        return changes.in_place(
+            context, resource, live, steps=[step], reasons=reasons, marks=_MARKS, echoes=echoes
+        )
+    return changes.in_place(context, resource, live, marks=_MARKS, echoes=echoes)

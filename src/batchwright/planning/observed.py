@@ -4,11 +4,12 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from enum import Enum, auto
+from typing import NamedTuple
 
 from batchwright.resources.desired import Source
 from batchwright.resources.kinds import KINDS
 from batchwright.resources.live import Live
-from batchwright.resources.mentions import Mentions
+from batchwright.resources.mentions import NOTHING, Mentions
 from batchwright.resources.problems import Problem
 from batchwright.resources.values import Kind
 
@@ -16,10 +17,30 @@ from batchwright.resources.values import Kind
 class Need(Enum):
     """A scan. Scans are costly, so one is made only when a plan asks for it."""
 
-    CALLERS = auto()  # every trigger, machine, version and execution
-    HOLDERS = auto()  # the sources that `retention.scan` names, jobs among them
+    CALLERS = auto()  # HOLDERS, with machines, executions and jobs whatever `retention.scan` says
+    HOLDERS = auto()  # job definitions, and the sources that `retention.scan` names
+    PINS = auto()  # of those, only STANDING_CALLERS
     JOBS = auto()  # where every unfinished job is
     TEMPLATE_USERS = auto()  # users of launch templates outside Batch
+
+
+# These start work again and again, on whatever they name.
+STANDING_CALLERS = frozenset({Source.RULES, Source.SCHEDULES, Source.PIPES, Source.STATE_MACHINES})
+
+
+class VersionsOf(NamedTuple):
+    """A scan of one machine's published versions, but for the newest `keep` that are not in `also`."""
+
+    machine: str
+    keep: int
+    also: frozenset[int]
+
+
+@dataclass(frozen=True)
+class Version:
+    number: int
+    is_ours: bool
+    aliases: tuple[str, ...]
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,6 +56,12 @@ class Job:
     definition: tuple[str, int] | None = None
     is_child: bool = False
     is_eks: bool | None = None
+    started: datetime | None = None
+    mentions: Mentions = NOTHING  # in what it was submitted with
+
+    @property
+    def label(self) -> str:
+        return f"{self.name} ({self.id})"
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,6 +75,9 @@ class Holder:
     started: datetime | None = None
     running: bool = False
     express: bool = False
+    version: int | None = None  # the published version that it is, or was started through
+    revision: tuple[str, int] | None = None  # the revision that it is, or that the job runs
+    word: str = ""  # in an answer: the bare word that it holds by
 
 
 @dataclass(frozen=True)
@@ -64,6 +94,7 @@ class Scan:
     jobs: Sequence[Job] = ()
     holders: Sequence[Holder] = ()
     template_uses: Sequence[TemplateUse] = ()
+    old_versions: Sequence[Version] = ()
     gaps: Sequence[Problem] = ()
 
 
@@ -84,7 +115,7 @@ class Observed:
     region: str
     account: str
     resources: Mapping[Kind, Mapping[str, Sequence[Live]]] = field(default_factory=dict)
-    scans: Mapping[Need, Scan] = field(default_factory=dict)
+    scans: Mapping[Need | VersionsOf, Scan] = field(default_factory=dict)
     warnings: Sequence[Problem] = ()
 
     def named(self, kind: Kind, name: str) -> Sequence[Live]:

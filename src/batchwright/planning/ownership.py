@@ -2,10 +2,12 @@
 
 from collections.abc import Collection, Mapping, Sequence
 
+from batchwright.planning import read_back
 from batchwright.planning.context import Context
 from batchwright.planning.tasks import TAG, UNTAG, Refused, Step
 from batchwright.planning.words import listed
 from batchwright.resources import masking, tags
+from batchwright.resources.compare import Difference
 from batchwright.resources.desired import Resource
 from batchwright.resources.kinds import KINDS
 from batchwright.resources.live import Live
@@ -20,12 +22,21 @@ def require_ours(context: Context, live: Live) -> None:
     if live.owner is not None:
         raise Refused(
             f"The {noun} {live.name} belongs to the stack {live.owner}",
-            "Give this one another name, or remove it from that stack first.",
+            _how_to_take_over(context, live),
         )
     provided = context.stack.name.startswith(tags.PROVIDER_STACK_PREFIX)
     raise Refused(
         f"A {noun} named {live.name} exists and is not this stack's",
         f"{'Import it' if provided else 'Take it over with --adopt'}, or give this one another name.",
+    )
+
+
+def _how_to_take_over(context: Context, live: Live) -> str:
+    """Whoever took it out of the other stack's file first would have that stack delete it."""
+    return (
+        f"Give this one another name, or go back to the stack name {live.owner} if you changed it. To move it"
+        f" here, have that stack release it: set the tag {tags.STACK} on {live.arn} to {context.stack.name}."
+        " Only then drop it from the other stack, which until then would delete it."
     )
 
 
@@ -54,14 +65,23 @@ def wanted_tags(context: Context, resource: Resource) -> dict[str, str]:
 
 
 def retag(
-    context: Context, resource: Resource, live: Live, marks: Collection[str], *, is_changing: bool
+    context: Context,
+    resource: Resource,
+    live: Live,
+    marks: Collection[str],
+    echoes: Sequence[Difference],
+    *,
+    is_changing: bool,
 ) -> list[Step]:
-    """Steps that give `live` the resource's tags, and take those `marks` off it."""
+    """Steps that give `live` the resource's tags, record its `echoes`, and take those `marks` off it."""
     wanted = wanted_tags(context, resource)
     # Whichever side of the change a run stops on, the secrets there must stay masked.
-    if is_changing and (both := masking.either(live.tags.get(tags.SENSITIVE), wanted.get(tags.SENSITIVE))):
+    if is_changing and (both := masking.either(tags.read_sensitive(live.tags), wanted.get(tags.SENSITIVE))):
         wanted[tags.SENSITIVE] = both
-    managed = {*tags.users_own(live.tags), tags.SENSITIVE, tags.RETENTION, *marks}
+    is_news = is_changing or not read_back.are_recorded(live, echoes)
+    fingerprints = read_back.fingerprints(echoes) if is_news else tags.read_fingerprints(live.tags)
+    wanted = tags.with_fingerprints(wanted, fingerprints)
+    managed = {*tags.users_own(live.tags), tags.SENSITIVE, tags.RETENTION, tags.READ_BACK, *marks}
     stale = [key for key in live.tags if key in managed and key not in wanted]
     fresh = {key: value for key, value in wanted.items() if live.tags.get(key) != value}
     summary = f"tag {label(live)}{' first' if is_changing else ''}: {listed(fresh)}"
@@ -69,7 +89,18 @@ def retag(
 
 
 def take_over(context: Context, live: Live) -> list[Step]:
-    return tag(live, ownership_tags(context, live.kind)) if live.owner is None else []
+    return mark(context, live, ownership_tags(context, live.kind)) if live.owner is None else []
+
+
+def mark(context: Context, live: Live, values: Mapping[str, str], summary: str = "") -> list[Step]:
+    """Tags it, first making room if others have filled its tags (JD12). Those that the file has go last."""
+    counted = {key for key in (*live.tags, *values) if not key.startswith("aws:")}
+    resource = context.resource_of(live)
+    in_file = resource.tags if resource else {}
+    spare = sorted(tags.users_own(live.tags), key=lambda key: (key in in_file, key))
+    going = spare[: max(0, len(counted) - tags.MOST)]
+    making_room = untag(live, going, f"untag {label(live)}, which has no room for a mark: {listed(going)}")
+    return [*making_room, *tag(live, values, summary)]
 
 
 def tag(live: Live, values: Mapping[str, str], summary: str = "") -> list[Step]:

@@ -14,9 +14,12 @@ from batchwright.planning import (
     job_definitions,
     job_queues,
     launch_templates,
+    machine_retention,
+    make_before_break,
     removals,
     retention,
     scheduling_policies,
+    stale_callers,
     state_machines,
     template_retention,
 )
@@ -30,7 +33,7 @@ from batchwright.resources import compute_environment
 from batchwright.resources.desired import Resource, Stack
 from batchwright.resources.live import Live
 from batchwright.resources.problems import Problem
-from batchwright.resources.values import Address, Json, Kind, resolve
+from batchwright.resources.values import Address, Kind, resolve
 
 # The kinds that must be observed to plan a kind.
 _NEIGHBOURS = {
@@ -64,9 +67,6 @@ def reads(stack: Stack, scope: frozenset[Address] | None) -> Reads:
             for use in compute_environment.template_uses(resource.request):
                 if isinstance(given := use.get("launchTemplateId") or use["launchTemplateName"], str):
                     names[Kind.LAUNCH_TEMPLATE].add(given)
-    if Kind.JOB_DEFINITION in names:  # those that name others hold revisions, in scope or not
-        naming = (r for a, r in stack.resources.items() if a.kind is Kind.JOB_DEFINITION and r.depends_on)
-        names[Kind.JOB_DEFINITION].update(resource.name for resource in naming)
     return Reads(stack.name, {kind: frozenset(found) for kind, found in names.items()}, scope is None)
 
 
@@ -83,11 +83,9 @@ def plan(stack: Stack, observed: Observed, options: Options, memory: Memory, now
         Kind.STATE_MACHINE: lambda resource: state_machines.plan(context, resource),
     }
     tasks: list[Task] = []
-    machines: dict[Address, Json] = {}
     for address, resource in stack.resources.items():
         resource = _resolved(context, resource)
-        if address.kind is Kind.STATE_MACHINE:
-            machines[address] = resource.request
+        context.requests[address] = resource.request
         if not context.is_active(address):
             if live := deployed(fleet, resource):
                 context.attributes[address] = changes.attributes_of(live)
@@ -101,15 +99,19 @@ def plan(stack: Stack, observed: Observed, options: Options, memory: Memory, now
     written = {step.params["jobQueue"] for task in queues for step in task.steps if "jobQueue" in step.params}
     housekeeping = [*drains.plan(fleet, wirings, written), *finishing]
     if options.retire:
-        housekeeping += [*retention.plan(context, machines), *template_retention.plan(context)]
+        housekeeping += [*retention.plan(context), *template_retention.plan(context)]
+        housekeeping += machine_retention.plan(context)
+    if options.names_stale_callers:
+        stale_callers.warn(context)
     return Draft(
-        changes=[*tasks, *marking],
-        housekeeping=housekeeping,
+        changes=[*tasks, *make_before_break.hold_back(context, tasks, marking)],
+        housekeeping=make_before_break.hold_back(context, tasks, housekeeping),
         warnings=list(dict.fromkeys([*observed.warnings, *context.warnings])),
         attributes=context.attributes,
         unready=frozenset(context.unready),
         needs=frozenset(context.needs),
         watching=frozenset(context.watching),
+        involved=frozenset(context.involved),
     )
 
 

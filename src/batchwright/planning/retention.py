@@ -1,27 +1,25 @@
 """Deregistering cannot be undone (JD4), so a revision is marked, left for the grace period, then swept."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from datetime import timedelta
 
-from batchwright.planning import ownership
-from batchwright.planning.context import EXPRESS_LIFETIME, LAG, Context
-from batchwright.planning.holders import HolderIndex, definition_holder
+from batchwright.planning import evidence, ownership
+from batchwright.planning.context import LAG, Context
+from batchwright.planning.holders import Holders
 from batchwright.planning.job_definitions import our_revisions
 from batchwright.planning.observed import Holder, Need
 from batchwright.planning.tasks import Change, On, Step, Task, Wait
 from batchwright.planning.words import holders_text
 from batchwright.resources import tags
-from batchwright.resources.desired import Retention, Source
+from batchwright.resources.desired import Retention
 from batchwright.resources.durations import format_duration
 from batchwright.resources.live import Live
-from batchwright.resources.mentions import mentions
 from batchwright.resources.problems import Problem
-from batchwright.resources.values import Address, Json, Kind, map_leaves
+from batchwright.resources.values import Address, Kind
 
 
-def plan(context: Context, machines: Mapping[Address, Json]) -> Iterator[Task]:
-    """`machines` are the stack's own state machines, as they will be."""
-    index: HolderIndex | None = None
+def plan(context: Context) -> Iterator[Task]:
     for name in sorted(context.observed.resources.get(Kind.JOB_DEFINITION, ())):
         ours = our_revisions(context, name)
         retention = _retention(context, ours[0]) if ours else None
@@ -32,24 +30,27 @@ def plan(context: Context, machines: Mapping[Address, Json]) -> Iterator[Task]:
             if tags.RETIRE in live.tags and not (live is ours[0] and address in context.changing):
                 yield _unmark(context, live, "it is one of the newest again")
         for live in reversed(ours[keep:]):
-            scan = context.scan(Need.HOLDERS)
-            index = index or HolderIndex(scan, _holders(context, machines))
+            found = evidence.holders(context, Need.HOLDERS)
             # Once a new revision is registered, callers by name no longer get this one.
-            if holders := index.holding(name, live.revision, live is ours[0] and not context.in_file(live)):
+            holders = found.of_revision(name, live.revision, live is ours[0] and not context.in_file(live))
+            if holders and not _all_leave_together(context, live, holders):
                 yield _unmark(context, live, holders_text(holders))
-            elif scan.gaps:
+            elif found.gaps:
                 context.warnings.extend(
-                    Problem(f"No revision is retired: {g.cause}", g.remedy) for g in scan.gaps
+                    Problem(f"No revision is retired: {gap.cause}", gap.remedy) for gap in found.gaps
                 )
                 yield _task(context, live, "keep", "stays active: the scan for what needs it is incomplete")
             else:
-                yield _retire(context, live, retention, index)
+                yield _retire(context, live, retention, found, holders)
 
 
 def _retention(context: Context, newest: Live) -> Retention | None:
     if context.options.has_retention:
         return context.stack.retention
-    return tags.read_retention(newest.tags.get(tags.RETENTION))
+    recorded = tags.read_retention(newest.tags.get(tags.RETENTION))
+    if recorded and context.options.grace is not None:
+        return replace(recorded, grace=context.options.grace)
+    return recorded
 
 
 def _how_many_stay(context: Context, address: Address, ours: list[Live], retention: Retention) -> int:
@@ -61,49 +62,37 @@ def _how_many_stay(context: Context, address: Address, ours: list[Live], retenti
     return retention.keep - is_revised
 
 
-def _holders(context: Context, machines: Mapping[Address, Json]) -> list[Holder]:
-    """A machine that this plan repoints or deletes holds what it will name, not what it names now."""
-    ours = [live for live in context.observed.all(Kind.STATE_MACHINE) if context.owns(live)]
-    replaced = {live.name for live in ours if context.address_of(live) in context.changing}
-    found = [
-        holder
-        for holder in context.scan(Need.HOLDERS).holders
-        if holder.source is not Source.STATE_MACHINES or holder.machine not in replaced
-    ]
-    if not context.options.force:
-        found += map(definition_holder, context.observed.all(Kind.JOB_DEFINITION))
-    for request in machines.values():
-        named = mentions(map_leaves(request["definition"], str))
-        found.append(
-            Holder(Source.STATE_MACHINES, request["name"], named, express=request.get("type") == "EXPRESS")
-        )
-    return found
+def _all_leave_together(context: Context, live: Live, holders: Sequence[Holder]) -> bool:
+    """Then their grace periods run side by side, and the revision goes just after its holders."""
+    lives = [live, *(evidence.source_of(context, holder) for holder in holders)]
+    return all(one is not None and context.is_leaving(one) for one in lives)
 
 
-def _retire(context: Context, live: Live, retention: Retention, index: HolderIndex) -> Task:
+def _retire(
+    context: Context, live: Live, retention: Retention, found: Holders, going_first: Sequence[Holder]
+) -> Task:
     label = ownership.label(live)
-    is_leaving = context.is_leaving(live) and not context.options.destroy
-    may_be_express = index.express_may_submit(live.name, is_leaving)
-    grace = max(retention.grace, EXPRESS_LIFETIME) if may_be_express else retention.grace
+    unseen = timedelta() if context.options.destroy else evidence.unseen_work_lasts(context, found)
     marked_at = live.retired_at or context.now
-    left = marked_at + grace - context.now
-    delaying = index.computing_since_before(marked_at)
-    is_due = left <= LAG and not delaying
-    wait = context.second_look(f"nothing needs {label}") if is_due else None
+    left = marked_at + max(retention.grace, unseen) - context.now
+    delaying = found.may_compute_definition(began_before=marked_at)
+    is_due = left <= LAG and not delaying and not going_first
     if delaying:
         outlook = f"stays active until {holders_text(delaying)} that compute their job definition are over"
+    elif left > LAG:
+        outlook = f"is unused, and goes in {format_duration(left)}"
+    elif going_first:
+        outlook = f"goes after {holders_text(going_first)}"
     else:
-        outlook = (
-            "is deregistered: nothing needs it"
-            if is_due
-            else f"is unused, and goes in {format_duration(left)}"
-        )
+        outlook = "is deregistered: nothing needs it"
 
     if live.retired_at is None:
-        steps = ownership.tag(live, {tags.RETIRE: tags.write_time(context.now)}, f"mark {label} as unused")
+        steps = ownership.mark(context, live, {tags.RETIRE: tags.NOW}, f"mark {label} as unused")
         return _task(context, live, "deregister" if is_due else "mark", outlook, steps)
     if not is_due:
         return _task(context, live, "keep", outlook)
+    # Both looks come after the mark: until then anyone could take the revision for a good one.
+    wait = context.second_look(f"nothing needs {label}")
     if wait or (left > timedelta() and not context.options.force):
         return _task(
             context, live, "deregister", outlook, wait=wait or Wait(On.AWS, "its grace period is ending")

@@ -1,47 +1,39 @@
 """The work that destroying a stack would end."""
 
+from batchwright.planning import evidence
 from batchwright.planning.fleet import Fleet
 from batchwright.planning.job_definitions import our_revisions
-from batchwright.planning.observed import Holder, Need
+from batchwright.planning.observed import Need
 from batchwright.planning.words import count, listed
+from batchwright.resources.desired import Source
+from batchwright.resources.live import Live
 from batchwright.resources.values import Kind
 
 
 def running_work(fleet: Fleet) -> list[str]:
-    """Needs the HOLDERS and JOBS scans. Counts others' work too, where it uses what the stack owns."""
+    """Needs the CALLERS and JOBS scans. Counts others' work too, where it uses what the stack owns."""
     context = fleet.context
-    scan = context.scan(Need.HOLDERS)
+    found = evidence.holders(context, Need.CALLERS)
 
-    def owned(kind: Kind) -> set[str]:
-        return {live.name for live in context.observed.all(kind) if context.owns(live)}
+    def owned(kind: Kind) -> list[Live]:
+        return [live for live in context.observed.all(kind) if context.owns(live)]
 
-    queues, machines, definitions = (
-        owned(Kind.JOB_QUEUE),
-        owned(Kind.STATE_MACHINE),
-        owned(Kind.JOB_DEFINITION),
-    )
-    pins = {(name, live.revision) for name in definitions for live in our_revisions(context, name)}
-    placed = {
-        j.id.partition(":")[0] for group in fleet.our_groups for m in group.members for j in fleet.jobs_on(m)
-    }
-
-    def uses_the_stack(holder: Holder) -> bool:
-        named = holder.mentions
-        return bool(
-            holder.machine in machines
-            or named.pins & pins
-            or named.definitions & definitions
-            or named.queues & queues
-        )
-
+    holders = [holder for queue in owned(Kind.JOB_QUEUE) for holder in found.of_queue(queue.name)]
+    holders += [holder for machine in owned(Kind.STATE_MACHINE) for holder in found.of_machine(machine.name)]
+    for name in {live.name for live in owned(Kind.JOB_DEFINITION)}:
+        for index, live in enumerate(our_revisions(context, name)):
+            holders += found.of_revision(name, live.revision, answers_to_its_name=index == 0)
+    # A bare word is too little to refuse for. What it names is kept all the same.
+    certain = {(holder.source, holder.name) for holder in holders if holder.running and not holder.word}
+    queues = {queue.name for queue in owned(Kind.JOB_QUEUE)}
+    members = (member for group in fleet.our_groups for member in group.members)
+    placed = {job.id.partition(":")[0] for member in members for job in fleet.jobs_on(member)}
     jobs = [
-        j
-        for j in scan.jobs
-        if not j.is_child and (j.queue in queues or j.definition in pins or j.id in placed)
+        f"{job.name} on {job.queue}"
+        for job in context.scan(Need.CALLERS).jobs
+        if not job.is_child
+        and (job.queue in queues or job.id in placed or (Source.JOBS, job.label) in certain)
     ]
-    executions = [holder for holder in scan.holders if holder.running and uses_the_stack(holder)]
-    found = [
-        (len(jobs), "unfinished job", [f"{job.name} on {job.queue}" for job in jobs]),
-        (len(executions), "running execution", [holder.name for holder in executions]),
-    ]
-    return [f"{count(number, noun)} ({listed(names)})" for number, noun, names in found if number]
+    executions = sorted(name for source, name in certain if source is Source.EXECUTIONS)
+    work = [("unfinished job", jobs), ("running execution", executions)]
+    return [f"{count(len(names), noun)} ({listed(names)})" for noun, names in work if names]

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from enum import Enum, auto
 from typing import Any
 
-from batchwright.planning.observed import Need
-from batchwright.resources.compare import Difference
+from batchwright.planning.observed import Need, VersionsOf
+from batchwright.resources.compare import Difference, top_field
 from batchwright.resources.problems import Problem
 from batchwright.resources.values import Address, Json
 
@@ -44,10 +44,36 @@ class Step:
     target: str = ""
     if_refused: On = On.AWS  # what a refusal that will pass is waiting for
     if_undone: str = ""  # the remedy, should AWS accept the step and not keep it
+    aims: frozenset[str] = frozenset()  # the differences that an update is meant to remove
+    attempt: int = 0  # how often this run has already tried that
 
     @property
     def identity(self) -> str:
-        return f"{self.summary} {self.target} {json.dumps(self.params, sort_keys=True, default=str)}"
+        params = json.dumps(self.params, sort_keys=True, default=str)
+        return f"{self.summary} {self.target} {params} {self.attempt}"
+
+    @property
+    def only_tags(self) -> bool:
+        return self.operation in (TAG, UNTAG)
+
+
+Next = list[Step] | Wait
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """`echoes` are the differences that AWS makes by itself. With `wait`, a write is yet to show."""
+
+    before: Json
+    after: Json
+    found: list[Difference]
+    echoes: Sequence[Difference] = ()
+    wait: Wait | None = None
+
+    @property
+    def fields(self) -> set[str]:
+        """The top-level fields that differ."""
+        return set(map(top_field, self.found))
 
 
 @dataclass(frozen=True)
@@ -99,8 +125,13 @@ class Draft:
     warnings: Sequence[Problem]
     attributes: Mapping[Address, Mapping[str, Any]]
     unready: frozenset[Address]
-    needs: frozenset[Need]
+    needs: frozenset[Need | VersionsOf]
     watching: frozenset[str]
+    involved: frozenset[Address]  # what a change has announced that it may have to change too
+
+    @property
+    def may_write(self) -> bool:
+        return bool(self.changes) or any(task.steps or task.wait for task in self.housekeeping)
 
 
 class Refused(Exception):

@@ -1,15 +1,13 @@
 """Old launch template versions follow the same retention as revisions (LT4)."""
 
 from collections.abc import Iterator
-from datetime import datetime, timedelta
 
-from batchwright.planning import ownership
-from batchwright.planning.context import LAG, Context
+from batchwright.planning import version_marks
+from batchwright.planning.context import Context
 from batchwright.planning.observed import Need, TemplateUse
-from batchwright.planning.tasks import Change, On, Step, Task, Wait
+from batchwright.planning.tasks import Task
 from batchwright.planning.words import listed
-from batchwright.resources import compute_environment, launch_template, tags
-from batchwright.resources.durations import format_duration
+from batchwright.resources import compute_environment, launch_template
 from batchwright.resources.live import Live
 from batchwright.resources.problems import Problem
 from batchwright.resources.values import Kind
@@ -55,41 +53,20 @@ def _old_versions(context: Context, template: Live) -> list[int]:
 
 
 def _plan_versions(context: Context, template: Live) -> Iterator[Task]:
-    address = context.address_of(template)
-    marks = tags.read_version_marks(template.tags.get(tags.RETIRE))
-    old = _old_versions(context, template)
-    uses = template_uses(context, template) if old else []
-    if old and (gaps := context.scan(Need.TEMPLATE_USERS).gaps):
+    numbers = _old_versions(context, template)
+    uses = template_uses(context, template) if numbers else []
+    if numbers and (gaps := context.scan(Need.TEMPLATE_USERS).gaps):
         context.warnings.extend(Problem(f"No template version is retired: {g.cause}", g.remedy) for g in gaps)
         return
 
-    def task(subject: str, action: str, reason: str, steps: list[Step], wait: Wait | None = None) -> Task:
-        return Task(address, Change(str(address), action, (reason,)), steps, wait, subject=subject)
-
-    unused: dict[int, datetime] = {}
-    for number in old:
-        label = f"{template.name} version {number}"
+    def why_it_stays(number: int) -> str:
         # An environment on `$Latest` or `$Default` may be on any version (CE19).
-        if users := [use.user for use in uses if use.version == str(number) or not use.version.isdecimal()]:
-            yield task(label, "keep", f"{label} stays: {listed(users)} uses it", [])
-            continue
-        unused[number] = marks.get(number, context.now)
-        left = unused[number] + context.stack.retention.grace - context.now
-        if left > LAG:
-            yield task(label, "keep", f"{label} is unused, and goes in {format_duration(left)}", [])
-            continue
-        wait = context.second_look(f"nothing uses {label}")
-        if number not in marks or left > timedelta():
-            wait = wait or Wait(On.OTHER_TASK if number not in marks else On.AWS, "it is marked first")
-        params = {"LaunchTemplateId": template.data["LaunchTemplateId"], "Versions": [str(number)]}
-        steps = [] if wait else [Step(f"delete {label}", "DeleteLaunchTemplateVersions", params)]
-        yield task(label, "delete", f"{label} is deleted: nothing uses it", steps, wait)
+        users = [use.user for use in uses if use.version == str(number) or not use.version.isdecimal()]
+        return f"{listed(users)} uses it" if users else ""
 
-    text = tags.write_version_marks(unused)
-    if text != template.tags.get(tags.RETIRE, ""):
-        numbers = ", ".join(map(str, tags.read_version_marks(text))) or "none"
-        summary = f"mark the unused versions of {template.name}: {numbers}"
-        steps = ownership.tag(template, {tags.RETIRE: text}, summary)
-        yield task(
-            "marks", "mark", summary, steps if text else ownership.untag(template, [tags.RETIRE], summary)
-        )
+    retiring = version_marks.Retiring(
+        context.stack.retention.grace,
+        "DeleteLaunchTemplateVersions",
+        lambda number: {"LaunchTemplateId": template.data["LaunchTemplateId"], "Versions": [str(number)]},
+    )
+    yield from version_marks.plan(context, template, {n: why_it_stays(n) for n in numbers}, retiring)

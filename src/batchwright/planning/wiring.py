@@ -7,10 +7,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from batchwright.planning.changes import unsettled
-from batchwright.planning.fleet import Fleet, Group, is_closed, is_usable
+from batchwright.planning.departures import tried_before
+from batchwright.planning.fleet import Fleet, Group, is_closed, is_superseded, is_usable
 from batchwright.planning.tasks import On, Refused, Step, Wait
 from batchwright.planning.words import count
-from batchwright.resources import compute_environment, job_queue
+from batchwright.resources import compute_environment, job_queue, tags
+from batchwright.resources.compute_environment import managed_capacity
 from batchwright.resources.live import Live
 from batchwright.resources.values import Json
 
@@ -54,17 +56,27 @@ def require_compatible(queue: Live, old: Json, new: Json, remedy: str) -> None:
 
 
 def listed_groups(fleet: Fleet, queue: Live) -> list[tuple[int, Group]]:
-    """The live list by logical name, without environments that were removed and already disabled."""
+    """The live list by logical name, without the environments that are only there to drain."""
+    listed = job_queue.attached(queue)
+    names = [name for _, name in listed]
     groups: dict[Group, int] = {}
-    for order, name in job_queue.attached(queue):
-        group = fleet.group_for(name) or Group(name)
-        if not (group.leaving and all(member.retired_at and not member.enabled for member in group.members)):
+    departed: dict[Group, int] = {}
+    is_renumbered = any(managed_capacity(member.data) for member in fleet.members_of(queue))
+    for order, name in listed:
+        group, member = fleet.group_for(name) or Group(name), fleet.environments.get(name)
+        if group.leaving and all(one.retired_at and not one.enabled for one in group.members):
+            continue
+        if member and is_superseded(member) and queue.name in tags.read_departure(member.tags)[1]:
+            departed.setdefault(group, order)
+        elif not (is_renumbered and member in group.outgoing and group.target and group.target.name in names):
             groups.setdefault(group, order)
-    return [(order, group) for group, order in groups.items()]
+    groups = groups or departed
+    numbers = [order for order, _ in listed] if is_renumbered else groups.values()  # see `_on_demand_first`
+    return list(zip(numbers, groups, strict=False))
 
 
 def may_move(fleet: Fleet, queue: Live, group: Group) -> bool:
-    return group.ours and (fleet.context.owns(queue) or group.moves_foreign_queues)
+    return group.is_the_stack_s and (fleet.context.owns(queue) or group.moves_foreign_queues)
 
 
 def wire(fleet: Fleet, queue: Live, wanted: Wanted) -> Wiring:
@@ -99,10 +111,13 @@ def wire(fleet: Fleet, queue: Live, wanted: Wanted) -> Wiring:
     placed = [member for _, member in wiring.entries]
     wiring.lingering = [member for member in kept if member not in placed]
     last = max((order for order, _ in wanted), default=0)
-    settled_list = [(order, member.name) for order, member in wiring.entries] == listed[: len(placed)]
     wiring.entries += [(last + offset, member) for offset, member in enumerate(wiring.lingering, 1)]
+    wiring.entries = _on_demand_first(wiring.entries)
 
-    is_same = settled_list and [member for _, member in wiring.entries] == attached
+    is_numbered = [order for order, _ in wiring.entries[: len(placed)]] == [
+        o for o, _ in listed[: len(placed)]
+    ]
+    is_same = is_numbered and [member for _, member in wiring.entries] == attached
     wiring.differs = not is_same and bool(wiring.entries)
     obstacle = None
     if wiring.differs:
@@ -112,6 +127,12 @@ def wire(fleet: Fleet, queue: Live, wanted: Wanted) -> Wiring:
     wiring.is_writable = wiring.differs and obstacle is None
     wiring.wait = obstacle or min(waits, key=lambda wait: wait.on.value, default=None)
     return wiring
+
+
+def _on_demand_first(entries: list[tuple[int, Live]]) -> list[tuple[int, Live]]:
+    """AWS refuses On-Demand Managed Instances after Spot ones, draining or not. The numbers stay in place."""
+    members = sorted((member for _, member in entries), key=lambda m: managed_capacity(m.data) == "SPOT")
+    return [(order, member) for (order, _), member in zip(entries, members, strict=True)]
 
 
 def _among(group: Group, environments: list[Live]) -> list[Live]:
@@ -146,7 +167,7 @@ def _until_detachable(fleet: Fleet, wiring: Wiring, member: Live, attached: list
     if is_closed(member):
         return fleet.until_idle(member)
     # It stays open for other queues, so this queue's jobs must have somewhere better to go first.
-    if not any(map(is_usable, attached[: attached.index(member)])):
+    if not any(map(is_usable, tried_before(member, attached))):
         if waiting := fleet.waiting_jobs([queue]):
             return Wait(On.WORK, f"{count(len(waiting), 'job')} of {queue.name} may start on {member.name}")
         if settling := next(filter(None, (unsettled(g.target) for g in wiring.wanted if g.target)), None):

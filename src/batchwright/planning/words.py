@@ -3,9 +3,10 @@
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
-from batchwright.planning.observed import Holder, Scan
+from batchwright.planning.observed import Holder
 from batchwright.planning.tasks import On, Wait
 from batchwright.resources.desired import Source
+from batchwright.resources.problems import Problem
 
 _COUNTED: dict[Source | None, str] = {Source.JOBS: "unfinished job", Source.EXECUTIONS: "running execution"}
 _NAMED: dict[Source | None, str] = {
@@ -34,11 +35,22 @@ def noun_for(holder: Holder) -> str:
     return _COUNTED.get(holder.source) or _NAMED[holder.source]
 
 
+def holder_text(holder: Holder) -> str:
+    return f"{noun_for(holder)} {holder.name}" + (f", by the word {holder.word!r}" if holder.word else "")
+
+
 def holders_text(holders: Sequence[Holder]) -> str:
-    counts = Counter(noun_for(holder) for holder in holders if holder.source in _COUNTED)
-    named = [f"{noun_for(holder)} {holder.name}" for holder in holders if holder.source in _NAMED]
-    return listed([*(count(number, noun) for noun, number in counts.items()), *named], most=6)
+    """A bare word may be a coincidence, so its holders are named, with the way to overrule them."""
+    exact = [holder for holder in holders if not holder.word]
+    counts = Counter(noun_for(holder) for holder in exact if holder.source in _COUNTED)
+    named = [holder_text(holder) for holder in exact if holder.source in _NAMED]
+    parts = [listed([*(count(number, noun) for noun, number in counts.items()), *named], most=6)]
+    if by_word := [holder for holder in holders if holder.word]:
+        names = listed(f"{noun_for(holder)} {holder.name}" for holder in by_word)
+        overrule = "" if exact else " (if that is a coincidence, add it to retention.ignoreWords)"
+        parts.append(f"{names}, by the word {by_word[0].word!r}{overrule}")
+    return ", ".join(filter(None, parts))
 
 
-def gap_wait(scan: Scan) -> Wait:
-    return Wait(On.OUTSIDE, f"the scan is incomplete: {scan.gaps[0]}")
+def gap_wait(gaps: Sequence[Problem]) -> Wait:
+    return Wait(On.OUTSIDE, f"the scan is incomplete: {gaps[0]}")

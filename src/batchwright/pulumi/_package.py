@@ -13,7 +13,11 @@ def _setting(name: str, type: Type = "string", nesting: Nesting = "one", **rest:
 
 
 _ROLE = (_setting("roleArn", required=True), *map(_setting, ("sessionName", "externalId", "duration")))
-_RETENTION = (_setting("keep"), _setting("grace"), _setting("scan", nesting="list"))
+_RETENTION = (
+    _setting("keep"),
+    _setting("grace"),
+    *(_setting(name, nesting="list") for name in ("scan", "ignoreMachines", "ignoreWords")),
+)
 
 SETTINGS = (
     _setting("region"),

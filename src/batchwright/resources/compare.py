@@ -99,6 +99,10 @@ class Difference:
     after: Any
 
 
+def top_field(item: Difference) -> str:
+    return item.path.partition(".")[0].partition("[")[0]
+
+
 def differences(before: Json, after: Json) -> list[Difference]:
     """Between two normalised values."""
     if _DOCUMENT not in after and before == after:

@@ -64,6 +64,7 @@ _TABLE = Table(
         "minScaleDownDelayMinutes": 0,
         "containerInsights": "DISABLED",
         "capacityOptionType": "ON_DEMAND",
+        "propagateTags": "NONE",
         "userdataType": "EKS_BOOTSTRAP_SH",
         **dict.fromkeys(("imageId", "ec2KeyPair", "placementGroup", "launchTemplateId"), ""),
     },
@@ -121,6 +122,13 @@ def comparable(held: Json, wanted: Json) -> tuple[Json, Json]:
     chosen = images - {None, old.get("imageId")}
     if "ec2Configuration" not in new and not chosen:
         old.pop("ec2Configuration", None)
+    elif isinstance(entries := new.get("ec2Configuration"), list):
+        overridden = {e.get("imageType") for e in entries if isinstance(e, dict) and "imageIdOverride" in e}
+        for entry in old.get("ec2Configuration", ()):
+            if entry.get("imageType") not in overridden and entry.get("imageIdOverride") == old.get(
+                "imageId"
+            ):
+                entry.pop("imageIdOverride", None)
     if isinstance(eks := after.get("eksConfiguration"), dict) and "accessEntry" not in eks:
         before.get("eksConfiguration", {}).pop("accessEntry", None)
     return before, after
@@ -221,6 +229,14 @@ def family(request: Json) -> str | None:
     if kind in _FARGATE:
         return "Fargate"
     return "EC2" if kind in _INSTANCES else "Managed Instances" if kind == _MANAGED_INSTANCES else None
+
+
+def managed_capacity(request: Json) -> str | None:
+    """ON_DEMAND or SPOT, of Managed Instances only. A queue lists the first kind before the second."""
+    if resources_of(request).get("type") != _MANAGED_INSTANCES:
+        return None
+    template = (_value(request, _PROVIDER) or {}).get("instanceLaunchTemplate", {})
+    return str(template.get("capacityOptionType", "ON_DEMAND"))
 
 
 def architecture(request: Json) -> str | None:

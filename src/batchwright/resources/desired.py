@@ -29,6 +29,8 @@ class Retention:
     keep: int | None = 5
     grace: timedelta = timedelta(days=2)
     scan: frozenset[Source] = frozenset(Source)
+    ignored_machines: frozenset[str] = frozenset()  # others' machines that are not scanned
+    ignored_words: frozenset[str] = frozenset()  # names that do not hold as bare words
 
 
 @dataclass(frozen=True)

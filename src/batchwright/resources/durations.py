@@ -5,7 +5,7 @@ from datetime import timedelta
 
 _UNITS = {"d": 86400, "h": 3600, "m": 60, "s": 1}
 _PART = re.compile(r"(\d{1,9}(?:\.\d+)?)([dhms])")
-_LONGEST = timedelta(days=3650)
+LONGEST = timedelta(days=3650)
 
 
 def parse_duration(text: str) -> timedelta:
@@ -16,8 +16,8 @@ def parse_duration(text: str) -> timedelta:
     if not compact or _PART.sub("", compact):
         raise ValueError(f"{text!r} is not a duration such as 0s, 30m, 12h or 2d")
     seconds = sum(float(number) * _UNITS[unit] for number, unit in _PART.findall(compact))
-    if seconds > _LONGEST.total_seconds():
-        raise ValueError(f"{text!r} is longer than the limit of {_LONGEST.days}d")
+    if seconds > LONGEST.total_seconds():
+        raise ValueError(f"{text!r} is longer than the limit of {LONGEST.days}d")
     return timedelta(seconds=seconds)
 
 

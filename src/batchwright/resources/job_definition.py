@@ -46,6 +46,7 @@ _TABLE = Table(
         "cpuArchitecture": "X86_64",
         "essential": True,
         "hostNetwork": True,
+        "networkMode": "host",
     },
     unordered={"platformCapabilities"},
     rewrites={

@@ -45,7 +45,13 @@ def to_send(request: Json) -> Json:
 
 
 def update_request(wanted: Json, fields: set[str]) -> Json:
-    return {name: wanted.get(name) or _CLEARED.get(name, wanted.get(name)) for name in sorted(fields)}
+    sendable = (name for name in sorted(fields) if can_update(wanted, name))
+    return {name: wanted.get(name) or _CLEARED.get(name, wanted.get(name)) for name in sendable}
+
+
+def can_update(wanted: Json, field: str) -> bool:
+    """An update is a patch, so it cannot remove most fields."""
+    return wanted.get(field) is not None or field in _CLEARED
 
 
 def attached(live: Live) -> list[tuple[int, str]]:

@@ -12,7 +12,6 @@ from batchwright.resources.problems import Problem
 from batchwright.resources.values import Json, leaves
 
 MASK = "(sensitive)"
-_EVERY_FIELD = "all"
 _LONGER_THAN_CHANCE = 8  # characters, from which a secret is masked inside other text too
 
 # A secret such as "a" or "1" is also a word of many messages. Masking that word would garble the message
@@ -115,11 +114,11 @@ def sensitive_tag(normalised: Json, secrets: Collection[str]) -> str:
 def either(*sensitive_tags: str | None) -> str:
     digests = {digest for tag in sensitive_tags for digest in (tag or "").split()}
     text = " ".join(sorted(digests))
-    return text if len(text) <= tags.LONGEST_VALUE and _EVERY_FIELD not in digests else _EVERY_FIELD
+    return text if len(text) <= tags.LONGEST_VALUE and tags.EVERY_FIELD not in digests else tags.EVERY_FIELD
 
 
 def is_sensitive(path: str, tag: str) -> bool:
-    return tag == _EVERY_FIELD or (bool(tag) and _digest(path) in tag.split())
+    return bool(tag) and not {tags.EVERY_FIELD, _digest(path)}.isdisjoint(tag.split())
 
 
 def mask_differences(

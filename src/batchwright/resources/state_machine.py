@@ -6,6 +6,10 @@ from batchwright.resources.compare import Table, normalise, without_empties
 from batchwright.resources.live import Live
 from batchwright.resources.values import Json, is_known
 
+# Tells the versions that we published, and may therefore retire, from anyone else's (SF6).
+_OUR_VERSION = "batchwright"
+_LONGEST_DESCRIPTION = 256
+
 _READ_ONLY = {"stateMachineArn", "status", "creationDate", "label", "revisionId", "description"}
 _READ_ONLY |= {"variableReferences"}
 _CLEARED: Json = {
@@ -46,11 +50,20 @@ def comparable(held: Json, wanted: Json) -> tuple[Json, Json]:
 def to_send(request: Json) -> Json:
     document = request["definition"]
     text = json.dumps(document, indent=1, ensure_ascii=False) if is_known(document) else document
-    return {**without_empties({**request, "definition": None}), "definition": text}
+    sendable = {**without_empties({**request, "definition": None}), "definition": text}
+    if request.get("publish"):
+        note = request.get("versionDescription")
+        description = f"{_OUR_VERSION}: {note}" if note else _OUR_VERSION
+        sendable["versionDescription"] = description[:_LONGEST_DESCRIPTION]
+    return sendable
+
+
+def is_our_version(described: Json) -> bool:
+    return str(described.get("description", "")).partition(":")[0] == _OUR_VERSION
 
 
 def update_request(wanted: Json, fields: set[str]) -> Json:
     """The definition always goes along: an update needs it or the role (SF13)."""
     sendable = to_send(wanted)
     names = sorted(fields | {"definition"} | (set(_PUBLISHING) & set(sendable)))
-    return {name: sendable.get(name, _CLEARED.get(name)) for name in names}
+    return {name: sendable.get(name, _CLEARED.get(name)) for name in names if name in sendable | _CLEARED}

@@ -18,11 +18,15 @@ RETENTION = Shape(
         "keep": TEXT,
         "grace": TEXT,
         "scan": Shape("list", item=Shape("string", enum=tuple(map(str, Source)))),
+        "ignoreMachines": Shape("list", item=TEXT),
+        "ignoreWords": Shape("list", item=TEXT),
     },
     documentation={
         "keep": "How many of the newest revisions always stay, counting the current one; or `all`.",
-        "grace": "How long an unused revision waits before it is deregistered: 0s, 30m, 12h, 2d.",
+        "grace": "How long an unused revision, or a removed queue or machine, keeps working: 0s, 30m, 2d.",
         "scan": "Where to look for things that still need a revision. The default is everywhere.",
+        "ignoreMachines": "Others' state machines that are not scanned, and so hold nothing.",
+        "ignoreWords": "Names that hold nothing as a bare word, such as in a command. An ARN still holds.",
     },
 )
 LIFECYCLE = Shape(
@@ -71,6 +75,8 @@ _FORMS = {
     ),
     "region": (re.compile(r"[a-z]{2,}(-[a-z]+)+-[0-9]+"), "Write a region's code, such as eu-central-1."),
     "lock": (re.compile(r"s3://[^/\s]+/.*[^/]"), "Write it as s3://BUCKET/KEY."),
+    "ignoreMachines": (re.compile(r"[\w.+=@-]{1,80}"), "Write the machine's name: no ARN, and no pattern."),
+    "ignoreWords": (re.compile(r"[\w.+@-]{1,128}"), "Write the name of one queue, definition or machine."),
     "allowedAccounts": (re.compile(r"[0-9]{12}"), "Write the account's 12 digits, without hyphens."),
 }
 
@@ -126,7 +132,15 @@ def read_retention(reader: Reader, node: Node | None) -> Retention:
             reader.report.error(at, f"retention.grace: {error}", "Write a number and a unit: s, m, h or d.")
     if isinstance(scan := given.get("scan"), list):
         fields["scan"] = frozenset(Source(name) for name in scan if isinstance(name, str))
+    for key, field in (("ignoreMachines", "ignored_machines"), ("ignoreWords", "ignored_words")):
+        fields[field] = _read_names(reader, locate(node, (key,)), given.get(key), key)
     return Retention(**fields)
+
+
+def _read_names(reader: Reader, node: Node, given: Any, key: str) -> frozenset[str]:
+    items = enumerate(given if isinstance(given, list) else ())
+    names = (read_setting(reader, locate(node, (index,)).holding(item), key) for index, item in items)
+    return frozenset(name for name in names if isinstance(name, str))
 
 
 def read_lifecycle(reader: Reader, node: Node) -> Lifecycle:

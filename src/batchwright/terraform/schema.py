@@ -33,7 +33,12 @@ SETTINGS = (
     ),
     _setting("default_tags", "block", "one", _setting("tags", "string", "map")),
     _setting(
-        "retention", "block", "one", _setting("keep"), _setting("grace"), _setting("scan", "string", "set")
+        "retention",
+        "block",
+        "one",
+        _setting("keep"),
+        _setting("grace"),
+        *(_setting(name, "string", "set") for name in ("scan", "ignore_machines", "ignore_words")),
     ),
 )
 

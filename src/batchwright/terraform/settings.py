@@ -28,7 +28,7 @@ def read_settings(config: Json) -> ProviderSettings | None:
         profile=config["profile"] or None,
         roles=roles,
         default_tags=_default_tags(config["default_tags"]),
-        retention=read_retention(next(iter(config["retention"]), {})),
+        retention=read_retention(_retention(config["retention"])),
         stack=config["stack"] or None,
     )
 
@@ -42,6 +42,12 @@ def read_duration(text: Any, place: str) -> timedelta | None:
         raise BatchwrightError(
             Problem(f"{place} holds something that is not a duration", remedy, place)
         ) from None
+
+
+def _retention(blocks: list[Json]) -> Json:
+    """In the stack file's spelling."""
+    spelled = {"ignore_machines": "ignoreMachines", "ignore_words": "ignoreWords"}
+    return {spelled.get(key, key): value for block in blocks[:1] for key, value in block.items()}
 
 
 def _default_tags(blocks: Any) -> Any:

@@ -11,6 +11,7 @@ from batchwright.cli.options import (
     StackOptions,
     duration,
     full_option,
+    grace_option,
     output_option,
     plan_options,
     stack_options,
@@ -45,6 +46,7 @@ def apply(
     targets: tuple[str, ...],
     replace: tuple[str, ...],
     adopt: bool,
+    grace: timedelta | None,
     full: bool,
     output: str,
 ) -> int:
@@ -61,6 +63,7 @@ def apply(
             expect=expect,
             wait=wait,
             review=review,
+            grace=grace,
         )
     )
     return _conclude(result, output)
@@ -78,10 +81,18 @@ def apply(
     metavar="DURATION",
     help="How long to stay for running work to drain. Default: 0s.",
 )
+@grace_option
 @full_option
 @output_option()
 def prune(
-    stack: StackOptions, name: str | None, yes: bool, dry_run: bool, wait: timedelta, full: bool, output: str
+    stack: StackOptions,
+    name: str | None,
+    yes: bool,
+    dry_run: bool,
+    wait: timedelta,
+    grace: timedelta | None,
+    full: bool,
+    output: str,
 ) -> int:
     """Finish drains and retire unused revisions. Fit for a schedule.
 
@@ -93,9 +104,9 @@ def prune(
     def run(name: str | None) -> Result:
         return Writing(stack, output, yes=yes, full=full).run(
             lambda deployment, review: (
-                deployment.prune(dry_run=dry_run, wait=wait, review=review)
+                deployment.prune(dry_run=dry_run, wait=wait, review=review, grace=grace)
                 if name is None
-                else deployment._prune_stack(name, dry_run, wait, review)
+                else deployment._prune_stack(name, dry_run, wait, review, grace)
             )
         )
 

@@ -1,5 +1,7 @@
 """`plan`."""
 
+from datetime import timedelta
+
 import click
 
 from batchwright.cli.options import StackOptions, output_option, plan_options, stack_options
@@ -21,12 +23,13 @@ def plan(
     targets: tuple[str, ...],
     replace: tuple[str, ...],
     adopt: bool,
+    grace: timedelta | None,
     full: bool,
     exit_code: bool,
     output: str,
 ) -> int:
     """Show what an apply would change, why, and the running work that it protects. Writes nothing."""
-    planned = stack.deployment().plan(targets=targets, replace=replace, adopt=adopt)
+    planned = stack.deployment().plan(targets=targets, replace=replace, adopt=adopt, grace=grace)
     if output == "json":
         print_json(planned)
     elif output == "markdown":

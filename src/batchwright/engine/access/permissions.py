@@ -44,8 +44,10 @@ _SCANS = (
     "pipes:ListPipes",
     "scheduler:GetSchedule",
     "scheduler:ListSchedules",
+    "states:DescribeStateMachineAlias",
     "states:DescribeStateMachineForExecution",
     "states:ListExecutions",
+    "states:ListStateMachineAliases",
     "states:ListStateMachineVersions",
 )
 _VERIFY = (
@@ -89,6 +91,7 @@ _DELETES = (
     "ec2:DeleteLaunchTemplate",
     "ec2:DeleteLaunchTemplateVersions",
     "states:DeleteStateMachine",
+    "states:DeleteStateMachineVersion",
 )
 _EKS = (  # (IA2)
     *("DescribeCluster", "DescribeAccessEntry", "CreateAccessEntry", "DeleteAccessEntry"),

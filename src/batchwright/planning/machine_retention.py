@@ -1,0 +1,99 @@
+"""The versions that Batchwright published follow the same retention as revisions (SF6)."""
+
+from collections.abc import Iterable, Iterator
+from datetime import datetime
+
+from batchwright.planning import evidence, version_marks
+from batchwright.planning.context import Context
+from batchwright.planning.observed import Need, VersionsOf
+from batchwright.planning.tasks import Task
+from batchwright.planning.words import holders_text, listed
+from batchwright.resources import tags
+from batchwright.resources.desired import Source
+from batchwright.resources.live import Live
+from batchwright.resources.mentions import Mentions
+from batchwright.resources.problems import Problem
+from batchwright.resources.values import Kind
+
+
+def plan(context: Context) -> Iterator[Task]:
+    if not context.options.has_retention:
+        return
+    for machine in context.observed.all(Kind.STATE_MACHINE):
+        address = context.address_of(machine)
+        stays = context.in_file(machine) and address not in context.changing and machine.settled
+        is_ours = machine.owner == context.stack.name and context.in_scope(address)
+        if stays and is_ours and _may_have_versions(context, machine):
+            yield from _plan_versions(context, machine)
+
+
+def _may_have_versions(context: Context, machine: Live) -> bool:
+    """One that no longer publishes is looked at only when a scan has met its versions anyway."""
+    return (
+        _publishes(context, machine) or tags.RETIRE in machine.tags or bool(_versions_met(context, machine))
+    )
+
+
+def _publishes(context: Context, machine: Live) -> bool:
+    return bool(context.requests[context.address_of(machine)].get("publish"))
+
+
+def _versions_met(context: Context, machine: Live) -> dict[int, Mentions]:
+    met = (holder for scan in context.observed.scans.values() for holder in scan.holders)
+    versions = (
+        holder for holder in met if holder.source is Source.VERSIONS and holder.machine == machine.name
+    )
+    return {holder.version: holder.mentions for holder in versions if holder.version}
+
+
+def _in_the_way(context: Context, machine: Live) -> frozenset[int]:
+    """Versions that name what has left the stack. Within `keep` they would hold it for ever."""
+
+    def has_left(kind: Kind, names: Iterable[str]) -> bool:
+        return any(
+            live and context.is_leaving(live) for live in (context.observed.one(kind, n) for n in names)
+        )
+
+    versions = _versions_met(context, machine)
+    current = max(versions, default=None) if _publishes(context, machine) else None
+    return frozenset(
+        number
+        for number, named in versions.items()
+        if number != current
+        and (
+            has_left(Kind.JOB_QUEUE, named.queues)
+            or has_left(Kind.STATE_MACHINE, named.machines)
+            or has_left(Kind.JOB_DEFINITION, named.definitions | {name for name, _ in named.pins})
+        )
+    )
+
+
+def _plan_versions(context: Context, machine: Live) -> Iterator[Task]:
+    retention = context.stack.retention
+    keep = retention.keep
+    scan = context.scan(VersionsOf(machine.name, keep, _in_the_way(context, machine))) if keep else None
+    versions = [version for version in (scan.old_versions if scan else ()) if version.is_ours]
+    old = {v.number: f"the alias {listed(v.aliases)} routes to it" if v.aliases else "" for v in versions}
+    gaps = list(scan.gaps) if scan else []
+    retiring = version_marks.Retiring(
+        retention.grace,
+        "DeleteStateMachineVersion",
+        lambda number: {"stateMachineVersionArn": f"{machine.arn}:{number}"},
+    )
+    if not all(old.values()):
+        found = evidence.holders(context, Need.CALLERS)
+        gaps += found.gaps
+        old = {n: why or holders_text(found.of_version(machine.name, n)) for n, why in old.items()}
+
+        def delay(marked_at: datetime) -> str:
+            computing = holders_text(found.may_compute_machine(began_before=marked_at))
+            return computing and f"{computing} may work out its ARN"
+
+        grace = max(retention.grace, evidence.unseen_work_lasts(context, found))
+        retiring = retiring._replace(grace=grace, delay=delay)
+    if gaps:
+        context.warnings.extend(
+            Problem(f"No published version is retired: {g.cause}", g.remedy) for g in gaps
+        )
+    else:
+        yield from version_marks.plan(context, machine, old, retiring)

@@ -1,0 +1,34 @@
+"""Says which triggers and machines outside the stack go on running an old revision."""
+
+from batchwright.planning import evidence
+from batchwright.planning.context import Context
+from batchwright.planning.job_definitions import our_revisions
+from batchwright.planning.observed import STANDING_CALLERS, Need
+from batchwright.planning.words import holders_text
+from batchwright.resources.values import Kind
+
+
+def warn(context: Context) -> None:
+    for address, resource in context.stack.resources.items():
+        if address.kind is not Kind.JOB_DEFINITION or not context.in_scope(address):
+            continue
+        if not our_revisions(context, resource.name):
+            continue
+        current = context.attributes.get(address, {}).get("revision")
+        for live in context.observed.named(address.kind, resource.name):
+            if live.revision == current:
+                continue
+            is_scanned = Need.HOLDERS in context.needs or Need.HOLDERS in context.observed.scans
+            found = evidence.holders(context, Need.HOLDERS if is_scanned else Need.PINS)
+            callers = [
+                holder
+                for holder in found.of_revision(live.name, live.revision, answers_to_its_name=False)
+                if holder.source in STANDING_CALLERS and evidence.source_of(context, holder) is None
+            ]
+            if callers:
+                newer = f"{live.name}:{current}" if current else "the new revision"
+                context.warn(
+                    address,
+                    f"{live.name}:{live.revision}, not {newer}, is still run by {holders_text(callers)}",
+                    f"To follow every deploy, name the definition there without a revision: {live.name}.",
+                )

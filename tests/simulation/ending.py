@@ -1,0 +1,68 @@
+"""What the account must hold once the work has ended and everything has been pruned."""
+
+from tests.simulation import stacks
+from tests.simulation.account import STACK
+from tests.simulation.invariants import Broken, Invariant
+
+
+def check_end_state(box, author, most_revisions):
+    """`most_revisions` is how many each plain definition may have had."""
+    file, choices = author.file(), author.choices
+    keep = choices["retention"]["keep"]
+    logical = {name: one.tags.get("batchwright:name", name) for name, one in box.environments.items()}
+    _tidy(sorted(logical.values()) == sorted(choices["environments"]), f"the environments are {logical}")
+    for section, found in (
+        ("launchTemplates", box.templates),
+        ("jobQueues", box.queues),
+        ("stateMachines", box.machines),
+    ):
+        _tidy(found.keys() == file.get(section, {}).keys(), f"{section} are {list(found)}")
+    for one in (*box.templates.values(), *box.machines.values()):
+        _tidy(len(one.versions) <= keep, f"old versions of {one.name} remain")
+
+    for name, queue in box.queues.items():
+        listed, chosen = [logical[member] for member in queue.environment_names], choices["queues"][name]
+        held = listed, queue.state, queue.priority
+        _arrived(held == (chosen["environments"], "ENABLED", chosen["priority"]), f"{name} has {held}")
+    for one in box.environments.values():
+        chosen = choices["environments"][logical[one.name]]
+        held = one.usable, one.resources["maxvCpus"], one.resources["instanceTypes"]
+        _arrived(held == (True, chosen["vcpus"], [chosen["instances"]]), f"{one.name} has {held}")
+        if one.template_id:
+            _arrived(one.template_version == max(box.templates["worker"].versions), "a template is stale")
+
+    for name in (*stacks.DEFINITIONS, stacks.HEAD):
+        ours = [one for one in box.revisions.values() if one.name == name and STACK in one.tags]
+        active = [revision for revision in ours if revision.status == "ACTIVE"]
+        stay = active[-keep:] if name in file["jobDefinitions"] else []
+        _tidy(all(one in stay or _is_named(box, one) for one in active), f"old revisions of {name} remain")
+        if name in choices["definitions"]:
+            most = most_revisions[name]
+            _tidy(len(ours) <= most, f"{name} has had {len(ours)} revisions, and {most} were called for")
+            _check_current(box, file, choices, active[-1])
+
+
+def _is_named(box, revision):
+    """By an older head revision or machine version, which `keep` keeps."""
+    texts = [str(one.body) for one in box.revisions.values() if one.status == "ACTIVE"]
+    texts += [v.revision.definition for machine in box.machines.values() for v in machine.versions.values()]
+    return any(f"{revision.arn}{quote}" in text for text in texts for quote in "'\"")
+
+
+def _check_current(box, file, choices, current):
+    image = current.body["containerProperties"]["image"]
+    _arrived(image == f"image:v{choices['definitions'][current.name]}", f"{current.name} runs {image}")
+    for machine in file.get("stateMachines", ()):
+        chosen = choices["machines"][machine]
+        if chosen["definition"] == current.name and chosen["form"] not in ("bare", "computed"):
+            _arrived(f'{current.arn}"' in box.machines[machine].current.definition, f"{machine} is stale")
+
+
+def _tidy(condition, what):
+    if not condition:
+        raise Broken(Invariant.TIDY, what)
+
+
+def _arrived(condition, what):
+    if not condition:
+        raise Broken(Invariant.CONVERGES, f"at the end, {what}")
