@@ -267,6 +267,8 @@ class Episode:
         if changes := self._operate(file, "plan").changes:
             raise Broken(Invariant.CONVERGES, f"the plan is not empty: {changes}")
         self._has_a_stream = False
+        self.sandbox.advance(_DAY)
+        self.meddlers.cancel_stranded_jobs()
         self.sandbox.advance(15 * _DAY)
         self.meddlers.withdraw_pins()
         self.sandbox.advance(60)

@@ -8,7 +8,7 @@ from botocore.exceptions import ClientError
 
 from tests import world
 from tests.simulation import stacks
-from tests.simulation.account import STACK, THEIRS, NothingToChoose, Person
+from tests.simulation.account import REMOVED, STACK, THEIRS, NothingToChoose, Person
 
 _VERSION_RULE = "starts-a-version"
 
@@ -201,6 +201,14 @@ class Meddlers(Person):
             if not any(STACK in other.tags for other in active if other.name == revision.name):
                 self.broken_by_hand |= {f"{revision.name}:{revision.number}", f"name {revision.name} "}
                 self.call("batch", "DeregisterJobDefinition", jobDefinition=revision.arn)
+
+    def cancel_stranded_jobs(self):
+        """Those of a removed queue whose environments these people broke: no file is left to mend them by."""
+        box = self.sandbox
+        for queue in box.queues.values():
+            if REMOVED in queue.tags and not any(box.environments[e].usable for e in queue.environment_names):
+                for job in [job for job in queue.jobs if not job.finished]:
+                    self.call("batch", "TerminateJob", jobId=job.id, reason="stranded")
 
     def withdraw_pins(self):
         """All that these people made. The versions that Batchwright published are left to it."""

@@ -64,7 +64,9 @@ def listed_groups(fleet: Fleet, queue: Live) -> list[tuple[int, Group]]:
     is_renumbered = any(managed_capacity(member.data) for member in fleet.members_of(queue))
     for order, name in listed:
         group, member = fleet.group_for(name) or Group(name), fleet.environments.get(name)
-        if group.leaving and all(one.retired_at and not one.enabled for one in group.members):
+        is_disabled = all(one.retired_at and not one.enabled for one in group.members)
+        # A removed environment may stay open through another queue's grace period.
+        if group.leaving and (is_disabled or (groups and _is_planned(fleet, queue))):
             continue
         if member and is_superseded(member) and queue.name in tags.read_departure(member.tags)[1]:
             departed.setdefault(group, order)
@@ -73,6 +75,11 @@ def listed_groups(fleet: Fleet, queue: Live) -> list[tuple[int, Group]]:
     groups = groups or departed
     numbers = [order for order, _ in listed] if is_renumbered else groups.values()  # see `_on_demand_first`
     return list(zip(numbers, groups, strict=False))
+
+
+def _is_planned(fleet: Fleet, queue: Live) -> bool:
+    context = fleet.context
+    return context.owns(queue) and context.in_file(queue) and context.in_scope(context.address_of(queue))
 
 
 def may_move(fleet: Fleet, queue: Live, group: Group) -> bool:
