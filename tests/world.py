@@ -1,6 +1,7 @@
 """A stack file, the real engine and an in-process sandbox on a clock that the test moves."""
 
 import json
+from dataclasses import replace
 from datetime import timedelta
 
 from batchwright import Deployment
@@ -10,6 +11,7 @@ ENGINE = "batchwright"
 ROLE = "arn:aws:iam::123456789012:role/pipeline"
 CUSTOM_SERVICE_ROLE = "arn:aws:iam::123456789012:role/BatchServiceRole"
 AT_ONCE = {"keep": 1, "grace": "0s"}
+DAY = 86400
 
 
 def definition(image="busybox:1", **fields):
@@ -41,6 +43,22 @@ def environment(template=None, strategy="BEST_FIT_PROGRESSIVE", resources=None, 
 def fargate(**resources):
     compute = {"type": "FARGATE", "maxvCpus": 16, "subnets": ["subnet-1"], "securityGroupIds": ["sg-1"]}
     return {"type": "MANAGED", "computeResources": {**compute, **resources}}
+
+
+def managed_instances(capacity="ON_DEMAND", subnet="subnet-1"):
+    template = {
+        "ec2InstanceProfileArn": "arn:aws:iam::123456789012:instance-profile/ecsInstanceRole",
+        "networkConfiguration": {"subnets": [subnet], "securityGroups": ["sg-1"]},
+        "capacityOptionType": capacity,
+    }
+    provider = {"infrastructureRoleArn": ROLE, "instanceLaunchTemplate": template}
+    compute = {"type": "ECS_MANAGED_INSTANCES", "maxvCpus": 8, "managedInstancesProvider": provider}
+    return {"type": "MANAGED", "computeResources": compute}
+
+
+def passing(**values):
+    """A definition whose jobs get these environment variables."""
+    return definition(container={"environment": [{"name": k, "value": v} for k, v in values.items()]})
 
 
 def queue(*environments, **fields):
@@ -80,6 +98,11 @@ def pipeline(image="busybox:1", user_data="one", **top):
         "outputs": {"align": "${{ jobDefinitions.align.arn }}"},
         **top,
     }
+
+
+def about_aws(report):
+    """Its warnings, without those about the file."""
+    return [warning for warning in report.warnings if ".yaml:" not in warning.place]
 
 
 class World:
@@ -130,6 +153,14 @@ class World:
         assert self.plan().changes == ()
         assert self.writes_of(self.apply) == []
 
+    def during(self, operation, action):
+        """Runs `action` once, just after the next call of that operation."""
+        todo = [action]
+        self.sandbox.after_call.append(lambda call: call.operation == operation and todo and todo.pop()())
+
+    def switch(self, **switches):
+        self.sandbox.switches = replace(self.sandbox.switches, **switches)
+
     def advance(self, seconds):
         self.sandbox.advance(seconds)
 
@@ -154,15 +185,16 @@ class World:
         order = sorted(self.queues()[name]["computeEnvironmentOrder"], key=lambda entry: entry["order"])
         return [entry["computeEnvironment"].rpartition("/")[2] for entry in order]
 
-    def submit(self, seconds=3600, job_queue="main", job_definition="align", **fields):
-        """A job that is running by the time this returns."""
+    def submit(self, seconds=3600, job_queue="main", job_definition="align", told=None, **fields):
+        """A job that is running by the time this returns. `told` are environment variables."""
         overrides = {"command": ["sleep", str(seconds)]}
+        if told:
+            overrides["environment"] = [{"name": name, "value": value} for name, value in told.items()]
         job = self.batch.submit_job(
             jobName="work",
             jobQueue=job_queue,
             jobDefinition=job_definition,
-            containerOverrides=overrides,
-            **fields,
+            **{"containerOverrides": overrides, **fields},
         )
         self.advance(3)
         return job["jobId"]

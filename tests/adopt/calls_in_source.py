@@ -47,9 +47,12 @@ def actions_in(text, file=""):
                 yield from (iam_action(info.service, info.create_operation) for info in KINDS.values())
             elif literal(operation) not in (TAG, UNTAG):
                 yield from _in_its_services(literal(operation))
-        elif name in ("call", "items", "pages") and len(node.args) > 1:
+        elif name == "_listed":
+            yield iam_action(literal(node.args[1]), literal(node.args[2]))
+        elif name in ("call", "call_with", "items", "pages") and len(node.args) > 1:
             words = tuple(map(ast.unparse, node.args[:2]))
-            if (file, words) in (("writes.py", PERFORMS_A_STEP), ("client.py", PASSES_ITS_ARGUMENTS_ON)):
+            passes_on = file in ("client.py", "trigger_scan.py") and words == PASSES_ITS_ARGUMENTS_ON
+            if passes_on or (file, words) == ("writes.py", PERFORMS_A_STEP):
                 continue
             if (file, words[0]) == ("writes.py", "service"):
                 yield from _in_its_services(literal(node.args[1]))

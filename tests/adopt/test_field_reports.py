@@ -236,7 +236,7 @@ def test_a_queue_is_retagged_in_place_and_drained_before_a_rename_deletes_it(wor
     ]
     world.apply(fleet(environment(), jobQueues={"renamed": queue("spot")}))
     assert (set(world.queues()), world.job_status(job)) == ({"main", "renamed"}, "RUNNING")
-    world.advance(600)
+    world.advance(2 * 86400)
     world.prune()
     world.advance(5)
     assert (set(world.queues()), world.job_status(job)) == ({"renamed"}, "SUCCEEDED")

@@ -119,13 +119,18 @@ def test_a_whole_life_stays_within_the_policy_and_uses_all_of_it(world):
         assert_allowed(world, world.plan, "plan")
         assert_allowed(world, world.apply, "apply")
 
+    stack["stateMachines"]["nightly"]["publish"] = True
     plan_and_apply(stack)
+    routes = [{"stateMachineVersionArn": f"{world.machine_arn()}:1", "weight": 100}]
+    alias = world.stepfunctions.create_state_machine_alias(name="prod", routingConfiguration=routes)
     world.submit(60)
     world.start()
     changed = {**copy.deepcopy(stack), **pipeline("busybox:2", "two"), "tags": {"new": "1"}}
     changed["jobQueues"], changed["outputs"] = stack["jobQueues"], stack["outputs"]
     changed["schedulingPolicies"]["fair"]["fairsharePolicy"] = {"shareDecaySeconds": 60}
+    changed["stateMachines"]["nightly"]["publish"] = True
     plan_and_apply(changed)
+    world.stepfunctions.delete_state_machine_alias(stateMachineAliasArn=alias["stateMachineAliasArn"])
     deployment = world.deployment()
     for read in (deployment.status, deployment.outputs, lambda: deployment.revisions("align")):
         assert_allowed(world, read, "plan")

@@ -181,3 +181,33 @@ def test_without_credentials_it_names_offline(run, monkeypatch):
     assert (outcome.status, outcome.out) == (1, "")
     assert "No AWS credentials" in outcome.err
     assert "--offline" in outcome.err
+
+
+def test_what_a_job_was_submitted_with_is_a_hazard(world, online):
+    world.batch.register_job_definition(jobDefinitionName="head", **stack.definition())
+    world.submit(job_definition="head", told={"CHILD": "align:1"})
+    assert online(NEW_IMAGE).hazards == [DEREGISTERED]
+
+
+def test_a_definition_outside_the_plan_is_a_hazard(world, online):
+    world.batch.register_job_definition(jobDefinitionName="head", **stack.passing(CHILD=pin()))
+    assert online(NEW_IMAGE).finding("revision-deregistered")["atRisk"] == ["job definition head:1"]
+
+
+@pytest.mark.parametrize(("told", "level"), [(f"{BATCH}:job-queue/side", "hazards"), ("side", "notes")])
+def test_a_head_job_needs_its_queue_and_a_bare_word_is_only_a_note(world, online, told, level):
+    world.batch.create_job_queue(jobQueueName="side", **stack.queue("spot"))
+    world.submit(told={"QUEUE": told})
+    outcome = online(plan(delete(QUEUE, queue(name="side"))))
+    assert getattr(outcome, level) == [("queue-deleted", QUEUE)]
+
+
+def test_a_rule_needs_the_machine_that_it_starts(world, online):
+    events = world.sandbox.client("events")
+    events.put_rule(Name="hourly", ScheduleExpression="rate(1 hour)")
+    events.put_targets(
+        Rule="hourly", Targets=[{"Id": "1", "Arn": world.machine_arn(), "RoleArn": stack.ROLE}]
+    )
+    assert online(plan(delete(MACHINE, machine()))).finding("state-machine-deleted")["atRisk"] == [
+        "rule hourly"
+    ]

@@ -249,3 +249,19 @@ def test_secrets_old_and_new_are_masked_in_every_output(cli, world):
         assert "(sensitive)" in ran.out
         assert "hunter" not in ran.out + ran.err
     assert world.revisions()[2]["containerProperties"]["environment"][0]["value"] == "hunter-two"
+
+
+def test_grace_shortens_the_wait_for_one_run(cli, world):
+    world.apply(pipeline())
+    world.apply(pipeline(stateMachines={}))
+    assert "keeps working for 2d" in cli("prune", "--yes").out
+    assert cli("prune", "--yes", "--grace", "soon").status == 1
+    assert cli("prune", "--yes", "--grace", "0s").status == 0
+    assert world.sandbox.machines == {}
+
+
+def test_pruning_a_mistyped_stack_is_an_error(cli, world):
+    world.apply(pipeline())
+    outcome = cli("prune", "--yes", "--stack", "pipelin")
+    assert outcome.status == 1
+    assert all(words in outcome.err for words in ("No such stack", "Did you mean pipeline?"))

@@ -140,3 +140,15 @@ def test_an_unexpected_read_back_warns_and_does_not_register_again(world):
     assert world.active() == [1]
     assert "align:1" in world.machine_text()
     assert any("containerProperties.user" in warning.cause for warning in result.warnings)
+
+
+@pytest.mark.parametrize("copies_the_tags", [False, True])
+def test_the_plan_shows_the_hot_fix_that_it_undoes(world, copies_the_tags):
+    world.apply(pipeline())
+    sizes = [{"type": "VCPU", "value": "1"}, {"type": "MEMORY", "value": "8192"}]
+    tags = {"tags": world.revisions()[1]["tags"]} if copies_the_tags else {}
+    fixed = definition(container={"resourceRequirements": sizes})
+    world.batch.register_job_definition(jobDefinitionName="align", **fixed, **tags)
+    change = world.plan().changes[0]
+    assert [(item.before, item.after) for item in change.differences] == [("8192", "512")]
+    assert all(words in change.reasons[1] for words in ("undoes", "by hand"))

@@ -6,7 +6,7 @@ import pytest
 
 from batchwright import BatchwrightError
 from batchwright.sandbox import AwsError, LostReply
-from tests.world import ENGINE, ROLE, definition, pipeline, submit_task, wait_then
+from tests.world import AT_ONCE, ENGINE, ROLE, definition, pipeline, submit_task, wait_then
 
 LOCK = {"Bucket": "locks", "Key": "pipeline.lock"}
 
@@ -14,12 +14,6 @@ LOCK = {"Bucket": "locks", "Key": "pipeline.lock"}
 def locked(world, **options):
     world.s3.create_bucket(Bucket="locks")
     return pipeline(lock="s3://locks/pipeline.lock", **options)
-
-
-def during(world, operation, action):
-    """Runs `action` once, just after the engine's first call of that operation."""
-    todo = [action]
-    world.sandbox.after_call.append(lambda call: call.operation == operation and todo and todo.pop()())
 
 
 def test_plan_only_reads(world):
@@ -62,7 +56,7 @@ def test_a_long_wait_does_not_undo_a_later_deploy(world):
         world.file.write_text(slow_stack)
 
     world.sandbox.after_call.append(
-        lambda call: call.params.get("state") == "DISABLED" and during(world, "DescribeJobs", deploy_again)
+        lambda call: call.params.get("state") == "DISABLED" and world.during("DescribeJobs", deploy_again)
     )
     assert slow.apply().ok
     assert world.active() == [1, 2, 3]
@@ -101,7 +95,7 @@ def test_a_second_run_is_told_who_holds_the_lock(world):
             world.try_apply()
         refusals.append(refusal)
 
-    during(world, "RegisterJobDefinition", second_run)
+    world.during("RegisterJobDefinition", second_run)
     world.apply(locked(world))
     assert refusals
     assert world.s3.list_objects_v2(Bucket="locks")["KeyCount"] == 0
@@ -153,7 +147,7 @@ def test_a_run_whose_lock_was_broken_stops_writing(world):
         world.s3.put_object(Body=json.dumps(STORED_LOCK), **LOCK)
         world.advance(90)
 
-    during(world, "CreateLaunchTemplate", steal)
+    world.during("CreateLaunchTemplate", steal)
     result = world.try_apply(locked(world))
     assert "lost its lock" in result.failures[0].cause
     assert len(result.done) == 1
@@ -164,7 +158,7 @@ def test_a_lost_reply_to_taking_the_lock_is_recognised(world):
     def lose():
         raise LostReply
 
-    during(world, "PutObject", lose)
+    world.during("PutObject", lose)
     world.apply(locked(world))
     assert world.s3.list_objects_v2(Bucket="locks")["KeyCount"] == 0
 
@@ -180,7 +174,7 @@ def test_an_object_that_is_not_a_lock_is_never_overwritten_or_deleted(world):
 
 def test_stopping_says_what_is_left_and_frees_the_lock(world):
     deployment = world.deployment(locked(world))
-    during(world, "CreateComputeEnvironment", deployment.stop)
+    world.during("CreateComputeEnvironment", deployment.stop)
     result = deployment.apply()
     assert result.interrupted
     assert result.done[-1].message == "create spot"
@@ -269,3 +263,76 @@ def test_destroy_keeps_what_another_s_machine_names_and_says_so(world):
         "ENABLED",
         ["theirs"],
     )
+
+
+def test_what_falls_due_during_the_review_is_not_written_without_the_lock(world):
+    world.apply(locked(world, retention=AT_ONCE))
+    world.submit(60)
+    world.apply(locked(world, image="busybox:2", retention=AT_ONCE))
+
+    def review(plan):
+        world.advance(100)
+        world.s3.put_object(Body=json.dumps(STORED_LOCK), **LOCK)
+        return True
+
+    assert world.writes_of(lambda: world.apply(review=review)) == []
+    assert world.active() == [1, 2]
+
+
+def test_the_lease_is_renewed_during_a_scan_that_outlasts_it(world):
+    world.apply(locked(world, retention=AT_ONCE))
+    is_held = []
+
+    def crawl(call):
+        if call.operation.startswith("List") and call.caller == ENGINE:
+            world.advance(50)
+            if world.s3.list_objects_v2(Bucket="locks")["KeyCount"]:
+                expires = json.load(world.s3.get_object(**LOCK)["Body"])["expires"]
+                is_held.append(expires > f"{world.clock.now():%Y-%m-%dT%H:%M:%SZ}")
+
+    world.sandbox.after_call.append(crawl)
+    world.apply(locked(world, image="busybox:2", retention=AT_ONCE))
+    assert (len(is_held) > 20, all(is_held), world.active()) == (True, True, [2])
+
+
+def test_a_broken_lock_stops_the_next_write_although_the_lease_still_runs(world):
+    def break_it():
+        world.s3.delete_object(**LOCK)
+        world.advance(2)
+
+    world.during("CreateLaunchTemplate", break_it)
+    assert len(world.try_apply(locked(world)).done) == 1
+
+
+@pytest.mark.parametrize("busy_at", ["apply", "plan"])
+def test_expect_accepts_either_outcome_that_the_plan_announced(world, busy_at):
+    world.apply(pipeline())
+    if busy_at == "plan":
+        world.submit(60)
+    plan = world.plan(pipeline(user_data="two"))
+    assert "instead" in " ".join(plan.changes[1].reasons)
+    world.submit(60) if busy_at == "apply" else world.advance(100)
+    applied = world.apply(expect=plan.checksum).plan
+    assert {plan.changes[1].action, applied.changes[1].action} == {"update", "replace"}
+
+
+def test_a_refused_checksum_says_what_differs(world):
+    world.apply(pipeline())
+    checksum = world.plan(pipeline("busybox:2")).checksum
+    with pytest.raises(
+        BatchwrightError, match=r"differs in what the file asks for\. .*containerProperties.image"
+    ):
+        world.try_apply(pipeline("busybox:3"), expect=checksum)
+    world.batch.update_job_queue(jobQueue="main", priority=7)
+    with pytest.raises(
+        BatchwrightError, match=r"which resources change.* update jobQueues.main \(priority\)"
+    ):
+        world.try_apply(pipeline("busybox:2"), expect=checksum)
+
+
+@pytest.mark.parametrize("operation", ["plan", "apply", "prune", "status", "outputs", "verify"])
+def test_an_operation_after_stop_raises_the_public_error(world, operation):
+    deployment = world.deployment(pipeline())
+    deployment.stop()
+    with pytest.raises(BatchwrightError, match="Interrupted"):
+        getattr(deployment, operation)()

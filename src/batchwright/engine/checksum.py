@@ -22,7 +22,7 @@ _PARTS = (
     "what the file asks for",
 )
 _DIGITS_OF_A_PART = 2
-_DIGITS_OF_THE_WHOLE = 16
+_DIGITS_OF_THE_WHOLE = 8  # workflows pick a checksum out of a plan by its 16 digits
 _MOST_CHANGES_SHOWN = 8
 
 

@@ -1,19 +1,20 @@
 """What an old revision names that is no longer there, so that going back to it would not work."""
 
 import json
+import re
 
 from batchwright.aws import inventory, readers
 from batchwright.aws.client import Aws
 from batchwright.resources import job_definition
 from batchwright.resources.compare import flatten
-from batchwright.resources.desired import Resource
+from batchwright.resources.desired import Resource, Stack
 from batchwright.resources.kinds import KINDS
 from batchwright.resources.live import Live
 from batchwright.resources.mentions import mentions_of_definition
-from batchwright.resources.values import Deferred, Kind, Ref
+from batchwright.resources.values import Kind
 
 
-def dead_pins(aws: Aws, old: Live, resource: Resource) -> list[str]:
+def dead_pins(aws: Aws, stack: Stack, resource: Resource, old: Live) -> list[str]:
     """`resource` is the definition as the file has it now."""
     request = job_definition.request_of(old)
     named, text = mentions_of_definition(old.name, request), json.dumps(request, default=str)
@@ -29,7 +30,7 @@ def dead_pins(aws: Aws, old: Live, resource: Resource) -> list[str]:
     }
     dead = []
     for kind, in_arns in exact.items():
-        names = {name for name in in_arns if is_here(kind, name)} | _names_passed(resource, old, kind)
+        names = {name for name in in_arns if is_here(kind, name)} | _names_passed(stack, resource, old, kind)
         found = inventory.read(aws, kind, "", names) if names else []
         usable = {live.name for live in found if live.status != "DELETING" and _is_open(live)}
         dead += [f"the {KINDS[kind].noun} {name}, which is gone" for name in sorted(names - usable)]
@@ -52,23 +53,23 @@ def _is_open(live: Live) -> bool:
     return live.enabled or live.removed_at is None
 
 
-def _names_passed(resource: Resource, old: Live, kind: Kind) -> set[str]:
-    """A bare word is taken for a name where the file puts the name of such a resource."""
+def _names_passed(stack: Stack, resource: Resource, old: Live, kind: Kind) -> set[str]:
+    """A bare word is taken for a name where the file now puts the name of such a resource."""
+    names_now = [stack.resources[address].name for address in resource.depends_on if address.kind is kind]
     held = flatten(job_definition.normalised(job_definition.request_of(old)))
-    names = set()
-    for path, wanted in flatten(job_definition.normalised(resource.request)).items():
-        pairs = [(wanted, held.get(path))]
-        if isinstance(wanted, list) and isinstance(held.get(path), list) and len(wanted) == len(held[path]):
-            pairs = list(zip(wanted, held[path], strict=True))
-        names |= {name for template, value in pairs if (name := _name_in(template, value, kind))}
-    return names
+    pairs: list[tuple[object, object]] = []
+    for path, now in flatten(job_definition.normalised(resource.request)).items():
+        then = held.get(path)
+        is_list = isinstance(now, list) and isinstance(then, list) and len(now) == len(then)
+        pairs += zip(now, held[path], strict=True) if is_list else [(now, then)]
+    return {
+        found for now, then in pairs for name in names_now if (found := _in_the_place_of(name, now, then))
+    }
 
 
-def _name_in(template: object, value: object, kind: Kind) -> str | None:
-    parts = template.parts if isinstance(template, Deferred) else ()
-    refs = [part for part in parts if isinstance(part, Ref)]
-    if not isinstance(value, str) or [(ref.address.kind, ref.attribute) for ref in refs] != [(kind, "name")]:
+def _in_the_place_of(name: str, now: object, then: object) -> str | None:
+    if not isinstance(now, str) or not isinstance(then, str) or name not in now:
         return None
-    before, _, after = str(template).partition(str(refs[0]))
-    name = value.removeprefix(before).removesuffix(after)
-    return name if value == before + name + after and ":" not in name else None
+    before, _, after = now.partition(name)
+    match = re.fullmatch(rf"{re.escape(before)}([\w-]+){re.escape(after)}", then)
+    return match[1] if match else None

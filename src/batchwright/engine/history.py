@@ -134,12 +134,12 @@ def survey_for_rollback(aws: Aws, stack: Stack, text: str, to: int | None) -> Su
     warning = Problem("The stack file is unchanged, so the next apply undoes this", "Edit it to match.")
     survey.stack = replace(stack, resources=resources, secrets=secrets, warnings=(warning,))
     survey.options = replace(survey.options, scope=frozenset(standing), active=frozenset(standing))
-    survey.obstacles = lambda: _why_it_would_not_work(aws, old, resource)
+    survey.obstacles = lambda: _why_it_would_not_work(aws, stack, resource, old)
     return survey
 
 
-def _why_it_would_not_work(aws: Aws, old: Live, resource: Resource) -> list[Problem]:
-    if not (dead := dead_pins(aws, old, resource)):
+def _why_it_would_not_work(aws: Aws, stack: Stack, resource: Resource, old: Live) -> list[Problem]:
+    if not (dead := dead_pins(aws, stack, resource, old)):
         return []
     cause = f"{old.name}:{old.revision} names {listed(dead)}, so its jobs would fail when they use it"
     remedy = "Choose a later revision with --to, or put the old content in the stack file and apply."

@@ -6,7 +6,7 @@ from datetime import datetime
 from batchwright.planning import evidence, version_marks
 from batchwright.planning.context import Context
 from batchwright.planning.observed import Need, VersionsOf
-from batchwright.planning.tasks import Task
+from batchwright.planning.tasks import Step, Task
 from batchwright.planning.words import holders_text, listed
 from batchwright.resources import tags
 from batchwright.resources.desired import Source
@@ -75,11 +75,13 @@ def _plan_versions(context: Context, machine: Live) -> Iterator[Task]:
     versions = [version for version in (scan.old_versions if scan else ()) if version.is_ours]
     old = {v.number: f"the alias {listed(v.aliases)} routes to it" if v.aliases else "" for v in versions}
     gaps = list(scan.gaps) if scan else []
-    retiring = version_marks.Retiring(
-        retention.grace,
-        "DeleteStateMachineVersion",
-        lambda number: {"stateMachineVersionArn": f"{machine.arn}:{number}"},
-    )
+
+    def delete(number: int, summary: str) -> Step:
+        return Step(
+            summary, "DeleteStateMachineVersion", {"stateMachineVersionArn": f"{machine.arn}:{number}"}
+        )
+
+    retiring = version_marks.Retiring(retention.grace, delete)
     if not all(old.values()):
         found = evidence.holders(context, Need.CALLERS)
         gaps += found.gaps

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from batchwright.planning import version_marks
 from batchwright.planning.context import Context
 from batchwright.planning.observed import Need, TemplateUse
-from batchwright.planning.tasks import Task
+from batchwright.planning.tasks import Step, Task
 from batchwright.planning.words import listed
 from batchwright.resources import compute_environment, launch_template
 from batchwright.resources.live import Live
@@ -64,9 +64,9 @@ def _plan_versions(context: Context, template: Live) -> Iterator[Task]:
         users = [use.user for use in uses if use.version == str(number) or not use.version.isdecimal()]
         return f"{listed(users)} uses it" if users else ""
 
-    retiring = version_marks.Retiring(
-        context.stack.retention.grace,
-        "DeleteLaunchTemplateVersions",
-        lambda number: {"LaunchTemplateId": template.data["LaunchTemplateId"], "Versions": [str(number)]},
-    )
+    def delete(number: int, summary: str) -> Step:
+        params = {"LaunchTemplateId": template.data["LaunchTemplateId"], "Versions": [str(number)]}
+        return Step(summary, "DeleteLaunchTemplateVersions", params)
+
+    retiring = version_marks.Retiring(context.stack.retention.grace, delete)
     yield from version_marks.plan(context, template, {n: why_it_stays(n) for n in numbers}, retiring)

@@ -10,15 +10,13 @@ from batchwright.planning.tasks import Change, On, Step, Task, Wait
 from batchwright.resources import tags
 from batchwright.resources.durations import format_duration
 from batchwright.resources.live import Live
-from batchwright.resources.values import Json
 
 
 class Retiring(NamedTuple):
     """How one kind's versions go. `delay` takes the time of a mark, and says what must end first."""
 
     grace: timedelta
-    operation: str
-    params: Callable[[int], Json]
+    delete: Callable[[int, str], Step]  # takes the number, and the step's summary
     delay: Callable[[datetime], str] = lambda marked_at: ""
 
 
@@ -40,7 +38,7 @@ def plan(context: Context, owner: Live, old: Mapping[int, str], retiring: Retiri
             yield task(label, "keep", f"{label} is unused, and goes in {format_duration(left)}", [])
         else:
             wait = _until_due(context, label, number in marks, left)
-            steps = [] if wait else [Step(f"delete {label}", retiring.operation, retiring.params(number))]
+            steps = [] if wait else [retiring.delete(number, f"delete {label}")]
             yield task(label, "delete", f"{label} is deleted: nothing uses it", steps, wait)
 
     text = tags.write_version_marks({number: marks.get(number) for number, why in old.items() if not why})
