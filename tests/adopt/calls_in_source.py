@@ -47,7 +47,7 @@ def actions_in(text, file=""):
                 yield from (iam_action(info.service, info.create_operation) for info in KINDS.values())
             elif literal(operation) not in (TAG, UNTAG):
                 yield from _in_its_services(literal(operation))
-        elif name == "_listed":
+        elif name == "_listed" and file == "trigger_scan.py":
             yield iam_action(literal(node.args[1]), literal(node.args[2]))
         elif name in ("call", "call_with", "items", "pages") and len(node.args) > 1:
             words = tuple(map(ast.unparse, node.args[:2]))

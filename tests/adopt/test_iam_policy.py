@@ -148,7 +148,8 @@ def test_a_whole_life_stays_within_the_policy_and_uses_all_of_it(world):
     assert_allowed(world, lambda: deployment.destroy(force=True), "apply")
 
     unused = granted - IMPLIED - {call.action for call in calls(world)}
-    assert unused == {"batch:ListServiceJobs"}  # only for queues of SageMaker jobs
+    # Only for queues of SageMaker jobs, and for machines that pass their input to a job.
+    assert unused == {"batch:ListServiceJobs", "states:DescribeExecution"}
 
 
 def test_verify_uses_exactly_its_policy(world):

@@ -194,12 +194,14 @@ def test_a_definition_outside_the_plan_is_a_hazard(world, online):
     assert online(NEW_IMAGE).finding("revision-deregistered")["atRisk"] == ["job definition head:1"]
 
 
-@pytest.mark.parametrize(("told", "level"), [(f"{BATCH}:job-queue/side", "hazards"), ("side", "notes")])
-def test_a_head_job_needs_its_queue_and_a_bare_word_is_only_a_note(world, online, told, level):
+@pytest.mark.parametrize("told", [f"{BATCH}:job-queue/side", "side"])
+def test_a_head_job_needs_its_queue_and_a_word_in_a_definition_is_only_a_note(world, online, told):
     world.batch.create_job_queue(jobQueueName="side", **stack.queue("spot"))
+    world.batch.register_job_definition(jobDefinitionName="theirs", **stack.passing(DISH="side"))
+    deletion = plan(delete(QUEUE, queue(name="side")))
+    assert online(deletion).notes == [("queue-deleted", QUEUE)]
     world.submit(told={"QUEUE": told})
-    outcome = online(plan(delete(QUEUE, queue(name="side"))))
-    assert getattr(outcome, level) == [("queue-deleted", QUEUE)]
+    assert online(deletion).hazards == [("queue-deleted", QUEUE)]
 
 
 def test_a_rule_needs_the_machine_that_it_starts(world, online):

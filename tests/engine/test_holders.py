@@ -68,7 +68,18 @@ def test_another_tool_s_definition_holds_too(world):
 
 @pytest.mark.parametrize(
     "text",
-    ["side", "--queue=side", "submit --job-queue side --yes", '{"queue": "side"}', "main,side", "${Q:-side}"],
+    [
+        "side",
+        "--queue=side",
+        "submit --job-queue side --yes",
+        '{"queue": "side"}',
+        "main,side",
+        "${Q:-side}",
+        '{"side": 1}',
+        "-qside",
+        "batch://side",
+        "side@prod",
+    ],
 )
 def test_a_running_head_job_keeps_the_queue_whose_name_it_was_given(world, text):
     world.apply(stack(queues=("main", "side"), head=passing(QUEUE=text)))
@@ -290,3 +301,66 @@ def test_a_reply_counts_where_the_service_is_not_known_to_be(world):
         TargetParameters={"BatchJobParameters": {"JobDefinition": "child:1", "JobName": "x"}},
     )
     assert "pipe theirs" in messages(world.deployment(stack(2), region="ca-west-1").apply())
+
+
+@pytest.mark.parametrize("key", ["default", "next", "id", "type"])
+def test_a_name_in_a_function_s_payload_holds_under_any_key(world, key):
+    world.apply(stack(queues=("main", "side")))
+    payload = {"FunctionName": "submit", "Payload": {"queues": {key: "side"}}}
+    their_machine(
+        world, {"Type": "Task", "Resource": "arn:aws:states:::lambda:invoke", "Parameters": payload}
+    )
+    world.apply(stack())
+    assert "side" in world.queues()
+
+
+def test_a_name_and_a_revision_that_are_passed_apart_are_a_pin(world):
+    head = passing(CHILD="${{ jobDefinitions.child.name }}", REV="${{ jobDefinitions.child.revision }}")
+    world.apply(stack(1, head=head))
+    world.submit(600, job_definition="head")
+    world.apply(stack(2, head=head))
+    assert world.active("child") == [1, 2]
+    world.advance(700)
+    world.prune()
+    assert world.active("child") == [2]
+
+
+@pytest.mark.parametrize("is_denied", [False, True])
+def test_the_input_that_an_execution_passes_on_to_a_job_holds(world, is_denied):
+    world.apply(stack(1, queues=("main", "side")))
+    task = submit_task("align")
+    task["Parameters"]["ContainerOverrides"] = {"Environment": [{"Name": "CHILD", "Value.$": "$.child"}]}
+    their_machine(world, task)
+    world.start("theirs", input='{"child": "child:1", "queue": "side"}')
+    world.sandbox.deny(*["states:DescribeExecution"] * is_denied, caller=ENGINE)
+    world.apply(stack(2))
+    assert (world.active("child"), len(world.queues())) == ([1, 2], 2)
+    world.advance(700)
+    world.prune()
+    assert (world.active("child"), len(world.queues())) == ([2], 1)
+
+
+def test_an_execution_that_computes_its_queue_during_the_grace_period_is_waited_for(world):
+    world.apply(stack(queues=("main", "side")))
+    task = submit_task("align")
+    task["Parameters"]["JobQueue.$"] = task["Parameters"].pop("JobQueue") and "$.queue"
+    their_machine(world, task)
+    world.apply(stack(retention={"grace": "1h"}))
+    world.advance(3500)
+    execution = world.start("theirs", input='{"queue": "side"}')
+    world.advance(200)
+    world.prune(wait=timedelta(hours=1))
+    assert (world.execution_status(execution), list(world.queues())) == ("SUCCEEDED", ["main"])
+
+
+def test_revisions_that_pin_each_other_go_together(world):
+    world.apply({"stack": "s", "jobDefinitions": {"a": passing(NEXT="b:1"), "b": passing(NEXT="a:1")}})
+    assert world.deployment().destroy().ok
+    assert (world.active("a"), world.active("b")) == ([], [])
+
+
+def test_status_names_another_tool_s_definition_that_pins_the_old_revision(world):
+    world.apply(stack(1, retention={}))
+    world.batch.register_job_definition(jobDefinitionName="theirs", **passing(CHILD="child:1"))
+    world.apply(stack(2, retention={}))
+    assert "job definition theirs:1" in world.deployment().status().warnings[0].cause

@@ -2,7 +2,18 @@
 
 import pytest
 
-from tests.world import AT_ONCE, DAY, ENGINE, ROLE, about_aws, pipeline, queue, submit_task, wait_then
+from tests.world import (
+    AT_ONCE,
+    DAY,
+    ENGINE,
+    ROLE,
+    about_aws,
+    passing,
+    pipeline,
+    queue,
+    submit_task,
+    wait_then,
+)
 
 
 def publishing(image, retention=AT_ONCE, job_queue="main", **fields):
@@ -92,3 +103,20 @@ def test_without_the_right_to_read_aliases_versions_stay_and_the_deploy_succeeds
     (warning,) = about_aws(world.apply(publishing(2)))
     assert "Allow states:ListStateMachineAliases" in warning.remedy
     assert versions(world) == [1, 2]
+
+
+@pytest.mark.parametrize("through", ["the machine", "a head revision"])
+def test_nor_does_one_that_passes_the_queue_s_name_on(world, through):
+    def file(name):
+        stack, value = publishing(1, {"keep": 3, "grace": "0s"}), "${{ jobQueues." + name + ".name }}"
+        stack["jobQueues"][name] = queue("spot")
+        if through == "a head revision":
+            stack["jobDefinitions"]["align"] = passing(QUEUE=value)
+        else:
+            request = stack["stateMachines"]["nightly"]["definition"]["States"]["Second"]["Parameters"]
+            request["Parameters"] = {"queue": value}
+        return stack
+
+    world.apply(file("side"))
+    world.apply(file("renamed"))
+    assert (versions(world), list(world.queues())) == ([2], ["main", "renamed"])

@@ -5,6 +5,12 @@ import pytest
 from batchwright.sandbox import ReadBack
 from tests.world import ROLE, about_aws, definition, environment, managed_instances, pipeline, queue
 
+LIMIT = {
+    "reason": "CAPACITY:INSUFFICIENT_INSTANCE_CAPACITY",
+    "state": "RUNNABLE",
+    "maxTimeSeconds": 600,
+    "action": "CANCEL",
+}
 SURPRISES = [
     ReadBack("launchTemplates", "EbsOptimized", False),
     ReadBack("launchTemplates", "Monitoring", lambda _: None),
@@ -147,3 +153,40 @@ def test_documented_defaults_need_no_record(make_world):
     assert world.apply(file).warnings == ()
     assert "TagResource" not in {call.operation for call in world.sandbox.calls}
     world.assert_converged()
+
+
+@pytest.mark.parametrize(
+    ("kind", "field", "value", "held"),
+    [
+        (
+            "jobDefinitions",
+            "timeout",
+            {"attemptDurationSeconds": 600},
+            lambda w: w.revisions()[w.active()[-1]],
+        ),
+        ("computeEnvironments", "context", "x", lambda w: w.environments()[w.members()[0]]),
+        ("jobQueues", "jobStateTimeLimitActions", [LIMIT], lambda w: w.queues()["main"]),
+    ],
+)
+def test_a_field_that_aws_does_not_show_can_still_be_taken_out_of_the_file(
+    make_world, kind, field, value, held
+):
+    world, file = make_world(read_back=(ReadBack(kind, field, lambda _: None),)), stack()
+    next(iter(file[kind].values()))[field] = value
+    world.apply(file)
+    world.assert_converged()
+    world.apply(stack())
+    world.assert_converged()
+    world.switch(read_back=())
+    assert not held(world).get(field)
+
+
+def test_aws_may_renumber_a_queue_s_list_but_not_reorder_it(make_world):
+    world = make_world(
+        read_back=(ReadBack("jobQueues", "computeEnvironmentOrder[].order", lambda n: n * 10),)
+    )
+    environments = {"a": environment(), "b": environment()}
+    for names in ("ab", "ba"):
+        world.apply({"stack": "s", "computeEnvironments": environments, "jobQueues": {"main": queue(*names)}})
+        assert world.members() == list(names)
+        world.assert_converged()

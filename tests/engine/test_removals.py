@@ -177,3 +177,40 @@ def test_following_the_advice_moves_a_resource_to_another_stack_and_deletes_noth
         world.batch.tag_resource(resourceArn=arn, tags={"batchwright:stack": "other"})
     assert world.writes_of(lambda: world.apply({"stack": "s", "retention": AT_ONCE})) == []
     assert world.plan(capacity("align", stack="other")).changes == ()
+
+
+def fill_the_quota_of_environments(world):
+    for number in range(50 - len(world.environments())):
+        world.batch.create_compute_environment(computeEnvironmentName=f"theirs{number}", **environment())
+
+
+def test_a_queue_that_frees_no_place_stays_when_a_creation_fails_at_the_quota(world):
+    def file(spare, name):
+        environments = {"spot": environment(), spare: environment()}
+        return capacity(name) | {"computeEnvironments": environments, "jobQueues": {name: queue("spot")}}
+
+    world.apply(file("old", "align"))
+    fill_the_quota_of_environments(world)
+    world.sandbox.deny("batch:CreateJobQueue", caller=ENGINE)
+    assert not world.try_apply(file("new", "renamed")).ok
+    assert "new" in world.environments()
+    assert world.queues()["align"]["tags"] == {"batchwright:stack": "s"}
+
+
+def test_renaming_a_queue_s_only_environment_at_the_quota_is_refused_before_any_write(world):
+    world.apply(capacity("align"))
+    fill_the_quota_of_environments(world)
+    renamed = {"computeEnvironments": {"new": environment()}, "jobQueues": {"align": queue("new")}}
+    with pytest.raises(BatchwrightError, match="quota of 50 is used up"):
+        world.plan(capacity("align") | renamed)
+
+
+def test_targeting_the_old_half_of_a_rename_warns(world):
+    world.apply(capacity("align"))
+    (warning,) = world.plan(capacity("new"), targets=["jobQueues.align"]).warnings
+    assert "new does not exist yet" in warning.cause
+
+
+def test_a_longer_grace_for_one_run_warns_that_the_next_goes_by_the_file(world):
+    (warning,) = world.plan(capacity("align"), grace=timedelta(days=30)).warnings
+    assert "this run alone" in warning.cause

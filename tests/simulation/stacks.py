@@ -10,7 +10,7 @@ DEFINITIONS = ("a", "b")
 HEAD = "head"  # a definition whose jobs are told what to submit, and where
 MACHINES = ("m1", "m2", "x1")
 EXPRESS = "x1"
-TASK_FORMS = ("pinned", "pinned", "nested", "jsonata", "sdk", "bare", "computed", "computed", "any queue")
+TASK_FORMS = ("pinned", "pinned", "nested", "jsonata", "sdk", "bare", *["computed", "any queue"] * 2)
 LOCK = "s3://locks/sim"
 
 
@@ -261,4 +261,4 @@ def program(form, pin, queue, is_express=False):
             "Type": "Parallel",
             "Branches": [{"StartAt": "Inner", "States": {"Inner": {**task, "End": True}}}],
         }
-    return world.wait_then(task, seconds=280 if is_express or form == "computed" else 90)
+    return world.wait_then(task, seconds=280 if is_express or form in ("computed", "any queue") else 90)

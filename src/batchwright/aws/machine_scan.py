@@ -14,7 +14,7 @@ from batchwright.planning.words import listed
 from batchwright.resources import state_machine
 from batchwright.resources.desired import Source
 from batchwright.resources.kinds import KINDS
-from batchwright.resources.mentions import Mentions, mentions
+from batchwright.resources.mentions import Mentions, mentions, with_input
 from batchwright.resources.problems import Problem
 from batchwright.resources.values import Json, Kind
 
@@ -71,6 +71,7 @@ class MachineScanner:
     def __init__(self, aws: Aws) -> None:
         self._aws = aws
         self._versions: dict[str, _Version] = {}
+        self._inputs: dict[str, Mentions] = {}
         self._executions: dict[str, _Definition] = {}
 
     def holders(
@@ -182,7 +183,7 @@ class MachineScanner:
                 Holder(
                     Source.EXECUTIONS,
                     f"{machine}/{e['name']}",
-                    m,
+                    self._with_input(e, m) if m.passes_its_input else m,
                     machine,
                     e["startDate"],
                     e["status"] == "RUNNING",
@@ -191,6 +192,18 @@ class MachineScanner:
                 for e, m in zip(executions, named, strict=True)
             ]
         return found
+
+    def _with_input(self, execution: Json, named: Mentions) -> Mentions:
+        arn = execution["executionArn"]
+        if arn not in self._inputs:
+            try:
+                reply = self._aws.call("stepfunctions", "DescribeExecution", executionArn=arn)
+            except AwsError as error:
+                if not error.denied and not error.code.startswith("Kms"):
+                    raise AwsError(error.problems[0]) from error
+                return replace(named, computes_definition=True, computes_queue=True)  # it may name anything
+            self._inputs[arn] = with_input(named, reply.get("input", ""))
+        return self._inputs[arn]
 
     def _live_executions(self, arn: str) -> list[Json]:
         """Running or redrivable, oldest first. RUNNING is listed twice, since one can move either way."""

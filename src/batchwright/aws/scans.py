@@ -37,7 +37,7 @@ class Reach:
         if need is Need.CALLERS:  # deleting a queue or a machine ends the work in it
             return replace(self, sources=self.sources | _MACHINES | {Source.JOBS})
         if need is Need.PINS:
-            return replace(self, sources=self.sources & STANDING_CALLERS, definitions=False)
+            return replace(self, sources=self.sources & STANDING_CALLERS)
         return self
 
 

@@ -132,10 +132,17 @@ def survey_for_rollback(aws: Aws, stack: Stack, text: str, to: int | None) -> Su
         )
     secrets = stack.secrets.union(*(item.secrets for item in resources.values()))
     warning = Problem("The stack file is unchanged, so the next apply undoes this", "Edit it to match.")
-    survey.stack = replace(stack, resources=resources, secrets=secrets, warnings=(warning,))
+    survey.stack = replace(stack, resources=resources, secrets=secrets, warnings=(warning, *_doubts(old)))
     survey.options = replace(survey.options, scope=frozenset(standing), active=frozenset(standing))
     survey.obstacles = lambda: _why_it_would_not_work(aws, stack, resource, old)
     return survey
+
+
+def _doubts(old: Live) -> list[Problem]:
+    if not tags.read_fingerprints(old.tags):
+        return []
+    cause = f"{old.name}:{old.revision} is restored as AWS reads it back, which differs from what was sent"
+    return [Problem(cause, "To restore it exactly, apply the stack file as it was then.")]
 
 
 def _why_it_would_not_work(aws: Aws, stack: Stack, resource: Resource, old: Live) -> list[Problem]:

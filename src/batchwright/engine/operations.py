@@ -19,7 +19,7 @@ from batchwright.planning.observed import Need
 from batchwright.planning.running_work import running_work
 from batchwright.resources import tags
 from batchwright.resources.desired import Source, Stack
-from batchwright.resources.durations import LONGEST
+from batchwright.resources.durations import LONGEST, format_duration
 from batchwright.resources.problems import BatchwrightError, Problem
 from batchwright.resources.values import Address, Kind
 
@@ -56,7 +56,14 @@ def survey_for_apply(
 
 def with_grace(stack: Stack, grace: timedelta | None) -> Stack:
     _require_duration(grace)
-    return stack if grace is None else replace(stack, retention=replace(stack.retention, grace=grace))
+    if grace is None:
+        return stack
+    warnings = list(stack.warnings)
+    if grace > stack.retention.grace:
+        in_file = format_duration(stack.retention.grace)
+        cause = f"--grace is for this run alone: the next goes by the file's {in_file}"
+        warnings.append(Problem(cause, "To keep things for longer, set retention.grace."))
+    return replace(stack, retention=replace(stack.retention, grace=grace), warnings=tuple(warnings))
 
 
 def _require_duration(grace: timedelta | None) -> None:

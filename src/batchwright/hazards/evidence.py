@@ -56,11 +56,11 @@ def is_certain(sight: Sight | None) -> bool:
 
 
 def is_sure_to_break(holder: Holder) -> bool:
-    """Not what a bare word may name by chance, nor what nobody may ever start or redrive again."""
+    """Work under way is. Not what has only a bare word, nor what nobody may ever start or redrive again."""
     is_dormant = holder.source is Source.VERSIONS or (
         holder.source is Source.EXECUTIONS and not holder.running
     )
-    return not holder.word and not is_dormant
+    return holder.running or not (holder.word or is_dormant)
 
 
 def job_labels(jobs: Iterable[Job]) -> list[str]:

@@ -145,7 +145,9 @@ def _deregistered(plan: ToolPlan, loss: _Loss, callers: Callers, sight: Sight | 
     hidden = [caller for caller in callers.hidden if caller.change.depends_on(change)]
     users = [caller for caller in visible + hidden if not caller.change.deletes]
     live = callers.outside(_holders(loss, sight), visible, change) if sight else []
-    submitters = [holder for holder in live if not holder.word and not _merely_runs_it(holder, loss)]
+    submitters = [
+        holder for holder in live if (holder.running or not holder.word) and not _merely_runs_it(holder, loss)
+    ]
     # An Express machine's executions cannot be listed (SF7).
     unseen = [c for c in users if c.is_machine and (c.is_express or not is_certain(sight))]
     repointed = [caller for caller in users if not loss.affects(caller.after)]
@@ -181,7 +183,7 @@ def _deregistered(plan: ToolPlan, loss: _Loss, callers: Callers, sight: Sight | 
 
 
 def _merely_runs_it(holder: Holder, loss: _Loss) -> bool:
-    return holder.source is Source.JOBS and not loss.affects(holder.mentions)
+    return holder.source is Source.JOBS and not holder.word and not loss.affects(holder.mentions)
 
 
 def _holders(loss: _Loss, sight: Sight) -> list[Holder]:

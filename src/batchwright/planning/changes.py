@@ -7,7 +7,7 @@ from typing import Any
 from batchwright.planning import ownership, read_back
 from batchwright.planning.context import Context
 from batchwright.planning.tasks import Change, Comparison, On, Refused, Step, Task, Wait
-from batchwright.resources import launch_template, masking, tags
+from batchwright.resources import job_queue, launch_template, masking, tags
 from batchwright.resources.compare import Difference, differences
 from batchwright.resources.desired import Resource
 from batchwright.resources.kinds import KINDS
@@ -113,13 +113,12 @@ def quota_wait(context: Context, kind: Kind) -> Wait | None:
     ours = [live for live in context.observed.all(kind) if context.owns(live)]
     twins = len(ours) - len({live.logical_name for live in ours})
     reason = f"the account is at its quota of {QUOTA} {noun}s until one has gone"
+    context.is_short_of_room = True
     if twins or any(live.status == "DELETING" for live in ours):
         return Wait(On.OTHER_TASK, reason)
-    if any(map(context.is_leaving, ours)):
-        context.at_quota.add(kind)
-        if context.stack.retention.grace and any(
-            map(context.is_leaving, context.observed.all(Kind.JOB_QUEUE))
-        ):
+    if freed := _what_frees_a_place(context, [live for live in ours if context.is_leaving(live)]):
+        context.making_room += [live for live in freed if live not in context.making_room]
+        if context.stack.retention.grace and any(live.kind is Kind.JOB_QUEUE for live in freed):
             reason += ", and a removed queue first works on for retention.grace, which --grace shortens"
         return Wait(On.OTHER_TASK, reason)
     if kind is Kind.COMPUTE_ENVIRONMENT and context.replacements:
@@ -127,6 +126,30 @@ def quota_wait(context: Context, kind: Kind) -> Wait | None:
     raise Refused(
         f"This needs one more {noun}, and the account's quota of {QUOTA} is used up",
         f"Apply again once the account has a {noun} less, or use another region.",
+    )
+
+
+def _what_frees_a_place(context: Context, leaving: Sequence[Live]) -> list[Live]:
+    """The one that takes least with it, and that no other creation of this pass has counted on."""
+
+    def queues_of(live: Live) -> list[Live]:
+        queues = context.observed.all(Kind.JOB_QUEUE) if live.kind is Kind.COMPUTE_ENVIRONMENT else []
+        return [queue for queue in queues if live.name in dict(job_queue.attached(queue)).values()]
+
+    def can_let_go(queue: Live) -> bool:
+        """A queue that stays must be able to move on without what is yet to be created."""
+        resource = context.resource_of(queue)
+        existing = {context.address_of(live) for live in context.observed.all(Kind.COMPUTE_ENVIRONMENT)}
+        wanted = {a for a in resource.depends_on if a.kind is Kind.COMPUTE_ENVIRONMENT} if resource else None
+        return context.is_leaving(queue) or (wanted is not None and wanted <= existing)
+
+    ways = [
+        [live, *filter(context.is_leaving, queues_of(live))]
+        for live in leaving
+        if all(map(can_let_go, queues_of(live)))
+    ]
+    return min(
+        ways, key=lambda way: (way[0] in context.making_room, not way[0].removed_at, len(way)), default=[]
     )
 
 

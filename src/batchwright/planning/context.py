@@ -71,7 +71,8 @@ class Context:
     changing: set[Address] = field(default_factory=set)
     requests: dict[Address, Json] = field(default_factory=dict)  # the file's, as far as they are resolved
     involved: set[Address] = field(default_factory=set)
-    at_quota: set[Kind] = field(default_factory=set)
+    making_room: list[Live] = field(default_factory=list)  # what must go to free a place under a quota
+    is_short_of_room: bool = False
     holders: dict[Need, Holders] = field(default_factory=dict)
     needs: set[Need | VersionsOf] = field(default_factory=set)
     watching: set[str] = field(default_factory=set)

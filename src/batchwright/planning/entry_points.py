@@ -16,7 +16,9 @@ from batchwright.resources.live import Live
 def finish_queue(context: Context, queue: Live) -> Next:
     """It stays enabled while anything may submit to it: a disabled queue fails those callers (JQ4)."""
     found = evidence.holders(context, Need.CALLERS)
-    computing = found.may_compute_queue(queue.name, began_before=queue.removed_at or context.now)
+    computing = found.may_compute_queue(
+        queue.name, began_before=context.now + evidence.grace_left(context, queue)
+    )
     unseen = evidence.unseen_work_lasts(context, found)
     uncalled = _until_uncalled(context, queue, found, [*found.of_queue(queue.name), *computing], unseen)
     if (jobs := found.jobs_in(queue.name)) and not isinstance(uncalled, list):
@@ -35,7 +37,7 @@ def finish_machine(context: Context, machine: Live) -> Next:
     if context.options.force and (stops := _stop_executions(context, machine)):
         return stops
     found = evidence.holders(context, Need.CALLERS)
-    computing = found.may_compute_machine(began_before=machine.removed_at or context.now)
+    computing = found.may_compute_machine(began_before=context.now + evidence.grace_left(context, machine))
     is_express = machine.data.get("type") == "EXPRESS"
     unseen = EXPRESS_LIFETIME if is_express else evidence.unseen_work_lasts(context, found)
     if uncalled := _until_uncalled(

@@ -37,6 +37,9 @@ def plan(fleet: Fleet, resource: Resource) -> Task | None:
     incumbent = fleet.best(group.members)
     made = context.memory.made.get(address)
     if incumbent is None:
+        for old in filter(context.is_leaving, fleet.environments.values()):  # it may be a rename
+            if system := images.system_change(context, old, resource.request):
+                _warn_of_system(context, resource, f"If it takes the place of {old.name}, {system}")
         return changes.creation(context, resource, going=next(iter(group.members), None))
     context.attributes[address] = changes.attributes_of(incumbent)
     context.unready.add(address)
@@ -272,6 +275,7 @@ def _replace(
     dropping = departures.dropping(fleet, group, old)
     outline = _outline(context, resource, old, name, [queue for queue in queues if queue not in dropping])
     reasons = reasons + _unknown_version(compared)
+    reasons += ownership.room_made(ownership.mark(context, old, {tags.REPLACED: "", tags.RETIRE: ""}))
     if system := images.system_change(context, old, resource.request):
         reasons.append(system)
         _warn_of_system(context, resource, f"With the replacement, {system}")

@@ -55,6 +55,9 @@ class Holders:
     def of_revision(self, name: str, number: int, answers_to_its_name: bool) -> list[Holder]:
         """A bare name stands for the newest ACTIVE revision (JD5). Even an idle revision's pin holds."""
         found = list(self._by_pin.get((name, number), ()))
+        for named in self._with_numbers:
+            if number in named.numbers and name in named.words and name not in self._ignored_words:
+                found += (replace(holder, word=name) for holder in self._by_mentions[named])
         if answers_to_its_name:
             by_name = self._naming(name, lambda named: named.definitions)
             found += self._that_may_run(by_name, self._in_use)
@@ -81,6 +84,9 @@ class Holders:
             h for m, group in self._by_mentions.items() if (machine, number) in m.versions for h in group
         )
         return found + list(named)
+
+    def is_current_revision(self, holder: Holder) -> bool:
+        return holder.source is None and bool(holder.revision and holder.revision in self._newest.items())
 
     def pinned_revisions(self, name: str) -> set[int]:
         return {number for pinned, number in self._by_pin if pinned == name}
@@ -112,6 +118,10 @@ class Holders:
             if holder.source is Source.JOBS and holder.revision:
                 found[holder.revision].append(holder)
         return dict(found)
+
+    @cached_property
+    def _with_numbers(self) -> list[Mentions]:
+        return [named for named in self._by_mentions if named.numbers]
 
     def _naming(self, name: str, exactly: Callable[[Mentions], frozenset[str]]) -> Iterator[Holder]:
         for named, group in self._by_mentions.items():
@@ -157,6 +167,7 @@ class Holders:
                 words = named.words - self._ignored_words
                 by_name = (name for name in named.definitions | words if name in self._newest)
                 in_use.revisions.update(named.pins, ((name, self._newest[name]) for name in by_name))
+                in_use.revisions.update((name, number) for number in named.numbers for name in words)
                 in_use.machines.update(self._gone.machines & (named.machines | words))
         return in_use
 

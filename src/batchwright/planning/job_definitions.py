@@ -76,7 +76,7 @@ def _why_register(
         # The console copies a revision's tags, ours included, so this is all that tells of a hot-fix there.
         if ours[1:] and not read_back.without_known_echoes(ours[1], _compare(ours[1], resource)).found:
             reasons.append(
-                f"the file matches {ownership.label(ours[1])}:"
+                f"it is like {ownership.label(ours[1])} again:"
                 f" this undoes {label}, whether it was made by hand or by a deploy"
             )
         return reasons

@@ -34,6 +34,8 @@ def plan(fleet: Fleet, resource: Resource, wirings: dict[str, Wiring]) -> Task |
 
     def is_echo(item: Difference) -> bool:
         field = top_field(item)
+        if field == ORDER:  # AWS may renumber the list that this run has written
+            return resource.address in context.memory.made and _ranking(held) == _ranking(request)
         is_beyond_updates = (
             not job_queue.can_update(resource.request, field) and field != "schedulingPolicyArn"
         )
@@ -52,7 +54,13 @@ def plan(fleet: Fleet, resource: Resource, wirings: dict[str, Wiring]) -> Task |
     ours_to_await = compared.found or live.status == "CREATING" or resource.address in context.memory.made
     wait = (changes.unsettled(live) if ours_to_await else None) or compared.wait
 
-    fields = {} if compared.wait else job_queue.update_request(resource.request, compared.fields - {ORDER})
+    fields = (
+        {}
+        if compared.wait
+        else job_queue.update_request(
+            resource.request, read_back.fields_to_send(compared, ["jobStateTimeLimitActions"]) - {ORDER}
+        )
+    )
     steps = (
         [Step(f"update {live.name}", "UpdateJobQueue", {"jobQueue": live.arn, **fields})] if fields else []
     )
@@ -66,7 +74,7 @@ def plan(fleet: Fleet, resource: Resource, wirings: dict[str, Wiring]) -> Task |
         protects += _departures(fleet, wired)
     if "state" in compared.fields and live.enabled:
         context.warn(resource.address, "A DISABLED queue refuses new jobs, those of running workflows too")
-    sent = compared.found if fields else []
+    sent = [item for item in compared.found if fields and top_field(item) != ORDER]
     steps = [read_back.aimed(context, live, step, sent) for step in steps if live.settled]
     return changes.in_place(
         context, resource, live, compared.found, steps, wait, protects=protects, echoes=compared.echoes
@@ -110,6 +118,10 @@ def _wanted(fleet: Fleet, resource: Resource, live: Live | None) -> Wanted | Non
             raise Refused(cause, "Repair it first: a queue takes only VALID environments.")
         wanted.append((entry["order"], group))
     return wanted
+
+
+def _ranking(request: Json) -> list[str]:
+    return [entry["computeEnvironment"] for entry in request[ORDER]] if is_known(request.get(ORDER)) else []
 
 
 def _by_name(wanted: Wanted) -> list[Json]:

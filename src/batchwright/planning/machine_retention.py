@@ -1,6 +1,6 @@
 """The versions that Batchwright published follow the same retention as revisions (SF6)."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from datetime import datetime
 
 from batchwright.planning import evidence, version_marks
@@ -11,9 +11,9 @@ from batchwright.planning.words import holders_text, listed
 from batchwright.resources import tags
 from batchwright.resources.desired import Source
 from batchwright.resources.live import Live
-from batchwright.resources.mentions import Mentions
+from batchwright.resources.mentions import Mentions, mentions
 from batchwright.resources.problems import Problem
-from batchwright.resources.values import Kind
+from batchwright.resources.values import Kind, map_leaves
 
 
 def plan(context: Context) -> Iterator[Task]:
@@ -49,23 +49,32 @@ def _versions_met(context: Context, machine: Live) -> dict[int, Mentions]:
 def _in_the_way(context: Context, machine: Live) -> frozenset[int]:
     """Versions that name what has left the stack. Within `keep` they would hold it for ever."""
 
-    def has_left(kind: Kind, names: Iterable[str]) -> bool:
-        return any(
-            live and context.is_leaving(live) for live in (context.observed.one(kind, n) for n in names)
-        )
+    ignored = context.stack.retention.ignored_words
+    kinds = (Kind.JOB_QUEUE, Kind.STATE_MACHINE, Kind.JOB_DEFINITION)
+    left = {
+        kind: {
+            name
+            for name, found in context.observed.resources.get(kind, {}).items()
+            if context.is_leaving(found[0])
+        }
+        for kind in kinds
+    }
+    met = (holder for scan in context.observed.scans.values() for holder in scan.holders)
+    revisions = {holder.revision: holder.mentions for holder in met if holder.source is None}
+    own = mentions(map_leaves(context.requests[context.address_of(machine)]["definition"], str))
+
+    def names_what_has_left(named: Mentions, seen: frozenset[tuple[str, int]] = frozenset()) -> bool:
+        # A word that the machine still has is either a coincidence, or holds anyway.
+        words = named.words - ignored - own.words
+        exact = (named.queues, named.machines, named.definitions | {name for name, _ in named.pins})
+        if any(left[kind] & (names | words) for kind, names in zip(kinds, exact, strict=True)):
+            return True
+        pins = (named.pins - seen - own.pins) & revisions.keys()
+        return any(names_what_has_left(revisions[pin], seen | named.pins) for pin in pins)
 
     versions = _versions_met(context, machine)
     current = max(versions, default=None) if _publishes(context, machine) else None
-    return frozenset(
-        number
-        for number, named in versions.items()
-        if number != current
-        and (
-            has_left(Kind.JOB_QUEUE, named.queues)
-            or has_left(Kind.STATE_MACHINE, named.machines)
-            or has_left(Kind.JOB_DEFINITION, named.definitions | {name for name, _ in named.pins})
-        )
-    )
+    return frozenset(n for n, named in versions.items() if n != current and names_what_has_left(named))
 
 
 def _plan_versions(context: Context, machine: Live) -> Iterator[Task]:
@@ -88,7 +97,7 @@ def _plan_versions(context: Context, machine: Live) -> Iterator[Task]:
         old = {n: why or holders_text(found.of_version(machine.name, n)) for n, why in old.items()}
 
         def delay(marked_at: datetime) -> str:
-            computing = holders_text(found.may_compute_machine(began_before=marked_at))
+            computing = holders_text(found.may_compute_machine(began_before=marked_at + retention.grace))
             return computing and f"{computing} may work out its ARN"
 
         grace = max(retention.grace, evidence.unseen_work_lasts(context, found))

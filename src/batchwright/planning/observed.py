@@ -19,7 +19,7 @@ class Need(Enum):
 
     CALLERS = auto()  # HOLDERS, with machines, executions and jobs whatever `retention.scan` says
     HOLDERS = auto()  # job definitions, and the sources that `retention.scan` names
-    PINS = auto()  # of those, only STANDING_CALLERS
+    PINS = auto()  # of those, only job definitions and STANDING_CALLERS
     JOBS = auto()  # where every unfinished job is
     TEMPLATE_USERS = auto()  # users of launch templates outside Batch
 

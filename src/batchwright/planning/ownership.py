@@ -103,6 +103,11 @@ def mark(context: Context, live: Live, values: Mapping[str, str], summary: str =
     return [*making_room, *tag(live, values, summary)]
 
 
+def room_made(marking: Sequence[Step]) -> list[str]:
+    """For the plan: the tags that these steps from `mark` remove."""
+    return [step.summary for step in marking if step.operation == UNTAG]
+
+
 def tag(live: Live, values: Mapping[str, str], summary: str = "") -> list[Step]:
     summary = summary or f"tag {label(live)}: {listed(values)}"
     return [Step(summary, TAG, tags=values, target=live.arn)] if values else []

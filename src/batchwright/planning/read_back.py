@@ -7,7 +7,7 @@ An edit of that field, or a change by hand, no longer matches, and shows as any 
 import hashlib
 import json
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -15,21 +15,27 @@ from batchwright.planning.context import READ_BACK_WITHIN, Context
 from batchwright.planning.tasks import Comparison, On, Step, Wait
 from batchwright.planning.words import listed
 from batchwright.resources import tags
-from batchwright.resources.compare import Difference
+from batchwright.resources.compare import Difference, flatten
 from batchwright.resources.desired import Resource
+from batchwright.resources.job_queue import ORDER
 from batchwright.resources.live import Live
 from batchwright.resources.masking import mask_differences
+from batchwright.resources.values import is_known
 
-_MOST_FINGERPRINTS = 20  # beyond which one stands for all, so that they fit in a tag
+_MOST_HIDDEN = 8
+# Stands for a field that AWS does not read back, and that has since left the file.
+HIDDEN = Difference("(a field that AWS does not show)", "set", None)
+_MOST_FINGERPRINTS = 16  # beyond which one stands for all, so that they fit in a tag
 _WRITES_TO_BE_SURE = 2  # after one, someone else may have written too
 # These decide where work goes. If AWS does not hold them, the deploy has not arrived.
-_ROUTING = re.compile(r"state$|computeEnvironmentOrder|.*launchTemplate\b.*\.(version|launchTemplateId)$")
+_ROUTING = re.compile(r"state$|.*launchTemplate\b.*\.(version|launchTemplateId)$")
 _BATCH_ARN = re.compile(r":(job-definition|job-queue)/")
 
 
 def fingerprints(echoes: Sequence[Difference]) -> list[str]:
     each = sorted(_fingerprint(item.path, item.before, item.after) for item in echoes)
-    return each if len(each) <= _MOST_FINGERPRINTS else [_fingerprint(*each)]
+    hidden = sorted(_hidden(item.path) for item in echoes if item.before is None)[:_MOST_HIDDEN]
+    return [*(each if len(each) <= _MOST_FINGERPRINTS else [_fingerprint(*each)]), *hidden]
 
 
 def are_recorded(live: Live, echoes: Sequence[Difference]) -> bool:
@@ -38,10 +44,24 @@ def are_recorded(live: Live, echoes: Sequence[Difference]) -> bool:
 
 
 def without_known_echoes(live: Live, compared: Comparison) -> Comparison:
-    if not tags.read_fingerprints(live.tags):
+    recorded = tags.read_fingerprints(live.tags)
+    if not recorded or HIDDEN in compared.found:
         return compared
     is_all = are_recorded(live, compared.found)
-    return _split(compared, lambda item: is_all or are_recorded(live, [item]))
+    compared = _split(
+        compared, lambda item: is_all or _fingerprint(item.path, item.before, item.after) in recorded
+    )
+    still_wanted = set(map(_hidden, flatten(compared.after)))
+    if is_known(compared.after) and any(
+        word.startswith("-") and word not in still_wanted for word in recorded
+    ):
+        return replace(compared, found=[*compared.found, HIDDEN])
+    return compared
+
+
+def fields_to_send(compared: Comparison, clearable: Collection[str]) -> set[str]:
+    """It is not known which hidden field has left the file, so an update clears all that it can."""
+    return compared.fields - {HIDDEN.path} | set(clearable if HIDDEN in compared.found else ())
 
 
 def is_first_look(context: Context, live: Live) -> bool:
@@ -58,11 +78,15 @@ def without_echoes(
 ) -> Comparison:
     """For the resource that stays. Any other difference is an echo once two writes have not removed it."""
     compared = without_known_echoes(live, compared)
+    if (
+        HIDDEN in compared.found and resource.address in context.memory.made
+    ):  # its record is yet to be renewed
+        compared = replace(compared, found=[item for item in compared.found if item is not HIDDEN])
     is_created = _was_created(context, live)
     in_doubt = []
 
     def is_echo(item: Difference) -> bool:
-        if _routes_work(item):
+        if item is HIDDEN or _routes_work(item):
             return False
         seen = f"{live.arn} reads back {_fingerprint(item.path, item.before, item.after)}"
         writes = context.writes_against(_difference_id(live, item))
@@ -99,6 +123,8 @@ def _was_created(context: Context, live: Live) -> bool:
 
 def _routes_work(item: Difference) -> bool:
     both_name_one = all(_BATCH_ARN.search(str(side)) for side in (item.before, item.after))
+    if item.path.startswith(ORDER):
+        return None in (item.before, item.after)
     return bool(_ROUTING.match(item.path)) or (both_name_one and item.path.startswith("definition"))
 
 
@@ -111,6 +137,10 @@ def _split(compared: Comparison, is_echo: Callable[[Difference], bool]) -> Compa
 
 def _difference_id(live: Live, item: Difference) -> str:
     return f"{live.arn} lacks {_fingerprint(item.path, item.after)}"
+
+
+def _hidden(path: str) -> str:
+    return "-" + _fingerprint(path)[:6]
 
 
 def _fingerprint(*parts: Any) -> str:

@@ -16,7 +16,7 @@ from batchwright.resources import tags
 from batchwright.resources.durations import format_duration
 from batchwright.resources.kinds import name_in
 from batchwright.resources.live import Live
-from batchwright.resources.values import Kind
+from batchwright.resources.values import Address, Kind
 
 _WORK_ON_FOR_THE_GRACE_PERIOD = (Kind.JOB_QUEUE, Kind.STATE_MACHINE)
 
@@ -79,8 +79,29 @@ def _mark(fleet: Fleet, lives: Sequence[Live], upcoming: Next | None) -> Task:
     if kind in _WORK_ON_FOR_THE_GRACE_PERIOD and (grace := context.removal_grace(lives[0])):
         verb = f"it keeps working for {format_duration(grace)}, and then goes once nothing needs it"
     why = "the stack is destroyed" if context.options.destroy else "no longer in the stack"
-    change = Change(str(address), "delete", (f"deleted: {why}; {verb}",), protects=tuple(protects))
+    change = Change(
+        str(address),
+        "delete",
+        (f"deleted: {why}; {verb}", *ownership.room_made(steps)),
+        protects=tuple(protects),
+    )
+    _warn_of_missing_successors(fleet, address)
     return Task(address, change, steps, subject="remove")
+
+
+def _warn_of_missing_successors(fleet: Fleet, address: Address) -> None:
+    """`--target` on the old half of a rename leaves out the creation that the removal would wait for."""
+    context = fleet.context
+    if address.kind is not Kind.JOB_QUEUE:
+        return
+    queues = (
+        item
+        for at, item in context.stack.resources.items()
+        if at.kind is address.kind and not context.in_scope(at)
+    )
+    if missing := [item.name for item in queues if context.observed.one(address.kind, item.name) is None]:
+        cause = f"It is removed, but the file's queue {listed(missing)} does not exist yet"
+        context.warn(address, cause, "If that takes its place, apply without --target.")
 
 
 def _finishing(context: Context, live: Live, upcoming: Next) -> Task:

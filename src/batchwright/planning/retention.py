@@ -1,8 +1,9 @@
 """Deregistering cannot be undone (JD4), so a revision is marked, left for the grace period, then swept."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from datetime import timedelta
+from typing import NamedTuple
 
 from batchwright.planning import evidence, ownership
 from batchwright.planning.context import LAG, Context
@@ -19,7 +20,16 @@ from batchwright.resources.problems import Problem
 from batchwright.resources.values import Address, Kind
 
 
+class _Old(NamedTuple):
+    """A revision outside `keep`."""
+
+    live: Live
+    retention: Retention
+    holders: list[Holder]
+
+
 def plan(context: Context) -> Iterator[Task]:
+    old: dict[tuple[str, int], _Old] = {}
     for name in sorted(context.observed.resources.get(Kind.JOB_DEFINITION, ())):
         ours = our_revisions(context, name)
         retention = _retention(context, ours[0]) if ours else None
@@ -30,18 +40,44 @@ def plan(context: Context) -> Iterator[Task]:
             if tags.RETIRE in live.tags and not (live is ours[0] and address in context.changing):
                 yield _unmark(context, live, "it is one of the newest again")
         for live in reversed(ours[keep:]):
-            found = evidence.holders(context, Need.HOLDERS)
             # Once a new revision is registered, callers by name no longer get this one.
-            holders = found.of_revision(name, live.revision, live is ours[0] and not context.in_file(live))
-            if holders and not _all_leave_together(context, live, holders):
-                yield _unmark(context, live, holders_text(holders))
-            elif found.gaps:
-                context.warnings.extend(
-                    Problem(f"No revision is retired: {gap.cause}", gap.remedy) for gap in found.gaps
-                )
-                yield _task(context, live, "keep", "stays active: the scan for what needs it is incomplete")
-            else:
-                yield _retire(context, live, retention, found, holders)
+            answers_to_its_name = live is ours[0] and not context.in_file(live)
+            holders = evidence.holders(context, Need.HOLDERS).of_revision(
+                name, live.revision, answers_to_its_name
+            )
+            old[name, live.revision] = _Old(live, retention, holders)
+    for pin, (live, retention, _) in old.items():
+        found, holders = evidence.holders(context, Need.HOLDERS), _without_circles(old, pin)
+        if holders and not _all_leave_together(context, live, holders):
+            yield _unmark(context, live, holders_text(holders))
+        elif found.gaps:
+            context.warnings.extend(
+                Problem(f"No revision is retired: {g.cause}", g.remedy) for g in found.gaps
+            )
+            yield _task(context, live, "keep", "stays active: the scan for what needs it is incomplete")
+        else:
+            yield _retire(context, live, retention, found, holders)
+
+
+def _without_circles(old: Mapping[tuple[str, int], _Old], pin: tuple[str, int]) -> list[Holder]:
+    """Old revisions that pin each other, and that nothing else holds, do not hold each other."""
+
+    def all_holding(start: tuple[str, int]) -> set[tuple[str, int] | None]:
+        """None stands for a holder that is no old revision."""
+        seen: set[tuple[str, int] | None] = set()
+        pending = [start]
+        while pending:
+            for holder in old[pending.pop()].holders:
+                revision = holder.revision if holder.source is None and holder.revision in old else None
+                pending += [revision] if revision and revision not in seen else []
+                seen.add(revision)
+        return seen
+
+    if None in all_holding(pin):
+        return old[pin].holders
+    return [
+        holder for holder in old[pin].holders if holder.revision and pin not in all_holding(holder.revision)
+    ]
 
 
 def _retention(context: Context, newest: Live) -> Retention | None:
@@ -75,9 +111,9 @@ def _retire(
     unseen = timedelta() if context.options.destroy else evidence.unseen_work_lasts(context, found)
     marked_at = live.retired_at or context.now
     left = marked_at + max(retention.grace, unseen) - context.now
-    delaying = found.may_compute_definition(began_before=marked_at)
+    delaying = found.may_compute_definition(began_before=marked_at + retention.grace)
     is_due = left <= LAG and not delaying and not going_first
-    if delaying:
+    if delaying and left <= LAG:
         outlook = f"stays active until {holders_text(delaying)} that compute their job definition are over"
     elif left > LAG:
         outlook = f"is unused, and goes in {format_duration(left)}"
@@ -88,6 +124,7 @@ def _retire(
 
     if live.retired_at is None:
         steps = ownership.mark(context, live, {tags.RETIRE: tags.NOW}, f"mark {label} as unused")
+        outlook = "; ".join([outlook, *ownership.room_made(steps)])
         return _task(context, live, "deregister" if is_due else "mark", outlook, steps)
     if not is_due:
         return _task(context, live, "keep", outlook)

@@ -23,7 +23,9 @@ def warn(context: Context) -> None:
             callers = [
                 holder
                 for holder in found.of_revision(live.name, live.revision, answers_to_its_name=False)
-                if holder.source in STANDING_CALLERS and evidence.source_of(context, holder) is None
+                if (holder.source in STANDING_CALLERS or found.is_current_revision(holder))
+                and not holder.word
+                and evidence.source_of(context, holder) is None
             ]
             if callers:
                 newer = f"{live.name}:{current}" if current else "the new revision"

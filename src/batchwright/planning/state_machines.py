@@ -29,7 +29,9 @@ def plan(context: Context, resource: Resource) -> Task | None:
     if compared.found and not compared.wait:
         params = {
             "stateMachineArn": live.arn,
-            **state_machine.update_request(resource.request, compared.fields),
+            **state_machine.update_request(
+                resource.request, read_back.fields_to_send(compared, state_machine.CLEARED)
+            ),
         }
         step = Step(f"update {live.name}", "UpdateStateMachine", params)
         steps = [read_back.aimed(context, live, step, compared.found)]

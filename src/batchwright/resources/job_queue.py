@@ -11,7 +11,7 @@ SLOTS = 3  # (JQ2)
 ORDER = "computeEnvironmentOrder"
 
 _READ_ONLY = {"jobQueueArn", "status", "statusReason", "tags"}
-_CLEARED: Json = {"state": "ENABLED", "jobStateTimeLimitActions": [], "serviceEnvironmentOrder": []}
+CLEARED: Json = {"state": "ENABLED", "jobStateTimeLimitActions": [], "serviceEnvironmentOrder": []}
 
 
 def _name(value: Any) -> Any:
@@ -46,12 +46,12 @@ def to_send(request: Json) -> Json:
 
 def update_request(wanted: Json, fields: set[str]) -> Json:
     sendable = (name for name in sorted(fields) if can_update(wanted, name))
-    return {name: wanted.get(name) or _CLEARED.get(name, wanted.get(name)) for name in sendable}
+    return {name: wanted.get(name) or CLEARED.get(name, wanted.get(name)) for name in sendable}
 
 
 def can_update(wanted: Json, field: str) -> bool:
     """An update is a patch, so it cannot remove most fields."""
-    return wanted.get(field) is not None or field in _CLEARED
+    return wanted.get(field) is not None or field in CLEARED
 
 
 def attached(live: Live) -> list[tuple[int, str]]:

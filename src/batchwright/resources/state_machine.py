@@ -12,7 +12,7 @@ _LONGEST_DESCRIPTION = 256
 
 _READ_ONLY = {"stateMachineArn", "status", "creationDate", "label", "revisionId", "description"}
 _READ_ONLY |= {"variableReferences"}
-_CLEARED: Json = {
+CLEARED: Json = {
     "loggingConfiguration": {"level": "OFF", "includeExecutionData": False},
     "tracingConfiguration": {"enabled": False},
     "encryptionConfiguration": {"type": "AWS_OWNED_KEY"},
@@ -66,4 +66,4 @@ def update_request(wanted: Json, fields: set[str]) -> Json:
     """The definition always goes along: an update needs it or the role (SF13)."""
     sendable = to_send(wanted)
     names = sorted(fields | {"definition"} | (set(_PUBLISHING) & set(sendable)))
-    return {name: sendable.get(name, _CLEARED.get(name)) for name in names if name in sendable | _CLEARED}
+    return {name: sendable.get(name, CLEARED.get(name)) for name in names if name in sendable | CLEARED}

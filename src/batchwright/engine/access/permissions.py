@@ -44,6 +44,7 @@ _SCANS = (
     "pipes:ListPipes",
     "scheduler:GetSchedule",
     "scheduler:ListSchedules",
+    "states:DescribeExecution",
     "states:DescribeStateMachineAlias",
     "states:DescribeStateMachineForExecution",
     "states:ListExecutions",
