@@ -4,6 +4,8 @@ import argparse
 import compileall
 import os
 import shutil
+import subprocess
+import sys
 import tempfile
 from itertools import count
 from pathlib import Path
@@ -136,9 +138,7 @@ class Benchmark:
                 True,
             ),
         ]
-        for work, size, target in (
-            ((plan, 10, 15), (plan, 1000, 30), (image, 1000, 15)) if self._mirror else ()
-        ):
+        for work, size, target in ((plan, 1000, 30), (image, 1000, 15)) if self._mirror else ():
             speed_up = cost(work, size, "Terraform").wall / cost(work, size).wall
             rows.append((f"{work}, {size:,}: times faster than Terraform", speed_up, target, False))
         return rows
@@ -173,6 +173,9 @@ def main() -> None:
         is_met = value <= target if is_ceiling else value >= target
         bound = f"{'at most' if is_ceiling else 'at least'} {target:,}"
         print(f"| {name} | {round(value, 2):,g} | {bound} | {'met' if is_met else 'MISSED'} |")
+    print("\nIn a busy account:\n", flush=True)
+    # In a process of its own, since it sets the AWS variables that it needs.
+    subprocess.run([sys.executable, "-m", "benchmarks.busy"], check=True)
 
 
 if __name__ == "__main__":

@@ -12,7 +12,7 @@ import threading
 import pytest
 
 from tests.cli.support import PATIENCE, read_until
-from tests.world import definition, fargate, pipeline, queue
+from tests.world import ROLE, definition, fargate, pipeline, queue
 
 ONE = {"stack": "one", "jobDefinitions": {"align": definition()}}
 TIMING_IMPORTS = (sys.executable, "-X", "importtime", "-m", "batchwright")
@@ -176,3 +176,22 @@ def test_completion_offers_commands_and_options(wire):
     assert "_BATCHWRIGHT_COMPLETE=bash_complete" in wire.run("completion", "bash").out
     assert offered("batchwright p") == ["plan", "prune"]
     assert offered("batchwright apply --ex") == ["--expect"]
+
+
+@pytest.mark.parametrize("command", ["prune --yes", "revisions align"])
+def test_a_slow_scan_shows_its_progress_and_stops_on_ctrl_c(wire, command):
+    for image in ("busybox:1", "busybox:2"):
+        wire.write({**ONE, "retention": {"keep": 1}, "jobDefinitions": {"align": definition(image)}})
+        wire.run("apply", "--yes", "--no-prune")
+    document = json.dumps({"StartAt": "End", "States": {"End": {"Type": "Succeed"}}})
+    for number in range(90):  # 50 are read at once, and the rest at one in two seconds
+        request = {"name": f"theirs{number}", "roleArn": ROLE, "definition": document}
+        wire.sandbox.call("stepfunctions", "CreateStateMachine", request)
+    writes = len(wire.sandbox.writes())
+    process = wire.start(*command.split(), stdout=subprocess.PIPE, stderr=subprocess.PIPE)
+    assert "scan: reading state machines" in read_until(process.stderr.fileno(), " of 90")
+    process.send_signal(signal.SIGINT)
+    _, rest = process.communicate(timeout=PATIENCE)
+    assert (process.returncode, len(wire.sandbox.writes())) == (1, writes)
+    assert "Interrupted" in str(rest)
+    assert "Traceback" not in str(rest)

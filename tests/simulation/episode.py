@@ -221,7 +221,18 @@ class Episode:
         grace = parse_duration(self.author.choices["retention"]["grace"]) if waits else timedelta()
         is_whole = command == "apply" and "targets" not in options and not self._uses_a_provider
         creations = self.watcher.lacking(json.loads(file.read_text())) if is_whole else []
-        self._running.operation = Operation(command, grace, self._has_a_lock, creations, "adopt" in options)
+        operation = self._running.operation = Operation(
+            command, grace, self._has_a_lock, [], "adopt" in options
+        )
+
+        def review(plan):
+            """A stale read may hide from the plan what someone has just deleted."""
+            planned = {change.address for change in plan.changes}
+            operation.creations = [pair for pair in creations if ".".join(pair) in planned]
+            return True
+
+        if is_whole:
+            options["review"] = review
         try:
             result = getattr(self._front_end(file), command)(**options)
         except Crash:

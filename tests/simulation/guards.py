@@ -5,7 +5,7 @@ from dataclasses import replace
 from datetime import timedelta
 from typing import NamedTuple
 
-from batchwright.aws import client, job_scan, lock, machine_scan, scans
+from batchwright.aws import client, execution_scan, job_scan, lock, machine_scan, scans
 from batchwright.engine import history
 from batchwright.planning import (
     context,
@@ -92,7 +92,7 @@ GUARDS = {
     **{f"{source} hold a revision": Guard(Invariant.REVISION_HELD, ignoring(source)) for source in Source},
     "definitions hold a revision": Guard(Invariant.REVISION_HELD, ignoring(None)),
     "redrivable executions hold a revision": Guard(
-        Invariant.REVISION_HELD, setting(machine_scan, "_REDRIVABLE_FOR", timedelta())
+        Invariant.REVISION_HELD, setting(execution_scan, "_REDRIVABLE_FOR", timedelta())
     ),
     "an incomplete scan retires nothing": Guard(
         Invariant.REVISION_HELD, changing(scans.Scanner, "holders", lambda scan: replace(scan, gaps=()))
@@ -124,6 +124,7 @@ GUARDS = {
     ),
     "our versions are retired": Guard(Invariant.TIDY, returning(machine_retention, "plan", [])),
     "a second look": Guard(Invariant.JOBS_SURVIVE, returning(context.Context, "second_look", None)),
+    "a second scan": Guard(Invariant.REVISION_HELD, returning(context.Context, "second_scan", None)),
     "register is not retried blindly": Guard(
         Invariant.NO_DUPLICATE, setting(client, "_READS", (*client._READS, "Register"))
     ),

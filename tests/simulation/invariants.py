@@ -251,5 +251,7 @@ class Watcher:
         dead += [
             f"job-queue/{name}" for name in re.findall(r"job-queue/(\w+)", text) if name not in box.queues
         ]
-        if dead:
+        namesakes = [one for one in box.revisions.values() if one.name == request["jobDefinitionName"]]
+        inherited = str(namesakes[-2].body) if namesakes[1:] else ""  # a rollback also repoints dependants
+        if [pin for pin in dead if not (f"{pin}'" in inherited and self._is_broken_by_hand(pin))]:
             raise Broken(Invariant.NO_DEAD_PIN, f"{request['jobDefinitionName']} names {dead}")

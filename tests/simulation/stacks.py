@@ -64,7 +64,7 @@ class Author:
         self.choices["tags"] = self.random.choice(({}, {"team": "x"}, {"team": "y", "cost": "z"}))
 
     def scale(self):
-        self.choices["environments"][self._pick("environments")]["vcpus"] += 1
+        self.choices["environments"][self._pick("environments")]["vcpus"] += 0 if self._is_cramped else 64
         self.choices["queues"][self._pick("queues")]["priority"] += 1
 
     def change_environment(self):

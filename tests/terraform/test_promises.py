@@ -133,3 +133,36 @@ def test_ctrl_c_during_a_rollout_loses_nothing(deployed, account, sandbox):
     assert account.members() == [successor] != ["spot"]
     assert deployed[SPOT]["arn"].endswith(f"/{successor}")
     assert sandbox.casualties == []
+
+
+EIGHT = """
+provider "batchwright" {
+  retention {
+    keep  = 1
+    grace = "0s"
+  }
+}
+variable "image" { default = "busybox:1" }
+resource "batchwright_job_definition" "job" {
+  count                = 8
+  name                 = "job${count.index}"
+  type                 = "container"
+  container_properties = jsonencode({
+    image                = var.image
+    resourceRequirements = [{ type = "VCPU", value = "1" }, { type = "MEMORY", value = "512" }]
+  })
+}
+"""
+
+
+def test_eight_definitions_are_revised_and_then_destroyed_with_three_scans_each(workspace, sandbox):
+    def active_after(*command):
+        before = len(sandbox.calls)
+        workspace.run(*command, "-auto-approve")
+        assert sum(call.operation == "ListPipes" for call in sandbox.calls[before:]) <= 3
+        return [revision.number for revision in sandbox.revisions.values() if revision.status == "ACTIVE"]
+
+    workspace.write(EIGHT)
+    workspace.apply()
+    assert active_after("apply", "-var", "image=busybox:2") == [2] * 8
+    assert active_after("destroy") == []

@@ -1,5 +1,6 @@
 """One account and region: calls, pages, retries and concurrency."""
 
+import copy
 import os
 import threading
 from collections import defaultdict
@@ -18,7 +19,7 @@ from botocore.parsers import ResponseParserError
 from batchwright._version import __version__
 from batchwright.aws.clock import Clock, SystemClock
 from batchwright.aws.errors import AwsError, iam_action, translate
-from batchwright.aws.pacing import Pacer
+from batchwright.aws.pacing import Allowance, Pacer, allowances
 from batchwright.resources import models
 from batchwright.resources.problems import Problem, Stopped
 from batchwright.resources.values import Json
@@ -55,6 +56,7 @@ class Aws:
         clock: Clock | None = None,
         stop: threading.Event | None = None,
         workers: int = _WORKERS,
+        on_scan: Callable[[str, bool], None] = lambda progress, is_over: None,
     ) -> None:
         if session is None:
             session = botocore.session.Session(profile=profile)
@@ -62,7 +64,9 @@ class Aws:
         self.session = session
         self.clock = clock or SystemClock()
         self.stop = stop or threading.Event()
+        self.on_scan = on_scan
         self._region = region
+        self._allowances: dict[str, Allowance] = {}
         self._workers = workers
         self._clients: dict[str, Any] = {}
         self._clients_lock = threading.Lock()
@@ -70,6 +74,12 @@ class Aws:
         self._has_replied = False
         self._identity_reply: Json = {}
         self._heartbeats: list[Callable[[], None]] = []
+
+    def watched(self, heartbeat: Callable[[], None]) -> "Aws":
+        """The same clients and pace, with a heartbeat that only the calls through it have."""
+        other = copy.copy(self)
+        other._heartbeats = [*self._heartbeats, heartbeat]
+        return other
 
     def unstopped(self) -> "Aws":
         """The same account and region, for a last look after this one has been asked to stop."""
@@ -114,7 +124,7 @@ class Aws:
     def call_with(self, service: str, operation: str, make_params: Callable[[], Json]) -> Json:
         """As `call`, for a request that says when it was sent."""
         action = iam_action(service, operation)
-        pacer = self._pacers[action]
+        pacer = self._pacer(action)
         started, failures = self._seconds(), 0
         while True:
             now = self._seconds()
@@ -221,6 +231,12 @@ class Aws:
             yield
         finally:
             self.stop = stop
+
+    def _pacer(self, action: str) -> Pacer | Allowance:
+        with self._clients_lock:
+            if not self._allowances:
+                self._allowances.update(allowances(self.region))
+            return self._allowances.get(action) or self._pacers[action]
 
     def _seconds(self) -> float:
         return self.clock.now().timestamp()

@@ -1,13 +1,17 @@
-"""Finds every unfinished job in the region, and where it runs (JQ12-JQ18)."""
+"""Finds a queue's unfinished jobs: where they run, and what they hold (JQ12-JQ18)."""
 
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Set
+from dataclasses import replace
 from datetime import UTC, datetime
+from itertools import islice
 
-from batchwright.aws import readers
 from batchwright.aws.client import Aws, AwsError, chunks
+from batchwright.aws.meter import Meter
 from batchwright.planning.observed import Job
 from batchwright.resources.kinds import name_in
 from batchwright.resources.live import Live
-from batchwright.resources.mentions import NOTHING, mentions_of_job
+from batchwright.resources.mentions import Mentions, mentions_of_job
 from batchwright.resources.problems import Problem
 from batchwright.resources.values import Json
 
@@ -15,40 +19,110 @@ from batchwright.resources.values import Json
 _UNFINISHED = ("SUBMITTED", "PENDING", "RUNNABLE", "STARTING", "RUNNING")
 _UNFINISHED_SERVICE_JOBS = ("SUBMITTED", "PENDING", "RUNNABLE", "SCHEDULED", "STARTING", "RUNNING")
 _PLACED = ("STARTING", "RUNNING")
+_MAY_RUN = ("PENDING", *_PLACED)
+_MOST_NAMED = 50
+_JOBS_FOR_THE_PRICE_OF_A_CALL = 10  # far fewer than a call describes, as a full page may be the first of many
 
 
-def unfinished_jobs(aws: Aws, *, with_definitions: bool) -> list[Job]:
-    """A listing lacks the definition (JQ15), so `with_definitions` describes even the queued jobs."""
-    parts = aws.each(lambda queue: _jobs_of(aws, queue, with_definitions), readers.queues(aws))
-    return [job for part in parts for job in part]
+def jobs_in(aws: Aws, queue: Live, plain: set[str], *, counts_waiting: bool = False) -> list[Job]:
+    """Every running job, with where it runs. Of those that wait, a page is enough to know that some do.
+
+    `plain` remembers the pending jobs that are no arrays.
+    """
+    if _is_for_services(queue):
+        return list(_service_jobs(aws, queue))
+    listed: dict[str, Json] = {}
+    for status in _UNFINISHED:
+        pages = _pages(aws, status, jobQueue=queue.arn)
+        for page in pages if counts_waiting or status in _MAY_RUN else islice(pages, 1):
+            listed |= page
+    described = _describe(
+        aws, [key for key, job in listed.items() if job["status"] in (_PLACED if key in plain else _MAY_RUN)]
+    )
+    plain.update(key for key, job in described.items() if job["status"] == "PENDING" and not _is_parent(job))
+    found = listed | described
+    for parent in [job for job in found.values() if _is_parent(job)]:
+        found |= {child["jobId"]: child for child in _placed_children(aws, parent)}
+    return [_job(queue, data) for data in found.values() if data["status"] in _UNFINISHED]
 
 
-def _jobs_of(aws: Aws, queue: Live, with_definitions: bool) -> list[Job]:
-    if queue.data.get("serviceEnvironmentOrder"):
-        return _service_jobs(aws, queue)
-    listed = _list(aws, _UNFINISHED, jobQueue=queue.arn)
-    wanted = [
-        key for key, job in listed.items() if with_definitions or job["status"] in ("PENDING", *_PLACED)
-    ]
-    found = listed | _describe(aws, wanted)
-    # An array's parent stays PENDING while its children run (JQ16).
-    for parent in [key for key, job in found.items() if _is_parent(job) and job["status"] in _UNFINISHED]:
-        children = _list(aws, _PLACED, arrayJobId=parent)
-        found |= children | _describe(aws, list(children))
-    jobs = [_job(queue, data, with_definitions) for data in found.values() if data["status"] in _UNFINISHED]
-    if with_definitions and (vague := [job for job in jobs if not job.definition and not job.is_child]):
-        raise AwsError(Problem(f"AWS lists the job {vague[0].id} but does not describe it yet", "Try again."))
-    return jobs
+def places_of(aws: Aws, queue: Live) -> list[Job]:
+    """One running job for each place where the queue has any."""
+    places: dict[tuple[str | None, bool | None], Job] = {}
+    for data in () if _is_for_services(queue) else _that_may_run(aws, queue):
+        for job in (
+            _job(queue, one) for one in (_placed_children(aws, data) if _is_parent(data) else [data])
+        ):
+            if job.running:
+                places.setdefault((job.cluster, job.is_eks), job)
+    return list(places.values())
 
 
-def _list(aws: Aws, statuses: tuple[str, ...], **where: str) -> dict[str, Json]:
-    return {
-        summary["jobId"]: {"status": status, **summary}
-        for status in statuses
-        for summary in aws.items(
-            "batch", "ListJobs", "jobSummaryList", jobStatus=status, maxResults=1000, **where
-        )
-    }
+def holding_jobs(meter: Meter, queue: Live, names: Set[str]) -> list[Job]:
+    """Every unfinished job, with which of `names` it was given. Of many alike, one stands for the rest."""
+    if _is_for_services(queue):
+        return _thinned(_service_jobs(meter.aws, queue))
+
+    def holding(data: Json) -> Job:
+        job = replace(_job(queue, data), mentions=_among(mentions_of_job(data), names))
+        if job.definition is None:  # a listing lacks it (JQ15)
+            raise AwsError(Problem(f"AWS lists the job {job.id} but does not describe it yet", "Try again."))
+        return job
+
+    def described() -> Iterator[Json]:
+        for status in _UNFINISHED:
+            for page in _pages(meter.aws, status, jobQueue=queue.arn):
+                parents = {key: job for key, job in page.items() if ":" not in key}
+                meter.expect(len(page) // _JOBS_FOR_THE_PRICE_OF_A_CALL)
+                yield from (parents | _describe(meter.aws, list(parents))).values()
+
+    return _thinned(holding(data) for data in described() if data["status"] in _UNFINISHED)
+
+
+def _thinned(jobs: Iterable[Job]) -> list[Job]:
+    """So that memory does not grow with the number of jobs."""
+    named: defaultdict[tuple[object, ...], dict[str, Job]] = defaultdict(dict)
+    rest: Counter[tuple[object, ...]] = Counter()
+    for job in jobs:
+        kind: tuple[object, ...] = job.definition, job.mentions
+        if job.id in named[kind] or len(named[kind]) < _MOST_NAMED:
+            named[kind][job.id] = job
+        else:
+            rest[kind] += 1
+    found = []
+    for kind, by_id in named.items():
+        *firsts, last = by_id.values()
+        found += [*firsts, replace(last, count=1 + rest[kind])]
+    return found
+
+
+def _among(named: Mentions, names: Set[str]) -> Mentions:
+    """Without the sample ids, paths and times that make each job's words its own."""
+    words = frozenset(word for word in named.words if word in names)
+    return replace(
+        named,
+        pins=frozenset(pin for pin in named.pins if pin[0] in names),
+        words=words,
+        numbers=named.numbers if words else frozenset(),
+    )
+
+
+def _that_may_run(aws: Aws, queue: Live) -> Iterator[Json]:
+    for status in _MAY_RUN:
+        for page in _pages(aws, status, jobQueue=queue.arn):
+            yield from (page | _describe(aws, list(page))).values()
+
+
+def _placed_children(aws: Aws, parent: Json) -> Iterator[Json]:
+    """An array's parent stays PENDING while its children run (JQ16)."""
+    for status in _PLACED if parent["status"] in _UNFINISHED else ():
+        for page in _pages(aws, status, arrayJobId=parent["jobId"]):
+            yield from (page | _describe(aws, list(page))).values()
+
+
+def _pages(aws: Aws, status: str, **where: str) -> Iterator[dict[str, Json]]:
+    for page in aws.pages("batch", "ListJobs", jobStatus=status, maxResults=1000, **where):
+        yield {summary["jobId"]: {"status": status, **summary} for summary in page.get("jobSummaryList", ())}
 
 
 def _describe(aws: Aws, ids: list[str]) -> dict[str, Json]:
@@ -56,14 +130,18 @@ def _describe(aws: Aws, ids: list[str]) -> dict[str, Json]:
     return {job["jobId"]: job for part in parts for job in part}
 
 
-def _service_jobs(aws: Aws, queue: Live) -> list[Job]:
-    return [
+def _is_for_services(queue: Live) -> bool:
+    return bool(queue.data.get("serviceEnvironmentOrder"))
+
+
+def _service_jobs(aws: Aws, queue: Live) -> Iterator[Job]:
+    return (
         Job(summary["jobId"], summary["jobName"], queue.name, running=False)
         for status in _UNFINISHED_SERVICE_JOBS
         for summary in aws.items(
             "batch", "ListServiceJobs", "jobSummaryList", jobQueue=queue.arn, jobStatus=status
         )
-    ]
+    )
 
 
 def _is_parent(job: Json) -> bool:
@@ -74,7 +152,7 @@ def _time(data: Json, field: str) -> datetime | None:
     return datetime.fromtimestamp(data[field] / 1000, UTC) if data.get(field) else None
 
 
-def _job(queue: Live, data: Json, with_mentions: bool) -> Job:
+def _job(queue: Live, data: Json) -> Job:
     name, _, revision = name_in(data.get("jobDefinition", "")).partition(":")
     return Job(
         id=data["jobId"],
@@ -87,7 +165,6 @@ def _job(queue: Live, data: Json, with_mentions: bool) -> Job:
         is_child=":" in data["jobId"],
         is_eks=_is_eks(data) if "jobQueue" in data else None,  # a mere summary does not say
         started=_time(data, "startedAt"),
-        mentions=mentions_of_job(data) if with_mentions and ":" not in data["jobId"] else NOTHING,
     )
 
 

@@ -2,12 +2,12 @@
 
 import threading
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from datetime import timedelta
 
 from batchwright.aws.client import Aws, AwsError, chunks
-from batchwright.planning.observed import Observed, Reads
+from batchwright.planning.observed import Motion, Observed, Reads
 from batchwright.resources import tags
 from batchwright.resources.kinds import KINDS, name_in
 from batchwright.resources.live import Live
@@ -17,6 +17,7 @@ from batchwright.resources.values import Json, Kind
 _PAGE = 100
 _TAGGING_LAG = timedelta(minutes=5)
 _LEAST_PAGE_BUDGET = 5
+_FEW_YOUNG_MACHINES = 20
 
 
 def _batch(kind: Kind, arn_field: str, data: Json) -> Live:
@@ -84,10 +85,14 @@ def templates(aws: Aws, names_or_ids: Collection[str], stack: str) -> list[Live]
     return aws.gather(with_versions, found.values())
 
 
-def machines(aws: Aws, names: Collection[str]) -> list[Live]:
+def machines(aws: Aws, names: Collection[str], tags_known: Mapping[str, Live] | None = None) -> list[Live]:
+    """AWS allows few reads of tags (SF16), so those of `tags_known` are not read again."""
+
     def describe(name: str) -> list[Live]:
         arn = KINDS[Kind.STATE_MACHINE].arn(aws.partition, aws.region, aws.account, name)
         data = aws.call("stepfunctions", "DescribeStateMachine", stateMachineArn=arn)
+        if (last := (tags_known or {}).get(name)) and last.data["creationDate"] == data["creationDate"]:
+            return [replace(last, data=data)]
         listed = aws.call("stepfunctions", "ListTagsForResource", resourceArn=arn).get("tags", ())
         return [Live(Kind.STATE_MACHINE, name, arn, {tag["key"]: tag["value"] for tag in listed}, data)]
 
@@ -95,7 +100,7 @@ def machines(aws: Aws, names: Collection[str]) -> list[Live]:
 
 
 def _young_machines(aws: Aws, stack: str, known: Collection[str]) -> list[str]:
-    """The stack's machines that are too new for the tagging API, as far as these credentials can tell."""
+    """The stack's machines that are too new for the tagging API, as far as a few calls can tell."""
 
     def if_ours(machine: Json) -> list[str]:
         reply = aws.call("stepfunctions", "ListTagsForResource", resourceArn=machine["stateMachineArn"])
@@ -103,10 +108,9 @@ def _young_machines(aws: Aws, stack: str, known: Collection[str]) -> list[str]:
 
     since = aws.clock.now() - _TAGGING_LAG
     try:
-        listing = aws.items("stepfunctions", "ListStateMachines", "stateMachines", maxResults=1000)
-        return aws.gather(
-            if_ours, (m for m in listing if m["creationDate"] > since and m["name"] not in known)
-        )
+        listing = aws.call("stepfunctions", "ListStateMachines", maxResults=1000)["stateMachines"]
+        young = [m for m in listing if m["creationDate"] > since and m["name"] not in known]
+        return aws.gather(if_ours, young if len(young) <= _FEW_YOUNG_MACHINES else ())
     except AwsError as error:
         if not error.denied:
             raise
@@ -128,19 +132,34 @@ class Observer:
         self._is_crowded = (
             not reads.discover and len(reads.names.get(Kind.JOB_DEFINITION, ())) <= _LEAST_PAGE_BUDGET
         )
+        self._has_many_definitions = False
         self._tagged: dict[tuple[str, ...], list[str]] = {}
         self._young_machines: list[str] | None = None
         self._tagged_lock = threading.Lock()
         self._warnings: list[Problem] = []
         self._last: Observed | None = None
 
-    def observe(self, kinds: Collection[Kind] = tuple(Kind)) -> Observed:
-        """Reads `kinds` anew, and keeps the last reading of the others."""
+    def observe(self, motion: Motion | None = None) -> Observed:
+        """Reads what is in `motion` anew, and keeps the last reading of the rest. Without it, reads all."""
         aws = self._aws
         last = self._last or Observed(aws.partition, aws.region, aws.account)
-        stale = [kind for kind in self._reads.names if kind in kinds or kind not in last.resources]
-        fresh = dict(zip(stale, map(_by_name, aws.each(self._read, stale)), strict=True))
-        self._last = replace(last, resources={**last.resources, **fresh}, warnings=tuple(self._warnings))
+
+        def read(kind: Kind) -> dict[str, Sequence[Live]]:
+            if kind is not Kind.STATE_MACHINE or motion is None:
+                return _by_name(self._read(kind))
+            held = {live.name: live for live in last.all(kind)}
+            tags_known = {name: live for name, live in held.items() if name not in motion.retagged}
+            resting = (live for name, live in held.items() if name not in motion.machines)
+            return _by_name([*resting, *machines(aws, motion.machines, tags_known)])
+
+        stale = [kind for kind in self._reads.names if motion is None or kind in motion.kinds]
+        fresh = dict(zip(stale, aws.each(read, stale), strict=True))
+        self._last = replace(
+            last,
+            resources={**last.resources, **fresh},
+            warnings=tuple(self._warnings),
+            has_many_definitions=self._has_many_definitions,
+        )
         return self._last
 
     def _read(self, kind: Kind) -> list[Live]:
@@ -178,6 +197,7 @@ class Observer:
                 wanted = names | ours if self._reads.discover else names
                 return _newest_first(data for data in found if data["jobDefinitionName"] in wanted)
             if number >= max(_LEAST_PAGE_BUDGET, len(names)):
+                self._has_many_definitions = True
                 break
         self._is_crowded = True
         names |= {name_in(arn).partition(":")[0] for arn in self._owned("batch:job-definition")}
@@ -209,8 +229,8 @@ class Observer:
             return []
 
 
-def _by_name(lives: Iterable[Live]) -> dict[str, list[Live]]:
-    found = defaultdict(list)
+def _by_name(lives: Iterable[Live]) -> dict[str, Sequence[Live]]:
+    found: defaultdict[str, list[Live]] = defaultdict(list)
     for live in lives:
         found[live.name].append(live)
     return dict(found)

@@ -1,93 +1,163 @@
 """Makes the scans that a plan asks for. What cannot be read becomes a gap, never an absence."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Iterator, Sequence, Set
 from dataclasses import dataclass, replace
+from fnmatch import fnmatchcase
+from functools import partial
 from typing import Any, TypeVar
 
-from batchwright.aws import trigger_scan
+from batchwright.aws import job_scan, readers
 from batchwright.aws.client import Aws, AwsError
-from batchwright.aws.job_scan import unfinished_jobs
-from batchwright.aws.machine_scan import MachineScanner
-from batchwright.planning.observed import STANDING_CALLERS, Holder, Need, Scan, TemplateUse, VersionsOf
-from batchwright.resources.desired import Source
+from batchwright.aws.machine_scan import MachineScanner, list_machines
+from batchwright.aws.meter import Budget, Meter, TooCostly
+from batchwright.aws.trigger_scan import TRIGGERS, TriggerScanner, list_triggers
+from batchwright.planning.context import LAG
+from batchwright.planning.observed import STANDING_CALLERS, Holder, Job, Need, Scan, TemplateUse, VersionsOf
+from batchwright.resources.desired import Retention, Source
+from batchwright.resources.live import Live
 from batchwright.resources.mentions import NOTHING, Mentions, mentions_of_definition
 from batchwright.resources.problems import Problem
 
 _T = TypeVar("_T")
-_TRIGGERS = {
-    Source.RULES: trigger_scan.rules,
-    Source.SCHEDULES: trigger_scan.schedules,
-    Source.PIPES: trigger_scan.pipes,
-}
-_MACHINES = {Source.STATE_MACHINES, Source.VERSIONS, Source.EXECUTIONS}
-_FEW_REVISIONS = 499
+_MACHINES = frozenset({Source.STATE_MACHINES, Source.VERSIONS, Source.EXECUTIONS})
 _NARROW = "If that service cannot be used here, leave it out of retention.scan."
+_LISTINGS_OF_A_QUEUE = 5
+_LISTINGS_OF_WHAT_MAY_RUN = 3
 
 
 @dataclass(frozen=True)
 class Reach:
-    """Where a scan for holders looks."""
+    """Where a scan for holders looks. The machines in `own` are read whatever the patterns say."""
 
     sources: frozenset[Source] = frozenset(Source)
-    skipped_machines: frozenset[str] = frozenset()
-    definitions: bool = True
-    only_if_cheap: bool = False
+    only_machines: frozenset[str] = frozenset()
+    ignored_machines: frozenset[str] = frozenset()
+    own: frozenset[str] = frozenset()
 
-    def of(self, need: Need) -> "Reach":
+    @staticmethod
+    def of(need: Need, retention: Retention, own: Collection[str]) -> "Reach":
+        sources = retention.scan
         if need is Need.CALLERS:  # deleting a queue or a machine ends the work in it
-            return replace(self, sources=self.sources | _MACHINES | {Source.JOBS})
-        if need is Need.PINS:
-            return replace(self, sources=self.sources & STANDING_CALLERS)
-        return self
+            sources |= _MACHINES | {Source.JOBS}
+        elif need is Need.PINS:
+            sources &= STANDING_CALLERS
+        reach = Reach(sources, retention.only_machines, retention.ignored_machines)
+        return replace(reach, own=frozenset(name for name in own if not reach.has_machine(name)))
+
+    def has_machine(self, name: str) -> bool:
+        def matches(patterns: frozenset[str]) -> bool:
+            return any(fnmatchcase(name, pattern) for pattern in patterns)
+
+        is_chosen = not self.only_machines or matches(self.only_machines)
+        return name in self.own or (is_chosen and not matches(self.ignored_machines))
+
+    def covers(self, other: "Reach") -> bool:
+        return self.sources >= other.sources and replace(self, sources=other.sources) == other
 
 
 class Scanner:
+    """Remembers what cannot change, so a second scan costs less. Over its budget, one raises TooCostly."""
+
     def __init__(self, aws: Aws) -> None:
         self._aws = aws
-        self._machines = MachineScanner(aws)
-        self._revisions: dict[str, Mentions] = {}  # which never change
+        self._machines = MachineScanner()
+        self._triggers = TriggerScanner()
+        self._revisions: dict[str, Mentions] = {}
+        self._plain_jobs: set[str] = set()
 
-    def jobs(self) -> Scan:
-        gaps: list[Problem] = []
-        return Scan(
-            jobs=_attempt(lambda: unfinished_jobs(self._aws, with_definitions=False), gaps), gaps=gaps
+    def jobs(self, queues: Sequence[Live], *, counts_waiting: bool = False) -> Scan:
+        with Meter(self._aws) as meter:
+
+            def read(queue: Live) -> list[Job]:
+                return job_scan.jobs_in(meter.aws, queue, self._plain_jobs, counts_waiting=counts_waiting)
+
+            gaps: list[Problem] = []
+            return Scan(jobs=_attempt(lambda: meter.gather("queues' jobs", read, queues), gaps), gaps=gaps)
+
+    def places(self, queues: Sequence[Live], budget: Budget | None) -> Scan:
+        with Meter(self._aws, budget) as meter:
+
+            def read(queue: Live) -> list[Job]:
+                return job_scan.places_of(meter.aws, queue)
+
+            meter.expect(len(queues) * _LISTINGS_OF_WHAT_MAY_RUN)
+            gaps: list[Problem] = []
+            return Scan(
+                jobs=_attempt(lambda: meter.gather("other queues' jobs", read, queues), gaps), gaps=gaps
+            )
+
+    def template_users(self, budget: Budget | None) -> Scan:
+        with Meter(self._aws, budget) as meter:
+            meter.begin("listing Auto Scaling groups")
+            gaps: list[Problem] = []
+            return Scan(template_uses=_attempt(lambda: _scaling_groups(meter.aws), gaps), gaps=gaps)
+
+    def old_versions(self, machine: Live, which: VersionsOf) -> Scan:
+        with Meter(self._aws) as meter:
+            meter.begin(f"reading the versions of {machine.name}")
+            gaps: list[Problem] = []
+            versions = _attempt(lambda: self._machines.old_versions(meter.aws, machine, which), gaps)
+            return Scan(old_versions=versions, gaps=gaps)
+
+    def own_work(
+        self, machines: Sequence[Live], queues: Sequence[Live], names: Set[str], budget: Budget
+    ) -> Scan:
+        """The executions and jobs of these alone. It says what is protected, and never that nothing is."""
+        with Meter(self._aws, budget) as meter:
+            listing = [machine.data for machine in machines]
+            executions = _attempt(lambda: self._machines.holders(meter, listing, [Source.EXECUTIONS], []), [])
+            return Scan(jobs=_attempt(lambda: _holding_jobs(meter, queues, names), []), holders=executions)
+
+    def holders(self, reach: Reach, budget: Budget | None = None) -> Scan:
+        with Meter(self._aws, budget) as meter:
+            found = self._holders(meter, reach)
+            return replace(found, began=meter.began, ended=self._aws.clock.now())
+
+    def _holders(self, meter: Meter, reach: Reach) -> Scan:
+        sources, gaps, trigger_gaps = reach.sources, list[Problem](), list[Problem]()
+
+        # First the listings, which tell what the rest will cost.
+        machines = (
+            _attempt(lambda: list_machines(meter, reach.has_machine), gaps) if sources & _MACHINES else []
         )
+        queues = _attempt(lambda: readers.queues(meter.aws), gaps) if Source.JOBS in sources else []
+        meter.expect(len(queues) * _LISTINGS_OF_A_QUEUE)
+        triggers = {
+            source: _attempt(partial(list_triggers, meter, source), trigger_gaps)
+            for source in TRIGGERS
+            if source in sources
+        }
+        holders = _attempt(lambda: list(self._definitions(meter)), gaps)
+        names = {holder.revision[0] for holder in holders if holder.revision}
+        names |= {queue.name for queue in queues} | {machine["name"] for machine in machines}
 
-    def template_users(self) -> Scan:
-        gaps: list[Problem] = []
-        return Scan(template_uses=_attempt(lambda: _scaling_groups(self._aws), gaps), gaps=gaps)
+        # Work flows from triggers to executions to jobs. Read in that order, none slips between two reads.
+        for source, listing in triggers.items():
+            holders += _attempt(partial(self._triggers.holders, meter, source, listing), trigger_gaps)
+        holders += _attempt(lambda: self._machines.holders(meter, machines, sources, gaps), gaps)
+        if Source.JOBS in sources and self._aws.clock.now() - meter.began > LAG:
+            queues = _attempt(lambda: readers.queues(meter.aws), gaps)  # work may have moved to a new one
+        jobs = _attempt(lambda: _holding_jobs(meter, queues, names), gaps)
+        gaps += (Problem(gap.cause, f"{gap.remedy} {_NARROW}".strip()) for gap in trigger_gaps)
+        return Scan(jobs=jobs, holders=holders, gaps=sorted(dict.fromkeys(gaps), key=str))
 
-    def old_versions(self, which: VersionsOf) -> Scan:
-        gaps: list[Problem] = []
-        return Scan(old_versions=_attempt(lambda: self._machines.old_versions(which), gaps), gaps=gaps)
-
-    def holders(self, reach: Reach) -> Scan:
-        """Work flows from triggers to executions to jobs. Read in that order, none slips between reads."""
-        aws, sources, gaps = self._aws, reach.sources, list[Problem]()
-        triggers = [read for source, read in _TRIGGERS.items() if source in sources]
-        holders: list[Holder] = aws.gather(lambda read: _attempt(lambda: read(aws), gaps), triggers)
-        gaps[:] = [Problem(gap.cause, f"{gap.remedy} {_NARROW}".strip()) for gap in gaps]
-        if not _MACHINES.isdisjoint(sources):
-            holders += _attempt(lambda: self._machines.holders(sources, reach.skipped_machines, gaps), gaps)
-        if reach.definitions:
-            holders += _attempt(lambda: self._definitions(reach.only_if_cheap), gaps)
-        with_jobs = Source.JOBS in sources
-        jobs = _attempt(lambda: unfinished_jobs(aws, with_definitions=True), gaps) if with_jobs else []
-        return Scan(jobs=jobs, holders=holders, gaps=sorted(gaps, key=str))
-
-    def _definitions(self, only_if_cheap: bool) -> list[Holder]:
+    def _definitions(self, meter: Meter) -> Iterator[Holder]:
         """Anyone's, since a head job's definition may be another stack's or another tool's."""
-        found: list[Holder] = []
-        query = {"status": "ACTIVE", "maxResults": 100}
-        for data in self._aws.items("batch", "DescribeJobDefinitions", "jobDefinitions", **query):
-            if only_if_cheap and len(found) >= _FEW_REVISIONS:
-                raise AwsError(Problem("The region has many job definitions", "Run `batchwright prune`."))
-            name, number, arn = data["jobDefinitionName"], data["revision"], data["jobDefinitionArn"]
-            if arn not in self._revisions:
-                named = mentions_of_definition(name, data)
-                self._revisions[arn] = NOTHING if named == NOTHING else named
-            found.append(Holder(None, f"{name}:{number}", self._revisions[arn], revision=(name, number)))
-        return found
+        meter.begin("listing job definitions")
+        pages = meter.aws.pages("batch", "DescribeJobDefinitions", status="ACTIVE", maxResults=100)
+        for number, page in enumerate(pages, 1):
+            if meter.budget and page.get("nextToken") and number >= meter.budget.definition_pages:
+                raise TooCostly
+            for data in page.get("jobDefinitions", ()):
+                name, revision, arn = data["jobDefinitionName"], data["revision"], data["jobDefinitionArn"]
+                if arn not in self._revisions:
+                    named = mentions_of_definition(name, data)
+                    self._revisions[arn] = NOTHING if named == NOTHING else named
+                yield Holder(None, f"{name}:{revision}", self._revisions[arn], revision=(name, revision))
+
+
+def _holding_jobs(meter: Meter, queues: Sequence[Live], names: Set[str]) -> list[Job]:
+    return meter.gather("queues' jobs", lambda queue: job_scan.holding_jobs(meter, queue, names), queues)
 
 
 def _attempt(read: Callable[[], list[_T]], gaps: list[Problem]) -> list[_T]:

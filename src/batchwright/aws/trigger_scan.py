@@ -1,53 +1,87 @@
 """Finds what EventBridge rules, schedules and pipes name (EB1-EB5). Disabled ones count too."""
 
+from collections.abc import Callable
+from datetime import datetime
+
 from batchwright.aws.client import Aws, AwsError
+from batchwright.aws.meter import Meter
+from batchwright.planning.context import LAG
 from batchwright.planning.observed import Holder
 from batchwright.resources.desired import Source
 from batchwright.resources.mentions import mentions
 from batchwright.resources.values import Json
 
+TRIGGERS = (Source.RULES, Source.SCHEDULES, Source.PIPES)
+_MODIFIED = {Source.SCHEDULES: "LastModificationDate", Source.PIPES: "LastModifiedTime"}  # rules have none
+_PIPE_FIELDS = ("Target", "TargetParameters", "Enrichment", "EnrichmentParameters")
 
-def _qualified(group: str, name: str) -> str:
-    return name if group == "default" else f"{group}/{name}"
+
+def list_triggers(meter: Meter, source: Source) -> list[Json]:
+    if source is Source.SCHEDULES:
+        return _listed(meter, "scheduler", "ListSchedules", "Schedules", MaxResults=100)
+    if source is Source.PIPES:
+        return _listed(meter, "pipes", "ListPipes", "Pipes", Limit=100)
+
+    def rules_on(bus: Json) -> list[Json]:
+        rules = _listed(meter, "events", "ListRules", "Rules", EventBusName=bus["Name"], Limit=100)
+        return [{"Name": rule["Name"], "GroupName": bus["Name"]} for rule in rules]
+
+    return meter.aws.gather(rules_on, _listed(meter, "events", "ListEventBuses", "EventBuses"))
 
 
-def _listed(aws: Aws, service: str, operation: str, key: str) -> list[Json]:
+def _listed(meter: Meter, service: str, operation: str, key: str, **params: object) -> list[Json]:
     """A service that the region lacks holds nothing. It is asked all the same, in case it has arrived."""
     found: list[Json] = []
     try:
-        found.extend(aws.items(service, operation, key))
+        for page in meter.aws.pages(service, operation, **params):
+            found += page.get(key, ())
+            meter.expect(len(page.get(key, ())))
     except AwsError as error:
-        if found or not error.unreachable or aws.is_offered(service):
+        if found or not error.unreachable or meter.aws.is_offered(service):
             raise
     return found
 
 
-def rules(aws: Aws) -> list[Holder]:
-    def rules_on(bus: Json) -> list[tuple[str, str]]:
-        found = aws.items("events", "ListRules", "Rules", EventBusName=bus["Name"])
-        return [(bus["Name"], rule["Name"]) for rule in found]
+class TriggerScanner:
+    """Reads a schedule or a pipe again only if the listing shows that it has changed."""
 
-    def read(bus_and_rule: tuple[str, str]) -> list[Holder]:
-        bus, rule = bus_and_rule
-        targets = list(aws.items("events", "ListTargetsByRule", "Targets", Rule=rule, EventBusName=bus))
-        return [Holder(Source.RULES, _qualified(bus, rule), mentions(targets))]
+    def __init__(self) -> None:
+        self._read: dict[tuple[Source, str], tuple[datetime, Holder]] = {}
 
-    return aws.gather(read, aws.gather(rules_on, _listed(aws, "events", "ListEventBuses", "EventBuses")))
+    def holders(self, meter: Meter, source: Source, listed: list[Json]) -> list[Holder]:
+        def read(entry: Json) -> list[Holder]:
+            group = entry.get("GroupName", "default")
+            name = entry["Name"] if group == "default" else f"{group}/{entry['Name']}"
+            field = _MODIFIED.get(source, "")
+            if (known := self._read.get((source, name))) and known[0] == entry.get(field):
+                return [known[1]]
+            asked_at = meter.aws.clock.now()
+            described, targets = _READERS[source](meter.aws, group, entry["Name"])
+            holder = Holder(source, name, mentions(targets))
+            # Two changes in quick succession may carry the same time.
+            if (modified := described.get(field)) and modified + LAG <= asked_at:
+                self._read[source, name] = modified, holder
+            return [holder]
+
+        return meter.gather(source, read, listed)
 
 
-def schedules(aws: Aws) -> list[Holder]:
-    def read(entry: Json) -> list[Holder]:
-        group = entry.get("GroupName", "default")
-        schedule = aws.call("scheduler", "GetSchedule", Name=entry["Name"], GroupName=group)
-        return [Holder(Source.SCHEDULES, _qualified(group, entry["Name"]), mentions(schedule.get("Target")))]
-
-    return aws.gather(read, _listed(aws, "scheduler", "ListSchedules", "Schedules"))
+def _rule(aws: Aws, bus: str, name: str) -> tuple[Json, object]:
+    return {}, list(aws.items("events", "ListTargetsByRule", "Targets", Rule=name, EventBusName=bus))
 
 
-def pipes(aws: Aws) -> list[Holder]:
-    def read(entry: Json) -> list[Holder]:
-        pipe = aws.call("pipes", "DescribePipe", Name=entry["Name"])
-        fields = ("Target", "TargetParameters", "Enrichment", "EnrichmentParameters")
-        return [Holder(Source.PIPES, entry["Name"], mentions([pipe.get(field) for field in fields]))]
+def _schedule(aws: Aws, group: str, name: str) -> tuple[Json, object]:
+    schedule = aws.call("scheduler", "GetSchedule", Name=name, GroupName=group)
+    return schedule, schedule.get("Target")
 
-    return aws.gather(read, _listed(aws, "pipes", "ListPipes", "Pipes"))
+
+def _pipe(aws: Aws, _: str, name: str) -> tuple[Json, object]:
+    pipe = aws.call("pipes", "DescribePipe", Name=name)
+    return pipe, [pipe.get(field) for field in _PIPE_FIELDS]
+
+
+_READERS: dict[Source, Callable[[Aws, str, str], tuple[Json, object]]] = {
+    Source.RULES: _rule,
+    Source.SCHEDULES: _schedule,
+    Source.PIPES: _pipe,
+}

@@ -19,6 +19,7 @@ _BUSY = (
     "must be valid",
     "statemachinedeleting",
     "conflict",
+    "desiredvcpus must be between",  # it has scaled out since it was read (CE18)
 )
 _SAW_STALE_STATE = (
     "already exists",

@@ -33,8 +33,13 @@ class Progress:
         return self
 
     def __exit__(self, *_: object) -> None:
+        self._is_terminal = False
+        self.make_way()
+
+    def make_way(self) -> None:
+        """Takes the live display down, until there is more to show."""
         with self._lock, suppress(OSError):
-            self._is_terminal = False
+            self._has_begun = False
             if live := self._live:
                 self._live = None
                 live.stop()

@@ -47,6 +47,7 @@ class Writing:
         return result
 
     def _review(self, plan: Plan) -> bool:
+        self._progress.make_way()
         lines = plan_lines(plan, full=self._full)
         if self._is_text:
             print_lines(lines)

@@ -11,7 +11,7 @@ from batchwright.hazards.planned import Location, ToolPlan
 from batchwright.planning.context import Context, Memory, Options
 from batchwright.planning.fleet import Fleet
 from batchwright.planning.observed import Need, Observed, Scan
-from batchwright.resources.desired import Source, Stack
+from batchwright.resources.desired import Stack
 from batchwright.resources.live import Live
 from batchwright.resources.masking import redact_problem
 from batchwright.resources.problems import BatchwrightError, Problem
@@ -97,8 +97,8 @@ def _read(aws: "Aws", account: str, asked: Questions) -> tuple[Scan, Fleet]:
         Kind.COMPUTE_ENVIRONMENT: by_name(readers.environments),
         Kind.JOB_QUEUE: by_name(readers.queues),
     }
-    holders = scanner.holders(Reach(frozenset(asked.sources), definitions=Source.JOBS in asked.sources))
-    jobs = scanner.jobs() if asked.fleet and Source.JOBS not in asked.sources else holders
-    scan = Scan(jobs.jobs, holders.holders, gaps=list(dict.fromkeys([*gaps, *holders.gaps, *jobs.gaps])))
-    observed = Observed("", aws.region, account, resources, {Need.JOBS: scan})
+    holders = scanner.holders(Reach(frozenset(asked.sources))) if asked.sources else Scan()
+    placed = scanner.jobs([queue for (queue,) in resources[Kind.JOB_QUEUE].values()])
+    scan = replace(holders, gaps=list(dict.fromkeys([*gaps, *holders.gaps, *placed.gaps])))
+    observed = Observed("", aws.region, account, resources, {Need.JOBS: placed})
     return scan, Fleet(Context(Stack(""), observed, Options(), Memory(), aws.clock.now()))

@@ -15,7 +15,7 @@ from batchwright.aws.client import Aws
 from batchwright.aws.clock import Clock
 from batchwright.aws.lookups import AwsLookups
 from batchwright.engine import operations
-from batchwright.engine.results import Event, OnEvent, Plan, Result, Review
+from batchwright.engine.results import Event, OnEvent, Plan, Result, Review, scan_event
 from batchwright.engine.survey import Survey, require_allowed_account
 from batchwright.planning.context import Options
 from batchwright.resources import masking, tags
@@ -112,13 +112,16 @@ class Deployment:
         targets: Collection[str] = (),
         replace: Collection[str] = (),
         adopt: bool = False,
-        prune: bool = True,
+        prune: operations.Prune = True,
         expect: str | None = None,
         wait: timedelta = operations.DEFAULT_WAIT,
         review: Review | None = None,
         grace: timedelta | None = None,
     ) -> Result:
-        """`review` sees the plan first, and cancels by returning False. `wait` is for running work."""
+        """`review` sees the plan first, and cancels by returning False. `wait` is for running work.
+
+        With `prune`, what is unused is retired where scanning for its users is cheap; with "always", anyway.
+        """
         survey = operations.survey_for_apply(*self._open(grace), targets, replace, adopt, prune)
         return operations.review_and_run(
             survey, wait=wait, expect=expect, review=review, on_event=self._on_event
@@ -322,5 +325,6 @@ class Deployment:
                     clock=self._clock,
                     stop=self._stop,
                     workers=self._concurrency,
+                    on_scan=lambda progress, is_over: self._tell(scan_event(progress, is_over)),
                 )
             return self._connections[region]

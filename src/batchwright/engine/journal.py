@@ -26,6 +26,7 @@ class Journal:
         self.change_keys: set[TaskKey] = set()
         self.changes: Sequence[Task] = ()
         self.housekeeping: Sequence[Task] = ()
+        self.left_for_prune: Problem | None = None
 
     def not_failed(self, tasks: Iterable[Task]) -> list[Task]:
         return [task for task in tasks if task.key not in self._failed]
@@ -78,6 +79,9 @@ class Journal:
             failures.append(
                 Problem("Some changes could not be made", "`batchwright plan` shows what is left.")
             )
+        left = self.left_for_prune
+        if left and not any(warning.remedy == left.remedy for warning in plan.warnings):
+            excused.append(left)
         kept = (task.change for task in leftovers if task.change.action == "keep")
         known = {key: value for key, value in outputs.items() if is_known(value)}
         return Result(

@@ -5,6 +5,7 @@ from collections.abc import Collection
 from contextlib import ExitStack
 from dataclasses import replace
 from datetime import timedelta
+from typing import Literal
 
 from batchwright.aws import readers
 from batchwright.aws.client import Aws
@@ -23,14 +24,18 @@ from batchwright.resources.durations import LONGEST, format_duration
 from batchwright.resources.problems import BatchwrightError, Problem
 from batchwright.resources.values import Address, Kind
 
+Prune = bool | Literal["always"]
+
 DEFAULT_WAIT = timedelta(minutes=5)
 _REPLACEABLE = (Kind.COMPUTE_ENVIRONMENT, Kind.JOB_DEFINITION, Kind.LAUNCH_TEMPLATE)
 _STILL_FRESH = timedelta(seconds=2)
 
 
 def survey_for_apply(
-    aws: Aws, stack: Stack, targets: Collection[str], replacing: Collection[str], adopt: bool, prune: bool
+    aws: Aws, stack: Stack, targets: Collection[str], replacing: Collection[str], adopt: bool, prune: Prune
 ) -> Survey:
+    if isinstance(prune, str) and prune != "always":
+        raise BatchwrightError(Problem(f"prune cannot be {prune!r}", 'Give True, False or "always".'))
     aimed, forced = [_address(stack, text) for text in targets], [_address(stack, text) for text in replacing]
     for address in forced:
         if address not in stack.resources:
@@ -41,7 +46,15 @@ def survey_for_apply(
             raise BatchwrightError(Problem(cause, remedy, str(address)))
     scope = planner.with_dependencies(stack, [*aimed, *forced]) if aimed else None
     survey = Survey(
-        aws, stack, Options(scope=scope, adopt=adopt, retire=prune, names_stale_callers=True, is_thrifty=True)
+        aws,
+        stack,
+        Options(
+            scope=scope,
+            adopt=adopt,
+            retire=bool(prune),
+            names_stale_callers=True,
+            is_thrifty=prune != "always",
+        ),
     )
     for address in aimed:
         owned = (live.logical_name for live in survey.observed.all(address.kind) if live.owner == stack.name)
@@ -99,7 +112,11 @@ def survey_for_destroy(aws: Aws, stack: Stack, force: bool) -> Survey:
     emptied = replace(stack, resources={}, outputs={}, warnings=(), retention=retention)
     survey = Survey(aws, emptied, Options(destroy=True, force=force), planner.reads(stack, None))
     if _owns_something(survey) and not force:
-        gaps = [*survey.scan(Need.CALLERS).gaps, *survey.scan(Need.JOBS).gaps]
+        gaps = [
+            *survey.scan(Need.CALLERS).gaps,
+            *survey.scan(Need.FAR_JOBS).gaps,
+            *survey.scan(Need.JOBS).gaps,
+        ]
         if work := running_work(survey.fleet()):
             cause = f"The stack has running work: {' and '.join(work)}"
             raise BatchwrightError(Problem(cause, "Wait for it to end, or pass --force to end it."))

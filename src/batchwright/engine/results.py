@@ -33,12 +33,16 @@ class Note:
 class Event:
     """Progress: a write that was `done`, a step that `failed`, what a resource is `waiting` for.
 
-    A wait that has ended is sent again as `resumed`.
+    A wait that has ended is sent again as `resumed`. A slow scan is a wait whose address is `scan`.
     """
 
     kind: Literal["done", "failed", "waiting", "resumed"]
     address: str
     message: str
+
+
+def scan_event(progress: str, is_over: bool) -> Event:
+    return Event("resumed" if is_over else "waiting", "scan", progress)
 
 
 @dataclass(frozen=True)

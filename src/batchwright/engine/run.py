@@ -13,7 +13,7 @@ from batchwright.planning import planner
 from batchwright.planning.context import LAG, Memory, Options
 from batchwright.planning.tasks import Draft, On, Step, Task
 from batchwright.resources.problems import BatchwrightError, Problem, Stopped
-from batchwright.resources.values import Address, Kind, resolve
+from batchwright.resources.values import Address, resolve
 
 _FIRST_PAUSE = 0.5
 _LONGEST_PAUSE = 20.0
@@ -45,6 +45,7 @@ class Run:
         self._sleep = pause or survey.aws.sleep
         self._performer = Performer(survey.aws, self._note_done, before_write)
         self._work_deadline = self._last_write = survey.aws.clock.now() + limits.work
+        self._spent_scanning = timedelta()  # which is no waiting for AWS
         self._true_since: dict[str, datetime] = {}
         self._promised: Mapping[Address, Mapping[str, Any]] = {}
         self.attributes: dict[Address, Mapping[str, Any]] = {}
@@ -89,15 +90,20 @@ class Run:
             else:
                 self._sleep(seconds)
                 pause = min(_LONGEST_PAUSE, pause * 1.5)
-            self._survey.refresh(self._kinds_in_motion(draft))
+            self._survey.refresh(planner.motion(self._survey.stack, [*draft.changes, *draft.housekeeping]))
 
     def _plan(self, options: Options, retiring: bool) -> Draft:
         writes_against = self._performer.writes_against
-        draft = self._survey.draft(options, Memory(self._performer.made, self._true_since, writes_against))
+        memory = Memory(self._performer.made, self._true_since, writes_against, is_running=True)
+        started = self._aws.clock.now()
+        draft = self._survey.draft(options, memory)
         for gone in writes_against.keys() - draft.watching:
             del writes_against[gone]
         now = self._aws.clock.now()
-        self._true_since = {fact: self._true_since.get(fact, now) for fact in draft.watching}
+        self._spent_scanning += now - started
+        known = {**draft.first_seen, **self._true_since}
+        self._true_since = {fact: known.get(fact, now) for fact in draft.watching}
+        self._journal.left_for_prune = draft.left_for_prune
         self._journal.warn(draft.warnings)
         self._journal.housekeeping = draft.housekeeping
         if not retiring:
@@ -127,10 +133,6 @@ class Run:
         self._journal.change_keys.update((address, "") for address in followers)
         return frozenset(followers) | (moved if followers else frozenset())
 
-    def _kinds_in_motion(self, draft: Draft) -> set[Kind]:
-        moving = (task.address for task in (*draft.changes, *draft.housekeeping) if task.steps or task.wait)
-        return planner.with_neighbours(a.kind for a in planner.with_dependencies(self._survey.stack, moving))
-
     def _perform(self, draft: Draft) -> bool:
         """Whether anything was written."""
         journal, ready = self._journal, []
@@ -141,7 +143,7 @@ class Run:
                 ready.append(task)
             else:
                 journal.note(task, obstacle or task.wait)
-        written, planned_at = len(journal.done), self._aws.clock.now()
+        written, planned_at = len(journal.done), self._survey.evidence_as_of()
 
         def perform(task: Task) -> None:
             journal.note(task, self._performer.perform(task, task.key in journal.change_keys, planned_at))
@@ -153,7 +155,7 @@ class Run:
         journal, now = self._journal, self._aws.clock.now()
         tasks = journal.not_failed([*draft.changes, *draft.housekeeping])
         waiting = [(task, journal.waits[task.key]) for task in tasks if task.key in journal.waits]
-        if now > max(self._last_write, self._work_deadline) + self._limits.settling:
+        if now - self._spent_scanning > max(self._last_write, self._work_deadline) + self._limits.settling:
             for task, wait in waiting:
                 if wait.on in (On.AWS, On.SECOND_LOOK):
                     journal.note(task, Problem(f"Gave up waiting: {wait.reason}", "Apply again to carry on."))
@@ -163,14 +165,15 @@ class Run:
         if On.WORK in causes and now < self._work_deadline:
             options.append(min(pause, (self._work_deadline - now).total_seconds()))
         if On.SECOND_LOOK in causes:
-            due = (
-                since + LAG for since in self._true_since.values() if since + LAG > self._survey.observed_at
-            )
+            looks = (since + LAG for fact, since in self._true_since.items() if fact not in draft.first_seen)
+            due = [moment for moment in looks if moment > self._survey.observed_at]
+            due += (rescan.due for rescan in draft.rescans.values())
             options.append(max(0.0, (min(due, default=now + LAG) - now).total_seconds()) + 0.01)
         return min(options, default=None)
 
     def _note_done(self, task: Task, step: Step) -> None:
-        self._last_write = self._aws.clock.now()
+        self._last_write, self._spent_scanning = self._aws.clock.now(), timedelta()
+        self._survey.note_write(task.address.kind, step)
         made = self._performer.made.get(task.address)
         is_revision = made and made.operation == step.operation == "RegisterJobDefinition"
         message = f"register {made.identity.rpartition('/')[2]}" if made and is_revision else step.summary

@@ -12,7 +12,7 @@ from datetime import timedelta
 from typing import Any
 
 from batchwright.aws.client import Aws
-from batchwright.aws.scans import Scanner
+from batchwright.engine.lookout import SharedLookout
 from batchwright.engine.notices import notices
 from batchwright.engine.operations import DEFAULT_WAIT
 from batchwright.engine.results import Result
@@ -129,7 +129,7 @@ class SingleResources:
     def __init__(self, aws: Aws, stack: str, retention: Retention) -> None:
         self._aws = aws
         self._stack = Stack(stack, retention=retention)
-        self._scanner = Scanner(aws)
+        self._lookout = SharedLookout(aws)
         self._wiring = threading.Lock()
 
     def read(self, kind: Kind, name: str) -> State | None:
@@ -146,6 +146,7 @@ class SingleResources:
                 state, "finish" if is_due else None, warnings=survey.redacted(notices(survey, draft))
             )
         if not drift_only and spec.kind is Kind.JOB_DEFINITION:  # only a change pays for the scan
+            self._lookout.turn_to(task.address, writes=False)
             draft = survey.draft(replace(survey.options, retire=True, names_stale_callers=True))
         refusals = [task.error] if task.error else []
         is_final = is_known(spec.request) and not task.lacks_a_resource
@@ -160,6 +161,7 @@ class SingleResources:
 
     def put(self, spec: Spec, *, exists: bool, timeout: timedelta | None = None) -> Outcome:
         """Creates or updates. A drain that outlasts `timeout` is a warning."""
+        self._lookout.turn_to(Address(spec.kind, spec.name), writes=True)
         with self._turn(spec.kind) as pause:
             survey = self._survey(spec, exists=exists)
             result, attributes = self._run(survey, timeout, pause)
@@ -169,6 +171,7 @@ class SingleResources:
         return self._outcome(state, result)
 
     def preview_delete(self, spec: Spec) -> Preview:
+        self._lookout.turn_to(Address(spec.kind, spec.name), writes=False)
         survey = self._survey(spec, exists=True, deleting=True)
         return Preview(None, "delete", warnings=survey.redacted(notices(survey, survey.draft())))
 
@@ -178,8 +181,11 @@ class SingleResources:
         if state is not None and state.instance not in (None, spec.instance):
             cause = f"{spec.name} is left as it is: it has since been created again under the same name"
             return Outcome(None, warnings=(Problem(cause),))
+        self._lookout.turn_to(Address(spec.kind, spec.name), writes=True)
         with self._turn(spec.kind) as pause:
-            result, _ = self._run(self._survey(spec, exists=True, deleting=True), timeout, pause)
+            survey = self._survey(spec, exists=True, deleting=True)
+            survey.options = replace(survey.options, is_thrifty=False)  # asked for by name
+            result, _ = self._run(survey, timeout, pause)
         outcome = self._outcome(None if result.ok else state, result)
         kept = (Problem(note.message, "`batchwright prune` retires it later.") for note in result.kept)
         return replace(outcome, warnings=(*outcome.warnings, *kept))
@@ -215,8 +221,14 @@ class SingleResources:
             retention = replace(retention, keep=None)
         resources = {} if deleting else {resource.address: resource}
         stack = replace(self._stack, resources=resources, retention=retention, secrets=spec.secrets)
-        options = Options(frozenset([resource.address]), claim=exists, retire=retire, retention_on_tags=True)
-        return Survey(self._aws, stack, options, scanner=self._scanner)
+        options = Options(
+            frozenset([resource.address]),
+            claim=exists,
+            retire=retire,
+            retention_on_tags=True,
+            is_thrifty=True,
+        )
+        return Survey(self._aws, stack, options, lookout=self._lookout)
 
     def _run(
         self, survey: Survey, timeout: timedelta | None, pause: _Pause

@@ -44,7 +44,9 @@ class Status:
 
 
 def status(aws: Aws, stack: Stack) -> Status:
-    survey = Survey(aws, stack, Options(retire=False, names_stale_callers=True))
+    survey = Survey(
+        aws, stack, Options(retire=False, names_stale_callers=True, counts_waiting_jobs=True, is_thrifty=True)
+    )
     has_queues = any(
         address.kind in (Kind.JOB_QUEUE, Kind.COMPUTE_ENVIRONMENT) for address in stack.resources
     )

@@ -3,23 +3,27 @@
 import json
 from collections.abc import Callable, Collection
 from dataclasses import replace
+from datetime import datetime, timedelta
 from typing import Any
 
 from batchwright.aws.client import Aws
 from batchwright.aws.readers import Observer
-from batchwright.aws.scans import Reach, Scanner
 from batchwright.aws.writes import definition_faults
 from batchwright.engine.checksum import checksum
+from batchwright.engine.lookout import Lookout
 from batchwright.engine.results import Plan
+from batchwright.engine.scanning import Scanning
 from batchwright.planning import changes, planner
 from batchwright.planning.context import Context, Memory, Options
 from batchwright.planning.fleet import Fleet
-from batchwright.planning.observed import Need, Observed, Reads, Scan, VersionsOf
-from batchwright.planning.tasks import Draft
+from batchwright.planning.observed import LEFT_FOR_PRUNE, Motion, Need, Observed, Reads, Scan, VersionsOf
+from batchwright.planning.tasks import Draft, Step
 from batchwright.resources import masking, tags
 from batchwright.resources.desired import Retention, Stack
 from batchwright.resources.problems import BatchwrightError, Problem
 from batchwright.resources.values import Address, Deferred, Kind, Ref, map_leaves, resolve
+
+_LONG_SCAN = timedelta(seconds=30)
 
 
 def require_allowed_account(aws: Aws, stack: Stack) -> None:
@@ -36,48 +40,45 @@ class Survey:
         stack: Stack,
         options: Options,
         reads: Reads | None = None,
-        scanner: Scanner | None = None,
+        lookout: Lookout | None = None,
     ) -> None:
         require_allowed_account(aws, stack)
         self.aws = aws
         self.stack = stack
         self.options = options
         self._observer = Observer(aws, reads or planner.reads(stack, options.scope))
-        self._scanner = scanner or Scanner(aws)
+        self._scanning = Scanning(lookout or Lookout(aws))
+        self._scans: dict[Need | VersionsOf, Scan] = {}
         self.obstacles: Callable[[], list[Problem]] = list  # looked for whenever a plan is made
         self.refresh()
         if not options.has_retention:
             self.stack = replace(stack, retention=self._recorded_retention())
 
-    def refresh(self, kinds: Collection[Kind] = tuple(Kind)) -> None:
-        """Also forgets every scan."""
+    def refresh(self, motion: Motion | None = None) -> None:
+        """Also forgets the scans, but for FAR_JOBS: a queue's jobs reach no environment that it has left."""
+        far = self._scans.get(Need.FAR_JOBS)
+        self._scans = {Need.FAR_JOBS: far} if far and not far.gaps else {}
         self.observed_at = self.aws.clock.now()
-        self.observed: Observed = self._observer.observe(kinds)
+        self._resources = self._observer.observe(motion)
 
-    def scan(self, need: Need | VersionsOf) -> Scan:
-        if need not in self.observed.scans:
-            self.observed = replace(self.observed, scans={**self.observed.scans, need: self._make_scan(need)})
-        return self.observed.scans[need]
+    @property
+    def observed(self) -> Observed:
+        return replace(self._resources, scans=dict(self._scans))
 
-    def _make_scan(self, need: Need | VersionsOf) -> Scan:
-        if isinstance(need, VersionsOf):
-            return self._scanner.old_versions(need)
-        if need is Need.JOBS:
-            return self._scanner.jobs()
-        if need is Need.TEMPLATE_USERS:
-            return self._scanner.template_users()
-        retention = self.stack.retention
-        ours = {live.name for live in self.observed.all(Kind.STATE_MACHINE) if live.owner == self.stack.name}
-        ours |= {
-            item.name for address, item in self.stack.resources.items() if address.kind is Kind.STATE_MACHINE
-        }
-        reach = Reach(
-            retention.scan, retention.ignored_machines - ours, only_if_cheap=self.options.is_thrifty
-        )
-        for twin in (Need.CALLERS, Need.HOLDERS):
-            if twin in self.observed.scans and reach.of(twin) == reach.of(need):
-                return self.observed.scans[twin]
-        return self._scanner.holders(reach.of(need))
+    def scan(self, need: Need | VersionsOf, fresh_from: datetime | None = None) -> Scan:
+        if need not in self._scans or fresh_from:
+            self._scans[need] = self._scanning.make(need, self.fleet(), fresh_from)
+            if need is Need.FAR_JOBS and self._scans[need].jobs:
+                self._scans.pop(Need.JOBS, None)  # it may have more queues to look at now
+        return self._scans[need]
+
+    def evidence_as_of(self) -> datetime:
+        """Now, unless a scan from before this pass stands in for a fresh one."""
+        ends = (scan.ended for scan in self._scans.values() if scan.is_fresh and scan.ended)
+        return min((end for end in ends if end < self.observed_at), default=self.aws.clock.now())
+
+    def note_write(self, kind: Kind, step: Step) -> None:
+        self._scanning.lookout.note_write(kind, step)
 
     def _recorded_retention(self) -> Retention:
         """Where to scan and what to overlook, by what a provider left on the resources."""
@@ -88,18 +89,41 @@ class Survey:
             scan=frozenset(source for one in recorded or [Retention()] for source in one.scan),
             ignored_machines=frozenset(name for one in recorded for name in one.ignored_machines),
             ignored_words=frozenset(word for one in recorded for word in one.ignored_words),
+            only_machines=frozenset(name for one in recorded for name in one.only_machines or ["*"]),
         )
 
     def draft(self, options: Options | None = None, memory: Memory | None = None) -> Draft:
+        options, memory = options or self.options, memory or Memory()
         while True:
-            draft = planner.plan(
-                self.stack, self.observed, options or self.options, memory or Memory(), self.observed_at
-            )
-            if not draft.needs:
+            draft = planner.plan(self.stack, self.observed, options, memory, self.observed_at)
+            if draft.is_short_of_room and memory.is_running and self.options.is_thrifty:
+                self.options = replace(self.options, is_thrifty=False)
+                self._scans = {need: s for need, s in self._scans.items() if LEFT_FOR_PRUNE not in s.gaps}
+            elif not self._scan_for(draft, memory):
                 return draft
-            # Where jobs run changes fastest, so it is read last.
-            for need in sorted(draft.needs, key=lambda need: (need is Need.JOBS, str(need))):
-                self.scan(need)
+
+    def _scan_for(self, draft: Draft, memory: Memory) -> bool:
+        """Whether it needed any."""
+        started = self.aws.clock.now()
+        due = {n: r.due for n, r in draft.rescans.items() if r.is_remembered and r.due <= self.observed_at}
+        # Where jobs run changes fastest, so it is read last.
+        slow = sorted(draft.needs - {Need.JOBS}, key=str)
+        for need in slow:
+            self.scan(need)
+        for need, fresh_from in due.items() if not slow else ():
+            self.scan(need, fresh_from)
+        if memory.is_running and self.aws.clock.now() - started > _LONG_SCAN:
+            self._look_again()
+        elif Need.JOBS in draft.needs:
+            self.scan(Need.JOBS)
+        return bool(draft.needs or due)
+
+    def _look_again(self) -> None:
+        """During a long scan, another run may have put what is to go back into service."""
+        machines = self._resources.all(Kind.STATE_MACHINE)
+        marked = frozenset(live.name for live in machines if live.removed_at or tags.RETIRE in live.tags)
+        self._resources = self._observer.observe(Motion(frozenset(Kind), marked, marked))
+        self._scans.pop(Need.JOBS, None)
 
     def fleet(self) -> Fleet:
         return Fleet(Context(self.stack, self.observed, self.options, Memory(), self.observed_at))
@@ -121,7 +145,9 @@ class Survey:
             region=self.observed.region,
             changes=tuple(task.change for task in draft.changes),
             housekeeping=tuple(task.change for task in draft.housekeeping),
-            warnings=self.redacted([*self.stack.warnings, *draft.warnings]),
+            warnings=self.redacted(
+                [*self.stack.warnings, *draft.warnings, *filter(None, [draft.left_for_prune])]
+            ),
             checksum=self._checksum(draft),
         )
         return plan, draft

@@ -15,7 +15,7 @@ from batchwright.hazards.findings import Finding, Rule, hazard_if
 from batchwright.hazards.planned import Action, PlannedChange, Role, ToolPlan
 from batchwright.hazards.remedies import Remedy
 from batchwright.planning.observed import Holder
-from batchwright.planning.words import count
+from batchwright.planning.words import count, count_jobs
 from batchwright.resources.desired import Source
 from batchwright.resources.mentions import Mentions
 
@@ -23,7 +23,7 @@ from batchwright.resources.mentions import Mentions
 def findings(plan: ToolPlan, callers: Callers, evidence: Evidence) -> Iterator[Finding]:
     for queue in plan.judged(Role.QUEUE):
         if queue.deletes:
-            sight = evidence.look(queue, set(Source), fleet=True)
+            sight = evidence.look(queue, set(Source))
             yield from _queue(plan, queue, callers, sight)
     for caller in callers.all:
         if caller.is_machine and caller.change.deletes:
@@ -68,7 +68,7 @@ def _queue(plan: ToolPlan, queue: PlannedChange, callers: Callers, sight: Sight 
     sure, unsure = _callers(plan, queue, callers, sight.holders.of_queue(name) if sight and name else [])
     effects = []
     if jobs:
-        effects.append(f"terminates its {count(len(jobs), 'unfinished job')}")
+        effects.append(f"terminates its {count_jobs(jobs)}")
     elif not is_certain(sight):
         effects.append("terminates any job in it, running or waiting")
     if sure or unsure:

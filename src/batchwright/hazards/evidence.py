@@ -64,7 +64,7 @@ def is_sure_to_break(holder: Holder) -> bool:
 
 
 def job_labels(jobs: Iterable[Job]) -> list[str]:
-    return [f"{'running' if job.running else 'waiting'} job {job.name} ({job.id})" for job in jobs]
+    return [f"{'running' if job.running else 'waiting'} job {job.label}" for job in jobs]
 
 
 def holder_labels(holders: Iterable[Holder]) -> list[str]:

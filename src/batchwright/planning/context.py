@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from batchwright.planning.holders import Holders
 from batchwright.planning.observed import Need, Observed, Scan, VersionsOf
-from batchwright.planning.tasks import On, Wait
+from batchwright.planning.tasks import On, Rescan, Wait
 from batchwright.resources import tags
 from batchwright.resources.desired import Resource, Stack
 from batchwright.resources.live import Live
@@ -40,6 +40,7 @@ class Options:
     has_retention: bool = True
     grace: timedelta | None = None  # from --grace, for when there is no stack file to put it in
     names_stale_callers: bool = False
+    counts_waiting_jobs: bool = False
     is_thrifty: bool = False  # housekeeping that needs a costly scan is left to `prune`
 
 
@@ -57,6 +58,7 @@ class Memory:
     made: Mapping[Address, Made] = field(default_factory=dict)
     true_since: Mapping[str, datetime] = field(default_factory=dict)
     writes_against: Mapping[str, int] = field(default_factory=dict)  # by difference, while it lasts
+    is_running: bool = False  # the steps will be performed, and not only shown
 
 
 @dataclass
@@ -72,7 +74,10 @@ class Context:
     requests: dict[Address, Json] = field(default_factory=dict)  # the file's, as far as they are resolved
     involved: set[Address] = field(default_factory=set)
     making_room: list[Live] = field(default_factory=list)  # what must go to free a place under a quota
-    is_short_of_room: bool = False
+    is_short_of_room: bool = False  # then no scan is too costly: the deploy waits for it
+    left_for_prune: list[str] = field(default_factory=list)
+    first_seen: dict[str, datetime] = field(default_factory=dict)  # by fact, where an earlier scan showed it
+    rescans: dict[Need, Rescan] = field(default_factory=dict)
     holders: dict[Need, Holders] = field(default_factory=dict)
     needs: set[Need | VersionsOf] = field(default_factory=set)
     watching: set[str] = field(default_factory=set)
@@ -151,6 +156,21 @@ class Context:
         """None once `fact` has been true in every pass for long enough."""
         if self.has_lasted(fact, LAG) or self.options.force:
             return None
+        return Wait(On.SECOND_LOOK, f"making sure that {fact}")
+
+    def second_scan(self, need: Need, fact: str, not_before: datetime) -> Wait | None:
+        """None once `fact` has been true in two scans: the second a fresh one, begun after `not_before`."""
+        scan = self.scan(need)
+        self.watching.add(fact)
+        self.first_seen[fact] = scan.ended or self.now
+        due = max(self.memory.true_since.get(fact, self.first_seen[fact]) + LAG, not_before)
+        if self.options.force or (scan.is_fresh and scan.began is not None and scan.began >= due):
+            return None
+        # One scan is to serve all the facts, so it waits for the last of them.
+        others = self.rescans.get(need, Rescan(due, True))
+        self.rescans[need] = Rescan(
+            max(due, others.due), others.is_remembered and fact in self.memory.true_since
+        )
         return Wait(On.SECOND_LOOK, f"making sure that {fact}")
 
     def warn(self, address: Address, cause: str, remedy: str = "") -> None:

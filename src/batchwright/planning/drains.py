@@ -104,6 +104,8 @@ def _until_spared(
         return Wait(On.OTHER_TASK, f"the queue {queue.name} goes first")
     if wired is None or (group.leaving and group in wired.wanted) or not wiring.may_move(fleet, queue, group):
         return Wait(On.OUTSIDE, f"the queue {queue.name} still uses it")
+    if member.status == "INVALID":
+        return None  # it takes no job anyway, and may be what keeps its successor off the list (JQ3)
     attached = fleet.members_of(queue)
     if group not in wired.wanted:
         heirs = [m for m in attached if fleet.group_for(m.name) in wired.wanted and m not in closing]

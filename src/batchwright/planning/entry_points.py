@@ -4,12 +4,14 @@ from collections.abc import Sequence
 from datetime import timedelta
 
 from batchwright.planning import evidence, ownership
-from batchwright.planning.context import EXPRESS_LIFETIME, Context
+from batchwright.planning.changes import unsettled
+from batchwright.planning.context import EXPRESS_LIFETIME, LAG, Context
 from batchwright.planning.holders import Holders
 from batchwright.planning.observed import Holder, Need
 from batchwright.planning.tasks import Next, On, Step, Wait
-from batchwright.planning.words import count, gap_wait, holders_text
+from batchwright.planning.words import count_jobs, gap_wait, holders_text
 from batchwright.resources import tags
+from batchwright.resources.kinds import KINDS
 from batchwright.resources.live import Live
 
 
@@ -22,13 +24,21 @@ def finish_queue(context: Context, queue: Live) -> Next:
     unseen = evidence.unseen_work_lasts(context, found)
     uncalled = _until_uncalled(context, queue, found, [*found.of_queue(queue.name), *computing], unseen)
     if (jobs := found.jobs_in(queue.name)) and not isinstance(uncalled, list):
-        return Wait(On.WORK, count(len(jobs), "unfinished job"))
+        return Wait(On.WORK, count_jobs(jobs))
     if uncalled:
         return uncalled
+    if wait := unsettled(queue):
+        return wait
     if queue.enabled:
         params = {"jobQueue": queue.arn, "state": "DISABLED"}
         disable = Step(f"disable {queue.name}", "UpdateJobQueue", params)
-        return context.second_look(f"nothing uses the queue {queue.name}") or [disable]
+        return [disable]
+    # It takes no more jobs, but may have taken one just before.
+    scan = context.scan(Need.JOBS)
+    if jobs := [job for job in scan.jobs if job.queue == queue.name and not job.is_child]:
+        return Wait(On.WORK, count_jobs(jobs))
+    if scan.gaps:
+        return gap_wait(scan.gaps)
     delete = Step(f"delete {queue.name}", "DeleteJobQueue", {"jobQueue": queue.arn})
     return context.second_look(f"the disabled queue {queue.name} is empty") or [delete]
 
@@ -45,7 +55,7 @@ def finish_machine(context: Context, machine: Live) -> Next:
     ):
         return uncalled
     delete = Step(f"delete {machine.name}", "DeleteStateMachine", {"stateMachineArn": machine.arn})
-    return context.second_look(f"nothing runs or starts {machine.name}") or [delete]
+    return [delete]
 
 
 def _until_uncalled(
@@ -60,13 +70,19 @@ def _until_uncalled(
         return _wait_for(context, callers)
     if found.gaps:
         return gap_wait(found.gaps)
+    not_before = max((removed_at or context.now) + LAG, context.now + evidence.grace_left(context, live))
     if unseen and not context.options.destroy:
         if removed_at and uncalled_since is None:
             return ownership.mark(context, live, {tags.RETIRE: tags.NOW}, f"mark {live.name} as unused")
         if uncalled_since is None or context.now < uncalled_since + unseen:
             return Wait(On.WORK, "Express executions cannot be listed, and may run for five minutes")
-    # The two looks that follow count only once the mark has told everyone else to stay away.
-    return None if removed_at else Wait(On.OTHER_TASK, "it is marked first")
+    if not_before - context.now > 2 * LAG and not context.options.force:
+        return Wait(On.OTHER_TASK, "its grace period comes first")
+    # The second scan comes well after the mark, which tells everyone else to stay away.
+    wait = context.second_scan(
+        Need.CALLERS, f"nothing uses the {KINDS[live.kind].noun} {live.name}", not_before
+    )
+    return wait if removed_at else Wait(On.OTHER_TASK, "it is marked first")
 
 
 def _wait_for(context: Context, callers: Sequence[Holder]) -> Wait:

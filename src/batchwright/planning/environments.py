@@ -7,7 +7,7 @@ from dataclasses import replace
 from batchwright.planning import changes, departures, images, ownership, read_back
 from batchwright.planning.context import Context
 from batchwright.planning.fleet import Fleet, Group, generation, is_superseded
-from batchwright.planning.observed import Need
+from batchwright.planning.observed import LEFT_FOR_PRUNE, Need
 from batchwright.planning.tasks import Comparison, Lacking, On, Refused, Step, Task, Wait
 from batchwright.planning.wiring import NEW_QUEUE, require_compatible
 from batchwright.planning.words import count, listed
@@ -138,7 +138,10 @@ def _why_replace(fleet: Fleet, resource: Resource, member: Live) -> list[str]:
         return [f"{reasons[0]}, which could kill its {count(len(running), 'running job')}{_IF_IDLE}"]
     if waiting := fleet.waiting_jobs(fleet.queues_of(member)):
         return [f"{reasons[0]}, and {count(len(waiting), 'job')} may start on them at any moment{_IF_IDLE}"]
-    return [f"{reasons[0]}, and it may be busy: {scan.gaps[0]}"] if scan.gaps else []
+    gaps = scan.gaps or fleet.far_gaps()
+    if LEFT_FOR_PRUNE in gaps:
+        return [f"{reasons[0]}, and the region is too busy to make sure that it is idle"]
+    return [f"{reasons[0]}, and it may be busy: {gaps[0]}"] if gaps else []
 
 
 def _keep(fleet: Fleet, resource: Resource, group: Group, member: Live, is_new: bool = False) -> Task | None:
@@ -233,7 +236,10 @@ def _update(
     desired = compute_environment.resources_of(member.data).get("desiredvCpus", 0)
     most = compute_environment.resources_of(resource.request).get("maxvCpus")
     if "computeResources.maxvCpus" in fields and isinstance(most, int) and most < desired:  # (CE18)
-        return [], Wait(On.WORK, f"{member.name} runs {desired} vCPUs; AWS refuses a maxvCpus below that")
+        return [], Wait(
+            On.WORK,
+            f"{member.name} runs {desired} vCPUs; AWS refuses a maxvCpus below that, unless --replace",
+        )
     is_forced = level is Impact.INFRASTRUCTURE and resource.lifecycle.rollout == "in-place"
     if is_forced and (running := fleet.jobs_on(member)):
         fleet.context.warn(

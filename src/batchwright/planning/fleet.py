@@ -5,12 +5,13 @@ from dataclasses import dataclass, field
 from datetime import timedelta
 
 from batchwright.planning.context import Context
-from batchwright.planning.observed import Job, Need
+from batchwright.planning.observed import Job, Need, Scan
 from batchwright.planning.tasks import On, Wait
 from batchwright.planning.words import count, gap_wait
 from batchwright.resources import job_queue, tags
 from batchwright.resources.kinds import name_in
 from batchwright.resources.live import Live
+from batchwright.resources.problems import Problem
 from batchwright.resources.values import Json, Kind
 
 _CLOCK_SKEW = timedelta(minutes=5)  # as much as AWS accepts in a signature
@@ -174,4 +175,34 @@ class Fleet:
             return Wait(On.WORK, f"{count(len(jobs), 'running job')} on {member.name}")
         if scan.gaps:
             return gap_wait(scan.gaps)
-        return self.context.second_look(f"no job{f' of {queue.name}' if queue else ''} runs on {member.name}")
+        if wait := self.context.second_look(
+            f"no job{f' of {queue.name}' if queue else ''} runs on {member.name}"
+        ):
+            return wait
+        far_gaps = self.far_gaps() if queue is None else ()
+        return gap_wait(far_gaps) if far_gaps else None
+
+    def far_gaps(self) -> Sequence[Problem]:
+        """Ask before taking an environment for idle: a queue that once listed it may have jobs there."""
+        return self.context.scan(Need.FAR_JOBS).gaps if self.context.memory.is_running else ()
+
+    def queues_to_watch(self) -> list[Live]:
+        """The stack's own, and any through which a job may be on an environment that this run may touch."""
+        context = self.context
+        own = [
+            q
+            for q in self.queues
+            if context.in_scope(context.address_of(q)) and (context.owns(q) or context.in_file(q))
+        ]
+        members = {member for group in self.our_groups for member in group.members}
+        members |= {member for queue in own for member in self.members_of(queue) if is_closed(member)}
+        far = context.observed.scans.get(Need.FAR_JOBS, Scan()).jobs
+
+        def may_be_here(job: Job) -> bool:
+            if job.cluster in self._clusters:
+                return self._clusters[job.cluster] in members
+            return any(job.is_eks in (None, "eksConfiguration" in member.data) for member in members)
+
+        names = {queue.name for member in members for queue in self.queues_of(member)}
+        names |= {queue.name for queue in own} | {job.queue for job in far if may_be_here(job)}
+        return [queue for queue in self.queues if queue.name in names]

@@ -7,7 +7,7 @@ from datetime import datetime
 from functools import cached_property
 from typing import NamedTuple
 
-from batchwright.planning.observed import Holder, Job, Scan
+from batchwright.planning.observed import LEFT_FOR_PRUNE, Holder, Job, Scan
 from batchwright.resources.desired import Source
 from batchwright.resources.mentions import Mentions
 
@@ -39,6 +39,7 @@ class Holders:
 
     def __init__(self, scan: Scan, ignored_words: Collection[str] = (), gone: Gone = _NOTHING_GONE) -> None:
         self.gaps = scan.gaps
+        self.is_left_for_prune = LEFT_FOR_PRUNE in scan.gaps
         self._jobs = [job for job in scan.jobs if not job.is_child]
         self._all = [*map(_job_holder, self._jobs), *scan.holders]
         self._ignored_words = frozenset(ignored_words)
@@ -173,7 +174,9 @@ class Holders:
 
 
 def _job_holder(job: Job) -> Holder:
-    return Holder(Source.JOBS, job.label, job.mentions, running=True, revision=job.definition)
+    return Holder(
+        Source.JOBS, job.label, job.mentions, running=True, revision=job.definition, count=job.count
+    )
 
 
 def _once_each(holders: Iterable[Holder]) -> list[Holder]:

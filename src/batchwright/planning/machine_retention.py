@@ -5,7 +5,7 @@ from datetime import datetime
 
 from batchwright.planning import evidence, version_marks
 from batchwright.planning.context import Context
-from batchwright.planning.observed import Need, VersionsOf
+from batchwright.planning.observed import LEFT_FOR_PRUNE, Need, VersionsOf
 from batchwright.planning.tasks import Step, Task
 from batchwright.planning.words import holders_text, listed
 from batchwright.resources import tags
@@ -90,7 +90,7 @@ def _plan_versions(context: Context, machine: Live) -> Iterator[Task]:
             summary, "DeleteStateMachineVersion", {"stateMachineVersionArn": f"{machine.arn}:{number}"}
         )
 
-    retiring = version_marks.Retiring(retention.grace, delete)
+    retiring = version_marks.Retiring(retention.grace, delete, Need.CALLERS)
     if not all(old.values()):
         found = evidence.holders(context, Need.CALLERS)
         gaps += found.gaps
@@ -102,7 +102,9 @@ def _plan_versions(context: Context, machine: Live) -> Iterator[Task]:
 
         grace = max(retention.grace, evidence.unseen_work_lasts(context, found))
         retiring = retiring._replace(grace=grace, delay=delay)
-    if gaps:
+    if LEFT_FOR_PRUNE in gaps:
+        context.left_for_prune += ["old published version"] * sum(not why for why in old.values())
+    elif gaps:
         context.warnings.extend(
             Problem(f"No published version is retired: {g.cause}", g.remedy) for g in gaps
         )

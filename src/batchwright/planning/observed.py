@@ -20,9 +20,15 @@ class Need(Enum):
     CALLERS = auto()  # HOLDERS, with machines, executions and jobs whatever `retention.scan` says
     HOLDERS = auto()  # job definitions, and the sources that `retention.scan` names
     PINS = auto()  # of those, only job definitions and STANDING_CALLERS
-    JOBS = auto()  # where every unfinished job is
+    JOBS = auto()  # the jobs of the stack's queues, and of those that list its environments
+    FAR_JOBS = (
+        auto()
+    )  # whether any other queue has a job there, from when it listed one. JOBS then has it too
     TEMPLATE_USERS = auto()  # users of launch templates outside Batch
 
+
+# The gap of a scan that was not made, because it would have cost too much.
+LEFT_FOR_PRUNE = Problem("it is left for `batchwright prune`, which scans the whole region")
 
 # These start work again and again, on whatever they name.
 STANDING_CALLERS = frozenset({Source.RULES, Source.SCHEDULES, Source.PIPES, Source.STATE_MACHINES})
@@ -58,10 +64,11 @@ class Job:
     is_eks: bool | None = None
     started: datetime | None = None
     mentions: Mentions = NOTHING  # in what it was submitted with
+    count: int = 1  # it may stand for others like it
 
     @property
     def label(self) -> str:
-        return f"{self.name} ({self.id})"
+        return f"{self.name} ({self.id})" + (f" and {self.count - 1:,} like it" if self.count > 1 else "")
 
 
 @dataclass(frozen=True, slots=True)
@@ -77,6 +84,7 @@ class Holder:
     express: bool = False
     version: int | None = None  # the published version that it is, or was started through
     revision: tuple[str, int] | None = None  # the revision that it is, or that the job runs
+    count: int = 1
     word: str = ""  # in an answer: the bare word that it holds by
 
 
@@ -96,6 +104,10 @@ class Scan:
     template_uses: Sequence[TemplateUse] = ()
     old_versions: Sequence[Version] = ()
     gaps: Sequence[Problem] = ()
+    # A scan for holders may serve several passes. Only a fresh one lets anything be retired.
+    began: datetime | None = None
+    ended: datetime | None = None
+    is_fresh: bool = False
 
 
 @dataclass(frozen=True)
@@ -108,6 +120,15 @@ class Reads:
 
 
 @dataclass(frozen=True)
+class Motion:
+    """What may have changed since the last pass. Machines are read one by one, so they are given by name."""
+
+    kinds: frozenset[Kind]
+    machines: frozenset[str] = frozenset()
+    retagged: frozenset[str] = frozenset()
+
+
+@dataclass(frozen=True)
 class Observed:
     """`resources` maps a kind and an AWS name to what exists: one thing, or revisions, newest first."""
 
@@ -117,6 +138,7 @@ class Observed:
     resources: Mapping[Kind, Mapping[str, Sequence[Live]]] = field(default_factory=dict)
     scans: Mapping[Need | VersionsOf, Scan] = field(default_factory=dict)
     warnings: Sequence[Problem] = ()
+    has_many_definitions: bool = False  # too many of others' to have listed them all
 
     def named(self, kind: Kind, name: str) -> Sequence[Live]:
         return self.resources.get(kind, {}).get(name, ())

@@ -3,7 +3,8 @@
 A run performs those steps, observes, and plans again, so recovery is no special case.
 """
 
-from collections.abc import Callable, Iterable
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from datetime import datetime
 
@@ -25,10 +26,10 @@ from batchwright.planning import (
 )
 from batchwright.planning.context import Context, Memory, Options
 from batchwright.planning.fleet import Fleet
-from batchwright.planning.observed import Observed, Reads
+from batchwright.planning.observed import Motion, Observed, Reads
 from batchwright.planning.tasks import Change, Draft, Lacking, On, Refused, Task, Wait
 from batchwright.planning.wiring import Wiring
-from batchwright.planning.words import listed
+from batchwright.planning.words import count, listed
 from batchwright.resources import compute_environment
 from batchwright.resources.desired import Resource, Stack
 from batchwright.resources.live import Live
@@ -112,7 +113,36 @@ def plan(stack: Stack, observed: Observed, options: Options, memory: Memory, now
         needs=frozenset(context.needs),
         watching=frozenset(context.watching),
         involved=frozenset(context.involved),
+        first_seen=context.first_seen,
+        rescans=context.rescans,
+        left_for_prune=_left_for_prune(context.left_for_prune),
+        is_short_of_room=context.is_short_of_room,
     )
+
+
+def _left_for_prune(things: Sequence[str]) -> Problem | None:
+    if not things:
+        return None
+    what = listed((count(number, thing) for thing, number in Counter(things).items()))
+    cause = f"Left for `batchwright prune`, which scans the whole region for what needs them: {what}"
+    return Problem(cause, "Run it on a schedule.")
+
+
+def motion(stack: Stack, tasks: Iterable[Task]) -> Motion:
+    """What these tasks write or wait for."""
+    moving = [task for task in tasks if task.steps or task.wait]
+    kinds = {task.address.kind for task in moving}
+    # An environment's template is read with it at first, and then changes only by a task of its own.
+    kinds |= with_neighbours(kinds) - {Kind.LAUNCH_TEMPLATE}
+    machines, retagged = set(), set()
+    for task in moving:
+        resource = stack.resources.get(task.address)
+        is_resting = resource is not None and task.wait is not None and task.wait.on is On.OTHER_TASK
+        if task.address.kind is Kind.STATE_MACHINE and not is_resting:
+            machines.add(name := resource.name if resource else task.address.key)
+            if task.subject or any(step.only_tags for step in task.steps):
+                retagged.add(name)
+    return Motion(frozenset(kinds), frozenset(machines), frozenset(retagged))
 
 
 def deployed(fleet: Fleet, resource: Resource) -> Live | None:

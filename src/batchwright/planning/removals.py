@@ -1,7 +1,6 @@
 """What has left the file is marked, and deleted once nothing needs it (JQ5, CE25, SF14)."""
 
 from collections.abc import Callable, Iterator, Sequence
-from datetime import timedelta
 
 from batchwright.planning import entry_points, evidence, ownership
 from batchwright.planning.changes import until_gone
@@ -28,7 +27,10 @@ def plan(fleet: Fleet) -> tuple[list[Task], list[Task]]:
     for lives in _leaving(fleet):
         live = lives[0]
         finish = _FINISH.get(live.kind)
-        upcoming = (until_gone(context, live) or finish(context, live)) if finish else None
+        # A queue that is being disabled is still judged, so that the scans of its callers go on counting.
+        is_being_disabled = live.kind is Kind.JOB_QUEUE and live.status == "UPDATING" and not live.enabled
+        going = None if is_being_disabled else until_gone(context, live)
+        upcoming = (going or finish(context, live)) if finish else None
         if unmarked := [item for item in lives if not item.removed_at and item.status != "DELETING"]:
             if context.is_active(context.address_of(live)):
                 marking.append(_mark(fleet, unmarked, upcoming))
@@ -121,8 +123,6 @@ def _finishing(context: Context, live: Live, upcoming: Next) -> Task:
                 f", or while needed: {upcoming.reason}" if is_needed and isinstance(upcoming, Wait) else ""
             )
             return task("keep", f"it keeps working for {format_duration(left)}{longer}")
-        if left > timedelta() and isinstance(upcoming, list):
-            upcoming = Wait(On.AWS, "its grace period is ending")
     if isinstance(upcoming, Wait):
         return task("delete", upcoming.reason, wait=upcoming)
     return task("delete", upcoming[0].summary, upcoming)

@@ -10,7 +10,7 @@ from batchwright.planning.context import LAG, Context
 from batchwright.planning.holders import Holders
 from batchwright.planning.job_definitions import our_revisions
 from batchwright.planning.observed import Holder, Need
-from batchwright.planning.tasks import Change, On, Step, Task, Wait
+from batchwright.planning.tasks import Change, Step, Task, Wait
 from batchwright.planning.words import holders_text
 from batchwright.resources import tags
 from batchwright.resources.desired import Retention
@@ -50,6 +50,8 @@ def plan(context: Context) -> Iterator[Task]:
         found, holders = evidence.holders(context, Need.HOLDERS), _without_circles(old, pin)
         if holders and not _all_leave_together(context, live, holders):
             yield _unmark(context, live, holders_text(holders))
+        elif found.is_left_for_prune:
+            context.left_for_prune.append("old revision")
         elif found.gaps:
             context.warnings.extend(
                 Problem(f"No revision is retired: {g.cause}", g.remedy) for g in found.gaps
@@ -122,18 +124,17 @@ def _retire(
     else:
         outlook = "is deregistered: nothing needs it"
 
+    # The second scan comes well after the mark: until then anyone could take the revision for a good one.
+    not_before = max(marked_at + LAG, context.now + left)
+    wait = context.second_scan(Need.HOLDERS, f"nothing needs {label}", not_before) if is_due else None
     if live.retired_at is None:
         steps = ownership.mark(context, live, {tags.RETIRE: tags.NOW}, f"mark {label} as unused")
         outlook = "; ".join([outlook, *ownership.room_made(steps)])
         return _task(context, live, "deregister" if is_due else "mark", outlook, steps)
     if not is_due:
         return _task(context, live, "keep", outlook)
-    # Both looks come after the mark: until then anyone could take the revision for a good one.
-    wait = context.second_look(f"nothing needs {label}")
-    if wait or (left > timedelta() and not context.options.force):
-        return _task(
-            context, live, "deregister", outlook, wait=wait or Wait(On.AWS, "its grace period is ending")
-        )
+    if wait:
+        return _task(context, live, "deregister", outlook, wait=wait)
     step = Step(f"deregister {label}", "DeregisterJobDefinition", {"jobDefinition": live.arn})
     return _task(context, live, "deregister", outlook, [step])
 

@@ -4,7 +4,7 @@ from batchwright.planning import evidence
 from batchwright.planning.fleet import Fleet
 from batchwright.planning.job_definitions import our_revisions
 from batchwright.planning.observed import Need
-from batchwright.planning.words import count, listed
+from batchwright.planning.words import count, count_jobs, listed
 from batchwright.resources.desired import Source
 from batchwright.resources.live import Live
 from batchwright.resources.values import Kind
@@ -26,14 +26,22 @@ def running_work(fleet: Fleet) -> list[str]:
     # A bare word is too little to refuse for. What it names is kept all the same.
     certain = {(holder.source, holder.name) for holder in holders if holder.running and not holder.word}
     queues = {queue.name for queue in owned(Kind.JOB_QUEUE)}
-    members = (member for group in fleet.our_groups for member in group.members)
-    placed = {job.id.partition(":")[0] for member in members for job in fleet.jobs_on(member)}
-    jobs = [
-        f"{job.name} on {job.queue}"
+    jobs = {
+        job.id: job
         for job in context.scan(Need.CALLERS).jobs
-        if not job.is_child
-        and (job.queue in queues or job.id in placed or (Source.JOBS, job.label) in certain)
-    ]
+        if job.queue in queues or (Source.JOBS, job.label) in certain
+    }
+    for job in (
+        job for group in fleet.our_groups for member in group.members for job in fleet.jobs_on(member)
+    ):
+        if job.queue not in queues:
+            jobs.setdefault(job.id.partition(":")[0], job)
     executions = sorted(name for source, name in certain if source is Source.EXECUTIONS)
-    work = [("unfinished job", jobs), ("running execution", executions)]
-    return [f"{count(len(names), noun)} ({listed(names)})" for noun, names in work if names]
+    work = (
+        [f"{count_jobs(jobs.values())} ({listed(f'{j.name} on {j.queue}' for j in jobs.values())})"]
+        if jobs
+        else []
+    )
+    return work + (
+        [f"{count(len(executions), 'running execution')} ({listed(executions)})"] if executions else []
+    )

@@ -5,6 +5,7 @@ from batchwright.planning.context import Context
 from batchwright.planning.job_definitions import our_revisions
 from batchwright.planning.observed import STANDING_CALLERS, Need
 from batchwright.planning.words import holders_text
+from batchwright.resources.problems import Problem
 from batchwright.resources.values import Kind
 
 
@@ -20,6 +21,12 @@ def warn(context: Context) -> None:
                 continue
             is_scanned = Need.HOLDERS in context.needs or Need.HOLDERS in context.observed.scans
             found = evidence.holders(context, Need.HOLDERS if is_scanned else Need.PINS)
+            # Said only where it is news: when the revision changes, or by `status`.
+            if found.is_left_for_prune and (current is None or context.options.counts_waiting_jobs):
+                cause = (
+                    "This region is too busy to look for schedules and the like that still run old revisions"
+                )
+                context.warnings.append(Problem(cause, "`batchwright revisions NAME` does."))
             callers = [
                 holder
                 for holder in found.of_revision(live.name, live.revision, answers_to_its_name=False)

@@ -3,8 +3,9 @@
 import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from datetime import datetime
 from enum import Enum, auto
-from typing import Any
+from typing import Any, NamedTuple
 
 from batchwright.planning.observed import Need, VersionsOf
 from batchwright.resources.compare import Difference, top_field
@@ -116,6 +117,13 @@ class Task:
         return bool(self.steps) or (self.wait is not None and self.wait.on in (On.AWS, On.SECOND_LOOK))
 
 
+class Rescan(NamedTuple):
+    """A fresh scan is wanted from `due` on, once the run remembers what the last one showed."""
+
+    due: datetime
+    is_remembered: bool
+
+
 @dataclass(frozen=True)
 class Draft:
     """A plan. While it has `needs` it assumes the worst of them: make those scans and plan again."""
@@ -128,6 +136,10 @@ class Draft:
     needs: frozenset[Need | VersionsOf]
     watching: frozenset[str]
     involved: frozenset[Address]  # what a change has announced that it may have to change too
+    first_seen: Mapping[str, datetime]
+    rescans: Mapping[Need, Rescan]
+    left_for_prune: Problem | None
+    is_short_of_room: bool
 
     @property
     def may_write(self) -> bool:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from batchwright.planning import version_marks
 from batchwright.planning.context import Context
-from batchwright.planning.observed import Need, TemplateUse
+from batchwright.planning.observed import LEFT_FOR_PRUNE, Need, TemplateUse
 from batchwright.planning.tasks import Step, Task
 from batchwright.planning.words import listed
 from batchwright.resources import compute_environment, launch_template
@@ -56,7 +56,12 @@ def _plan_versions(context: Context, template: Live) -> Iterator[Task]:
     numbers = _old_versions(context, template)
     uses = template_uses(context, template) if numbers else []
     if numbers and (gaps := context.scan(Need.TEMPLATE_USERS).gaps):
-        context.warnings.extend(Problem(f"No template version is retired: {g.cause}", g.remedy) for g in gaps)
+        if LEFT_FOR_PRUNE in gaps:
+            context.left_for_prune += ["old template version"] * len(numbers)
+        else:
+            context.warnings += (
+                Problem(f"No template version is retired: {g.cause}", g.remedy) for g in gaps
+            )
         return
 
     def why_it_stays(number: int) -> str:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from batchwright.planning import ownership
 from batchwright.planning.context import LAG, Context
+from batchwright.planning.observed import Need
 from batchwright.planning.tasks import Change, On, Step, Task, Wait
 from batchwright.resources import tags
 from batchwright.resources.durations import format_duration
@@ -17,6 +18,7 @@ class Retiring(NamedTuple):
 
     grace: timedelta
     delete: Callable[[int, str], Step]  # takes the number, and the step's summary
+    need: Need | None = None  # the scan for holders that must be made twice, if it is one
     delay: Callable[[datetime], str] = lambda marked_at: ""
 
 
@@ -37,7 +39,7 @@ def plan(context: Context, owner: Live, old: Mapping[int, str], retiring: Retiri
         elif left > LAG:
             yield task(label, "keep", f"{label} is unused, and goes in {format_duration(left)}", [])
         else:
-            wait = _until_due(context, label, number in marks, left)
+            wait = _until_due(context, retiring.need, label, marks.get(number), left)
             steps = [] if wait else [retiring.delete(number, f"delete {label}")]
             yield task(label, "delete", f"{label} is deleted: nothing uses it", steps, wait)
 
@@ -51,8 +53,13 @@ def plan(context: Context, owner: Live, old: Mapping[int, str], retiring: Retiri
         )
 
 
-def _until_due(context: Context, label: str, is_marked: bool, left: timedelta) -> Wait | None:
-    if not is_marked:
-        return Wait(On.OTHER_TASK, "it is marked first")
-    ending = Wait(On.AWS, "its grace period is ending") if left > timedelta() else None
-    return context.second_look(f"nothing uses {label}") or ending
+def _until_due(
+    context: Context, need: Need | None, label: str, marked_at: datetime | None, left: timedelta
+) -> Wait | None:
+    fact = f"nothing uses {label}"
+    if need is not None:
+        wait = context.second_scan(need, fact, max((marked_at or context.now) + LAG, context.now + left))
+    else:
+        ending = Wait(On.AWS, "its grace period is ending") if left > timedelta() else None
+        wait = context.second_look(fact) or ending
+    return wait if marked_at else Wait(On.OTHER_TASK, "it is marked first")

@@ -112,6 +112,7 @@ def wire(fleet: Fleet, queue: Live, wanted: Wanted) -> Wiring:
                 kept.append(head)
             else:
                 wiring.starved.append(group)
+                fleet.context.is_short_of_room = True
                 head = next(iter(_among(group, kept)), None)
         if head is not None:
             wiring.entries.append((order, head))

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
-from batchwright.planning.observed import Holder
+from batchwright.planning.observed import LEFT_FOR_PRUNE, Holder, Job
 from batchwright.planning.tasks import On, Wait
 from batchwright.resources.desired import Source
 from batchwright.resources.problems import Problem
@@ -42,7 +42,9 @@ def holder_text(holder: Holder) -> str:
 def holders_text(holders: Sequence[Holder]) -> str:
     """A bare word may be a coincidence, so its holders are named, with the way to overrule them."""
     exact = [holder for holder in holders if not holder.word]
-    counts = Counter(noun_for(holder) for holder in exact if holder.source in _COUNTED)
+    counts: Counter[str] = Counter()
+    for holder in exact:
+        counts.update({noun_for(holder): holder.count} if holder.source in _COUNTED else {})
     named = [holder_text(holder) for holder in exact if holder.source in _NAMED]
     parts = [listed([*(count(number, noun) for noun, number in counts.items()), *named], most=6)]
     if by_word := [holder for holder in holders if holder.word]:
@@ -53,4 +55,10 @@ def holders_text(holders: Sequence[Holder]) -> str:
 
 
 def gap_wait(gaps: Sequence[Problem]) -> Wait:
-    return Wait(On.OUTSIDE, f"the scan is incomplete: {gaps[0]}")
+    return Wait(
+        On.OUTSIDE, gaps[0].cause if gaps[0] == LEFT_FOR_PRUNE else f"the scan is incomplete: {gaps[0]}"
+    )
+
+
+def count_jobs(jobs: Iterable[Job], noun: str = "unfinished job") -> str:
+    return count(sum(job.count for job in jobs), noun)

@@ -16,7 +16,7 @@ _ROLE = (_setting("roleArn", required=True), *map(_setting, ("sessionName", "ext
 _RETENTION = (
     _setting("keep"),
     _setting("grace"),
-    *(_setting(name, nesting="list") for name in ("scan", "ignoreMachines", "ignoreWords")),
+    *(_setting(name, nesting="list") for name in ("scan", "ignoreMachines", "onlyMachines", "ignoreWords")),
 )
 
 SETTINGS = (

@@ -29,8 +29,9 @@ class Retention:
     keep: int | None = 5
     grace: timedelta = timedelta(days=2)
     scan: frozenset[Source] = frozenset(Source)
-    ignored_machines: frozenset[str] = frozenset()  # others' machines that are not scanned
+    ignored_machines: frozenset[str] = frozenset()  # others' machines that are not scanned; `*` is any text
     ignored_words: frozenset[str] = frozenset()  # names that do not hold as bare words
+    only_machines: frozenset[str] = frozenset()  # if any: all of others' machines that are scanned
 
 
 @dataclass(frozen=True)

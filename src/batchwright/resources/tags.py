@@ -35,6 +35,7 @@ MOST = 50
 NOW = "0000-00-00T00:00:00Z"
 # In SENSITIVE, the word that fingerprints follow when READ_BACK would be one tag too many.
 _FINGERPRINTS_FOLLOW = "read-back"
+_ANY_TEXT = "/"  # a tag cannot hold `*` (JD12), and no name holds this
 _MOST_IN_A_RANGE = 10_000
 
 
@@ -117,23 +118,25 @@ def write_retention(retention: Retention) -> str:
     entries = [f"keep={retention.keep or 'all'}", f"grace={round(retention.grace.total_seconds())}s"]
     if retention.scan != frozenset(Source):
         entries.append("scan=" + "+".join(sorted(retention.scan)))
+    only = [f"only-machine={name}" for name in sorted(retention.only_machines)]
+    entries += only if len(" ".join(entries + only)) <= LONGEST_VALUE else []  # some of them would scan less
     entries += [f"ignore-machine={name}" for name in sorted(retention.ignored_machines)]
     entries += [f"ignore-word={name}" for name in sorted(retention.ignored_words)]
-    return _as_many_as_fit(entries)
+    return _as_many_as_fit(entries).replace("*", _ANY_TEXT)
 
 
 def read_retention(text: str | None) -> Retention | None:
     entries = [entry.partition("=") for entry in (text or "").split()]
     fields = {key: value for key, _, value in entries}
-    machines, words = (
-        frozenset(value for key, _, value in entries if key == wanted)
-        for wanted in ("ignore-machine", "ignore-word")
+    machines, words, only = (
+        frozenset(value.replace(_ANY_TEXT, "*") for key, _, value in entries if key == wanted)
+        for wanted in ("ignore-machine", "ignore-word", "only-machine")
     )
     try:
         keep = None if fields["keep"] == "all" else max(1, int(fields["keep"]))
         scan = frozenset(map(Source, fields["scan"].split("+")) if "scan" in fields else Source)
         return Retention(
-            keep, timedelta(seconds=int(fields["grace"].removesuffix("s"))), scan, machines, words
+            keep, timedelta(seconds=int(fields["grace"].removesuffix("s"))), scan, machines, words, only
         )
     except (KeyError, ValueError, OverflowError):
         return None

@@ -19,13 +19,15 @@ RETENTION = Shape(
         "grace": TEXT,
         "scan": Shape("list", item=Shape("string", enum=tuple(map(str, Source)))),
         "ignoreMachines": Shape("list", item=TEXT),
+        "onlyMachines": Shape("list", item=TEXT),
         "ignoreWords": Shape("list", item=TEXT),
     },
     documentation={
         "keep": "How many of the newest revisions always stay, counting the current one; or `all`.",
         "grace": "How long an unused revision, or a removed queue or machine, keeps working: 0s, 30m, 2d.",
         "scan": "Where to look for things that still need a revision. The default is everywhere.",
-        "ignoreMachines": "Others' state machines that are not scanned, and so hold nothing.",
+        "ignoreMachines": "Others' machines that are not scanned, and so hold nothing. `*` is any text.",
+        "onlyMachines": "Scan only these of others' state machines. The rest hold nothing. `*` is any text.",
         "ignoreWords": "Names that hold nothing as a bare word, such as in a command. An ARN still holds.",
     },
 )
@@ -68,6 +70,12 @@ STACK_FILE = Shape(
     },
 )
 
+_LISTS_OF_NAMES = {
+    "ignoreMachines": "ignored_machines",
+    "onlyMachines": "only_machines",
+    "ignoreWords": "ignored_words",
+}
+_MACHINE_PATTERN = (re.compile(r"[\w.+=@*-]{1,80}"), "Write a machine's name, not its ARN. `*` is any text.")
 _FORMS = {
     "stack": (
         re.compile(r"(?! )[A-Za-z0-9 +=._:/@-]{1,128}(?<! )"),
@@ -75,7 +83,8 @@ _FORMS = {
     ),
     "region": (re.compile(r"[a-z]{2,}(-[a-z]+)+-[0-9]+"), "Write a region's code, such as eu-central-1."),
     "lock": (re.compile(r"s3://[^/\s]+/.*[^/]"), "Write it as s3://BUCKET/KEY."),
-    "ignoreMachines": (re.compile(r"[\w.+=@-]{1,80}"), "Write the machine's name: no ARN, and no pattern."),
+    "ignoreMachines": _MACHINE_PATTERN,
+    "onlyMachines": _MACHINE_PATTERN,
     "ignoreWords": (re.compile(r"[\w.+@-]{1,128}"), "Write the name of one queue, definition or machine."),
     "allowedAccounts": (re.compile(r"[0-9]{12}"), "Write the account's 12 digits, without hyphens."),
 }
@@ -132,7 +141,7 @@ def read_retention(reader: Reader, node: Node | None) -> Retention:
             reader.report.error(at, f"retention.grace: {error}", "Write a number and a unit: s, m, h or d.")
     if isinstance(scan := given.get("scan"), list):
         fields["scan"] = frozenset(Source(name) for name in scan if isinstance(name, str))
-    for key, field in (("ignoreMachines", "ignored_machines"), ("ignoreWords", "ignored_words")):
+    for key, field in _LISTS_OF_NAMES.items():
         fields[field] = _read_names(reader, locate(node, (key,)), given.get(key), key)
     return Retention(**fields)
 

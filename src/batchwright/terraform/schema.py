@@ -38,7 +38,10 @@ SETTINGS = (
         "one",
         _setting("keep"),
         _setting("grace"),
-        *(_setting(name, "string", "set") for name in ("scan", "ignore_machines", "ignore_words")),
+        *(
+            _setting(name, "string", "set")
+            for name in ("scan", "ignore_machines", "only_machines", "ignore_words")
+        ),
     ),
 )
 

@@ -46,7 +46,11 @@ def read_duration(text: Any, place: str) -> timedelta | None:
 
 def _retention(blocks: list[Json]) -> Json:
     """In the stack file's spelling."""
-    spelled = {"ignore_machines": "ignoreMachines", "ignore_words": "ignoreWords"}
+    spelled = {
+        "ignore_machines": "ignoreMachines",
+        "only_machines": "onlyMachines",
+        "ignore_words": "ignoreWords",
+    }
     return {spelled.get(key, key): value for block in blocks[:1] for key, value in block.items()}
 
 

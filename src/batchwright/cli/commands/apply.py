@@ -34,7 +34,8 @@ _yes = click.option("-y", "--yes", is_flag=True, help="Do not ask. Needed to wri
     metavar="DURATION",
     help="How long to stay for running work to drain. Default: 5m.",
 )
-@click.option("--no-prune", is_flag=True, help="Retire no revision or template version in this run.")
+@click.option("--no-prune", is_flag=True, help="Retire no revision or version in this run.")
+@click.option("--prune", "insists", is_flag=True, help="Retire what is unused even where the scan is costly.")
 @plan_options
 @output_option()
 def apply(
@@ -43,6 +44,7 @@ def apply(
     expect: str | None,
     wait: timedelta,
     no_prune: bool,
+    insists: bool,
     targets: tuple[str, ...],
     replace: tuple[str, ...],
     adopt: bool,
@@ -54,12 +56,14 @@ def apply(
 
     A drain that outlasts --wait is a success: a later apply or prune finishes it.
     """
+    if insists and no_prune:
+        raise click.UsageError("--prune and --no-prune contradict each other")
     result = Writing(stack, output, yes=yes, full=full).run(
         lambda deployment, review: deployment.apply(
             targets=targets,
             replace=replace,
             adopt=adopt,
-            prune=not no_prune,
+            prune="always" if insists else not no_prune,
             expect=expect,
             wait=wait,
             review=review,

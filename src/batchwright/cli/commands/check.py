@@ -25,15 +25,24 @@ def check(file: str, offline: bool, stack: StackOptions, output: str) -> int:
     The region is each resource's own, unless --region is given. Exits 2 on a hazard, 0 on none,
     and 1 on an error or when there is none in what could be read.
     """
+    from batchwright.cli.progress import Progress
     from batchwright.cli.views.verdict import verdict_lines, verdict_markdown
     from batchwright.engine.check import check_offline, check_online
+    from batchwright.engine.results import scan_event
     from batchwright.providers.plans.files import read_plan
 
     plan = read_plan(sys.stdin.buffer if file == "-" else Path(file))
     if offline:
         verdict = check_offline(plan)
     else:
-        verdict = check_online(plan, region=stack.region, profile=stack.profile, **stack.connection)
+        with Progress() as progress:
+            verdict = check_online(
+                plan,
+                region=stack.region,
+                profile=stack.profile,
+                on_scan=lambda text, is_over: progress.show(scan_event(text, is_over)),
+                **stack.connection,
+            )
     status = 2 if verdict.hazards else 1 if verdict.gaps else 0
     print_problems(verdict.gaps, "error" if status == 1 else "warning")
     if output == "json":

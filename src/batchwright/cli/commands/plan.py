@@ -6,6 +6,7 @@ import click
 
 from batchwright.cli.options import StackOptions, output_option, plan_options, stack_options
 from batchwright.cli.output import print_json, print_lines
+from batchwright.cli.progress import Progress
 from batchwright.cli.views.plan import plan_lines
 
 _CHANGES_PENDING = 2
@@ -29,7 +30,10 @@ def plan(
     output: str,
 ) -> int:
     """Show what an apply would change, why, and the running work that it protects. Writes nothing."""
-    planned = stack.deployment().plan(targets=targets, replace=replace, adopt=adopt, grace=grace)
+    with Progress() as progress:
+        planned = stack.deployment(progress.show).plan(
+            targets=targets, replace=replace, adopt=adopt, grace=grace
+        )
     if output == "json":
         print_json(planned)
     elif output == "markdown":

@@ -5,6 +5,7 @@ import click
 from batchwright import BatchwrightError, Problem
 from batchwright.cli.options import StackOptions, output_option, stack_options
 from batchwright.cli.output import print_json, print_lines, print_problems
+from batchwright.cli.progress import Progress
 from batchwright.cli.views.result import output_lines, output_text
 from batchwright.cli.views.status import history_lines, status_lines
 
@@ -14,7 +15,8 @@ from batchwright.cli.views.status import history_lines, status_lines
 @output_option()
 def status(stack: StackOptions, output: str) -> None:
     """Show each resource's health, what is draining, and how AWS differs from the stack file."""
-    found = stack.deployment().status()
+    with Progress() as progress:
+        found = stack.deployment(progress.show).status()
     if output == "json":
         print_json(found)
     else:
@@ -44,7 +46,8 @@ def outputs(name: str | None, stack: StackOptions, output: str) -> None:
 @output_option()
 def revisions(name: str, stack: StackOptions, output: str) -> None:
     """List the revisions of job definition NAME: what changed in each, and what holds it."""
-    history = stack.deployment().revisions(name)
+    with Progress() as progress:
+        history = stack.deployment(progress.show).revisions(name)
     if output == "json":
         print_json(history)
     else:

@@ -1,0 +1,57 @@
+"""A provider's resources share their scans. The tools plan in one process, and apply in another."""
+
+from datetime import timedelta
+
+from batchwright.aws.client import Aws
+from batchwright.engine.single import SingleResources, Spec
+from batchwright.resources.desired import Retention
+from batchwright.resources.values import Kind
+from tests.busy import SMALLER, fill
+from tests.world import DAY, definition, passing
+
+NAMES = [f"job{number}" for number in range(8)]
+
+
+def process(world, grace):
+    aws = Aws(region="us-east-1", session=world.session, clock=world.clock, workers=1)
+    return SingleResources(aws, "provider:test", Retention(1, grace))
+
+
+def run(world, image, grace=timedelta(days=1)):
+    """The warnings, and the number of scans."""
+    world.sandbox.calls.clear()
+    specs = [Spec(Kind.JOB_DEFINITION, name, definition(f"busybox:{image}")) for name in NAMES]
+    planning, applying, warnings = process(world, grace), process(world, grace), []
+    for spec in specs:
+        planning.preview(spec, exists=image > 1)
+    for spec in specs:
+        applying.preview(spec, exists=image > 1)
+        outcome = applying.put(spec, exists=image > 1)
+        assert outcome.errors == ()
+        warnings += outcome.warnings
+    return warnings, sum(call.operation == "ListPipes" for call in world.sandbox.calls)
+
+
+def test_a_run_of_any_number_of_definitions_scans_three_times_and_retires_what_is_due(world):
+    run(world, 1)
+    assert run(world, 2) == ([], 2)
+    world.batch.register_job_definition(jobDefinitionName="theirs", **passing(CHILD="job5:1"))
+    world.advance(DAY + 60)
+    assert run(world, 3) == ([], 3)
+    assert [name for name in NAMES if world.active(name) != [2, 3]] == ["job5"]
+
+
+def test_what_is_marked_after_the_last_scan_is_left_for_prune(world):
+    run(world, 1, timedelta())
+    warnings, scans = run(world, 2, timedelta())
+    assert (scans, [world.active(name) for name in NAMES]) == (3, [[2], *[[1, 2]] * 7])
+    assert all("batchwright prune" in warning.cause for warning in warnings)
+    assert world.deployment()._prune_stack("provider:test", False, timedelta(), None).ok
+    assert [world.active(name) for name in NAMES] == [[2]] * 8
+
+
+def test_in_a_busy_account_a_run_does_not_scan_at_all(world):
+    run(world, 1)
+    fill(world, SMALLER)
+    warnings, scans = run(world, 2)
+    assert (scans, len(world.sandbox.calls) <= 10 * len(NAMES), len(warnings)) == (0, True, len(NAMES))
