@@ -165,4 +165,4 @@ def test_eight_definitions_are_revised_and_then_destroyed_with_three_scans_each(
     workspace.write(EIGHT)
     workspace.apply()
     assert active_after("apply", "-var", "image=busybox:2") == [2] * 8
-    assert active_after("destroy") == []
+    assert active_after("destroy", "-var", "image=busybox:2") == []
