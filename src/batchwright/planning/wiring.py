@@ -66,13 +66,13 @@ def listed_groups(fleet: Fleet, queue: Live) -> list[tuple[int, Group]]:
         group, member = fleet.group_for(name) or Group(name), fleet.environments.get(name)
         is_disabled = all(one.retired_at and not one.enabled for one in group.members)
         # A removed environment may stay open through another queue's grace period.
-        if group.leaving and (is_disabled or (groups and _is_planned(fleet, queue))):
-            continue
-        if member and is_superseded(member) and queue.name in tags.read_departure(member.tags)[1]:
+        is_removed = group.leaving and (is_disabled or (bool(groups) and _is_planned(fleet, queue)))
+        is_rolled = member and is_superseded(member) and queue.name in tags.read_departure(member.tags)[1]
+        if is_removed or is_rolled:
             departed.setdefault(group, order)
         elif not (is_renumbered and member in group.outgoing and group.target and group.target.name in names):
             groups.setdefault(group, order)
-    groups = groups or departed
+    groups = groups or departed  # a queue is never without one
     numbers = [order for order, _ in listed] if is_renumbered else groups.values()  # see `_on_demand_first`
     return list(zip(numbers, groups, strict=False))
 
