@@ -8,7 +8,18 @@ from datetime import timedelta
 import pytest
 
 from tests.busy import SMALLER, Size, fill
-from tests.world import AT_ONCE, DAY, ENGINE, ROLE, about_aws, pipeline, queue, submit_task, wait_then
+from tests.world import (
+    AT_ONCE,
+    DAY,
+    ENGINE,
+    ROLE,
+    about_aws,
+    environment,
+    pipeline,
+    queue,
+    submit_task,
+    wait_then,
+)
 
 RETENTION = {"keep": 1, "grace": "1d"}
 IDLE = Size(0, 0, 0, 0, 2, 0, 1, 0, 0)
@@ -264,3 +275,71 @@ def test_revisions_gives_the_count_of_jobs_that_it_does_not_name(world):
     (revision,) = world.deployment().revisions("align").revisions
     assert next(holder for holder in revision.holders if "like it" in holder).endswith("and 10 like it")
     assert "60 unfinished jobs" in world.plan(stack(2)).housekeeping[0].reasons[0]
+
+
+def test_other_queues_are_read_after_each_environment_has_closed(world):
+    """The idle environment has them read early, while `spot` still takes jobs."""
+
+    def two_environments(user_data):
+        document = stack(1, user_data)
+        document["computeEnvironments"]["idle"] = environment({"launchTemplateName": "worker"})
+        document["jobQueues"]["side"] = queue("idle")
+        return document
+
+    def visit():
+        world.batch.update_job_queue(jobQueue="guest", **queue("spot"))
+        world.advance(3)
+        jobs.append(world.submit(3000, "guest"))
+        world.batch.update_job_queue(jobQueue="guest", **queue("theirs"))
+        world.advance(3)
+
+    world.apply(two_environments("one"))
+    fill(world, IDLE)
+    world.batch.create_job_queue(jobQueueName="guest", **queue("theirs"))
+    jobs = []
+    world.submit(200)
+    world.during("CreateComputeEnvironment", visit)
+    world.apply(two_environments("two"), wait=300)
+    world.advance(30)
+    assert (world.job_status(jobs[0]), "spot" in world.environments()) == ("RUNNING", True)
+
+
+def test_a_removed_machine_stays_for_an_execution_that_starts_during_the_last_scan(world):
+    def start_after_the_second_read(call):
+        if call.caller == ENGINE and call.operation == "ListExecutions":
+            reads[call.params["stateMachineArn"]] += 1
+            if reads[world.machine_arn()] == 2 and not executions:
+                executions.append(world.start())
+
+    deployed(world, replace(IDLE, machines=20))
+    world.apply({**stack(3), "stateMachines": {}})
+    world.advance(DAY + 60)
+    reads, executions = Counter(), []
+    world.sandbox.after_call.append(start_after_the_second_read)
+    world.prune()
+    world.advance(700)
+    assert world.execution_status(executions[0]) == "SUCCEEDED"
+
+
+def test_a_deploy_gives_up_on_a_scan_that_is_slow_though_it_takes_few_calls(world):
+    deployed(world, IDLE)
+    theirs = world.stepfunctions.create_state_machine(
+        name="theirs", roleArn=ROLE, definition=json.dumps(wait_then(submit_task("other")))
+    )["stateMachineArn"]
+    for seconds in range(1000, 1140):
+        changed = json.dumps(wait_then(submit_task("other"), seconds))
+        world.stepfunctions.update_state_machine(stateMachineArn=theirs, definition=changed)
+        world.stepfunctions.stop_execution(executionArn=world.start("theirs"))
+        world.advance(10)
+    began = world.clock.now()
+    world.plan()
+    assert world.clock.now() - began < timedelta(seconds=20)
+
+
+def test_jobs_that_cannot_be_placed_are_not_said_to_be_on_the_environment(make_world):
+    world = make_world(jobs_have_task_arns=False)
+    world.apply(stack(1))
+    fill(world, replace(IDLE, queued_jobs=2))
+    world.submit(20)
+    (pending,) = world.apply(stack(1, "two"), wait=60).pending
+    assert "may be on spot: AWS does not say where they run" in pending.message

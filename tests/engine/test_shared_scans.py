@@ -2,12 +2,14 @@
 
 from datetime import timedelta
 
+import pytest
+
 from batchwright.aws.client import Aws
 from batchwright.engine.single import SingleResources, Spec
 from batchwright.resources.desired import Retention
 from batchwright.resources.values import Kind
 from tests.busy import SMALLER, fill
-from tests.world import DAY, definition, passing
+from tests.world import DAY, ROLE, definition, passing, submit_task, wait_then
 
 NAMES = [f"job{number}" for number in range(8)]
 
@@ -55,3 +57,37 @@ def test_in_a_busy_account_a_run_does_not_scan_at_all(world):
     fill(world, SMALLER)
     warnings, scans = run(world, 2)
     assert (scans, len(world.sandbox.calls) <= 10 * len(NAMES), len(warnings)) == (0, True, len(NAMES))
+
+
+def pin_in_the_same_run(world, applying):
+    applying.put(Spec(Kind.JOB_DEFINITION, "head", passing(CHILD="job1:1")), exists=False)
+
+
+def pin_by_a_machine_of_the_same_run(world, applying):
+    request = {"roleArn": ROLE, "definition": wait_then(submit_task("job1:1"))}
+    applying.put(Spec(Kind.STATE_MACHINE, "caller", request), exists=False)
+
+
+def pin_by_someone_else(world, applying):
+    world.batch.register_job_definition(jobDefinitionName="theirs", **passing(CHILD="job1:1"))
+    world.advance(6)
+
+
+@pytest.mark.parametrize("pin", [pin_in_the_same_run, pin_by_a_machine_of_the_same_run, pin_by_someone_else])
+def test_what_is_pinned_after_the_shared_scans_stays(world, pin):
+    run(world, 1), run(world, 2)
+    world.advance(DAY + 60)
+    applying = process(world, timedelta(days=1))
+    applying.put(Spec(Kind.JOB_DEFINITION, "job0", definition("busybox:3")), exists=True)
+    pin(world, applying)
+    applying.put(Spec(Kind.JOB_DEFINITION, "job1", definition("busybox:3")), exists=True)
+    assert (world.active("job0"), world.active("job1")) == ([2, 3], [1, 2, 3])
+
+
+def test_a_process_that_outlives_its_run_scans_again(world):
+    run(world, 1), run(world, 2)
+    applying = process(world, timedelta(days=1))
+    for name in NAMES[:3]:
+        world.advance(2 * DAY)
+        applying.put(Spec(Kind.JOB_DEFINITION, name, definition("busybox:3")), exists=True)
+        assert world.active(name) == [2, 3]

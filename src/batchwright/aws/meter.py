@@ -25,6 +25,7 @@ class Budget:
     expected_calls: int  # by what the first listings show
     calls: int  # for what no listing tells in advance, such as jobs and versions
     definition_pages: int = 0
+    time: timedelta | None = None  # for the calls that AWS allows only slowly (SF16)
 
 
 class Meter:
@@ -77,6 +78,8 @@ class Meter:
             if self.budget and self._calls > self.budget.calls + self.budget.definition_pages:
                 raise TooCostly
             now = self.aws.clock.now()
+            if self.budget and self.budget.time and now - self.began > self.budget.time:
+                raise TooCostly
             # Often at first, and then seldom enough for a log.
             if now - self._told_at >= max(_SILENT_FOR, min(_LONGEST_SILENCE, (now - self.began) / 3)):
                 self._told, self._told_at = self._outlook(), now
@@ -87,9 +90,9 @@ class Meter:
             return f"{self._what}: {self._calls:,} calls so far"
         now, (since, done_then) = self.aws.clock.now(), self._pace_from
         text = f"{self._what}: {self._done:,} of {self._total:,}"
-        if self._done == done_then:
+        if self._done == done_then or done_then == 0:  # AWS allows a burst at first, which tells no pace
+            self._pace_from = self._pace_from if self._done == done_then else (now, self._done)
             return f"{text}, {self._calls:,} calls so far"
-        # By the latest pace, because AWS allows a burst at first.
         left = (now - since) / (self._done - done_then) * (self._total - self._done)
         self._pace_from = now, self._done
         return f"{text}, about {format_duration(left)} more for these"

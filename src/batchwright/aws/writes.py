@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from datetime import timedelta
+from itertools import islice
 
 from batchwright.aws.client import Aws, AwsError
 from batchwright.aws.errors import iam_action
@@ -56,6 +57,14 @@ def perform(aws: Aws, kind: Kind, step: Step) -> str | None:
         or reply.get("arn")
     )
     return made
+
+
+def has_running_execution(aws: Aws, machine_arn: str) -> bool:
+    def running() -> list[Json]:
+        query: Json = {"stateMachineArn": machine_arn, "statusFilter": "RUNNING"}
+        return list(islice(aws.items("stepfunctions", "ListExecutions", "executions", **query), 1))
+
+    return bool(aws.unless_missing(running))
 
 
 def with_tags(kind: Kind, request: Json, tags: Mapping[str, str]) -> Json:

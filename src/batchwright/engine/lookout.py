@@ -4,6 +4,7 @@ Any scan serves to keep or to mark. Whatever cannot be undone asks for a fresh o
 """
 
 import threading
+from collections.abc import Callable
 from dataclasses import replace
 from datetime import datetime, timedelta
 from typing import NamedTuple
@@ -12,15 +13,18 @@ from batchwright.aws.client import Aws
 from batchwright.aws.meter import Budget, TooCostly
 from batchwright.aws.scans import Reach, Scanner
 from batchwright.planning.context import LAG
-from batchwright.planning.observed import Need, Scan
+from batchwright.planning.observed import Holder, Need, Scan
 from batchwright.planning.tasks import TAG, Step
 from batchwright.resources import tags
+from batchwright.resources.desired import Source
+from batchwright.resources.mentions import mentions, mentions_of_definition
 from batchwright.resources.values import Address, Kind
 
 _FRESH_FOR = timedelta(seconds=20)
 _ALWAYS_KEPT_FOR = timedelta(seconds=2)
 _KEPT_FOR_TIMES_ITS_LENGTH = 4  # so a run that waits spends at most a fifth of its time scanning
 _SCANS_OF_A_PROVIDER = 2
+_A_NEW_RUN_AFTER = timedelta(hours=1)
 
 
 class Wanted(NamedTuple):
@@ -29,6 +33,10 @@ class Wanted(NamedTuple):
     budget: Budget | None
     not_before: datetime | None  # for its beginning
     is_fresh: bool
+
+
+def _machine_of(step: Step) -> str:
+    return str(step.params["stateMachineArn"]).rpartition(":")[2]
 
 
 class Lookout:
@@ -52,13 +60,20 @@ class Lookout:
 
     def note_write(self, kind: Kind, step: Step) -> None:
         if step.operation == "DeregisterJobDefinition":
-            self._forget_revision(step.params["jobDefinition"].rpartition("/")[2])
+            label = step.params["jobDefinition"].rpartition("/")[2]
+            self._forget(lambda holder: holder.source is None and holder.name == label)
+        elif step.operation == "DeleteStateMachine":  # its executions take no further step (SF14)
+            name = _machine_of(step)
+            self._forget(lambda holder: holder.machine == name)
         elif kind in (Kind.JOB_DEFINITION, Kind.STATE_MACHINE) and not step.only_tags:
-            self._scans = []
+            self._note_new_holder(step)
 
-    def _forget_revision(self, label: str) -> None:
+    def _note_new_holder(self, step: Step) -> None:
+        self._scans = []
+
+    def _forget(self, is_gone: Callable[[Holder], bool]) -> None:
         def without_it(scan: Scan) -> Scan:
-            return replace(scan, holders=[h for h in scan.holders if h.source is not None or h.name != label])
+            return replace(scan, holders=[holder for holder in scan.holders if not is_gone(holder)])
 
         with self._lock:
             self._scans = [(reach, without_it(scan)) for reach, scan in self._scans]
@@ -106,13 +121,17 @@ class SharedLookout(Lookout):
         self._previewed: dict[Address, datetime] = {}
         self._written: set[Address] = set()
         self._turning = threading.Lock()
+        self._run_began = aws.clock.now()
+        self._new_holders: list[tuple[datetime, Holder]] = []
 
     def turn_to(self, address: Address, *, writes: bool) -> None:
         """A provider is not told where one run ends. But each run comes to a resource only once."""
         now = self._aws.clock.now()
         with self._turning:
             is_seen_again = not writes and now - self._previewed.get(address, now) > LAG
-            if is_seen_again or address in self._written:
+            if is_seen_again or address in self._written or now - self._run_began > _A_NEW_RUN_AFTER:
+                self._run_began = now
+                self._new_holders = [(at, holder) for at, holder in self._new_holders if now - at <= LAG]
                 self._scans, self._too_costly, self._made = [], [], 0
                 self._previewed, self._written = {}, set()
             self._previewed.setdefault(address, now)
@@ -123,7 +142,11 @@ class SharedLookout(Lookout):
         will_scan = wanted.is_fresh and not self._is_spent(wanted) and self._kept(wanted) is None
         while will_scan and self._last_mark and (left := self._until_marks_have_aged(self._last_mark)) > 0:
             self._aws.sleep(left)
-        return super().holders(wanted)
+        scan = super().holders(wanted)
+        if scan is None or scan.began is None:
+            return scan
+        unseen = [holder for written, holder in self._new_holders if scan.began < written + LAG]
+        return replace(scan, holders=[*scan.holders, *unseen])
 
     def _is_spent(self, wanted: Wanted) -> bool:
         return wanted.budget is not None and self._made >= _SCANS_OF_A_PROVIDER
@@ -131,10 +154,22 @@ class SharedLookout(Lookout):
     def note_write(self, kind: Kind, step: Step) -> None:
         if step.operation == TAG and tags.NOW in step.tags.values():
             self._last_mark = self._aws.clock.now()
-        elif step.operation == "DeregisterJobDefinition":
-            super().note_write(kind, step)
+        super().note_write(kind, step)
+
+    def _note_new_holder(self, step: Step) -> None:
+        """The scans are kept, so what this run has written since is added to them."""
+        if name := step.params.get("jobDefinitionName"):
+            holder = Holder(None, f"{name} (just registered)", mentions_of_definition(name, step.params))
+        elif definition := step.params.get("definition"):
+            name = step.params.get("name") or _machine_of(step)
+            holder = Holder(Source.STATE_MACHINES, f"{name} (just written)", mentions(definition), name)
+        else:
+            return
+        self._new_holders.append((self._aws.clock.now(), holder))
 
     def _is_kept(self, age: timedelta, length: timedelta, wanted: Wanted) -> bool:
+        if wanted.is_fresh and wanted.budget:
+            return age <= LAG  # no older than any read may be (QL4)
         # A delete that waits for work to end must see it end.
         is_waiting = wanted.budget is None and wanted.not_before is not None and not wanted.is_fresh
         return not is_waiting or age <= max(_FRESH_FOR, length * _KEPT_FOR_TIMES_ITS_LENGTH)

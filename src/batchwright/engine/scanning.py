@@ -1,7 +1,7 @@
 """Makes each scan that a plan asks for: as narrow as it can be, and in a deploy only if it is cheap."""
 
 from dataclasses import replace
-from datetime import datetime
+from datetime import datetime, timedelta
 
 from batchwright.aws.meter import Budget, TooCostly
 from batchwright.aws.scans import Reach
@@ -14,11 +14,11 @@ from batchwright.resources.values import Kind
 _LEFT = Scan(gaps=[LEFT_FOR_PRUNE])
 # What a deploy spends on a scan of the region: enough for 16 machines, or 20 queues, or 100 triggers,
 # or 1,000 unfinished jobs.
-_HOLDERS = Budget(expected_calls=100, calls=150)
+_HOLDERS = Budget(expected_calls=100, calls=150, time=timedelta(seconds=15))
 _LEAST_DEFINITION_PAGES = 5
 _FAR_JOBS = Budget(expected_calls=200, calls=250)
 _TEMPLATE_USERS = Budget(expected_calls=0, calls=10)
-_OWN_WORK = Budget(expected_calls=1000, calls=400)
+_OWN_WORK = Budget(expected_calls=1000, calls=400, time=timedelta(seconds=15))
 
 
 class Scanning:

@@ -7,12 +7,11 @@ from datetime import datetime, timedelta
 
 from batchwright.aws import writes
 from batchwright.aws.client import Aws, AwsError
-from batchwright.planning.context import LAG, READ_BACK_WITHIN, Made
+from batchwright.planning.context import EVIDENCE_KEEPS_FOR, LAG, READ_BACK_WITHIN, Made
 from batchwright.planning.tasks import On, Step, Task, Wait
 from batchwright.resources.problems import Problem
 from batchwright.resources.values import Address
 
-_SCAN_KEEPS_FOR = timedelta(seconds=30)
 _RETRY_AFTER = timedelta(seconds=1)
 _MOST_LOST_REPLIES = 8
 
@@ -62,10 +61,12 @@ class Performer:
         for step in task.steps:
             self._before_write()
             is_final = step.operation.startswith(("Deregister", "Delete"))
-            if is_final and self._aws.clock.now() - planned_at > _SCAN_KEEPS_FOR:
+            if is_final and self._aws.clock.now() - planned_at > EVIDENCE_KEEPS_FOR:
                 return Wait(On.AWS, f"the scan has aged; will look again, then {step.summary}")
             key = task.address, step.identity
             try:
+                if step.unless_running and writes.has_running_execution(self._aws, step.unless_running):
+                    return Wait(On.WORK, "an execution has started since the scan")
                 made = writes.perform(self._aws, task.address.kind, step)
             except AwsError as error:
                 return self._note_refusal(key, step, error)

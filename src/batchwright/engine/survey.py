@@ -15,8 +15,17 @@ from batchwright.engine.results import Plan
 from batchwright.engine.scanning import Scanning
 from batchwright.planning import changes, planner
 from batchwright.planning.context import Context, Memory, Options
-from batchwright.planning.fleet import Fleet
-from batchwright.planning.observed import LEFT_FOR_PRUNE, Motion, Need, Observed, Reads, Scan, VersionsOf
+from batchwright.planning.fleet import Fleet, is_closed
+from batchwright.planning.observed import (
+    LEFT_FOR_PRUNE,
+    FarJobs,
+    Motion,
+    Need,
+    Observed,
+    Reads,
+    Scan,
+    VersionsOf,
+)
 from batchwright.planning.tasks import Draft, Step
 from batchwright.resources import masking, tags
 from batchwright.resources.desired import Retention, Stack
@@ -49,26 +58,35 @@ class Survey:
         self._observer = Observer(aws, reads or planner.reads(stack, options.scope))
         self._scanning = Scanning(lookout or Lookout(aws))
         self._scans: dict[Need | VersionsOf, Scan] = {}
+        self._far_jobs = FarJobs()
         self.obstacles: Callable[[], list[Problem]] = list  # looked for whenever a plan is made
         self.refresh()
         if not options.has_retention:
             self.stack = replace(stack, retention=self._recorded_retention())
 
     def refresh(self, motion: Motion | None = None) -> None:
-        """Also forgets the scans, but for FAR_JOBS: a queue's jobs reach no environment that it has left."""
-        far = self._scans.get(Need.FAR_JOBS)
-        self._scans = {Need.FAR_JOBS: far} if far and not far.gaps else {}
+        """Also forgets the scans."""
+        self._scans = {}
         self.observed_at = self.aws.clock.now()
+        self._observe(motion)
+
+    def _observe(self, motion: Motion | None) -> None:
         self._resources = self._observer.observe(motion)
+        self._far_jobs = replace(self._far_jobs, closed=self._far_jobs.closed & self._closed_environments())
+
+    def _closed_environments(self) -> frozenset[str]:
+        return frozenset(e.name for e in self._resources.all(Kind.COMPUTE_ENVIRONMENT) if is_closed(e))
 
     @property
     def observed(self) -> Observed:
-        return replace(self._resources, scans=dict(self._scans))
+        return replace(self._resources, scans=dict(self._scans), far_jobs=self._far_jobs)
 
     def scan(self, need: Need | VersionsOf, fresh_from: datetime | None = None) -> Scan:
         if need not in self._scans or fresh_from:
-            self._scans[need] = self._scanning.make(need, self.fleet(), fresh_from)
-            if need is Need.FAR_JOBS and self._scans[need].jobs:
+            found = self._scans[need] = self._scanning.make(need, self.fleet(), fresh_from)
+            if need is Need.FAR_JOBS and not found.gaps:
+                self._far_jobs = FarJobs(found.jobs, self._closed_environments(), self.aws.clock.now())
+            if need is Need.FAR_JOBS and found.jobs:
                 self._scans.pop(Need.JOBS, None)  # it may have more queues to look at now
         return self._scans[need]
 
@@ -122,7 +140,7 @@ class Survey:
         """During a long scan, another run may have put what is to go back into service."""
         machines = self._resources.all(Kind.STATE_MACHINE)
         marked = frozenset(live.name for live in machines if live.removed_at or tags.RETIRE in live.tags)
-        self._resources = self._observer.observe(Motion(frozenset(Kind), marked, marked))
+        self._observe(Motion(frozenset(Kind), marked, marked))
         self._scans.pop(Need.JOBS, None)
 
     def fleet(self) -> Fleet:

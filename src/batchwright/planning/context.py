@@ -20,6 +20,8 @@ from batchwright.resources.values import Address, Json, Kind
 LAG = timedelta(seconds=5)
 # A write that still does not show after this long is not going to.
 READ_BACK_WITHIN = timedelta(seconds=30)
+# What cannot be undone is done on no evidence older than this.
+EVIDENCE_KEEPS_FOR = timedelta(seconds=30)
 # Express executions cannot be listed, and last five minutes at most (SF7).
 EXPRESS_LIFETIME = timedelta(minutes=6)
 

@@ -54,8 +54,10 @@ def finish_machine(context: Context, machine: Live) -> Next:
         context, machine, found, [*found.of_machine(machine.name), *computing], unseen
     ):
         return uncalled
-    delete = Step(f"delete {machine.name}", "DeleteStateMachine", {"stateMachineArn": machine.arn})
-    return [delete]
+    # A scan of a large region may have read this machine's executions minutes before it ended.
+    watched = "" if is_express or context.options.force else machine.arn
+    params = {"stateMachineArn": machine.arn}
+    return [Step(f"delete {machine.name}", "DeleteStateMachine", params, unless_running=watched)]
 
 
 def _until_uncalled(

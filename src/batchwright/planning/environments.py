@@ -138,8 +138,12 @@ def _why_replace(fleet: Fleet, resource: Resource, member: Live) -> list[str]:
         return [f"{reasons[0]}, which could kill its {count(len(running), 'running job')}{_IF_IDLE}"]
     if waiting := fleet.waiting_jobs(fleet.queues_of(member)):
         return [f"{reasons[0]}, and {count(len(waiting), 'job')} may start on them at any moment{_IF_IDLE}"]
-    gaps = scan.gaps or fleet.far_gaps()
+    gaps = scan.gaps or fleet.far_gaps(member)
     if LEFT_FOR_PRUNE in gaps:
+        cause = (
+            "It is replaced, and not updated in place: the region is too busy to make sure that it is idle"
+        )
+        fleet.context.warn(resource.address, cause, "With --prune, an apply takes the time to make sure.")
         return [f"{reasons[0]}, and the region is too busy to make sure that it is idle"]
     return [f"{reasons[0]}, and it may be busy: {gaps[0]}"] if gaps else []
 

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import timedelta
 
-from batchwright.planning.context import Context
-from batchwright.planning.observed import Job, Need, Scan
+from batchwright.planning.context import EVIDENCE_KEEPS_FOR, Context
+from batchwright.planning.observed import Job, Need
 from batchwright.planning.tasks import On, Wait
-from batchwright.planning.words import count, gap_wait
+from batchwright.planning.words import count, gap_wait, listed
 from batchwright.resources import job_queue, tags
 from batchwright.resources.kinds import name_in
 from batchwright.resources.live import Live
@@ -172,19 +172,31 @@ class Fleet:
         """None once it is certain that no job, or none of that queue, runs on the member."""
         scan = self.context.scan(Need.JOBS)
         if jobs := self.jobs_on(member, queue):
-            return Wait(On.WORK, f"{count(len(jobs), 'running job')} on {member.name}")
+            return Wait(On.WORK, self._describe(jobs, member))
         if scan.gaps:
             return gap_wait(scan.gaps)
         if wait := self.context.second_look(
             f"no job{f' of {queue.name}' if queue else ''} runs on {member.name}"
         ):
             return wait
-        far_gaps = self.far_gaps() if queue is None else ()
+        far_gaps = self.far_gaps(member) if queue is None else ()
         return gap_wait(far_gaps) if far_gaps else None
 
-    def far_gaps(self) -> Sequence[Problem]:
+    def _describe(self, jobs: Sequence[Job], member: Live) -> str:
+        listing = {queue.name for queue in self.queues_of(member)}
+        if sure := [job for job in jobs if job.cluster in self._clusters or job.queue in listing]:
+            return f"{count(len(sure), 'running job')} on {member.name}"
+        return (
+            f"{count(len(jobs), 'running job')} of {listed(job.queue for job in jobs)} may be on"
+            f" {member.name}: AWS does not say where they run"
+        )
+
+    def far_gaps(self, member: Live) -> Sequence[Problem]:
         """Ask before taking an environment for idle: a queue that once listed it may have jobs there."""
-        return self.context.scan(Need.FAR_JOBS).gaps if self.context.memory.is_running else ()
+        context, far = self.context, self.context.observed.far_jobs
+        is_recent = far.read_at is not None and context.now - far.read_at <= EVIDENCE_KEEPS_FOR
+        is_known = member.name in far.closed if is_closed(member) else is_recent
+        return context.scan(Need.FAR_JOBS).gaps if context.memory.is_running and not is_known else ()
 
     def queues_to_watch(self) -> list[Live]:
         """The stack's own, and any through which a job may be on an environment that this run may touch."""
@@ -196,7 +208,7 @@ class Fleet:
         ]
         members = {member for group in self.our_groups for member in group.members}
         members |= {member for queue in own for member in self.members_of(queue) if is_closed(member)}
-        far = context.observed.scans.get(Need.FAR_JOBS, Scan()).jobs
+        far = context.observed.far_jobs.jobs
 
         def may_be_here(job: Job) -> bool:
             if job.cluster in self._clusters:

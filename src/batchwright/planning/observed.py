@@ -21,9 +21,7 @@ class Need(Enum):
     HOLDERS = auto()  # job definitions, and the sources that `retention.scan` names
     PINS = auto()  # of those, only job definitions and STANDING_CALLERS
     JOBS = auto()  # the jobs of the stack's queues, and of those that list its environments
-    FAR_JOBS = (
-        auto()
-    )  # whether any other queue has a job there, from when it listed one. JOBS then has it too
+    FAR_JOBS = auto()  # where every other queue's jobs run: it may once have listed an environment
     TEMPLATE_USERS = auto()  # users of launch templates outside Batch
 
 
@@ -111,6 +109,15 @@ class Scan:
 
 
 @dataclass(frozen=True)
+class FarJobs:
+    """The latest complete FAR_JOBS scan. No job has landed on the environments in `closed` since."""
+
+    jobs: Sequence[Job] = ()
+    closed: frozenset[str] = frozenset()
+    read_at: datetime | None = None
+
+
+@dataclass(frozen=True)
 class Reads:
     """What to observe: these names of each kind, and with `discover` whatever else the stack owns."""
 
@@ -137,6 +144,7 @@ class Observed:
     account: str
     resources: Mapping[Kind, Mapping[str, Sequence[Live]]] = field(default_factory=dict)
     scans: Mapping[Need | VersionsOf, Scan] = field(default_factory=dict)
+    far_jobs: FarJobs = FarJobs()
     warnings: Sequence[Problem] = ()
     has_many_definitions: bool = False  # too many of others' to have listed them all
 

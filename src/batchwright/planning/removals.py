@@ -7,7 +7,7 @@ from batchwright.planning.changes import until_gone
 from batchwright.planning.context import LAG, Context
 from batchwright.planning.fleet import Fleet
 from batchwright.planning.job_definitions import our_revisions
-from batchwright.planning.observed import Need
+from batchwright.planning.observed import LEFT_FOR_PRUNE, Need
 from batchwright.planning.tasks import Change, Next, On, Step, Task, Wait
 from batchwright.planning.template_retention import template_uses
 from batchwright.planning.words import count, gap_wait, listed
@@ -119,9 +119,8 @@ def _finishing(context: Context, live: Live, upcoming: Next) -> Task:
         left = evidence.grace_left(context, live)
         if left > LAG:
             is_needed = isinstance(upcoming, Wait) and upcoming.on in (On.WORK, On.OUTSIDE)
-            longer = (
-                f", or while needed: {upcoming.reason}" if is_needed and isinstance(upcoming, Wait) else ""
-            )
+            why = upcoming.reason if is_needed and isinstance(upcoming, Wait) else ""
+            longer = f"; then {why}" if why == LEFT_FOR_PRUNE.cause else why and f", or while needed: {why}"
             return task("keep", f"it keeps working for {format_duration(left)}{longer}")
     if isinstance(upcoming, Wait):
         return task("delete", upcoming.reason, wait=upcoming)

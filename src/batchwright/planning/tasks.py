@@ -45,6 +45,7 @@ class Step:
     target: str = ""
     if_refused: On = On.AWS  # what a refusal that will pass is waiting for
     if_undone: str = ""  # the remedy, should AWS accept the step and not keep it
+    unless_running: str = ""  # a machine's ARN: its executions are listed once more, just before the write
     aims: frozenset[str] = frozenset()  # the differences that an update is meant to remove
     attempt: int = 0  # how often this run has already tried that
 
