@@ -2,18 +2,21 @@
 
 import json
 import socket
+import sys
 from datetime import UTC, datetime
 from functools import cache
 from http.client import HTTPConnection
 
 import botocore.session
+import cbor2
 import pytest
 from botocore.config import Config
 from botocore.exceptions import ConnectionClosedError
 from botocore.parsers import create_parser
 from botocore.serialize import create_serializer
 
-from batchwright.sandbox import LostReply, serve
+from batchwright.sandbox import AwsError, LostReply, serve
+from batchwright.sandbox.wire.encoding import encode_error
 from tests.sandbox.support import ROLE, chain, container, refused, user_data, wait, without
 
 SESSION = botocore.session.get_session()
@@ -114,6 +117,30 @@ def test_the_tagging_api_also_speaks_cbor(aws, served):
     assert parsed["ResourceTagMappingList"] == [
         {"ResourceARN": arn, "Tags": [{"Key": "stack", "Value": "ours"}]}
     ]
+
+
+def get_resources_in_cbor(served, body):
+    path = "/service/ResourceGroupsTaggingAPI_20170126/operation/GetResources"
+    return post(served, "tagging", path, body, **{"smithy-protocol": "rpc-v2-cbor"})
+
+
+@pytest.mark.parametrize(
+    "body", [b"\xa1", b"\xff", b"\x80", b"\x81" * 100000], ids=lambda body: body[:2].hex()
+)
+def test_malformed_cbor_gets_a_client_error(served, body):
+    status, reply = get_resources_in_cbor(served, body)
+    assert (status, cbor2.loads(reply)["__type"]) == (400, "SerializationException")
+
+
+def test_text_that_cbor_cannot_carry_is_replaced():
+    response = encode_error("cbor", AwsError("Refused", "é\ud800"))
+    assert cbor2.loads(response.body)["message"] == "é?"
+
+
+def test_without_cbor2_the_error_says_what_to_install(served, monkeypatch):
+    monkeypatch.setitem(sys.modules, "cbor2", None)
+    status, reply = get_resources_in_cbor(served, b"\xa0")
+    assert status == 400 and b"batchwright[sandbox]" in reply
 
 
 @pytest.mark.parametrize(

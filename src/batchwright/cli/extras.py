@@ -5,7 +5,7 @@ from importlib.util import find_spec
 from batchwright.resources.problems import BatchwrightError, Problem
 
 _MODULES = {
-    "sandbox": ("moto", "flask"),
+    "sandbox": ("moto", "flask", "cbor2"),
     "terraform": ("tf", "grpc", "msgpack", "cryptography"),
     "pulumi": ("pulumi", "grpc"),
 }

@@ -10,7 +10,6 @@ from botocore.utils import parse_timestamp
 from batchwright.sandbox.errors import AwsError
 from batchwright.sandbox.messages import Request
 from batchwright.sandbox.model.documents import Doc
-from batchwright.sandbox.wire import cbor
 from batchwright.sandbox.wire.routing import Route, form_fields
 
 
@@ -34,10 +33,19 @@ def decode(route: Route, request: Request) -> Doc:
 def _body(route: Route, request: Request) -> Doc:
     if not request.body or route.protocol == "rest-xml":
         return {}
-    body = cbor.loads(request.body) if route.protocol == "cbor" else json.loads(request.body)
+    body = _from_cbor(request.body) if route.protocol == "cbor" else json.loads(request.body)
     if not isinstance(body, dict):
         raise ValueError("the body is not an object")
     return body
+
+
+def _from_cbor(data: bytes) -> Any:
+    import cbor2  # the other protocols work without the extra
+
+    try:
+        return cbor2.loads(data)
+    except cbor2.CBORError as error:
+        raise ValueError(error) from None
 
 
 def _from_document(shape: Any, value: Any) -> Any:

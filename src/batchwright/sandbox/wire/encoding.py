@@ -8,7 +8,6 @@ from xml.sax.saxutils import escape
 from batchwright.sandbox.errors import AwsError
 from batchwright.sandbox.messages import Response
 from batchwright.sandbox.model.documents import Doc
-from batchwright.sandbox.wire import cbor
 from batchwright.sandbox.wire.routing import Route
 
 _REQUEST_ID = "sandbox"
@@ -49,7 +48,11 @@ def _document(protocol: str, status: int, document: Doc) -> Response:
     if protocol != "cbor":
         body = json.dumps(document, separators=(",", ":"), default=datetime.timestamp).encode()
         return _response(status, _CONTENT_TYPES[protocol], body)
-    response = _response(status, _CONTENT_TYPES[protocol], cbor.dumps(document))
+    import cbor2  # the other protocols work without the extra
+
+    # A JSON request may have stored a lone surrogate, which CBOR cannot carry.
+    plain = json.loads(json.dumps(document, ensure_ascii=False, default=str).encode(errors="replace"))
+    response = _response(status, _CONTENT_TYPES[protocol], cbor2.dumps(plain))
     response.headers["smithy-protocol"] = "rpc-v2-cbor"
     return response
 

@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass
 from functools import cache
+from importlib.util import find_spec
 from typing import Any
 from urllib.parse import parse_qs, unquote
 
@@ -60,6 +61,8 @@ def service_model(service: str) -> ServiceModel | None:
 def protocol_of(model: ServiceModel | None, request: Request) -> str:
     """A service may speak several, so the request decides."""
     if request.headers.get("smithy-protocol") == "rpc-v2-cbor":
+        if not find_spec("cbor2"):
+            raise AwsError("NotModelledBySandbox", "CBOR needs cbor2: pip install 'batchwright[sandbox]'")
         return "cbor"
     if "x-amz-target" in request.headers or model is None:
         return "json"
