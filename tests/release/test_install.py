@@ -13,7 +13,7 @@ from batchwright import __version__
 from tests.cli.support import ROOT, served
 from tests.release.pythons import find_python
 
-SHIPPED = ("pyproject.toml", "README.md", "LICENSE", ".gitignore", "src", "examples")
+SHIPPED = ("pyproject.toml", "README.md", "LICENSE", "NOTICE", ".gitignore", "src", "examples")
 
 
 def run(*command, cwd):
@@ -62,6 +62,8 @@ def test_the_wheel_has_its_licence_its_metadata_and_the_example(wheel):
         metadata = archive.read(f"batchwright-{__version__}.dist-info/METADATA").decode()
     assert "License-Expression: Apache-2.0" in metadata
     assert f"batchwright-{__version__}.dist-info/licenses/LICENSE" in names
+    assert f"batchwright-{__version__}.dist-info/licenses/NOTICE" in names
+    assert any(name.endswith("/tfplugin6.binpb") for name in names)
     assert {"batchwright/py.typed", "batchwright/cli/example/jobs/report.json"} <= names
 
 

@@ -3,10 +3,9 @@
 import json
 import threading
 
-from tf.gen import tfplugin_pb2 as pb
-
 from batchwright.resources.values import is_known
 from batchwright.terraform import schema
+from batchwright.terraform.protocol import pb
 from batchwright.terraform.servicer import Servicer
 from batchwright.terraform.values import decode, encode
 

@@ -6,13 +6,18 @@ from batchwright.resources.problems import BatchwrightError, Problem
 
 _MODULES = {
     "sandbox": ("moto", "flask", "cbor2"),
-    "terraform": ("tf", "grpc", "msgpack", "cryptography"),
+    "terraform": ("grpc", "msgpack", "cryptography", "google.protobuf"),
     "pulumi": ("pulumi", "grpc"),
 }
 
 
+def _is_installed(module: str) -> bool:
+    """`find_spec` raises for a module whose parent is missing."""
+    return all(map(find_spec, (module.partition(".")[0], module)))
+
+
 def require_extra(extra: str) -> None:
     """Call it before importing what needs the extra. It imports nothing itself."""
-    if not all(map(find_spec, _MODULES[extra])):
+    if not all(map(_is_installed, _MODULES[extra])):
         remedy = f"Install it from where Batchwright came, as in: pip install './batchwright[{extra}]'"
         raise BatchwrightError(Problem(f"This needs the {extra} extra, batchwright[{extra}]", remedy))

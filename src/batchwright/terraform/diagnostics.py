@@ -5,12 +5,11 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
-from tf.gen import tfplugin_pb2 as pb
-
 from batchwright.providers.argument_table import Argument
 from batchwright.resources.kinds import KINDS
 from batchwright.resources.problems import Problem
 from batchwright.resources.values import Json, leaves
+from batchwright.terraform.protocol import pb
 
 HIDDEN = "(hidden)"
 INTERRUPTED = Problem("Interrupted", "The next apply carries on from here.")

@@ -4,10 +4,9 @@ import json
 from collections.abc import Sequence
 from typing import Any
 
-from tf.gen import tfplugin_pb2 as pb
-
 from batchwright.providers.argument_table import ARGUMENTS, TERRAFORM_TYPES, Argument, Nesting, Type
 from batchwright.providers.arguments import TERRAFORM
+from batchwright.terraform.protocol import pb
 
 KINDS_BY_TYPE = {f"batchwright_{name}": kind for kind, name in TERRAFORM_TYPES.items()}
 TABLES = {

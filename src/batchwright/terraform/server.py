@@ -9,14 +9,15 @@ import tempfile
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime, timedelta
+from typing import Any
 
 import grpc
 from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
-from tf.gen import tfplugin_pb2_grpc
 
 from batchwright.resources.problems import BatchwrightError, Problem
+from batchwright.terraform.protocol import SERVICE, pb
 from batchwright.terraform.servicer import Servicer
 
 _THREADS = 512  # more than any -parallelism, or StopProvider would queue behind the applies
@@ -37,12 +38,11 @@ def serve_until_done() -> None:
         return b""
 
     server = grpc.server(ThreadPoolExecutor(_THREADS), options=[("grpc.max_receive_message_length", -1)])
-    tfplugin_pb2_grpc.add_ProviderServicer_to_server(Servicer(stop), server)
     controller: dict[str, grpc.RpcMethodHandler[bytes, bytes]] = {
         "Shutdown": grpc.unary_unary_rpc_method_handler(shut_down)
     }
     server.add_generic_rpc_handlers(
-        [grpc.method_handlers_generic_handler("plugin.GRPCController", controller)]
+        [_handler(Servicer(stop)), grpc.method_handlers_generic_handler("plugin.GRPCController", controller)]
     )
 
     key, certificate = _self_signed()
@@ -58,6 +58,20 @@ def serve_until_done() -> None:
             pass
         stop.set()
         server.stop(0.1 if done.is_set() else _SECONDS_TO_FINISH).wait()
+
+
+def _handler(servicer: Servicer) -> grpc.GenericRpcHandler:
+    """grpc answers UNIMPLEMENTED for the calls that the servicer leaves out."""
+    methods: dict[str, grpc.RpcMethodHandler[Any, Any]] = {
+        name: grpc.unary_unary_rpc_method_handler(
+            getattr(servicer, name),
+            getattr(pb, name).Request.FromString,
+            getattr(pb, name).Response.SerializeToString,
+        )
+        for name in SERVICE.methods_by_name
+        if hasattr(servicer, name)
+    }
+    return grpc.method_handlers_generic_handler(SERVICE.full_name, methods)
 
 
 def _self_signed() -> tuple[bytes, x509.Certificate]:

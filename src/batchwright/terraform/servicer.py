@@ -11,14 +11,12 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from tf.gen import tfplugin_pb2 as pb
-from tf.gen import tfplugin_pb2_grpc
-
 from batchwright.providers.argument_table import Argument
 from batchwright.resources.problems import BatchwrightError, Problem, Stopped
 from batchwright.resources.values import Json
 from batchwright.terraform import moves, schema
 from batchwright.terraform.diagnostics import INTERRUPTED, Diagnostics
+from batchwright.terraform.protocol import pb
 from batchwright.terraform.values import Private, decode, encode
 
 if TYPE_CHECKING:
@@ -40,7 +38,7 @@ class _Call:
         return encode(self.table, values)
 
 
-class Servicer(tfplugin_pb2_grpc.ProviderServicer):  # type: ignore[misc]
+class Servicer:
     def __init__(self, stop: threading.Event) -> None:
         self._stop = stop
         self._connections: Connections | None = None

@@ -6,12 +6,12 @@ from dataclasses import asdict, dataclass, fields
 from typing import Any
 
 import msgpack
-from tf.gen import tfplugin_pb2 as pb
 
 from batchwright.providers.argument_table import Argument
 from batchwright.providers.arguments import TERRAFORM
 from batchwright.resources.problems import BatchwrightError, Problem
 from batchwright.resources.values import UNKNOWN, Json, Unknown, map_leaves
+from batchwright.terraform.protocol import pb
 
 
 class _Decimal(float):
