@@ -16,6 +16,7 @@ from click.shell_completion import CompletionItem
 
 from batchwright._version import __version__
 from batchwright.cli.output import print_json, print_problems
+from batchwright.resources.messages import nearest
 from batchwright.resources.problems import BatchwrightError, Problem, Stopped
 
 
@@ -83,10 +84,8 @@ class LazyGroup(click.Group):
         self, ctx: click.Context, args: list[str]
     ) -> tuple[str | None, click.Command | None, list[str]]:
         if args[0] not in COMMANDS and not ctx.resilient_parsing:
-            from difflib import get_close_matches
-
-            hints = [f" Did you mean {name!r}?" for name in get_close_matches(args[0], COMMANDS, 1)]
-            ctx.fail(f"No such command {args[0]!r}.{''.join(hints)}")
+            hint = f" Did you mean {name!r}?" if (name := nearest(args[0], COMMANDS)) else ""
+            ctx.fail(f"No such command {args[0]!r}.{hint}")
         return super().resolve_command(ctx, args)
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:

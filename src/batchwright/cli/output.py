@@ -14,11 +14,10 @@ from typing import Any, Literal, TextIO
 import click
 
 from batchwright.providers.spelling import camel
+from batchwright.resources.messages import spell_out
 from batchwright.resources.problems import BatchwrightError, Problem
 from batchwright.resources.values import Deferred, Unknown
 
-# Control characters, line separators, bidirectional overrides and lone surrogates.
-_UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 _MARKDOWN = re.compile(r"[\\`*\[\]<>|~&#$!]|(?<![^\W_])_|_(?![^\W_])|^[-+=]|(?<=\d)[.)](?= )")
 # GitHub turns these into mentions and links even after a backslash, but not inside code.
 _GITHUB_LINK = re.compile(r"((?<!\S)(?=\S*?(?:@|://|www\.|#\d))\S+)")
@@ -26,7 +25,7 @@ _GITHUB_LINK = re.compile(r"((?<!\S)(?=\S*?(?:@|://|www\.|#\d))\S+)")
 
 def safe(text: object) -> str:
     """One line that cannot move the cursor, change colour or pose as another line."""
-    return _UNSAFE.sub(lambda found: found[0].encode("unicode_escape").decode(), str(text))
+    return spell_out(str(text))
 
 
 def markdown(text: object) -> str:

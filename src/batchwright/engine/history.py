@@ -1,6 +1,5 @@
 """A job definition's revisions: what changed in each, what holds it, and going back to one."""
 
-import difflib
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -18,6 +17,7 @@ from batchwright.resources import job_definition, masking, tags
 from batchwright.resources.compare import Difference, flatten
 from batchwright.resources.desired import Resource, Stack
 from batchwright.resources.live import Live
+from batchwright.resources.messages import did_you_mean, nearest
 from batchwright.resources.problems import BatchwrightError, Problem
 from batchwright.resources.rules import RULES
 from batchwright.resources.values import Address, Deferred, Json, Kind, Ref, references, resolve
@@ -55,8 +55,7 @@ def definition_named(stack: Stack, text: str) -> Resource | None:
 
 def no_such_definition(stack: Stack, text: str) -> BatchwrightError:
     keys = [address.key for address in stack.resources if address.kind is Kind.JOB_DEFINITION]
-    close = difflib.get_close_matches(text, keys, 1)
-    remedy = f"Did you mean {close[0]}?" if close else "Give a key under jobDefinitions."
+    remedy = did_you_mean(nearest(text, keys), "Give a key under jobDefinitions.")
     return BatchwrightError(Problem(f"The stack has no job definition {text}", remedy))
 
 

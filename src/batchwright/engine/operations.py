@@ -1,6 +1,5 @@
 """The operations that write: apply, prune and destroy. Each is a plan, a review, and a run."""
 
-import difflib
 from collections.abc import Collection
 from contextlib import ExitStack
 from dataclasses import replace
@@ -21,6 +20,7 @@ from batchwright.planning.running_work import running_work
 from batchwright.resources import tags
 from batchwright.resources.desired import Source, Stack
 from batchwright.resources.durations import LONGEST, format_duration
+from batchwright.resources.messages import did_you_mean, nearest
 from batchwright.resources.problems import BatchwrightError, Problem
 from batchwright.resources.values import Address, Kind
 
@@ -95,8 +95,8 @@ def survey_for_prune_by_name(aws: Aws, name: str, grace: timedelta | None) -> Su
     _require_duration(grace)
     survey = Survey(aws, Stack(name), Options(active=frozenset(), has_retention=False, grace=grace))
     if not _owns_something(survey):
-        close = difflib.get_close_matches(name, readers.stack_names(aws), 1)
-        remedy = f"Did you mean {close[0]}?" if close else "Check the name, the region and the account."
+        close = nearest(name, readers.stack_names(aws))
+        remedy = did_you_mean(close, "Check the name, the region and the account.")
         cause = f"No such stack: nothing in account {aws.account}, {aws.region} belongs to {name}"
         raise BatchwrightError(Problem(cause, remedy))
     return survey
@@ -168,10 +168,8 @@ def _address(stack: Stack, text: str) -> Address:
 
 def _unknown_address(stack: Stack, text: str) -> BatchwrightError:
     known = {str(address): address.key for address in stack.resources}
-    close = [a for a, key in known.items() if key == text] or difflib.get_close_matches(text, known, 1)
-    remedy = (
-        f"Did you mean {close[0]}?" if close else "An address is SECTION.KEY, such as jobDefinitions.align."
-    )
+    close = next((a for a, key in known.items() if key == text), None) or nearest(text, known)
+    remedy = did_you_mean(close, "An address is SECTION.KEY, such as jobDefinitions.align.")
     return BatchwrightError(Problem(f"The stack has no resource {text}", remedy))
 
 

@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from functools import lru_cache
 
 from batchwright.resources.masking import redact
+from batchwright.resources.messages import nearest
 from batchwright.resources.problems import BatchwrightError, Problem
 from batchwright.stack.nodes import Node, too_deep
 
@@ -102,15 +103,13 @@ def closest(word: str, choices: Iterable[str]) -> str | None:
 
 @lru_cache(maxsize=64)
 def _closest(word: str, choices: tuple[str, ...]) -> str | None:
-    from difflib import get_close_matches  # only a mistake pays for the import
-
     folded = {choice.lower(): choice for choice in choices}
     candidates: Collection[str] = folded
     if len(folded) > 4 * _NEIGHBOURS:  # comparing is slow, and a slip leaves the start or the end as it was
         backwards = _neighbours(word[::-1], [choice[::-1] for choice in folded])
         candidates = {*_neighbours(word, folded), *(choice[::-1] for choice in backwards)}
-    matches = get_close_matches(word, candidates, n=1, cutoff=0.7)
-    return folded[matches[0]] if matches else None
+    match = nearest(word, candidates, cutoff=0.7)
+    return None if match is None else folded[match]
 
 
 def _neighbours(word: str, choices: Iterable[str]) -> list[str]:

@@ -7,6 +7,7 @@ from typing import Any
 
 from batchwright.providers.argument_table import Argument
 from batchwright.resources.kinds import KINDS
+from batchwright.resources.messages import CONTROL
 from batchwright.resources.problems import Problem
 from batchwright.resources.values import Json, leaves
 from batchwright.terraform.protocol import pb
@@ -19,7 +20,6 @@ _SHOWN = {"id", "name", "name_prefix", "region", "type", "state", "status", "all
 _SHOWN |= {"compute_environment", "launch_template_id", "launch_template_name", "revision"}
 _SHOWN_IN_JSON = {"VCPU", "MEMORY", "GPU"}
 _QUOTED = re.compile(r"""(?<!\w)(?:'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*")""")
-_CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 _LONGEST_SUMMARY = 100
 _SHORT_WORD = 3
 
@@ -52,7 +52,7 @@ class Diagnostics:
             cause, remedy = (_without_quotes(text, texts) for text in (problem.cause, problem.remedy))
             if is_about_values or " failed: " in cause or "INVALID" in cause:  # AWS's own words may follow
                 cause = _without_words(cause, texts)
-            cause, remedy = (_CONTROL.sub(" ", text) for text in (cause, remedy))
+            cause, remedy = (CONTROL.sub(" ", text) for text in (cause, remedy))
             remedy = remedy.replace("pass --profile", "set the provider's `profile`")
             summary, detail = cause, remedy
             if len(cause) > _LONGEST_SUMMARY:

@@ -8,6 +8,7 @@ from typing import Any
 
 import yaml
 
+from batchwright.resources.messages import CONTROL, spell_out
 from batchwright.resources.values import Json
 
 _WIDTH = 110
@@ -18,7 +19,7 @@ _LAST_KEYS = ("userData", "definition", "Next", "End")
 _PLACES = {key: place for place, key in enumerate((*_FIRST_KEYS, "", *_LAST_KEYS), -len(_FIRST_KEYS))}
 # What either version of YAML reads as something other than text, beyond what PyYAML knows of.
 _RETYPED = re.compile(r"[-+]?(\d[\d_]*\.?\d*|\.\d+)([eE][-+]?\d+)?|0o[0-7]+|[yYnN]")
-_UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufeff\ufffe\uffff]")
+_UNPRINTABLE = re.compile(f"{CONTROL.pattern}|[\ufeff\ufffe\uffff]")
 
 
 class Expression(str):
@@ -32,7 +33,7 @@ def escaped(text: str) -> str:
 
 
 def comment(text: str, indent: str = "") -> list[str]:
-    plain = _UNPRINTABLE.sub(lambda match: ascii(match[0])[1:-1], text)
+    plain = spell_out(text, _UNPRINTABLE)
     lines = textwrap.wrap(plain, _WIDTH - len(indent) - 2, break_long_words=False, break_on_hyphens=False)
     return [f"{indent}# {line}" for line in lines]
 

@@ -10,6 +10,7 @@ from batchwright.aws.client import Aws, AwsError
 from batchwright.engine.results import Event, OnEvent
 from batchwright.resources import masking
 from batchwright.resources.kinds import name_in
+from batchwright.resources.messages import CONTROL, spell_out
 from batchwright.resources.problems import BatchwrightError, Problem, Stopped
 from batchwright.resources.values import Json
 
@@ -19,7 +20,7 @@ _FIRST_PAUSE, _LONGEST_PAUSE = 1.0, 5.0
 _LOG_DELAY = timedelta(seconds=5)  # a job's last lines reach CloudWatch after it has ended
 _VISIBLE_WITHIN = timedelta(seconds=30)  # a new job may not be described at once (QL4)
 _COLOUR = re.compile(r"\x1b\[[0-9;]*[mK]")
-_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+_CONTROL = re.compile(rf"(?![\t\n\u2028\u2029]){CONTROL.pattern}")  # a log keeps its tabs and lines
 
 
 @dataclass(frozen=True)
@@ -181,8 +182,7 @@ class Follower:
 
     def _clean(self, text: str) -> str:
         """Colours are dropped, and any other control character is spelled out."""
-        text = masking.redact(_COLOUR.sub("", text), self._secrets)
-        return _CONTROL.sub(lambda match: ascii(match[0])[1:-1], text)
+        return spell_out(masking.redact(_COLOUR.sub("", text), self._secrets), _CONTROL)
 
     def _outcome(self, interrupted: bool = False) -> Job:
         status = self._job.get("status", "SUBMITTED")

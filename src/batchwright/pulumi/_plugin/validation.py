@@ -1,11 +1,11 @@
 """Whether properties have the schema's shape. Terraform checks that itself; Pulumi leaves it to us."""
 
 from collections.abc import Iterator, Sequence
-from difflib import get_close_matches
 from typing import Any
 
 from batchwright.providers.argument_table import Argument
 from batchwright.pulumi._plugin import paths
+from batchwright.resources.messages import did_you_mean, nearest
 from batchwright.resources.problems import Problem
 from batchwright.resources.values import Json, Path, Unknown
 
@@ -26,10 +26,7 @@ def misshapen(table: Sequence[Argument], given: Json, at: Path = ()) -> Iterator
         if key in known:
             yield from _argument(known[key], value, (*at, key))
         else:
-            close = get_close_matches(key, known, n=1)
-            remedy = (
-                f"Did you mean {close[0]}?" if close else f"The arguments are {', '.join(sorted(known))}."
-            )
+            remedy = did_you_mean(nearest(key, known), f"The arguments are {', '.join(sorted(known))}.")
             yield Problem("There is no such argument", remedy, paths.spell((*at, key)))
     for key, item in known.items():
         if item.required and given.get(key) is None:
