@@ -1,6 +1,6 @@
 """Requests and replies as plain dictionaries."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any, TypeVar
 
 Doc = dict[str, Any]
@@ -42,23 +42,17 @@ def tags_as_pairs(tags: dict[str, str], key: str = "Key", value: str = "Value") 
 
 def lower_camel(value: Any) -> Any:
     """A Batch request as Step Functions and Scheduler spell it (SF9), in Batch's own spelling."""
-    if isinstance(value, list):
-        return [lower_camel(item) for item in value]
-    if not isinstance(value, dict):
-        return value
-    return {
-        key[:1].lower() + key[1:]: item if key in ("Parameters", "Tags") else lower_camel(item)
-        for key, item in value.items()
-    }
+    return _recased(value, str.lower, ("Parameters", "Tags"))
 
 
 def upper_camel(value: Any) -> Any:
     """A Batch reply as Step Functions spells it."""
+    return _recased(value, str.upper, ("parameters", "tags"))
+
+
+def _recased(value: Any, case: Callable[[str], str], kept: tuple[str, ...]) -> Any:
     if isinstance(value, list):
-        return [upper_camel(item) for item in value]
+        return [_recased(item, case, kept) for item in value]
     if not isinstance(value, dict):
         return value
-    return {
-        key[:1].upper() + key[1:]: item if key in ("parameters", "tags") else upper_camel(item)
-        for key, item in value.items()
-    }
+    return {case(k[:1]) + k[1:]: v if k in kept else _recased(v, case, kept) for k, v in value.items()}

@@ -6,13 +6,15 @@ from batchwright.sandbox.model.documents import Doc
 from batchwright.sandbox.model.stepfunctions.expressions import assign, fill_jsonata, fill_jsonpath, select
 
 
-class JsonPathFlow:
+class _Flow:
     def __init__(self, state: Doc, data: Any, context: Doc, variables: Doc) -> None:
         self._state = state
         self._data = data
         self._context = context
         self._variables = variables
 
+
+class JsonPathFlow(_Flow):
     def arguments(self) -> Any:
         """SF10: with no Parameters, the input is the request."""
         if "Parameters" in self._state and self._state["Type"] != "Map":
@@ -50,13 +52,7 @@ class JsonPathFlow:
         return {**self._variables, "": data, "$": self._context}
 
 
-class JsonataFlow:
-    def __init__(self, state: Doc, data: Any, context: Doc, variables: Doc) -> None:
-        self._state = state
-        self._data = data
-        self._context = context
-        self._variables = variables
-
+class JsonataFlow(_Flow):
     def arguments(self) -> Any:
         return self.field("Arguments") if "Arguments" in self._state else self._data
 
