@@ -5,7 +5,7 @@ from importlib.util import find_spec
 from batchwright.resources.problems import BatchwrightError, Problem
 
 _MODULES = {
-    "sandbox": ("moto", "flask", "cbor2"),
+    "sandbox": ("moto", "flask", "flask_cors", "cbor2"),
     "terraform": ("grpc", "msgpack", "cryptography", "google.protobuf"),
     "pulumi": ("pulumi", "grpc"),
 }
