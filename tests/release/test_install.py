@@ -53,7 +53,7 @@ def git_url(source):
     identity = ("-c", "user.name=Test", "-c", "user.email=test@example.com", "-c", "commit.gpgsign=false")
     for arguments in (["init"], ["add", "."], [*identity, "commit", "--no-verify", "-m", "Release"]):
         run(git, *arguments, cwd=source)
-    return f"git+{source.as_uri()}"
+    return "git+" + source.as_uri().replace("file://", "file://localhost")  # pip 23 wants a host
 
 
 def test_the_wheel_has_its_licence_its_metadata_and_the_example(wheel):
@@ -65,6 +65,12 @@ def test_the_wheel_has_its_licence_its_metadata_and_the_example(wheel):
     assert f"batchwright-{__version__}.dist-info/licenses/NOTICE" in names
     assert any(name.endswith("/tfplugin6.binpb") for name in names)
     assert {"batchwright/py.typed", "batchwright/cli/example/jobs/report.json"} <= names
+
+
+def test_the_pip_that_comes_with_python_installs_from_the_git_url(git_url, tmp_path):
+    run(sys.executable, "-m", "venv", tmp_path, cwd=tmp_path)
+    run(tmp_path / "bin" / "pip", "install", "--no-deps", f"batchwright[sandbox] @ {git_url}", cwd=tmp_path)
+    assert (tmp_path / "bin" / "batchwright").exists()
 
 
 @pytest.mark.parametrize(("version", "origin"), [("current", "wheel"), ("3.13", "git_url")])
