@@ -14,7 +14,8 @@ def spell_out(text: str, unsafe: re.Pattern[str] = CONTROL) -> str:
 def nearest(word: str, choices: Iterable[str], cutoff: float = 0.6) -> str | None:
     from difflib import get_close_matches  # only a mistake pays for the import
 
-    return next(iter(get_close_matches(word, choices, 1, cutoff)), None)
+    matches = get_close_matches(word, choices, 1, cutoff)
+    return matches[0] if matches else None
 
 
 def did_you_mean(match: str | None, otherwise: str) -> str:
