@@ -13,7 +13,7 @@ from batchwright import __version__
 from tests.cli.support import ROOT, served
 from tests.release.pythons import find_python
 
-SHIPPED = ("pyproject.toml", "README.md", "LICENSE", ".gitignore", "src", "examples")
+SHIPPED = ("pyproject.toml", "README.md", "LICENSE", "NOTICE", ".gitignore", "src", "examples")
 
 
 def run(*command, cwd):
@@ -53,7 +53,7 @@ def git_url(source):
     identity = ("-c", "user.name=Test", "-c", "user.email=test@example.com", "-c", "commit.gpgsign=false")
     for arguments in (["init"], ["add", "."], [*identity, "commit", "--no-verify", "-m", "Release"]):
         run(git, *arguments, cwd=source)
-    return f"git+{source.as_uri()}"
+    return "git+" + source.as_uri().replace("file://", "file://localhost")  # pip 23 wants a host
 
 
 def test_the_wheel_has_its_licence_its_metadata_and_the_example(wheel):
@@ -62,7 +62,15 @@ def test_the_wheel_has_its_licence_its_metadata_and_the_example(wheel):
         metadata = archive.read(f"batchwright-{__version__}.dist-info/METADATA").decode()
     assert "License-Expression: Apache-2.0" in metadata
     assert f"batchwright-{__version__}.dist-info/licenses/LICENSE" in names
+    assert f"batchwright-{__version__}.dist-info/licenses/NOTICE" in names
+    assert any(name.endswith("/tfplugin6.binpb") for name in names)
     assert {"batchwright/py.typed", "batchwright/cli/example/jobs/report.json"} <= names
+
+
+def test_the_pip_that_comes_with_python_installs_from_the_git_url(git_url, tmp_path):
+    run(sys.executable, "-m", "venv", tmp_path, cwd=tmp_path)
+    run(tmp_path / "bin" / "pip", "install", "--no-deps", f"batchwright[sandbox] @ {git_url}", cwd=tmp_path)
+    assert (tmp_path / "bin" / "batchwright").exists()
 
 
 @pytest.mark.parametrize(("version", "origin"), [("current", "wheel"), ("3.13", "git_url")])
