@@ -291,7 +291,7 @@ def test_the_lease_is_renewed_during_a_scan_that_outlasts_it(world):
                 is_held.append(expires > f"{world.clock.now():%Y-%m-%dT%H:%M:%SZ}")
 
     world.sandbox.after_call.append(crawl)
-    world.apply(locked(world, image="busybox:2", retention=AT_ONCE))
+    world.apply(locked(world, image="busybox:2", retention=AT_ONCE), prune="always")
     assert (len(is_held) > 20, all(is_held), world.active()) == (True, True, [2])
 
 

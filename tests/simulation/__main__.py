@@ -11,7 +11,7 @@ from functools import partial
 import pytest
 
 import tests.conftest  # noqa: F401  (dummy keys and a loopback endpoint)
-from tests.simulation.episode import Episode, failure_of
+from tests.simulation.episode import Episode, failure_of, trace_of
 from tests.simulation.guards import GUARDS
 
 
@@ -33,6 +33,7 @@ def main():
     parser.add_argument("--processes", type=int, default=os.cpu_count())
     parser.add_argument("--replay", type=int, metavar="SEED")
     parser.add_argument("--guards", action="store_true", help="find a seed that notices each missing guard")
+    parser.add_argument("--traces", action="store_true", help="print a digest of each seed's writes")
     arguments = parser.parse_args()
     if arguments.replay is not None:
         Episode(arguments.replay, log=print).run()
@@ -43,6 +44,11 @@ def main():
         with multiprocessing.Pool(arguments.processes) as pool:
             found = list(pool.imap(partial(first_to_notice, seeds), GUARDS))
         return 0 if all(found) else 1
+    if arguments.traces:
+        with multiprocessing.Pool(arguments.processes) as pool:
+            for line in pool.imap(trace_of, seeds, chunksize=10):
+                print(line, flush=True)
+        return 0
     totals, failed, started = Counter(), 0, time.monotonic()
     with multiprocessing.Pool(arguments.processes) as pool:
         for seed, (counts, failure) in zip(seeds, pool.imap(failure_of, seeds, chunksize=10), strict=True):

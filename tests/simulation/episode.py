@@ -1,6 +1,8 @@
 """One seed: edits, deploys, work and meddling under faults; then calm, and the checks on where it ends."""
 
+import hashlib
 import json
+import re
 import tempfile
 import threading
 from collections import Counter
@@ -28,6 +30,7 @@ _DAY = 86400
 _MOST_CALLS = 100_000
 # A version holds a head revision, which holds its child: each gets a grace period of its own.
 _MOST_PRUNES = 6
+_OF_THIS_PROCESS = re.compile(r'"Body": "(?:[^"\\]|\\.)*"')  # the lock names its holder
 
 
 @cache
@@ -227,7 +230,7 @@ class Episode:
 
         def review(plan):
             """A stale read may hide from the plan what someone has just deleted."""
-            planned = {change.address for change in plan.changes}
+            planned = {change.address for change in plan.changes if change.action != "update"}
             operation.creations = [pair for pair in creations if ".".join(pair) in planned]
             return True
 
@@ -303,6 +306,15 @@ class Episode:
 
 def _is_within_keep(message):
     return "stays active" in message
+
+
+def trace_of(seed):
+    """A digest of every write of an episode: when, what, and how AWS answered."""
+    failure = failure_of(seed)[1]
+    writes = [(w.time, w.operation, w.params, w.error) for w in _shared_sandbox().writes(ENGINE)]
+    text = json.dumps(writes, sort_keys=True, default=str)
+    text = _OF_THIS_PROCESS.sub("", text)
+    return f"{seed} {len(writes)} writes {hashlib.sha256(text.encode()).hexdigest()[:16]} {failure or 'ok'}"
 
 
 def failure_of(seed, **options):

@@ -5,7 +5,7 @@ from dataclasses import replace
 from datetime import timedelta
 from typing import NamedTuple
 
-from batchwright.aws import client, execution_scan, job_scan, lock, machine_scan, scans
+from batchwright.aws import client, execution_scan, job_scan, lock, machine_scan, scans, writes
 from batchwright.engine import history
 from batchwright.planning import (
     context,
@@ -116,7 +116,10 @@ GUARDS = {
     ),
     "callers keep a queue": Guard(Invariant.CALLERS_SURVIVE, returning(holders.Holders, "of_queue", [])),
     "executions keep a machine": Guard(
-        Invariant.CALLERS_SURVIVE, returning(holders.Holders, "of_machine", [])
+        Invariant.CALLERS_SURVIVE,
+        together(
+            returning(holders.Holders, "of_machine", []), returning(writes, "has_running_execution", False)
+        ),
     ),
     "callers keep a version": Guard(Invariant.VERSION_HELD, returning(holders.Holders, "of_version", [])),
     "only our versions are retired": Guard(
