@@ -10,17 +10,17 @@ from typing import TYPE_CHECKING, Any
 from batchwright._version import __version__
 
 if TYPE_CHECKING:
-    from batchwright.engine.access.verify import Check, Verification
-    from batchwright.engine.deployment import Deployment
-    from batchwright.engine.history import History, Revision
-    from batchwright.engine.importing.operation import Imported
-    from batchwright.engine.jobs.following import Job, LogLine
-    from batchwright.engine.jobs.overrides import Overrides
-    from batchwright.engine.results import Event, Note, Plan, Result
-    from batchwright.engine.status import Health, Status
-    from batchwright.planning.tasks import Change
-    from batchwright.resources.compare import Difference
-    from batchwright.resources.problems import BatchwrightError, Problem
+    from batchwright.model.compare import Difference
+    from batchwright.model.problems import BatchwrightError, Problem
+    from batchwright.model.tasks import Change
+    from batchwright.operations.access.verify import Check, Verification
+    from batchwright.operations.deployment import Deployment
+    from batchwright.operations.history import History, Revision
+    from batchwright.operations.importing.operation import Imported
+    from batchwright.operations.jobs.following import Job, LogLine
+    from batchwright.operations.jobs.overrides import Overrides
+    from batchwright.operations.status import Health, Status
+    from batchwright.runner.results import Event, Note, Plan, Result
 
 __all__ = [
     "BatchwrightError",
@@ -47,17 +47,17 @@ __all__ = [
 
 # Imported on first use: `--help` and `--version` must not load botocore.
 _HOMES = {
-    "engine.deployment": ("Deployment",),
-    "engine.jobs.following": ("Job", "LogLine"),
-    "engine.history": ("History", "Revision"),
-    "engine.importing.operation": ("Imported",),
-    "engine.jobs.overrides": ("Overrides",),
-    "engine.results": ("Event", "Note", "Plan", "Result"),
-    "engine.status": ("Health", "Status"),
-    "engine.access.verify": ("Check", "Verification"),
-    "planning.tasks": ("Change",),
-    "resources.compare": ("Difference",),
-    "resources.problems": ("BatchwrightError", "Problem"),
+    "operations.deployment": ("Deployment",),
+    "operations.jobs.following": ("Job", "LogLine"),
+    "operations.history": ("History", "Revision"),
+    "operations.importing.operation": ("Imported",),
+    "operations.jobs.overrides": ("Overrides",),
+    "runner.results": ("Event", "Note", "Plan", "Result"),
+    "operations.status": ("Health", "Status"),
+    "operations.access.verify": ("Check", "Verification"),
+    "model.tasks": ("Change",),
+    "model.compare": ("Difference",),
+    "model.problems": ("BatchwrightError", "Problem"),
 }
 
 

@@ -6,10 +6,10 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
+from batchwright.check.online import check_offline
+from batchwright.check.plans.files import read_plan
 from batchwright.cli.main import main
-from batchwright.engine.check import check_offline
-from batchwright.providers.plans.files import read_plan
-from batchwright.resources.problems import BatchwrightError
+from batchwright.model.problems import BatchwrightError
 from tests.check import plans, test_pulumi
 from tests.check.plans import (
     DEFINITION,

@@ -8,9 +8,9 @@ from datetime import timedelta
 import pytest
 
 from batchwright.cli.main import COMMANDS, main
-from batchwright.engine.single import PULUMI_STACK, TERRAFORM_STACK
-from batchwright.resources import tags
-from batchwright.resources.desired import Retention
+from batchwright.model import tags
+from batchwright.model.desired import Retention
+from batchwright.plugins.single import PULUMI_STACK, TERRAFORM_STACK
 from batchwright.sandbox import AwsError
 from tests.world import AT_ONCE, definition, pipeline
 

@@ -12,7 +12,7 @@ from pathlib import Path
 from random import Random
 
 from batchwright import BatchwrightError, Deployment
-from batchwright.resources.durations import parse_duration
+from batchwright.model.durations import parse_duration
 from batchwright.sandbox import ManualClock, Sandbox
 from tests.simulation import stacks
 from tests.simulation.account import STACK

@@ -6,29 +6,27 @@ from datetime import timedelta
 from typing import NamedTuple
 
 from batchwright.aws import client, execution_scan, job_scan, lock, machine_scan, scans, writes
-from batchwright.engine import history
-from batchwright.planning import (
+from batchwright.kinds.compute_environment import departures, drains, fleet, wiring
+from batchwright.kinds.compute_environment import plan as environments
+from batchwright.kinds.compute_environment import request as compute_environment
+from batchwright.kinds.job_definition import retention
+from batchwright.kinds.launch_template import retention as template_retention
+from batchwright.kinds.state_machine import retention as machine_retention
+from batchwright.lifecycle import (
     context,
-    departures,
-    drains,
-    environments,
     evidence,
-    fleet,
     holders,
-    machine_retention,
     make_before_break,
     ownership,
     read_back,
     removals,
-    retention,
-    template_retention,
-    wiring,
 )
-from batchwright.planning.tasks import Step
-from batchwright.resources import compute_environment, tags
-from batchwright.resources.desired import Source
-from batchwright.resources.mentions import NOTHING
-from batchwright.resources.values import Kind
+from batchwright.model import tags
+from batchwright.model.desired import Source
+from batchwright.model.mentions import NOTHING
+from batchwright.model.tasks import Step
+from batchwright.model.values import Kind
+from batchwright.operations import history
 from tests.simulation.invariants import Invariant
 
 

@@ -5,9 +5,9 @@ from datetime import timedelta
 
 from batchwright import Deployment, Event, Plan, Result
 from batchwright.aws.client import Aws
-from batchwright.engine.single import SingleResources, Spec
-from batchwright.resources.values import Kind, resolve
-from batchwright.stack.load import load_stack
+from batchwright.model.values import Kind, resolve
+from batchwright.plugins.single import SingleResources, Spec
+from batchwright.stackfile.load import load_stack
 
 PROVIDER_STACK = "provider:sim"
 

@@ -20,9 +20,9 @@ from batchwright._version import __version__
 from batchwright.aws.clock import Clock, SystemClock
 from batchwright.aws.errors import AwsError, iam_action, translate
 from batchwright.aws.pacing import Allowance, Pacer, allowances
-from batchwright.resources import models
-from batchwright.resources.problems import Problem, Stopped
-from batchwright.resources.values import Json
+from batchwright.model import service_models as models
+from batchwright.model.problems import Problem, Stopped
+from batchwright.model.values import Json
 
 __all__ = ["Aws", "AwsError", "chunks"]
 

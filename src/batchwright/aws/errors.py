@@ -2,7 +2,7 @@
 
 from botocore import exceptions
 
-from batchwright.resources.problems import BatchwrightError, Problem
+from batchwright.model.problems import BatchwrightError, Problem
 
 _THROTTLED = {
     "TooManyRequestsException",

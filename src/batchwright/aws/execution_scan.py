@@ -8,11 +8,11 @@ from datetime import datetime, timedelta
 from itertools import takewhile
 
 from batchwright.aws.client import Aws, AwsError
-from batchwright.planning.context import LAG
-from batchwright.planning.observed import Holder
-from batchwright.resources.desired import Source
-from batchwright.resources.mentions import Mentions, mentions, with_input
-from batchwright.resources.values import Json
+from batchwright.lifecycle.context import LAG
+from batchwright.model.desired import Source
+from batchwright.model.mentions import Mentions, mentions, with_input
+from batchwright.model.observed import Holder
+from batchwright.model.values import Json
 
 _REDRIVABLE = ("FAILED", "TIMED_OUT", "ABORTED")
 _REDRIVABLE_FOR = timedelta(days=14)  # (SF5)

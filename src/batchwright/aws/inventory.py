@@ -5,8 +5,8 @@ from collections.abc import Collection
 
 from batchwright.aws import readers
 from batchwright.aws.client import Aws
-from batchwright.resources.live import Live
-from batchwright.resources.values import Kind
+from batchwright.model.live import Live
+from batchwright.model.values import Kind
 
 _FEW = 20  # names, beyond which one listing is likely to be cheaper than asking for each (JD16)
 # AWS refuses any other name, where it would only find nothing for these (JD14, SF13).

@@ -8,12 +8,12 @@ from itertools import islice
 
 from batchwright.aws.client import Aws, AwsError, chunks
 from batchwright.aws.meter import Meter
-from batchwright.planning.observed import Job
-from batchwright.resources.kinds import name_in
-from batchwright.resources.live import Live
-from batchwright.resources.mentions import Mentions, mentions_of_job
-from batchwright.resources.problems import Problem
-from batchwright.resources.values import Json
+from batchwright.kinds.registry import name_in
+from batchwright.model.live import Live
+from batchwright.model.mentions import Mentions, mentions_of_job
+from batchwright.model.observed import Job
+from batchwright.model.problems import Problem
+from batchwright.model.values import Json
 
 # In lifecycle order, so that a job that moves on between two calls is met again (JQ13).
 _UNFINISHED = ("SUBMITTED", "PENDING", "RUNNABLE", "STARTING", "RUNNING")

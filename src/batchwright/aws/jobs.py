@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Sequence
 
 from batchwright.aws.client import Aws, AwsError, chunks
-from batchwright.resources.problems import BatchwrightError, Problem
-from batchwright.resources.values import Json
+from batchwright.model.problems import BatchwrightError, Problem
+from batchwright.model.values import Json
 
 _LOOKS_FOR_A_LOST_JOB = 4
 

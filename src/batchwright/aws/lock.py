@@ -11,9 +11,9 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 from batchwright.aws.client import Aws, AwsError
-from batchwright.resources import tags
-from batchwright.resources.problems import BatchwrightError, Problem, Stopped
-from batchwright.resources.values import Json
+from batchwright.model import tags
+from batchwright.model.problems import BatchwrightError, Problem, Stopped
+from batchwright.model.values import Json
 
 _LEASE = timedelta(minutes=5)
 _RENEW_AFTER = timedelta(minutes=1)

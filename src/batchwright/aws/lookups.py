@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from botocore.exceptions import BotoCoreError
 
 from batchwright.aws.client import Aws, AwsError
-from batchwright.resources.problems import BatchwrightError, Problem
+from batchwright.model.problems import BatchwrightError, Problem
 
 _NOT_FOUND = {"ParameterNotFound", "ParameterVersionNotFound", "NoSuchKey", "NoSuchBucket"}
 _BAD_REQUEST = ("Validation", "InvalidKeyId", "InvalidBucketName", "InvalidObjectState", "KMS")

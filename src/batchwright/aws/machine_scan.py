@@ -9,15 +9,15 @@ from typing import NamedTuple
 from batchwright.aws.client import Aws, AwsError
 from batchwright.aws.execution_scan import Executions, ExecutionScan, version_number
 from batchwright.aws.meter import Meter
-from batchwright.planning.context import LAG
-from batchwright.planning.observed import Holder, Version, VersionsOf
-from batchwright.planning.words import listed
-from batchwright.resources import state_machine
-from batchwright.resources.desired import Source
-from batchwright.resources.live import Live
-from batchwright.resources.mentions import Mentions, mentions
-from batchwright.resources.problems import Problem
-from batchwright.resources.values import Json
+from batchwright.kinds.state_machine import request as state_machine
+from batchwright.lifecycle.context import LAG
+from batchwright.model.desired import Source
+from batchwright.model.live import Live
+from batchwright.model.mentions import Mentions, mentions
+from batchwright.model.observed import Holder, Version, VersionsOf
+from batchwright.model.problems import Problem
+from batchwright.model.values import Json
+from batchwright.model.words import listed
 
 # Three calls, of which AWS allows few (SF16). So this many machines can be scanned thrice within one burst.
 _COST_OF_A_MACHINE = 6

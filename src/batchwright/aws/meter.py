@@ -7,7 +7,7 @@ from datetime import timedelta
 from typing import Self, TypeVar
 
 from batchwright.aws.client import Aws
-from batchwright.resources.durations import format_duration
+from batchwright.model.durations import format_duration
 
 _T = TypeVar("_T")
 _R = TypeVar("_R")

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from batchwright.aws.client import Aws, AwsError
-from batchwright.resources.values import Json
+from batchwright.model.values import Json
 
 
 def _first(read: Callable[[], list[Json]]) -> Json | None:

@@ -7,12 +7,12 @@ from dataclasses import replace
 from datetime import timedelta
 
 from batchwright.aws.client import Aws, AwsError, chunks
-from batchwright.planning.observed import Motion, Observed, Reads
-from batchwright.resources import tags
-from batchwright.resources.kinds import KINDS, name_in
-from batchwright.resources.live import Live
-from batchwright.resources.problems import Problem
-from batchwright.resources.values import Json, Kind
+from batchwright.kinds.registry import KINDS, name_in
+from batchwright.model import tags
+from batchwright.model.live import Live
+from batchwright.model.observed import Motion, Observed, Reads
+from batchwright.model.problems import Problem
+from batchwright.model.values import Json, Kind
 
 _PAGE = 100
 _TAGGING_LAG = timedelta(minutes=5)

@@ -4,9 +4,9 @@ import re
 from datetime import timedelta
 
 from batchwright.aws.errors import AwsError
-from batchwright.resources.compare import flatten
-from batchwright.resources.problems import Problem
-from batchwright.resources.values import Json
+from batchwright.model.compare import flatten
+from batchwright.model.problems import Problem
+from batchwright.model.values import Json
 
 IAM_PROPAGATES_WITHIN = timedelta(minutes=2)
 

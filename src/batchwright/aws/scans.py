@@ -11,12 +11,12 @@ from batchwright.aws.client import Aws, AwsError
 from batchwright.aws.machine_scan import MachineScanner, list_machines
 from batchwright.aws.meter import Budget, Meter, TooCostly
 from batchwright.aws.trigger_scan import TRIGGERS, TriggerScanner, list_triggers
-from batchwright.planning.context import LAG
-from batchwright.planning.observed import STANDING_CALLERS, Holder, Job, Need, Scan, TemplateUse, VersionsOf
-from batchwright.resources.desired import Retention, Source
-from batchwright.resources.live import Live
-from batchwright.resources.mentions import NOTHING, Mentions, mentions_of_definition
-from batchwright.resources.problems import Problem
+from batchwright.lifecycle.context import LAG
+from batchwright.model.desired import Retention, Source
+from batchwright.model.live import Live
+from batchwright.model.mentions import NOTHING, Mentions, mentions_of_definition
+from batchwright.model.observed import STANDING_CALLERS, Holder, Job, Need, Scan, TemplateUse, VersionsOf
+from batchwright.model.problems import Problem
 
 _T = TypeVar("_T")
 _MACHINES = frozenset({Source.STATE_MACHINES, Source.VERSIONS, Source.EXECUTIONS})

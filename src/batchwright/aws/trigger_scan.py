@@ -5,11 +5,11 @@ from datetime import datetime
 
 from batchwright.aws.client import Aws, AwsError
 from batchwright.aws.meter import Meter
-from batchwright.planning.context import LAG
-from batchwright.planning.observed import Holder
-from batchwright.resources.desired import Source
-from batchwright.resources.mentions import mentions
-from batchwright.resources.values import Json
+from batchwright.lifecycle.context import LAG
+from batchwright.model.desired import Source
+from batchwright.model.mentions import mentions
+from batchwright.model.observed import Holder
+from batchwright.model.values import Json
 
 TRIGGERS = (Source.RULES, Source.SCHEDULES, Source.PIPES)
 _MODIFIED = {Source.SCHEDULES: "LastModificationDate", Source.PIPES: "LastModifiedTime"}  # rules have none

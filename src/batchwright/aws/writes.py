@@ -7,11 +7,11 @@ from itertools import islice
 from batchwright.aws.client import Aws, AwsError
 from batchwright.aws.errors import iam_action
 from batchwright.aws.role_refusals import IAM_PROPAGATES_WITHIN, RoleNotReady, with_true_cause
-from batchwright.planning.tasks import TAG, UNTAG, Step
-from batchwright.resources.kinds import KINDS, name_in
-from batchwright.resources.problems import Problem
-from batchwright.resources.tags import stamped
-from batchwright.resources.values import Json, Kind
+from batchwright.kinds.registry import KINDS, name_in
+from batchwright.model.problems import Problem
+from batchwright.model.tags import stamped
+from batchwright.model.tasks import TAG, UNTAG, Step
+from batchwright.model.values import Json, Kind
 
 # Nearly every Batch refusal is a ClientException, so only the text tells them apart (ER3-ER14).
 _BUSY = (

@@ -2,7 +2,7 @@
 
 from importlib.util import find_spec
 
-from batchwright.resources.problems import BatchwrightError, Problem
+from batchwright.model.problems import BatchwrightError, Problem
 
 _MODULES = {
     "sandbox": ("moto", "flask", "flask_cors", "cbor2"),

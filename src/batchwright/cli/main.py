@@ -16,8 +16,8 @@ from click.shell_completion import CompletionItem
 
 from batchwright._version import __version__
 from batchwright.cli.output import print_json, print_problems
-from batchwright.resources.messages import nearest
-from batchwright.resources.problems import BatchwrightError, Problem, Stopped
+from batchwright.model.messages import nearest
+from batchwright.model.problems import BatchwrightError, Problem, Stopped
 
 
 class Entry(NamedTuple):

@@ -16,11 +16,11 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from batchwright.resources.durations import parse_duration
+from batchwright.model.durations import parse_duration
 
 if TYPE_CHECKING:
-    from batchwright.engine.deployment import Deployment
-    from batchwright.engine.results import OnEvent
+    from batchwright.operations.deployment import Deployment
+    from batchwright.runner.results import OnEvent
 
 DEFAULT_FILE = Path("batchwright.yaml")
 
@@ -38,7 +38,7 @@ class StackOptions:
     connection: Mapping[str, Any] = field(default_factory=dict)
 
     def deployment(self, on_event: "OnEvent | None" = None) -> "Deployment":
-        from batchwright.engine.deployment import Deployment
+        from batchwright.operations.deployment import Deployment
 
         return Deployment(
             self.file or DEFAULT_FILE,

@@ -13,10 +13,10 @@ from typing import Any, Literal, TextIO
 
 import click
 
-from batchwright.providers.spelling import camel
-from batchwright.resources.messages import spell_out
-from batchwright.resources.problems import BatchwrightError, Problem
-from batchwright.resources.values import Deferred, Unknown
+from batchwright.dialects.spelling import camel
+from batchwright.model.messages import spell_out
+from batchwright.model.problems import BatchwrightError, Problem
+from batchwright.model.values import Deferred, Unknown
 
 _MARKDOWN = re.compile(r"[\\`*\[\]<>|~&#$!]|(?<![^\W_])_|_(?![^\W_])|^[-+=]|(?<=\d)[.)](?= )")
 # GitHub turns these into mentions and links even after a backslash, but not inside code.

@@ -8,6 +8,6 @@ def pulumi_provider() -> None:
         import batchwright.pulumi  # noqa: F401
     except ModuleNotFoundError as error:
         sys.exit(str(error))
-    from batchwright.pulumi._plugin.server import main
+    from batchwright.plugins.pulumi.server import main
 
     main(sys.argv[1:])

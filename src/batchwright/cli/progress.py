@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Self
 
 from batchwright import Event
 from batchwright.cli.output import is_terminal, print_lines, safe, styled
-from batchwright.resources.durations import format_duration
+from batchwright.model.durations import format_duration
 
 if TYPE_CHECKING:
     from rich.console import RenderableType

@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 
-from batchwright.resources.problems import BatchwrightError, Problem
+from batchwright.model.problems import BatchwrightError, Problem
 from batchwright.sandbox import Sandbox, serve
 
 _AWS_SETTINGS = ("AWS_", "AMAZON_", "BOTO_", "EC2_ACCESS_KEY", "EC2_SECRET_KEY")

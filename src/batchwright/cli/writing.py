@@ -14,7 +14,7 @@ from batchwright.cli.progress import Progress
 from batchwright.cli.signals import on_stop_signals
 from batchwright.cli.views.plan import chores_due, plan_lines
 from batchwright.cli.views.result import result_lines
-from batchwright.engine.results import Review
+from batchwright.runner.results import Review
 
 if TYPE_CHECKING:
     from batchwright import Deployment

@@ -9,11 +9,11 @@ from typing import Any, ClassVar, Self
 import pulumi
 from pulumi import Input, Output, ResourceOptions
 
-from batchwright.providers.argument_table import ARGUMENTS, Argument
-from batchwright.providers.arguments import PULUMI
-from batchwright.pulumi._package import TOKENS
+from batchwright.dialects.argument_table import ARGUMENTS, Argument
+from batchwright.dialects.arguments import PULUMI
+from batchwright.dialects.pulumi_package import TOKENS
+from batchwright.model.values import Kind
 from batchwright.pulumi._provider import provider_for
-from batchwright.resources.values import Kind
 
 _FIRST_STEP = re.compile(r"(\w+)((?:\[[\d*]+\])*)(\.?)(.*)", re.DOTALL)
 

@@ -13,7 +13,7 @@ import pulumi
 from pulumi import Input, Output, ResourceOptions
 from pulumi.runtime.config import get_config, is_config_secret
 
-from batchwright.pulumi._package import PACKAGE, SETTINGS, SHARED_WITH_AWS
+from batchwright.dialects.pulumi_package import PACKAGE, SETTINGS, SHARED_WITH_AWS
 
 # Part of a URN in users' state: never rename it.
 _SHARED_NAME = "batchwright-stack-config"

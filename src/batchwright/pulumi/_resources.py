@@ -5,8 +5,8 @@ from typing import Any, TypeAlias
 
 from pulumi import Input, Output, ResourceOptions
 
+from batchwright.model.values import Kind
 from batchwright.pulumi._base import BatchResource
-from batchwright.resources.values import Kind
 
 Block: TypeAlias = Input[Mapping[str, Any]]
 Blocks: TypeAlias = Input[Sequence[Block]]

@@ -25,11 +25,11 @@ def check(file: str, offline: bool, stack: StackOptions, output: str) -> int:
     The region is each resource's own, unless --region is given. Exits 2 on a hazard, 0 on none,
     and 1 on an error or when there is none in what could be read.
     """
+    from batchwright.check.online import check_offline, check_online
+    from batchwright.check.plans.files import read_plan
     from batchwright.cli.progress import Progress
     from batchwright.cli.views.verdict import verdict_lines, verdict_markdown
-    from batchwright.engine.check import check_offline, check_online
-    from batchwright.engine.results import scan_event
-    from batchwright.providers.plans.files import read_plan
+    from batchwright.runner.results import scan_event
 
     plan = read_plan(sys.stdin.buffer if file == "-" else Path(file))
     if offline:

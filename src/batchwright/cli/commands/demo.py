@@ -21,7 +21,7 @@ from batchwright.cli.options import output_option
 from batchwright.cli.output import print_json, print_lines, styled
 from batchwright.cli.sandboxing import environment_with, serving
 from batchwright.cli.signals import interrupt, on_stop_signals
-from batchwright.resources.problems import BatchwrightError, Problem
+from batchwright.model.problems import BatchwrightError, Problem
 from batchwright.sandbox import ManualClock, Sandbox
 
 RELEASE = ("--var", "image=busybox:1.37", "--var", "imagePull=prefer-cached")

@@ -8,7 +8,7 @@ from batchwright.cli.options import StackOptions, output_option, stack_options
 from batchwright.cli.output import print_json
 
 if TYPE_CHECKING:
-    from batchwright.engine.access.permissions import Purpose
+    from batchwright.operations.access.permissions import Purpose
 
 
 @click.command("iam-policy")

@@ -15,7 +15,7 @@ from batchwright.cli.options import output_option
 from batchwright.cli.output import print_json, print_lines, safe
 from batchwright.cli.sandboxing import environment_with, inherited_settings, serving
 from batchwright.cli.signals import interrupt, on_stop_signals
-from batchwright.resources.problems import BatchwrightError, Problem
+from batchwright.model.problems import BatchwrightError, Problem
 from batchwright.sandbox import Sandbox
 
 

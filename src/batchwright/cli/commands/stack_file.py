@@ -31,6 +31,6 @@ def render(stack: StackOptions, output: str) -> None:
 @output_option()
 def schema(output: str) -> None:
     """Print the stack file's JSON Schema, for editors. Always JSON."""
-    from batchwright.stack.schema import json_schema
+    from batchwright.stackfile.schema import json_schema
 
     print_json(json_schema())

@@ -8,8 +8,8 @@ from batchwright._version import __version__
 from batchwright.cli.extras import require_extra
 from batchwright.cli.options import output_option
 from batchwright.cli.output import print_json, print_lines, safe
-from batchwright.resources.problems import BatchwrightError, Problem
-from batchwright.terraform import install as mirrors
+from batchwright.model.problems import BatchwrightError, Problem
+from batchwright.plugins.terraform import install as mirrors
 
 
 @click.group()
@@ -54,6 +54,6 @@ def serve(version: str) -> None:
     except BatchwrightError as error:
         print_lines([safe(error)])  # Terraform shows only stdout
         raise
-    from batchwright.terraform.server import serve_until_done
+    from batchwright.plugins.terraform.server import serve_until_done
 
     serve_until_done()

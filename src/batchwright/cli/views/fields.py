@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 
 from batchwright import Change, Difference
 from batchwright.cli.views.words import count
-from batchwright.resources.masking import MASK
-from batchwright.resources.values import Deferred, Ref, Unknown
+from batchwright.model.masking import MASK
+from batchwright.model.values import Deferred, Ref, Unknown
 
 _WIDTH = 96
 _CONTEXT = 2

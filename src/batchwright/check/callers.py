@@ -1,0 +1,100 @@
+"""The resources of a plan that name a job definition or a queue, before it and after it."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from batchwright.check.planned import Action, PlannedChange, Role, Side, ToolPlan
+from batchwright.model.desired import Source
+from batchwright.model.mentions import Mentions, mentions, mentions_of_definition
+from batchwright.model.observed import Holder
+from batchwright.model.values import is_known, leaves
+
+REVISION_ARN = re.compile(r"job-definition/([A-Za-z0-9_-]+):(\d{1,9})(?!\d)")
+
+_SOURCES = {
+    Role.MACHINE: Source.STATE_MACHINES,
+    Role.RULE_TARGET: Source.RULES,
+    Role.SCHEDULE: Source.SCHEDULES,
+    Role.PIPE: Source.PIPES,
+}
+
+
+@dataclass(frozen=True, eq=False)
+class Caller:
+    """An unknown value mentions nothing: it is worked out during the apply, from the new revisions."""
+
+    change: PlannedChange
+    before: Mentions
+    after: Mentions
+
+    @property
+    def is_machine(self) -> bool:
+        return self.change.role is Role.MACHINE
+
+    @property
+    def is_express(self) -> bool:
+        return self.change.before is not None and self.change.before.attributes.get("type") == "EXPRESS"
+
+    @property
+    def is_hidden(self) -> bool:
+        """What it names now is a secret that the file leaves out."""
+        before = self.change.before
+        return self.change.role in _SOURCES and before is not None and not is_known(before.request)
+
+
+class Callers:
+    def __init__(self, plan: ToolPlan) -> None:
+        self.all = [
+            Caller(change, _mentioned(change, change.before), _mentioned(change, change.after))
+            for change in plan.changes
+        ]
+        self.hidden = [caller for caller in self.all if caller.is_hidden]
+        self._by_definition: defaultdict[str, list[Caller]] = defaultdict(list)
+        self._by_identity: defaultdict[tuple[Source | None, str | None], list[Caller]] = defaultdict(list)
+        for caller in self.all:
+            sides = (caller.before, caller.after)
+            for name in {n for side in sides for n in (*side.definitions, *(pin for pin, _ in side.pins))}:
+                self._by_definition[name].append(caller)
+            if caller.change.role in _SOURCES:
+                self._by_identity[_SOURCES[caller.change.role], caller.change.old_name].append(caller)
+            elif caller.change.role is Role.JOB_DEFINITION:
+                self._by_identity[None, caller.change.old_name].append(caller)
+
+    def naming(self, name: str, near: PlannedChange) -> list[Caller]:
+        found = self._by_definition.get(name, [])
+        return [c for c in found if c.change is not near and c.change.location.may_be(near.location)]
+
+    def outside(
+        self, holders: Iterable[Holder], judged: Iterable[Caller], near: PlannedChange
+    ) -> list[Holder]:
+        """Without those that the plan deletes, or rewrites unseen, or that were `judged` from the file."""
+        known = set(judged)
+
+        def planned(source: Source | None, name: str) -> list[Caller]:
+            found = self._by_identity.get((source, name), [])
+            return [caller for caller in found if caller.change.location.may_be(near.location)]
+
+        def is_settled(holder: Holder) -> bool:
+            if holder.source is None and holder.revision:  # the plan has only a definition's current revision
+                found = planned(None, holder.revision[0])
+                return any(caller in known or caller.change.action is not Action.KEEP for caller in found)
+            return any(c.change.deletes for c in planned(Source.STATE_MACHINES, holder.machine)) or any(
+                caller in known or (caller.is_hidden and caller.change.action is not Action.KEEP)
+                for caller in planned(holder.source, holder.name)
+            )
+
+        return [holder for holder in holders if not is_settled(holder)]
+
+
+def _mentioned(change: PlannedChange, side: Side | None) -> Mentions:
+    if side is None:
+        return Mentions()
+    if change.role in _SOURCES:
+        return mentions(side.request)
+    if change.role is Role.JOB_DEFINITION:
+        return mentions_of_definition(side.name or "", side.request)
+    # Elsewhere `name:1` is more likely an image, so only an ARN counts.
+    text = "\n".join(leaf for leaf in leaves(side.request) if isinstance(leaf, str))
+    return Mentions(pins=frozenset((name, int(number)) for name, number in REVISION_ARN.findall(text)))

@@ -1,0 +1,133 @@
+"""Environments that are deleted, replaced or rebuilt under their queues and jobs (CE16, CE24, CE25)."""
+
+from collections.abc import Iterator, Sequence
+
+from batchwright.check.evidence import Evidence, Sight, is_certain, job_labels
+from batchwright.check.findings import Finding, Level, Rule, hazard_if
+from batchwright.check.planned import Action, PlannedChange, Role, Side, Tool, ToolPlan
+from batchwright.check.remedies import PROVIDER_LONGEST_TIMEOUT_MINUTES, Remedy
+from batchwright.check.templates import rebuilds_instances
+from batchwright.kinds.job_queue import request as job_queue
+from batchwright.kinds.registry import name_in
+from batchwright.model.observed import Job
+from batchwright.model.values import Unknown
+from batchwright.model.words import count, listed
+
+_DEFAULT_TIMEOUT_MINUTES = 30  # (CE16)
+
+
+def findings(plan: ToolPlan, evidence: Evidence) -> Iterator[Finding]:
+    for change in plan.judged(Role.ENVIRONMENT):
+        if (name := change.old_name) is None:
+            continue
+        if change.deletes:
+            yield from _deleted(plan, change, name, evidence.look(change, fleet=True))
+        elif rebuilds_instances(plan, change):
+            yield from _rebuilt(plan, change, name, evidence.look(change, fleet=True))
+
+
+def _members(queue: Side | None) -> set[str]:
+    order = queue.request.get(job_queue.ORDER) if queue else None
+    entries = [entry for entry in order if isinstance(entry, dict)] if isinstance(order, list) else []
+    return {name_in(given) for entry in entries if isinstance(given := entry.get("computeEnvironment"), str)}
+
+
+def _deleted(plan: ToolPlan, change: PlannedChange, name: str, sight: Sight | None) -> Iterator[Finding]:
+    verb = "deleted" if change.action is Action.DELETE else "replaced"
+    if change.action is Action.CREATE_THEN_DELETE and change.new_name == name:
+        cause = f"Its replacement is created first, under the same name, {name}. AWS will refuse that."
+        yield Finding(
+            Level.HAZARD, Rule.NAME_CLASH, change.address, cause, Remedy.REPLACE_SAFELY.spelled(plan)
+        )
+        return
+    planned = plan.of(Role.QUEUE, change)
+    queues = [queue for queue in planned if name in _members(queue.before)]
+    blocking = [queue.address for queue in queues if _is_attached_at_delete(plan, queue, change, name)]
+    if sight and (live := sight.environment(name)):
+        judged = {queue.old_name for queue in queues} | {q.old_name for q in planned if q.deletes}
+        blocking += [f"job queue {q.name}" for q in sight.fleet.queues_of(live) if q.name not in judged]
+    jobs = sight.jobs_on(name) if sight else []
+    if blocking:
+        cause = (
+            f"{name} is {verb} while {count(len(blocking), 'queue')} still "
+            f"{'uses' if len(blocking) == 1 else 'use'} it. The provider disables it, AWS refuses the delete "
+            '("found existing JobQueue relationship"), and it is left disabled, starting no jobs.'
+        )
+        remedy = _how_to_remove(plan, change, name)
+        yield Finding(Level.HAZARD, Rule.ENVIRONMENT_UNDER_QUEUE, change.address, cause, remedy, blocking)
+    is_open = change.before is not None and change.before.request.get("state") != "DISABLED"
+    if jobs:
+        cause = f"{name} is {verb} under {count(len(jobs), 'running job')}. AWS does not wait for them."
+    elif not blocking and not is_certain(sight):
+        cause = f"{name} is {verb} without waiting for its jobs. Any that are running will fail."
+    else:
+        return
+    level, remedy = hazard_if(jobs or (queues and is_open)), Remedy.DRAIN_ENVIRONMENT.spelled(plan)
+    yield Finding(level, Rule.ENVIRONMENT_UNDER_JOBS, change.address, cause, remedy, job_labels(jobs))
+
+
+def _is_attached_at_delete(plan: ToolPlan, queue: PlannedChange, change: PlannedChange, name: str) -> bool:
+    """Terraform deletes a resource before it updates what depended on it; Pulumi deletes last."""
+    deletes_last = change.action is Action.CREATE_THEN_DELETE or (
+        change.action is Action.DELETE and (plan.tool is Tool.PULUMI or change.is_leftover)
+    )
+    if queue.deletes:
+        return False
+    return name in _members(queue.after) or not deletes_last
+
+
+def _how_to_remove(plan: ToolPlan, change: PlannedChange, name: str) -> str:
+    if change.action is not Action.DELETE:
+        return Remedy.REPLACE_SAFELY.spelled(plan)
+    heir = next((e for e in plan.of(Role.ENVIRONMENT, change) if e.creates and e.new_name == name), None)
+    return (Remedy.MOVE if heir else Remedy.DETACH_FIRST).spelled(plan, heir)
+
+
+def _rebuilt(plan: ToolPlan, change: PlannedChange, name: str, sight: Sight | None) -> Iterator[Finding]:
+    jobs = sight.jobs_on(name) if sight else []
+    if not jobs and is_certain(sight):
+        return
+    minutes = _minutes_allowed(change)
+    limits = _job_limits(plan, change, jobs)
+    if minutes is None:
+        fate, is_enough = "once a timeout that is not known yet has passed", False
+    elif minutes == 0:
+        fate, is_enough = "at once", False
+    else:
+        fate = f"after {count(minutes, 'minute')}"
+        too_long = any(limit is not None and limit > minutes * 60 for limit in limits)
+        # For jobs without a limit, a timeout that somebody raised is taken at its word, until some are seen.
+        is_chosen = (
+            minutes >= PROVIDER_LONGEST_TIMEOUT_MINUTES if jobs else minutes > _DEFAULT_TIMEOUT_MINUTES
+        )
+        is_enough = not too_long and (is_chosen or (bool(limits) and None not in limits))
+    victims = f"its {count(len(jobs), 'running job')}" if jobs else "any running job"
+    fields = listed(rebuilds_instances(plan, change))
+    cause = f"Changing {fields} replaces the instances of {name}, which ends {victims} {fate}."
+    remedy = Remedy.LENGTHEN_TIMEOUT.spelled(plan)
+    yield Finding(
+        hazard_if(not is_enough), Rule.UPDATE_ENDS_JOBS, change.address, cause, remedy, job_labels(jobs)
+    )
+
+
+def _minutes_allowed(change: PlannedChange) -> int | None:
+    policy = (change.after.request.get("updatePolicy") if change.after else None) or {}
+    if not isinstance(policy, dict) or isinstance(policy.get("terminateJobsOnUpdate"), Unknown):
+        return None
+    if policy.get("terminateJobsOnUpdate"):
+        return 0
+    minutes = policy.get("jobExecutionTimeoutMinutes") or _DEFAULT_TIMEOUT_MINUTES
+    return minutes if isinstance(minutes, int) else None
+
+
+def _job_limits(plan: ToolPlan, change: PlannedChange, jobs: Sequence[Job]) -> list[int | None]:
+    """The seconds that each running job may take; with none seen, those of the plan's EC2 definitions."""
+    limits: dict[str | None, int | None] = {}
+    for definition in plan.of(Role.JOB_DEFINITION, change):
+        if definition.before and definition.before.request.get("platformCapabilities") != ["FARGATE"]:
+            timeout = definition.before.request.get("timeout")
+            seconds = timeout.get("attemptDurationSeconds") if isinstance(timeout, dict) else None
+            limits[definition.old_name] = seconds if isinstance(seconds, int) and seconds else None
+    if not jobs:
+        return list(limits.values())
+    return [limits.get(job.definition[0]) if job.definition else None for job in jobs]

@@ -1,0 +1,71 @@
+"""What AWS holds, as far as it has been read. The rules ask, and a second pass has the answers."""
+
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass, field
+
+from batchwright.check.planned import Location, PlannedChange
+from batchwright.kinds.compute_environment.fleet import Fleet
+from batchwright.lifecycle.holders import Holders
+from batchwright.model.desired import Source
+from batchwright.model.live import Live
+from batchwright.model.observed import Holder, Job, Scan
+from batchwright.model.words import holder_text
+
+
+@dataclass
+class Questions:
+    sources: set[Source] = field(default_factory=set)
+    fleet: bool = False  # the environments, the queues, and where each job is
+
+
+class Sight:
+    """One account and region. Unless it is `complete`, what is absent from it may still exist."""
+
+    def __init__(self, scan: Scan, fleet: Fleet, complete: bool) -> None:
+        self.scan = scan
+        self.fleet = fleet
+        self.complete = complete
+        self.holders = Holders(scan)
+        self.computing = [h for h in self.holders.may_compute_definition(fleet.context.now) if h.running]
+
+    def environment(self, name: str) -> Live | None:
+        return self.fleet.environments.get(name)
+
+    def jobs_on(self, name: str) -> list[Job]:
+        live = self.environment(name)
+        return self.fleet.jobs_on(live) if live else []
+
+
+class Evidence:
+    def __init__(self, sights: Mapping[Location, Sight] | None = None) -> None:
+        self._sights = sights or {}
+        self.questions: dict[Location, Questions] = {}
+
+    def look(
+        self, change: PlannedChange, sources: Collection[Source] = (), *, fleet: bool = False
+    ) -> Sight | None:
+        """None where AWS has not been read."""
+        asked = self.questions.setdefault(change.location, Questions())
+        asked.sources.update(sources)
+        asked.fleet |= fleet
+        return self._sights.get(change.location)
+
+
+def is_certain(sight: Sight | None) -> bool:
+    return sight is not None and sight.complete
+
+
+def is_sure_to_break(holder: Holder) -> bool:
+    """Work under way is. Not what has only a bare word, nor what nobody may ever start or redrive again."""
+    is_dormant = holder.source is Source.VERSIONS or (
+        holder.source is Source.EXECUTIONS and not holder.running
+    )
+    return holder.running or not (holder.word or is_dormant)
+
+
+def job_labels(jobs: Iterable[Job]) -> list[str]:
+    return [f"{'running' if job.running else 'waiting'} job {job.label}" for job in jobs]
+
+
+def holder_labels(holders: Iterable[Holder]) -> list[str]:
+    return list(dict.fromkeys(map(holder_text, holders)))

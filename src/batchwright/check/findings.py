@@ -1,0 +1,60 @@
+"""What a check reports."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from enum import StrEnum
+
+from batchwright.check.planned import Tool
+from batchwright.model.problems import Problem
+
+
+class Level(StrEnum):
+    HAZARD = "hazard"
+    NOTE = "note"
+
+
+class Rule(StrEnum):
+    REVISION_DEREGISTERED = "revision-deregistered"
+    STALE_REVISION = "stale-revision"
+    EMPTY_BLOCK = "empty-block"
+    TEMPLATE_NOT_APPLIED = "template-not-applied"
+    ENVIRONMENT_UNDER_QUEUE = "environment-under-queue"
+    ENVIRONMENT_UNDER_JOBS = "environment-under-jobs"
+    UPDATE_ENDS_JOBS = "update-ends-jobs"
+    QUEUE_DELETED = "queue-deleted"
+    MACHINE_DELETED = "state-machine-deleted"
+    NAME_CLASH = "name-clash"
+
+
+@dataclass(frozen=True)
+class Finding:
+    """`remedy` quotes addresses and no value, so that it never needs masking."""
+
+    level: Level
+    rule: Rule
+    address: str
+    cause: str
+    remedy: str
+    at_risk: Sequence[str] = ()
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """With `gaps`, something could not be read, and the lack of a hazard proves nothing."""
+
+    tool: Tool
+    findings: Sequence[Finding]
+    gaps: Sequence[Problem]
+    online: bool
+
+    @property
+    def hazards(self) -> list[Finding]:
+        return [finding for finding in self.findings if finding.level is Level.HAZARD]
+
+    @property
+    def notes(self) -> list[Finding]:
+        return [finding for finding in self.findings if finding.level is Level.NOTE]
+
+
+def hazard_if(condition: object) -> Level:
+    return Level.HAZARD if condition else Level.NOTE

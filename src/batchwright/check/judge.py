@@ -1,0 +1,51 @@
+"""Runs every rule."""
+
+from dataclasses import replace
+
+from batchwright.check import deletions, environments, revisions, templates
+from batchwright.check.callers import Callers
+from batchwright.check.evidence import Evidence
+from batchwright.check.findings import Finding, Level
+from batchwright.check.planned import Role, ToolPlan
+from batchwright.kinds.compute_environment.request import RESOURCES
+from batchwright.kinds.job_queue.request import ORDER
+from batchwright.model.masking import redact
+from batchwright.model.problems import Problem
+from batchwright.model.values import Unknown
+
+
+def blind_spots(plan: ToolPlan) -> list[Problem]:
+    """What the verdict depends on and the file does not show. What exists is never merely unknown."""
+    needed = {
+        Role.ENVIRONMENT: (RESOURCES, any(t.edited or t.deletes for t in plan.of(Role.TEMPLATE))),
+        Role.QUEUE: (ORDER, any(e.deletes for e in plan.judged(Role.ENVIRONMENT))),
+    }
+    remedy = "Check it by hand, or upgrade botocore if it uses a value that AWS has only just added."
+    return [
+        *plan.gaps,
+        *(
+            Problem(f"its {field} is a secret or cannot be read", remedy, change.address)
+            for role, (field, matters) in needed.items()
+            for change in plan.judged(role)
+            if change.before and isinstance(change.before.request.get(field), Unknown)
+            if matters or (role is Role.ENVIRONMENT and field in change.edited)
+        ),
+    ]
+
+
+def judge(plan: ToolPlan, evidence: Evidence) -> list[Finding]:
+    """Hazards first, then by address."""
+    callers = Callers(plan)
+    found = [
+        *revisions.findings(plan, callers, evidence),
+        *templates.findings(plan, evidence),
+        *environments.findings(plan, evidence),
+        *deletions.findings(plan, callers, evidence),
+    ]
+    addresses = {change.address for change in plan.changes}
+
+    def masked(finding: Finding) -> Finding:
+        at_risk = [item if item in addresses else redact(item, plan.secrets) for item in finding.at_risk]
+        return replace(finding, cause=redact(finding.cause, plan.secrets), at_risk=tuple(at_risk))
+
+    return sorted(map(masked, found), key=lambda finding: (finding.level is Level.NOTE, finding.address))

@@ -1,0 +1,104 @@
+"""Judges another tool's plan, with the engine's own scan of what is running. It only reads."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+from batchwright.check.evidence import Evidence, Questions, Sight
+from batchwright.check.findings import Verdict
+from batchwright.check.judge import blind_spots, judge
+from batchwright.check.planned import Location, ToolPlan
+from batchwright.kinds.compute_environment.fleet import Fleet
+from batchwright.lifecycle.context import Context, Memory, Options
+from batchwright.model.desired import Stack
+from batchwright.model.live import Live
+from batchwright.model.masking import redact_problem
+from batchwright.model.observed import Need, Observed, Scan
+from batchwright.model.problems import BatchwrightError, Problem
+from batchwright.model.values import Kind
+
+if TYPE_CHECKING:
+    from batchwright.aws.client import Aws
+
+_OR_OFFLINE = "Or pass --offline to judge the file alone."
+
+
+def check_offline(plan: ToolPlan) -> Verdict:
+    return Verdict(plan.tool, judge(plan, Evidence()), blind_spots(plan), online=False)
+
+
+def check_online(plan: ToolPlan, *, region: str | None = None, **connection: Any) -> Verdict:
+    """Each resource is looked for in its own region, unless `region` is given. `connection` is for `Aws`."""
+    from batchwright.aws.client import Aws
+
+    located = (change.location.region for change in plan.changes if change.location.region)
+    home = Aws(region=region or plan.region or next(located, None), **connection)
+    account = _account_of(home)
+    unasked = Evidence()
+    judge(plan, unasked)
+
+    gaps = blind_spots(plan)
+    others = sorted({change.location.account or account for change in plan.changes} - {account})
+    unseen = {location.account for location in unasked.questions}
+    if others and (unseen.intersection(others) or all(c.location.account != account for c in plan.changes)):
+        cause = (
+            f"These credentials are for account {account}, but the plan has resources in {', '.join(others)}"
+        )
+        gaps.append(Problem(cause, f"Use credentials for that account. {_OR_OFFLINE}"))
+
+    by_region: dict[str, dict[Location, Questions]] = {}
+    for location, questions in unasked.questions.items():
+        if location.account in (None, account):
+            by_region.setdefault(region or location.region or home.region, {})[location] = questions
+    sights = {}
+    for name, asked in by_region.items():
+        aws = home if name == home.region else Aws(region=name, **connection)
+        sources = {source for questions in asked.values() for source in questions.sources}
+        scan, fleet = _read(aws, account, Questions(sources, any(q.fleet for q in asked.values())))
+        gaps += scan.gaps
+        for location in asked:
+            is_elsewhere = location.region not in (None, name)
+            if is_elsewhere:
+                cause = f"--region is {name}, but the plan has resources in {location.region}"
+                gaps.append(Problem(cause, "Leave --region out."))
+            sights[location] = Sight(scan, fleet, complete=not scan.gaps and not is_elsewhere)
+    masked = dict.fromkeys(redact_problem(gap, plan.secrets) for gap in gaps)
+    return Verdict(plan.tool, judge(plan, Evidence(sights)), tuple(masked), online=True)
+
+
+def _account_of(aws: "Aws") -> str:
+    try:
+        aws.region  # noqa: B018
+    except BatchwrightError as error:
+        first = error.problems[0]
+        remedy = "Pass --region, or set AWS_REGION." if "--region" in first.remedy else first.remedy
+        raise BatchwrightError(replace(first, remedy=f"{remedy} {_OR_OFFLINE}")) from error
+    try:
+        return aws.account
+    except BatchwrightError as error:
+        problems = (replace(p, remedy=f"{p.remedy} {_OR_OFFLINE}".lstrip()) for p in error.problems)
+        raise BatchwrightError(problems) from error
+
+
+def _read(aws: "Aws", account: str, asked: Questions) -> tuple[Scan, Fleet]:
+    from batchwright.aws import readers
+    from batchwright.aws.scans import Reach, Scanner
+
+    scanner, gaps = Scanner(aws), list[Problem]()
+
+    def by_name(read: Callable[["Aws"], list[Live]]) -> dict[str, list[Live]]:
+        try:
+            return {live.name: [live] for live in read(aws)} if asked.fleet else {}
+        except BatchwrightError as error:
+            gaps.extend(error.problems)
+            return {}
+
+    resources = {
+        Kind.COMPUTE_ENVIRONMENT: by_name(readers.environments),
+        Kind.JOB_QUEUE: by_name(readers.queues),
+    }
+    holders = scanner.holders(Reach(frozenset(asked.sources))) if asked.sources else Scan()
+    placed = scanner.jobs([queue for (queue,) in resources[Kind.JOB_QUEUE].values()])
+    scan = replace(holders, gaps=list(dict.fromkeys([*gaps, *holders.gaps, *placed.gaps])))
+    observed = Observed("", aws.region, account, resources, {Need.JOBS: placed})
+    return scan, Fleet(Context(Stack(""), observed, Options(), Memory(), aws.clock.now()))

@@ -1,0 +1,115 @@
+"""Tells a plan or a preview from the files that people mistake for one."""
+
+import json
+import re
+from pathlib import Path
+from typing import Any, BinaryIO
+
+from batchwright.check.planned import ToolPlan
+from batchwright.check.plans import pulumi, terraform
+from batchwright.model.problems import BatchwrightError, Problem
+from batchwright.stackfile.marked import load_json
+from batchwright.stackfile.text import (
+    LARGEST_FILE,
+    ZipArchiveError,
+    decode,
+    read_text,
+    read_up_to,
+    within_memory,
+)
+
+_EITHER = (
+    "Give the output of `terraform show -json PLAN`, where PLAN is from `terraform plan -out=PLAN`, "
+    f"or of `{pulumi.COMMAND}`."
+)
+_TERRAFORM = "Run `terraform plan -out=tfplan`, then check the output of `terraform show -json tfplan`."
+_PULUMI = f"Check the output of `{pulumi.COMMAND}`."
+_DOCUMENT_START = re.compile(r'(?:^|(?<=\}))\{\s*"(?:format_version|config|steps)"', re.MULTILINE)
+_FOR_PEOPLE = re.compile(
+    r"(?:Terraform|OpenTofu) (?:will perform|used the selected)|No changes\.|Refreshing state"
+)
+
+
+def read_plan(source: Path | BinaryIO) -> ToolPlan:
+    place = str(source) if isinstance(source, Path) else "standard input"
+    return within_memory(lambda: _read(source, place), place)
+
+
+def _read(source: Path | BinaryIO, place: str) -> ToolPlan:
+    try:
+        text = (
+            read_text(source) if isinstance(source, Path) else decode(read_up_to(source, LARGEST_FILE), place)
+        )
+    except OSError as error:
+        raise BatchwrightError(Problem(f"it cannot be read: {error.strerror}", _EITHER, place)) from None
+    except ZipArchiveError:
+        cause, remedy = "this is a binary plan file", "Check the output of `terraform show -json` on it."
+        raise BatchwrightError(Problem(cause, remedy, place)) from None
+    document = _document(text, place)
+    keys = document.keys() if isinstance(document, dict) else set()
+    try:
+        if keys & {"resource_changes", "planned_values", "errored"}:
+            return terraform.read(document, place)
+        if keys & {"steps", "changeSummary", "diagnostics"}:
+            return pulumi.read(document, place)
+    except RecursionError:
+        raise BatchwrightError(Problem("its values are nested too deeply to read", _EITHER, place)) from None
+    except (LookupError, TypeError, AttributeError, ValueError):
+        raise BatchwrightError(Problem("this is not a complete plan or preview", _EITHER, place)) from None
+    cause, remedy = _mistake(document) or ("this is neither a Terraform plan nor a Pulumi preview", _EITHER)
+    raise BatchwrightError(Problem(cause, remedy, place))
+
+
+def _document(text: str, place: str) -> Any:
+    try:
+        return load_json(text, place, _EITHER)
+    except BatchwrightError:
+        if mistake := _mistaken_text(text):
+            raise BatchwrightError(Problem(*mistake, place)) from None
+        # CI wrappers, such as setup-terraform's, print their own lines around the document.
+        starts = [found.start() for found in _DOCUMENT_START.finditer(text)]
+        if len(starts) > 1:
+            cause = f"the file holds {len(starts)} documents"
+            raise BatchwrightError(Problem(cause, "Check one plan at a time.", place)) from None
+        if starts and (found := _value_at(text, starts[0])) is not None:
+            return found
+        raise
+
+
+def _value_at(text: str, start: int) -> Any:
+    try:
+        return json.JSONDecoder().raw_decode(text, start)[0]
+    except (ValueError, RecursionError):
+        return None
+
+
+def _mistaken_text(text: str) -> tuple[str, str] | None:
+    if _DOCUMENT_START.search(text):
+        return None
+    if mistake := _mistake(_value_at(text.lstrip(), 0)):
+        return mistake
+    if _FOR_PEOPLE.search(text):
+        return "this is a plan as Terraform prints it for people", _TERRAFORM
+    if "Previewing update" in text:
+        return "this is a preview as Pulumi prints it for people", _PULUMI
+    return None
+
+
+def _mistake(document: Any) -> tuple[str, str] | None:
+    keys = document.keys() if isinstance(document, dict) else set()
+    if "@level" in keys:
+        return "these are the events of `terraform plan -json`, which leave out the values", _TERRAFORM
+    if "sequence" in keys or any(key.endswith("Event") for key in keys):
+        return (
+            "these are Pulumi's engine events",
+            f"{_PULUMI} Unset PULUMI_ENABLE_STREAMING_JSON_PREVIEW first.",
+        )
+    if keys & {"deployment", "checkpoint"}:
+        return "this is a Pulumi stack export, which holds no changes", _PULUMI
+    if "encrypted_data" in keys:
+        return "this plan or state is encrypted", "Check the output of `tofu show -json` on a plan file."
+    if keys & {"lineage", "terraform_version", "format_version", "backend"}:
+        return "this is a Terraform state, which holds no changes", _TERRAFORM
+    if "summary" in keys and "steps" not in keys:
+        return "this is the summary of `pulumi preview --output json`, which leaves out the values", _PULUMI
+    return None

@@ -1,0 +1,170 @@
+"""The output of `pulumi preview --json`."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import Any
+
+from batchwright.check.planned import Action, PlannedChange, Role, Side, Tool, ToolPlan
+from batchwright.check.plans import sides
+from batchwright.dialects.argument_table import PULUMI_TYPES
+from batchwright.dialects.arguments import PULUMI
+from batchwright.kinds.registry import name_in
+from batchwright.model.problems import BatchwrightError, Problem
+from batchwright.model.values import UNKNOWN, Json, Unknown, is_known, map_leaves
+from batchwright.stackfile.pulumi_export import reveal
+
+COMMAND = "pulumi preview --json --show-sames --show-replacement-steps"
+
+_OURS = "batchwright:index:"
+_ROLES = {
+    **{
+        token: role
+        for role, kind in sides.BATCH_KINDS.items()
+        for name in [PULUMI_TYPES[kind]]
+        for token in (f"aws:batch/{name[0].lower()}{name[1:]}:{name}", _OURS + name)
+    },
+    "aws:ec2/launchTemplate:LaunchTemplate": Role.TEMPLATE,
+    "aws:sfn/stateMachine:StateMachine": Role.MACHINE,
+    "aws:cloudwatch/eventTarget:EventTarget": Role.RULE_TARGET,
+    "aws:scheduler/schedule:Schedule": Role.SCHEDULE,
+    "aws:pipes/pipe:Pipe": Role.PIPE,
+}
+_SECRET = Unknown("(a secret)")
+_STAND_INS = {"04da6b54-80e4-46f7-96ec-b56ff0331ba9": UNKNOWN, "[secret]": _SECRET}
+_ACTIONS = {"create": Action.CREATE, "update": Action.UPDATE, "delete": Action.DELETE}
+_REPLACING = {"replace", "create-replacement", "delete-replaced"}
+_IMPORTING = {"import-replacement", "read-replacement"}
+
+
+def read(document: Json, place: str) -> ToolPlan:
+    if any(entry.get("severity") == "error" for entry in document.get("diagnostics") or ()):
+        cause = "Pulumi failed while making this preview, so changes are missing from it"
+        raise BatchwrightError(
+            Problem(cause, "Fix the errors of `pulumi preview`, and preview again.", place)
+        )
+    steps = document.get("steps") or []
+    region = (document.get("config") or {}).get("aws:region")
+    region = region if isinstance(region, str) and region not in _STAND_INS else None
+    by_urn = defaultdict(list)
+    for step in steps:
+        if step["op"] != "refresh":
+            by_urn[step["urn"]].append(step)
+    changes = [
+        change
+        for urn, own in by_urn.items()
+        for action, step in _actions(own)
+        if (change := _change(urn, action, step, region))
+    ]
+    held = (change.before for change in changes if change.before)
+    secrets = frozenset(side.name for side in held if side.name and side.attributes.get("name") is _SECRET)
+    return ToolPlan(Tool.PULUMI, changes, region, _missing_flags(document, changes, by_urn, place), secrets)
+
+
+def _missing_flags(
+    document: Json, changes: Sequence[PlannedChange], by_urn: dict[str, list[Json]], place: str
+) -> list[Problem]:
+    """Only where the answer could depend on what is left out."""
+    risky = [c for c in changes if not c.is_batchwright and c.before and (c.deletes or c.edited)]
+    risky = [change for change in risky if change.role in (*sides.BATCH_KINDS, Role.TEMPLATE)]
+    shown = sum(step["op"] == "same" for own in by_urn.values() for step in own)
+    lacks = {}
+    hides_sames = (document.get("changeSummary") or {}).get("same", 0) > shown
+    if hides_sames and any(c.deletes or c.role in (Role.JOB_DEFINITION, Role.TEMPLATE) for c in risky):
+        lacks["--show-sames"] = "unchanged resources"
+    if any({step["op"] for step in by_urn.get(change.address, ())} == {"replace"} for change in risky):
+        lacks["--show-replacement-steps"] = "the order of replacements"
+    cause = f"this preview leaves out {' and '.join(lacks.values())}"
+    return [Problem(cause, f"Add {' and '.join(lacks)} to `pulumi preview --json`.", place)] if lacks else []
+
+
+def _actions(steps: list[Json]) -> Iterator[tuple[Action, Json]]:
+    """A replacement is up to three steps. An old copy that awaits deletion shares its successor's URN."""
+    replacing = [step for step in steps if step["op"] in _REPLACING]
+    main = next((step for step in replacing if step["op"] != "delete-replaced"), None)
+    is_imported = any(step["op"] in _IMPORTING for step in steps)
+    if main and not is_imported:
+        identity = (main.get("oldState") or {}).get("id")
+        own = [s for s in replacing if s["op"] != "delete-replaced" or s["oldState"].get("id") == identity]
+        order = [step["op"] for step in own if step["op"] != "replace"]
+        # Without the steps, a name that stays can only be freed first.
+        names = [(main.get(key) or {}).get("inputs", {}).get("name") for key in ("oldState", "newState")]
+        deletes_first = order[0] == "delete-replaced" if order else names[0] == names[1]
+        yield Action.DELETE_THEN_CREATE if deletes_first else Action.CREATE_THEN_DELETE, main
+        steps = [step for step in steps if step not in own]
+    for step in steps:
+        if step["op"] == "delete-replaced":
+            yield Action.DELETE, step
+        elif step["op"] not in _REPLACING:
+            yield _ACTIONS.get(step["op"], Action.KEEP), step
+
+
+def _plain(properties: Json | None) -> Json:
+    def convert(leaf: Any) -> Any:
+        if isinstance(leaf, float) and leaf.is_integer():
+            return int(leaf)
+        return _STAND_INS.get(leaf, leaf) if isinstance(leaf, str) else leaf
+
+    plain: Json = map_leaves(reveal(properties or {}).value, convert)
+    return plain
+
+
+def _side(role: Role, state: Json, identity: str | None) -> Side:
+    outputs = _plain(state.get("outputs"))
+    found = sides.side(PULUMI, role, _plain(state.get("inputs")) or outputs, {**outputs, "id": identity})
+    if found.attributes.get("name") is _SECRET and identity:  # an id is never secret, and holds the name
+        name = name_in(identity).rpartition(":stateMachine:")[2].partition(":")[0]
+        return replace(found, name=name)
+    return found
+
+
+def _change(urn: str, action: Action, step: Json, region: str | None) -> PlannedChange | None:
+    old, new = step.get("oldState") or {}, step.get("newState") or {}
+    _, _, types, name = urn.split("::", 3)
+    token = types.rpartition("$")[2]
+    role = _ROLES.get(token, Role.OTHER)
+    if role is Role.OTHER and not (token.startswith("aws") and sides.names_a_revision([old, new])):
+        return None
+    if not old and action not in (Action.CREATE, Action.KEEP):
+        raise LookupError("oldState")
+    if old.get("retainOnDelete") or old.get("external"):  # its delete only forgets it
+        if action is Action.DELETE:
+            action = Action.KEEP
+        elif action in (Action.DELETE_THEN_CREATE, Action.CREATE_THEN_DELETE):
+            action, old = Action.CREATE, {}
+    before = _side(role, old, old.get("id")) if old else None
+    if action is Action.KEEP:
+        before = after = before or _side(role, new, new.get("id"))
+    elif action is Action.DELETE:
+        after = None
+    else:
+        # Outputs in a preview may be the old ones, so only the inputs count.
+        after = _side(role, {"inputs": new.get("inputs")}, old.get("id") if action is Action.UPDATE else None)
+    is_leftover = bool(old.get("delete")) and action is Action.DELETE
+    inputs = _plain(new.get("inputs"))
+    return PlannedChange(
+        address=f"{urn} (old copy)" if is_leftover else urn,
+        declaration=urn,
+        expression=f"`{name}`",
+        role=role,
+        action=action,
+        before=before,
+        after=after,
+        location=sides.location([None if role is Role.RULE_TARGET else before or after], region),
+        edited=_edited(step, _plain(old.get("inputs")), inputs) if action is Action.UPDATE else frozenset(),
+        empty_blocks=sides.empty_blocks(PULUMI, inputs) if role is Role.JOB_DEFINITION else (),
+        dependencies=frozenset((new or old).get("dependencies") or ()),
+        is_leftover=is_leftover,
+        is_batchwright=token.startswith(_OURS),
+    )
+
+
+def _edited(step: Json, old: Json, new: Json) -> frozenset[str]:
+    """The engine's own word is best: it can compare secrets, and knows of drift."""
+    paths = [*(step.get("diffReasons") or ()), *(step.get("detailedDiff") or ())]
+    named = [re.split(r"[.\[]", path)[0] for path in paths]
+    hidden = [key for key, value in new.items() if not is_known(value)]
+    return sides.content(
+        key for key in named or sides.differing(old, new) or hidden if not key.startswith("__")
+    )

@@ -1,0 +1,97 @@
+"""One resource's values, in either tool's spelling, as the neutral `Side` and what follows from it."""
+
+import re
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from batchwright.check.callers import REVISION_ARN
+from batchwright.check.planned import Location, Role, Side
+from batchwright.dialects.argument_table import ARGUMENTS
+from batchwright.dialects.arguments import Dialect
+from batchwright.dialects.spelling import camel
+from batchwright.kinds.registry import name_in
+from batchwright.model.values import Json, Kind, leaves
+
+BATCH_KINDS = {
+    Role.JOB_DEFINITION: Kind.JOB_DEFINITION,
+    Role.ENVIRONMENT: Kind.COMPUTE_ENVIRONMENT,
+    Role.QUEUE: Kind.JOB_QUEUE,
+}
+# A change of these alone makes no revision and no template version.
+_NOT_CONTENT = {"id", "arn", "arnPrefix", "revision", "latestVersion", "region", "tags", "tagsAll"}
+_PROSE = {"description", "name", "tags", "tagsAll"}
+_ARN = re.compile(r"arn:[\w-]+:[\w-]+:([\w-]*):(\d*):")
+
+
+def side(dialect: Dialect, role: Role, arguments: Json, outputs: Json | None = None) -> Side:
+    attributes = {camel(key): value for key, value in {**arguments, **(outputs or {})}.items()}
+    name = attributes.get("name")
+    if role in BATCH_KINDS:
+        given = dialect.read(BATCH_KINDS[role], arguments)
+        name = name or given.name or attributes.get("computeEnvironmentName")
+        request = given.request
+        if policy := _block(arguments.get("update_policy") or arguments.get("updatePolicy")):
+            request = {**request, "updatePolicy": policy}
+    elif role is Role.MACHINE:
+        request = {"definition": attributes.get("definition")}
+    else:
+        request = {key: value for key, value in _camel_keys(arguments).items() if key not in _PROSE}
+    if not name and role in BATCH_KINDS and isinstance(arn := attributes.get("arn"), str):
+        name = name_in(arn).partition(":")[0]
+    if role is Role.RULE_TARGET:
+        name = _qualified(attributes.get("eventBusName"), attributes.get("rule"))
+    elif role is Role.SCHEDULE:
+        name = _qualified(attributes.get("groupName"), name)
+    return Side(name if isinstance(name, str) and name else None, request, attributes)
+
+
+def _qualified(group: Any, name: Any) -> Any:
+    """As a scan names it."""
+    group = group.rpartition("event-bus/")[2] if isinstance(group, str) else ""
+    return f"{group}/{name}" if group not in ("", "default") and isinstance(name, str) else name
+
+
+def _block(value: Any) -> Any:
+    return _camel_keys(next(iter(value), None) if isinstance(value, list) else value)
+
+
+def _camel_keys(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {camel(key): _camel_keys(item) for key, item in value.items()}
+    return [_camel_keys(item) for item in value] if isinstance(value, list) else value
+
+
+def names_a_revision(values: Any) -> bool:
+    return any(isinstance(leaf, str) and REVISION_ARN.search(leaf) for leaf in leaves(values))
+
+
+def content(arguments: Iterable[str]) -> frozenset[str]:
+    return frozenset(map(camel, arguments)) - _NOT_CONTENT
+
+
+def differing(before: Json, after: Json) -> list[str]:
+    return [key for key in {**before, **after} if _set_only(before.get(key)) != _set_only(after.get(key))]
+
+
+def _set_only(value: Any) -> Any:
+    """The provider stores "", 0, false or [] for what is unset. An empty block is still a block."""
+    if isinstance(value, dict):
+        return {key: found for key, item in value.items() if (found := _set_only(item)) is not None} or None
+    return ([_set_only(item) for item in value] if isinstance(value, list) else value) or None
+
+
+def empty_blocks(dialect: Dialect, arguments: Json) -> tuple[str, ...]:
+    """Those of a job definition."""
+    names = (dialect.name_of(item) for item in ARGUMENTS[Kind.JOB_DEFINITION] if item.type == "block")
+    given = ((name, arguments.get(name)) for name in names)
+    return tuple(name for name, block in given if block not in (None, []) and not any(leaves(block)))
+
+
+def location(sides: Iterable[Side | None], region: str | None) -> Location:
+    """`region` is the provider's."""
+    attributes: Mapping[str, Any] = next((found.attributes for found in sides if found), {})
+    if isinstance(own := attributes.get("region"), str) and own:
+        region = own
+    arns = (attributes.get(key) for key in ("arn", "id"))
+    found = next((match for arn in arns if isinstance(arn, str) and (match := _ARN.match(arn))), None)
+    return Location(found[2] or None, found[1] or region) if found else Location(None, region)

@@ -1,0 +1,198 @@
+"""Job definitions: revisions deregistered while in use, dependants left behind, and empty blocks.
+
+The AWS provider registers a revision for any change but one of tags, and then deregisters the old one
+unless told not to. Its delete deregisters every active revision of the name.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from batchwright.check.callers import REVISION_ARN, Caller, Callers
+from batchwright.check.evidence import Evidence, Sight, holder_labels, is_certain
+from batchwright.check.findings import Finding, Level, Rule, hazard_if
+from batchwright.check.planned import Action, PlannedChange, Role, ToolPlan
+from batchwright.check.remedies import Remedy
+from batchwright.model.desired import Source
+from batchwright.model.mentions import Mentions
+from batchwright.model.observed import Holder
+from batchwright.model.words import holders_text, listed
+
+
+@dataclass(frozen=True)
+class _Loss:
+    """The revisions that stop being current."""
+
+    change: PlannedChange
+    name: str
+    current: int
+    revisions: frozenset[int] | None  # None is all of them
+    deregisters: bool
+    frees_name: bool  # nothing will answer to the bare name
+
+    def pinned_by(self, named: Mentions) -> list[int]:
+        pinned = (number for name, number in named.pins if name == self.name and number <= self.current)
+        return sorted(number for number in pinned if self.revisions is None or number in self.revisions)
+
+    def affects(self, named: Mentions) -> bool:
+        return bool(self.pinned_by(named)) or (self.frees_name and self.name in named.definitions)
+
+    def __str__(self) -> str:
+        if self.change.deletes:
+            verb = "Deleting" if self.change.action is Action.DELETE else "Replacing"
+            return f"{verb} it deregisters every revision of {self.name}"
+        return f"This change registers a new revision and deregisters {self.name}:{self.current}"
+
+
+def findings(plan: ToolPlan, callers: Callers, evidence: Evidence) -> Iterator[Finding]:
+    by_new_name = defaultdict(list)
+    for change in plan.of(Role.JOB_DEFINITION):
+        by_new_name[change.new_name].append(change)
+    for change in plan.judged(Role.JOB_DEFINITION):
+        yield from _empty_blocks(plan, change)
+        heirs = [heir for heir in by_new_name[change.old_name] if heir.location.may_be(change.location)]
+        if loss := _loss(change, heirs):
+            yield from _heirs_deregistered(plan, loss, heirs)
+            yield from _left_behind(plan, loss, callers)
+            if loss.deregisters:
+                yield from _deregistered(plan, loss, callers, evidence.look(change, set(Source)))
+
+
+def _revision_in(arn: object) -> int | None:
+    found = REVISION_ARN.search(arn) if isinstance(arn, str) else None
+    return int(found[2]) if found else None
+
+
+def _loss(change: PlannedChange, heirs: Sequence[PlannedChange]) -> _Loss | None:
+    if change.before is None or change.before.name is None:
+        return None
+    name, held = change.before.name, change.before.attributes
+    by_id = _revision_in(held.get("id"))  # Pulumi never moves an id on
+    current = _revision_in(held.get("arn")) or held.get("revision") or by_id
+    if not isinstance(current, int):
+        return None
+    if change.deletes:
+        is_unnamed = change.after is not None and change.after.name is None
+        return _Loss(change, name, current, None, deregisters=True, frees_name=not heirs and not is_unnamed)
+    if change.action is not Action.UPDATE or change.after is None or not change.edited:
+        return None
+    deregisters = change.after.attributes.get("deregisterOnNewRevision") is not False
+    return _Loss(change, name, current, frozenset({current, by_id or current}), deregisters, frees_name=False)
+
+
+def _empty_blocks(plan: ToolPlan, change: PlannedChange) -> Iterator[Finding]:
+    if change.empty_blocks and change.action is not Action.KEEP:
+        blocks = " and ".join(f"`{name}`" for name in change.empty_blocks)
+        cause = (
+            f"{blocks} {'is' if len(change.empty_blocks) == 1 else 'are'} empty. AWS does not keep an empty "
+            "block, so every plan shows a change and every apply registers another revision."
+        )
+        yield Finding(
+            Level.HAZARD, Rule.EMPTY_BLOCK, change.address, cause, Remedy.REMOVE_BLOCK.spelled(plan)
+        )
+
+
+def _heirs_deregistered(plan: ToolPlan, loss: _Loss, heirs: Sequence[PlannedChange]) -> Iterator[Finding]:
+    change = loss.change
+    if not change.deletes:
+        return
+    for heir in heirs:
+        if heir is change and change.action is Action.DELETE_THEN_CREATE:
+            continue
+        remedy = Remedy.DELETE_DEFINITION_FIRST if heir is change else Remedy.MOVE
+        if change.is_leftover:
+            remedy = Remedy.REGISTER_AGAIN
+        cause = f"{loss}, which can include the one that the configuration goes on using."
+        yield Finding(
+            Level.HAZARD, Rule.NAME_CLASH, change.address, cause, remedy.spelled(plan, heir), [heir.address]
+        )
+
+
+def _left_behind(plan: ToolPlan, loss: _Loss, callers: Callers) -> Iterator[Finding]:
+    definition = loss.change
+    for caller in callers.naming(loss.name, definition):
+        if not loss.affects(caller.after):
+            continue
+        pinned = loss.pinned_by(caller.after)
+        named = f"{loss.name}:{pinned[-1]}" if pinned else loss.name
+        if loss.deregisters and (definition.deletes or loss.current in pinned):
+            cause = f"It will still name {named}, which this plan deregisters, so what it submits will fail."
+        else:
+            cause = f"It will still name {named} after this plan registers a newer revision."
+        # A fixed revision that stays active is somebody's choice.
+        level = hazard_if(loss.deregisters or caller.change.depends_on(definition))
+        remedy = _how_to_follow(caller, definition).spelled(plan, definition)
+        yield Finding(level, Rule.STALE_REVISION, caller.change.address, cause, remedy)
+    for caller in callers.hidden:
+        if caller.change.action is Action.KEEP and caller.change.depends_on(definition):
+            cause = f"It depends on {loss.name} and does not change with it. What it names is a secret."
+            remedy = Remedy.FOLLOW_DEFINITION.spelled(plan, definition)
+            yield Finding(Level.NOTE, Rule.STALE_REVISION, caller.change.address, cause, remedy)
+
+
+def _how_to_follow(caller: Caller, definition: PlannedChange) -> Remedy:
+    used = caller.change.attributes_used_of(definition)
+    if definition.after is None:
+        return Remedy.DROP_REFERENCE
+    if isinstance(definition.after.attributes.get("arn"), str) and caller.change.depends_on(definition):
+        return Remedy.USE_ARN_PREFIX
+    return Remedy.USE_ARN if "id" in used else Remedy.FOLLOW_DEFINITION
+
+
+def _deregistered(plan: ToolPlan, loss: _Loss, callers: Callers, sight: Sight | None) -> Iterator[Finding]:
+    change = loss.change
+    visible = [caller for caller in callers.naming(loss.name, change) if loss.affects(caller.before)]
+    hidden = [caller for caller in callers.hidden if caller.change.depends_on(change)]
+    users = [caller for caller in visible + hidden if not caller.change.deletes]
+    live = callers.outside(_holders(loss, sight), visible, change) if sight else []
+    submitters = [
+        holder for holder in live if (holder.running or not holder.word) and not _merely_runs_it(holder, loss)
+    ]
+    # An Express machine's executions cannot be listed (SF7).
+    unseen = [c for c in users if c.is_machine and (c.is_express or not is_certain(sight))]
+    repointed = [caller for caller in users if not loss.affects(caller.after)]
+    at_risk = holder_labels(live)
+    if submitters:
+        cause = f"{loss}, which is still needed by {holders_text(submitters)}. Submitting it will fail."
+    elif unseen:
+        machines = listed(caller.change.old_name or "a state machine" for caller in unseen)
+        cause = (
+            f"{loss}. Running executions of {machines} keep the definition that they started with, "
+            "and will fail when they submit it."
+        )
+        at_risk += [f"running executions of {caller.change.address}" for caller in unseen]
+    elif any(holder.word for holder in live):
+        cause = f"{loss}. Its name is passed as a bare word, which may be a coincidence."
+    elif live:
+        cause = (
+            f"{loss}. Jobs already submitted appear to survive that, but AWS does not promise it."  # (JD8)
+        )
+    elif computing := sight.computing if sight else []:
+        cause = f"{loss}. Some executions work out their job definition as they run, and may arrive at it."
+        at_risk = holder_labels(computing)
+    elif repointed:
+        cause = f"{loss} before its users are repointed. Work that they start until then can fail."
+        at_risk = [caller.change.address for caller in repointed]
+    elif not users and not is_certain(sight):
+        cause = f"{loss}. Nothing that this plan keeps names it, but something outside the plan may."
+    else:
+        return
+    remedy = Remedy.FORGET_DEFINITION if change.deletes else Remedy.KEEP_REVISIONS
+    level = hazard_if(submitters or unseen)
+    yield Finding(level, Rule.REVISION_DEREGISTERED, change.address, cause, remedy.spelled(plan), at_risk)
+
+
+def _merely_runs_it(holder: Holder, loss: _Loss) -> bool:
+    return holder.source is Source.JOBS and not holder.word and not loss.affects(holder.mentions)
+
+
+def _holders(loss: _Loss, sight: Sight) -> list[Holder]:
+    numbers = {loss.current}
+    if loss.change.deletes:
+        numbers.update(sight.holders.pinned_revisions(loss.name))
+    found = (
+        holder
+        for number in sorted(numbers)
+        for holder in sight.holders.of_revision(loss.name, number, loss.frees_name and number == loss.current)
+    )
+    return list(dict.fromkeys(found))

@@ -1,0 +1,1 @@
+"""Terraform's and Pulumi's names for a request's fields."""

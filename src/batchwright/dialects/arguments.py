@@ -1,0 +1,181 @@
+"""Translates a Batch resource's arguments to the API's create request, and back.
+
+    given = TERRAFORM.read(Kind.JOB_QUEUE, change["after"])  # or PULUMI.read(kind, inputs)
+    given.name, given.request, given.tags, given.errors
+    PULUMI.write(Kind.JOB_QUEUE, request)  # {"priority": 1, "computeEnvironmentOrders": [...]}
+
+Arguments are plain JSON-like values, without secret wrappers, and any of them may be `Unknown` at any depth.
+"""
+
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Literal
+
+from batchwright.dialects.argument_table import ARGUMENTS, Argument
+from batchwright.model.problems import BatchwrightError, Problem
+from batchwright.model.values import UNKNOWN, Json, Kind, Unknown
+
+__all__ = ["PULUMI", "TERRAFORM", "Dialect", "Translation"]
+
+# Those of the AWS provider 5 and pulumi-aws 6, in both spellings.
+_FORMER_NAMES = {
+    "compute_environment_name": "name",
+    "computeEnvironmentName": "name",
+    "compute_environment_name_prefix": "name_prefix",
+    "computeEnvironmentNamePrefix": "name_prefix",
+}
+_FORMER_ORDER = ("compute_environments", "computeEnvironments")
+
+
+@dataclass(frozen=True)
+class Translation:
+    """What a resource's arguments say. None means unset."""
+
+    name: str | Unknown | None
+    request: Json  # without name and tags; an argument that has an error is Unknown in it
+    tags: dict[str, Any] | Unknown  # its own, without default tags
+    name_prefix: str | Unknown | None = None
+    region: str | Unknown | None = None
+    keep_every_revision: bool = False  # `deregister_on_new_revision` is false, or not known yet
+    errors: tuple[Problem, ...] = ()  # `place` is the top-level argument; `cause` may quote a value
+    warnings: tuple[Problem, ...] = ()
+
+
+@dataclass(frozen=True)
+class Dialect:
+    """Use `TERRAFORM` or `PULUMI`."""
+
+    tool: Literal["terraform", "pulumi"]
+
+    def name_of(self, argument: Argument) -> str:
+        return argument.terraform if self.tool == "terraform" else argument.pulumi
+
+    def is_list(self, argument: Argument) -> bool:
+        """Whether this tool holds the argument as a list."""
+        is_block = self.tool == "terraform" and argument.type == "block" and argument.terraform != "timeouts"
+        return is_block or argument.nesting in ("list", "set")
+
+    def canonical(self, kind: Kind, arguments: Mapping[str, Any]) -> Json:
+        """The same arguments under today's names, with each block as a list or an object as the tool has it.
+
+        Takes former names and, for Pulumi, the Python SDK's snake_case too. Keys that are not in the table
+        stay as they are, and so do the keys of maps such as `tags`.
+        """
+        table = {argument.terraform: argument for argument in ARGUMENTS[kind]}
+        result = self._respelled(ARGUMENTS[kind], arguments)
+        for former, name in _FORMER_NAMES.items():
+            if kind is Kind.COMPUTE_ENVIRONMENT and (value := result.pop(former, None)):
+                result[self.name_of(table[name])] = value
+        for former in _FORMER_ORDER:
+            if kind is Kind.JOB_QUEUE and (listed := result.pop(former, None)):
+                order = table["compute_environment_order"]
+                key = self.name_of(order.members[0])
+                if isinstance(listed, list):
+                    listed = [{key: arn, "order": place} for place, arn in enumerate(listed)]
+                result[self.name_of(order)] = result.get(self.name_of(order)) or listed
+        return result
+
+    def read(self, kind: Kind, arguments: Mapping[str, Any]) -> Translation:
+        """Takes a configuration or a state, in any spelling that `canonical` takes. Never raises.
+
+        Null, `""`, `[]`, `{}`, an empty block, and 0 where the AWS provider stores it for unset, are all left
+        out. So are outputs, `update_policy`, `desired_vcpus`, `timeouts` and keys that are not in the table.
+        """
+        from batchwright.stackfile.shapes import read_request
+
+        given = self.canonical(kind, arguments)
+        values = {argument.terraform: given.get(self.name_of(argument)) for argument in ARGUMENTS[kind]}
+        request: Json = {}
+        errors: list[Problem] = []
+        warnings: list[Problem] = []
+        for argument in ARGUMENTS[kind]:
+            if argument.api is None or (value := self._sent(argument, values[argument.terraform])) is None:
+                continue
+            place = self.name_of(argument)
+            try:
+                part, found = read_request(kind, {argument.api: value}, place)
+            except BatchwrightError as error:
+                part, found = {argument.api: UNKNOWN}, []
+                errors += [replace(problem, place=place) for problem in error.problems]
+            request.update(part)
+            warnings += [replace(problem, place=place) for problem in found]
+        tags, deregister = values["tags"] or {}, values.get("deregister_on_new_revision")
+        if isinstance(tags, dict):
+            tags = {key: value for key, value in tags.items() if value is not None}
+        return Translation(
+            name=values["name"] or None,
+            request=request,
+            tags=tags,
+            name_prefix=values.get("name_prefix") or None,
+            region=values["region"] or None,
+            keep_every_revision=deregister is False or isinstance(deregister, Unknown),
+            errors=tuple(errors),
+            warnings=tuple(warnings),
+        )
+
+    def write(self, kind: Kind, request: Json) -> Json:
+        """The arguments that stand for a request: only those that are sent, so no name and no tags.
+
+        What is unset is left out, and so are fields that have no argument.
+        """
+        return self._written(ARGUMENTS[kind], request)
+
+    def _respelled(self, table: Sequence[Argument], given: Mapping[str, Any]) -> Json:
+        known = {self.name_of(argument): argument for argument in table}
+        if self.tool == "pulumi":
+            known |= {argument.python: argument for argument in table}
+        result = {}
+        for key, value in given.items():
+            if (argument := known.get(key)) is None:
+                result[key] = value
+            elif result.get(self.name_of(argument)) is None:
+                result[self.name_of(argument)] = self._reshaped(argument, value)
+        return result
+
+    def _reshaped(self, argument: Argument, value: Any) -> Any:
+        if argument.type != "block" or not isinstance(value, dict | list):
+            return value
+        items = [
+            self._respelled(argument.members, item) if isinstance(item, dict) else item
+            for item in (value if isinstance(value, list) else [value])
+        ]
+        return items if self.is_list(argument) or len(items) > 1 else next(iter(items), None)
+
+    def _sent(self, argument: Argument, value: Any) -> Any:
+        """None for unset. A value of the wrong type passes, for `read_request` to report."""
+        if argument.type == "block" and isinstance(value, list):
+            items = [sent for item in value if (sent := self._sent(argument, item)) is not None]
+            value = items[0] if argument.nesting == "one" and len(items) == 1 else items
+        elif argument.type == "block" and isinstance(value, dict):
+            members = (
+                (member.api, self._sent(member, value.get(self.name_of(member))))
+                for member in argument.members
+                if member.api
+            )
+            value = {key: item for key, item in members if item is not None}
+        elif argument.type == "json" and isinstance(value, str) and value.strip() in ("", "null"):
+            return None
+        if value == "" and argument.terraform == "value":  # a variable may be blank
+            return value
+        return None if value in ("", [], {}) or (argument.zero_is_unset and value == 0) else value
+
+    def _written(self, table: Sequence[Argument], request: Json) -> Json:
+        result = {}
+        for argument in table:
+            value: Any = request.get(argument.api) if argument.api else None
+            if argument.type == "json" and value:
+                value = json.dumps(value, separators=(",", ":"), sort_keys=True, ensure_ascii=False)
+            elif argument.type == "block" and value:
+                blocks = value if isinstance(value, list) else [value]
+                items = [written for block in blocks if (written := self._written(argument.members, block))]
+                value = items if self.is_list(argument) else next(iter(items), None)
+            elif argument.zero_is_unset and argument.terraform != "min_vcpus":  # which people spell out
+                value = value or None
+            if value not in (None, [], {}) and (value != "" or argument.required):
+                result[self.name_of(argument)] = value
+        return result
+
+
+TERRAFORM = Dialect("terraform")
+PULUMI = Dialect("pulumi")

@@ -1,0 +1,30 @@
+"""The package's tokens, and its settings, named as those of `pulumi_aws.Provider` where it has them."""
+
+from typing import Any
+
+from batchwright.dialects.argument_table import PULUMI_TYPES, Argument, Nesting, Type
+
+PACKAGE = "batchwright"
+TOKENS = {kind: f"{PACKAGE}:index:{name}" for kind, name in PULUMI_TYPES.items()}
+
+
+def _setting(name: str, type: Type = "string", nesting: Nesting = "one", **rest: Any) -> Argument:
+    return Argument(name, name, None, type, nesting, **rest)
+
+
+_ROLE = (_setting("roleArn", required=True), *map(_setting, ("sessionName", "externalId", "duration")))
+_RETENTION = (
+    _setting("keep"),
+    _setting("grace"),
+    *(_setting(name, nesting="list") for name in ("scan", "ignoreMachines", "onlyMachines", "ignoreWords")),
+)
+
+SETTINGS = (
+    _setting("region"),
+    _setting("profile"),
+    _setting("assumeRoles", "block", "list", members=_ROLE),
+    _setting("defaultTags", "block", members=(_setting("tags", nesting="map"),)),
+    _setting("retention", "block", members=_RETENTION),
+    _setting("stack"),
+)
+SHARED_WITH_AWS = ("region", "profile", "assumeRoles", "defaultTags")

@@ -1,1 +1,0 @@
-"""Private. The operations; `batchwright` re-exports the public ones."""

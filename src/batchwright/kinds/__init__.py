@@ -1,0 +1,1 @@
+"""A folder for each kind of resource, behind its `spec.py`."""

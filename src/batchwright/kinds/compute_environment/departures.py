@@ -1,0 +1,88 @@
+"""An environment that is taken off a queue, and stays in the stack.
+
+It stays listed, last, until that queue's jobs on it have ended (CE26). If the queue goes on overflowing
+onto it, that never happens. It is then replaced: the old one can be disabled, and the new is not listed.
+"""
+
+from collections.abc import Sequence
+
+from batchwright.kinds.compute_environment import request as compute_environment
+from batchwright.kinds.compute_environment.fleet import Fleet, Group, is_usable
+from batchwright.kinds.job_queue import request as job_queue
+from batchwright.lifecycle import changes, ownership
+from batchwright.model import tags
+from batchwright.model.desired import Resource
+from batchwright.model.live import Live
+from batchwright.model.tasks import Step
+from batchwright.model.values import Kind, is_known, references
+from batchwright.model.words import listed
+
+
+def why_replace(fleet: Fleet, resource: Resource, group: Group, member: Live) -> list[str]:
+    context = fleet.context
+    active = (q for q in dropping(fleet, group, member) if context.is_active(context.address_of(q)))
+    queues = [queue.name for queue in active if _overflows(fleet, queue, member)]
+    if not queues:
+        return []
+    cause = f"it goes on taking jobs from {listed(queues)}, which should no longer list it"
+    foreign = [queue.name for queue in fleet.queues_of(member) if not context.owns(queue)]
+    if resource.lifecycle.rollout == "in-place":
+        remedy = "set lifecycle.rollout to auto"
+    elif foreign and not group.moves_foreign_queues:
+        remedy = f"set lifecycle.moveForeignQueues, for the queue {listed(foreign)}"
+    elif not changes.has_room(context, Kind.COMPUTE_ENVIRONMENT):
+        remedy = "apply when the account has room for one more environment"
+    else:
+        return [cause]
+    context.warn(
+        resource.address, f"I{cause[1:]}", f"Apply when the queue is quiet. Or, to replace it, {remedy}."
+    )
+    return []
+
+
+def marking(fleet: Fleet, group: Group, member: Live) -> list[Step]:
+    """The mark tells later jobs from earlier ones, and tells `prune` not to list a successor."""
+    context, queues = fleet.context, dropping(fleet, group, member)
+    since, marked = tags.read_departure(member.tags)
+    if not queues:
+        return ownership.untag(member, [tags.DEPARTING] if tags.DEPARTING in member.tags else [])
+    names = [queue.name for queue in queues if queue.name in marked or fleet.jobs_on(member, queue)]
+    text = tags.write_departure(names)
+    if not names or (since and text.split()[1:] == marked):
+        return []
+    return ownership.mark(
+        context, member, {tags.DEPARTING: text}, f"mark {member.name} as leaving {listed(names)}"
+    )
+
+
+def dropping(fleet: Fleet, group: Group, member: Live) -> list[Live]:
+    """The stack's queues that list it, and in the file do not."""
+    context = fleet.context
+
+    def lists_it(queue: Resource) -> bool:
+        entries = queue.request.get(job_queue.ORDER) or []
+        if context.address_of(member) in (ref.address for ref in references(entries)):
+            return True
+        names = (entry["computeEnvironment"] for entry in entries if is_known(entry))
+        return any(fleet.group_for(name) is group for name in names)
+
+    queues = ((queue, context.resource_of(queue)) for queue in fleet.queues_of(member) if context.owns(queue))
+    return [queue for queue, resource in queues if resource and not lists_it(resource)]
+
+
+def _overflows(fleet: Fleet, queue: Live, member: Live) -> bool:
+    """Whether it has taken a job although the queue had others to try first."""
+    jobs = fleet.jobs_on(member, queue)
+    attached = fleet.members_of(queue)
+    since, marked = tags.read_departure(member.tags)
+    if since is None or queue.name not in marked:
+        return bool(jobs) and any(map(is_usable, attached[: attached.index(member)]))
+    is_demoted = any(map(is_usable, tried_before(member, attached)))
+    return is_demoted and any(job.started is None or job.started > since for job in jobs)
+
+
+def tried_before(member: Live, attached: Sequence[Live]) -> list[Live]:
+    """Those ahead of it in the queue, and those that would be if AWS allowed it."""
+    is_on_demand = compute_environment.managed_capacity(member.data) == "ON_DEMAND"
+    spot = [other for other in attached if compute_environment.managed_capacity(other.data) == "SPOT"]
+    return [*attached[: attached.index(member)], *(spot if is_on_demand else ())]

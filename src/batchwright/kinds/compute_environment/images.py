@@ -1,0 +1,70 @@
+"""Which AMI an environment's instances boot after a change. AWS never picks a new one unasked (CE22)."""
+
+from batchwright.kinds.compute_environment import request as compute_environment
+from batchwright.kinds.launch_template import request as launch_template
+from batchwright.lifecycle.context import Context
+from batchwright.model.live import Live
+from batchwright.model.values import Json, Kind, references
+
+_UNKNOWN = "unknown"
+_SYSTEMS = {"AL1": "Amazon Linux 1", "AL2": "Amazon Linux 2"}
+
+
+def changes_in_place(context: Context, before: Json, after: Json) -> bool:
+    """Whether an update must ask AWS to choose the AMI again. Templates are by id, as they are compared."""
+    old, new = _from_templates(context, before), _from_templates(context, after)
+    uses = [compute_environment.template_uses(side) for side in (before, after)]
+    template_may_differ = old != new or (_UNKNOWN in old | new and uses[0] != uses[1])
+    return template_may_differ or bool(_named(before) and not _named(after))
+
+
+def is_stuck_with_its_image(context: Context, before: Json, after: Json) -> bool:
+    """Removing a template from an environment does not remove the AMI that came from it."""
+    keeps_a_template = bool(compute_environment.template_uses(after))
+    return not keeps_a_template and not _named(after) and bool(_from_templates(context, before) - {_UNKNOWN})
+
+
+def system_change(context: Context, member: Live, wanted: Json) -> str | None:
+    """A new environment that names no image type gets today's default, whatever the old one had (CE31)."""
+    if compute_environment.resources_of(wanted).get("ec2Configuration") or _named(wanted):
+        return None
+    if _from_templates(context, wanted) - {_UNKNOWN}:
+        return None
+    for entry in compute_environment.resources_of(member.data).get("ec2Configuration", ()):
+        image_type = str(entry.get("imageType", ""))
+        if system := next((_SYSTEMS[part] for part in image_type.split("_") if part in _SYSTEMS), None):
+            return f"the operating system changes from {system} ({image_type}) to Amazon Linux 2023"
+    return None
+
+
+def _named(request: Json) -> set[str]:
+    resources = compute_environment.resources_of(request)
+    entries = resources.get("ec2Configuration")
+    overrides = (
+        [e.get("imageIdOverride") for e in entries if isinstance(e, dict)]
+        if isinstance(entries, list)
+        else []
+    )
+    return {str(image) for image in (resources.get("imageId"), *overrides) if image}
+
+
+def _from_templates(context: Context, request: Json) -> set[str]:
+    found = (_image_of(context, use) for use in compute_environment.template_uses(request))
+    return {image for image in found if image}
+
+
+def _image_of(context: Context, use: Json) -> str | None:
+    given, version = use.get("launchTemplateId") or use["launchTemplateName"], use.get("version")
+    for ref in references(version):  # a version that this plan makes
+        if ref.address.kind is Kind.LAUNCH_TEMPLATE and ref.address in context.requests:
+            return _image_in(context.requests[ref.address])
+    for template in context.observed.all(Kind.LAUNCH_TEMPLATE):
+        if given in (template.name, template.data["LaunchTemplateId"]) and str(version).isdecimal():
+            held = launch_template.versions(template).get(int(str(version)))
+            return _UNKNOWN if held is None else _image_in(held)
+    return _UNKNOWN
+
+
+def _image_in(version: Json) -> str | None:
+    image = version.get("LaunchTemplateData", {}).get("ImageId")
+    return str(image) if image else None

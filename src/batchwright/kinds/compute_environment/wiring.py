@@ -1,0 +1,189 @@
+"""Which environments a queue lists right now, on the way to the list that it should have.
+
+Detaching may end running jobs (CE26), so an environment stays listed, in last place, until it has none.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from batchwright.kinds.compute_environment import request as compute_environment
+from batchwright.kinds.compute_environment.departures import tried_before
+from batchwright.kinds.compute_environment.fleet import Fleet, Group, is_closed, is_superseded, is_usable
+from batchwright.kinds.compute_environment.request import managed_capacity
+from batchwright.kinds.job_queue import request as job_queue
+from batchwright.lifecycle.changes import unsettled
+from batchwright.model import tags
+from batchwright.model.live import Live
+from batchwright.model.tasks import On, Refused, Step, Wait
+from batchwright.model.values import Json
+from batchwright.model.words import count
+
+NEW_QUEUE = (
+    "Add a queue and an environment under new names and move the callers over;"
+    " then remove the old ones, which go once their jobs are done."
+)
+
+Wanted = Sequence[tuple[int, Group]]
+
+
+@dataclass
+class Wiring:
+    queue: Live
+    wanted: list[Group]
+    entries: list[tuple[int, Live]] = field(default_factory=list)
+    starved: list[Group] = field(default_factory=list)  # their new member has no slot yet
+    lingering: list[Live] = field(default_factory=list)
+    wait: Wait | None = None
+    differs: bool = False
+    is_writable: bool = False
+
+    def order(self) -> list[Json]:
+        return [{"order": order, "computeEnvironment": member.arn} for order, member in self.entries]
+
+    def step(self, other_fields: Json | None = None) -> Step:
+        names = ", ".join(member.name for _, member in self.entries)
+        params = {"jobQueue": self.queue.arn, **(other_fields or {}), job_queue.ORDER: self.order()}
+        # AWS may refuse a list that has a disabled or INVALID member (JQ3), until that one has drained.
+        is_about_to_go = self.wait is not None and self.wait.on is On.SECOND_LOOK
+        has_closed = any(is_closed(member) for _, member in self.entries)
+        blocked = On.WORK if has_closed and not is_about_to_go else On.AWS
+        return Step(f"point {self.queue.name} at {names}", "UpdateJobQueue", params, if_refused=blocked)
+
+
+def require_compatible(queue: Live, old: Json, new: Json, remedy: str) -> None:
+    for trait in (compute_environment.family, compute_environment.architecture):
+        before, after = trait(old), trait(new)
+        if before and after and before != after:
+            raise Refused(f"The queue {queue.name} cannot move from {before} to {after} environments", remedy)
+
+
+def listed_groups(fleet: Fleet, queue: Live) -> list[tuple[int, Group]]:
+    """The live list by logical name, without the environments that are only there to drain."""
+    listed = job_queue.attached(queue)
+    names = [name for _, name in listed]
+    groups: dict[Group, int] = {}
+    departed: dict[Group, int] = {}
+    is_renumbered = any(managed_capacity(member.data) for member in fleet.members_of(queue))
+    for order, name in listed:
+        group, member = fleet.group_for(name) or Group(name), fleet.environments.get(name)
+        is_disabled = all(one.retired_at and not one.enabled for one in group.members)
+        # A removed environment may stay open through another queue's grace period.
+        is_removed = group.leaving and (is_disabled or (bool(groups) and _is_planned(fleet, queue)))
+        is_rolled = member and is_superseded(member) and queue.name in tags.read_departure(member.tags)[1]
+        if is_removed or is_rolled:
+            departed.setdefault(group, order)
+        elif not (is_renumbered and member in group.outgoing and group.target and group.target.name in names):
+            groups.setdefault(group, order)
+    groups = groups or departed  # a queue is never without one
+    numbers = [order for order, _ in listed] if is_renumbered else groups.values()  # see `_on_demand_first`
+    return list(zip(numbers, groups, strict=False))
+
+
+def _is_planned(fleet: Fleet, queue: Live) -> bool:
+    context = fleet.context
+    return context.owns(queue) and context.in_file(queue) and context.in_scope(context.address_of(queue))
+
+
+def may_move(fleet: Fleet, queue: Live, group: Group) -> bool:
+    return group.is_the_stack_s and (fleet.context.owns(queue) or group.moves_foreign_queues)
+
+
+def wire(fleet: Fleet, queue: Live, wanted: Wanted) -> Wiring:
+    wiring = Wiring(queue, [group for _, group in wanted])
+    listed = job_queue.attached(queue)
+    if missing := [name for _, name in listed if name not in fleet.environments]:
+        wiring.wait = Wait(On.AWS, f"{missing[0]} is not visible yet")
+        return wiring
+    attached = [fleet.environments[name] for _, name in listed]
+    heads = {group: _head(fleet, queue, group, attached) for _, group in wanted}
+
+    waits: list[Wait] = []
+    kept = [member for member in attached if member in heads.values()]
+    for member in attached:
+        if member not in kept and (wait := _until_detachable(fleet, wiring, member, attached)):
+            kept.append(member)
+            waits.append(wait)
+    # A group whose old member is detached now gets that slot, or the list would forget the group.
+    for group, head in heads.items():
+        if head is not None and head not in kept and _among(group, attached) and not _among(group, kept):
+            kept.append(head)
+    for order, group in wanted:
+        head = heads[group]
+        if head is not None and head not in kept:
+            if len(kept) < max(job_queue.SLOTS, len(wanted), len(attached)):  # the quota can be raised
+                kept.append(head)
+            else:
+                wiring.starved.append(group)
+                fleet.context.is_short_of_room = True
+                head = next(iter(_among(group, kept)), None)
+        if head is not None:
+            wiring.entries.append((order, head))
+    placed = [member for _, member in wiring.entries]
+    wiring.lingering = [member for member in kept if member not in placed]
+    last = max((order for order, _ in wanted), default=0)
+    wiring.entries += [(last + offset, member) for offset, member in enumerate(wiring.lingering, 1)]
+    wiring.entries = _on_demand_first(wiring.entries)
+
+    is_numbered = [order for order, _ in wiring.entries[: len(placed)]] == [
+        o for o, _ in listed[: len(placed)]
+    ]
+    is_same = is_numbered and [member for _, member in wiring.entries] == attached
+    wiring.differs = not is_same and bool(wiring.entries)
+    obstacle = None
+    if wiring.differs:
+        obstacle = next(filter(None, map(unsettled, [queue, *kept])), None) or fleet.until_list_is_certain(
+            queue
+        )
+    wiring.is_writable = wiring.differs and obstacle is None
+    wiring.wait = obstacle or min(waits, key=lambda wait: wait.on.value, default=None)
+    return wiring
+
+
+def _on_demand_first(entries: list[tuple[int, Live]]) -> list[tuple[int, Live]]:
+    """AWS refuses On-Demand Managed Instances after Spot ones, draining or not. The numbers stay in place."""
+    members = sorted((member for _, member in entries), key=lambda m: managed_capacity(m.data) == "SPOT")
+    return [(order, member) for (order, _), member in zip(entries, members, strict=True)]
+
+
+def _among(group: Group, environments: list[Live]) -> list[Live]:
+    return [member for member in environments if member in group.members]
+
+
+def _head(fleet: Fleet, queue: Live, group: Group, attached: list[Live]) -> Live | None:
+    """The member that should have the group's place. A new one must be VALID (JQ2)."""
+    present = _among(group, attached)
+    target = group.target
+    if (
+        target is not None
+        and (target in present or target.status == "VALID")
+        and (
+            not present
+            or (may_move(fleet, queue, group) and all(m is target or m in group.outgoing for m in present))
+        )
+    ):
+        return target
+    return present[0] if present else None
+
+
+def _until_detachable(fleet: Fleet, wiring: Wiring, member: Live, attached: list[Live]) -> Wait | None:
+    queue, group = wiring.queue, fleet.group_for(member.name)
+    if group in wiring.wanted and group is not None:
+        if member not in group.outgoing or not may_move(fleet, queue, group):
+            return Wait(On.OTHER_TASK, f"{member.name} is still in service")
+        if not is_closed(member):
+            return Wait(On.OTHER_TASK, f"{member.name} is not disabled yet")
+    if is_closed(member) and group is not None and fleet.may_reopen(group, member):
+        return Wait(On.OTHER_TASK, f"{member.name} is about to take jobs again")
+    if is_closed(member):
+        return fleet.until_idle(member)
+    # It stays open for other queues, so this queue's jobs must have somewhere better to go first.
+    if not any(map(is_usable, tried_before(member, attached))):
+        if waiting := fleet.waiting_jobs([queue]):
+            return Wait(On.WORK, f"{count(len(waiting), 'job')} of {queue.name} may start on {member.name}")
+        if settling := next(filter(None, (unsettled(g.target) for g in wiring.wanted if g.target)), None):
+            return settling
+        if not any(map(fleet.is_meant_to_be_disabled, wiring.wanted)):
+            is_coming = any(g.wanted or (g.target and is_usable(g.target)) for g in wiring.wanted)
+            reason = f"no environment ahead of {member.name} takes the jobs of {queue.name}"
+            return Wait(On.OTHER_TASK if is_coming else On.OUTSIDE, reason)
+    return fleet.until_idle(member, queue)

@@ -1,0 +1,159 @@
+"""Deregistering cannot be undone (JD4), so a revision is marked, left for the grace period, then swept."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from datetime import timedelta
+from typing import NamedTuple
+
+from batchwright.kinds.job_definition.plan import our_revisions
+from batchwright.lifecycle import evidence, ownership
+from batchwright.lifecycle.context import LAG, Context
+from batchwright.lifecycle.holders import Holders
+from batchwright.model import tags
+from batchwright.model.desired import Retention
+from batchwright.model.durations import format_duration
+from batchwright.model.live import Live
+from batchwright.model.observed import Holder, Need
+from batchwright.model.problems import Problem
+from batchwright.model.tasks import Change, Step, Task, Wait
+from batchwright.model.values import Address, Kind
+from batchwright.model.words import holders_text
+
+
+class _Old(NamedTuple):
+    """A revision outside `keep`."""
+
+    live: Live
+    retention: Retention
+    holders: list[Holder]
+
+
+def plan(context: Context) -> Iterator[Task]:
+    old: dict[tuple[str, int], _Old] = {}
+    for name in sorted(context.observed.resources.get(Kind.JOB_DEFINITION, ())):
+        ours = our_revisions(context, name)
+        retention = _retention(context, ours[0]) if ours else None
+        if retention is None or not context.in_scope(address := context.address_of(ours[0])):
+            continue
+        keep = _how_many_stay(context, address, ours, retention)
+        for live in ours[:keep]:
+            if tags.RETIRE in live.tags and not (live is ours[0] and address in context.changing):
+                yield _unmark(context, live, "it is one of the newest again")
+        for live in reversed(ours[keep:]):
+            # Once a new revision is registered, callers by name no longer get this one.
+            answers_to_its_name = live is ours[0] and not context.in_file(live)
+            holders = evidence.holders(context, Need.HOLDERS).of_revision(
+                name, live.revision, answers_to_its_name
+            )
+            old[name, live.revision] = _Old(live, retention, holders)
+    for pin, (live, retention, _) in old.items():
+        found, holders = evidence.holders(context, Need.HOLDERS), _without_circles(old, pin)
+        if holders and not _all_leave_together(context, live, holders):
+            yield _unmark(context, live, holders_text(holders))
+        elif found.is_left_for_prune:
+            context.left_for_prune.append("old revision")
+        elif found.gaps:
+            context.warnings.extend(
+                Problem(f"No revision is retired: {g.cause}", g.remedy) for g in found.gaps
+            )
+            yield _task(context, live, "keep", "stays active: the scan for what needs it is incomplete")
+        else:
+            yield _retire(context, live, retention, found, holders)
+
+
+def _without_circles(old: Mapping[tuple[str, int], _Old], pin: tuple[str, int]) -> list[Holder]:
+    """Old revisions that pin each other, and that nothing else holds, do not hold each other."""
+
+    def all_holding(start: tuple[str, int]) -> set[tuple[str, int] | None]:
+        """None stands for a holder that is no old revision."""
+        seen: set[tuple[str, int] | None] = set()
+        pending = [start]
+        while pending:
+            for holder in old[pending.pop()].holders:
+                revision = holder.revision if holder.source is None and holder.revision in old else None
+                pending += [revision] if revision and revision not in seen else []
+                seen.add(revision)
+        return seen
+
+    if None in all_holding(pin):
+        return old[pin].holders
+    return [
+        holder for holder in old[pin].holders if holder.revision and pin not in all_holding(holder.revision)
+    ]
+
+
+def _retention(context: Context, newest: Live) -> Retention | None:
+    if context.options.has_retention:
+        return context.stack.retention
+    recorded = tags.read_retention(newest.tags.get(tags.RETENTION))
+    if recorded and context.options.grace is not None:
+        return replace(recorded, grace=context.options.grace)
+    return recorded
+
+
+def _how_many_stay(context: Context, address: Address, ours: list[Live], retention: Retention) -> int:
+    if context.is_leaving(ours[0]):
+        return 0
+    if retention.keep is None:
+        return len(ours)
+    is_revised = address in context.changing and "revision" not in context.attributes.get(address, {})
+    return retention.keep - is_revised
+
+
+def _all_leave_together(context: Context, live: Live, holders: Sequence[Holder]) -> bool:
+    """Then their grace periods run side by side, and the revision goes just after its holders."""
+    lives = [live, *(evidence.source_of(context, holder) for holder in holders)]
+    return all(one is not None and context.is_leaving(one) for one in lives)
+
+
+def _retire(
+    context: Context, live: Live, retention: Retention, found: Holders, going_first: Sequence[Holder]
+) -> Task:
+    label = ownership.label(live)
+    unseen = timedelta() if context.options.destroy else evidence.unseen_work_lasts(context, found)
+    marked_at = live.retired_at or context.now
+    left = marked_at + max(retention.grace, unseen) - context.now
+    delaying = found.may_compute_definition(began_before=marked_at + retention.grace)
+    is_due = left <= LAG and not delaying and not going_first
+    if delaying and left <= LAG:
+        outlook = f"stays active until {holders_text(delaying)} that compute their job definition are over"
+    elif left > LAG:
+        outlook = f"is unused, and goes in {format_duration(left)}"
+    elif going_first:
+        outlook = f"goes after {holders_text(going_first)}"
+    else:
+        outlook = "is deregistered: nothing needs it"
+
+    # The second scan comes well after the mark: until then anyone could take the revision for a good one.
+    not_before = max(marked_at + LAG, context.now + left)
+    wait = context.second_scan(Need.HOLDERS, f"nothing needs {label}", not_before) if is_due else None
+    if live.retired_at is None:
+        steps = ownership.mark(context, live, {tags.RETIRE: tags.NOW}, f"mark {label} as unused")
+        outlook = "; ".join([outlook, *ownership.room_made(steps)])
+        return _task(context, live, "deregister" if is_due else "mark", outlook, steps)
+    if not is_due:
+        return _task(context, live, "keep", outlook)
+    if wait:
+        return _task(context, live, "deregister", outlook, wait=wait)
+    step = Step(f"deregister {label}", "DeregisterJobDefinition", {"jobDefinition": live.arn})
+    return _task(context, live, "deregister", outlook, [step])
+
+
+def _unmark(context: Context, live: Live, why: str) -> Task:
+    marks = [tags.RETIRE] if tags.RETIRE in live.tags else []
+    steps = ownership.untag(live, marks, f"clear the mark on {ownership.label(live)}")
+    return _task(context, live, "unmark" if steps else "keep", f"stays active: {why}", steps)
+
+
+def _task(
+    context: Context,
+    live: Live,
+    action: str,
+    outlook: str,
+    steps: list[Step] | None = None,
+    wait: Wait | None = None,
+) -> Task:
+    address, label = context.address_of(live), ownership.label(live)
+    return Task(
+        address, Change(str(address), action, (f"{label} {outlook}",)), steps or (), wait, subject=label
+    )

@@ -1,0 +1,43 @@
+"""Says which triggers and machines outside the stack go on running an old revision."""
+
+from batchwright.kinds.job_definition.plan import our_revisions
+from batchwright.lifecycle import evidence
+from batchwright.lifecycle.context import Context
+from batchwright.model.observed import STANDING_CALLERS, Need
+from batchwright.model.problems import Problem
+from batchwright.model.values import Kind
+from batchwright.model.words import holders_text
+
+
+def warn(context: Context) -> None:
+    for address, resource in context.stack.resources.items():
+        if address.kind is not Kind.JOB_DEFINITION or not context.in_scope(address):
+            continue
+        if not our_revisions(context, resource.name):
+            continue
+        current = context.attributes.get(address, {}).get("revision")
+        for live in context.observed.named(address.kind, resource.name):
+            if live.revision == current:
+                continue
+            is_scanned = Need.HOLDERS in context.needs or Need.HOLDERS in context.observed.scans
+            found = evidence.holders(context, Need.HOLDERS if is_scanned else Need.PINS)
+            # Said only where it is news: when the revision changes, or by `status`.
+            if found.is_left_for_prune and (current is None or context.options.counts_waiting_jobs):
+                cause = (
+                    "This region is too busy to look for schedules and the like that still run old revisions"
+                )
+                context.warnings.append(Problem(cause, "`batchwright revisions NAME` does."))
+            callers = [
+                holder
+                for holder in found.of_revision(live.name, live.revision, answers_to_its_name=False)
+                if (holder.source in STANDING_CALLERS or found.is_current_revision(holder))
+                and not holder.word
+                and evidence.source_of(context, holder) is None
+            ]
+            if callers:
+                newer = f"{live.name}:{current}" if current else "the new revision"
+                context.warn(
+                    address,
+                    f"{live.name}:{live.revision}, not {newer}, is still run by {holders_text(callers)}",
+                    f"To follow every deploy, name the definition there without a revision: {live.name}.",
+                )

@@ -1,0 +1,157 @@
+"""A queue keeps its name and is never replaced: deleting one ends its jobs (JQ5)."""
+
+from dataclasses import replace
+from typing import Any
+
+from batchwright.kinds.compute_environment import wiring
+from batchwright.kinds.compute_environment.fleet import Fleet, Group
+from batchwright.kinds.compute_environment.wiring import Wanted, Wiring
+from batchwright.kinds.job_queue import request as job_queue
+from batchwright.kinds.job_queue.request import ORDER
+from batchwright.lifecycle import changes, ownership, read_back
+from batchwright.model.compare import Difference, top_field
+from batchwright.model.desired import Resource
+from batchwright.model.live import Live
+from batchwright.model.tasks import Comparison, Lacking, On, Refused, Step, Task, Wait
+from batchwright.model.values import Json, is_known
+
+_NEW_NAME = (
+    "Add a queue under a new name and move the callers over;"
+    " then remove this one, which goes once its jobs are done."
+)
+
+
+def plan(fleet: Fleet, resource: Resource, wirings: dict[str, Wiring]) -> Task | None:
+    """Adds to `wirings` when this change takes charge of the queue's list."""
+    context = fleet.context
+    live = ownership.find(context, resource)
+    wanted = _wanted(fleet, resource, live)
+    if live is None or live.status == "DELETING":
+        return _create(fleet, resource, wanted, live)
+    context.attributes[resource.address] = changes.attributes_of(live)
+    held = {**job_queue.request_of(live), ORDER: _by_name(wiring.listed_groups(fleet, live))}
+    request = resource.request if wanted is None else {**resource.request, ORDER: _by_name(wanted)}
+    is_first_look = read_back.is_first_look(context, live)
+
+    def is_echo(item: Difference) -> bool:
+        field = top_field(item)
+        if field == ORDER:  # AWS may renumber the list that this run has written
+            return resource.address in context.memory.made and _ranking(held) == _ranking(request)
+        is_beyond_updates = (
+            not job_queue.can_update(resource.request, field) and field != "schedulingPolicyArn"
+        )
+        return is_first_look or is_beyond_updates
+
+    compared = read_back.without_echoes(
+        context, resource, live, changes.compare(live.kind, held, request), is_echo
+    )
+    _require_updatable(fleet, live, compared, wanted or ())
+    if live.status == "INVALID" and resource.address in context.memory.made:
+        raise Refused(
+            f"{live.name} became INVALID: {live.status_reason}", "Correct the cause and apply again."
+        )
+    if live.status == "CREATING":
+        context.unready.add(resource.address)
+    ours_to_await = compared.found or live.status == "CREATING" or resource.address in context.memory.made
+    wait = (changes.unsettled(live) if ours_to_await else None) or compared.wait
+
+    fields = (
+        {}
+        if compared.wait
+        else job_queue.update_request(
+            resource.request, read_back.fields_to_send(compared, ["jobStateTimeLimitActions"]) - {ORDER}
+        )
+    )
+    steps = (
+        [Step(f"update {live.name}", "UpdateJobQueue", {"jobQueue": live.arn, **fields})] if fields else []
+    )
+    protects = []
+    if ORDER in compared.fields and wanted is not None:
+        wired = wirings[live.name] = wiring.wire(fleet, live, wanted)
+        steps = [wired.step(fields)] if wired.is_writable else steps
+        wait = wait or wired.wait or Wait(On.OTHER_TASK, "its environments are not all in service yet")
+        if wait.on is On.WORK:
+            protects.append(f"an environment stays listed, in last place, for {wait.reason}")
+        protects += _departures(fleet, wired)
+    if "state" in compared.fields and live.enabled:
+        context.warn(resource.address, "A DISABLED queue refuses new jobs, those of running workflows too")
+    sent = [item for item in compared.found if fields and top_field(item) != ORDER]
+    steps = [read_back.aimed(context, live, step, sent) for step in steps if live.settled]
+    return changes.in_place(
+        context, resource, live, compared.found, steps, wait, protects=protects, echoes=compared.echoes
+    )
+
+
+def _departures(fleet: Fleet, wired: Wiring) -> list[str]:
+    """What happens to the environments that leave the queue, should it go on overflowing onto them."""
+    context, outlooks = fleet.context, []
+    for member in fleet.members_of(wired.queue):
+        group = fleet.group_for(member.name)
+        if group is None or group in wired.wanted or not member.enabled or context.is_leaving(member):
+            continue
+        if group.ours and context.in_file(member):
+            context.involved.add(context.address_of(member))
+            outlooks.append(f"{member.name} is replaced instead, should it go on taking this queue's jobs")
+        elif fleet.jobs_on(member, wired.queue):
+            outlooks.append(
+                f"{member.name} may go on taking this queue's overflow, and this run cannot replace it:"
+                " apply when the queue is quiet, or disable it until its jobs have ended"
+            )
+    return outlooks
+
+
+def _wanted(fleet: Fleet, resource: Resource, live: Live | None) -> Wanted | None:
+    """None while a provider does not know the list yet."""
+    entries: Any = resource.request.get(ORDER) or []
+    if not is_known(entries):
+        return None
+    wanted = []
+    for entry in sorted(entries, key=lambda entry: entry["order"]):
+        name = entry["computeEnvironment"]
+        group = fleet.group_for(name)
+        if group is None:
+            raise Lacking(f"compute environment {name}")
+        if group.members and all(map(fleet.context.is_leaving, group.members)):
+            raise Refused(f"It lists {group.name}, which has left the stack", "Take it off the list too.")
+        is_listed = live is not None and any(live in fleet.queues_of(member) for member in group.members)
+        if not is_listed and group.wanted is None and group.target and group.target.status == "INVALID":
+            cause = f"The compute environment {group.name} is INVALID: {group.target.status_reason}"
+            raise Refused(cause, "Repair it first: a queue takes only VALID environments.")
+        wanted.append((entry["order"], group))
+    return wanted
+
+
+def _ranking(request: Json) -> list[str]:
+    return [entry["computeEnvironment"] for entry in request[ORDER]] if is_known(request.get(ORDER)) else []
+
+
+def _by_name(wanted: Wanted) -> list[Json]:
+    return [{"order": order, "computeEnvironment": group.name} for order, group in wanted]
+
+
+def _create(fleet: Fleet, resource: Resource, wanted: Wanted | None, going: Live | None) -> Task:
+    targets = [(order, group.target) for order, group in wanted or ()]
+    order = [{"order": order, "computeEnvironment": target.arn} for order, target in targets if target]
+    if wanted and len(order) == len(wanted):
+        resource = replace(resource, request={**resource.request, ORDER: order})
+    task = changes.creation(fleet.context, resource, going)
+    wait = next((wait for _, target in targets if target and (wait := changes.unsettled(target))), None)
+    return replace(task, steps=(), wait=wait) if wait else task
+
+
+def _require_updatable(fleet: Fleet, live: Live, compared: Comparison, wanted: Wanted) -> None:
+    had, has = ("schedulingPolicyArn" in side for side in (compared.before, compared.after))
+    if had != has and "schedulingPolicyArn" in compared.fields:
+        cause = "A fair-share queue cannot lose" if had else "A first-in, first-out queue cannot gain"
+        callers = f"Callers must {'stop passing' if had else 'pass'} a shareIdentifier."  # (JQ6)
+        raise Refused(f"{cause} a scheduling policy", f"{_NEW_NAME} {callers}")
+    if "jobQueueType" in compared.fields or (ORDER in compared.before) != (ORDER in compared.after):
+        raise Refused("A queue cannot change its type, or be left without a compute environment", _NEW_NAME)
+    attached = fleet.members_of(live)
+    for _, group in wanted:
+        if attached and not any(member in attached for member in group.members):
+            wiring.require_compatible(live, attached[0].data, _request(group), _NEW_NAME)
+
+
+def _request(group: Group) -> Json:
+    return group.wanted or (group.target.data if group.target else {})

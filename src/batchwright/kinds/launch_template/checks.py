@@ -1,0 +1,58 @@
+"""Rules for a launch template, as Batch uses it."""
+
+import re
+
+from batchwright.kinds.launch_template.request import is_mime
+from batchwright.model.fields import Field
+from batchwright.model.values import Deferred
+
+_LARGEST_USER_DATA = 16 * 1024
+_MIME_WRAPPING = 250
+_IGNORED_BY_BATCH = {
+    "InstanceType": "Use the environment's computeResources.instanceTypes.",
+    "IamInstanceProfile": "Use the environment's computeResources.instanceRole.",
+    "InstanceMarketOptions": "For Spot, set the environment's computeResources.type to SPOT.",
+    "DisableApiTermination": "Remove it: Batch ends its own instances.",
+}
+_MIME_HEADER = re.compile(r"\s*(MIME-Version|Content-Type):", re.IGNORECASE)
+_BOUNDARY = re.compile(r'multipart/[^\n]*(?:\n[ \t][^\n]*)*?boundary\s*=\s*"?([^"\r\n;]+)', re.IGNORECASE)
+
+
+def check(request: Field) -> None:
+    data = request["LaunchTemplateData"]
+    data.require("a launch template", "Add at least one setting, such as userData.")
+    for setting in data.among(*_IGNORED_BY_BATCH):  # (LT7)
+        # A Capacity Block needs this market type, and an environment has no field for it.
+        is_capacity_block = setting["MarketType"].text == "capacity-block"
+        if setting.value is not False and not is_capacity_block and not setting["MarketType"].unknown:
+            setting.warn(f"Batch ignores a launch template's {setting.name}", _IGNORED_BY_BATCH[setting.name])
+    for interface in data["NetworkInterfaces"]:
+        for subnet in interface.among("SubnetId"):
+            subnet.warn("Batch ignores a launch template's SubnetId", "Use the environment's subnets.")
+    _check_user_data(data["UserData"])
+
+
+def _check_user_data(field: Field) -> None:
+    """(LT6)"""
+    text = field.text
+    if isinstance(field.value, Deferred):
+        text = "".join(part for part in field.value.parts if isinstance(part, str))
+    if not text:
+        return
+    size = len(text.encode(errors="replace"))
+    limit = _LARGEST_USER_DATA - (0 if is_mime(text) else _MIME_WRAPPING)
+    if size > limit:
+        cause = f"UserData is {size:,} bytes, and {limit:,} fit in EC2's 16 KB"
+        field.error(cause, "Keep the long part in S3 or the AMI, and fetch it from a short script.")
+    elif is_mime(text):
+        boundary = _BOUNDARY.search(text)
+        if boundary is None or f"--{boundary[1].strip()}--" not in text:
+            field.warn("UserData has no closing MIME boundary", "Declare one, and end with --BOUNDARY--.")
+    elif _MIME_HEADER.match(text):
+        cause = "UserData has MIME headers but is not multipart"
+        field.error(cause, "Give only the script: it is wrapped for you.")
+    elif text.startswith("H4sI"):
+        field.error("UserData is compressed, and Batch needs MIME text", "Give the script itself.")
+    elif not text.lstrip().startswith(("#!", "#cloud-", "#include", "[", "<", "---", "apiVersion")):
+        cause = "UserData begins with neither #! nor #cloud-config, so it may not run"
+        field.warn(cause, "Begin a script with #!/bin/bash.")

@@ -1,0 +1,109 @@
+"""Launch templates. User data is text everywhere but on the wire (LT6)."""
+
+import base64
+import binascii
+import re
+from datetime import UTC, datetime
+from typing import Any
+
+from batchwright.model.compare import Table, normalise, without_empties
+from batchwright.model.live import Live
+from batchwright.model.values import Json
+
+# Tells the versions that we made, and may therefore retire, from anyone else's (LT5).
+OUR_VERSION = "batchwright"
+
+_BOUNDARY = "==BATCHWRIGHT=="
+_HEAD = f'MIME-Version: 1.0\nContent-Type: multipart/mixed; boundary="{_BOUNDARY}"\n\n--{_BOUNDARY}\n'
+_TAIL = f"\n--{_BOUNDARY}--\n"
+_MIME = re.compile(r"\A(?:[\w-]+:.*\n(?:[ \t].*\n)*)*?Content-Type:\s*multipart/", re.IGNORECASE)
+
+
+def is_mime(text: str) -> bool:
+    return bool(_MIME.match(text.lstrip()))
+
+
+def wrap(text: str) -> str:
+    if is_mime(text):
+        return text.lstrip()
+    if text.startswith("#cloud-config"):
+        part = "text/cloud-config"
+    elif text.startswith("#cloud-boothook"):
+        part = "text/cloud-boothook"
+    elif not text.startswith("#!") and "apiVersion: node.eks.aws" in text:
+        part = "application/node.eks.aws"
+    else:
+        part = "text/x-shellscript"
+    charset = "us-ascii" if text.isascii() else "utf-8"
+    return f'{_HEAD}Content-Type: {part}; charset="{charset}"\n\n{text}{_TAIL}'
+
+
+def _unwrap(text: Any) -> Any:
+    if not isinstance(text, str):
+        return text
+    inner = text.removeprefix(_HEAD).partition("\n\n")[2].removesuffix(_TAIL)
+    if text.startswith(_HEAD) and wrap(inner) == text:
+        return inner
+    return text.lstrip() if is_mime(text) else text
+
+
+def _decode(encoded: str) -> str:
+    try:
+        return base64.b64decode(encoded).decode(errors="replace")
+    except (binascii.Error, ValueError):
+        return encoded
+
+
+def _instant(value: Any) -> Any:
+    try:
+        moment = datetime.fromisoformat(value) if isinstance(value, str) else value
+    except ValueError:
+        return value
+    if not isinstance(moment, datetime):
+        return value
+    return (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).astimezone(UTC).isoformat()
+
+
+_TABLE = Table(
+    defaults={"UserData": ""},
+    ignored={"VersionDescription", "State", "Managed", "HiddenByDefault", "IsPrimaryIpv6"},
+    unordered={"SecurityGroupIds", "SecurityGroups", "Groups"},
+    rewrites={"UserData": _unwrap, "ValidUntil": _instant},
+)
+
+
+def versions(live: Live) -> dict[int, Json]:
+    return {version["VersionNumber"]: version for version in live.data.get("Versions", ())}
+
+
+def latest(live: Live) -> int:
+    return max(versions(live), default=int(live.data["LatestVersionNumber"]))
+
+
+def is_ours(version: Json) -> bool:
+    return str(version.get("VersionDescription", "")).partition(":")[0] == OUR_VERSION
+
+
+def request_of(live: Live, number: int | None = None) -> Json:
+    data = dict(versions(live).get(number or latest(live), {}).get("LaunchTemplateData", {}))
+    if "UserData" in data:
+        data["UserData"] = _decode(data["UserData"])
+    return {"LaunchTemplateName": live.name, "LaunchTemplateData": data}
+
+
+def normalised(request: Json) -> Json:
+    return normalise(request, _TABLE)
+
+
+def comparable(held: Json, wanted: Json) -> tuple[Json, Json]:
+    return normalised(held), normalised(wanted)
+
+
+def to_send(request: Json) -> Json:
+    data = without_empties(request.get("LaunchTemplateData", {}))
+    text = data.pop("UserData", "")
+    if text:
+        data["UserData"] = base64.b64encode(wrap(text).encode()).decode() if isinstance(text, str) else text
+    note = request.get("VersionDescription")
+    description = f"{OUR_VERSION}: {note}"[:255] if note else OUR_VERSION
+    return {**without_empties(request), "LaunchTemplateData": data, "VersionDescription": description}

@@ -1,0 +1,78 @@
+"""Old launch template versions follow the same retention as revisions (LT4)."""
+
+from collections.abc import Iterator
+
+from batchwright.kinds.compute_environment import request as compute_environment
+from batchwright.kinds.launch_template import request as launch_template
+from batchwright.lifecycle import version_marks
+from batchwright.lifecycle.context import Context
+from batchwright.model.live import Live
+from batchwright.model.observed import LEFT_FOR_PRUNE, Need, TemplateUse
+from batchwright.model.problems import Problem
+from batchwright.model.tasks import Step, Task
+from batchwright.model.values import Kind
+from batchwright.model.words import listed
+
+
+def template_uses(context: Context, template: Live) -> list[TemplateUse]:
+    environments = [(live.name, live.data) for live in context.observed.all(Kind.COMPUTE_ENVIRONMENT)]
+    uses = [
+        TemplateUse(
+            f"environment {name}",
+            use.get("launchTemplateId") or use["launchTemplateName"],
+            use.get("version") or "$Default",
+        )
+        for name, request in environments
+        for use in compute_environment.template_uses(request)
+    ]
+    uses.extend(context.scan(Need.TEMPLATE_USERS, even_if_forced=True).template_uses)
+    return [use for use in uses if use.template in (template.name, template.data["LaunchTemplateId"])]
+
+
+def plan(context: Context) -> Iterator[Task]:
+    if not context.options.has_retention:
+        return
+    for template in context.observed.all(Kind.LAUNCH_TEMPLATE):
+        address = context.address_of(template)
+        stays = context.in_file(template) and address not in context.changing
+        if template.owner == context.stack.name and stays and context.in_scope(address):
+            yield from _plan_versions(context, template)
+
+
+def _old_versions(context: Context, template: Live) -> list[int]:
+    """Ours, outside the newest `keep`, and neither the default nor named by number in the stack."""
+    versions = launch_template.versions(template)
+    keep = context.stack.retention.keep or len(versions)
+    environments = [r for a, r in context.stack.resources.items() if a.kind is Kind.COMPUTE_ENVIRONMENT]
+    pinned = {
+        str(u.get("version")) for r in environments for u in compute_environment.template_uses(r.request)
+    }
+    pinned.add(str(template.data["DefaultVersionNumber"]))
+    return [
+        n for n in sorted(versions)[:-keep] if launch_template.is_ours(versions[n]) and str(n) not in pinned
+    ]
+
+
+def _plan_versions(context: Context, template: Live) -> Iterator[Task]:
+    numbers = _old_versions(context, template)
+    uses = template_uses(context, template) if numbers else []
+    if numbers and (gaps := context.scan(Need.TEMPLATE_USERS).gaps):
+        if LEFT_FOR_PRUNE in gaps:
+            context.left_for_prune += ["old template version"] * len(numbers)
+        else:
+            context.warnings += (
+                Problem(f"No template version is retired: {g.cause}", g.remedy) for g in gaps
+            )
+        return
+
+    def why_it_stays(number: int) -> str:
+        # An environment on `$Latest` or `$Default` may be on any version (CE19).
+        users = [use.user for use in uses if use.version == str(number) or not use.version.isdecimal()]
+        return f"{listed(users)} uses it" if users else ""
+
+    def delete(number: int, summary: str) -> Step:
+        params = {"LaunchTemplateId": template.data["LaunchTemplateId"], "Versions": [str(number)]}
+        return Step(summary, "DeleteLaunchTemplateVersions", params)
+
+    retiring = version_marks.Retiring(context.stack.retention.grace, delete)
+    yield from version_marks.plan(context, template, {n: why_it_stays(n) for n in numbers}, retiring)

@@ -1,0 +1,31 @@
+"""Scheduling policies change in place (JQ7)."""
+
+from batchwright.kinds.scheduling_policy import request as scheduling_policy
+from batchwright.lifecycle import changes, ownership, read_back
+from batchwright.lifecycle.context import Context
+from batchwright.model.desired import Resource
+from batchwright.model.tasks import Refused, Step, Task
+
+
+def plan(context: Context, resource: Resource) -> Task | None:
+    live = ownership.find(context, resource)
+    if live is None:
+        return changes.creation(context, resource)
+    context.attributes[resource.address] = changes.attributes_of(live)
+    compared = changes.compare(live.kind, scheduling_policy.request_of(live), resource.request)
+    is_first_look = read_back.is_first_look(context, live)
+    compared = read_back.without_echoes(context, resource, live, compared, lambda _: is_first_look)
+    had, has = ("quotaSharePolicy" in side for side in (compared.before, compared.after))
+    if had != has and "quotaSharePolicy" in compared.fields:
+        raise Refused(
+            "A scheduling policy cannot change between fair share and quota share",
+            "Give it a new name: the new policy is created, and the old one goes once no queue uses it.",
+        )
+    params = {"arn": live.arn, **scheduling_policy.update_request(resource.request)}
+    step = read_back.aimed(
+        context, live, Step(f"update {live.name}", "UpdateSchedulingPolicy", params), compared.found
+    )
+    steps = [step] if compared.found and not compared.wait else []
+    return changes.in_place(
+        context, resource, live, compared.found, steps, compared.wait, echoes=compared.echoes
+    )

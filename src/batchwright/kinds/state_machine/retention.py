@@ -1,0 +1,112 @@
+"""The versions that Batchwright published follow the same retention as revisions (SF6)."""
+
+from collections.abc import Iterator
+from datetime import datetime
+
+from batchwright.lifecycle import evidence, version_marks
+from batchwright.lifecycle.context import Context
+from batchwright.model import tags
+from batchwright.model.desired import Source
+from batchwright.model.live import Live
+from batchwright.model.mentions import Mentions, mentions
+from batchwright.model.observed import LEFT_FOR_PRUNE, Need, VersionsOf
+from batchwright.model.problems import Problem
+from batchwright.model.tasks import Step, Task
+from batchwright.model.values import Kind, map_leaves
+from batchwright.model.words import holders_text, listed
+
+
+def plan(context: Context) -> Iterator[Task]:
+    if not context.options.has_retention:
+        return
+    for machine in context.observed.all(Kind.STATE_MACHINE):
+        address = context.address_of(machine)
+        stays = context.in_file(machine) and address not in context.changing and machine.settled
+        is_ours = machine.owner == context.stack.name and context.in_scope(address)
+        if stays and is_ours and _may_have_versions(context, machine):
+            yield from _plan_versions(context, machine)
+
+
+def _may_have_versions(context: Context, machine: Live) -> bool:
+    """One that no longer publishes is looked at only when a scan has met its versions anyway."""
+    return (
+        _publishes(context, machine) or tags.RETIRE in machine.tags or bool(_versions_met(context, machine))
+    )
+
+
+def _publishes(context: Context, machine: Live) -> bool:
+    return bool(context.requests[context.address_of(machine)].get("publish"))
+
+
+def _versions_met(context: Context, machine: Live) -> dict[int, Mentions]:
+    met = (holder for scan in context.observed.scans.values() for holder in scan.holders)
+    versions = (
+        holder for holder in met if holder.source is Source.VERSIONS and holder.machine == machine.name
+    )
+    return {holder.version: holder.mentions for holder in versions if holder.version}
+
+
+def _in_the_way(context: Context, machine: Live) -> frozenset[int]:
+    """Versions that name what has left the stack. Within `keep` they would hold it for ever."""
+
+    ignored = context.stack.retention.ignored_words
+    kinds = (Kind.JOB_QUEUE, Kind.STATE_MACHINE, Kind.JOB_DEFINITION)
+    left = {
+        kind: {
+            name
+            for name, found in context.observed.resources.get(kind, {}).items()
+            if context.is_leaving(found[0])
+        }
+        for kind in kinds
+    }
+    met = (holder for scan in context.observed.scans.values() for holder in scan.holders)
+    revisions = {holder.revision: holder.mentions for holder in met if holder.source is None}
+    own = mentions(map_leaves(context.requests[context.address_of(machine)]["definition"], str))
+
+    def names_what_has_left(named: Mentions, seen: frozenset[tuple[str, int]] = frozenset()) -> bool:
+        # A word that the machine still has is either a coincidence, or holds anyway.
+        words = named.words - ignored - own.words
+        exact = (named.queues, named.machines, named.definitions | {name for name, _ in named.pins})
+        if any(left[kind] & (names | words) for kind, names in zip(kinds, exact, strict=True)):
+            return True
+        pins = (named.pins - seen - own.pins) & revisions.keys()
+        return any(names_what_has_left(revisions[pin], seen | named.pins) for pin in pins)
+
+    versions = _versions_met(context, machine)
+    current = max(versions, default=None) if _publishes(context, machine) else None
+    return frozenset(n for n, named in versions.items() if n != current and names_what_has_left(named))
+
+
+def _plan_versions(context: Context, machine: Live) -> Iterator[Task]:
+    retention = context.stack.retention
+    keep = retention.keep
+    scan = context.scan(VersionsOf(machine.name, keep, _in_the_way(context, machine))) if keep else None
+    versions = [version for version in (scan.old_versions if scan else ()) if version.is_ours]
+    old = {v.number: f"the alias {listed(v.aliases)} routes to it" if v.aliases else "" for v in versions}
+    gaps = list(scan.gaps) if scan else []
+
+    def delete(number: int, summary: str) -> Step:
+        return Step(
+            summary, "DeleteStateMachineVersion", {"stateMachineVersionArn": f"{machine.arn}:{number}"}
+        )
+
+    retiring = version_marks.Retiring(retention.grace, delete, Need.CALLERS)
+    if not all(old.values()):
+        found = evidence.holders(context, Need.CALLERS)
+        gaps += found.gaps
+        old = {n: why or holders_text(found.of_version(machine.name, n)) for n, why in old.items()}
+
+        def delay(marked_at: datetime) -> str:
+            computing = holders_text(found.may_compute_machine(began_before=marked_at + retention.grace))
+            return computing and f"{computing} may work out its ARN"
+
+        grace = max(retention.grace, evidence.unseen_work_lasts(context, found))
+        retiring = retiring._replace(grace=grace, delay=delay)
+    if LEFT_FOR_PRUNE in gaps:
+        context.left_for_prune += ["old published version"] * sum(not why for why in old.values())
+    elif gaps:
+        context.warnings.extend(
+            Problem(f"No published version is retired: {g.cause}", g.remedy) for g in gaps
+        )
+    else:
+        yield from version_marks.plan(context, machine, old, retiring)

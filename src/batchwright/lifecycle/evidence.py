@@ -1,0 +1,82 @@
+"""What a plan knows of who needs what: a scan of the whole region, and what the stack file will name."""
+
+from dataclasses import replace
+from datetime import timedelta
+
+from batchwright.lifecycle.context import EXPRESS_LIFETIME, LAG, Context
+from batchwright.lifecycle.holders import Gone, Holders
+from batchwright.model.desired import Source
+from batchwright.model.live import Live
+from batchwright.model.mentions import mentions, mentions_of_definition
+from batchwright.model.observed import Holder, Need
+from batchwright.model.values import Json, Kind, map_leaves
+
+
+def holders(context: Context, need: Need) -> Holders:
+    """Ask once every resource has been planned. `--target` narrows the writes, and none of this."""
+    if need not in context.holders:
+        scan = context.scan(need)
+        found = [*(h for h in scan.holders if not _is_being_repointed(context, h)), *_planned(context)]
+        gone = Gone(_gone(context, Kind.JOB_DEFINITION), _gone(context, Kind.STATE_MACHINE))
+        ignored = context.stack.retention.ignored_words
+        context.holders[need] = Holders(replace(scan, holders=found), ignored, gone)
+    return context.holders[need]
+
+
+def grace_left(context: Context, live: Live) -> timedelta:
+    """Of something that has left the stack."""
+    return (live.removed_at or context.now) + context.removal_grace(live) - context.now
+
+
+def unseen_work_lasts(context: Context, found: Holders) -> timedelta:
+    """How long an Express execution may go on needing what nothing names any more (SF7)."""
+    machines = [
+        request for address, request in context.requests.items() if address.kind is Kind.STATE_MACHINE
+    ]
+    is_express = found.express_machines_start_work or any(m.get("type") == "EXPRESS" for m in machines)
+    return EXPRESS_LIFETIME if is_express and not context.options.force else timedelta()
+
+
+def source_of(context: Context, holder: Holder) -> Live | None:
+    """The stack's own machine or revision that this holder is, or is a version of."""
+    live = None
+    if holder.source in (Source.STATE_MACHINES, Source.VERSIONS):
+        live = context.observed.one(Kind.STATE_MACHINE, holder.machine)
+    elif holder.source is None and holder.revision:
+        revisions = context.observed.named(Kind.JOB_DEFINITION, holder.revision[0])
+        live = next((found for found in revisions if found.revision == holder.revision[1]), None)
+    return live if live and context.owns(live) else None
+
+
+def _is_being_repointed(context: Context, holder: Holder) -> bool:
+    """So that a plan can tell what will follow. Nothing is retired in a pass that changes a machine."""
+    live = source_of(context, holder) if holder.source is Source.STATE_MACHINES else None
+    return bool(
+        live
+        and context.options.retire
+        and context.in_file(live)
+        and context.address_of(live) in context.changing
+    )
+
+
+def _planned(context: Context) -> list[Holder]:
+    def as_text(request: Json) -> Json:
+        readable: Json = map_leaves(request, str)
+        return readable
+
+    found = []
+    for address, request in context.requests.items():
+        name = context.stack.resources[address].name
+        if address.kind is Kind.STATE_MACHINE:
+            named = mentions(as_text(request)["definition"])
+            found.append(Holder(Source.STATE_MACHINES, name, named, name))
+        elif address.kind is Kind.JOB_DEFINITION and address in context.changing:
+            found.append(Holder(None, f"{name} (as planned)", mentions_of_definition(name, as_text(request))))
+    return found
+
+
+def _gone(context: Context, kind: Kind) -> frozenset[str]:
+    newest = (found[0] for found in context.observed.resources.get(kind, {}).values())
+    return frozenset(
+        live.name for live in newest if context.is_leaving(live) and grace_left(context, live) <= LAG
+    )

@@ -1,0 +1,122 @@
+"""Whose a resource is, and the tags that say so."""
+
+from collections.abc import Collection, Mapping, Sequence
+
+from batchwright.kinds._old_rules import RULES
+from batchwright.kinds.registry import KINDS
+from batchwright.lifecycle import read_back
+from batchwright.lifecycle.context import Context
+from batchwright.model import masking, tags
+from batchwright.model.compare import Difference
+from batchwright.model.desired import Resource
+from batchwright.model.live import Live
+from batchwright.model.tasks import TAG, UNTAG, Refused, Step
+from batchwright.model.values import Kind
+from batchwright.model.words import listed
+
+
+def require_ours(context: Context, live: Live) -> None:
+    if context.owns(live):
+        return
+    noun = KINDS[live.kind].noun
+    if live.owner is not None:
+        raise Refused(
+            f"The {noun} {live.name} belongs to the stack {live.owner}",
+            _how_to_take_over(context, live),
+        )
+    provided = context.stack.name.startswith(tags.PROVIDER_STACK_PREFIX)
+    raise Refused(
+        f"A {noun} named {live.name} exists and is not this stack's",
+        f"{'Import it' if provided else 'Take it over with --adopt'}, or give this one another name.",
+    )
+
+
+def _how_to_take_over(context: Context, live: Live) -> str:
+    """Whoever took it out of the other stack's file first would have that stack delete it."""
+    return (
+        f"Give this one another name, or go back to the stack name {live.owner} if you changed it. To move it"
+        f" here, have that stack release it: set the tag {tags.STACK} on {live.arn} to {context.stack.name}."
+        " Only then drop it from the other stack, which until then would delete it."
+    )
+
+
+def find(context: Context, resource: Resource) -> Live | None:
+    live = context.observed.one(resource.address.kind, resource.name)
+    if live is not None:
+        require_ours(context, live)
+    return live
+
+
+def ownership_tags(context: Context, kind: Kind) -> dict[str, str]:
+    ours = {tags.STACK: context.stack.name}
+    if kind is Kind.JOB_DEFINITION and context.options.retention_on_tags:
+        ours[tags.RETENTION] = tags.write_retention(context.stack.retention)
+    return ours
+
+
+def wanted_tags(context: Context, resource: Resource) -> dict[str, str]:
+    kind = resource.address.kind
+    wanted = {**resource.tags, **ownership_tags(context, kind)}
+    if resource.secrets:
+        fields = {**RULES[kind].normalised(resource.request), "tags": dict(resource.tags)}
+        if sensitive := masking.sensitive_tag(fields, resource.secrets):
+            wanted[tags.SENSITIVE] = sensitive
+    return wanted
+
+
+def retag(
+    context: Context,
+    resource: Resource,
+    live: Live,
+    marks: Collection[str],
+    echoes: Sequence[Difference],
+    *,
+    is_changing: bool,
+) -> list[Step]:
+    """Steps that give `live` the resource's tags, record its `echoes`, and take those `marks` off it."""
+    wanted = wanted_tags(context, resource)
+    # Whichever side of the change a run stops on, the secrets there must stay masked.
+    if is_changing and (both := masking.either(tags.read_sensitive(live.tags), wanted.get(tags.SENSITIVE))):
+        wanted[tags.SENSITIVE] = both
+    is_news = is_changing or not read_back.are_recorded(live, echoes)
+    fingerprints = read_back.fingerprints(echoes) if is_news else tags.read_fingerprints(live.tags)
+    wanted = tags.with_fingerprints(wanted, fingerprints)
+    managed = {*tags.users_own(live.tags), tags.SENSITIVE, tags.RETENTION, tags.READ_BACK, *marks}
+    stale = [key for key in live.tags if key in managed and key not in wanted]
+    fresh = {key: value for key, value in wanted.items() if live.tags.get(key) != value}
+    summary = f"tag {label(live)}{' first' if is_changing else ''}: {listed(fresh)}"
+    return [*untag(live, stale), *tag(live, fresh, summary)]
+
+
+def take_over(context: Context, live: Live) -> list[Step]:
+    return mark(context, live, ownership_tags(context, live.kind)) if live.owner is None else []
+
+
+def mark(context: Context, live: Live, values: Mapping[str, str], summary: str = "") -> list[Step]:
+    """Tags it, first making room if others have filled its tags (JD12). Those that the file has go last."""
+    counted = {key for key in (*live.tags, *values) if not key.startswith("aws:")}
+    resource = context.resource_of(live)
+    in_file = resource.tags if resource else {}
+    spare = sorted(tags.users_own(live.tags), key=lambda key: (key in in_file, key))
+    going = spare[: max(0, len(counted) - tags.MOST)]
+    making_room = untag(live, going, f"untag {label(live)}, which has no room for a mark: {listed(going)}")
+    return [*making_room, *tag(live, values, summary)]
+
+
+def room_made(marking: Sequence[Step]) -> list[str]:
+    """For the plan: the tags that these steps from `mark` remove."""
+    return [step.summary for step in marking if step.operation == UNTAG]
+
+
+def tag(live: Live, values: Mapping[str, str], summary: str = "") -> list[Step]:
+    summary = summary or f"tag {label(live)}: {listed(values)}"
+    return [Step(summary, TAG, tags=values, target=live.arn)] if values else []
+
+
+def untag(live: Live, keys: Sequence[str], summary: str = "") -> list[Step]:
+    summary = summary or f"untag {label(live)}: {listed(keys)}"
+    return [Step(summary, UNTAG, tags=dict.fromkeys(keys, ""), target=live.arn)] if keys else []
+
+
+def label(live: Live) -> str:
+    return f"{live.name}:{live.revision}" if live.kind is Kind.JOB_DEFINITION else live.name

@@ -1,0 +1,1 @@
+"""The shared words: values, tags, problems, masking, what was observed, steps."""

@@ -1,0 +1,73 @@
+"""The stack as its author wants it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from datetime import timedelta
+from enum import StrEnum
+from typing import Any, Literal
+
+from batchwright.model.problems import Problem
+from batchwright.model.values import Address, Json
+
+
+class Source(StrEnum):
+    """A place that is scanned for things that still need a revision."""
+
+    RULES = "rules"
+    SCHEDULES = "schedules"
+    PIPES = "pipes"
+    STATE_MACHINES = "stateMachines"
+    VERSIONS = "versions"
+    EXECUTIONS = "executions"
+    JOBS = "jobs"
+
+
+@dataclass(frozen=True)
+class Retention:
+    """`keep` counts the current revision; None keeps every revision."""
+
+    keep: int | None = 5
+    grace: timedelta = timedelta(days=2)
+    scan: frozenset[Source] = frozenset(Source)
+    ignored_machines: frozenset[str] = frozenset()  # others' machines that are not scanned; `*` is any text
+    ignored_words: frozenset[str] = frozenset()  # names that do not hold as bare words
+    only_machines: frozenset[str] = frozenset()  # if any: all of others' machines that are scanned
+
+
+@dataclass(frozen=True)
+class Lifecycle:
+    rollout: Literal["auto", "in-place", "replace"] = "auto"
+    move_foreign_queues: bool = False
+
+
+@dataclass(frozen=True)
+class Resource:
+    """One resource. `request` is its create request in the API's spelling, name included, tags not.
+
+    Any leaf may be `Deferred` or `Unknown`. Two fields are held readable and encoded only when sent:
+    a launch template's `UserData` is plain text, and a state machine's `definition` is a parsed document.
+    """
+
+    address: Address
+    name: str
+    request: Json
+    tags: Mapping[str, Any] = field(default_factory=dict)  # the stack's and its own; no `batchwright:` ones
+    lifecycle: Lifecycle = Lifecycle()
+    depends_on: frozenset[Address] = frozenset()  # every address that `request` or `tags` refers to
+    secrets: frozenset[str] = frozenset()  # looked-up text in it that is never shown
+    place: str = ""
+
+
+@dataclass(frozen=True)
+class Stack:
+    """`resources` are in dependency order."""
+
+    name: str
+    resources: Mapping[Address, Resource] = field(default_factory=dict)
+    region: str | None = None
+    allowed_accounts: tuple[str, ...] = ()
+    retention: Retention = Retention()
+    lock: str | None = None
+    outputs: Mapping[str, Any] = field(default_factory=dict)
+    secrets: frozenset[str] = frozenset()  # those of every resource and output
+    warnings: tuple[Problem, ...] = ()

@@ -1,0 +1,56 @@
+"""A resource as AWS holds it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from datetime import datetime
+
+from batchwright.model import tags
+from batchwright.model.values import Json, Kind
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class Live:
+    """`data` is the Describe reply. A job definition has one per ACTIVE revision."""
+
+    kind: Kind
+    name: str
+    arn: str
+    tags: Mapping[str, str]
+    data: Json
+
+    @property
+    def owner(self) -> str | None:
+        return self.tags.get(tags.STACK)
+
+    @property
+    def logical_name(self) -> str:
+        """The name in the stack file, which a replaced environment keeps in a tag."""
+        return self.tags.get(tags.NAME, self.name) if self.kind is Kind.COMPUTE_ENVIRONMENT else self.name
+
+    @property
+    def status(self) -> str:
+        return str(self.data.get("status", "VALID"))
+
+    @property
+    def status_reason(self) -> str:
+        return str(self.data.get("statusReason", ""))
+
+    @property
+    def settled(self) -> bool:
+        return self.status not in ("CREATING", "UPDATING", "DELETING")
+
+    @property
+    def enabled(self) -> bool:
+        return bool(self.data.get("state", "ENABLED") == "ENABLED")
+
+    @property
+    def revision(self) -> int:
+        return int(self.data.get("revision", 0))
+
+    @property
+    def removed_at(self) -> datetime | None:
+        return tags.read_time(self.tags[tags.REMOVED]) if tags.REMOVED in self.tags else None
+
+    @property
+    def retired_at(self) -> datetime | None:
+        return tags.read_time(self.tags[tags.RETIRE]) if tags.RETIRE in self.tags else None

@@ -1,0 +1,193 @@
+"""Which definitions, queues and machines something names (SF9-SF11, EB1-EB5)."""
+
+import json
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+from batchwright.kinds.registry import name_in
+from batchwright.model.values import Json
+
+_NAME = r"[A-Za-z0-9_-]+"
+# A pin can hide anywhere, so all text is searched. A false match only keeps a revision longer.
+_PIN = re.compile(rf"(?<![A-Za-z0-9_-])(?=({_NAME}):(\d{{1,9}})(?!\d))")
+_BARE_DEFINITION = re.compile(rf"job-definition/({_NAME})(?![A-Za-z0-9_-]|:\d)")
+_QUEUE = re.compile(rf"job-queue/({_NAME})")
+_MACHINE = re.compile(r":stateMachine:([^:/\s\"'\\]+)(?::(\d{1,9})(?![\w-]))?")
+_ARN = re.compile(r"arn:[^\s\"',;]+")
+# `--queue=side`, "side,main" and `${QUEUE:-side}` have the word `side`. `side.py` and `/data/side` do not.
+_BETWEEN_WORDS = re.compile(r":-|://|[\s\"'`\\=,;:@|&<>(){}\[\]]+")
+_SHORT_OPTION = re.compile(r"-[A-Za-z](.+)")  # `-qside`
+_REVISION_APART = re.compile(r"rev(?:ision)?\W+(\d{1,9})\b", re.IGNORECASE)  # `CHILD=align CHILD_REV=3`
+_SUBMIT = re.compile(r":batch:submitJob", re.IGNORECASE)
+_START = re.compile(r":(states|sfn):start(Sync)?Execution", re.IGNORECASE)
+
+# A state called `align` is no use of the definition `align`. Inside data, these keys are the user's own.
+_LABELS = {"startat", "next", "default", "type", "comment", "resource", "errorequals", "error", "cause"}
+_LABELS |= {"id", "rolearn"}
+_DATA = {"parameters", "arguments", "input", "result", "assign", "output", "itemselector", "resultselector"}
+_NEVER_A_NAME = ("jobname", "image")
+_PASSED_ON = re.compile(r"(Parameters|Input|\w+Overrides?)(\.\$)?")
+_EXACT = ("jobqueue", "jobdefinition")
+_PASSED_TO_A_JOB = ("command", "args", "parameters", "environment", "env")
+_NO_REFERENCE = ("image", "tags", "jobDefinitionArn")
+
+
+@dataclass(frozen=True)
+class Mentions:
+    """A `word` stands on its own in a value, so it may be any name, or a coincidence."""
+
+    pins: frozenset[tuple[str, int]] = frozenset()
+    definitions: frozenset[str] = frozenset()  # named without a revision
+    queues: frozenset[str] = frozenset()
+    machines: frozenset[str] = frozenset()
+    versions: frozenset[tuple[str, int]] = frozenset()  # of machines
+    words: frozenset[str] = frozenset()
+    numbers: frozenset[int] = frozenset()  # of revisions, given apart from their names
+    computes_definition: bool = False
+    computes_queue: bool = False
+    computes_machine: bool = False
+    passes_its_input: bool = False  # to a job or an execution, which may take a name from it
+    starts_work: bool = False  # jobs, or executions
+
+
+NOTHING = Mentions()
+
+
+def mentions(document: Any) -> Mentions:
+    """Of a state machine or a trigger. `document` is any JSON value. JSON inside its strings is read too."""
+    nodes = list(_walk(document))
+    texts = [node for node in nodes if isinstance(node.value, str)]
+    submits = [node.value for node in nodes if _is_task(node.value, _SUBMIT)]
+    starts = [node.value for node in nodes if _is_task(node.value, _START)]
+    found = _in_text("\n".join(node.value for node in texts))
+
+    def given_as(key: str) -> set[str]:
+        return {name_in(node.value) for node in texts if node.key == key}
+
+    def may_be_a_name(node: _Node) -> bool:
+        is_label = node.key in _NEVER_A_NAME or (node.key in _LABELS and not node.is_data)
+        return not is_label and (node.key not in _EXACT or "{%" in node.value)
+
+    return replace(
+        found,
+        definitions=found.definitions | given_as("jobdefinition"),
+        queues=found.queues | given_as("jobqueue"),
+        words=_words(node.value for node in texts if may_be_a_name(node)),
+        computes_definition=any(_is_computed(task, "JobDefinition") for task in submits),
+        computes_queue=any(_is_computed(task, "JobQueue") for task in submits),
+        computes_machine=any(_is_computed(task, "StateMachineArn") for task in starts),
+        passes_its_input=any(map(_passes_its_input, submits + starts)),
+        starts_work=bool(submits or starts),
+    )
+
+
+def with_input(named: Mentions, given: str) -> Mentions:
+    """Of an execution that passes its input on."""
+    more = _of_passed_values((("", given),))
+    sets = ("pins", "definitions", "queues", "machines", "versions", "words", "numbers")
+    return replace(named, **{name: getattr(named, name) | getattr(more, name) for name in sets})
+
+
+def mentions_of_definition(name: str, request: Json) -> Mentions:
+    """What a revision passes to its jobs. An image's `name:tag` is no pin, and nor is its own name."""
+    texts = (node.value for node in _walk(request, skipped=_NO_REFERENCE) if isinstance(node.value, str))
+    passed = mentions_of_job(request)
+    found = _in_text("\n".join(texts))
+    return replace(
+        found,
+        pins=frozenset(pin for pin in found.pins if pin[0] != name),
+        definitions=found.definitions - {name},
+        words=passed.words - {name},
+        numbers=passed.numbers,
+    )
+
+
+def mentions_of_job(described: Json) -> Mentions:
+    """What a job was given, by its definition or its submitter: DescribeJobs shows the two merged."""
+    return _of_passed_values(tuple(_passed_values(described)))
+
+
+@lru_cache(maxsize=1024)  # most jobs of an account are given the same
+def _of_passed_values(values: tuple[tuple[str, str], ...]) -> Mentions:
+    nodes = _walk([text for _, text in values], is_data=True)
+    texts = [node.value for node in nodes if isinstance(node.value, str)]
+    numbers = _REVISION_APART.findall(" ".join(f"{name} {text}" for name, text in values))
+    return replace(_in_text("\n".join(texts)), words=_words(texts), numbers=frozenset(map(int, numbers)))
+
+
+def _passed_values(value: Any) -> Iterator[tuple[str, str]]:
+    """Each with the name of its variable or parameter, if it has one."""
+    if isinstance(value, list):
+        for item in value:
+            yield from _passed_values(item)
+    for key, item in value.items() if isinstance(value, dict) else ():
+        if key not in _PASSED_TO_A_JOB:
+            yield from _passed_values(item)
+        elif isinstance(item, dict):
+            yield from ((name, text) for name, text in item.items() if isinstance(text, str))
+        elif isinstance(item, list):
+            pairs = ((e.get("name"), e.get("value")) if isinstance(e, dict) else ("", e) for e in item)
+            yield from ((str(name), text) for name, text in pairs if isinstance(text, str))
+
+
+def _in_text(text: str) -> Mentions:
+    machines = _MACHINE.findall(text)
+    return Mentions(
+        pins=frozenset((name, int(revision)) for name, revision in _PIN.findall(text.replace(":-", ": "))),
+        definitions=frozenset(_BARE_DEFINITION.findall(text)),
+        queues=frozenset(_QUEUE.findall(text)),
+        machines=frozenset(name for name, _ in machines),
+        versions=frozenset((name, int(number)) for name, number in machines if number),
+    )
+
+
+def _words(texts: Iterable[str]) -> frozenset[str]:
+    words = set(_BETWEEN_WORDS.split(_ARN.sub(" ", " ".join(texts)))) - {""}
+    return frozenset(words | {match[1] for word in words if (match := _SHORT_OPTION.fullmatch(word))})
+
+
+class _Node(NamedTuple):
+    key: str  # in lower case
+    value: Any
+    is_data: bool
+
+
+def _walk(document: Any, skipped: tuple[str, ...] = (), is_data: bool = False) -> Iterator[_Node]:
+    pending = [_Node("", document, is_data)]
+    while pending:
+        key, value, is_data = pending.pop()
+        if isinstance(value, str) and value.lstrip().startswith(("{", "[")):
+            with suppress(ValueError, RecursionError):
+                value = json.loads(value)
+        yield _Node(key, value, is_data)
+        if isinstance(value, dict):
+            for name, item in value.items():
+                begins_data = name.lower() in _DATA and key != "states"
+                pending += [] if name in skipped else [_Node(name.lower(), item, is_data or begins_data)]
+            pending.extend(_Node("", name, is_data) for name in value if is_data or ":" in name)
+        elif isinstance(value, list):
+            pending.extend(_Node(key, item, is_data) for item in value)
+
+
+def _passes_its_input(task: Json) -> bool:
+    request = task.get("Parameters", task.get("Arguments"))
+    passed = (
+        {k: v for k, v in request.items() if _PASSED_ON.fullmatch(k)} if isinstance(request, dict) else {}
+    )
+    text = json.dumps(passed)
+    return '.$"' in text or "{%" in text
+
+
+def _is_task(value: Any, resource: re.Pattern[str]) -> bool:
+    return isinstance(value, dict) and bool(resource.search(str(value.get("Resource", ""))))
+
+
+def _is_computed(task: dict[str, Any], field: str) -> bool:
+    """`Field.$`, a JSONata expression, or a request that is the state's input (SF10)."""
+    request = task.get("Parameters", task.get("Arguments"))
+    value = request.get(field) if isinstance(request, dict) else None
+    return value is None or "{%" in str(value)

@@ -1,0 +1,162 @@
+"""What was read from AWS: the resources, and the scans for work that depends on them."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
+from enum import Enum, auto
+from typing import NamedTuple
+
+from batchwright.kinds.registry import KINDS
+from batchwright.model.desired import Source
+from batchwright.model.live import Live
+from batchwright.model.mentions import NOTHING, Mentions
+from batchwright.model.problems import Problem
+from batchwright.model.values import Kind
+
+
+class Need(Enum):
+    """A scan. Scans are costly, so one is made only when a plan asks for it."""
+
+    CALLERS = auto()  # HOLDERS, with machines, executions and jobs whatever `retention.scan` says
+    HOLDERS = auto()  # job definitions, and the sources that `retention.scan` names
+    PINS = auto()  # of those, only job definitions and STANDING_CALLERS
+    JOBS = auto()  # the jobs of the stack's queues, and of those that list its environments
+    FAR_JOBS = auto()  # where every other queue's jobs run: it may once have listed an environment
+    TEMPLATE_USERS = auto()  # users of launch templates outside Batch
+
+
+# The gap of a scan that was not made, because it would have cost too much.
+LEFT_FOR_PRUNE = Problem("it is left for `batchwright prune`, which scans the whole region")
+
+# These start work again and again, on whatever they name.
+STANDING_CALLERS = frozenset({Source.RULES, Source.SCHEDULES, Source.PIPES, Source.STATE_MACHINES})
+
+
+class VersionsOf(NamedTuple):
+    """A scan of one machine's published versions, but for the newest `keep` that are not in `also`."""
+
+    machine: str
+    keep: int
+    also: frozenset[int]
+
+
+@dataclass(frozen=True)
+class Version:
+    number: int
+    is_ours: bool
+    aliases: tuple[str, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Job:
+    """An unfinished job. `cluster` is None where AWS does not say where it runs (JQ17)."""
+
+    id: str
+    name: str
+    queue: str
+    running: bool
+    created: datetime | None = None
+    cluster: str | None = None
+    definition: tuple[str, int] | None = None
+    is_child: bool = False
+    is_eks: bool | None = None
+    started: datetime | None = None
+    mentions: Mentions = NOTHING  # in what it was submitted with
+    count: int = 1  # it may stand for others like it
+
+    @property
+    def label(self) -> str:
+        return f"{self.name} ({self.id})" + (f" and {self.count - 1:,} like it" if self.count > 1 else "")
+
+
+@dataclass(frozen=True, slots=True)
+class Holder:
+    """Something that may still submit a job. A rerunnable execution has ended, so is not `running`."""
+
+    source: Source | None  # None for a job definition that names another, as a head job's does
+    name: str
+    mentions: Mentions
+    machine: str = ""
+    started: datetime | None = None
+    running: bool = False
+    express: bool = False
+    version: int | None = None  # the published version that it is, or was started through
+    revision: tuple[str, int] | None = None  # the revision that it is, or that the job runs
+    count: int = 1
+    word: str = ""  # in an answer: the bare word that it holds by
+
+
+@dataclass(frozen=True)
+class TemplateUse:
+    user: str
+    template: str  # id or name
+    version: str
+
+
+@dataclass(frozen=True)
+class Scan:
+    """With `gaps`, something could not be read, and an absence proves nothing."""
+
+    jobs: Sequence[Job] = ()
+    holders: Sequence[Holder] = ()
+    template_uses: Sequence[TemplateUse] = ()
+    old_versions: Sequence[Version] = ()
+    gaps: Sequence[Problem] = ()
+    # A scan for holders may serve several passes. Only a fresh one lets anything be retired.
+    began: datetime | None = None
+    ended: datetime | None = None
+    is_fresh: bool = False
+
+
+@dataclass(frozen=True)
+class FarJobs:
+    """The latest complete FAR_JOBS scan. No job has landed on the environments in `closed` since."""
+
+    jobs: Sequence[Job] = ()
+    closed: frozenset[str] = frozenset()
+    read_at: datetime | None = None
+
+
+@dataclass(frozen=True)
+class Reads:
+    """What to observe: these names of each kind, and with `discover` whatever else the stack owns."""
+
+    stack: str
+    names: Mapping[Kind, frozenset[str]]
+    discover: bool = False
+
+
+@dataclass(frozen=True)
+class Motion:
+    """What may have changed since the last pass. Machines are read one by one, so they are given by name."""
+
+    kinds: frozenset[Kind]
+    machines: frozenset[str] = frozenset()
+    retagged: frozenset[str] = frozenset()
+
+
+@dataclass(frozen=True)
+class Observed:
+    """`resources` maps a kind and an AWS name to what exists: one thing, or revisions, newest first."""
+
+    partition: str
+    region: str
+    account: str
+    resources: Mapping[Kind, Mapping[str, Sequence[Live]]] = field(default_factory=dict)
+    scans: Mapping[Need | VersionsOf, Scan] = field(default_factory=dict)
+    far_jobs: FarJobs = FarJobs()
+    warnings: Sequence[Problem] = ()
+    has_many_definitions: bool = False  # too many of others' to have listed them all
+
+    def named(self, kind: Kind, name: str) -> Sequence[Live]:
+        return self.resources.get(kind, {}).get(name, ())
+
+    def one(self, kind: Kind, name: str) -> Live | None:
+        found = self.named(kind, name)
+        return found[0] if found else None
+
+    def all(self, kind: Kind) -> list[Live]:
+        return [live for _, found in sorted(self.resources.get(kind, {}).items()) for live in found]
+
+    def arn(self, kind: Kind, name: str) -> str:
+        return KINDS[kind].arn(self.partition, self.region, self.account, name)

@@ -1,0 +1,162 @@
+"""What planning produces: for each resource, the steps that are safe now, or what it waits for."""
+
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
+from enum import Enum, auto
+from typing import Any, NamedTuple
+
+from batchwright.model.compare import Difference, top_field
+from batchwright.model.observed import Need, VersionsOf
+from batchwright.model.problems import Problem
+from batchwright.model.values import Address, Json
+
+TAG = "Tag"
+UNTAG = "Untag"
+
+TaskKey = tuple[Address, str]
+
+
+class On(Enum):
+    """What a wait is for, which decides how long a run stays for it."""
+
+    AWS = auto()  # a status to settle: always waited for
+    SECOND_LOOK = auto()  # a few seconds, to rule out a stale read
+    WORK = auto()  # jobs or executions to end: waited for up to `--wait`
+    OTHER_TASK = auto()  # something else in this plan
+    OUTSIDE = auto()  # time, or a person: reported, not waited for
+
+
+@dataclass(frozen=True)
+class Wait:
+    on: On
+    reason: str
+
+
+@dataclass(frozen=True)
+class Step:
+    """One write. `tags` are those of a new resource, or for TAG and UNTAG those of `target`."""
+
+    summary: str
+    operation: str
+    params: Json = field(default_factory=dict)
+    tags: Mapping[str, str] = field(default_factory=dict)
+    target: str = ""
+    if_refused: On = On.AWS  # what a refusal that will pass is waiting for
+    if_undone: str = ""  # the remedy, should AWS accept the step and not keep it
+    unless_running: str = ""  # a machine's ARN: its executions are listed once more, just before the write
+    aims: frozenset[str] = frozenset()  # the differences that an update is meant to remove
+    attempt: int = 0  # how often this run has already tried that
+
+    @property
+    def identity(self) -> str:
+        params = json.dumps(self.params, sort_keys=True, default=str)
+        return f"{self.summary} {self.target} {params} {self.attempt}"
+
+    @property
+    def only_tags(self) -> bool:
+        return self.operation in (TAG, UNTAG)
+
+
+Next = list[Step] | Wait
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """`echoes` are the differences that AWS makes by itself. With `wait`, a write is yet to show."""
+
+    before: Json
+    after: Json
+    found: list[Difference]
+    echoes: Sequence[Difference] = ()
+    wait: Wait | None = None
+
+    @property
+    def fields(self) -> set[str]:
+        """The top-level fields that differ."""
+        return set(map(top_field, self.found))
+
+
+@dataclass(frozen=True)
+class Change:
+    """One entry of a plan.
+
+    The `action` of a change is create, update, revise, replace, adopt or delete. That of
+    housekeeping is drain, rewire, delete, mark, unmark, keep or deregister.
+    """
+
+    address: str
+    action: str
+    reasons: tuple[str, ...]
+    differences: tuple[Difference, ...] = ()
+    steps: tuple[str, ...] = ()
+    protects: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Task:
+    """`subject` tells apart the housekeeping tasks of one address, such as its revisions."""
+
+    address: Address
+    change: Change
+    steps: Sequence[Step] = ()
+    wait: Wait | None = None
+    error: Problem | None = None
+    subject: str = ""
+    lacks_a_resource: bool = False
+    may_replace: bool = False
+    is_essential: bool = False  # housekeeping without which a change has not arrived
+
+    @property
+    def key(self) -> TaskKey:
+        return self.address, self.subject
+
+    @property
+    def is_due(self) -> bool:
+        """Whether a run that does not stay for running work would get anywhere with it."""
+        return bool(self.steps) or (self.wait is not None and self.wait.on in (On.AWS, On.SECOND_LOOK))
+
+
+class Rescan(NamedTuple):
+    """A fresh scan is wanted from `due` on, once the run remembers what the last one showed."""
+
+    due: datetime
+    is_remembered: bool
+
+
+@dataclass(frozen=True)
+class Draft:
+    """A plan. While it has `needs` it assumes the worst of them: make those scans and plan again."""
+
+    changes: Sequence[Task]
+    housekeeping: Sequence[Task]
+    warnings: Sequence[Problem]
+    attributes: Mapping[Address, Mapping[str, Any]]
+    unready: frozenset[Address]
+    needs: frozenset[Need | VersionsOf]
+    watching: frozenset[str]
+    involved: frozenset[Address]  # what a change has announced that it may have to change too
+    first_seen: Mapping[str, datetime]
+    rescans: Mapping[Need, Rescan]
+    left_for_prune: Problem | None
+    is_short_of_room: bool
+
+    @property
+    def may_write(self) -> bool:
+        return bool(self.changes) or any(task.steps or task.wait for task in self.housekeeping)
+
+
+class Refused(Exception):
+    """A change that cannot be made."""
+
+    def __init__(self, cause: str, remedy: str) -> None:
+        self.cause = cause
+        self.remedy = remedy
+
+
+class Lacking(Refused):
+    """It names something that does not exist. A provider's next resource may be that very thing."""
+
+    def __init__(self, what: str) -> None:
+        super().__init__(f"The {what} does not exist", "Create it, or correct the name.")

@@ -1,0 +1,64 @@
+"""Small helpers for the sentences in a plan."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+
+from batchwright.model.desired import Source
+from batchwright.model.observed import LEFT_FOR_PRUNE, Holder, Job
+from batchwright.model.problems import Problem
+from batchwright.model.tasks import On, Wait
+
+_COUNTED: dict[Source | None, str] = {Source.JOBS: "unfinished job", Source.EXECUTIONS: "running execution"}
+_NAMED: dict[Source | None, str] = {
+    None: "job definition",
+    Source.STATE_MACHINES: "state machine",
+    Source.VERSIONS: "published version",
+    Source.RULES: "rule",
+    Source.SCHEDULES: "schedule",
+    Source.PIPES: "pipe",
+}
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number} {noun}{'' if number == 1 else 's'}"
+
+
+def listed(names: Iterable[str], most: int = 4) -> str:
+    unique = list(dict.fromkeys(names))
+    more = f" and {len(unique) - most} more" if len(unique) > most else ""
+    return ", ".join(unique[:most]) + more
+
+
+def noun_for(holder: Holder) -> str:
+    if holder.source is Source.EXECUTIONS and not holder.running:
+        return "redrivable execution"
+    return _COUNTED.get(holder.source) or _NAMED[holder.source]
+
+
+def holder_text(holder: Holder) -> str:
+    return f"{noun_for(holder)} {holder.name}" + (f", by the word {holder.word!r}" if holder.word else "")
+
+
+def holders_text(holders: Sequence[Holder]) -> str:
+    """A bare word may be a coincidence, so its holders are named, with the way to overrule them."""
+    exact = [holder for holder in holders if not holder.word]
+    counts: Counter[str] = Counter()
+    for holder in exact:
+        counts.update({noun_for(holder): holder.count} if holder.source in _COUNTED else {})
+    named = [holder_text(holder) for holder in exact if holder.source in _NAMED]
+    parts = [listed([*(count(number, noun) for noun, number in counts.items()), *named], most=6)]
+    if by_word := [holder for holder in holders if holder.word]:
+        names = listed(f"{noun_for(holder)} {holder.name}" for holder in by_word)
+        overrule = "" if exact else " (if that is a coincidence, add it to retention.ignoreWords)"
+        parts.append(f"{names}, by the word {by_word[0].word!r}{overrule}")
+    return ", ".join(filter(None, parts))
+
+
+def gap_wait(gaps: Sequence[Problem]) -> Wait:
+    return Wait(
+        On.OUTSIDE, gaps[0].cause if gaps[0] == LEFT_FOR_PRUNE else f"the scan is incomplete: {gaps[0]}"
+    )
+
+
+def count_jobs(jobs: Iterable[Job], noun: str = "unfinished job") -> str:
+    return count(sum(job.count for job in jobs), noun)

@@ -1,0 +1,297 @@
+"""The IAM policy that each operation needs. A test holds these tables to the calls in the source."""
+
+from collections.abc import Collection, Iterable, Iterator
+from dataclasses import dataclass, field
+from itertools import takewhile
+from typing import Literal, get_args
+
+from batchwright.aws.client import Aws
+from batchwright.aws.lookups import AwsLookups
+from batchwright.kinds.compute_environment import request as compute_environment
+from batchwright.kinds.registry import KINDS, name_in
+from batchwright.model import masking, tags
+from batchwright.model.compare import flatten
+from batchwright.model.desired import Stack
+from batchwright.model.problems import BatchwrightError, Problem
+from batchwright.model.values import Json, Kind
+from batchwright.operations.access.partitions import ANY_PARTITION, partition_of
+from batchwright.operations.access.prerequisites import Thing, prerequisites
+
+Purpose = Literal["plan", "apply", "verify", "run", "import"]
+
+_LISTINGS = (
+    "batch:DescribeComputeEnvironments",
+    "batch:DescribeJobDefinitions",
+    "batch:DescribeJobQueues",
+    "batch:DescribeSchedulingPolicies",
+    "batch:ListSchedulingPolicies",
+    "ec2:DescribeLaunchTemplates",
+    "ec2:DescribeLaunchTemplateVersions",
+    "states:DescribeStateMachine",
+    "states:ListStateMachines",
+    "states:ListTagsForResource",
+    "states:ValidateStateMachineDefinition",
+    "tag:GetResources",
+)
+_SCANS = (
+    "autoscaling:DescribeAutoScalingGroups",
+    "batch:DescribeJobs",
+    "batch:ListJobs",
+    "batch:ListServiceJobs",
+    "events:ListEventBuses",
+    "events:ListRules",
+    "events:ListTargetsByRule",
+    "pipes:DescribePipe",
+    "pipes:ListPipes",
+    "scheduler:GetSchedule",
+    "scheduler:ListSchedules",
+    "states:DescribeExecution",
+    "states:DescribeStateMachineAlias",
+    "states:DescribeStateMachineForExecution",
+    "states:ListExecutions",
+    "states:ListStateMachineAliases",
+    "states:ListStateMachineVersions",
+)
+_VERIFY = (
+    "batch:DescribeComputeEnvironments",
+    "batch:DescribeJobQueues",
+    "ec2:DescribeSecurityGroups",
+    "ec2:DescribeSubnets",
+    "ecr:DescribeImages",
+    "iam:GetInstanceProfile",
+    "iam:GetRole",
+    "logs:DescribeLogGroups",
+    "secretsmanager:DescribeSecret",
+    "ssm:DescribeParameters",
+)
+_RUN = (
+    "batch:DescribeComputeEnvironments",
+    "batch:DescribeJobDefinitions",
+    "batch:DescribeJobQueues",
+    "batch:DescribeJobs",
+    "batch:ListJobs",
+)
+# An import plans the file that it writes.
+_READS = {**dict.fromkeys(("plan", "apply", "import"), _LISTINGS + _SCANS), "verify": _VERIFY, "run": _RUN}
+_WRITES = {
+    "batch": (
+        *("CreateComputeEnvironment", "CreateJobQueue", "CreateSchedulingPolicy", "RegisterJobDefinition"),
+        *("UpdateComputeEnvironment", "UpdateJobQueue", "UpdateSchedulingPolicy"),
+        *("TagResource", "UntagResource"),
+    ),
+    "ec2": (
+        *("CreateLaunchTemplate", "CreateLaunchTemplateVersion", "ModifyLaunchTemplate"),
+        *("CreateTags", "DeleteTags"),
+    ),
+    "states": ("CreateStateMachine", "UpdateStateMachine", "TagResource", "UntagResource"),
+}
+_DELETES = (
+    "batch:DeleteComputeEnvironment",
+    "batch:DeleteJobQueue",
+    "batch:DeleteSchedulingPolicy",
+    "batch:DeregisterJobDefinition",
+    "ec2:DeleteLaunchTemplate",
+    "ec2:DeleteLaunchTemplateVersions",
+    "states:DeleteStateMachine",
+    "states:DeleteStateMachineVersion",
+)
+_EKS = (  # (IA2)
+    *("DescribeCluster", "DescribeAccessEntry", "CreateAccessEntry", "DeleteAccessEntry"),
+    "AssociateAccessPolicy",
+)
+_NAMED_IN_REQUESTS = ("consumable-resource", "service-environment")  # IAM checks the write on them too
+_MOST_NAMES = 10
+_ROLE_USERS = ("batch", "ec2", "ecs", "ecs-tasks", "spotfleet", "states")
+
+
+@dataclass
+class Lookups:
+    """What a stack file looks up. The defaults stand for anything."""
+
+    parameters: set[str] = field(default_factory=lambda: {"*"})
+    stacks: set[str] = field(default_factory=lambda: {"*"})
+    objects: set[str] = field(default_factory=set)
+    decrypts: bool = True
+
+
+class RecordingLookups(AwsLookups):
+    def __init__(self, aws: Aws, seen: Lookups) -> None:
+        super().__init__(aws)
+        self._seen = seen
+
+    def parameter(self, name: str) -> tuple[str, bool]:
+        text, is_secret = super().parameter(name)
+        self._seen.parameters.add(name)
+        self._seen.decrypts |= is_secret
+        return text, is_secret
+
+    def stack_outputs(self, name: str) -> dict[str, str]:
+        self._seen.stacks.add(name)
+        return super().stack_outputs(name)
+
+    def read_object(self, s3_url: str) -> bytes:
+        self._seen.objects.add(s3_url)
+        return super().read_object(s3_url)
+
+
+def policy(purposes: Collection[str], stack: Stack | None, lookups: Lookups, region: str | None) -> Json:
+    """Without a stack, the policy serves any stack that has no lock and no state in S3."""
+    if not purposes or set(purposes) - set(get_args(Purpose)):
+        raise BatchwrightError(Problem(f"A policy is for one or more of: {', '.join(get_args(Purpose))}"))
+    writer = _Writer(stack, region)
+    statements = [_allow("Read", (action for purpose in purposes for action in _READS[purpose]), ["*"])]
+    if set(purposes) != {"import"}:
+        statements += writer.lookups(lookups)
+    if "apply" in purposes:
+        statements += [*writer.writes(), *writer.implied(), *writer.lock()]
+    if "run" in purposes:
+        statements += writer.run()
+    return {"Version": "2012-10-17", "Statement": [item for item in statements if item["Resource"]]}
+
+
+def _allow(sid: str, actions: Iterable[str], resources: Iterable[str], condition: Json | None = None) -> Json:
+    statement = {
+        "Sid": sid,
+        "Effect": "Allow",
+        "Action": sorted({*actions}),
+        "Resource": sorted({*resources}),
+    }
+    return {**statement, "Condition": condition} if condition else statement
+
+
+class _Writer:
+    def __init__(self, stack: Stack | None, region: str | None) -> None:
+        self._stack = stack
+        self._resources = list(stack.resources.values()) if stack else []
+        self._region = region or "*"
+        self._partition = partition_of(region) if region else ANY_PARTITION
+        self._accounts = (stack.allowed_accounts if stack else ()) or ("*",)
+
+    def _arns(self, service: str, resource: str) -> list[str]:
+        region = "" if service == "iam" else self._region
+        return [
+            f"arn:{self._partition.name}:{service}:{region}:{account}:{resource}"
+            for account in self._accounts
+        ]
+
+    def _public(self, name: str) -> str:
+        return "*" if self._stack and masking.holds_secret(name, self._stack.secrets) else name
+
+    def _of_kinds(self, kinds: Iterable[Kind]) -> list[str]:
+        """Any name: an apply also removes what the file no longer names."""
+        infos = (KINDS[kind] for kind in kinds)
+        return [arn for info in infos for arn in self._arns(info.service_in_arn, f"{info.arn_format}*")]
+
+    def _names(self, kind: Kind) -> list[str]:
+        """A long list would not fit in a policy, so it becomes the prefix that the names share."""
+        names = [resource.name for resource in self._resources if resource.address.kind is kind]
+        if len(names) <= _MOST_NAMES:
+            return names
+        shared = takewhile(lambda letters: len(set(letters)) == 1, zip(*names, strict=False))
+        return ["".join(letters[0] for letters in shared) + "*"]
+
+    def _object(self, url: str) -> str:
+        return f"arn:{self._partition.name}:s3:::{self._public(url.removeprefix('s3://'))}"
+
+    def lookups(self, seen: Lookups) -> Iterator[Json]:
+        parameters = []
+        for name in map(self._public, seen.parameters):
+            path = "parameter/" + name.partition(":")[0].lstrip("/")  # without a version or a label
+            if name.startswith("arn:"):
+                parameters.append(":".join(name.split(":")[:6]))
+            elif name.startswith("/aws/service/"):
+                parameters.append(f"arn:{self._partition.name}:ssm:{self._region}::{path}")
+            else:
+                parameters += self._arns("ssm", path)
+        yield _allow("ReadParameters", ["ssm:GetParameter"], parameters)
+        through_ssm = {"StringLike": {"kms:ViaService": f"ssm.{self._region}.amazonaws.com*"}}
+        keys = self._arns("kms", "key/*") if seen.decrypts else []
+        yield _allow("DecryptParameters", ["kms:Decrypt"], keys, through_ssm)
+        stacks = (a for n in seen.stacks for a in self._arns("cloudformation", f"stack/{self._public(n)}/*"))
+        yield _allow("ReadStackOutputs", ["cloudformation:DescribeStacks"], stacks)
+        yield _allow("ReadStates", ["s3:GetObject"], map(self._object, seen.objects))
+
+    def writes(self) -> Iterator[Json]:
+        actions = (f"{service}:{name}" for service, names in _WRITES.items() for name in names)
+        named = (arn for kind in _NAMED_IN_REQUESTS for arn in self._arns("batch", f"{kind}/*"))
+        yield _allow("Write", actions, [*self._of_kinds(Kind), *named])
+        owner = self._public(self._stack.name) if self._stack else "*"
+        owned = {"StringLike": {f"aws:ResourceTag/{tags.STACK}": owner}}
+        yield _allow("DeleteWhatTheStackOwns", _DELETES, self._of_kinds(Kind), owned)
+        machines = self._names(Kind.STATE_MACHINE) if self._stack else ["*"]
+        executions = (arn for name in machines for arn in self._arns("states", f"execution:{name}:*"))
+        yield _allow("DestroyWithForce", ["states:StopExecution"], executions)
+
+    def implied(self) -> Iterator[Json]:
+        """What AWS checks on the way, although Batchwright makes no such call (IA2)."""
+        services = [name for service in _ROLE_USERS for name in self._partition.principals(service)]
+        to_services = {"StringEquals": {"iam:PassedToService": services}}
+        yield _allow("PassRoles", ["iam:PassRole"], self._passed(), to_services)
+        environments = [r.request for r in self._resources if r.address.kind is Kind.COMPUTE_ENVIRONMENT]
+        is_any = self._stack is None
+        if is_any or any("serviceRole" not in request for request in environments):
+            role = self._arns("iam", "role/aws-service-role/batch.amazonaws.com/*")
+            yield _allow("CreateBatchsOwnRole", ["iam:CreateServiceLinkedRole"], role)
+        if is_any or any("capacityTags" in compute_environment.resources_of(r) for r in environments):
+            yield _allow("TagCapacity", ["batch:SetCapacityTags"], self._of_kinds([Kind.COMPUTE_ENVIRONMENT]))
+        if is_any or any(resource.request.get("publish") for resource in self._resources):
+            yield _allow(
+                "Publish", ["states:PublishStateMachineVersion"], self._of_kinds([Kind.STATE_MACHINE])
+            )
+        clusters = {
+            str(r["eksConfiguration"]["eksClusterArn"]) for r in environments if r.get("eksConfiguration")
+        }
+        names = [name_in(self._public(cluster)) for cluster in clusters]
+        arns = (
+            arn
+            for n in names
+            for part in (f"cluster/{n}", f"access-entry/{n}/*")
+            for arn in self._arns("eks", part)
+        )
+        yield _allow("JoinEksClusters", (f"eks:{name}" for name in _EKS), arns)
+
+    def _passed(self) -> Iterator[str]:
+        """The roles and instance profiles that the stack hands to a service."""
+        if self._stack is None:
+            yield from self._profile_and_its_role("*")
+        for needed in (needed for resource in self._resources for needed in prerequisites(resource)):
+            name = self._public(needed.name)
+            if needed.thing is Thing.INSTANCE_PROFILE:
+                yield from self._profile_and_its_role(name)
+            elif needed.thing is Thing.ROLE and name.startswith("arn:"):
+                yield name
+            elif needed.thing is Thing.ROLE:
+                yield from self._arns("iam", f"role/{name_in(name)}")
+
+    def _profile_and_its_role(self, profile: str) -> Iterator[str]:
+        """AWS's own policy lists both (IA5). As a rule the role has the profile's name."""
+        name = name_in(profile)
+        yield from self._arns("iam", f"role/{name}")
+        if not profile.startswith("arn:"):
+            yield from self._arns("iam", f"instance-profile/{name}")
+            return
+        yield profile
+        path_and_name = profile.partition("/")[2]
+        yield from self._arns("iam", f"role/{path_and_name}")
+
+    def lock(self) -> Iterator[Json]:
+        if self._stack and self._stack.lock:
+            key = self._object(self._stack.lock)
+            yield _allow("Lock", ["s3:DeleteObject", "s3:GetObject", "s3:PutObject"], [key])
+            # Without this, S3 denies a read of a lock that is not there.
+            yield _allow("SeeThatThereIsNoLock", ["s3:ListBucket"], [key.partition("/")[0]])
+
+    def run(self) -> Iterator[Json]:
+        definitions, queues = self._names(Kind.JOB_DEFINITION), self._names(Kind.JOB_QUEUE)
+        parts = [f"job-definition/{name}:*" for name in definitions or ["*"]]  # every revision (IA3)
+        parts += [*(f"job-queue/{name}" for name in queues or ["*"]), "job/*", "consumable-resource/*"]
+        yield _allow("Submit", ["batch:SubmitJob"], (a for part in parts for a in self._arns("batch", part)))
+        yield _allow("ReadLogs", ["logs:GetLogEvents"], self._log_groups())
+
+    def _log_groups(self) -> Iterator[str]:
+        names = {"/aws/batch/job" if self._stack else "*"}
+        for resource in self._resources:
+            fields = flatten(resource.request).items()
+            names.update(self._public(str(name)) for path, name in fields if path.endswith(".awslogs-group"))
+        for name in names:  # a job may log to another region
+            yield from (f"arn:{self._partition.name}:logs:*:{a}:log-group:{name}:*" for a in self._accounts)

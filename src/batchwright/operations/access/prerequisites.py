@@ -1,0 +1,85 @@
+"""What a stack names but does not create: roles, images, secrets, log groups and its network."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import Any
+
+from batchwright.model.desired import Resource
+from batchwright.model.values import Json
+
+
+class Thing(StrEnum):
+    ROLE = "role"
+    INSTANCE_PROFILE = "instance profile"
+    IMAGE = "image"
+    SECRET = "secret"
+    PARAMETER = "parameter"
+    LOG_GROUP = "log group"
+    SUBNET = "subnet"
+    SECURITY_GROUP = "security group"
+
+
+@dataclass(frozen=True)
+class Prerequisite:
+    """`service` is what a role must trust. `region` is set where the name does not tell it."""
+
+    thing: Thing
+    name: str
+    service: str = ""
+    region: str = ""
+
+
+_TRUSTED = {
+    "serviceRole": "batch",
+    "spotIamFleetRole": "spotfleet",
+    "infrastructureRoleArn": "ecs",
+    "roleArn": "states",
+    **dict.fromkeys(("jobRoleArn", "executionRoleArn", "taskRoleArn"), "ecs-tasks"),
+}
+_THINGS = {
+    "image": Thing.IMAGE,
+    "subnets": Thing.SUBNET,
+    "logGroupArn": Thing.LOG_GROUP,
+    "credentialsParameter": Thing.SECRET,
+    **dict.fromkeys(("instanceRole", "ec2InstanceProfileArn"), Thing.INSTANCE_PROFILE),
+    **dict.fromkeys(
+        ("securityGroupIds", "securityGroups", "SecurityGroupIds", "Groups"), Thing.SECURITY_GROUP
+    ),
+}
+# Their keys are the user's own, and mean nothing to AWS.
+_FREE_FORM = {"definition", "parameters", "options", "tags", "capacityTags", "labels", "annotations"}
+
+
+def prerequisites(resource: Resource) -> list[Prerequisite]:
+    return list(dict.fromkeys(_walk(resource.request, "")))
+
+
+def _walk(value: Any, field: str) -> Iterator[Prerequisite]:
+    if isinstance(value, list):
+        for item in value:
+            yield from _walk(item, field)
+    elif isinstance(value, dict):
+        if field == "logConfiguration":
+            yield from _log_group(value)
+        for key, item in value.items():
+            if key not in _FREE_FORM:
+                yield from _walk(item, key)
+    elif not isinstance(value, str) or not value:
+        return
+    elif field in _TRUSTED:
+        yield Prerequisite(Thing.ROLE, value, _TRUSTED[field])
+    elif field == "valueFrom":
+        yield Prerequisite(Thing.SECRET if ":secretsmanager:" in value else Thing.PARAMETER, value)
+    elif field in _THINGS:
+        yield Prerequisite(_THINGS[field], value)
+
+
+def _log_group(configuration: Json) -> Iterator[Prerequisite]:
+    options = configuration.get("options")
+    if configuration.get("logDriver") != "awslogs" or not isinstance(options, dict):
+        return
+    if isinstance(options.get("awslogs-group"), str) and options.get("awslogs-create-group") != "true":
+        yield Prerequisite(
+            Thing.LOG_GROUP, options["awslogs-group"], region=str(options.get("awslogs-region", ""))
+        )

@@ -1,0 +1,263 @@
+"""Checks, read-only, that what a stack names is there and fit for use."""
+
+import json
+import re
+from collections import Counter
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from batchwright.aws import neighbours, readers
+from batchwright.aws.client import Aws, AwsError
+from batchwright.kinds.registry import KINDS, name_in
+from batchwright.lifecycle.changes import QUOTA
+from batchwright.model import masking
+from batchwright.model.desired import Stack
+from batchwright.model.live import Live
+from batchwright.model.values import Json, Kind
+from batchwright.operations.access.partitions import partition_of
+from batchwright.operations.access.prerequisites import Prerequisite, Thing, prerequisites
+from batchwright.runner.survey import require_allowed_account
+
+Outcome = Literal["ok", "failed", "skipped"]
+_Verdict = tuple[Outcome, str]
+
+_ECR_IMAGE = re.compile(
+    r"(?P<registry>\d{12})\.dkr[.-]ecr(?:-fips)?\.(?P<region>[a-z0-9-]+)\.(?P<domain>[a-z0-9.-]+)"
+    r"/(?P<repository>[^:@]+)(?::(?P<tag>[^@]+))?(?:@(?P<digest>.+))?"
+)
+_PER_EKS_CLUSTER = 5  # (QL1)
+_MISSING: _Verdict = ("failed", "it does not exist")
+_EXISTS: _Verdict = ("ok", "it exists")
+
+
+@dataclass(frozen=True)
+class Check:
+    """One thing that the stack names. `kind` is a noun such as role, image or quota."""
+
+    status: Outcome
+    kind: str
+    name: str
+    reason: str
+    used_by: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Verification:
+    checks: tuple[Check, ...]
+
+    @property
+    def ok(self) -> bool:
+        """Nothing failed. A skipped check proves nothing either way."""
+        return all(check.status != "failed" for check in self.checks)
+
+
+def verify(aws: Aws, stack: Stack, in_region: Callable[[str], Aws]) -> Verification:
+    require_allowed_account(aws, stack)
+    users: dict[Prerequisite, list[str]] = {}
+    for address, resource in stack.resources.items():
+        for needed in prerequisites(resource):
+            users.setdefault(needed, []).append(str(address))
+    inspector = _Inspector(aws, in_region)
+    ordered = sorted(users, key=lambda needed: list(Thing).index(needed.thing))
+    checks = []
+    for needed, (status, reason) in zip(ordered, aws.each(inspector.judge, ordered), strict=True):
+        name = needed.name
+        if masking.holds_secret(name, stack.secrets):  # a reason may quote a part of the name
+            name, reason = masking.MASK, "the reason is not shown, because the name is a secret"
+        reason = masking.redact(reason, stack.secrets)
+        checks.append(Check(status, needed.thing.value, name, reason, tuple(users[needed])))
+    return Verification((*checks, *_networks(stack, inspector.vpcs), *_quotas(aws, stack)))
+
+
+class _Inspector:
+    def __init__(self, aws: Aws, in_region: Callable[[str], Aws]) -> None:
+        self._account = aws.account  # bad credentials are one error, and not a skip for each check
+        self._aws = aws
+        self._connect = in_region
+        self.vpcs: dict[str, str] = {}  # by subnet and security group
+
+    def judge(self, needed: Prerequisite) -> _Verdict:
+        arn = needed.name.split(":") if needed.name.startswith("arn:") else []
+        if arn and len(arn) < 6:
+            return "failed", "it is not a complete ARN"
+        if arn and arn[4] != self._account and needed.thing is not Thing.SECRET:
+            return "skipped", f"it is in another account, {arn[4]}"
+        judges: dict[Thing, Callable[[Aws, Prerequisite], _Verdict]] = {
+            Thing.ROLE: _role,
+            Thing.INSTANCE_PROFILE: _instance_profile,
+            Thing.IMAGE: self._image,
+            Thing.SECRET: _secret,
+            Thing.PARAMETER: _parameter,
+            Thing.LOG_GROUP: _log_group,
+            Thing.SUBNET: self._subnet,
+            Thing.SECURITY_GROUP: self._security_group,
+        }
+        region = arn[3] if arn else needed.region
+        try:
+            return judges[needed.thing](self._in_region(region), needed)
+        except AwsError as error:
+            return _unreadable(error)
+
+    def _in_region(self, region: str) -> Aws:
+        return self._aws if region in ("", self._aws.region) else self._connect(region)
+
+    def _image(self, _: Aws, needed: Prerequisite) -> _Verdict:
+        parts = _ECR_IMAGE.fullmatch(needed.name)
+        if parts is None or parts["domain"] not in _registry_domains(parts["region"]):
+            return "skipped", "it is not in a private ECR registry"
+        which = (
+            {"imageDigest": parts["digest"]} if parts["digest"] else {"imageTag": parts["tag"] or "latest"}
+        )
+        aws = self._in_region(parts["region"])
+        return _EXISTS if neighbours.image(aws, parts["registry"], parts["repository"], which) else _MISSING
+
+    def _subnet(self, aws: Aws, needed: Prerequisite) -> _Verdict:
+        subnet = neighbours.subnet(aws, needed.name)
+        if subnet and subnet.get("AvailableIpAddressCount") == 0:
+            return "failed", "it has no free address"
+        return self._in_vpc(needed, subnet)
+
+    def _security_group(self, aws: Aws, needed: Prerequisite) -> _Verdict:
+        return self._in_vpc(needed, neighbours.security_group(aws, needed.name))
+
+    def _in_vpc(self, needed: Prerequisite, found: Json | None) -> _Verdict:
+        if found is None:
+            return _MISSING
+        self.vpcs[needed.name] = found["VpcId"]
+        return "ok", f"it is in {found['VpcId']}"
+
+
+def _registry_domains(region: str) -> set[str]:
+    return {partition_of(region).dns_suffix, "on.aws"}
+
+
+def _unreadable(error: AwsError) -> _Verdict:
+    cause = error.problems[0].cause
+    if error.denied:
+        return "skipped", cause.partition(": ")[0]
+    is_bad_name = error.code.startswith(("Validation", "InvalidParameter"))
+    return "failed" if is_bad_name else "skipped", cause
+
+
+def _role(aws: Aws, needed: Prerequisite) -> _Verdict:
+    role = neighbours.role(aws, name_in(needed.name))
+    if role is None:
+        return _MISSING
+    # A bare name stands for a role without a path.
+    if needed.name != role["Arn"] and (needed.name.startswith("arn:") or role["Path"] != "/"):
+        return "failed", f"its ARN is {role['Arn']}; give that, with its path"
+    return _trust(aws, role, needed.service, "it")
+
+
+def _instance_profile(aws: Aws, needed: Prerequisite) -> _Verdict:
+    if ":role/" in needed.name:
+        return "failed", "this is a role's ARN; give the instance profile that holds the role"
+    profile = neighbours.instance_profile(aws, name_in(needed.name))
+    if profile is None:
+        return _MISSING
+    if not profile.get("Roles"):
+        return "failed", "it holds no role"
+    return _trust(aws, profile["Roles"][0], "ec2", f"its role {profile['Roles'][0]['RoleName']}")
+
+
+def _trust(aws: Aws, role: Json, service: str, subject: str) -> _Verdict:
+    document = role.get("AssumeRolePolicyDocument") or {}
+    document = json.loads(document) if isinstance(document, str) else document
+    principal = f"{service}.amazonaws.com"
+    partition = partition_of(aws.region)
+    regional = partition.principals(f"{service}.{aws.region}")
+    names = {"*", f"{principal}.cn", *partition.principals(service), *regional}
+
+    def is_about_it(statement: Json) -> bool:
+        trusted = statement.get("Principal", {})
+        services = _listed(trusted.get("Service") if isinstance(trusted, dict) else trusted)
+        actions = {str(action).lower() for action in _listed(statement.get("Action"))}
+        return bool(
+            names.intersection(services) and actions & {"sts:assumerole", "sts:assume*", "sts:*", "*"}
+        )
+
+    statements = list(filter(is_about_it, _listed(document.get("Statement"))))
+    allowing = [statement for statement in statements if statement.get("Effect") == "Allow"]
+    if not allowing or any(s.get("Effect") == "Deny" and not s.get("Condition") for s in statements):
+        return "failed", f"{subject} does not trust {principal}"
+    unconditional = all("Condition" not in statement for statement in statements)
+    return (
+        "ok",
+        f"{subject} trusts {principal}{'' if unconditional else ', on conditions that are not checked'}",
+    )
+
+
+def _listed(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else [] if value is None else [value]
+
+
+def _secret(aws: Aws, needed: Prerequisite) -> _Verdict:
+    # ECS lets a JSON key, a stage and a version follow the ARN.
+    secret = neighbours.secret(aws, ":".join(needed.name.split(":")[:7]))
+    if secret is None:
+        return _MISSING
+    return ("failed", "it is scheduled for deletion") if secret.get("DeletedDate") else _EXISTS
+
+
+def _parameter(aws: Aws, needed: Prerequisite) -> _Verdict:
+    name = needed.name.rpartition(":parameter")[2].partition(":")[0]
+    if name.startswith("/aws/"):
+        return "skipped", "it is one of AWS's own parameters"
+    # An ARN has a slash before the name, whether or not the name begins with one.
+    spellings = [name, name[1:]] if name.rfind("/") == 0 else [name]
+    return _EXISTS if neighbours.parameter(aws, spellings) else _MISSING
+
+
+def _log_group(aws: Aws, needed: Prerequisite) -> _Verdict:
+    name = needed.name.rpartition(":log-group:")[2].removesuffix(":*")
+    return _EXISTS if neighbours.log_group(aws, name) else _MISSING
+
+
+def _networks(stack: Stack, vpcs: dict[str, str]) -> Iterator[Check]:
+    for address, resource in stack.resources.items():
+        found = sorted({vpcs[needed.name] for needed in prerequisites(resource) if needed.name in vpcs})
+        if len(found) > 1:
+            reason = f"its subnets and security groups are in different VPCs: {', '.join(found)}"
+            yield Check("failed", "network", resource.name, reason, (str(address),))
+
+
+def _quotas(aws: Aws, stack: Stack) -> Iterator[Check]:
+    for kind, read in ((Kind.COMPUTE_ENVIRONMENT, readers.environments), (Kind.JOB_QUEUE, readers.queues)):
+        wanted = {item.name: item.request for item in stack.resources.values() if item.address.kind is kind}
+        if not wanted:
+            continue
+        noun = f"{KINDS[kind].noun}s"
+        try:
+            existing = read(aws)
+        except AwsError as error:
+            status, reason = _unreadable(error)
+            yield Check(status, "quota", noun, reason)
+            continue
+        present = {_name_in_stack(live, stack) for live in existing}
+        new = [request for name, request in wanted.items() if name not in present]
+        yield _quota(kind, noun, len(existing), len(new), QUOTA)
+        used = Counter(_cluster(live.data) for live in existing)
+        added = Counter(map(_cluster, new))
+        for cluster in sorted(set(map(_cluster, wanted.values())) - {""}):
+            label = f"{noun} on {name_in(masking.mask_value(cluster, stack.secrets))}"
+            yield _quota(kind, label, used[cluster], added[cluster], _PER_EKS_CLUSTER)
+
+
+def _name_in_stack(live: Live, stack: Stack) -> str:
+    return live.logical_name if live.owner == stack.name else live.name
+
+
+def _cluster(request: Json) -> str:
+    return str(request.get("eksConfiguration", {}).get("eksClusterArn", ""))
+
+
+def _quota(kind: Kind, name: str, used: int, added: int, quota: int) -> Check:
+    reason = f"{used} in use and {added} to create, of {quota}"
+    if used > quota:
+        return Check("skipped", "quota", name, f"{used} are in use, so the quota of {quota} has been raised")
+    if used + added > quota:
+        return Check("failed", "quota", name, reason)
+    if used + added == quota and kind is Kind.COMPUTE_ENVIRONMENT:
+        reason += "; that leaves none for a replacement"
+    return Check("ok", "quota", name, reason)

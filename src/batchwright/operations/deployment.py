@@ -1,0 +1,330 @@
+"""The public Python API: a stack file, and the operations on it."""
+
+import functools
+import os
+import threading
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import replace
+from datetime import timedelta
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, ParamSpec, TypeVar
+
+from botocore.session import Session
+
+from batchwright.aws.client import Aws
+from batchwright.aws.clock import Clock
+from batchwright.aws.lookups import AwsLookups
+from batchwright.lifecycle.context import Options
+from batchwright.model import masking, tags
+from batchwright.model.desired import Stack
+from batchwright.model.problems import BatchwrightError, Problem, Stopped
+from batchwright.model.values import is_known, references, resolve
+from batchwright.operations import writing as operations
+from batchwright.runner.results import Event, OnEvent, Plan, Result, Review, scan_event
+from batchwright.runner.survey import Survey, require_allowed_account
+from batchwright.stackfile.load import load_stack
+
+if TYPE_CHECKING:
+    from batchwright.operations.access.permissions import Purpose
+    from batchwright.operations.access.verify import Verification
+    from batchwright.operations.history import History
+    from batchwright.operations.importing.operation import Imported
+    from batchwright.operations.jobs.following import Follower, Job, OnLog
+    from batchwright.operations.jobs.overrides import Overrides
+    from batchwright.operations.status import Status
+
+_DEFAULT_FILE = "batchwright.yaml"
+_P = ParamSpec("_P")
+_R = TypeVar("_R")
+
+
+def _stoppable(method: Callable[_P, _R]) -> Callable[_P, _R]:
+    """Inside, `Stopped` is no BatchwrightError, so that nothing takes it for a failed read and carries on."""
+
+    @functools.wraps(method)
+    def run(*args: _P.args, **kwargs: _P.kwargs) -> _R:
+        try:
+            return method(*args, **kwargs)
+        except Stopped:
+            raise BatchwrightError(Problem("Interrupted")) from None
+
+    return run
+
+
+class Deployment:
+    """One stack file in one account and region. Each operation reads the file and AWS afresh.
+
+    An operation that fails before its first write raises BatchwrightError. After that it
+    returns a Result, which says what was and was not done.
+    """
+
+    def __init__(
+        self,
+        file: str | os.PathLike[str] = _DEFAULT_FILE,
+        *,
+        variables: Mapping[str, str] | None = None,
+        profile: str | None = None,
+        region: str | None = None,
+        session: Session | None = None,
+        clock: Clock | None = None,
+        concurrency: int = 16,
+        on_event: OnEvent | None = None,
+    ) -> None:
+        self._file = Path(file)
+        self._variables = dict(variables or {})
+        self._profile = profile
+        self._region = region
+        self._session = session
+        self._clock = clock
+        self._concurrency = concurrency
+        self._on_event = on_event
+        self._stop = threading.Event()
+        self._connecting = threading.Lock()
+        self._connections: dict[str | None, Aws] = {}
+
+    def validate(self) -> tuple[Problem, ...]:
+        """Offline. Raises with every error in the file, and returns its warnings."""
+        return self._load(online=False).warnings
+
+    @_stoppable
+    def render(self) -> dict[str, dict[str, Any]]:
+        """The requests by section and key. A reference to another resource stays an expression."""
+        from batchwright.operations.rendering import render
+
+        return render(self._load())
+
+    @_stoppable
+    def plan(
+        self,
+        *,
+        targets: Collection[str] = (),
+        replace: Collection[str] = (),
+        adopt: bool = False,
+        grace: timedelta | None = None,
+    ) -> Plan:
+        """Read-only. Here and below, `grace` takes the place of `retention.grace`."""
+        return operations.survey_for_apply(*self._open(grace), targets, replace, adopt, prune=True).plan()[0]
+
+    @_stoppable
+    def apply(
+        self,
+        *,
+        targets: Collection[str] = (),
+        replace: Collection[str] = (),
+        adopt: bool = False,
+        prune: operations.Prune = True,
+        expect: str | None = None,
+        wait: timedelta = operations.DEFAULT_WAIT,
+        review: Review | None = None,
+        grace: timedelta | None = None,
+    ) -> Result:
+        """`review` sees the plan first, and cancels by returning False. `wait` is for running work.
+
+        With `prune`, what is unused is retired where scanning for its users is cheap; with "always", anyway.
+        """
+        survey = operations.survey_for_apply(*self._open(grace), targets, replace, adopt, prune)
+        return operations.review_and_run(
+            survey, wait=wait, expect=expect, review=review, on_event=self._on_event
+        )
+
+    @_stoppable
+    def prune(
+        self,
+        *,
+        dry_run: bool = False,
+        wait: timedelta = timedelta(),
+        review: Review | None = None,
+        grace: timedelta | None = None,
+    ) -> Result:
+        """Housekeeping alone: finishes drains and removals, and retires revisions."""
+        return self._prune(operations.survey_for_prune(*self._open(grace)), dry_run, wait, review)
+
+    @_stoppable
+    def destroy(self, *, force: bool = False, review: Review | None = None) -> Result:
+        """Refuses while the stack has running work, unless `force`, which ends that work."""
+        survey = operations.survey_for_destroy(*self._open(), force)
+        result = operations.review_and_run(survey, review=review, on_event=self._on_event)
+        if result.ok and (result.pending or result.kept):
+            left = Problem(
+                "Part of the stack is still needed, and stays", "Run destroy again once it is not."
+            )
+            return replace(result, failures=(left,))
+        return result
+
+    @_stoppable
+    def rollback(self, name: str, *, to: int | None = None, review: Review | None = None) -> Result:
+        """Registers an earlier revision's content anew and repoints its dependants. Deregisters nothing."""
+        from batchwright.operations.history import survey_for_rollback
+
+        survey = survey_for_rollback(*self._open(), name, to)
+        return operations.review_and_run(survey, review=review, on_event=self._on_event)
+
+    @_stoppable
+    def outputs(self) -> dict[str, Any]:
+        """As deployed now, whatever edits the file holds."""
+        aws, stack = self._open()
+        needed = frozenset(ref.address for ref in references(dict(stack.outputs)))
+        values = resolve(dict(stack.outputs), Survey(aws, stack, Options(scope=needed)).deployed_attributes())
+        if not is_known(values):
+            missing = dict.fromkeys(str(ref.address) for ref in references(values))
+            raise BatchwrightError(
+                Problem("It is not deployed", "Run `batchwright apply`.", a) for a in missing
+            )
+        return {key: masking.mask_value(value, stack.secrets) for key, value in values.items()}
+
+    @_stoppable
+    def status(self) -> "Status":
+        from batchwright.operations.status import status
+
+        return status(*self._open())
+
+    @_stoppable
+    def revisions(self, name: str) -> "History":
+        from batchwright.operations.history import history
+
+        return history(*self._open(), name)
+
+    @_stoppable
+    def verify(self) -> "Verification":
+        """Read-only: the roles, images, secrets, log groups, networks and quotas that the stack needs."""
+        from batchwright.operations.access.verify import verify
+
+        return verify(*self._open(), self._in_region)
+
+    @_stoppable
+    def run(
+        self,
+        name: str,
+        overrides: "Overrides | None" = None,
+        *,
+        queue: str | None = None,
+        follow: bool = True,
+        on_log: "OnLog | None" = None,
+    ) -> "Job":
+        """Submits the deployed revision once. `follow` waits for the job, and `stop` leaves it running."""
+        from batchwright.operations.jobs.following import Job
+        from batchwright.operations.jobs.overrides import Overrides
+        from batchwright.operations.jobs.submission import submit
+
+        aws, stack = self._open()
+        try:
+            job_id = submit(aws, stack, name, queue, overrides or Overrides(), self._tell)
+        except BatchwrightError as error:
+            raise BatchwrightError(masking.redact_problem(p, stack.secrets) for p in error.problems) from None
+        return self._follower(aws, stack, job_id, on_log).follow(is_new=True) if follow else Job(job_id)
+
+    @_stoppable
+    def logs(self, job_id: str, *, follow: bool = True, on_log: "OnLog | None" = None) -> "Job":
+        """Any job's, to its end with `follow`. The file is optional: it gives the region and secrets."""
+        stack = Stack("") if self._has_no_file() else self._load()
+        aws = self._connect(stack.region)
+        require_allowed_account(aws, stack)
+        return self._follower(aws, stack, job_id, on_log).follow(to_the_end=follow)
+
+    @_stoppable
+    def import_stack(
+        self,
+        stack: str,
+        names: Collection[str] = (),
+        *,
+        terraform: str | os.PathLike[str] | None = None,
+        pulumi: str | os.PathLike[str] | None = None,
+        offline: bool = False,
+    ) -> "Imported":
+        """A stack file for `names`, else for everything, in a state, an export or the account. Read-only."""
+        from batchwright.operations.importing import operation
+
+        if terraform is not None and pulumi is not None:
+            raise BatchwrightError(
+                Problem("An import has one source", "Give a state or an export, not both.")
+            )
+        if terraform is not None:
+            return operation.from_file(
+                self._connect, stack, names, "terraform", terraform, self._region, offline
+            )
+        if pulumi is not None:
+            return operation.from_file(self._connect, stack, names, "pulumi", pulumi, self._region, offline)
+        if offline:
+            raise BatchwrightError(
+                Problem("The account cannot be read offline", "Give a state or an export.")
+            )
+        return operation.from_account(self._connect, stack, names)
+
+    @_stoppable
+    def iam_policy(self, *purposes: "Purpose") -> dict[str, Any]:
+        """Narrowed to what the file names. Without a file, it serves any stack."""
+        from batchwright.operations.access.permissions import Lookups, RecordingLookups, policy
+
+        if self._has_no_file():
+            return policy(purposes, None, Lookups(), self._region)
+        seen = Lookups(set(), set(), set(), decrypts=False)
+        stack = load_stack(
+            self._file, self._variables, connect=lambda region: RecordingLookups(self._connect(region), seen)
+        )
+        return policy(purposes, stack, seen, self._region or stack.region)
+
+    @_stoppable
+    def unlock(self) -> str | None:
+        """Breaks the stack's lock, and returns who held it."""
+        return operations.break_lock(*self._open())
+
+    def stop(self) -> None:
+        """From another thread or a signal handler: finish the calls under way, and never start another."""
+        self._stop.set()
+
+    def _provider_stacks(self) -> list[str]:
+        return operations.provider_stacks(self._connect(None))
+
+    def _prune_stack(
+        self, name: str, dry_run: bool, wait: timedelta, review: Review | None, grace: timedelta | None = None
+    ) -> Result:
+        survey = operations.survey_for_prune_by_name(self._connect(None), name, grace)
+        return self._prune(survey, dry_run, wait, review)
+
+    def _prune(self, survey: Survey, dry_run: bool, wait: timedelta, review: Review | None) -> Result:
+        if dry_run:
+            plan = survey.plan()[0]
+            return Result(plan, warnings=plan.warnings)
+        return operations.review_and_run(survey, wait=wait, review=review, on_event=self._on_event)
+
+    def _follower(self, aws: Aws, stack: Stack, job_id: str, on_log: "OnLog | None") -> "Follower":
+        from batchwright.operations.jobs.following import Follower
+
+        return Follower(aws, self._in_region, job_id, stack.secrets, on_log, self._tell)
+
+    def _tell(self, event: Event) -> None:
+        if self._on_event:
+            self._on_event(event)
+
+    def _has_no_file(self) -> bool:
+        """A missing file that was asked for by name is an error all the same."""
+        return self._file == Path(_DEFAULT_FILE) and not self._file.exists()
+
+    def _open(self, grace: timedelta | None = None) -> tuple[Aws, Stack]:
+        stack = operations.with_grace(self._load(), grace)
+        return self._connect(stack.region), stack
+
+    def _load(self, online: bool = True) -> Stack:
+        connect = (lambda region: AwsLookups(self._connect(region))) if online else None
+        stack = load_stack(self._file, self._variables, connect=connect)
+        if stack.name.startswith(tags.PROVIDER_STACK_PREFIX):
+            cause = f"Stack names that begin with {tags.PROVIDER_STACK_PREFIX!r} belong to the providers"
+            raise BatchwrightError(Problem(cause, "Choose another name.", str(self._file)))
+        return stack
+
+    def _connect(self, region_in_file: str | None) -> Aws:
+        return self._in_region(self._region or region_in_file)
+
+    def _in_region(self, region: str | None) -> Aws:
+        with self._connecting:
+            if region not in self._connections:
+                self._connections[region] = Aws(
+                    region=region,
+                    profile=self._profile,
+                    session=self._session,
+                    clock=self._clock,
+                    stop=self._stop,
+                    workers=self._concurrency,
+                    on_scan=lambda progress, is_over: self._tell(scan_event(progress, is_over)),
+                )
+            return self._connections[region]

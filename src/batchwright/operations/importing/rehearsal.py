@@ -1,0 +1,62 @@
+"""Loads and plans the new file, to say before anyone acts where adoption does more than add tags."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+from batchwright.aws.client import Aws
+from batchwright.aws.lookups import AwsLookups
+from batchwright.lifecycle.context import Options
+from batchwright.model.desired import Stack
+from batchwright.model.problems import BatchwrightError, Problem
+from batchwright.model.tasks import Change
+from batchwright.model.values import Kind
+from batchwright.model.words import listed
+from batchwright.runner.survey import Survey
+from batchwright.stackfile.load import load_stack_text
+
+
+class _AsIfStored(AwsLookups):
+    """Answers for the parameters that the user has yet to store."""
+
+    def __init__(self, aws: Aws, parameters: Mapping[str, str | None]) -> None:
+        super().__init__(aws)
+        self._parameters = parameters
+
+    def parameter(self, name: str) -> tuple[str, bool]:
+        return self._parameters[name] or "", True
+
+
+def rehearse(text: str, aws: Aws | None, parameters: Mapping[str, str | None]) -> list[Problem]:
+    """Without `aws`, the file is only validated."""
+    lookups = _AsIfStored(aws, parameters) if aws and None not in parameters.values() else None
+    try:
+        stack = load_stack_text(text, connect=(lambda _: lookups) if lookups else None)
+    except BatchwrightError as error:
+        return [_at_its_resource(problem, "Correct this before adopting") for problem in error.problems]
+    return _surprises(aws, stack) if aws and lookups else []
+
+
+def _surprises(aws: Aws, stack: Stack) -> list[Problem]:
+    try:
+        plan = Survey(aws, stack, Options(adopt=True, retire=False)).plan()[0]
+    except BatchwrightError as error:
+        return [replace(p, cause=f"`apply --adopt` would stop here: {p.cause}") for p in error.problems]
+    return [_surprise(change) for change in plan.changes if change.action not in ("adopt", "create")]
+
+
+def _surprise(change: Change) -> Problem:
+    if change.action == "delete":
+        cause = "The stack owns it and this file lacks it, so an apply of this file would remove it"
+        return Problem(cause, "Import it too, or merge this file into the stack's own.", change.address)
+    reasons = [r.removeprefix("replaced: ") for r in change.reasons if not r.startswith("adopted")]
+    fields = f" ({listed(item.path for item in change.differences)})" if change.differences else ""
+    cause = f"`apply --adopt` would {change.action} it{fields}: {'; '.join(reasons)}"
+    return Problem(cause, "See `batchwright plan --adopt`.", change.address)
+
+
+def _at_its_resource(problem: Problem, lead: str) -> Problem:
+    """Its line is no use: the notes are about to move it."""
+    address, _, cause = problem.cause.partition(": ")
+    if address.partition(".")[0] not in list(Kind):
+        address, cause = "", problem.cause
+    return Problem(f"{lead}: {cause}", problem.remedy, address)

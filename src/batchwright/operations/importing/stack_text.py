@@ -1,0 +1,96 @@
+"""Lays the chosen resources out as a stack file."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from typing import Any
+
+from batchwright.kinds.launch_template import request as launch_template
+from batchwright.kinds.registry import KINDS
+from batchwright.model import tags
+from batchwright.model.mentions import mentions
+from batchwright.model.problems import Problem
+from batchwright.model.values import Json, Kind
+from batchwright.operations.importing import yaml_text
+from batchwright.operations.importing.found import Found
+from batchwright.operations.importing.hiding import Hider
+from batchwright.operations.importing.linking import Linker
+from batchwright.operations.importing.selection import Selection
+from batchwright.operations.importing.shortening import shortened
+
+
+def entries_of(selection: Selection, hider: Hider) -> dict[Found, Json]:
+    """Also adds to each resource's notes."""
+    linker = Linker(selection.chosen.values(), selection.outside)
+    entries = {}
+    for found in sorted(selection.chosen.values(), key=lambda f: (list(Kind).index(f.kind), f.name)):
+        entry = shortened(found.kind, found.request)
+        if own := tags.users_own(found.tags):
+            entry["tags"] = dict(sorted(own.items()))
+        entry = hider.hide(found, entry)
+        linker.link(found, entry)
+        if found.address.key != found.name:
+            entry = {KINDS[found.kind].name_field: found.name, **entry}
+        entries[found] = entry
+    for found in entries:
+        _add_notes(found, is_used=found in linker.used)
+    return entries
+
+
+def _add_notes(found: Found, is_used: bool) -> None:
+    if creator := found.tags.get("aws:cloudformation:stack-name"):
+        remedy = "Remove it there with DeletionPolicy: Retain, or the two will undo each other's changes."
+        found.note(f"The CloudFormation stack {creator} manages it", remedy)
+    if found.kind is Kind.LAUNCH_TEMPLATE:
+        if not is_used:
+            found.note(
+                "No environment in this file uses it", "Take it out before adopting if it is not Batch's."
+            )
+        text = found.request.get("LaunchTemplateData", {}).get("UserData")
+        if isinstance(text, str) and "\ufffd" in text:
+            found.note(
+                "Its user data is not UTF-8 text, and is damaged here", "Write it anew before you edit it."
+            )
+        elif isinstance(text, str) and text and not launch_template.is_mime(text):
+            found.note(  # (LT6)
+                "Its user data is not MIME multipart, which makes an environment INVALID",
+                f"Any new version is wrapped for you: apply with --replace {found.address} to make one.",
+            )
+    elif found.kind is Kind.STATE_MACHINE and isinstance(found.request.get("definition"), dict):
+        named = mentions(found.request["definition"])
+        if not (named.queues or named.computes_queue or named.machines):
+            found.note("It submits no Batch job", "Take it out before adopting if it is not Batch's.")
+
+
+def stack_text(settings: Json, entries: Mapping[Found, Json], notes: Iterable[Problem], handover: str) -> str:
+    common = _common_tags(list(entries.values()))
+    lines = [line for note in notes for line in yaml_text.comment(str(note))]
+    lines += yaml_text.dump({**settings, "tags": common} if common else settings)
+    for kind in Kind:
+        section = [found for found in entries if found.kind is kind]
+        lines += ["", f"{kind}:"] if section else []
+        for found in section:
+            entry = {key: value for key, value in entries[found].items() if key != "tags"}
+            if kind is Kind.LAUNCH_TEMPLATE:
+                entry = _lower_camel(entry)
+            if own := {
+                key: text for key, text in entries[found].get("tags", {}).items() if key not in common
+            }:
+                entry["tags"] = own
+            for note in found.notes:
+                lines += yaml_text.comment(str(replace(note, place="")), "  ")
+            lines += yaml_text.dump({found.address.key: entry}, "  ", blocks=[found.address.key])
+    if handover:
+        lines += ["", *yaml_text.commented_out(line.removeprefix("# ") for line in handover.splitlines())]
+    return "\n".join(lines) + "\n"
+
+
+def _common_tags(entries: list[Json]) -> Json:
+    first, *others = (entry.get("tags", {}) for entry in entries)
+    return {key: text for key, text in first.items() if others and all(o.get(key) == text for o in others)}
+
+
+def _lower_camel(value: Any) -> Any:
+    """EC2's keys, spelled like Batch's. A template holds no map whose keys are the user's."""
+    if isinstance(value, dict):
+        return {key[:1].lower() + key[1:]: _lower_camel(item) for key, item in value.items()}
+    return [_lower_camel(item) for item in value] if isinstance(value, list) else value

@@ -1,0 +1,138 @@
+"""Submits the deployed revision of a job definition to a queue that can run it."""
+
+import secrets
+from dataclasses import replace
+
+from batchwright.aws import jobs
+from batchwright.aws.client import Aws
+from batchwright.kinds._old_checks import check_resource
+from batchwright.kinds.compute_environment import request as compute_environment
+from batchwright.kinds.compute_environment.fleet import Fleet
+from batchwright.kinds.job_definition import request as job_definition
+from batchwright.kinds.job_queue import request as job_queue
+from batchwright.kinds.registry import name_in
+from batchwright.lifecycle import changes
+from batchwright.lifecycle.context import Options
+from batchwright.lifecycle.ownership import label
+from batchwright.model.desired import Resource, Stack
+from batchwright.model.live import Live
+from batchwright.model.problems import BatchwrightError, Problem
+from batchwright.model.values import Json, Kind, is_known
+from batchwright.operations.jobs.overrides import Overrides, submit_fields
+from batchwright.runner import planner
+from batchwright.runner.results import Event, OnEvent
+from batchwright.runner.survey import Survey
+from batchwright.stackfile.report import suggest
+
+_LONGEST_JOB_NAME = 128
+
+
+def submit(
+    aws: Aws, stack: Stack, name: str, queue_name: str | None, overrides: Overrides, tell: OnEvent
+) -> str:
+    """Returns the job's id."""
+    resource = _named(stack, Kind.JOB_DEFINITION, name)
+    if resource is None:
+        keys = [item.address.key for item in _of_kind(stack, Kind.JOB_DEFINITION)]
+        remedy = suggest(name, keys, "Give a key under `jobDefinitions`.")
+        raise BatchwrightError(Problem(f"The stack has no job definition {name}", remedy))
+    scope = frozenset(item.address for item in (resource, *_of_kind(stack, Kind.JOB_QUEUE)))
+    fleet = Survey(aws, stack, Options(scope=scope)).fleet()
+    revision = _deployed(fleet, resource)
+    fields = submit_fields(revision.data, overrides)
+    _require_possible_size(resource, revision, fields)
+    queue = _queue(fleet, queue_name) if queue_name else _only_fitting_queue(fleet, revision, overrides)
+    if isinstance(queue, Live):
+        _require_share(queue, overrides)
+    queue_arn = queue.arn if isinstance(queue, Live) else queue
+
+    suffix = f"-{secrets.token_hex(4)}"
+    job_name = overrides.job_name or (revision.name.lstrip("_-") or "job")[: _LONGEST_JOB_NAME - 9] + suffix
+    request = {"jobName": job_name, "jobQueue": queue_arn, "jobDefinition": revision.arn, **fields}
+    job_id = jobs.submit(aws, request, has_unique_name=not overrides.job_name)
+    message = f"submitted {label(revision)} to {name_in(queue_arn)}"
+    held = job_definition.request_of(revision)
+    if is_known(resource.request) and changes.compare(revision.kind, held, resource.request).found:
+        message += "; the file has changes to it that are not applied"
+    tell(Event("done", job_id, message))
+    return job_id
+
+
+def _of_kind(stack: Stack, kind: Kind) -> list[Resource]:
+    return [resource for address, resource in stack.resources.items() if address.kind is kind]
+
+
+def _named(stack: Stack, kind: Kind, name: str) -> Resource | None:
+    """By key or address, else by AWS name."""
+    resources = _of_kind(stack, kind)
+    by_key = [item for item in resources if name in (item.address.key, str(item.address))]
+    return next(iter(by_key or [item for item in resources if item.name == name]), None)
+
+
+def _deployed(fleet: Fleet, resource: Resource) -> Live:
+    live = planner.deployed(fleet, resource)
+    if live is None:
+        raise BatchwrightError(
+            Problem("It is not deployed", "Run `batchwright apply`.", str(resource.address))
+        )
+    return live
+
+
+def _require_possible_size(resource: Resource, revision: Live, fields: Json) -> None:
+    """By the rules of the stack file, which know the nearest size that Fargate has (FG1)."""
+    sizes = fields.get("containerOverrides", {}).get("resourceRequirements")
+    if not sizes:
+        return
+    held = job_definition.request_of(revision)
+    container = held["containerProperties"]
+    by_type = {item["type"]: item for item in (*container.get("resourceRequirements", ()), *sizes)}
+    resized = {**held, "containerProperties": {**container, "resourceRequirements": list(by_type.values())}}
+    before, after = (check_resource(replace(resource, request=request)) for request in (held, resized))
+    if faults := [finding for finding in after if finding not in before and not finding.is_warning]:
+        raise BatchwrightError(Problem(finding.cause, finding.remedy) for finding in faults)
+
+
+def _queue(fleet: Fleet, name: str) -> Live | str:
+    """A queue outside the stack that is not found is left for AWS to judge."""
+    if resource := _named(fleet.context.stack, Kind.JOB_QUEUE, name):
+        return _deployed(fleet, resource)
+    return next((queue for queue in fleet.queues if name in (queue.name, queue.arn)), name)
+
+
+def _only_fitting_queue(fleet: Fleet, revision: Live, overrides: Overrides) -> Live:
+    resources = _of_kind(fleet.context.stack, Kind.JOB_QUEUE)
+    deployed = filter(None, (planner.deployed(fleet, resource) for resource in resources))
+    fitting = [queue for queue in deployed if queue.enabled and _can_run(fleet, queue, revision)]
+    if len(fitting) > 1:
+        fitting = [q for q in fitting if _is_fair_share(q) == bool(overrides.share_identifier)] or fitting
+    if len(fitting) == 1:
+        return fitting[0]
+    if fitting:
+        remedy = f"Choose one with --queue: {', '.join(queue.name for queue in fitting)}."
+        raise BatchwrightError(Problem(f"Several queues can run {revision.name}", remedy))
+    cause = f"The stack has no deployed, enabled queue that can run {revision.name}"
+    raise BatchwrightError(Problem(cause, "Name a queue with --queue."))
+
+
+def _can_run(fleet: Fleet, queue: Live, revision: Live) -> bool:
+    data = revision.data
+    platforms = data.get("platformCapabilities") or ["EC2"]
+    if data.get("containerOrchestrationType") == "EKS" or "eksProperties" in data:
+        platforms = ["EKS"]
+    members = [
+        fleet.environments[name] for _, name in job_queue.attached(queue) if name in fleet.environments
+    ]
+    families = (compute_environment.family(member.data) or "EC2" for member in members)
+    return any(family.upper().replace(" ", "_") in platforms for family in families)
+
+
+def _is_fair_share(queue: Live) -> bool:
+    return bool(queue.data.get("schedulingPolicyArn"))
+
+
+def _require_share(queue: Live, overrides: Overrides) -> None:
+    """(JQ6)"""
+    if _is_fair_share(queue) and not overrides.share_identifier:
+        raise BatchwrightError(Problem(f"{queue.name} is a fair-share queue", "Pass --share IDENTIFIER."))
+    if overrides.share_identifier and not _is_fair_share(queue):
+        raise BatchwrightError(Problem(f"{queue.name} is not a fair-share queue", "Leave --share out."))

@@ -1,0 +1,47 @@
+"""The work that destroying a stack would end."""
+
+from batchwright.kinds.compute_environment.fleet import Fleet
+from batchwright.kinds.job_definition.plan import our_revisions
+from batchwright.lifecycle import evidence
+from batchwright.model.desired import Source
+from batchwright.model.live import Live
+from batchwright.model.observed import Need
+from batchwright.model.values import Kind
+from batchwright.model.words import count, count_jobs, listed
+
+
+def running_work(fleet: Fleet) -> list[str]:
+    """Needs the CALLERS and JOBS scans. Counts others' work too, where it uses what the stack owns."""
+    context = fleet.context
+    found = evidence.holders(context, Need.CALLERS)
+
+    def owned(kind: Kind) -> list[Live]:
+        return [live for live in context.observed.all(kind) if context.owns(live)]
+
+    holders = [holder for queue in owned(Kind.JOB_QUEUE) for holder in found.of_queue(queue.name)]
+    holders += [holder for machine in owned(Kind.STATE_MACHINE) for holder in found.of_machine(machine.name)]
+    for name in {live.name for live in owned(Kind.JOB_DEFINITION)}:
+        for index, live in enumerate(our_revisions(context, name)):
+            holders += found.of_revision(name, live.revision, answers_to_its_name=index == 0)
+    # A bare word is too little to refuse for. What it names is kept all the same.
+    certain = {(holder.source, holder.name) for holder in holders if holder.running and not holder.word}
+    queues = {queue.name for queue in owned(Kind.JOB_QUEUE)}
+    jobs = {
+        job.id: job
+        for job in context.scan(Need.CALLERS).jobs
+        if job.queue in queues or (Source.JOBS, job.label) in certain
+    }
+    for job in (
+        job for group in fleet.our_groups for member in group.members for job in fleet.jobs_on(member)
+    ):
+        if job.queue not in queues:
+            jobs.setdefault(job.id.partition(":")[0], job)
+    executions = sorted(name for source, name in certain if source is Source.EXECUTIONS)
+    work = (
+        [f"{count_jobs(jobs.values())} ({listed(f'{j.name} on {j.queue}' for j in jobs.values())})"]
+        if jobs
+        else []
+    )
+    return work + (
+        [f"{count(len(executions), 'running execution')} ({listed(executions)})"] if executions else []
+    )

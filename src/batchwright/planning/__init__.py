@@ -1,1 +1,0 @@
-"""Private. Desired and observed to a plan: ordering, rollout, retention. Pure."""

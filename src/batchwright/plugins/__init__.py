@@ -1,0 +1,1 @@
+"""The Terraform and Pulumi providers, and what they share."""

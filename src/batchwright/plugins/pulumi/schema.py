@@ -1,0 +1,67 @@
+"""The package schema, from which Pulumi generates SDKs for other languages."""
+
+from collections.abc import Sequence
+
+from batchwright._version import __version__
+from batchwright.dialects.argument_table import ARGUMENTS, PULUMI_TYPES, Argument
+from batchwright.dialects.pulumi_package import PACKAGE, SETTINGS, TOKENS
+from batchwright.kinds.registry import KINDS
+from batchwright.model.values import Json, Kind
+
+_SCALARS = {"float": "number", "json": "string"}
+_ALWAYS_SET = ("name", "region")
+
+
+def package_schema() -> Json:
+    types: Json = {}
+    settings = _properties("Provider", SETTINGS, types)
+    return {
+        "name": PACKAGE,
+        "displayName": "Batchwright",
+        "version": __version__,
+        "description": "AWS Batch resources that change without breaking running work.",
+        "license": "Apache-2.0",
+        "config": {"variables": settings},
+        "provider": {"type": "object", "inputProperties": settings},
+        "resources": {token: _resource(kind, types) for kind, token in TOKENS.items()},
+        "types": types,
+    }
+
+
+def _resource(kind: Kind, types: Json) -> Json:
+    table, name = ARGUMENTS[kind], PULUMI_TYPES[kind]
+    inputs = _properties(name, [item for item in table if not item.output], types)
+    for key in _ALWAYS_SET:
+        inputs[key]["willReplaceOnChanges"] = True
+    return {
+        "description": f"An AWS Batch {KINDS[kind].noun}, with the arguments of `aws.batch.{name}`. "
+        "Its id is its name.",
+        "type": "object",
+        "inputProperties": inputs,
+        "requiredInputs": [item.pulumi for item in table if item.required and item.pulumi != "name"],
+        "properties": _properties(name, table, types),
+        "required": [
+            item.pulumi for item in table if item.required or item.output or item.pulumi in _ALWAYS_SET
+        ],
+    }
+
+
+def _properties(owner: str, table: Sequence[Argument], types: Json) -> Json:
+    """Adds the types of blocks to `types`."""
+    return {item.pulumi: _type(owner, item, types) for item in table}
+
+
+def _type(owner: str, argument: Argument, types: Json) -> Json:
+    item: Json = {"type": _SCALARS.get(argument.type, argument.type)}
+    if argument.type == "block":
+        name = owner + argument.pulumi[0].upper() + argument.pulumi[1:]
+        token = f"{PACKAGE}:index:{name}"
+        types[token] = {
+            "type": "object",
+            "properties": _properties(name, argument.members, types),
+            "required": [member.pulumi for member in argument.members if member.required],
+        }
+        item = {"$ref": f"#/types/{token}"}
+    if argument.nesting == "map":
+        return {"type": "object", "additionalProperties": item}
+    return item if argument.nesting == "one" else {"type": "array", "items": item}

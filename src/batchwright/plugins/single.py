@@ -1,0 +1,292 @@
+"""One resource at a time: the interface that the Terraform and Pulumi providers share.
+
+The provider's state says what it manages, so an untagged resource in that state counts as its own.
+"""
+
+import threading
+import uuid
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from datetime import timedelta
+from typing import Any
+
+from batchwright.aws.client import Aws
+from batchwright.kinds._old_checks import check_resource
+from batchwright.kinds._old_rules import RULES
+from batchwright.kinds.compute_environment import wiring
+from batchwright.kinds.job_queue import request as job_queue
+from batchwright.kinds.registry import KINDS
+from batchwright.lifecycle import changes
+from batchwright.lifecycle.context import Options
+from batchwright.model import tags
+from batchwright.model.compare import Difference
+from batchwright.model.desired import Lifecycle, Resource, Retention, Stack
+from batchwright.model.masking import mask_differences, redact_problem
+from batchwright.model.problems import BatchwrightError, Problem, Stopped
+from batchwright.model.tasks import Draft
+from batchwright.model.values import Address, Json, Kind, is_known
+from batchwright.operations.writing import DEFAULT_WAIT
+from batchwright.plugins.notices import notices
+from batchwright.runner import planner
+from batchwright.runner.lookout import SharedLookout
+from batchwright.runner.results import Result
+from batchwright.runner.run import Limits, Run
+from batchwright.runner.survey import Survey
+
+TERRAFORM_STACK = tags.PROVIDER_STACK_PREFIX + "terraform"
+PULUMI_STACK = tags.PROVIDER_STACK_PREFIX + "pulumi"
+
+_Pause = Callable[[float], None]
+
+_LAST_LOOK_SECONDS = 15
+_REPLACED_ATTRIBUTES = frozenset({"arn", "physicalName", "ecsClusterArn", "status", "statusReason"})
+
+
+def new_instance() -> str:
+    """Tells a resource from the one it replaces under the same name, whose delete must then spare it."""
+    return uuid.uuid4().hex[:12]
+
+
+@dataclass(frozen=True)
+class Spec:
+    """`request` is the API's create request without tags, and may hold `Unknown` anywhere in a preview."""
+
+    kind: Kind
+    name: str
+    request: Json = field(default_factory=dict)
+    tags: Mapping[str, Any] = field(default_factory=dict)  # default tags included
+    keep_every_revision: bool = False
+    secrets: frozenset[str] = frozenset()
+    instance: str | None = None
+
+
+@dataclass(frozen=True)
+class State:
+    """What AWS holds. `name` stays the same when an environment is replaced; `physicalName` does not."""
+
+    kind: Kind
+    name: str
+    request: Json
+    tags: Mapping[str, str]
+    attributes: Mapping[str, Any]
+    instance: str | None
+
+
+@dataclass(frozen=True)
+class Preview:
+    """`action` is that of a plan's change, `finish` for a drain that can now be completed, or None."""
+
+    state: State | None
+    action: str | None = None
+    differences: tuple[Difference, ...] = ()
+    unknown: frozenset[str] = frozenset()  # the attributes that applying may change
+    warnings: tuple[Problem, ...] = ()
+    errors: tuple[Problem, ...] = ()
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """`state` is the state reached, errors or not."""
+
+    state: State | None
+    warnings: tuple[Problem, ...] = ()
+    errors: tuple[Problem, ...] = ()
+    interrupted: bool = False
+
+
+def findings(spec: Spec) -> tuple[list[Problem], list[Problem]]:
+    """The errors and the warnings that need no account."""
+    found = [
+        (
+            item.is_warning,
+            redact_problem(Problem(item.cause, item.remedy, ".".join(map(str, item.path))), spec.secrets),
+        )
+        for item in check_resource(_resource(spec))
+    ]
+    return [p for is_warning, p in found if not is_warning], [p for is_warning, p in found if is_warning]
+
+
+def _resource(spec: Spec) -> Resource:
+    request = {**spec.request, KINDS[spec.kind].name_field: spec.name}
+    lifecycle = Lifecycle(move_foreign_queues=True)
+    return Resource(
+        Address(spec.kind, spec.name), spec.name, request, spec.tags, lifecycle, secrets=spec.secrets
+    )
+
+
+def _refused_differences(spec: Spec, state: State | None) -> tuple[Difference, ...]:
+    """A refusal names no fields, but a refresh still has to show the drift."""
+    if state is None:
+        return ()
+    found = changes.compare(spec.kind, state.request, _resource(spec).request).found
+    return mask_differences(found, spec.secrets)
+
+
+class SingleResources:
+    """Safe to call from many threads. Setting `aws.stop` ends every call soon.
+
+    A call that fails before its first write raises BatchwrightError, or Stopped.
+    """
+
+    def __init__(self, aws: Aws, stack: str, retention: Retention) -> None:
+        self._aws = aws
+        self._stack = Stack(stack, retention=retention)
+        self._lookout = SharedLookout(aws)
+        self._wiring = threading.Lock()
+
+    def read(self, kind: Kind, name: str) -> State | None:
+        return self._state(self._survey(Spec(kind, name), exists=True, retire=False))
+
+    def preview(self, spec: Spec, *, exists: bool, drift_only: bool = False) -> Preview:
+        """`exists` says that the provider's state has it. `drift_only` skips the scan for holders."""
+        survey = self._survey(spec, exists=exists, retire=False)
+        draft, state = survey.draft(), self._state(survey)
+        task = next(iter(draft.changes), None)
+        if task is None:
+            is_due = spec.kind is Kind.COMPUTE_ENVIRONMENT and any(task.is_due for task in draft.housekeeping)
+            return Preview(
+                state, "finish" if is_due else None, warnings=survey.redacted(notices(survey, draft))
+            )
+        if not drift_only and spec.kind is Kind.JOB_DEFINITION:  # only a change pays for the scan
+            self._lookout.turn_to(task.address, writes=False)
+            draft = survey.draft(replace(survey.options, retire=True, names_stale_callers=True))
+        refusals = [task.error] if task.error else []
+        is_final = is_known(spec.request) and not task.lacks_a_resource
+        return Preview(
+            state,
+            task.change.action,
+            _refused_differences(spec, state) if refusals else task.change.differences,
+            self._unknown(spec, state, draft),
+            survey.redacted([*notices(survey, draft), *(() if is_final else refusals)]),
+            survey.redacted(refusals if is_final else ()),
+        )
+
+    def put(self, spec: Spec, *, exists: bool, timeout: timedelta | None = None) -> Outcome:
+        """Creates or updates. A drain that outlasts `timeout` is a warning."""
+        self._lookout.turn_to(Address(spec.kind, spec.name), writes=True)
+        with self._turn(spec.kind) as pause:
+            survey = self._survey(spec, exists=exists)
+            result, attributes = self._run(survey, timeout, pause)
+        state = self._state(survey) if result.ok else self._last_look(survey)
+        if state is not None and spec.kind is Kind.JOB_DEFINITION and result.ok:
+            state = replace(state, attributes={**state.attributes, **attributes})
+        return self._outcome(state, result)
+
+    def preview_delete(self, spec: Spec) -> Preview:
+        self._lookout.turn_to(Address(spec.kind, spec.name), writes=False)
+        survey = self._survey(spec, exists=True, deleting=True)
+        return Preview(None, "delete", warnings=survey.redacted(notices(survey, survey.draft())))
+
+    def delete(self, spec: Spec, *, timeout: timedelta | None = None) -> Outcome:
+        """What work still needs is marked and kept, with a warning; `batchwright prune` finishes it."""
+        state = self.read(spec.kind, spec.name)
+        if state is not None and state.instance not in (None, spec.instance):
+            cause = f"{spec.name} is left as it is: it has since been created again under the same name"
+            return Outcome(None, warnings=(Problem(cause),))
+        self._lookout.turn_to(Address(spec.kind, spec.name), writes=True)
+        with self._turn(spec.kind) as pause:
+            survey = self._survey(spec, exists=True, deleting=True)
+            survey.options = replace(survey.options, is_thrifty=False)  # asked for by name
+            result, _ = self._run(survey, timeout, pause)
+        outcome = self._outcome(None if result.ok else state, result)
+        kept = (Problem(note.message, "`batchwright prune` retires it later.") for note in result.kept)
+        return replace(outcome, warnings=(*outcome.warnings, *kept))
+
+    @contextmanager
+    def _turn(self, kind: Kind) -> Iterator[_Pause]:
+        """Runs that may rewrite a queue's list take turns from reading to writing, or one would undo another.
+
+        Yields the way to pause, which lets the others go meanwhile.
+        """
+        if kind not in (Kind.COMPUTE_ENVIRONMENT, Kind.JOB_QUEUE):
+            yield self._aws.sleep
+            return
+
+        def pause(seconds: float) -> None:
+            self._wiring.release()
+            try:
+                self._aws.sleep(seconds)
+            finally:
+                self._wiring.acquire()
+
+        with self._wiring:
+            yield pause
+
+    def _survey(self, spec: Spec, *, exists: bool, retire: bool = True, deleting: bool = False) -> Survey:
+        resource = _resource(spec)
+        if spec.instance:
+            resource = replace(resource, tags={**spec.tags, tags.INSTANCE: spec.instance})
+        retention = self._stack.retention
+        if deleting:  # asked for by name, as `destroy` is
+            retention = replace(retention, grace=timedelta())
+        elif spec.keep_every_revision:
+            retention = replace(retention, keep=None)
+        resources = {} if deleting else {resource.address: resource}
+        stack = replace(self._stack, resources=resources, retention=retention, secrets=spec.secrets)
+        options = Options(
+            frozenset([resource.address]),
+            claim=exists,
+            retire=retire,
+            retention_on_tags=True,
+            is_thrifty=True,
+        )
+        return Survey(self._aws, stack, options, lookout=self._lookout)
+
+    def _run(
+        self, survey: Survey, timeout: timedelta | None, pause: _Pause
+    ) -> tuple[Result, Mapping[str, Any]]:
+        plan, draft = survey.plan()
+        run = Run(survey, Limits(work=DEFAULT_WAIT if timeout is None else timeout), pause=pause)
+        return run.carry_out(plan, draft), next(iter(run.attributes.values()), {})
+
+    def _last_look(self, survey: Survey) -> State | None:
+        """A run that was cut short has not seen its last write, and the provider must not forget it."""
+        aws = self._aws.unstopped()
+        limit = threading.Timer(_LAST_LOOK_SECONDS, aws.stop.set)
+        limit.start()
+        try:
+            return self._state(Survey(aws, survey.stack, survey.options))
+        except (BatchwrightError, Stopped):
+            return self._state(survey)
+        finally:
+            limit.cancel()
+
+    def _outcome(self, state: State | None, result: Result) -> Outcome:
+        later = "A later apply, or `batchwright prune`, finishes it."
+        pending = (Problem(note.message, later, note.address) for note in result.pending)
+        return Outcome(state, (*result.warnings, *pending), result.failures, result.interrupted)
+
+    def _state(self, survey: Survey) -> State | None:
+        (resource,) = survey.stack.resources.values()
+        kind, fleet = resource.address.kind, survey.fleet()
+        live = planner.deployed(fleet, resource)
+        if live is None or live.removed_at:
+            return None
+        request = {**RULES[kind].request_of(live), KINDS[kind].name_field: resource.name}
+        if kind is Kind.JOB_QUEUE and job_queue.ORDER in request:
+            serving = (
+                (order, group.target or fleet.best(group.members))
+                for order, group in wiring.listed_groups(fleet, live)
+            )
+            request[job_queue.ORDER] = [
+                {"order": order, "computeEnvironment": m.arn} for order, m in serving if m
+            ]
+        attributes = {**changes.attributes_of(live), "name": resource.name, "physicalName": live.name}
+        reported = ("status", "statusReason", "ecsClusterArn", "serviceRole")
+        attributes.update((key, live.data[key]) for key in reported if key in live.data)
+        return State(
+            kind, resource.name, request, tags.users_own(live.tags), attributes, live.tags.get(tags.INSTANCE)
+        )
+
+    @staticmethod
+    def _unknown(spec: Spec, state: State | None, draft: Draft) -> frozenset[str]:
+        address = Address(spec.kind, spec.name)
+        if state is None:
+            return _REPLACED_ATTRIBUTES | {"revision", "arnPrefix", "serviceRole"}
+        if spec.kind is Kind.JOB_DEFINITION:
+            return frozenset({"arn", "revision"}) - draft.attributes.get(address, {}).keys()
+        # An update in place becomes a replacement if a job arrives first, so neither promises the ARN.
+        moved = draft.attributes.get(address, {}).get("arn") != state.attributes["arn"]
+        is_rollout = moved or draft.changes[0].may_replace or not is_known(spec.request)
+        return _REPLACED_ATTRIBUTES if spec.kind is Kind.COMPUTE_ENVIRONMENT and is_rollout else frozenset()

@@ -1,0 +1,106 @@
+"""Problems as diagnostics. A provider is not told which values are sensitive, so it repeats none."""
+
+import json
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+
+from batchwright.dialects.argument_table import Argument
+from batchwright.kinds.registry import KINDS
+from batchwright.model.messages import CONTROL
+from batchwright.model.problems import Problem
+from batchwright.model.values import Json, leaves
+from batchwright.plugins.terraform.protocol import pb
+
+HIDDEN = "(hidden)"
+INTERRUPTED = Problem("Interrupted", "The next apply carries on from here.")
+
+# They say which resource is meant, or which of a few fixed words was chosen.
+_SHOWN = {"id", "name", "name_prefix", "region", "type", "state", "status", "allocation_strategy", "action"}
+_SHOWN |= {"compute_environment", "launch_template_id", "launch_template_name", "revision"}
+_SHOWN_IN_JSON = {"VCPU", "MEMORY", "GPU"}
+_QUOTED = re.compile(r"""(?<!\w)(?:'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*")""")
+_LONGEST_SUMMARY = 100
+_SHORT_WORD = 3
+
+
+class Diagnostics:
+    """Collects them for one call. `values` are the configuration and the states that the call was given."""
+
+    def __init__(self, table: Sequence[Argument]) -> None:
+        self._table = table
+        self._values: list[Json] = []
+        self.found: list[Any] = []
+
+    def hide(self, *values: Json | None) -> None:
+        self._values += filter(None, values)
+
+    def notify(self, problems: Iterable[Problem]) -> None:
+        """The engine's words about running work, which hold names and counts but no argument's value."""
+        self._add("WARNING", problems, is_about_values=False)
+
+    def warn(self, problems: Iterable[Problem]) -> None:
+        self._add("WARNING", problems, is_about_values=True)
+
+    def fail(self, problems: Iterable[Problem]) -> None:
+        self._add("ERROR", problems, is_about_values=True)
+
+    def _add(self, severity: str, problems: Iterable[Problem], is_about_values: bool) -> None:
+        for problem in dict.fromkeys(problems):
+            texts = {text for values in self._values for text in _texts(self._table, values)}
+            texts -= {values.get("name") for values in self._values}
+            cause, remedy = (_without_quotes(text, texts) for text in (problem.cause, problem.remedy))
+            if is_about_values or " failed: " in cause or "INVALID" in cause:  # AWS's own words may follow
+                cause = _without_words(cause, texts)
+            cause, remedy = (CONTROL.sub(" ", text) for text in (cause, remedy))
+            remedy = remedy.replace("pass --profile", "set the provider's `profile`")
+            summary, detail = cause, remedy
+            if len(cause) > _LONGEST_SUMMARY:
+                summary = re.split("[:;] ", cause)[0]
+                detail = remedy if summary == cause else f"{cause.rstrip('.')}.\n\n{remedy}".strip()
+            diagnostic = pb.Diagnostic(severity=severity, summary=summary, detail=detail)
+            if name := self._argument_at(problem.place):
+                diagnostic.attribute.steps.add(attribute_name=name)
+            self.found.append(diagnostic)
+
+    def _argument_at(self, place: str) -> str | None:
+        is_name = any(place == info.name_field for info in KINDS.values())
+        first = "name" if is_name else place.partition(".")[0]
+        return next((a.terraform for a in self._table if first in (a.terraform, a.api)), None)
+
+
+def _texts(table: Sequence[Argument], values: Json) -> Iterator[str]:
+    for argument in table:
+        value = values.get(argument.terraform)
+        if argument.type == "block":
+            for item in value if isinstance(value, list) else [value]:
+                yield from _texts(argument.members, item) if isinstance(item, dict) else ()
+        elif argument.terraform not in _SHOWN and (not argument.output or argument.terraform == "tags_all"):
+            found = _parsed(value) if argument.type == "json" and isinstance(value, str) else value
+            texts = (
+                str(leaf) for leaf in leaves(found) if isinstance(leaf, str | float) or type(leaf) is int
+            )
+            yield from (text for text in texts if text.strip() and text not in _SHOWN_IN_JSON)
+
+
+def _parsed(text: str) -> Any:
+    try:
+        return json.loads(text)
+    except (ValueError, RecursionError):
+        return text
+
+
+def _without_quotes(message: str, texts: set[str]) -> str:
+    """Whatever is quoted and is a value, or a part of one."""
+    spellings = [form for text in texts for form in (text, repr(text), repr(text + '"'), json.dumps(text))]
+    return _QUOTED.sub(
+        lambda quoted: HIDDEN if any(quoted[0][1:-1] in form for form in spellings) else quoted[0], message
+    )
+
+
+def _without_words(message: str, texts: set[str]) -> str:
+    # Hiding a word such as "a" or "not" would garble the message, and so give the word away.
+    telling = (text for text in texts if len(text) > _SHORT_WORD or not text.isalpha())
+    present = sorted((text for text in telling if text in message), key=len, reverse=True)
+    pattern = "|".join(rf"(?<![\w-]){re.escape(text)}(?![\w-])" for text in present)
+    return re.sub(pattern, HIDDEN, message) if present else message

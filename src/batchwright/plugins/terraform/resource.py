@@ -1,0 +1,210 @@
+"""One call about one resource: validate, plan, apply, refresh or import."""
+
+from dataclasses import dataclass, replace
+from datetime import timedelta
+
+from batchwright.dialects.arguments import TERRAFORM
+from batchwright.kinds.registry import KINDS
+from batchwright.model.problems import BatchwrightError, Problem
+from batchwright.model.values import UNKNOWN, Json, Kind, Unknown, is_known, map_leaves
+from batchwright.plugins import adapter
+from batchwright.plugins.connections import Connections
+from batchwright.plugins.single import Outcome, Preview, SingleResources, Spec, findings, new_instance
+from batchwright.plugins.terraform import moves, plans
+from batchwright.plugins.terraform.diagnostics import INTERRUPTED, Diagnostics
+from batchwright.plugins.terraform.settings import read_duration
+from batchwright.plugins.terraform.values import Private
+
+
+@dataclass(frozen=True)
+class Planned:
+    state: Json | None
+    private: Private
+    replaced_by: str | None = None  # the argument that makes it another resource
+
+
+class Resource:
+    """`connections` is None while the provider's settings are not known."""
+
+    def __init__(self, kind: Kind, connections: Connections | None, diagnostics: Diagnostics) -> None:
+        self._kind = kind
+        self._connections = connections
+        self._diagnostics = diagnostics
+        self._default_tags = connections.settings.default_tags if connections else UNKNOWN
+
+    def validate(self, config: Json) -> None:
+        given = TERRAFORM.read(self._kind, config)
+        name = given.name if isinstance(given.name, str) else "name"
+        if isinstance(given.name_prefix, str):
+            name = adapter.generated_name(given.name_prefix)
+        errors, warnings = findings(adapter.spec_of(self._kind, name, given, {}))
+        if config["name"] == "":
+            errors.append(Problem("The name is empty", "Fill it in.", "name"))
+        if isinstance(given.name, str) and isinstance(given.name_prefix, str):
+            errors.append(Problem("Both name and name_prefix are set", "Keep one of them.", "name_prefix"))
+        self._diagnostics.warn([*given.warnings, *warnings])
+        self._diagnostics.fail([*given.errors, *errors])
+        for step in ("create", "update", "delete"):
+            _timeout(config, step)
+
+    def plan(self, prior: Json | None, config: Json | None, private: Private | None) -> Planned:
+        # A replacement is planned as an update and then as a creation, which gets the first plan's private.
+        replaces_namesake = private is not None and not private.creating
+        private = private or Private()
+        if config is None:
+            if prior is not None and self._connections:
+                self._report(self._engine(prior).preview_delete(self._spec(prior, private)))
+            return Planned(None, private)
+        follows = config["region"] is None
+        if prior is None:
+            state = self._plan_creation(self._completed(config, None), replaces_namesake)
+            return Planned(state, Private(follows_provider_region=follows, creating=True))
+        # A resource that was given its region, moved or imported stays where it is when `region` is silent.
+        region = None if private.follows_provider_region else prior["region"]
+        wanted = self._completed(plans.wanted_arguments(self._kind, config, prior), region)
+        if wanted["region"] is UNKNOWN and follows:
+            wanted["region"] = prior["region"]
+        # Terraform then plans the creation as well, and that plan's warnings are the ones to show.
+        if (
+            argument := "region"
+            if wanted["region"] != prior["region"]
+            else plans.renaming_argument(config, prior)
+        ):
+            successor = plans.planned_creation(self._kind, {**wanted, "name": config["name"]})
+            return Planned(successor, Private(creating=True), argument)
+        preview = None
+        if self._connections:
+            preview = self._report(self._engine(prior).preview(self._spec(wanted, private), exists=True))
+        follows = follows and private.follows_provider_region
+        state = plans.planned_update(self._kind, wanted, prior, preview)
+        # Should the unknowns turn out unchanged, the second plan shows any other work by `tags_all`.
+        if preview and not is_known(wanted) and self._has_work(prior, private):
+            state["tags_all"] = UNKNOWN
+        return Planned(state, replace(private, follows_provider_region=follows))
+
+    def create(self, planned: Json, private: Private) -> tuple[Json | None, Private]:
+        private = replace(private, instance=new_instance(), creating=False)
+        name = planned["name"]
+        if isinstance(name, Unknown):
+            name = adapter.generated_name(planned["name_prefix"] or plans.GENERATED_PREFIX)
+        spec = self._spec({**_known(planned), "name": name}, private)
+        outcome = self._engine(planned).put(spec, exists=False, timeout=_timeout(planned, "create"))
+        if (
+            outcome.interrupted and outcome.state
+        ):  # an error would taint it, though only the wait was cut short
+            outcome = replace(outcome, interrupted=False, warnings=(*outcome.warnings, INTERRUPTED))
+        self._conclude(outcome)
+        return plans.filled(self._kind, planned, outcome.state) if outcome.state else None, private
+
+    def update(self, prior: Json, planned: Json, private: Private) -> Json:
+        spec = self._spec(_known(planned), private)
+        outcome = self._engine(planned).put(spec, exists=True, timeout=_timeout(planned, "update"))
+        if self._conclude(outcome) and outcome.state:
+            return plans.filled(self._kind, planned, outcome.state)
+        return prior  # the next refresh finds how far it got
+
+    def delete(self, prior: Json, private: Private) -> Json | None:
+        engine = self._engine(prior)
+        # Destroying before creating, Terraform passes the creation's private. No successor exists yet.
+        if private.creating and (held := engine.read(self._kind, prior["name"])):
+            private = Private(held.instance)
+        outcome = engine.delete(self._spec(prior, private), timeout=_timeout(prior, "delete"))
+        return None if self._conclude(outcome, expects_state=False) else prior
+
+    def refresh(self, stored: Json, private: Private) -> Json | None:
+        if self._connections is None:
+            return stored
+        spec = self._spec(stored, private)
+        found = adapter.refresh(self._engine(stored), TERRAFORM, spec, stored, self._default_tags)
+        if found is None:
+            return None
+        arguments, state = found
+        outputs = adapter.outputs_of(TERRAFORM, state)
+        if arguments.get("service_role"):  # it may be a name, where AWS has the ARN
+            del outputs["service_role"]
+        return {**arguments, **outputs}
+
+    def import_(self, identifier: str) -> tuple[Json, Private]:
+        name, region = adapter.read_import_id(identifier)
+        region = self._connected().region(region)
+        state = self._connected().resources(region).read(self._kind, name) if name else None
+        if state is None:
+            cause = f"There is no {KINDS[self._kind].noun} {name} in {region}, or it belongs to another stack"
+            raise BatchwrightError(Problem(cause, "The id is a name or an ARN, with an optional @REGION."))
+        values = adapter.arguments_of(TERRAFORM, state, self._default_tags)
+        values |= {**adapter.outputs_of(TERRAFORM, state), "region": region}
+        return {**values, "id": plans.identifier(self._kind, values)}, Private(state.instance)
+
+    def _plan_creation(self, wanted: Json, replaces: bool) -> Json:
+        if self._connections and isinstance(wanted["name"], str) and is_known(wanted["region"]):
+            preview = self._engine(wanted).preview(self._spec(wanted, Private()), exists=replaces)
+            if self._report(preview).state and not replaces:
+                cause = (
+                    f"The {KINDS[self._kind].noun} {wanted['name']} exists, and this resource takes it over"
+                )
+                remedy = "If another configuration manages it, stop, and give each provider its own `stack`."
+                self._diagnostics.notify([Problem(cause, remedy)])
+        return plans.planned_creation(self._kind, wanted)
+
+    def _has_work(self, values: Json, private: Private) -> bool:
+        spec = self._spec(values, private)
+        return self._engine(values).preview(spec, exists=True, drift_only=True).action is not None
+
+    def _completed(self, arguments: Json, region: str | None) -> Json:
+        """With its region, and the provider's default tags."""
+        region = arguments["region"] or region
+        tags = TERRAFORM.read(self._kind, {"tags": arguments["tags"]}).tags
+        tags_all = adapter.all_tags(self._default_tags, tags)
+        return {
+            **arguments,
+            "region": region or (self._connections.region() if self._connections else UNKNOWN),
+            "tags_all": tags_all if is_known(tags_all) else UNKNOWN,
+        }
+
+    def _spec(self, values: Json, private: Private) -> Spec:
+        given = TERRAFORM.read(self._kind, values)
+        spec = adapter.spec_of(
+            self._kind, values["name"], given, self._default_tags, instance=private.instance
+        )
+        pod = spec.request.get("eksProperties")
+        if private.moved and pod and (held := self._engine(values).read(self._kind, spec.name)):
+            pod = moves.with_stored_zeros(pod, held.request.get("eksProperties"))
+            return replace(spec, request={**spec.request, "eksProperties": pod})
+        return spec
+
+    def _connected(self) -> Connections:
+        if self._connections is None:
+            cause = "The provider's settings are not known yet"
+            raise BatchwrightError(Problem(cause, "Apply what they depend on first, with -target."))
+        return self._connections
+
+    def _engine(self, values: Json) -> SingleResources:
+        return self._connected().resources(values["region"])
+
+    def _report(self, preview: Preview) -> Preview:
+        self._diagnostics.notify(preview.warnings)
+        self._diagnostics.fail(preview.errors)
+        return preview
+
+    def _conclude(self, outcome: Outcome, expects_state: bool = True) -> bool:
+        """Reports the outcome, and says whether it is a success."""
+        errors = [*outcome.errors, *([INTERRUPTED] if outcome.interrupted else [])]
+        if expects_state and outcome.state is None and not errors:
+            errors.append(Problem(f"The {KINDS[self._kind].noun} is not there yet", "Apply again."))
+        self._diagnostics.notify(outcome.warnings)
+        self._diagnostics.fail(errors)
+        return not errors
+
+
+def _known(planned: Json) -> Json:
+    """What is still unknown at apply is ours to fill in, so the user left it unset.
+
+    The planned state is the one to apply, because the configuration comes without `ignore_changes`.
+    """
+    values: Json = map_leaves(planned, lambda leaf: None if isinstance(leaf, Unknown) else leaf)
+    return values
+
+
+def _timeout(values: Json, step: str) -> timedelta | None:
+    timeouts = values.get("timeouts")
+    return read_duration(timeouts[step], "timeouts") if isinstance(timeouts, dict) else None

@@ -1,1 +1,0 @@
-"""Private. Values and rules, a module per kind: normalise, compare, validate. Pure."""

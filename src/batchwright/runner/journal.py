@@ -1,0 +1,105 @@
+"""What a run has done, waits for and has failed at: told as it happens, and summed up at the end."""
+
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+from batchwright.model import masking
+from batchwright.model.problems import Problem
+from batchwright.model.tasks import On, Task, TaskKey, Wait
+from batchwright.model.values import is_known
+from batchwright.runner.results import Event, Note, OnEvent, Plan, Result
+
+_SHOWN = (On.AWS, On.SECOND_LOOK, On.WORK)
+
+
+class Journal:
+    """`changes` and `housekeeping` are those of the latest pass, and so what is left."""
+
+    def __init__(self, secrets: Collection[str], on_event: OnEvent | None) -> None:
+        self._secrets = secrets
+        self._on_event = on_event or (lambda event: None)
+        self._failed: dict[TaskKey, tuple[Task, Problem]] = {}
+        self._warnings: dict[Problem, None] = {}
+        self.done: list[Note] = []
+        self.waits: dict[TaskKey, Wait] = {}
+        self.change_keys: set[TaskKey] = set()
+        self.changes: Sequence[Task] = ()
+        self.housekeeping: Sequence[Task] = ()
+        self.left_for_prune: Problem | None = None
+
+    def not_failed(self, tasks: Iterable[Task]) -> list[Task]:
+        return [task for task in tasks if task.key not in self._failed]
+
+    def warn(self, warnings: Iterable[Problem]) -> None:
+        self._warnings.update(dict.fromkeys(warnings))
+
+    def wrote(self, task: Task, message: str) -> None:
+        self.done.append(Note(str(task.address), self._redact(message)))
+        self._on_event(Event("done", str(task.address), self._redact(message)))
+
+    def note(self, task: Task, outcome: Wait | Problem | None) -> None:
+        if isinstance(outcome, Problem):
+            self._failed[task.key] = task, replace(outcome, place=outcome.place or str(task.address))
+            self._on_event(Event("failed", str(task.address), self._redact(outcome.cause)))
+        self._set_wait(task.key, outcome if isinstance(outcome, Wait) else None)
+
+    def end_finished_waits(self) -> None:
+        left = {task.key for task in (*self.changes, *self.housekeeping)}
+        for key in sorted(self.waits.keys() - left):
+            self._set_wait(key, None)
+
+    def _set_wait(self, key: TaskKey, wait: Wait | None) -> None:
+        last = self.waits.pop(key, None)
+        if wait is not None:
+            self.waits[key] = wait
+        if last and last != wait and last.on in _SHOWN:
+            self._on_event(Event("resumed", str(key[0]), self._redact(last.reason)))
+        if wait and last != wait and wait.on in _SHOWN:
+            self._on_event(Event("waiting", str(key[0]), self._redact(wait.reason)))
+
+    def result(
+        self,
+        plan: Plan,
+        outputs: Mapping[str, Any],
+        fatal: Sequence[Problem],
+        *,
+        interrupted: bool,
+        is_deploy: bool,
+    ) -> Result:
+        """Tidying that fails does not fail a deploy that has otherwise arrived."""
+        unfinished, leftovers = self.not_failed(self.changes), self.not_failed(self.housekeeping)
+        pending = [*unfinished, *(task for task in leftovers if task.steps or task.wait)]
+        failures, excused = list(fatal), list[Problem]()
+        for task, problem in self._failed.values():
+            matters = task.is_essential or task.key in self.change_keys or not is_deploy
+            (failures if matters else excused).append(problem)
+        causes = {self.waits[task.key].on for task in pending if task.key in self.waits}
+        if unfinished and not failures and not interrupted and not causes & {On.WORK, On.OUTSIDE}:
+            failures.append(
+                Problem("Some changes could not be made", "`batchwright plan` shows what is left.")
+            )
+        left = self.left_for_prune
+        if left and not any(warning.remedy == left.remedy for warning in plan.warnings):
+            excused.append(left)
+        kept = (task.change for task in leftovers if task.change.action == "keep")
+        known = {key: value for key, value in outputs.items() if is_known(value)}
+        return Result(
+            plan=plan,
+            done=tuple(self.done),
+            pending=tuple(Note(str(task.address), self._redact(self._state_of(task))) for task in pending),
+            kept=tuple(Note(change.address, change.reasons[0]) for change in kept),
+            failures=masking.redact_problems(failures, self._secrets),
+            warnings=masking.redact_problems([*plan.warnings, *self._warnings, *excused], self._secrets),
+            outputs={key: masking.mask_value(value, self._secrets) for key, value in known.items()},
+            interrupted=interrupted,
+        )
+
+    def _state_of(self, task: Task) -> str:
+        if task.key not in self.change_keys and not task.steps:
+            return task.change.reasons[0]
+        wait = self.waits.get(task.key)
+        return f"{task.change.action} not finished" + (f": {wait.reason}" if wait else "")
+
+    def _redact(self, text: str) -> str:
+        return masking.redact(text, self._secrets)

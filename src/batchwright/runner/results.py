@@ -1,0 +1,67 @@
+"""What the operations return and report. Secrets are already masked in all of it."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from batchwright.model.problems import Problem
+from batchwright.model.tasks import Change
+
+
+@dataclass(frozen=True)
+class Plan:
+    """`changes` bring AWS in line with the file. `housekeeping` is tidying, and is no pending change."""
+
+    stack: str
+    account: str
+    region: str
+    changes: tuple[Change, ...]
+    housekeeping: tuple[Change, ...]
+    warnings: tuple[Problem, ...]
+    checksum: str
+
+
+@dataclass(frozen=True)
+class Note:
+    """Something about one resource."""
+
+    address: str
+    message: str
+
+
+@dataclass(frozen=True)
+class Event:
+    """Progress: a write that was `done`, a step that `failed`, what a resource is `waiting` for.
+
+    A wait that has ended is sent again as `resumed`. A slow scan is a wait whose address is `scan`.
+    """
+
+    kind: Literal["done", "failed", "waiting", "resumed"]
+    address: str
+    message: str
+
+
+def scan_event(progress: str, is_over: bool) -> Event:
+    return Event("resumed" if is_over else "waiting", "scan", progress)
+
+
+@dataclass(frozen=True)
+class Result:
+    """How a run ended. `pending` is what a later apply or prune finishes; `kept` is what it protected."""
+
+    plan: Plan
+    done: tuple[Note, ...] = ()
+    pending: tuple[Note, ...] = ()
+    kept: tuple[Note, ...] = ()
+    failures: tuple[Problem, ...] = ()
+    warnings: tuple[Problem, ...] = ()
+    outputs: Mapping[str, Any] = field(default_factory=dict)
+    interrupted: bool = False
+
+    @property
+    def ok(self) -> bool:
+        return not self.failures and not self.interrupted
+
+
+OnEvent = Callable[[Event], None]
+Review = Callable[[Plan], bool]

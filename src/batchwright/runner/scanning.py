@@ -1,0 +1,94 @@
+"""Makes each scan that a plan asks for: as narrow as it can be, and in a deploy only if it is cheap."""
+
+from dataclasses import replace
+from datetime import datetime, timedelta
+
+from batchwright.aws.meter import Budget, TooCostly
+from batchwright.aws.scans import Reach
+from batchwright.kinds.compute_environment.fleet import Fleet
+from batchwright.model.live import Live
+from batchwright.model.observed import LEFT_FOR_PRUNE, Need, Scan, VersionsOf
+from batchwright.model.values import Kind
+from batchwright.runner.lookout import Lookout, Wanted
+
+_LEFT = Scan(gaps=[LEFT_FOR_PRUNE])
+# What a deploy spends on a scan of the region: enough for 16 machines, or 20 queues, or 100 triggers,
+# or 1,000 unfinished jobs.
+_HOLDERS = Budget(expected_calls=100, calls=150, time=timedelta(seconds=15))
+_LEAST_DEFINITION_PAGES = 5
+_FAR_JOBS = Budget(expected_calls=200, calls=250)
+_TEMPLATE_USERS = Budget(expected_calls=0, calls=10)
+_OWN_WORK = Budget(expected_calls=1000, calls=400, time=timedelta(seconds=15))
+
+
+class Scanning:
+    """For one survey."""
+
+    def __init__(self, lookout: Lookout) -> None:
+        self.lookout = lookout
+        self._scanner = lookout.scanner
+        self._latest: dict[Need, Scan] = {}
+        self._own_work: Scan | None = None
+        self._given_up: set[Need] = set()
+
+    def make(self, need: Need | VersionsOf, fleet: Fleet, fresh_from: datetime | None = None) -> Scan:
+        context = fleet.context
+        if isinstance(need, VersionsOf):
+            return self._scanner.old_versions(
+                context.observed.named(Kind.STATE_MACHINE, need.machine)[0], need
+            )
+        if need is Need.JOBS:
+            return self._scanner.jobs(
+                fleet.queues_to_watch(), counts_waiting=context.options.counts_waiting_jobs
+            )
+        is_thrifty = context.options.is_thrifty
+        if need not in (Need.FAR_JOBS, Need.TEMPLATE_USERS):
+            return self._holders(need, fleet, fresh_from)
+        if is_thrifty and need in self._given_up:
+            return _LEFT
+        try:
+            if need is Need.TEMPLATE_USERS:
+                return self._scanner.template_users(_TEMPLATE_USERS if is_thrifty else None)
+            return self._scanner.places(fleet.queues, _FAR_JOBS if is_thrifty else None)
+        except TooCostly:
+            self._given_up.add(need)
+            return _LEFT
+
+    def _holders(self, need: Need, fleet: Fleet, fresh_from: datetime | None) -> Scan:
+        context, latest = fleet.context, self._latest.get(need)
+        in_file = {
+            item.name
+            for address, item in context.stack.resources.items()
+            if address.kind is Kind.STATE_MACHINE
+        }
+        own = in_file | {machine.name for machine in _own(fleet, Kind.STATE_MACHINE)}
+        pages = max(_LEAST_DEFINITION_PAGES, len(context.observed.resources.get(Kind.JOB_DEFINITION, ())))
+        wanted = Wanted(
+            need,
+            Reach.of(need, context.stack.retention, own),
+            replace(_HOLDERS, definition_pages=pages) if context.options.is_thrifty else None,
+            not_before=fresh_from or (latest.began if latest else None),  # never one older than the last
+            is_fresh=fresh_from is not None,
+        )
+        if wanted.budget and (need in self._given_up or context.observed.has_many_definitions):
+            return self._what_is_known(need, fleet)
+        if (found := self.lookout.holders(wanted)) is None:
+            self._given_up.add(need)
+            return self._what_is_known(need, fleet)
+        self._latest[need] = found
+        return found
+
+    def _what_is_known(self, need: Need, fleet: Fleet) -> Scan:
+        """Enough to name the work that a deploy protects."""
+        if self._own_work is None and need is not Need.PINS and need not in self._latest:
+            names = {name for found in fleet.context.observed.resources.values() for name in found}
+            machines, queues = _own(fleet, Kind.STATE_MACHINE), _own(fleet, Kind.JOB_QUEUE)
+            try:
+                self._own_work = self._scanner.own_work(machines, queues, names, _OWN_WORK)
+            except TooCostly:
+                self._own_work = Scan()
+        return replace(self._latest.get(need) or self._own_work or Scan(), gaps=_LEFT.gaps, is_fresh=False)
+
+
+def _own(fleet: Fleet, kind: Kind) -> list[Live]:
+    return [live for live in fleet.context.observed.all(kind) if live.owner == fleet.context.stack.name]

@@ -1,0 +1,109 @@
+"""Performs steps, and remembers how each went, so that none is repeated blindly."""
+
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+
+from batchwright.aws import writes
+from batchwright.aws.client import Aws, AwsError
+from batchwright.lifecycle.context import EVIDENCE_KEEPS_FOR, LAG, READ_BACK_WITHIN, Made
+from batchwright.model.problems import Problem
+from batchwright.model.tasks import On, Step, Task, Wait
+from batchwright.model.values import Address
+
+_RETRY_AFTER = timedelta(seconds=1)
+_MOST_LOST_REPLIES = 8
+
+_Key = tuple[Address, str]
+
+
+@dataclass(frozen=True)
+class _Refusal:
+    first: datetime
+    retry_at: datetime
+    error: AwsError
+    lost_replies: int
+    awaited_work: bool
+
+
+class Performer:
+    def __init__(
+        self, aws: Aws, on_done: Callable[[Task, Step], None], before_write: Callable[[], None]
+    ) -> None:
+        self._aws = aws
+        self._on_done = on_done
+        self._before_write = before_write
+        self._performed: dict[_Key, datetime] = {}
+        self._last_about_tag: dict[tuple[str, str], tuple[_Key, str]] = {}
+        self._refusals: dict[_Key, _Refusal] = {}
+        self.made: dict[Address, Made] = {}
+        self.writes_against: Counter[str] = Counter()
+
+    def hold_back(self, task: Task, observed_at: datetime) -> Wait | Problem | None:
+        """Why the task's steps must not be performed now, if there is a reason."""
+        for step in task.steps:
+            key = task.address, step.identity
+            if key in self._performed:
+                if observed_at - self._performed[key] < READ_BACK_WITHIN:
+                    return Wait(On.AWS, f"AWS does not show the result yet: {step.summary}")
+                remedy = (
+                    step.if_undone
+                    or "Another run may be changing it too; `batchwright plan` shows what differs."
+                )
+                return Problem(f"AWS accepted this step but does not hold its result: {step.summary}", remedy)
+            if (refusal := self._refusals.get(key)) and observed_at < refusal.retry_at:
+                return _refused(step, refusal.error)
+        return None
+
+    def perform(self, task: Task, is_change: bool, planned_at: datetime) -> Wait | Problem | None:
+        """The task's steps in order, up to the first that does not succeed."""
+        for step in task.steps:
+            self._before_write()
+            is_final = step.operation.startswith(("Deregister", "Delete"))
+            if is_final and self._aws.clock.now() - planned_at > EVIDENCE_KEEPS_FOR:
+                return Wait(On.AWS, f"the scan has aged; will look again, then {step.summary}")
+            key = task.address, step.identity
+            try:
+                if step.unless_running and writes.has_running_execution(self._aws, step.unless_running):
+                    return Wait(On.WORK, "an execution has started since the scan")
+                made = writes.perform(self._aws, task.address.kind, step)
+            except AwsError as error:
+                return self._note_refusal(key, step, error)
+            self._performed[key] = self._aws.clock.now()
+            self._forget_what_it_undoes(key, step)
+            self.writes_against.update(step.aims)
+            # An update does not unmake what this run created.
+            is_news = not step.operation.startswith("Update") or task.address not in self.made
+            if made is not None and is_change and is_news:
+                self.made[task.address] = Made(step.operation, made)
+            self._on_done(task, step)
+        return None
+
+    def _forget_what_it_undoes(self, key: _Key, step: Step) -> None:
+        """A mark that this run has cleared may have to be set again, and the other way round."""
+        for tag in step.tags if step.only_tags else ():
+            last, operation = self._last_about_tag.get((step.target, tag), (key, step.operation))
+            if operation != step.operation:
+                self._performed.pop(last, None)
+            self._last_about_tag[step.target, tag] = key, step.operation
+
+    def _note_refusal(self, key: _Key, step: Step, error: AwsError) -> Wait | Problem:
+        now, last = self._aws.clock.now(), self._refusals.get(key)
+        first = last.first if last and not last.awaited_work else now
+        lost_replies = (last.lost_replies if last else 0) + error.unsure
+        wait = _refused(step, error)
+        if (
+            now - first >= writes.patience(error) and wait.on is On.AWS
+        ) or lost_replies >= _MOST_LOST_REPLIES:
+            problem = error.problems[0]
+            return Problem(f"Could not {step.summary}: {problem.cause}", problem.remedy)
+        # After a lost reply the write may have landed: look again once reads have caught up (JD2).
+        retry_at = now + (LAG if error.unsure else _RETRY_AFTER)
+        self._refusals[key] = _Refusal(first, retry_at, error, lost_replies, wait.on is On.WORK)
+        return wait
+
+
+def _refused(step: Step, error: AwsError) -> Wait:
+    on = step.if_refused if writes.is_about_a_member(error) else On.AWS
+    return Wait(on, f"{writes.passing_cause(error)}; will try again to {step.summary}")

@@ -1,0 +1,209 @@
+"""Observes a stack and plans it, making the scans that the plan turns out to need."""
+
+import json
+from collections.abc import Callable, Collection
+from dataclasses import replace
+from datetime import datetime, timedelta
+from typing import Any
+
+from batchwright.aws.client import Aws
+from batchwright.aws.readers import Observer
+from batchwright.aws.writes import definition_faults
+from batchwright.kinds.compute_environment.fleet import Fleet, is_closed
+from batchwright.lifecycle import changes
+from batchwright.lifecycle.context import Context, Memory, Options
+from batchwright.model import masking, tags
+from batchwright.model.desired import Retention, Stack
+from batchwright.model.observed import (
+    LEFT_FOR_PRUNE,
+    FarJobs,
+    Motion,
+    Need,
+    Observed,
+    Reads,
+    Scan,
+    VersionsOf,
+)
+from batchwright.model.problems import BatchwrightError, Problem
+from batchwright.model.tasks import Draft, Step
+from batchwright.model.values import Address, Deferred, Kind, Ref, map_leaves, resolve
+from batchwright.runner import planner
+from batchwright.runner.checksum import checksum
+from batchwright.runner.lookout import Lookout
+from batchwright.runner.results import Plan
+from batchwright.runner.scanning import Scanning
+
+_LONG_SCAN = timedelta(seconds=30)
+
+
+def require_allowed_account(aws: Aws, stack: Stack) -> None:
+    if stack.allowed_accounts and aws.account not in stack.allowed_accounts:
+        cause = f"These credentials are for account {aws.account}, which is not in allowedAccounts"
+        remedy = f"Use credentials for {' or '.join(stack.allowed_accounts)}."
+        raise BatchwrightError(Problem(cause, remedy))
+
+
+class Survey:
+    def __init__(
+        self,
+        aws: Aws,
+        stack: Stack,
+        options: Options,
+        reads: Reads | None = None,
+        lookout: Lookout | None = None,
+    ) -> None:
+        require_allowed_account(aws, stack)
+        self.aws = aws
+        self.stack = stack
+        self.options = options
+        self._observer = Observer(aws, reads or planner.reads(stack, options.scope))
+        self._scanning = Scanning(lookout or Lookout(aws))
+        self._scans: dict[Need | VersionsOf, Scan] = {}
+        self._far_jobs = FarJobs()
+        self.obstacles: Callable[[], list[Problem]] = list  # looked for whenever a plan is made
+        self.refresh()
+        if not options.has_retention:
+            self.stack = replace(stack, retention=self._recorded_retention())
+
+    def refresh(self, motion: Motion | None = None) -> None:
+        """Also forgets the scans."""
+        self._scans = {}
+        self.observed_at = self.aws.clock.now()
+        self._observe(motion)
+
+    def _observe(self, motion: Motion | None) -> None:
+        self._resources = self._observer.observe(motion)
+        self._far_jobs = replace(self._far_jobs, closed=self._far_jobs.closed & self._closed_environments())
+
+    def _closed_environments(self) -> frozenset[str]:
+        return frozenset(e.name for e in self._resources.all(Kind.COMPUTE_ENVIRONMENT) if is_closed(e))
+
+    @property
+    def observed(self) -> Observed:
+        return replace(self._resources, scans=dict(self._scans), far_jobs=self._far_jobs)
+
+    def scan(self, need: Need | VersionsOf, fresh_from: datetime | None = None) -> Scan:
+        if need not in self._scans or fresh_from:
+            found = self._scans[need] = self._scanning.make(need, self.fleet(), fresh_from)
+            if need is Need.FAR_JOBS and not found.gaps:
+                self._far_jobs = FarJobs(found.jobs, self._closed_environments(), self.aws.clock.now())
+            if need is Need.FAR_JOBS and found.jobs:
+                self._scans.pop(Need.JOBS, None)  # it may have more queues to look at now
+        return self._scans[need]
+
+    def evidence_as_of(self) -> datetime:
+        """Now, unless a scan from before this pass stands in for a fresh one."""
+        ends = (scan.ended for scan in self._scans.values() if scan.is_fresh and scan.ended)
+        return min((end for end in ends if end < self.observed_at), default=self.aws.clock.now())
+
+    def note_write(self, kind: Kind, step: Step) -> None:
+        self._scanning.lookout.note_write(kind, step)
+
+    def _recorded_retention(self) -> Retention:
+        """Where to scan and what to overlook, by what a provider left on the resources."""
+        lives = (live for kind in Kind for live in self.observed.all(kind))
+        texts = {live.tags.get(tags.RETENTION) for live in lives if live.owner == self.stack.name}
+        recorded = [retention for retention in map(tags.read_retention, texts) if retention]
+        return Retention(
+            scan=frozenset(source for one in recorded or [Retention()] for source in one.scan),
+            ignored_machines=frozenset(name for one in recorded for name in one.ignored_machines),
+            ignored_words=frozenset(word for one in recorded for word in one.ignored_words),
+            only_machines=frozenset(name for one in recorded for name in one.only_machines or ["*"]),
+        )
+
+    def draft(self, options: Options | None = None, memory: Memory | None = None) -> Draft:
+        options, memory = options or self.options, memory or Memory()
+        while True:
+            draft = planner.plan(self.stack, self.observed, options, memory, self.observed_at)
+            if draft.is_short_of_room and memory.is_running and self.options.is_thrifty:
+                self.options = replace(self.options, is_thrifty=False)
+                self._scans = {need: s for need, s in self._scans.items() if LEFT_FOR_PRUNE not in s.gaps}
+            elif not self._scan_for(draft, memory):
+                return draft
+
+    def _scan_for(self, draft: Draft, memory: Memory) -> bool:
+        """Whether it needed any."""
+        started = self.aws.clock.now()
+        due = {n: r.due for n, r in draft.rescans.items() if r.is_remembered and r.due <= self.observed_at}
+        # Where jobs run changes fastest, so it is read last.
+        slow = sorted(draft.needs - {Need.JOBS}, key=str)
+        for need in slow:
+            self.scan(need)
+        for need, fresh_from in due.items() if not slow else ():
+            self.scan(need, fresh_from)
+        if memory.is_running and self.aws.clock.now() - started > _LONG_SCAN:
+            self._look_again()
+        elif Need.JOBS in draft.needs:
+            self.scan(Need.JOBS)
+        return bool(draft.needs or due)
+
+    def _look_again(self) -> None:
+        """During a long scan, another run may have put what is to go back into service."""
+        machines = self._resources.all(Kind.STATE_MACHINE)
+        marked = frozenset(live.name for live in machines if live.removed_at or tags.RETIRE in live.tags)
+        self._observe(Motion(frozenset(Kind), marked, marked))
+        self._scans.pop(Need.JOBS, None)
+
+    def fleet(self) -> Fleet:
+        return Fleet(Context(self.stack, self.observed, self.options, Memory(), self.observed_at))
+
+    def deployed_attributes(self) -> dict[Address, dict[str, Any]]:
+        fleet = self.fleet()
+        found = ((address, planner.deployed(fleet, item)) for address, item in self.stack.resources.items())
+        return {address: changes.attributes_of(live) for address, live in found if live}
+
+    def plan(self) -> tuple[Plan, Draft]:
+        """Raises if any change is refused, so that nothing is written."""
+        draft = self.draft()
+        errors = [task.error for task in draft.changes if task.error] + self._definition_faults(draft)
+        if errors := errors + self.obstacles():
+            raise BatchwrightError(self.redacted(errors))
+        plan = Plan(
+            stack=self.stack.name,
+            account=self.observed.account,
+            region=self.observed.region,
+            changes=tuple(task.change for task in draft.changes),
+            housekeeping=tuple(task.change for task in draft.housekeeping),
+            warnings=self.redacted(
+                [*self.stack.warnings, *draft.warnings, *filter(None, [draft.left_for_prune])]
+            ),
+            checksum=self._checksum(draft),
+        )
+        return plan, draft
+
+    def redacted(self, problems: Collection[Problem]) -> tuple[Problem, ...]:
+        return masking.redact_problems(problems, self.stack.secrets)
+
+    def _definition_faults(self, draft: Draft) -> list[Problem]:
+        def stand_in(leaf: Any) -> Any:
+            return (
+                "".join("1" if isinstance(p, Ref) else p for p in leaf.parts)
+                if isinstance(leaf, Deferred)
+                else leaf
+            )
+
+        def check(address: Address) -> list[Problem]:
+            resource = self.stack.resources[address]
+            document = map_leaves(resolve(resource.request["definition"], draft.attributes), stand_in)
+            faults = definition_faults(
+                self.aws, json.dumps(document), resource.request.get("type", "STANDARD")
+            )
+            place = f"{resource.place}: {address}"
+            return [
+                Problem(f"Step Functions refuses the definition: {fault}", place=place) for fault in faults
+            ]
+
+        edited = [
+            task.address
+            for task in draft.changes
+            if task.address.kind is Kind.STATE_MACHINE
+            and any(item.path.startswith("definition") for item in task.change.differences)
+        ]
+        return self.aws.gather(check, edited)
+
+    def _checksum(self, draft: Draft) -> str:
+        """As if no job ran. Where a job would turn an update into a replacement, the plan announces both."""
+        if (jobs := self.observed.scans.get(Need.JOBS)) and (jobs.jobs or jobs.gaps):
+            idle = replace(self.observed, scans={**self.observed.scans, Need.JOBS: Scan()})
+            draft = planner.plan(self.stack, idle, self.options, Memory(), self.observed_at)
+        return checksum(self.stack, self.observed, draft)

@@ -1,0 +1,147 @@
+"""A state machine's definition as a document, with its `${Name}` substitutions filled in."""
+
+import re
+from typing import Any
+
+from batchwright.kinds.state_machine.typed_fields import typed_fields
+from batchwright.model.values import Deferred, Unknown
+from batchwright.stackfile.expressions import Expressions
+from batchwright.stackfile.json_parser import Hole
+from batchwright.stackfile.nodes import FAILED, Node, describe, typed, typed_if_exact
+from batchwright.stackfile.reader import ANY, COMMENT_KEYS, Reader
+from batchwright.stackfile.report import suggest
+
+_PLACEHOLDER = re.compile(r"(\$?\$\{[^{}\s]+\})")
+# Lookups and --var give text, which these fields of the language and of SubmitJob cannot take.
+_NUMBER_FIELDS = re.compile(
+    r"(Timeout|Heartbeat|Interval|MaxDelay|AttemptDuration)?Seconds|(Max)?Attempts|BackoffRate|Size"
+    r"|MaxConcurrency|MaxItems(PerBatch)?|ToleratedFailure(Count|Percentage)|Numeric[A-Za-z]+|NumNodes"
+)
+
+
+def read_definition(node: Node, substitutions: Node | None, reader: Reader, expressions: Expressions) -> Any:
+    """`node` is a mapping, or JSON text."""
+    node = reader.container(node, ANY, "definition", holes=True)
+    if isinstance(node.value, Unknown):
+        return node.value
+    if not isinstance(node.value, dict):
+        cause = f"the definition must be a mapping, not {describe(node)}"
+        reader.report.error(node, cause, "Give it StartAt and States, or name a file with `definitionFile`.")
+        return FAILED
+    entries = {key: child for key, child in node.value.items() if not key.startswith(COMMENT_KEYS)}
+    filler = _Filler(substitutions, reader, expressions)
+    definition = filler.value(node.holding(entries), "")
+    filler.warn_of_unused()
+    _retype(definition)
+    return definition
+
+
+def _retype(definition: Any) -> None:
+    """Reads `Seconds: "30"` and `End: "true"` as the rest of a stack file would: AWS refuses the text."""
+    for found in typed_fields(definition):
+        text = found.holder[found.key]
+        if isinstance(text, str) and found.type != "text":
+            value = typed(text.strip())
+            if type(value) in ((bool,) if found.type == "boolean" else (int, float)):
+                found.holder[found.key] = value
+
+
+class _Filler:
+    """Fills the parsed document, not its text, so that a quote in a value stays data."""
+
+    def __init__(self, substitutions: Node | None, reader: Reader, expressions: Expressions) -> None:
+        self._reader = reader
+        self._report = reader.report
+        self._expressions = expressions
+        self._used: set[str] = set()
+        self._given: dict[str, Node] = {}
+        self._all_unknown: Node | None = None
+        if substitutions is not None:
+            node = reader.container(substitutions, ANY, "substitutions")
+            if isinstance(node.value, dict):
+                self._given = node.value
+            elif isinstance(node.value, Unknown):
+                self._all_unknown = node
+            elif node.value:
+                cause = f"substitutions must be a mapping, not {describe(node)}"
+                self._report.error(node, cause, "Write it as {Name: value}.")
+                self._all_unknown = node.holding(FAILED)
+
+    def value(self, node: Node, field: str) -> Any:
+        is_filled = isinstance(node.value, str) and "${" in node.value and not node.data
+        if is_filled:
+            node = self._filled(node)
+        value = node.value
+        if isinstance(value, dict):
+            return {self._key(key, child): self.value(child, key) for key, child in value.items()}
+        if isinstance(value, list):
+            return [self.value(child, "") for child in value]
+        if isinstance(value, Deferred):
+            return Deferred(value.parts, typed=node.plain and len(value.parts) == 1)
+        if not isinstance(value, str):
+            return value
+        if is_filled and _NUMBER_FIELDS.fullmatch(field) and type(typed(value)) in (int, float):
+            return typed(value)
+        if not node.plain:
+            return value
+        return typed_if_exact(value) if is_filled else typed(value)
+
+    def warn_of_unused(self) -> None:
+        for name, node in self._given.items():
+            if name not in self._used:
+                with self._expressions.tracking():  # its mistakes count, its references do not
+                    self._expressions.expand_all(node)
+                remedy = f"Write ${{{name}}} in the definition, or remove it."
+                self._report.warn(node, f"the substitution {name!r} is not used", remedy)
+
+    def _key(self, key: str, at: Node) -> str:
+        if "${" not in key or at.data:
+            return key
+        node = self._filled(Node(key, at.file, at.line))
+        if not isinstance(node.value, str | Unknown):
+            self._report.error(
+                at, f"a key must be text, not {describe(node)}", "Use a variable or a literal."
+            )
+        return node.value if isinstance(node.value, str) else key
+
+    def _filled(self, node: Node) -> Node:
+        parts: list[str | Node] = []
+        for part in self._expressions.split(node):
+            if isinstance(part, Node):
+                parts.append(part)
+            else:
+                parts += [self._substitute(piece, node) for piece in _PLACEHOLDER.split(part) if piece]
+        filled = self._expressions.join(parts, node)
+        if isinstance(node, Hole):
+            return self._as_json(filled, node)
+        if isinstance(filled.value, Deferred):
+            filled.plain = node.plain or node.value.startswith("${{")
+        elif not node.plain and not node.value.startswith("${{"):
+            filled.plain = False  # "${Name}" in quotes is text, as it is under templatefile()
+        return filled
+
+    def _substitute(self, piece: str, at: Node) -> str | Node:
+        if not _PLACEHOLDER.fullmatch(piece):
+            return piece
+        if piece.startswith("$$"):
+            return piece[1:] if self._given else piece
+        name = piece[2:-1]
+        if name not in self._given:
+            return self._all_unknown or piece
+        self._used.add(name)
+        if self._given[name].value is None:
+            self._report.error(self._given[name], f"the substitution {name!r} has no value", "Give it one.")
+            return at.holding(FAILED)
+        self._expressions.count_copy(self._given[name], at)
+        return self._expressions.expand_all(self._given[name])
+
+    def _as_json(self, filled: Node, hole: Node) -> Node:
+        if filled.value == hole.value:
+            remedy = suggest(hole.value[2:-1], self._given, "Add it under `substitutions`.")
+            self._report.error(hole, f"{hole.value} has no substitution, so this is not valid JSON", remedy)
+            return hole.holding(FAILED)
+        if isinstance(filled.value, str) and filled.value.lstrip().startswith(("{", "[")):
+            return self._reader.container(filled, ANY, "definition")
+        return hole.holding(
+            filled.value, plain=isinstance(filled.value, str | Deferred) and filled.value != ""
+        )

@@ -1,0 +1,282 @@
+"""`${{ ... }}`: finds the expressions in a text and gives each its value."""
+
+import re
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+
+from batchwright.kinds.registry import KINDS
+from batchwright.model.masking import holds_secret
+from batchwright.model.problems import BatchwrightError
+from batchwright.model.values import Address, Deferred, Kind, Ref, Unknown
+from batchwright.stackfile.lookups import Outside, key_for, mistake, steps_of
+from batchwright.stackfile.nodes import (
+    CHARACTERS_PER_VALUE,
+    DEEPEST,
+    FAILED,
+    MOST_VALUES,
+    Node,
+    describe,
+    node_of,
+    too_deep,
+    too_many,
+    typed,
+)
+from batchwright.stackfile.report import Report, closest, suggest
+
+LONGEST_TEXT = 1024 * 1024
+_LONGEST_CHAIN = 20
+_BRACES = re.compile(r"\$?\$\{\{|\}\}")
+_OUTSIDE_ROOTS = ("aws", "ssm", "cloudformation", "tfstate", "pulumi")
+_SECTIONS = {str(kind): kind for kind in Kind}
+_ROOTS = ("vars", "env", *_OUTSIDE_ROOTS, *_SECTIONS)
+
+
+@dataclass
+class Uses:
+    """What the expressions in one part of the file drew on."""
+
+    addresses: dict[Address, Node] = field(default_factory=dict)  # each with its first mention
+    secrets: set[str] = field(default_factory=set)
+
+    def add(self, other: "Uses") -> None:
+        for address, node in other.addresses.items():
+            self.addresses.setdefault(address, node)
+        self.secrets |= other.secrets
+
+
+class Expressions:
+    def __init__(
+        self,
+        report: Report,
+        outside: Outside,
+        *,
+        defaults: Mapping[str, Node],
+        variables: Mapping[str, str],
+        environ: Mapping[str, str],
+        keys: Mapping[Kind, Collection[str]],
+    ) -> None:
+        self.uses = Uses()
+        self.variables_used: set[str] = set()
+        self._report = report
+        self._outside = outside
+        self._defaults = defaults
+        self._variables = variables
+        self._environ = environ
+        self._keys = keys
+        self._evaluated: dict[str, tuple[Node, Uses]] = {}
+        self._evaluating: list[str] = []
+        self._values_copied = 0
+
+    @contextmanager
+    def tracking(self) -> Iterator[Uses]:
+        outer, self.uses = self.uses, Uses()
+        try:
+            yield self.uses
+        finally:
+            self.uses = outer
+
+    def derive(self, source: str, texts: Collection[str]) -> None:
+        """Whatever is made from a secret, by splitting or decoding it, is secret too."""
+        if holds_secret(source, self.uses.secrets):
+            self._add_secrets(set(texts) - {""})
+
+    def expand(self, node: Node) -> Node:
+        """A scalar with its expressions evaluated. A lone expression keeps its type."""
+        if node.data or not isinstance(node.value, str) or "${{" not in node.value:
+            return node
+        return self.join(self.split(node), node)
+
+    def expand_all(self, node: Node) -> Node:
+        if isinstance(node.value, dict):
+            return node.holding({key: self.expand_all(item) for key, item in node.value.items()})
+        if isinstance(node.value, list):
+            return node.holding([self.expand_all(item) for item in node.value])
+        expanded = self.expand(node)
+        return node.holding(expanded.value, expanded.plain)
+
+    def split(self, node: Node) -> list[str | Node]:
+        """The text between a scalar's expressions, and their values."""
+        text = node.value
+        levels: list[list[str | Node]] = [[]]  # an expression may name a part of another: ssm./${{ vars.x }}
+        position = 0
+        for match in _BRACES.finditer(text):
+            levels[-1].append(text[position : match.start()])
+            position = match.end()
+            if match[0] == "${{":
+                levels.append([])
+            elif match[0] == "}}" and len(levels) > 1:
+                inner = levels.pop()
+                levels[-1].append(self._evaluate(inner, node))
+            else:
+                levels[-1].append(match[0].replace("$$", "$"))
+        if len(levels) > 1:
+            self._report.error(node, "an expression is not closed", "End it with }}, or write $${{ for text.")
+            return [node.holding(FAILED)]
+        return [part for part in (*levels[0], text[position:]) if part != ""]
+
+    def join(self, parts: list[str | Node], at: Node) -> Node:
+        if len(parts) == 1 and isinstance(parts[0], Node):
+            return at.holding(parts[0].value, parts[0].plain)
+        pieces: list[str | Ref] = []
+        for part in parts:
+            value = part if isinstance(part, str) else part.value
+            if isinstance(value, Unknown):
+                return at.holding(value)
+            if isinstance(part, Node) and not isinstance(value, str | Deferred):
+                cause = f"{describe(part)} cannot be a part of a text"
+                self._report.error(at, cause, "Use it as the whole value, or pick one item, as in [0].")
+                return at.holding(FAILED)
+            pieces += value.parts if isinstance(value, Deferred) else [value]
+        if sum(len(str(piece)) for piece in pieces) > LONGEST_TEXT:
+            self._report.error(at, "the text expands to more than the limit of 1 MiB", "Shorten it.")
+            return at.holding(FAILED)
+        text = text_of(pieces)
+        secrets, values = self.uses.secrets, [part.value for part in parts if isinstance(part, Node)]
+        if holds_secret(values, secrets) and not holds_secret(text, secrets):
+            self._add_secrets([str(text)])  # the secret in it is too short to be recognised
+        return at.holding(text)
+
+    def _evaluate(self, parts: list[str | Node], at: Node) -> Node:
+        expression = parts[0] if len(parts) == 1 else self.join(parts, at).value
+        if isinstance(expression, Unknown):
+            return at.holding(expression)
+        try:
+            if not isinstance(expression, str):
+                raise mistake("a reference cannot be a part of another expression", "Use a variable.")
+            return self._value(expression.strip(), at)
+        except BatchwrightError as error:
+            self._report.include_at(at, error)
+            return at.holding(FAILED)
+
+    def _value(self, expression: str, at: Node) -> Node:
+        root, _, path = expression.partition(".")
+        if root not in _ROOTS or not path:
+            raise mistake(f"unknown expression ${{{{ {expression} }}}}", _root_remedy(root, path))
+        if root == "vars":
+            return self._variable_part(path, at)
+        if root == "env":
+            if path not in self._environ:
+                raise mistake(f"the environment variable {path} is not set", "Set it, or use a variable.")
+            return at.holding(_checked(self._environ[path], expression))
+        if root in _SECTIONS:
+            return at.holding(Deferred((self._reference(_SECTIONS[root], path, at),)))
+        found = self._outside.look_up(root, path)
+        self._add_secrets(found.secrets)
+        return node_of(found.value, at)
+
+    def _add_secrets(self, secrets: Collection[str]) -> None:
+        self.uses.secrets.update(secrets)
+        self._report.secrets.update(secrets)
+
+    def _reference(self, kind: Kind, path: str, at: Node) -> Ref:
+        keys, info = self._keys.get(kind, ()), KINDS[kind]
+        key, _, attribute = path.rpartition(".")
+        if not key or (path in keys and key not in keys):
+            raise mistake(f"{kind}.{path} names no attribute", f"Add one of: .{', .'.join(info.attributes)}.")
+        if key not in keys:
+            remedy = suggest(key, keys, f"Add it under `{kind}`, or remove the reference.")
+            raise mistake(f"there is no {kind}.{key} in this stack", remedy)
+        if attribute not in info.attributes:
+            raise mistake(
+                f"a {info.noun} has no attribute {attribute!r}", suggest(attribute, info.attributes)
+            )
+        address = Address(kind, key)
+        self.uses.addresses.setdefault(address, at)
+        return Ref(address, attribute)
+
+    def _variable_part(self, path: str, at: Node) -> Node:
+        name, *steps = [path] if path in self._defaults or path in self._variables else steps_of(path)
+        node = self._variable(name, at)
+        for step in steps:
+            if not isinstance(node.value, Unknown):
+                node = node.value[key_for(node.value, step, f"vars.{path}")]
+        if node.value is None:
+            raise mistake(f"vars.{path} has no value", "Give it one under `vars`.")
+        self.count_copy(node, at)
+        return node
+
+    def _variable(self, name: str, at: Node) -> Node:
+        self.variables_used.add(name)
+        default = self._defaults.get(name)
+        if name in self._variables:
+            text = _checked(self._variables[name], f"--var {name}")
+            # Text given for a number or a boolean is one too.
+            is_typed = (
+                default is not None and default.plain and not isinstance(typed(default.value or "x"), str)
+            )
+            return at.holding(text, is_typed and typed(text) is not None)
+        if default is None or default.value is None:
+            remedy = f"Pass --var {name}=VALUE, or give it a default under `vars`."
+            if default is None and (match := closest(name, [*self._defaults, *self._variables])):
+                remedy = f"Did you mean {match!r}? {remedy}"
+            raise mistake(f"the variable {name!r} has no value", remedy)
+        if name not in self._evaluated:
+            self._evaluated[name] = self._default(name, default)
+        node, uses = self._evaluated[name]
+        self.uses.add(uses)
+        return node
+
+    def _default(self, name: str, default: Node) -> tuple[Node, Uses]:
+        if name in self._evaluating:
+            circle = " -> ".join(
+                f"vars.{n}" for n in [*self._evaluating[self._evaluating.index(name) :], name]
+            )
+            raise mistake(f"circular reference: {circle}", "Give one of them a value of its own.")
+        if len(self._evaluating) >= _LONGEST_CHAIN:
+            raise mistake(
+                f"variables refer to each other more than {_LONGEST_CHAIN} deep", "Shorten the chain."
+            )
+        self._evaluating.append(name)
+        try:
+            with self.tracking() as uses:
+                return self.expand_all(default), uses
+        finally:
+            self._evaluating.pop()
+
+    def count_copy(self, node: Node, at: Node) -> None:
+        """Variables, substitutions and shared files that repeat each other can multiply as aliases do."""
+        self._values_copied += _size(node, {}, 0, at)
+        if self._values_copied > MOST_VALUES:
+            raise too_many(at)
+
+
+def text_of(pieces: list[str | Ref]) -> str | Deferred:
+    """Neighbouring literals are joined, so that equal texts compare equal."""
+    joined: list[str | Ref] = []
+    for piece in pieces:
+        if isinstance(piece, str) and joined and isinstance(joined[-1], str):
+            joined[-1] += piece
+        elif piece != "":
+            joined.append(piece)
+    if any(isinstance(piece, Ref) for piece in joined):
+        return Deferred(tuple(joined))
+    return "".join(map(str, joined))
+
+
+def _size(node: Node, sizes: dict[tuple[int, int], int], depth: int, at: Node) -> int:
+    if not isinstance(node.value, dict | list):
+        return 1 + (len(node.value) // CHARACTERS_PER_VALUE if isinstance(node.value, str) else 0)
+    if depth > DEEPEST:
+        raise too_deep(at)
+    key = id(node.value), depth
+    if key not in sizes:
+        items = node.value.values() if isinstance(node.value, dict) else node.value
+        sizes[key] = 1 + sum(_size(item, sizes, depth + 1, at) for item in items)
+    return sizes[key]
+
+
+def _checked(text: str, source: str) -> str:
+    try:
+        text.encode()
+    except UnicodeEncodeError:
+        raise mistake(f"the value of {source} is not valid UTF-8", "Check the shell's encoding.") from None
+    return text
+
+
+def _root_remedy(root: str, path: str) -> str:
+    if root in _ROOTS:
+        return f"Name a value after `{root}.`."
+    if not path and root.isidentifier():
+        return f"Write ${{{{ vars.{root} }}}} for a variable, or $${{{{ for the text itself."
+    return suggest(root, _ROOTS) + " Write $${{ for the text itself."

@@ -1,0 +1,126 @@
+"""Collects the problems of one load, so that all are told at once, in file order, without secrets."""
+
+from bisect import bisect
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import contextmanager
+from functools import lru_cache
+
+from batchwright.model.masking import redact
+from batchwright.model.messages import nearest
+from batchwright.model.problems import BatchwrightError, Problem
+from batchwright.stackfile.nodes import Node, too_deep
+
+_MASK = "(secret)"
+MOST_ERRORS = 2_000
+_NEIGHBOURS = 15
+
+
+class TooManyErrors(Exception):
+    """Ends a load. It is no BatchwrightError, because readers catch those and carry on."""
+
+
+class Report:
+    def __init__(self, main_file: str) -> None:
+        self.subject = ""  # the address of the resource being read
+        self.secrets: set[str] = set()
+        self._main_file = main_file
+        # By place and cause, because an anchor or a variable repeats one mistake in many resources.
+        self._errors: dict[tuple[str, str], Problem] = {}
+        self._warnings: dict[tuple[str, str], Problem] = {}
+
+    def error(self, at: Node, cause: str, remedy: str) -> None:
+        if (at.place, cause) in self._errors:
+            return
+        if len(self._errors) >= MOST_ERRORS:
+            raise TooManyErrors
+        self._errors[at.place, cause] = self._problem(at, cause, remedy)
+
+    def warn(self, at: Node, cause: str, remedy: str) -> None:
+        self._warnings.setdefault((at.place, cause), self._problem(at, cause, remedy))
+
+    def include(self, error: BatchwrightError) -> None:
+        if len(self._errors) >= MOST_ERRORS:
+            raise TooManyErrors
+        for problem in error.problems:
+            self._errors.setdefault((problem.place, problem.cause), problem)
+
+    def include_at(self, at: Node, error: BatchwrightError) -> None:
+        """Tells a failure to read something at the line that asked for it."""
+        for problem in error.problems:
+            cause = problem.cause if problem.place in ("", at.place) else f"{problem.place}: {problem.cause}"
+            self.error(at, cause, problem.remedy)
+
+    def failure(self) -> BatchwrightError:
+        return BatchwrightError(self._presented(self._errors.values()))
+
+    @contextmanager
+    def collecting(self) -> Iterator[None]:
+        """Turns whatever ends the reading early into one failure, with the errors found until then."""
+        try:
+            try:
+                yield
+                return
+            except RecursionError:  # each document is within the limit, but they can hold each other
+                self.include(too_deep(Node(None, self._main_file, 0)))
+            except BatchwrightError as error:
+                self.include(error)
+            problems = self.failure().problems
+        except TooManyErrors:
+            cause = f"reading stopped at the limit of {MOST_ERRORS:,} errors"
+            problems = (*self.failure().problems, Problem(cause, "Correct these first.", self._main_file))
+        raise BatchwrightError(problems)
+
+    def finish(self) -> tuple[Problem, ...]:
+        """Raises the errors, or returns the warnings."""
+        if self._errors:
+            raise self.failure()
+        return self._presented(self._warnings.values())
+
+    def _problem(self, at: Node, cause: str, remedy: str) -> Problem:
+        return Problem(f"{self.subject}: {cause}" if self.subject else cause, remedy, at.place)
+
+    def _presented(self, problems: Iterable[Problem]) -> tuple[Problem, ...]:
+        ordered = sorted(problems, key=self._position)
+        return tuple(
+            Problem(
+                redact(problem.cause, self.secrets, _MASK, quotes_values=True),
+                redact(problem.remedy, self.secrets, _MASK),
+                problem.place,
+            )
+            for problem in ordered
+        )
+
+    def _position(self, problem: Problem) -> tuple[bool, str, int]:
+        file, _, line = problem.place.rpartition(":")
+        if not line.isdecimal():
+            file, line = problem.place, "0"
+        return file != self._main_file, file, int(line)
+
+
+def closest(word: str, choices: Iterable[str]) -> str | None:
+    return _closest(word.lower()[:200], tuple(choices))
+
+
+@lru_cache(maxsize=64)
+def _closest(word: str, choices: tuple[str, ...]) -> str | None:
+    folded = {choice.lower(): choice for choice in choices}
+    candidates: Collection[str] = folded
+    if len(folded) > 4 * _NEIGHBOURS:  # comparing is slow, and a slip leaves the start or the end as it was
+        backwards = _neighbours(word[::-1], [choice[::-1] for choice in folded])
+        candidates = {*_neighbours(word, folded), *(choice[::-1] for choice in backwards)}
+    match = nearest(word, candidates, cutoff=0.7)
+    return None if match is None else folded[match]
+
+
+def _neighbours(word: str, choices: Iterable[str]) -> list[str]:
+    ordered = sorted(choices)
+    place = bisect(ordered, word)
+    return ordered[max(0, place - _NEIGHBOURS) : place + _NEIGHBOURS]
+
+
+def suggest(word: str, choices: Iterable[str], otherwise: str = "Remove it.") -> str:
+    """A remedy for an unknown name: the nearest choice, else all of them if they are few."""
+    names = list(choices)
+    if match := closest(word, names):
+        return f"Did you mean {match!r}?"
+    return f"Use one of: {', '.join(names)}." if 0 < len(names) <= 25 else otherwise

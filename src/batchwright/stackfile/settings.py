@@ -1,0 +1,160 @@
+"""The parts of a stack file that are Batchwright's own, not AWS's."""
+
+import re
+from typing import Any
+
+from batchwright.model.desired import Lifecycle, Retention, Source
+from batchwright.model.durations import parse_duration
+from batchwright.model.masking import holds_secret
+from batchwright.model.values import Deferred, Kind, Unknown
+from batchwright.stackfile.nodes import FAILED, Node, describe, locate
+from batchwright.stackfile.reader import ANY, TEXT, Reader, Shape
+from batchwright.stackfile.shapes import TAGS
+
+SOURCES = Shape("structure", members={"tfstate": Shape("map", item=TEXT), "pulumi": Shape("map", item=TEXT)})
+RETENTION = Shape(
+    "structure",
+    members={
+        "keep": TEXT,
+        "grace": TEXT,
+        "scan": Shape("list", item=Shape("string", enum=tuple(map(str, Source)))),
+        "ignoreMachines": Shape("list", item=TEXT),
+        "onlyMachines": Shape("list", item=TEXT),
+        "ignoreWords": Shape("list", item=TEXT),
+    },
+    documentation={
+        "keep": "How many of the newest revisions always stay, counting the current one; or `all`.",
+        "grace": "How long an unused revision, or a removed queue or machine, keeps working: 0s, 30m, 2d.",
+        "scan": "Where to look for things that still need a revision. The default is everywhere.",
+        "ignoreMachines": "Others' machines that are not scanned, and so hold nothing. `*` is any text.",
+        "onlyMachines": "Scan only these of others' state machines. The rest hold nothing. `*` is any text.",
+        "ignoreWords": "Names that hold nothing as a bare word, such as in a command. An ARN still holds.",
+    },
+)
+LIFECYCLE = Shape(
+    "structure",
+    members={
+        "rollout": Shape("string", enum=("auto", "in-place", "replace")),
+        "moveForeignQueues": Shape("boolean"),
+    },
+    documentation={
+        "rollout": "How a change that replaces instances is made.",
+        "moveForeignQueues": "Whether a replacement may repoint queues that the stack does not own.",
+    },
+)
+STACK_FILE = Shape(
+    "structure",
+    members={
+        "stack": TEXT,
+        "region": TEXT,
+        "allowedAccounts": Shape("list", item=TEXT),
+        "tags": TAGS,
+        "vars": Shape("map", item=ANY),
+        "retention": RETENTION,
+        "lock": TEXT,
+        "sources": SOURCES,
+        "outputs": Shape("map", item=ANY),
+        **{str(kind): Shape("map", item=ANY) for kind in Kind},
+    },
+    required=("stack",),
+    documentation={
+        "stack": "The name that marks this stack's resources as its own.",
+        "region": "The AWS region. The default comes from the SDK's usual settings.",
+        "allowedAccounts": "Refuse to run with credentials for any other account.",
+        "tags": "Tags for every resource. A resource's own tag wins.",
+        "vars": "Defaults for ${{ vars.NAME }}, overridden by --var NAME=VALUE.",
+        "retention": "When old job definition revisions and launch template versions are retired.",
+        "lock": "An S3 object, s3://BUCKET/KEY, that keeps two applies apart.",
+        "sources": "Terraform states and Pulumi exports that expressions may read.",
+        "outputs": "Values to print after an apply.",
+    },
+)
+
+_LISTS_OF_NAMES = {
+    "ignoreMachines": "ignored_machines",
+    "onlyMachines": "only_machines",
+    "ignoreWords": "ignored_words",
+}
+_MACHINE_PATTERN = (re.compile(r"[\w.+=@*-]{1,80}"), "Write a machine's name, not its ARN. `*` is any text.")
+_FORMS = {
+    "stack": (
+        re.compile(r"(?! )[A-Za-z0-9 +=._:/@-]{1,128}(?<! )"),
+        "Use 1 to 128 letters, digits and + - = . _ : / @, because it becomes a tag value.",
+    ),
+    "region": (re.compile(r"[a-z]{2,}(-[a-z]+)+-[0-9]+"), "Write a region's code, such as eu-central-1."),
+    "lock": (re.compile(r"s3://[^/\s]+/.*[^/]"), "Write it as s3://BUCKET/KEY."),
+    "ignoreMachines": _MACHINE_PATTERN,
+    "onlyMachines": _MACHINE_PATTERN,
+    "ignoreWords": (re.compile(r"[\w.+@-]{1,128}"), "Write the name of one queue, definition or machine."),
+    "allowedAccounts": (re.compile(r"[0-9]{12}"), "Write the account's 12 digits, without hyphens."),
+}
+
+
+def read_setting(reader: Reader, node: Node | None, name: str) -> str | Unknown | None:
+    """Text that must be known before anything is deployed, and that may be shown."""
+    value = None if node is None else reader.read(node, TEXT, name)
+    if node is None or value is None or isinstance(value, Unknown):
+        return value
+    if isinstance(value, Deferred):
+        reader.report.error(node, f"{name} cannot refer to a resource", "Use a variable or a literal.")
+    elif name in ("stack", "region") and holds_secret(value, reader.report.secrets):
+        reader.report.error(node, f"{name} cannot hold a secret", "It is shown everywhere: use a variable.")
+    elif name in _FORMS and not _FORMS[name][0].fullmatch(value):
+        reader.report.error(node, f"{name} cannot be {describe(node.holding(value))}", _FORMS[name][1])
+    else:
+        return str(value)
+    return FAILED
+
+
+def read_accounts(reader: Reader, node: Node | None) -> tuple[str, ...]:
+    if node is None:
+        return ()
+    accounts = reader.read(node, STACK_FILE.members["allowedAccounts"], "allowedAccounts")
+    if accounts == []:
+        reader.report.error(node, "allowedAccounts is empty", "Name an account, or remove the key.")
+    checked = [
+        read_setting(reader, locate(node, (index,)).holding(account), "allowedAccounts")
+        for index, account in enumerate(accounts if isinstance(accounts, list) else [])
+    ]
+    return tuple(account for account in checked if isinstance(account, str))
+
+
+def read_retention(reader: Reader, node: Node | None) -> Retention:
+    given = reader.read(node, RETENTION, "retention") if node else None
+    if node is None or not isinstance(given, dict):
+        return Retention()
+    fields: dict[str, Any] = {}
+    at = locate(node, ("keep",))
+    if isinstance(keep := read_setting(reader, at.holding(given.get("keep")), "keep"), str):
+        if keep.lower() == "all":
+            fields["keep"] = None
+        elif match := re.fullmatch(r"0*([1-9][0-9]{0,8})(\.0*)?", keep):
+            fields["keep"] = int(match[1])
+        else:
+            remedy = "Use a whole number from 1 (the current revision counts), or `all`."
+            reader.report.error(at, f"retention.keep cannot be {keep!r}", remedy)
+    at = locate(node, ("grace",))
+    if isinstance(grace := read_setting(reader, at.holding(given.get("grace")), "grace"), str):
+        try:
+            fields["grace"] = parse_duration(grace)
+        except ValueError as error:
+            reader.report.error(at, f"retention.grace: {error}", "Write a number and a unit: s, m, h or d.")
+    if isinstance(scan := given.get("scan"), list):
+        fields["scan"] = frozenset(Source(name) for name in scan if isinstance(name, str))
+    for key, field in _LISTS_OF_NAMES.items():
+        fields[field] = _read_names(reader, locate(node, (key,)), given.get(key), key)
+    return Retention(**fields)
+
+
+def _read_names(reader: Reader, node: Node, given: Any, key: str) -> frozenset[str]:
+    items = enumerate(given if isinstance(given, list) else ())
+    names = (read_setting(reader, locate(node, (index,)).holding(item), key) for index, item in items)
+    return frozenset(name for name in names if isinstance(name, str))
+
+
+def read_lifecycle(reader: Reader, node: Node) -> Lifecycle:
+    given = reader.read(node, LIFECYCLE, "lifecycle")
+    if not isinstance(given, dict):
+        return Lifecycle()
+    rollout: Any = given["rollout"] if isinstance(given.get("rollout"), str) else "auto"
+    return Lifecycle(rollout, given.get("moveForeignQueues") is True)

@@ -1,0 +1,99 @@
+"""Files as editors and shells save them, turned into text with `\\n` line ends."""
+
+import codecs
+from collections.abc import Callable
+from pathlib import Path
+from typing import BinaryIO, TypeVar
+
+from batchwright.model.problems import BatchwrightError, Problem
+
+MIB = 1024 * 1024
+LARGEST_FILE = 256 * MIB
+_T = TypeVar("_T")
+
+# UTF-32 comes first because its little-endian mark begins with UTF-16's.
+_MARKS = (
+    (codecs.BOM_UTF32_LE, "utf-32-le"),
+    (codecs.BOM_UTF32_BE, "utf-32-be"),
+    (codecs.BOM_UTF16_LE, "utf-16-le"),
+    (codecs.BOM_UTF16_BE, "utf-16-be"),
+)
+# Without a mark, the zero bytes of the first two characters give the encoding away.
+_ZERO_BYTES = {"x000": "utf-32-le", "000x": "utf-32-be", "x0x0": "utf-16-le", "0x0x": "utf-16-be"}
+
+
+class ZipArchiveError(BatchwrightError):
+    """For a reader that knows which zip archive people mistake for its file."""
+
+
+_ARCHIVES = {b"PK\x03\x04": ("zip", ZipArchiveError), b"\x1f\x8b": ("gzip", BatchwrightError)}
+
+
+def read_text(path: Path, limit: int = LARGEST_FILE) -> str:
+    try:
+        with path.open("rb") as file:
+            data = read_up_to(file, limit)
+    except FileNotFoundError:
+        raise _refusal("there is no such file", "Check the path.", str(path)) from None
+    except IsADirectoryError:
+        raise _refusal("this is a directory, not a file", "Name a file in it.", str(path)) from None
+    except (OSError, ValueError) as error:
+        cause = f"the file cannot be read: {getattr(error, 'strerror', None) or error}"
+        raise _refusal(cause, "Check its path and permissions.", str(path)) from None
+    return decode(data, str(path), limit)
+
+
+def read_up_to(file: BinaryIO, limit: int) -> bytes:
+    """Stops just past the limit. One `read(limit)` would reserve that much memory for the smallest file."""
+    pieces, size = [], 0
+    while size <= limit and (piece := file.read(MIB)):
+        pieces.append(piece)
+        size += len(piece)
+    return b"".join(pieces)
+
+
+def within_memory(read: Callable[[], _T], place: str) -> _T:
+    """A file within the size limit can still need many times its size once it is parsed."""
+    try:
+        return read()
+    except MemoryError:
+        pass  # leaving the handler frees what was read, which makes room for the message
+    raise _refusal("there is not enough memory to read this file", "Run with more memory.", place)
+
+
+def decode(data: bytes, place: str, limit: int = LARGEST_FILE) -> str:
+    if len(data) > limit:
+        cause = f"the file is larger than the limit of {limit // MIB} MiB"
+        raise _refusal(cause, "Check that it is the right file, or split it.", place)
+    for magic, (kind, refusal) in _ARCHIVES.items():
+        if data.startswith(magic):
+            cause = f"this is a {kind} archive, not a text file"
+            raise refusal(Problem(cause, "Give a YAML or JSON file.", place))
+    encoding = _encoding(data)
+    try:
+        text = data.decode(encoding)
+    except UnicodeDecodeError as error:
+        if encoding == "utf-8" and b"\0" in data:
+            raise _binary(place) from None
+        line = data[: error.start].decode(encoding, "replace").count("\n") + 1
+        cause = f"byte 0x{data[error.start]:02X} is not valid {encoding.upper()}"
+        raise _refusal(cause, "Save the file as UTF-8.", f"{place}:{line}") from None
+    text = text.lstrip("\ufeff").rstrip("\x1a\0")  # DOS tools end a file with Ctrl-Z, or pad it
+    if "\0" in text:
+        raise _binary(place)
+    return text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
+
+
+def _encoding(data: bytes) -> str:
+    for mark, encoding in _MARKS:
+        if data.startswith(mark):
+            return encoding
+    return _ZERO_BYTES.get("".join("x" if byte else "0" for byte in data[:4]), "utf-8")
+
+
+def _binary(place: str) -> BatchwrightError:
+    return _refusal("this is a binary file, not text", "Give a YAML or JSON file.", place)
+
+
+def _refusal(cause: str, remedy: str, place: str) -> BatchwrightError:
+    return BatchwrightError(Problem(cause, remedy, place))

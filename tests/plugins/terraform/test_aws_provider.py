@@ -1,0 +1,160 @@
+"""The real AWS provider suffers each failure, `check` predicts it, and after the rename none is left.
+
+Deselected by default: see docs/terraform.md.
+"""
+
+import json
+import os
+import re
+from pathlib import Path
+
+import pytest
+
+from batchwright.cli.main import main
+from batchwright.plugins.terraform.install import ADDRESS, install
+from tests.plugins.terraform.test_install import outline
+from tests.plugins.terraform.workspace import Workspace
+
+pytestmark = pytest.mark.aws_provider
+
+AWS = "registry.terraform.io/hashicorp/aws"
+REQUIREMENTS = f"""terraform {{
+  required_providers {{
+    aws         = {{ source = "{AWS}", version = "6.46.0" }}
+    batchwright = {{ source = "{ADDRESS}" }}
+  }}
+}}
+"""
+STACK = Path(__file__).with_name("aws_stack.tf").read_text()
+ALIGN = "aws_batch_job_definition.align"
+
+
+@pytest.fixture
+def workspace(tmp_path, sandbox, served):
+    mirror = os.environ.get("BATCHWRIGHT_TEST_AWS_MIRROR")
+    if not mirror:
+        pytest.fail("Set BATCHWRIGHT_TEST_AWS_MIRROR to the AWS provider's mirror: see docs/terraform.md")
+    workspace = Workspace(
+        tmp_path / "work", sandbox, served, [install(tmp_path / "mirror"), Path(mirror).resolve()]
+    )
+    workspace.write(STACK, REQUIREMENTS)
+    return workspace
+
+
+@pytest.fixture
+def check(workspace, sandbox, capsys):
+    """Saves a plan, and returns the hazards that `check` finds in it."""
+
+    def check(**variables):
+        workspace.run("plan", "-out=plan", **variables)
+        file = workspace.directory / "plan.json"
+        file.write_text(workspace.run("show", "-json", "plan"))
+        capsys.readouterr()
+        status = main(
+            ["check", str(file), "--output", "json"], connection={"session": sandbox.session("check")}
+        )
+        hazards = {(item["rule"], item["address"]) for item in json.loads(capsys.readouterr().out)["hazards"]}
+        assert status == (2 if hazards else 0)
+        return hazards
+
+    return check
+
+
+def renamed(stack, but=()):
+    """The whole migration: other type names, `moved` blocks, and the same default tags."""
+    for kind, name in re.findall(r'resource "aws_batch_(\w+)" "(\w+)"', stack):
+        if f"{kind}.{name}" not in but:
+            stack = stack.replace(f'"aws_batch_{kind}" "{name}"', f'"batchwright_{kind}" "{name}"')
+            stack = stack.replace(f"aws_batch_{kind}.{name}.", f"batchwright_{kind}.{name}.")
+            stack += f"moved {{\n from = aws_batch_{kind}.{name}\n to = batchwright_{kind}.{name}\n}}\n"
+    return stack + 'provider "batchwright" {\n default_tags { tags = { project = "genomes" } }\n}\n'
+
+
+def pinned(account, machine):
+    text = account.states.describe_state_machine(stateMachineArn=account.machine_arn(machine))["definition"]
+    return re.search(r'["/](align(:\d+)?)"', text)[1]
+
+
+def test_the_schema_is_the_aws_providers(workspace):
+    found = json.loads(workspace.run("providers", "schema", "-json"))["provider_schemas"]
+    for name, ours in found[ADDRESS]["resource_schemas"].items():
+        theirs = found[AWS]["resource_schemas"][name.replace("batchwright_", "aws_batch_")]
+        differing = {line.split()[0] for line in set(outline(ours["block"])) ^ set(outline(theirs["block"]))}
+        added = {"timeouts", "timeouts.create", "timeouts.update", "timeouts.delete"}
+        # Its SDK lets `id` and `tags_all` be set, to no effect.
+        assert differing - {"id", "tags_all"} == (added if name.endswith("environment") else set())
+
+
+def test_the_aws_provider_breaks_revisions_and_misses_templates(workspace, account, sandbox, check):
+    workspace.apply(empty_blocks=[1])
+    finish = account.start_execution()
+    assert check(image="busybox:2", user_data="two") >= {
+        ("revision-deregistered", ALIGN),
+        ("stale-revision", "aws_sfn_state_machine.by_id"),
+        ("template-not-applied", "aws_batch_compute_environment.spot"),
+        ("empty-block", "aws_batch_job_definition.report"),
+    }
+    writes = workspace.writes_of(lambda: workspace.apply("plan"))
+    assert finish() == "FAILED"
+    assert (list(account.revisions()), pinned(account, "by_id")) == ([2], "align:1")
+    assert "UpdateComputeEnvironment" not in writes and sandbox.environments["spot"].template_version == 1
+    assert list(account.revisions("report")) == [2]
+
+
+def test_without_deregistering_the_aws_provider_keeps_every_revision(workspace, account, check):
+    workspace.apply(deregister=False)
+    finish = account.start_execution()
+    assert ("revision-deregistered", ALIGN) not in check(image="busybox:2")
+    workspace.apply("plan")
+    assert finish() == "SUCCEEDED"
+    assert list(account.revisions()) == [1, 2]
+
+
+def test_the_aws_provider_breaks_environments(workspace, account, sandbox, check):
+    workspace.apply()
+    job = account.run_job("side", "first")
+    assert check(strategy="BEST_FIT", prefixed="BEST_FIT") >= {
+        ("environment-under-queue", "aws_batch_compute_environment.spot"),
+        ("environment-under-jobs", "aws_batch_compute_environment.prefixed"),
+    }
+    assert "found existing JobQueue relationship" in workspace.run("apply", "plan", status=1)
+    assert account.environments()["spot"]["state"] == "DISABLED"
+    assert account.job_status(job) == "FAILED"
+
+
+def test_after_the_rename_none_of_it_happens(workspace, account, sandbox, check):
+    workspace.apply(empty_blocks=[1])
+    stack = renamed(STACK)
+    workspace.write(stack, REQUIREMENTS)
+    # The one write is the cure: the machine that refers to `.id` now gets the name.
+    assert workspace.writes_of(workspace.apply) == ["UpdateStateMachine"]
+    assert "0 added" in workspace.printed and "0 destroyed" in workspace.printed
+    workspace.assert_no_changes()
+
+    briefly = re.sub(r"(  compute_resources {)", r'  timeouts { update = "1s" }\n\1', stack)
+    workspace.write(briefly, REQUIREMENTS)
+    finish, job = account.start_execution(), account.run_job("side", "first")
+    assert check(image="busybox:2", user_data="two", prefixed="BEST_FIT") == set()
+    workspace.apply("plan")
+    workspace.apply()  # the new version behind `$Latest` shows in the next plan
+    assert (pinned(account, "nightly"), pinned(account, "by_id")) == ("align:2", "align")
+    assert sandbox.environments[account.members()[0]].template_version == 2
+    assert finish() == "SUCCEEDED"
+    sandbox.finish_job(job)
+
+    workspace.apply(strategy="BEST_FIT")
+    workspace.assert_no_changes()
+    serving = [name for queue in account.queues() for name in account.members(queue)]
+    assert sorted(account.environments()) == sorted(serving) and len(serving) == 3
+    assert all(item["state"] == "ENABLED" for item in account.environments().values())
+    assert [list(account.revisions(name)) for name in ("report", "pod")] == [[1], [1]]
+    assert (account.job_status(job), sandbox.casualties) == ("SUCCEEDED", [])
+
+
+def test_a_queue_left_on_the_aws_provider_is_moved_too(workspace, account, sandbox):
+    workspace.apply()
+    workspace.write(renamed(STACK, but=["job_queue.main"]), REQUIREMENTS)
+    workspace.apply(strategy="BEST_FIT")
+    (successor,) = account.members()
+    assert successor != "spot" and "spot" not in account.environments()
+    workspace.assert_no_changes()
