@@ -14,7 +14,7 @@ SERVICES = {info.service for info in KINDS.values()}
 # The calls whose service or operation is a variable, and what stands in for each here.
 PERFORMS_A_STEP = ("service", "step.operation")
 PASSES_ITS_ARGUMENTS_ON = ("service", "operation")
-CREATES = "KINDS[kind].create_operation"
+CREATES = "rules.create_operation"
 
 
 def actions_in_source():
@@ -54,10 +54,7 @@ def actions_in(text, file=""):
             passes_on = file in ("client.py", "trigger_scan.py") and words == PASSES_ITS_ARGUMENTS_ON
             if passes_on or (file, words) == ("writes.py", PERFORMS_A_STEP):
                 continue
-            if (file, words[0]) == ("writes.py", "service"):
-                yield from _in_its_services(literal(node.args[1]))
-            else:
-                yield iam_action(literal(node.args[0]), literal(node.args[1]))
+            yield iam_action(literal(node.args[0]), literal(node.args[1]))
 
 
 def _in_its_services(operation):

@@ -7,7 +7,7 @@ import pytest
 from batchwright.aws.client import Aws
 from batchwright.model.desired import Retention
 from batchwright.model.values import Kind
-from batchwright.plugins.single import SingleResources, Spec
+from batchwright.plugins.single import ResourceSpec, SingleResources
 from tests.busy import SMALLER, fill
 from tests.world import DAY, ROLE, definition, passing, submit_task, wait_then
 
@@ -22,7 +22,7 @@ def process(world, grace):
 def run(world, image, grace=timedelta(days=1)):
     """The warnings, and the number of scans."""
     world.sandbox.calls.clear()
-    specs = [Spec(Kind.JOB_DEFINITION, name, definition(f"busybox:{image}")) for name in NAMES]
+    specs = [ResourceSpec(Kind.JOB_DEFINITION, name, definition(f"busybox:{image}")) for name in NAMES]
     planning, applying, warnings = process(world, grace), process(world, grace), []
     for spec in specs:
         planning.preview(spec, exists=image > 1)
@@ -60,12 +60,12 @@ def test_in_a_busy_account_a_run_does_not_scan_at_all(world):
 
 
 def pin_in_the_same_run(world, applying):
-    applying.put(Spec(Kind.JOB_DEFINITION, "head", passing(CHILD="job1:1")), exists=False)
+    applying.put(ResourceSpec(Kind.JOB_DEFINITION, "head", passing(CHILD="job1:1")), exists=False)
 
 
 def pin_by_a_machine_of_the_same_run(world, applying):
     request = {"roleArn": ROLE, "definition": wait_then(submit_task("job1:1"))}
-    applying.put(Spec(Kind.STATE_MACHINE, "caller", request), exists=False)
+    applying.put(ResourceSpec(Kind.STATE_MACHINE, "caller", request), exists=False)
 
 
 def pin_by_someone_else(world, applying):
@@ -78,9 +78,9 @@ def test_what_is_pinned_after_the_shared_scans_stays(world, pin):
     run(world, 1), run(world, 2)
     world.advance(DAY + 60)
     applying = process(world, timedelta(days=1))
-    applying.put(Spec(Kind.JOB_DEFINITION, "job0", definition("busybox:3")), exists=True)
+    applying.put(ResourceSpec(Kind.JOB_DEFINITION, "job0", definition("busybox:3")), exists=True)
     pin(world, applying)
-    applying.put(Spec(Kind.JOB_DEFINITION, "job1", definition("busybox:3")), exists=True)
+    applying.put(ResourceSpec(Kind.JOB_DEFINITION, "job1", definition("busybox:3")), exists=True)
     assert (world.active("job0"), world.active("job1")) == ([2, 3], [1, 2, 3])
 
 
@@ -89,5 +89,5 @@ def test_a_process_that_outlives_its_run_scans_again(world):
     applying = process(world, timedelta(days=1))
     for name in NAMES[:3]:
         world.advance(2 * DAY)
-        applying.put(Spec(Kind.JOB_DEFINITION, name, definition("busybox:3")), exists=True)
+        applying.put(ResourceSpec(Kind.JOB_DEFINITION, name, definition("busybox:3")), exists=True)
         assert world.active(name) == [2, 3]

@@ -52,7 +52,7 @@ def test_every_kind_is_deployed_and_changed_on_it(oldest):
         f"assert botocore.__version__ == {OLDEST!r};"
         "sys.exit(pytest.main(sys.argv[1:]))"
     )
-    tests = ["tests/engine/test_clearing_fields.py", "tests/engine/test_call_counts.py"]
+    tests = ["tests/kinds/test_clearing_fields.py", "tests/runner/test_call_counts.py"]
     done = subprocess.run(
         [sys.executable, "-c", program, "-q", "-p", "no:cacheprovider", *tests],
         cwd=ROOT,

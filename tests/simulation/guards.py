@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import replace
 from datetime import timedelta
+from types import SimpleNamespace
 from typing import NamedTuple
 
 from batchwright.aws import client, execution_scan, job_scan, lock, machine_scan, scans, writes
@@ -11,15 +12,16 @@ from batchwright.kinds.compute_environment import plan as environments
 from batchwright.kinds.compute_environment import request as compute_environment
 from batchwright.kinds.job_definition import retention
 from batchwright.kinds.launch_template import retention as template_retention
+from batchwright.kinds.registry import KINDS
 from batchwright.kinds.state_machine import retention as machine_retention
 from batchwright.lifecycle import (
+    changes,
     context,
     evidence,
     holders,
     make_before_break,
     ownership,
     read_back,
-    removals,
 )
 from batchwright.model import tags
 from batchwright.model.desired import Source
@@ -59,6 +61,11 @@ def ignoring(source):
     )
 
 
+def removing(kind, **rules):
+    spec = KINDS[kind]
+    return lambda patch: patch.setitem(KINDS, kind, replace(spec, removal=spec.removal._replace(**rules)))
+
+
 def together(*take_outs):
     return lambda patch: [take_out(patch) for take_out in take_outs]
 
@@ -68,6 +75,8 @@ def every_revision(planning, name):
 
 
 def closing_at_once(planning, queue):
+    if queue.status == "DELETING":
+        return changes.unsettled(queue)
     if queue.enabled:
         return [Step("disable", "UpdateJobQueue", {"jobQueue": queue.arn, "state": "DISABLED"})]
     return [Step("delete", "DeleteJobQueue", {"jobQueue": queue.arn})]
@@ -121,9 +130,10 @@ GUARDS = {
     ),
     "callers keep a version": Guard(Invariant.VERSION_HELD, returning(holders.Holders, "of_version", [])),
     "only our versions are retired": Guard(
-        Invariant.OWNERSHIP, returning(machine_scan.state_machine, "is_our_version", True)
+        Invariant.OWNERSHIP,
+        setting(machine_scan, "tags", SimpleNamespace(is_our_version=lambda description: True)),
     ),
-    "our versions are retired": Guard(Invariant.TIDY, returning(machine_retention, "plan", [])),
+    "our versions are retired": Guard(Invariant.TIDY, returning(machine_retention, "_plan_versions", [])),
     "a second look": Guard(Invariant.JOBS_SURVIVE, returning(context.Context, "second_look", None)),
     "a second scan": Guard(Invariant.REVISION_HELD, returning(context.Context, "second_scan", None)),
     "register is not retried blindly": Guard(
@@ -157,7 +167,7 @@ GUARDS = {
         Invariant.QUEUE_SERVES, returning(drains, "_until_spared", None)
     ),
     "a queue empties before it goes": Guard(
-        Invariant.JOBS_SURVIVE, lambda patch: patch.setitem(removals._FINISH, Kind.JOB_QUEUE, closing_at_once)
+        Invariant.JOBS_SURVIVE, removing(Kind.JOB_QUEUE, finish=closing_at_once)
     ),
     "template versions in use stay": Guard(
         Invariant.TEMPLATE_VERSION_HELD, returning(template_retention, "template_uses", [])
@@ -166,7 +176,8 @@ GUARDS = {
         Invariant.MAKE_BEFORE_BREAK, returning(make_before_break, "awaited", [])
     ),
     "what is removed has a grace period": Guard(
-        Invariant.GRACE, setting(removals, "_WORK_ON_FOR_THE_GRACE_PERIOD", ())
+        Invariant.GRACE,
+        together(*(removing(kind, has_grace=False) for kind in (Kind.JOB_QUEUE, Kind.STATE_MACHINE))),
     ),
     "the lease is renewed": Guard(Invariant.LOCK, returning(lock.Lock, "renew", None)),
     "a rollback looks for dead pins": Guard(Invariant.NO_DEAD_PIN, returning(history, "dead_pins", [])),

@@ -6,7 +6,7 @@ from datetime import timedelta
 from batchwright import Deployment, Event, Plan, Result
 from batchwright.aws.client import Aws
 from batchwright.model.values import Kind, resolve
-from batchwright.plugins.single import SingleResources, Spec
+from batchwright.plugins.single import ResourceSpec, SingleResources
 from batchwright.stackfile.load import load_stack
 
 PROVIDER_STACK = "provider:sim"
@@ -58,7 +58,7 @@ class Tool:
         return Deployment(**self._connection)
 
     def _spec(self, resource, attributes):
-        return Spec(
+        return ResourceSpec(
             resource.address.kind, resource.name, resolve(resource.request, attributes), resource.tags
         )
 

@@ -4,7 +4,8 @@ import json
 
 import pytest
 
-from batchwright.aws.client import Aws, AwsError
+from batchwright.aws.client import Aws
+from batchwright.aws.errors import AwsError
 from batchwright.aws.lookups import AwsLookups
 from batchwright.model.problems import Problem
 from batchwright.sandbox import Sandbox

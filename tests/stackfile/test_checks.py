@@ -4,7 +4,7 @@ import copy
 
 import pytest
 
-from batchwright.kinds._old_checks import check_resource
+from batchwright.kinds.checks import check_resource
 from batchwright.kinds.registry import KINDS
 from batchwright.model.desired import Resource
 from batchwright.model.values import UNKNOWN, Address, Kind

@@ -4,7 +4,7 @@ import copy
 import os
 import threading
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import cached_property
@@ -24,7 +24,7 @@ from batchwright.model import service_models as models
 from batchwright.model.problems import Problem, Stopped
 from batchwright.model.values import Json
 
-__all__ = ["Aws", "AwsError", "chunks"]
+__all__ = ["Aws", "AwsError"]
 
 _T = TypeVar("_T")
 _R = TypeVar("_R")
@@ -38,10 +38,6 @@ _ATTEMPTS = 8
 _ATTEMPTS_BEFORE_FIRST_REPLY = 3
 _WORKERS = 16
 _NOT_IN_EVERY_REGION = ("pipes", "scheduler", "events")
-
-
-def chunks(items: Sequence[_T], size: int) -> list[list[_T]]:
-    return [list(items[start : start + size]) for start in range(0, len(items), size)]
 
 
 class Aws:
@@ -183,6 +179,15 @@ class Aws:
             return read()
         except AwsError as error:
             if error.missing:
+                return []
+            raise
+
+    def unless_denied(self, read: Callable[[], list[_R]]) -> list[_R]:
+        """For a read that can be done without."""
+        try:
+            return read()
+        except AwsError as error:
+            if error.denied:
                 return []
             raise
 

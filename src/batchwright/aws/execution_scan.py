@@ -7,11 +7,12 @@ from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 from itertools import takewhile
 
-from batchwright.aws.client import Aws, AwsError
-from batchwright.lifecycle.context import LAG
+from batchwright.aws.client import Aws
+from batchwright.aws.errors import AwsError
 from batchwright.model.desired import Source
 from batchwright.model.mentions import Mentions, mentions, with_input
 from batchwright.model.observed import Holder
+from batchwright.model.timing import LAG
 from batchwright.model.values import Json
 
 _REDRIVABLE = ("FAILED", "TIMED_OUT", "ABORTED")

@@ -6,14 +6,14 @@ from dataclasses import replace
 from datetime import UTC, datetime
 from itertools import islice
 
-from batchwright.aws.client import Aws, AwsError, chunks
+from batchwright.aws.client import Aws
+from batchwright.aws.errors import AwsError
 from batchwright.aws.meter import Meter
-from batchwright.kinds.registry import name_in
 from batchwright.model.live import Live
 from batchwright.model.mentions import Mentions, mentions_of_job
-from batchwright.model.observed import Job
+from batchwright.model.observed import UnfinishedJob
 from batchwright.model.problems import Problem
-from batchwright.model.values import Json
+from batchwright.model.values import Json, chunks, name_in
 
 # In lifecycle order, so that a job that moves on between two calls is met again (JQ13).
 _UNFINISHED = ("SUBMITTED", "PENDING", "RUNNABLE", "STARTING", "RUNNING")
@@ -24,7 +24,7 @@ _MOST_NAMED = 50
 _JOBS_FOR_THE_PRICE_OF_A_CALL = 10  # far fewer than a call describes, as a full page may be the first of many
 
 
-def jobs_in(aws: Aws, queue: Live, plain: set[str], *, counts_waiting: bool = False) -> list[Job]:
+def jobs_in(aws: Aws, queue: Live, plain: set[str], *, counts_waiting: bool = False) -> list[UnfinishedJob]:
     """Every running job, with where it runs. Of those that wait, a page is enough to know that some do.
 
     `plain` remembers the pending jobs that are no arrays.
@@ -46,9 +46,9 @@ def jobs_in(aws: Aws, queue: Live, plain: set[str], *, counts_waiting: bool = Fa
     return [_job(queue, data) for data in found.values() if data["status"] in _UNFINISHED]
 
 
-def places_of(aws: Aws, queue: Live) -> list[Job]:
+def places_of(aws: Aws, queue: Live) -> list[UnfinishedJob]:
     """One running job for each place where the queue has any."""
-    places: dict[tuple[str | None, bool | None], Job] = {}
+    places: dict[tuple[str | None, bool | None], UnfinishedJob] = {}
     for data in () if _is_for_services(queue) else _that_may_run(aws, queue):
         for job in (
             _job(queue, one) for one in (_placed_children(aws, data) if _is_parent(data) else [data])
@@ -58,12 +58,12 @@ def places_of(aws: Aws, queue: Live) -> list[Job]:
     return list(places.values())
 
 
-def holding_jobs(meter: Meter, queue: Live, names: Set[str]) -> list[Job]:
+def holding_jobs(meter: Meter, queue: Live, names: Set[str]) -> list[UnfinishedJob]:
     """Every unfinished job, with which of `names` it was given. Of many alike, one stands for the rest."""
     if _is_for_services(queue):
         return _thinned(_service_jobs(meter.aws, queue))
 
-    def holding(data: Json) -> Job:
+    def holding(data: Json) -> UnfinishedJob:
         job = replace(_job(queue, data), mentions=_among(mentions_of_job(data), names))
         if job.definition is None:  # a listing lacks it (JQ15)
             raise AwsError(Problem(f"AWS lists the job {job.id} but does not describe it yet", "Try again."))
@@ -79,9 +79,9 @@ def holding_jobs(meter: Meter, queue: Live, names: Set[str]) -> list[Job]:
     return _thinned(holding(data) for data in described() if data["status"] in _UNFINISHED)
 
 
-def _thinned(jobs: Iterable[Job]) -> list[Job]:
+def _thinned(jobs: Iterable[UnfinishedJob]) -> list[UnfinishedJob]:
     """So that memory does not grow with the number of jobs."""
-    named: defaultdict[tuple[object, ...], dict[str, Job]] = defaultdict(dict)
+    named: defaultdict[tuple[object, ...], dict[str, UnfinishedJob]] = defaultdict(dict)
     rest: Counter[tuple[object, ...]] = Counter()
     for job in jobs:
         kind: tuple[object, ...] = job.definition, job.mentions
@@ -134,9 +134,9 @@ def _is_for_services(queue: Live) -> bool:
     return bool(queue.data.get("serviceEnvironmentOrder"))
 
 
-def _service_jobs(aws: Aws, queue: Live) -> Iterator[Job]:
+def _service_jobs(aws: Aws, queue: Live) -> Iterator[UnfinishedJob]:
     return (
-        Job(summary["jobId"], summary["jobName"], queue.name, running=False)
+        UnfinishedJob(summary["jobId"], summary["jobName"], queue.name, running=False)
         for status in _UNFINISHED_SERVICE_JOBS
         for summary in aws.items(
             "batch", "ListServiceJobs", "jobSummaryList", jobQueue=queue.arn, jobStatus=status
@@ -152,9 +152,9 @@ def _time(data: Json, field: str) -> datetime | None:
     return datetime.fromtimestamp(data[field] / 1000, UTC) if data.get(field) else None
 
 
-def _job(queue: Live, data: Json) -> Job:
+def _job(queue: Live, data: Json) -> UnfinishedJob:
     name, _, revision = name_in(data.get("jobDefinition", "")).partition(":")
-    return Job(
+    return UnfinishedJob(
         id=data["jobId"],
         name=data.get("jobName", ""),
         queue=queue.name,

@@ -2,9 +2,10 @@
 
 from collections.abc import Iterator, Sequence
 
-from batchwright.aws.client import Aws, AwsError, chunks
+from batchwright.aws.client import Aws
+from batchwright.aws.errors import AwsError
 from batchwright.model.problems import BatchwrightError, Problem
-from batchwright.model.values import Json
+from batchwright.model.values import Json, chunks
 
 _LOOKS_FOR_A_LOST_JOB = 4
 

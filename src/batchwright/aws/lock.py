@@ -10,7 +10,8 @@ from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
-from batchwright.aws.client import Aws, AwsError
+from batchwright.aws.client import Aws
+from batchwright.aws.errors import AwsError
 from batchwright.model import tags
 from batchwright.model.problems import BatchwrightError, Problem, Stopped
 from batchwright.model.values import Json

@@ -5,7 +5,8 @@ from contextlib import contextmanager
 
 from botocore.exceptions import BotoCoreError
 
-from batchwright.aws.client import Aws, AwsError
+from batchwright.aws.client import Aws
+from batchwright.aws.errors import AwsError
 from batchwright.model.problems import BatchwrightError, Problem
 
 _NOT_FOUND = {"ParameterNotFound", "ParameterVersionNotFound", "NoSuchKey", "NoSuchBucket"}

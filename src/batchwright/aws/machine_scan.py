@@ -6,16 +6,17 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import NamedTuple
 
-from batchwright.aws.client import Aws, AwsError
+from batchwright.aws.client import Aws
+from batchwright.aws.errors import AwsError
 from batchwright.aws.execution_scan import Executions, ExecutionScan, version_number
 from batchwright.aws.meter import Meter
-from batchwright.kinds.state_machine import request as state_machine
-from batchwright.lifecycle.context import LAG
+from batchwright.model import tags
 from batchwright.model.desired import Source
 from batchwright.model.live import Live
 from batchwright.model.mentions import Mentions, mentions
 from batchwright.model.observed import Holder, Version, VersionsOf
 from batchwright.model.problems import Problem
+from batchwright.model.timing import LAG
 from batchwright.model.values import Json
 from batchwright.model.words import listed
 
@@ -168,7 +169,7 @@ def _version(aws: Aws, machine: _Machine, arn: str) -> list[_Version]:
         if arn not in machine.versions:
             found = aws.call("stepfunctions", "DescribeStateMachine", stateMachineArn=arn)
             machine.versions[arn] = _Version(
-                state_machine.is_our_version(found), mentions(found["definition"])
+                tags.is_our_version(found.get("description")), mentions(found["definition"])
             )
         return [machine.versions[arn]]
 

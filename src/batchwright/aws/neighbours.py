@@ -2,7 +2,8 @@
 
 from collections.abc import Callable
 
-from batchwright.aws.client import Aws, AwsError
+from batchwright.aws.client import Aws
+from batchwright.aws.errors import AwsError
 from batchwright.model.values import Json
 
 

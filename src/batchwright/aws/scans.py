@@ -6,17 +6,26 @@ from fnmatch import fnmatchcase
 from functools import partial
 from typing import Any, TypeVar
 
-from batchwright.aws import job_scan, readers
-from batchwright.aws.client import Aws, AwsError
+from batchwright.aws import api, job_scan
+from batchwright.aws.client import Aws
+from batchwright.aws.errors import AwsError
 from batchwright.aws.machine_scan import MachineScanner, list_machines
 from batchwright.aws.meter import Budget, Meter, TooCostly
 from batchwright.aws.trigger_scan import TRIGGERS, TriggerScanner, list_triggers
-from batchwright.lifecycle.context import LAG
 from batchwright.model.desired import Retention, Source
 from batchwright.model.live import Live
 from batchwright.model.mentions import NOTHING, Mentions, mentions_of_definition
-from batchwright.model.observed import STANDING_CALLERS, Holder, Job, Need, Scan, TemplateUse, VersionsOf
+from batchwright.model.observed import (
+    STANDING_CALLERS,
+    Holder,
+    Need,
+    Scan,
+    TemplateUse,
+    UnfinishedJob,
+    VersionsOf,
+)
 from batchwright.model.problems import Problem
+from batchwright.model.timing import LAG
 
 _T = TypeVar("_T")
 _MACHINES = frozenset({Source.STATE_MACHINES, Source.VERSIONS, Source.EXECUTIONS})
@@ -68,7 +77,7 @@ class Scanner:
     def jobs(self, queues: Sequence[Live], *, counts_waiting: bool = False) -> Scan:
         with Meter(self._aws) as meter:
 
-            def read(queue: Live) -> list[Job]:
+            def read(queue: Live) -> list[UnfinishedJob]:
                 return job_scan.jobs_in(meter.aws, queue, self._plain_jobs, counts_waiting=counts_waiting)
 
             gaps: list[Problem] = []
@@ -77,7 +86,7 @@ class Scanner:
     def places(self, queues: Sequence[Live], budget: Budget | None) -> Scan:
         with Meter(self._aws, budget) as meter:
 
-            def read(queue: Live) -> list[Job]:
+            def read(queue: Live) -> list[UnfinishedJob]:
                 return job_scan.places_of(meter.aws, queue)
 
             meter.expect(len(queues) * _LISTINGS_OF_WHAT_MAY_RUN)
@@ -120,7 +129,7 @@ class Scanner:
         machines = (
             _attempt(lambda: list_machines(meter, reach.has_machine), gaps) if sources & _MACHINES else []
         )
-        queues = _attempt(lambda: readers.queues(meter.aws), gaps) if Source.JOBS in sources else []
+        queues = _attempt(lambda: api.queues(meter.aws), gaps) if Source.JOBS in sources else []
         meter.expect(len(queues) * _LISTINGS_OF_A_QUEUE)
         triggers = {
             source: _attempt(partial(list_triggers, meter, source), trigger_gaps)
@@ -136,7 +145,7 @@ class Scanner:
             holders += _attempt(partial(self._triggers.holders, meter, source, listing), trigger_gaps)
         holders += _attempt(lambda: self._machines.holders(meter, machines, sources, gaps), gaps)
         if Source.JOBS in sources and self._aws.clock.now() - meter.began > LAG:
-            queues = _attempt(lambda: readers.queues(meter.aws), gaps)  # work may have moved to a new one
+            queues = _attempt(lambda: api.queues(meter.aws), gaps)  # work may have moved to a new one
         jobs = _attempt(lambda: _holding_jobs(meter, queues, names), gaps)
         gaps += (Problem(gap.cause, f"{gap.remedy} {_NARROW}".strip()) for gap in trigger_gaps)
         return Scan(jobs=jobs, holders=holders, gaps=sorted(dict.fromkeys(gaps), key=str))
@@ -156,7 +165,7 @@ class Scanner:
                 yield Holder(None, f"{name}:{revision}", self._revisions[arn], revision=(name, revision))
 
 
-def _holding_jobs(meter: Meter, queues: Sequence[Live], names: Set[str]) -> list[Job]:
+def _holding_jobs(meter: Meter, queues: Sequence[Live], names: Set[str]) -> list[UnfinishedJob]:
     return meter.gather("queues' jobs", lambda queue: job_scan.holding_jobs(meter, queue, names), queues)
 
 

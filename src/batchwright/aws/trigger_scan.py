@@ -3,12 +3,13 @@
 from collections.abc import Callable
 from datetime import datetime
 
-from batchwright.aws.client import Aws, AwsError
+from batchwright.aws.client import Aws
+from batchwright.aws.errors import AwsError
 from batchwright.aws.meter import Meter
-from batchwright.lifecycle.context import LAG
 from batchwright.model.desired import Source
 from batchwright.model.mentions import mentions
 from batchwright.model.observed import Holder
+from batchwright.model.timing import LAG
 from batchwright.model.values import Json
 
 TRIGGERS = (Source.RULES, Source.SCHEDULES, Source.PIPES)

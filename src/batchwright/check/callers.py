@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from batchwright.check.planned import Action, PlannedChange, Role, Side, ToolPlan
+from batchwright.check.planned import PlannedChange, Role, Side, ToolAction, ToolPlan
 from batchwright.model.desired import Source
 from batchwright.model.mentions import Mentions, mentions, mentions_of_definition
 from batchwright.model.observed import Holder
@@ -79,9 +79,9 @@ class Callers:
         def is_settled(holder: Holder) -> bool:
             if holder.source is None and holder.revision:  # the plan has only a definition's current revision
                 found = planned(None, holder.revision[0])
-                return any(caller in known or caller.change.action is not Action.KEEP for caller in found)
+                return any(caller in known or caller.change.action is not ToolAction.KEEP for caller in found)
             return any(c.change.deletes for c in planned(Source.STATE_MACHINES, holder.machine)) or any(
-                caller in known or (caller.is_hidden and caller.change.action is not Action.KEEP)
+                caller in known or (caller.is_hidden and caller.change.action is not ToolAction.KEEP)
                 for caller in planned(holder.source, holder.name)
             )
 

@@ -5,14 +5,14 @@ from collections.abc import Iterator, Sequence
 from batchwright.check.callers import Caller, Callers
 from batchwright.check.evidence import (
     Evidence,
-    Sight,
+    Region,
     holder_labels,
     is_certain,
     is_sure_to_break,
     job_labels,
 )
 from batchwright.check.findings import Finding, Rule, hazard_if
-from batchwright.check.planned import Action, PlannedChange, Role, ToolPlan
+from batchwright.check.planned import PlannedChange, Role, ToolAction, ToolPlan
 from batchwright.check.remedies import Remedy
 from batchwright.model.desired import Source
 from batchwright.model.mentions import Mentions
@@ -23,26 +23,30 @@ from batchwright.model.words import count, count_jobs
 def findings(plan: ToolPlan, callers: Callers, evidence: Evidence) -> Iterator[Finding]:
     for queue in plan.judged(Role.QUEUE):
         if queue.deletes:
-            sight = evidence.look(queue, set(Source))
-            yield from _queue(plan, queue, callers, sight)
+            seen = evidence.look(queue, set(Source))
+            yield from _queue(plan, queue, callers, seen)
     for caller in callers.all:
         if caller.is_machine and caller.change.deletes:
             yield from _machine(plan, caller, callers, evidence.look(caller.change, set(Source)))
 
 
 def _verb(change: PlannedChange) -> str:
-    return "Deleting" if change.action is Action.DELETE else "Replacing"
+    return "Deleting" if change.action is ToolAction.DELETE else "Replacing"
 
 
-def _heir(plan: ToolPlan, change: PlannedChange) -> PlannedChange | None:
+def _successor(plan: ToolPlan, change: PlannedChange) -> PlannedChange | None:
     """What takes over its AWS name."""
     namesakes = (other for other in plan.of(change.role, change) if other.new_name == change.old_name)
     return next(namesakes, None) if change.old_name else None
 
 
 def _remedy(plan: ToolPlan, change: PlannedChange, otherwise: Remedy) -> str:
-    heir = _heir(plan, change)
-    return Remedy.MOVE.spelled(plan, heir) if heir and heir is not change else otherwise.spelled(plan)
+    successor = _successor(plan, change)
+    return (
+        Remedy.MOVE.spelled(plan, successor)
+        if successor and successor is not change
+        else otherwise.spelled(plan)
+    )
 
 
 def _callers(
@@ -53,7 +57,7 @@ def _callers(
     def names_it(named: Mentions) -> bool:
         return change.old_name in (named.queues if change.role is Role.QUEUE else named.machines)
 
-    if _heir(plan, change) is not None:
+    if _successor(plan, change) is not None:
         return [], []
     nearby = [c for c in callers.all if c.change is not change and c.change.location.may_be(change.location)]
     outside = callers.outside(live, (caller for caller in nearby if names_it(caller.before)), change)
@@ -62,21 +66,21 @@ def _callers(
     return planned + holder_labels(filter(is_sure_to_break, outside)), unsure
 
 
-def _queue(plan: ToolPlan, queue: PlannedChange, callers: Callers, sight: Sight | None) -> Iterator[Finding]:
+def _queue(plan: ToolPlan, queue: PlannedChange, callers: Callers, seen: Region | None) -> Iterator[Finding]:
     name = queue.old_name
-    jobs = sight.holders.jobs_in(name) if sight and name else []
-    sure, unsure = _callers(plan, queue, callers, sight.holders.of_queue(name) if sight and name else [])
+    jobs = seen.holders.jobs_in(name) if seen and name else []
+    sure, unsure = _callers(plan, queue, callers, seen.holders.of_queue(name) if seen and name else [])
     effects = []
     if jobs:
         effects.append(f"terminates its {count_jobs(jobs)}")
-    elif not is_certain(sight):
+    elif not is_certain(seen):
         effects.append("terminates any job in it, running or waiting")
     if sure or unsure:
         effects.append("breaks what still submits to it" if sure else "may break what still names it")
     if effects:
         is_open = queue.before is not None and queue.before.request.get("state") != "DISABLED"
         yield Finding(
-            hazard_if(jobs or sure or (is_open and not is_certain(sight))),
+            hazard_if(jobs or sure or (is_open and not is_certain(seen))),
             Rule.QUEUE_DELETED,
             queue.address,
             f"{_verb(queue)} {name or 'it'} {' and '.join(effects)}.",
@@ -85,16 +89,16 @@ def _queue(plan: ToolPlan, queue: PlannedChange, callers: Callers, sight: Sight 
         )
 
 
-def _machine(plan: ToolPlan, caller: Caller, callers: Callers, sight: Sight | None) -> Iterator[Finding]:
+def _machine(plan: ToolPlan, caller: Caller, callers: Callers, seen: Region | None) -> Iterator[Finding]:
     machine, named = caller.change, caller.before
     name = machine.old_name
-    live = sight.holders.of_machine(name) if sight and name else []
+    live = seen.holders.of_machine(name) if seen and name else []
     running = [holder for holder in live if holder.machine == name]
     sure, unsure = _callers(plan, machine, callers, [holder for holder in live if holder.machine != name])
     effects, is_hazard = [], bool(running or sure)
     if running:
         effects.append(f"ends its {count(len(running), 'running execution')} at the next step")
-    elif caller.is_express or not is_certain(sight):  # (SF7)
+    elif caller.is_express or not is_certain(seen):  # (SF7)
         effects.append("ends any running execution at the next step")
         is_hazard |= bool(named.definitions or named.computes_definition or caller.is_hidden)
     if sure or unsure:

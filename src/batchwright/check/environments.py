@@ -2,15 +2,14 @@
 
 from collections.abc import Iterator, Sequence
 
-from batchwright.check.evidence import Evidence, Sight, is_certain, job_labels
+from batchwright.check.evidence import Evidence, Region, is_certain, job_labels
 from batchwright.check.findings import Finding, Level, Rule, hazard_if
-from batchwright.check.planned import Action, PlannedChange, Role, Side, Tool, ToolPlan
+from batchwright.check.planned import PlannedChange, Role, Side, Tool, ToolAction, ToolPlan
 from batchwright.check.remedies import PROVIDER_LONGEST_TIMEOUT_MINUTES, Remedy
 from batchwright.check.templates import rebuilds_instances
 from batchwright.kinds.job_queue import request as job_queue
-from batchwright.kinds.registry import name_in
-from batchwright.model.observed import Job
-from batchwright.model.values import Unknown
+from batchwright.model.observed import UnfinishedJob
+from batchwright.model.values import Unknown, name_in
 from batchwright.model.words import count, listed
 
 _DEFAULT_TIMEOUT_MINUTES = 30  # (CE16)
@@ -32,9 +31,9 @@ def _members(queue: Side | None) -> set[str]:
     return {name_in(given) for entry in entries if isinstance(given := entry.get("computeEnvironment"), str)}
 
 
-def _deleted(plan: ToolPlan, change: PlannedChange, name: str, sight: Sight | None) -> Iterator[Finding]:
-    verb = "deleted" if change.action is Action.DELETE else "replaced"
-    if change.action is Action.CREATE_THEN_DELETE and change.new_name == name:
+def _deleted(plan: ToolPlan, change: PlannedChange, name: str, seen: Region | None) -> Iterator[Finding]:
+    verb = "deleted" if change.action is ToolAction.DELETE else "replaced"
+    if change.action is ToolAction.CREATE_THEN_DELETE and change.new_name == name:
         cause = f"Its replacement is created first, under the same name, {name}. AWS will refuse that."
         yield Finding(
             Level.HAZARD, Rule.NAME_CLASH, change.address, cause, Remedy.REPLACE_SAFELY.spelled(plan)
@@ -43,10 +42,10 @@ def _deleted(plan: ToolPlan, change: PlannedChange, name: str, sight: Sight | No
     planned = plan.of(Role.QUEUE, change)
     queues = [queue for queue in planned if name in _members(queue.before)]
     blocking = [queue.address for queue in queues if _is_attached_at_delete(plan, queue, change, name)]
-    if sight and (live := sight.environment(name)):
+    if seen and (live := seen.environment(name)):
         judged = {queue.old_name for queue in queues} | {q.old_name for q in planned if q.deletes}
-        blocking += [f"job queue {q.name}" for q in sight.fleet.queues_of(live) if q.name not in judged]
-    jobs = sight.jobs_on(name) if sight else []
+        blocking += [f"job queue {q.name}" for q in seen.fleet.queues_of(live) if q.name not in judged]
+    jobs = seen.jobs_on(name) if seen else []
     if blocking:
         cause = (
             f"{name} is {verb} while {count(len(blocking), 'queue')} still "
@@ -58,7 +57,7 @@ def _deleted(plan: ToolPlan, change: PlannedChange, name: str, sight: Sight | No
     is_open = change.before is not None and change.before.request.get("state") != "DISABLED"
     if jobs:
         cause = f"{name} is {verb} under {count(len(jobs), 'running job')}. AWS does not wait for them."
-    elif not blocking and not is_certain(sight):
+    elif not blocking and not is_certain(seen):
         cause = f"{name} is {verb} without waiting for its jobs. Any that are running will fail."
     else:
         return
@@ -68,8 +67,8 @@ def _deleted(plan: ToolPlan, change: PlannedChange, name: str, sight: Sight | No
 
 def _is_attached_at_delete(plan: ToolPlan, queue: PlannedChange, change: PlannedChange, name: str) -> bool:
     """Terraform deletes a resource before it updates what depended on it; Pulumi deletes last."""
-    deletes_last = change.action is Action.CREATE_THEN_DELETE or (
-        change.action is Action.DELETE and (plan.tool is Tool.PULUMI or change.is_leftover)
+    deletes_last = change.action is ToolAction.CREATE_THEN_DELETE or (
+        change.action is ToolAction.DELETE and (plan.tool is Tool.PULUMI or change.is_leftover)
     )
     if queue.deletes:
         return False
@@ -77,15 +76,15 @@ def _is_attached_at_delete(plan: ToolPlan, queue: PlannedChange, change: Planned
 
 
 def _how_to_remove(plan: ToolPlan, change: PlannedChange, name: str) -> str:
-    if change.action is not Action.DELETE:
+    if change.action is not ToolAction.DELETE:
         return Remedy.REPLACE_SAFELY.spelled(plan)
-    heir = next((e for e in plan.of(Role.ENVIRONMENT, change) if e.creates and e.new_name == name), None)
-    return (Remedy.MOVE if heir else Remedy.DETACH_FIRST).spelled(plan, heir)
+    successor = next((e for e in plan.of(Role.ENVIRONMENT, change) if e.creates and e.new_name == name), None)
+    return (Remedy.MOVE if successor else Remedy.DETACH_FIRST).spelled(plan, successor)
 
 
-def _rebuilt(plan: ToolPlan, change: PlannedChange, name: str, sight: Sight | None) -> Iterator[Finding]:
-    jobs = sight.jobs_on(name) if sight else []
-    if not jobs and is_certain(sight):
+def _rebuilt(plan: ToolPlan, change: PlannedChange, name: str, seen: Region | None) -> Iterator[Finding]:
+    jobs = seen.jobs_on(name) if seen else []
+    if not jobs and is_certain(seen):
         return
     minutes = _minutes_allowed(change)
     limits = _job_limits(plan, change, jobs)
@@ -120,7 +119,7 @@ def _minutes_allowed(change: PlannedChange) -> int | None:
     return minutes if isinstance(minutes, int) else None
 
 
-def _job_limits(plan: ToolPlan, change: PlannedChange, jobs: Sequence[Job]) -> list[int | None]:
+def _job_limits(plan: ToolPlan, change: PlannedChange, jobs: Sequence[UnfinishedJob]) -> list[int | None]:
     """The seconds that each running job may take; with none seen, those of the plan's EC2 definitions."""
     limits: dict[str | None, int | None] = {}
     for definition in plan.of(Role.JOB_DEFINITION, change):

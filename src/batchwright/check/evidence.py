@@ -8,7 +8,7 @@ from batchwright.kinds.compute_environment.fleet import Fleet
 from batchwright.lifecycle.holders import Holders
 from batchwright.model.desired import Source
 from batchwright.model.live import Live
-from batchwright.model.observed import Holder, Job, Scan
+from batchwright.model.observed import Holder, Scan, UnfinishedJob
 from batchwright.model.words import holder_text
 
 
@@ -18,7 +18,7 @@ class Questions:
     fleet: bool = False  # the environments, the queues, and where each job is
 
 
-class Sight:
+class Region:
     """One account and region. Unless it is `complete`, what is absent from it may still exist."""
 
     def __init__(self, scan: Scan, fleet: Fleet, complete: bool) -> None:
@@ -31,28 +31,28 @@ class Sight:
     def environment(self, name: str) -> Live | None:
         return self.fleet.environments.get(name)
 
-    def jobs_on(self, name: str) -> list[Job]:
+    def jobs_on(self, name: str) -> list[UnfinishedJob]:
         live = self.environment(name)
         return self.fleet.jobs_on(live) if live else []
 
 
 class Evidence:
-    def __init__(self, sights: Mapping[Location, Sight] | None = None) -> None:
-        self._sights = sights or {}
+    def __init__(self, regions: Mapping[Location, Region] | None = None) -> None:
+        self._regions = regions or {}
         self.questions: dict[Location, Questions] = {}
 
     def look(
         self, change: PlannedChange, sources: Collection[Source] = (), *, fleet: bool = False
-    ) -> Sight | None:
+    ) -> Region | None:
         """None where AWS has not been read."""
         asked = self.questions.setdefault(change.location, Questions())
         asked.sources.update(sources)
         asked.fleet |= fleet
-        return self._sights.get(change.location)
+        return self._regions.get(change.location)
 
 
-def is_certain(sight: Sight | None) -> bool:
-    return sight is not None and sight.complete
+def is_certain(seen: Region | None) -> bool:
+    return seen is not None and seen.complete
 
 
 def is_sure_to_break(holder: Holder) -> bool:
@@ -63,7 +63,7 @@ def is_sure_to_break(holder: Holder) -> bool:
     return holder.running or not (holder.word or is_dormant)
 
 
-def job_labels(jobs: Iterable[Job]) -> list[str]:
+def job_labels(jobs: Iterable[UnfinishedJob]) -> list[str]:
     return [f"{'running' if job.running else 'waiting'} job {job.label}" for job in jobs]
 
 

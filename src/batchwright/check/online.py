@@ -1,18 +1,20 @@
 """Judges another tool's plan, with the engine's own scan of what is running. It only reads."""
 
-from collections.abc import Callable
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
-from batchwright.check.evidence import Evidence, Questions, Sight
+from batchwright.check.evidence import Evidence, Questions, Region
 from batchwright.check.findings import Verdict
 from batchwright.check.judge import blind_spots, judge
 from batchwright.check.planned import Location, ToolPlan
 from batchwright.kinds.compute_environment.fleet import Fleet
-from batchwright.lifecycle.context import Context, Memory, Options
+from batchwright.kinds.registry import KINDS
+from batchwright.lifecycle.context import Context
+from batchwright.lifecycle.options import Options
 from batchwright.model.desired import Stack
 from batchwright.model.live import Live
 from batchwright.model.masking import redact_problem
+from batchwright.model.memory import Memory
 from batchwright.model.observed import Need, Observed, Scan
 from batchwright.model.problems import BatchwrightError, Problem
 from batchwright.model.values import Kind
@@ -50,7 +52,7 @@ def check_online(plan: ToolPlan, *, region: str | None = None, **connection: Any
     for location, questions in unasked.questions.items():
         if location.account in (None, account):
             by_region.setdefault(region or location.region or home.region, {})[location] = questions
-    sights = {}
+    regions = {}
     for name, asked in by_region.items():
         aws = home if name == home.region else Aws(region=name, **connection)
         sources = {source for questions in asked.values() for source in questions.sources}
@@ -61,9 +63,9 @@ def check_online(plan: ToolPlan, *, region: str | None = None, **connection: Any
             if is_elsewhere:
                 cause = f"--region is {name}, but the plan has resources in {location.region}"
                 gaps.append(Problem(cause, "Leave --region out."))
-            sights[location] = Sight(scan, fleet, complete=not scan.gaps and not is_elsewhere)
+            regions[location] = Region(scan, fleet, complete=not scan.gaps and not is_elsewhere)
     masked = dict.fromkeys(redact_problem(gap, plan.secrets) for gap in gaps)
-    return Verdict(plan.tool, judge(plan, Evidence(sights)), tuple(masked), online=True)
+    return Verdict(plan.tool, judge(plan, Evidence(regions)), tuple(masked), online=True)
 
 
 def _account_of(aws: "Aws") -> str:
@@ -81,24 +83,20 @@ def _account_of(aws: "Aws") -> str:
 
 
 def _read(aws: "Aws", account: str, asked: Questions) -> tuple[Scan, Fleet]:
-    from batchwright.aws import readers
     from batchwright.aws.scans import Reach, Scanner
 
     scanner, gaps = Scanner(aws), list[Problem]()
 
-    def by_name(read: Callable[["Aws"], list[Live]]) -> dict[str, list[Live]]:
+    def by_name(kind: Kind) -> dict[str, list[Live]]:
         try:
-            return {live.name: [live] for live in read(aws)} if asked.fleet else {}
+            return {live.name: [live] for live in KINDS[kind].reader(aws).find()} if asked.fleet else {}
         except BatchwrightError as error:
             gaps.extend(error.problems)
             return {}
 
-    resources = {
-        Kind.COMPUTE_ENVIRONMENT: by_name(readers.environments),
-        Kind.JOB_QUEUE: by_name(readers.queues),
-    }
+    resources = {kind: by_name(kind) for kind in (Kind.COMPUTE_ENVIRONMENT, Kind.JOB_QUEUE)}
     holders = scanner.holders(Reach(frozenset(asked.sources))) if asked.sources else Scan()
     placed = scanner.jobs([queue for (queue,) in resources[Kind.JOB_QUEUE].values()])
     scan = replace(holders, gaps=list(dict.fromkeys([*gaps, *holders.gaps, *placed.gaps])))
     observed = Observed("", aws.region, account, resources, {Need.JOBS: placed})
-    return scan, Fleet(Context(Stack(""), observed, Options(), Memory(), aws.clock.now()))
+    return scan, Fleet(Context(KINDS, Stack(""), observed, Options(), Memory(), aws.clock.now()))

@@ -28,7 +28,7 @@ class Role(Enum):
     OTHER = auto()  # anything else that holds a revision's ARN, such as a function's environment
 
 
-class Action(Enum):
+class ToolAction(Enum):
     KEEP = auto()  # unchanged, imported, moved or forgotten: AWS is not written to
     CREATE = auto()
     UPDATE = auto()
@@ -75,7 +75,7 @@ class PlannedChange:
     declaration: str  # the address without instance keys, which is what references name
     expression: str  # how the configuration beside it refers to it
     role: Role
-    action: Action
+    action: ToolAction
     before: Side | None
     after: Side | None
     location: Location
@@ -88,11 +88,19 @@ class PlannedChange:
 
     @property
     def creates(self) -> bool:
-        return self.action in (Action.CREATE, Action.DELETE_THEN_CREATE, Action.CREATE_THEN_DELETE)
+        return self.action in (
+            ToolAction.CREATE,
+            ToolAction.DELETE_THEN_CREATE,
+            ToolAction.CREATE_THEN_DELETE,
+        )
 
     @property
     def deletes(self) -> bool:
-        return self.action in (Action.DELETE, Action.DELETE_THEN_CREATE, Action.CREATE_THEN_DELETE)
+        return self.action in (
+            ToolAction.DELETE,
+            ToolAction.DELETE_THEN_CREATE,
+            ToolAction.CREATE_THEN_DELETE,
+        )
 
     @property
     def old_name(self) -> str | None:

@@ -9,9 +9,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from batchwright.check.callers import REVISION_ARN, Caller, Callers
-from batchwright.check.evidence import Evidence, Sight, holder_labels, is_certain
+from batchwright.check.evidence import Evidence, Region, holder_labels, is_certain
 from batchwright.check.findings import Finding, Level, Rule, hazard_if
-from batchwright.check.planned import Action, PlannedChange, Role, ToolPlan
+from batchwright.check.planned import PlannedChange, Role, ToolAction, ToolPlan
 from batchwright.check.remedies import Remedy
 from batchwright.model.desired import Source
 from batchwright.model.mentions import Mentions
@@ -39,7 +39,7 @@ class _Loss:
 
     def __str__(self) -> str:
         if self.change.deletes:
-            verb = "Deleting" if self.change.action is Action.DELETE else "Replacing"
+            verb = "Deleting" if self.change.action is ToolAction.DELETE else "Replacing"
             return f"{verb} it deregisters every revision of {self.name}"
         return f"This change registers a new revision and deregisters {self.name}:{self.current}"
 
@@ -50,9 +50,13 @@ def findings(plan: ToolPlan, callers: Callers, evidence: Evidence) -> Iterator[F
         by_new_name[change.new_name].append(change)
     for change in plan.judged(Role.JOB_DEFINITION):
         yield from _empty_blocks(plan, change)
-        heirs = [heir for heir in by_new_name[change.old_name] if heir.location.may_be(change.location)]
-        if loss := _loss(change, heirs):
-            yield from _heirs_deregistered(plan, loss, heirs)
+        successors = [
+            successor
+            for successor in by_new_name[change.old_name]
+            if successor.location.may_be(change.location)
+        ]
+        if loss := _loss(change, successors):
+            yield from _successors_deregistered(plan, loss, successors)
             yield from _left_behind(plan, loss, callers)
             if loss.deregisters:
                 yield from _deregistered(plan, loss, callers, evidence.look(change, set(Source)))
@@ -63,7 +67,7 @@ def _revision_in(arn: object) -> int | None:
     return int(found[2]) if found else None
 
 
-def _loss(change: PlannedChange, heirs: Sequence[PlannedChange]) -> _Loss | None:
+def _loss(change: PlannedChange, successors: Sequence[PlannedChange]) -> _Loss | None:
     if change.before is None or change.before.name is None:
         return None
     name, held = change.before.name, change.before.attributes
@@ -73,15 +77,17 @@ def _loss(change: PlannedChange, heirs: Sequence[PlannedChange]) -> _Loss | None
         return None
     if change.deletes:
         is_unnamed = change.after is not None and change.after.name is None
-        return _Loss(change, name, current, None, deregisters=True, frees_name=not heirs and not is_unnamed)
-    if change.action is not Action.UPDATE or change.after is None or not change.edited:
+        return _Loss(
+            change, name, current, None, deregisters=True, frees_name=not successors and not is_unnamed
+        )
+    if change.action is not ToolAction.UPDATE or change.after is None or not change.edited:
         return None
     deregisters = change.after.attributes.get("deregisterOnNewRevision") is not False
     return _Loss(change, name, current, frozenset({current, by_id or current}), deregisters, frees_name=False)
 
 
 def _empty_blocks(plan: ToolPlan, change: PlannedChange) -> Iterator[Finding]:
-    if change.empty_blocks and change.action is not Action.KEEP:
+    if change.empty_blocks and change.action is not ToolAction.KEEP:
         blocks = " and ".join(f"`{name}`" for name in change.empty_blocks)
         cause = (
             f"{blocks} {'is' if len(change.empty_blocks) == 1 else 'are'} empty. AWS does not keep an empty "
@@ -92,19 +98,26 @@ def _empty_blocks(plan: ToolPlan, change: PlannedChange) -> Iterator[Finding]:
         )
 
 
-def _heirs_deregistered(plan: ToolPlan, loss: _Loss, heirs: Sequence[PlannedChange]) -> Iterator[Finding]:
+def _successors_deregistered(
+    plan: ToolPlan, loss: _Loss, successors: Sequence[PlannedChange]
+) -> Iterator[Finding]:
     change = loss.change
     if not change.deletes:
         return
-    for heir in heirs:
-        if heir is change and change.action is Action.DELETE_THEN_CREATE:
+    for successor in successors:
+        if successor is change and change.action is ToolAction.DELETE_THEN_CREATE:
             continue
-        remedy = Remedy.DELETE_DEFINITION_FIRST if heir is change else Remedy.MOVE
+        remedy = Remedy.DELETE_DEFINITION_FIRST if successor is change else Remedy.MOVE
         if change.is_leftover:
             remedy = Remedy.REGISTER_AGAIN
         cause = f"{loss}, which can include the one that the configuration goes on using."
         yield Finding(
-            Level.HAZARD, Rule.NAME_CLASH, change.address, cause, remedy.spelled(plan, heir), [heir.address]
+            Level.HAZARD,
+            Rule.NAME_CLASH,
+            change.address,
+            cause,
+            remedy.spelled(plan, successor),
+            [successor.address],
         )
 
 
@@ -124,7 +137,7 @@ def _left_behind(plan: ToolPlan, loss: _Loss, callers: Callers) -> Iterator[Find
         remedy = _how_to_follow(caller, definition).spelled(plan, definition)
         yield Finding(level, Rule.STALE_REVISION, caller.change.address, cause, remedy)
     for caller in callers.hidden:
-        if caller.change.action is Action.KEEP and caller.change.depends_on(definition):
+        if caller.change.action is ToolAction.KEEP and caller.change.depends_on(definition):
             cause = f"It depends on {loss.name} and does not change with it. What it names is a secret."
             remedy = Remedy.FOLLOW_DEFINITION.spelled(plan, definition)
             yield Finding(Level.NOTE, Rule.STALE_REVISION, caller.change.address, cause, remedy)
@@ -139,17 +152,17 @@ def _how_to_follow(caller: Caller, definition: PlannedChange) -> Remedy:
     return Remedy.USE_ARN if "id" in used else Remedy.FOLLOW_DEFINITION
 
 
-def _deregistered(plan: ToolPlan, loss: _Loss, callers: Callers, sight: Sight | None) -> Iterator[Finding]:
+def _deregistered(plan: ToolPlan, loss: _Loss, callers: Callers, seen: Region | None) -> Iterator[Finding]:
     change = loss.change
     visible = [caller for caller in callers.naming(loss.name, change) if loss.affects(caller.before)]
     hidden = [caller for caller in callers.hidden if caller.change.depends_on(change)]
     users = [caller for caller in visible + hidden if not caller.change.deletes]
-    live = callers.outside(_holders(loss, sight), visible, change) if sight else []
+    live = callers.outside(_holders(loss, seen), visible, change) if seen else []
     submitters = [
         holder for holder in live if (holder.running or not holder.word) and not _merely_runs_it(holder, loss)
     ]
     # An Express machine's executions cannot be listed (SF7).
-    unseen = [c for c in users if c.is_machine and (c.is_express or not is_certain(sight))]
+    unseen = [c for c in users if c.is_machine and (c.is_express or not is_certain(seen))]
     repointed = [caller for caller in users if not loss.affects(caller.after)]
     at_risk = holder_labels(live)
     if submitters:
@@ -167,13 +180,13 @@ def _deregistered(plan: ToolPlan, loss: _Loss, callers: Callers, sight: Sight | 
         cause = (
             f"{loss}. Jobs already submitted appear to survive that, but AWS does not promise it."  # (JD8)
         )
-    elif computing := sight.computing if sight else []:
+    elif computing := seen.computing if seen else []:
         cause = f"{loss}. Some executions work out their job definition as they run, and may arrive at it."
         at_risk = holder_labels(computing)
     elif repointed:
         cause = f"{loss} before its users are repointed. Work that they start until then can fail."
         at_risk = [caller.change.address for caller in repointed]
-    elif not users and not is_certain(sight):
+    elif not users and not is_certain(seen):
         cause = f"{loss}. Nothing that this plan keeps names it, but something outside the plan may."
     else:
         return
@@ -186,13 +199,13 @@ def _merely_runs_it(holder: Holder, loss: _Loss) -> bool:
     return holder.source is Source.JOBS and not holder.word and not loss.affects(holder.mentions)
 
 
-def _holders(loss: _Loss, sight: Sight) -> list[Holder]:
+def _holders(loss: _Loss, seen: Region) -> list[Holder]:
     numbers = {loss.current}
     if loss.change.deletes:
-        numbers.update(sight.holders.pinned_revisions(loss.name))
+        numbers.update(seen.holders.pinned_revisions(loss.name))
     found = (
         holder
         for number in sorted(numbers)
-        for holder in sight.holders.of_revision(loss.name, number, loss.frees_name and number == loss.current)
+        for holder in seen.holders.of_revision(loss.name, number, loss.frees_name and number == loss.current)
     )
     return list(dict.fromkeys(found))

@@ -5,7 +5,7 @@ from typing import Any
 
 from batchwright.check.evidence import Evidence
 from batchwright.check.findings import Finding, Level, Rule, hazard_if
-from batchwright.check.planned import Action, PlannedChange, Role, Side, ToolPlan
+from batchwright.check.planned import PlannedChange, Role, Side, ToolAction, ToolPlan
 from batchwright.check.remedies import Remedy
 from batchwright.kinds.compute_environment.request import (
     RESOURCES,
@@ -48,7 +48,7 @@ def findings(plan: ToolPlan, evidence: Evidence) -> Iterator[Finding]:
 
 def rebuilds_instances(plan: ToolPlan, environment: PlannedChange) -> list[str]:
     """The fields whose change makes this update one of infrastructure."""
-    if environment.action is not Action.UPDATE or environment.before is None or environment.after is None:
+    if environment.action is not ToolAction.UPDATE or environment.before is None or environment.after is None:
         return []
     before, after = comparable(environment.before.request, environment.after.request)
     if isinstance(after.get(RESOURCES), Unknown) and family(before) in ("EC2", "EKS"):
@@ -68,7 +68,7 @@ def rebuilds_instances(plan: ToolPlan, environment: PlannedChange) -> list[str]:
 def _only_tags_change(template: PlannedChange) -> bool:
     """The provider then plans unknown version numbers, and makes no version."""
     is_quiet = template.edited <= {"defaultVersion"} and not _is_promoted(template)
-    return template.action is Action.UPDATE and is_quiet
+    return template.action is ToolAction.UPDATE and is_quiet
 
 
 def _has_new_content(template: PlannedChange) -> bool:
@@ -77,7 +77,7 @@ def _has_new_content(template: PlannedChange) -> bool:
 
 def _is_promoted(template: PlannedChange) -> bool:
     """Its default version moves."""
-    if template.action is not Action.UPDATE or template.after is None:
+    if template.action is not ToolAction.UPDATE or template.after is None:
         return False
     follows = template.after.attributes.get("updateDefaultVersion") is True
     is_set = "defaultVersion" in template.edited and isinstance(
@@ -136,7 +136,7 @@ def _is_reached(plan: ToolPlan, template: PlannedChange, environment: PlannedCha
 
 
 def _missed_outside(plan: ToolPlan, template: PlannedChange, evidence: Evidence) -> Iterator[Finding]:
-    sight = evidence.look(template, fleet=True)
+    seen = evidence.look(template, fleet=True)
     planned = {environment.old_name for environment in plan.of(Role.ENVIRONMENT, template)}
 
     def is_missed(use: Json) -> bool:
@@ -146,7 +146,7 @@ def _missed_outside(plan: ToolPlan, template: PlannedChange, evidence: Evidence)
 
     missed = [
         f"compute environment {live.name}"
-        for live in (sight.fleet.environments.values() if sight else ())
+        for live in (seen.fleet.environments.values() if seen else ())
         if live.name not in planned and any(map(is_missed, template_uses(live.data)))
     ]
     if missed:

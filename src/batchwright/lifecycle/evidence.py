@@ -1,26 +1,28 @@
 """What a plan knows of who needs what: a scan of the whole region, and what the stack file will name."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from datetime import timedelta
 
-from batchwright.lifecycle.context import EXPRESS_LIFETIME, LAG, Context
+from batchwright.lifecycle.context import Context
 from batchwright.lifecycle.holders import Gone, Holders
 from batchwright.model.desired import Source
 from batchwright.model.live import Live
-from batchwright.model.mentions import mentions, mentions_of_definition
 from batchwright.model.observed import Holder, Need
-from batchwright.model.values import Json, Kind, map_leaves
+from batchwright.model.timing import EXPRESS_LIFETIME, LAG
+from batchwright.model.values import Kind, map_leaves
 
 
 def holders(context: Context, need: Need) -> Holders:
     """Ask once every resource has been planned. `--target` narrows the writes, and none of this."""
-    if need not in context.holders:
+    if need not in context.indexes:
         scan = context.scan(need)
         found = [*(h for h in scan.holders if not _is_being_repointed(context, h)), *_planned(context)]
         gone = Gone(_gone(context, Kind.JOB_DEFINITION), _gone(context, Kind.STATE_MACHINE))
         ignored = context.stack.retention.ignored_words
-        context.holders[need] = Holders(replace(scan, holders=found), ignored, gone)
-    return context.holders[need]
+        context.indexes[need] = Holders(replace(scan, holders=found), ignored, gone)
+    index: Holders = context.indexes[need]
+    return index
 
 
 def grace_left(context: Context, live: Live) -> timedelta:
@@ -34,7 +36,7 @@ def unseen_work_lasts(context: Context, found: Holders) -> timedelta:
         request for address, request in context.requests.items() if address.kind is Kind.STATE_MACHINE
     ]
     is_express = found.express_machines_start_work or any(m.get("type") == "EXPRESS" for m in machines)
-    return EXPRESS_LIFETIME if is_express and not context.options.force else timedelta()
+    return EXPRESS_LIFETIME if is_express and not context.options.is_forced else timedelta()
 
 
 def source_of(context: Context, holder: Holder) -> Live | None:
@@ -53,26 +55,18 @@ def _is_being_repointed(context: Context, holder: Holder) -> bool:
     live = source_of(context, holder) if holder.source is Source.STATE_MACHINES else None
     return bool(
         live
-        and context.options.retire
+        and context.options.tidying.retire
         and context.in_file(live)
         and context.address_of(live) in context.changing
     )
 
 
-def _planned(context: Context) -> list[Holder]:
-    def as_text(request: Json) -> Json:
-        readable: Json = map_leaves(request, str)
-        return readable
-
-    found = []
+def _planned(context: Context) -> Iterator[Holder]:
     for address, request in context.requests.items():
-        name = context.stack.resources[address].name
-        if address.kind is Kind.STATE_MACHINE:
-            named = mentions(as_text(request)["definition"])
-            found.append(Holder(Source.STATE_MACHINES, name, named, name))
-        elif address.kind is Kind.JOB_DEFINITION and address in context.changing:
-            found.append(Holder(None, f"{name} (as planned)", mentions_of_definition(name, as_text(request))))
-    return found
+        holds = context.kinds[address.kind].holds
+        # The scan has met a definition's revisions. Only a new one is news.
+        if holds and (address.kind is not Kind.JOB_DEFINITION or address in context.changing):
+            yield holds(context.stack.resources[address].name, map_leaves(request, str))
 
 
 def _gone(context: Context, kind: Kind) -> frozenset[str]:

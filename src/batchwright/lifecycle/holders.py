@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from batchwright.model.desired import Source
 from batchwright.model.mentions import Mentions
-from batchwright.model.observed import LEFT_FOR_PRUNE, Holder, Job, Scan
+from batchwright.model.observed import LEFT_FOR_PRUNE, Holder, Scan, UnfinishedJob
 
 _Revision = tuple[str, int]
 _OF_A_MACHINE = (Source.STATE_MACHINES, Source.VERSIONS)
@@ -68,7 +68,7 @@ class Holders:
         """What may submit to it. Its own jobs are in `jobs_in`."""
         return self._that_may_run(self._naming(name, lambda named: named.queues), self._in_use)
 
-    def jobs_in(self, queue: str) -> list[Job]:
+    def jobs_in(self, queue: str) -> list[UnfinishedJob]:
         return [job for job in self._jobs if job.queue == queue]
 
     def of_machine(self, name: str) -> list[Holder]:
@@ -173,7 +173,7 @@ class Holders:
         return in_use
 
 
-def _job_holder(job: Job) -> Holder:
+def _job_holder(job: UnfinishedJob) -> Holder:
     return Holder(
         Source.JOBS, job.label, job.mentions, running=True, revision=job.definition, count=job.count
     )

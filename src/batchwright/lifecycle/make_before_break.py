@@ -9,7 +9,7 @@ from dataclasses import replace
 from batchwright.lifecycle import evidence
 from batchwright.lifecycle.context import Context
 from batchwright.model.observed import Need
-from batchwright.model.tasks import On, Task, Wait
+from batchwright.model.tasks import Action, On, Task, Wait
 from batchwright.model.values import Address, Kind
 from batchwright.model.words import listed
 
@@ -26,7 +26,7 @@ def hold_back(context: Context, changes: list[Task], tasks: Iterable[Task]) -> l
     wait = Wait(On.OTHER_TASK, f"nothing is removed until {listed(map(str, unready))} is ready")
 
     def is_held(task: Task) -> bool:
-        has_left = task.address not in context.stack.resources and task.change.action != "rewire"
+        has_left = task.address not in context.stack.resources and task.change.action is not Action.REWIRE
         return bool(unready and task.steps) and has_left and task.address not in freed
 
     return [replace(task, steps=(), wait=wait) if is_held(task) else task for task in tasks]

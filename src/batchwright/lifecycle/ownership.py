@@ -2,10 +2,9 @@
 
 from collections.abc import Collection, Mapping, Sequence
 
-from batchwright.kinds._old_rules import RULES
-from batchwright.kinds.registry import KINDS
 from batchwright.lifecycle import read_back
 from batchwright.lifecycle.context import Context
+from batchwright.lifecycle.options import RetentionFrom
 from batchwright.model import masking, tags
 from batchwright.model.compare import Difference
 from batchwright.model.desired import Resource
@@ -18,7 +17,7 @@ from batchwright.model.words import listed
 def require_ours(context: Context, live: Live) -> None:
     if context.owns(live):
         return
-    noun = KINDS[live.kind].noun
+    noun = context.kinds[live.kind].noun
     if live.owner is not None:
         raise Refused(
             f"The {noun} {live.name} belongs to the stack {live.owner}",
@@ -47,9 +46,14 @@ def find(context: Context, resource: Resource) -> Live | None:
     return live
 
 
+def deployed(context: Context, resource: Resource) -> Live | None:
+    live = context.observed.one(resource.address.kind, resource.name)
+    return live if live and context.owns(live) and live.status != "DELETING" else None
+
+
 def ownership_tags(context: Context, kind: Kind) -> dict[str, str]:
     ours = {tags.STACK: context.stack.name}
-    if kind is Kind.JOB_DEFINITION and context.options.retention_on_tags:
+    if kind is Kind.JOB_DEFINITION and context.options.tidying.retention_from is RetentionFrom.PROVIDER:
         ours[tags.RETENTION] = tags.write_retention(context.stack.retention)
     return ours
 
@@ -58,7 +62,7 @@ def wanted_tags(context: Context, resource: Resource) -> dict[str, str]:
     kind = resource.address.kind
     wanted = {**resource.tags, **ownership_tags(context, kind)}
     if resource.secrets:
-        fields = {**RULES[kind].normalised(resource.request), "tags": dict(resource.tags)}
+        fields = {**context.kinds[kind].request.normalised(resource.request), "tags": dict(resource.tags)}
         if sensitive := masking.sensitive_tag(fields, resource.secrets):
             wanted[tags.SENSITIVE] = sensitive
     return wanted
@@ -84,7 +88,7 @@ def retag(
     managed = {*tags.users_own(live.tags), tags.SENSITIVE, tags.RETENTION, tags.READ_BACK, *marks}
     stale = [key for key in live.tags if key in managed and key not in wanted]
     fresh = {key: value for key, value in wanted.items() if live.tags.get(key) != value}
-    summary = f"tag {label(live)}{' first' if is_changing else ''}: {listed(fresh)}"
+    summary = f"tag {live.label}{' first' if is_changing else ''}: {listed(fresh)}"
     return [*untag(live, stale), *tag(live, fresh, summary)]
 
 
@@ -99,7 +103,7 @@ def mark(context: Context, live: Live, values: Mapping[str, str], summary: str =
     in_file = resource.tags if resource else {}
     spare = sorted(tags.users_own(live.tags), key=lambda key: (key in in_file, key))
     going = spare[: max(0, len(counted) - tags.MOST)]
-    making_room = untag(live, going, f"untag {label(live)}, which has no room for a mark: {listed(going)}")
+    making_room = untag(live, going, f"untag {live.label}, which has no room for a mark: {listed(going)}")
     return [*making_room, *tag(live, values, summary)]
 
 
@@ -109,14 +113,10 @@ def room_made(marking: Sequence[Step]) -> list[str]:
 
 
 def tag(live: Live, values: Mapping[str, str], summary: str = "") -> list[Step]:
-    summary = summary or f"tag {label(live)}: {listed(values)}"
+    summary = summary or f"tag {live.label}: {listed(values)}"
     return [Step(summary, TAG, tags=values, target=live.arn)] if values else []
 
 
 def untag(live: Live, keys: Sequence[str], summary: str = "") -> list[Step]:
-    summary = summary or f"untag {label(live)}: {listed(keys)}"
+    summary = summary or f"untag {live.label}: {listed(keys)}"
     return [Step(summary, UNTAG, tags=dict.fromkeys(keys, ""), target=live.arn)] if keys else []
-
-
-def label(live: Live) -> str:
-    return f"{live.name}:{live.revision}" if live.kind is Kind.JOB_DEFINITION else live.name

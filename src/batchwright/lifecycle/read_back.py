@@ -11,14 +11,15 @@ from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 from typing import Any
 
-from batchwright.kinds.job_queue.request import ORDER
-from batchwright.lifecycle.context import READ_BACK_WITHIN, Context
+from batchwright.lifecycle.context import Context
 from batchwright.model import tags
 from batchwright.model.compare import Difference, flatten
 from batchwright.model.desired import Resource
 from batchwright.model.live import Live
 from batchwright.model.masking import mask_differences
+from batchwright.model.memory import Claim, Fact
 from batchwright.model.tasks import Comparison, On, Step, Wait
+from batchwright.model.timing import READ_BACK_WITHIN
 from batchwright.model.values import is_known
 from batchwright.model.words import listed
 
@@ -66,7 +67,7 @@ def fields_to_send(compared: Comparison, clearable: Collection[str]) -> set[str]
 
 def is_first_look(context: Context, live: Live) -> bool:
     """At something that this run has just created: nobody else has had time to change it."""
-    return _was_created(context, live) and not context.was_true(f"{live.arn} has been seen")
+    return _was_created(context, live) and not context.was_true(Fact(Claim.SEEN, live.arn))
 
 
 def without_echoes(
@@ -78,9 +79,8 @@ def without_echoes(
 ) -> Comparison:
     """For the resource that stays. Any other difference is an echo once two writes have not removed it."""
     compared = without_known_echoes(live, compared)
-    if (
-        HIDDEN in compared.found and resource.address in context.memory.made
-    ):  # its record is yet to be renewed
+    if HIDDEN in compared.found and resource.address in context.memory.written:
+        # Its record is yet to be renewed.
         compared = replace(compared, found=[item for item in compared.found if item is not HIDDEN])
     is_created = _was_created(context, live)
     in_doubt = []
@@ -88,12 +88,18 @@ def without_echoes(
     def is_echo(item: Difference) -> bool:
         if item is HIDDEN or _routes_work(item):
             return False
-        seen = f"{live.arn} reads back {_fingerprint(item.path, item.before, item.after)}"
-        writes = context.writes_against(_difference_id(live, item))
-        if is_evidently_an_echo(item) or f"{seen} by itself" in context.memory.true_since:
-            context.watching.add(f"{seen} by itself")
+        value, writes = (
+            _fingerprint(item.path, item.before, item.after),
+            context.writes_against(_lack(live, item)),
+        )
+        echoes, reads_back = (
+            Fact(Claim.ECHOES, live.arn, value),
+            Fact(Claim.READS_BACK, live.arn, (value, writes)),
+        )
+        if is_evidently_an_echo(item) or echoes in context.memory.true_since:
+            context.watching.add(echoes)
             return True
-        if writes and not (live.settled and context.has_lasted(f"{seen} after {writes}", READ_BACK_WITHIN)):
+        if writes and not (live.settled and context.has_lasted(reads_back, READ_BACK_WITHIN)):
             in_doubt.append(item.path)
             return False
         return writes + is_created >= _WRITES_TO_BE_SURE
@@ -112,18 +118,22 @@ def without_echoes(
 
 def aimed(context: Context, live: Live, step: Step, found: Sequence[Difference]) -> Step:
     """The step, knowing which differences it is meant to remove."""
-    aims = frozenset(_difference_id(live, item) for item in found if not _routes_work(item))
+    aims = frozenset(_lack(live, item) for item in found if not _routes_work(item))
     return replace(step, aims=aims, attempt=max(map(context.writes_against, aims), default=0))
 
 
 def _was_created(context: Context, live: Live) -> bool:
-    made = context.memory.made.get(context.address_of(live))
-    return made is not None and made.operation.startswith("Create") and made.identity in (live.name, live.arn)
+    written = context.memory.written.get(context.address_of(live))
+    return (
+        written is not None
+        and written.operation.startswith("Create")
+        and written.identity in (live.name, live.arn)
+    )
 
 
 def _routes_work(item: Difference) -> bool:
     both_name_one = all(_BATCH_ARN.search(str(side)) for side in (item.before, item.after))
-    if item.path.startswith(ORDER):
+    if item.path.startswith("computeEnvironmentOrder"):
         return None in (item.before, item.after)
     return bool(_ROUTING.match(item.path)) or (both_name_one and item.path.startswith("definition"))
 
@@ -135,8 +145,8 @@ def _split(compared: Comparison, is_echo: Callable[[Difference], bool]) -> Compa
     return replace(compared, found=found, echoes=echoes)
 
 
-def _difference_id(live: Live, item: Difference) -> str:
-    return f"{live.arn} lacks {_fingerprint(item.path, item.after)}"
+def _lack(live: Live, item: Difference) -> Fact:
+    return Fact(Claim.LACKS, live.arn, _fingerprint(item.path, item.after))
 
 
 def _hidden(path: str) -> str:

@@ -1,15 +1,16 @@
 """A cursor into a request, so that a rule need not care whether the way to its field is known."""
 
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from batchwright.model.values import Deferred, Path, Unknown
+from batchwright.model.desired import Resource
+from batchwright.model.values import Address, Deferred, Kind, Path, Unknown, references
 
 
 @dataclass(frozen=True)
-class Finding:
+class Objection:
     """`path` leads into the request; for a missing field it is where the field belongs."""
 
     path: Path
@@ -21,26 +22,31 @@ class Finding:
 class Field:
     """A field is `given`, `missing`, or neither, when it or something above it is `Unknown`."""
 
-    __slots__ = ("_findings", "path", "value")
+    __slots__ = ("_objections", "path", "value")
 
-    def __init__(self, value: Any, path: Path, findings: list[Finding]) -> None:
+    def __init__(self, value: Any, path: Path, objections: list[Objection]) -> None:
         self.value = value
         self.path = path
-        self._findings = findings
+        self._objections = objections
 
     def __getitem__(self, key: str) -> "Field":
         value = self.value
         inner = value.get(key) if type(value) is dict else value if type(value) is Unknown else None
-        return Field(inner, (*self.path, key), self._findings)
+        return Field(inner, (*self.path, key), self._objections)
 
     def __iter__(self) -> Iterator["Field"]:
         if isinstance(self.value, list):
             for index, item in enumerate(self.value):
-                yield Field(item, (*self.path, index), self._findings)
+                yield Field(item, (*self.path, index), self._objections)
 
     def at(self, path: Path) -> "Field":
         """For reporting on a place that was found without the cursor."""
-        return Field(None, (*self.path, *path), self._findings)
+        return Field(None, (*self.path, *path), self._objections)
+
+    def linked(self, kind: Kind, resources: Mapping[Address, Resource]) -> "Field | None":
+        """The request of the resource that this field refers to."""
+        addresses = (ref.address for ref in references(self.value) if ref.address.kind is kind)
+        return next((Field(resources[a].request, (), []) for a in addresses if a in resources), None)
 
     def among(self, *keys: str) -> list["Field"]:
         """Those of these members that are given."""
@@ -78,10 +84,10 @@ class Field:
         return len(self.value) if isinstance(self.value, list | dict) else 0
 
     def error(self, cause: str, remedy: str) -> None:
-        self._findings.append(Finding(self.path, cause, remedy))
+        self._objections.append(Objection(self.path, cause, remedy))
 
     def warn(self, cause: str, remedy: str) -> None:
-        self._findings.append(Finding(self.path, cause, remedy, is_warning=True))
+        self._objections.append(Objection(self.path, cause, remedy, is_warning=True))
 
     def require(self, needed_by: str, remedy: str = "Add it.") -> None:
         if self.missing:
@@ -114,7 +120,7 @@ class Field:
             value = item.get(key) if type(item) is dict else None
             if isinstance(value, str | int | Deferred):
                 if value in seen:
-                    yield Field(value, (*self.path, index, key), self._findings)
+                    yield Field(value, (*self.path, index, key), self._objections)
                 seen.add(value)
 
     def unique(self, key: str, *, or_warn: bool = False) -> None:

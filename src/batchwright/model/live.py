@@ -1,6 +1,6 @@
 """A resource as AWS holds it."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from datetime import datetime
 
@@ -26,6 +26,10 @@ class Live:
     def logical_name(self) -> str:
         """The name in the stack file, which a replaced environment keeps in a tag."""
         return self.tags.get(tags.NAME, self.name) if self.kind is Kind.COMPUTE_ENVIRONMENT else self.name
+
+    @property
+    def label(self) -> str:
+        return f"{self.name}:{self.revision}" if self.revision else self.name
 
     @property
     def status(self) -> str:
@@ -54,3 +58,19 @@ class Live:
     @property
     def retired_at(self) -> datetime | None:
         return tags.read_time(self.tags[tags.RETIRE]) if tags.RETIRE in self.tags else None
+
+    @property
+    def generation(self) -> int:
+        text = self.tags.get(tags.GENERATION, "")
+        return int(text) if text.isdecimal() else 1
+
+    @property
+    def is_superseded(self) -> bool:
+        return tags.REPLACED in self.tags or tags.RETIRE in self.tags
+
+    def rank(self, is_in_use: bool = False) -> tuple[int, bool, bool, bool, int]:
+        """Of the revisions or environments that stand for one name, the highest is the current one."""
+        return self.revision, not self.is_superseded, is_in_use, self.status != "INVALID", self.generation
+
+    def without(self, fields: Collection[str]) -> Json:
+        return {key: value for key, value in self.data.items() if key not in fields and key != "tags"}

@@ -8,8 +8,7 @@ from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Any, NamedTuple
 
-from batchwright.kinds.registry import name_in
-from batchwright.model.values import Json
+from batchwright.model.values import Json, name_in
 
 _NAME = r"[A-Za-z0-9_-]+"
 # A pin can hide anywhere, so all text is searched. A false match only keeps a revision longer.

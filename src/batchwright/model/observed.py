@@ -6,7 +6,6 @@ from datetime import datetime
 from enum import Enum, auto
 from typing import NamedTuple
 
-from batchwright.kinds.registry import KINDS
 from batchwright.model.desired import Source
 from batchwright.model.live import Live
 from batchwright.model.mentions import NOTHING, Mentions
@@ -48,7 +47,7 @@ class Version:
 
 
 @dataclass(frozen=True, slots=True)
-class Job:
+class UnfinishedJob:
     """An unfinished job. `cluster` is None where AWS does not say where it runs (JQ17)."""
 
     id: str
@@ -91,13 +90,14 @@ class TemplateUse:
     user: str
     template: str  # id or name
     version: str
+    is_ours: bool = False
 
 
 @dataclass(frozen=True)
 class Scan:
     """With `gaps`, something could not be read, and an absence proves nothing."""
 
-    jobs: Sequence[Job] = ()
+    jobs: Sequence[UnfinishedJob] = ()
     holders: Sequence[Holder] = ()
     template_uses: Sequence[TemplateUse] = ()
     old_versions: Sequence[Version] = ()
@@ -112,7 +112,7 @@ class Scan:
 class FarJobs:
     """The latest complete FAR_JOBS scan. No job has landed on the environments in `closed` since."""
 
-    jobs: Sequence[Job] = ()
+    jobs: Sequence[UnfinishedJob] = ()
     closed: frozenset[str] = frozenset()
     read_at: datetime | None = None
 
@@ -128,11 +128,11 @@ class Reads:
 
 @dataclass(frozen=True)
 class Motion:
-    """What may have changed since the last pass. Machines are read one by one, so they are given by name."""
+    """What may have changed since the last pass. The names are for kinds that are read one by one."""
 
     kinds: frozenset[Kind]
-    machines: frozenset[str] = frozenset()
-    retagged: frozenset[str] = frozenset()
+    written: frozenset[tuple[Kind, str]] = frozenset()
+    retagged: frozenset[tuple[Kind, str]] = frozenset()
 
 
 @dataclass(frozen=True)
@@ -146,7 +146,7 @@ class Observed:
     scans: Mapping[Need | VersionsOf, Scan] = field(default_factory=dict)
     far_jobs: FarJobs = FarJobs()
     warnings: Sequence[Problem] = ()
-    has_many_definitions: bool = False  # too many of others' to have listed them all
+    is_crowded: bool = False  # of some kind, others have too many to have listed them all
 
     def named(self, kind: Kind, name: str) -> Sequence[Live]:
         return self.resources.get(kind, {}).get(name, ())
@@ -157,6 +157,3 @@ class Observed:
 
     def all(self, kind: Kind) -> list[Live]:
         return [live for _, found in sorted(self.resources.get(kind, {}).items()) for live in found]
-
-    def arn(self, kind: Kind, name: str) -> str:
-        return KINDS[kind].arn(self.partition, self.region, self.account, name)

@@ -35,6 +35,7 @@ MOST = 50
 NOW = "0000-00-00T00:00:00Z"
 # In SENSITIVE, the word that fingerprints follow when READ_BACK would be one tag too many.
 _FINGERPRINTS_FOLLOW = "read-back"
+_OUR_VERSION = "batchwright"
 _ANY_TEXT = "/"  # a tag cannot hold `*` (JD12), and no name holds this
 _MOST_IN_A_RANGE = 10_000
 
@@ -81,6 +82,15 @@ def read_version_marks(text: str | None) -> dict[int, datetime]:
         if (first + last).isdecimal() and first and (moment := read_time(time)):
             marks.update(dict.fromkeys(range(int(first), int(last or first) + 1)[:_MOST_IN_A_RANGE], moment))
     return marks
+
+
+def sign_version(note: object) -> str:
+    """A version has no tags. Its description tells that it is ours to retire (LT5, SF6)."""
+    return f"{_OUR_VERSION}: {note}" if note else _OUR_VERSION
+
+
+def is_our_version(description: object) -> bool:
+    return str(description).partition(":")[0] == _OUR_VERSION
 
 
 def write_departure(queues: Iterable[str]) -> str:

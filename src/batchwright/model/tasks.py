@@ -2,12 +2,13 @@
 
 import json
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime
-from enum import Enum, auto
+from enum import Enum, StrEnum, auto
 from typing import Any, NamedTuple
 
 from batchwright.model.compare import Difference, top_field
+from batchwright.model.memory import Fact
 from batchwright.model.observed import Need, VersionsOf
 from batchwright.model.problems import Problem
 from batchwright.model.values import Address, Json
@@ -28,6 +29,23 @@ class On(Enum):
     OUTSIDE = auto()  # time, or a person: reported, not waited for
 
 
+class Action(StrEnum):
+    # Of a change:
+    CREATE = "create"
+    UPDATE = "update"
+    REVISE = "revise"
+    REPLACE = "replace"
+    ADOPT = "adopt"
+    DELETE = "delete"  # of housekeeping too
+    # Of housekeeping:
+    DRAIN = "drain"
+    REWIRE = "rewire"
+    MARK = "mark"
+    UNMARK = "unmark"
+    KEEP = "keep"
+    DEREGISTER = "deregister"
+
+
 @dataclass(frozen=True)
 class Wait:
     on: On
@@ -46,13 +64,18 @@ class Step:
     if_refused: On = On.AWS  # what a refusal that will pass is waiting for
     if_undone: str = ""  # the remedy, should AWS accept the step and not keep it
     unless_running: str = ""  # a machine's ARN: its executions are listed once more, just before the write
-    aims: frozenset[str] = frozenset()  # the differences that an update is meant to remove
+    aims: frozenset[Fact] = frozenset()  # the differences that an update is meant to remove
     attempt: int = 0  # how often this run has already tried that
 
     @property
     def identity(self) -> str:
-        params = json.dumps(self.params, sort_keys=True, default=str)
-        return f"{self.summary} {self.target} {params} {self.attempt}"
+        parts = [self.operation, self.target, self.params, dict(self.tags), self.attempt]
+        return json.dumps(parts, sort_keys=True, default=str)
+
+    @property
+    def is_irreversible(self) -> bool:
+        """By AWS's own verbs, so that no planner can forget to say so."""
+        return self.operation.startswith(("Deregister", "Delete"))
 
     @property
     def only_tags(self) -> bool:
@@ -80,11 +103,7 @@ class Comparison:
 
 @dataclass(frozen=True)
 class Change:
-    """One entry of a plan.
-
-    The `action` of a change is create, update, revise, replace, adopt or delete. That of
-    housekeeping is drain, rewire, delete, mark, unmark, keep or deregister.
-    """
+    """One entry of a plan. Its `action` is one of `Action`, which compares equal to its text."""
 
     address: str
     action: str
@@ -106,7 +125,14 @@ class Task:
     subject: str = ""
     lacks_a_resource: bool = False
     may_replace: bool = False
+    causes: Sequence[str] = ()  # of a replacement, without the plan's "replaced: "
     is_essential: bool = False  # housekeeping without which a change has not arrived
+
+    @staticmethod
+    def chore(address: Address, subject: str, action: Action, reason: str, upcoming: Next) -> "Task":
+        """Housekeeping, which either has steps or waits."""
+        steps, wait = ([], upcoming) if isinstance(upcoming, Wait) else (upcoming, None)
+        return Task(address, Change(str(address), action, (reason,)), steps, wait, subject=subject)
 
     @property
     def key(self) -> TaskKey:
@@ -118,6 +144,29 @@ class Task:
         return bool(self.steps) or (self.wait is not None and self.wait.on in (On.AWS, On.SECOND_LOOK))
 
 
+@dataclass(frozen=True)
+class Planned:
+    """A planner's answer for one resource. Its dependants wait until it `is_ready`."""
+
+    task: Task | None
+    attributes: Mapping[str, Any]  # those that are known before the task is done
+    is_ready: bool = True
+    takes_a_place: bool = False  # under a quota
+    involves: frozenset[Address] = frozenset()  # what it may have to change too
+    decision: object = None  # for later planners that share its rollout
+
+    @property
+    def action(self) -> str | None:
+        return self.task.change.action if self.task else None
+
+    @property
+    def registers_revision(self) -> bool:
+        return self.action is Action.REVISE
+
+    def waiting(self, wait: Wait) -> "Planned":
+        return replace(self, task=self.task and replace(self.task, steps=(), wait=wait))
+
+
 class Rescan(NamedTuple):
     """A fresh scan is wanted from `due` on, once the run remembers what the last one showed."""
 
@@ -126,8 +175,8 @@ class Rescan(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Draft:
-    """A plan. While it has `needs` it assumes the worst of them: make those scans and plan again."""
+class Pass:
+    """While it has `needs`, it assumes the worst of them: make those scans and plan again."""
 
     changes: Sequence[Task]
     housekeeping: Sequence[Task]
@@ -135,9 +184,9 @@ class Draft:
     attributes: Mapping[Address, Mapping[str, Any]]
     unready: frozenset[Address]
     needs: frozenset[Need | VersionsOf]
-    watching: frozenset[str]
+    watching: frozenset[Fact]
     involved: frozenset[Address]  # what a change has announced that it may have to change too
-    first_seen: Mapping[str, datetime]
+    first_seen: Mapping[Fact, datetime]
     rescans: Mapping[Need, Rescan]
     left_for_prune: Problem | None
     is_short_of_room: bool

@@ -1,6 +1,6 @@
 """Addresses, and the values in a request that are not known yet."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 from typing import Any, NamedTuple
@@ -10,7 +10,10 @@ Path = tuple[str | int, ...]
 
 
 class Kind(StrEnum):
-    """A kind of resource, named as its section of the stack file."""
+    """A kind of resource, named as its section of the stack file. Each comes after those that it may use.
+
+    A line here registers the folder of that name in `kinds/`.
+    """
 
     LAUNCH_TEMPLATE = "launchTemplates"
     COMPUTE_ENVIRONMENT = "computeEnvironments"
@@ -63,6 +66,13 @@ class Unknown:
 UNKNOWN = Unknown()
 
 
+def mappings_in(items: Any) -> list[tuple[int, Json]]:
+    """With their positions, of what should be a list of them."""
+    return [
+        (i, item) for i, item in enumerate(items if isinstance(items, list) else ()) if isinstance(item, dict)
+    ]
+
+
 def leaves(value: Any) -> Iterator[Any]:
     if isinstance(value, dict | list):
         for item in value.values() if isinstance(value, dict) else value:
@@ -103,3 +113,12 @@ def resolve(value: Any, attributes: Mapping[Address, Mapping[str, Any]]) -> Any:
         return parts[0] if leaf.typed and len(parts) == 1 else "".join(map(str, parts))
 
     return map_leaves(value, fill)
+
+
+def name_in(name_or_arn: str) -> str:
+    """The name in a Batch ARN or instance profile ARN; a name is returned as it is."""
+    return name_or_arn.rpartition("/")[2]
+
+
+def chunks(items: Sequence[Any], size: int) -> list[list[Any]]:
+    return [list(items[start : start + size]) for start in range(0, len(items), size)]

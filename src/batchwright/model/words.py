@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 
 from batchwright.model.desired import Source
-from batchwright.model.observed import LEFT_FOR_PRUNE, Holder, Job
+from batchwright.model.observed import LEFT_FOR_PRUNE, Holder, UnfinishedJob
 from batchwright.model.problems import Problem
 from batchwright.model.tasks import On, Wait
 
@@ -54,11 +54,14 @@ def holders_text(holders: Sequence[Holder]) -> str:
     return ", ".join(filter(None, parts))
 
 
+UNTIL_PRUNE = Wait(On.OUTSIDE, LEFT_FOR_PRUNE.cause)
+
+
 def gap_wait(gaps: Sequence[Problem]) -> Wait:
-    return Wait(
-        On.OUTSIDE, gaps[0].cause if gaps[0] == LEFT_FOR_PRUNE else f"the scan is incomplete: {gaps[0]}"
+    return (
+        UNTIL_PRUNE if gaps[0] == LEFT_FOR_PRUNE else Wait(On.OUTSIDE, f"the scan is incomplete: {gaps[0]}")
     )
 
 
-def count_jobs(jobs: Iterable[Job], noun: str = "unfinished job") -> str:
+def count_jobs(jobs: Iterable[UnfinishedJob], noun: str = "unfinished job") -> str:
     return count(sum(job.count for job in jobs), noun)

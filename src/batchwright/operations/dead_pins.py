@@ -3,8 +3,8 @@
 import json
 import re
 
-from batchwright.aws import inventory, readers
 from batchwright.aws.client import Aws
+from batchwright.kinds.job_definition import api
 from batchwright.kinds.job_definition import request as job_definition
 from batchwright.kinds.registry import KINDS
 from batchwright.model.compare import flatten
@@ -31,15 +31,13 @@ def dead_pins(aws: Aws, stack: Stack, resource: Resource, old: Live) -> list[str
     dead = []
     for kind, in_arns in exact.items():
         names = {name for name in in_arns if is_here(kind, name)} | _names_passed(stack, resource, old, kind)
-        found = inventory.read(aws, kind, "", names) if names else []
+        found = KINDS[kind].reader(aws).find(names) if names else []
         usable = {live.name for live in found if live.status != "DELETING" and _is_open(live)}
         dead += [f"the {KINDS[kind].noun} {name}, which is gone" for name in sorted(names - usable)]
     for name, number in sorted(named.pins):
         label = f"{name}:{number}"
         is_definition = is_here(Kind.JOB_DEFINITION, label) or f"job-definition/{label}" not in text
-        revisions = (
-            readers.revisions(aws, jobDefinitionName=name) if is_definition and len(name) <= 128 else []
-        )
+        revisions = api.revisions(aws, jobDefinitionName=name) if is_definition and len(name) <= 128 else []
         # `localhost:8080` is no pin. AWS forgets a deregistered revision in the end (JD4).
         has_existed = is_here(Kind.JOB_DEFINITION, label) or any(
             live.revision >= number for live in revisions

@@ -14,7 +14,7 @@ from botocore.session import Session
 from batchwright.aws.client import Aws
 from batchwright.aws.clock import Clock
 from batchwright.aws.lookups import AwsLookups
-from batchwright.lifecycle.context import Options
+from batchwright.lifecycle.options import Aim, Options
 from batchwright.model import masking, tags
 from batchwright.model.desired import Stack
 from batchwright.model.problems import BatchwrightError, Problem, Stopped
@@ -164,7 +164,7 @@ class Deployment:
         """As deployed now, whatever edits the file holds."""
         aws, stack = self._open()
         needed = frozenset(ref.address for ref in references(dict(stack.outputs)))
-        values = resolve(dict(stack.outputs), Survey(aws, stack, Options(scope=needed)).deployed_attributes())
+        values = resolve(dict(stack.outputs), Survey(aws, stack, Options(Aim(needed))).deployed_attributes())
         if not is_known(values):
             missing = dict.fromkeys(str(ref.address) for ref in references(values))
             raise BatchwrightError(

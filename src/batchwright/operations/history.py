@@ -5,12 +5,12 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
-from batchwright.aws import readers
 from batchwright.aws.client import Aws
-from batchwright.kinds._old_rules import RULES
 from batchwright.kinds.job_definition import request as job_definition
+from batchwright.kinds.job_definition.api import revisions
+from batchwright.kinds.registry import KINDS
 from batchwright.lifecycle import changes, evidence
-from batchwright.lifecycle.context import Options
+from batchwright.lifecycle.options import Aim, Options
 from batchwright.model import masking, tags
 from batchwright.model.compare import Difference, flatten
 from batchwright.model.desired import Resource, Stack
@@ -21,7 +21,6 @@ from batchwright.model.problems import BatchwrightError, Problem
 from batchwright.model.values import Address, Deferred, Json, Kind, Ref, references, resolve
 from batchwright.model.words import holder_text, listed
 from batchwright.operations.dead_pins import dead_pins
-from batchwright.runner import planner
 from batchwright.runner.survey import Survey
 
 
@@ -64,13 +63,13 @@ def no_such_definition(stack: Stack, text: str) -> BatchwrightError:
 def history(aws: Aws, stack: Stack, text: str) -> History:
     resource = definition_named(stack, text)
     name = resource.name if resource else text
-    survey = Survey(aws, stack, Options(scope=frozenset()))
-    found = readers.revisions(aws, jobDefinitionName=name)
+    survey = Survey(aws, stack, Options(Aim(frozenset())))
+    found = revisions(aws, jobDefinitionName=name)
     if not found and resource is None:
         raise no_such_definition(stack, text)
     active = [live for live in found if live.status == "ACTIVE"]
     scan = survey.scan(Need.HOLDERS)
-    index = evidence.holders(survey.fleet().context, Need.HOLDERS)
+    index = evidence.holders(survey.context(), Need.HOLDERS)
 
     def describe(live: Live, previous: Live | None) -> Revision:
         is_current = bool(active) and live is active[0]
@@ -91,7 +90,9 @@ def history(aws: Aws, stack: Stack, text: str) -> History:
 
 
 def _between(old: Live, new: Live, secrets: frozenset[str]) -> tuple[Difference, ...]:
-    found = changes.compare(old.kind, job_definition.request_of(old), job_definition.request_of(new)).found
+    found = changes.compare(
+        job_definition, job_definition.request_of(old), job_definition.request_of(new)
+    ).found
     return masking.mask_differences(
         found, secrets, *(live.tags.get(tags.SENSITIVE, "") for live in (old, new))
     )
@@ -104,11 +105,11 @@ def survey_for_rollback(aws: Aws, stack: Stack, text: str, to: int | None) -> Su
         raise no_such_definition(stack, text)
     moved = {resource.address}
     for address, other in stack.resources.items():
-        if other.depends_on & moved and address.kind in (Kind.JOB_DEFINITION, Kind.STATE_MACHINE):
+        if other.depends_on & moved and KINDS[address.kind].holds:
             moved.add(address)
-    survey = Survey(aws, stack, Options(active=frozenset(moved), retire=False))
-    fleet = survey.fleet()
-    deployed = {address: planner.deployed(fleet, stack.resources[address]) for address in moved}
+    survey = Survey(aws, stack, Options().only(moved).retiring(False))
+    context = survey.context()
+    deployed = {address: KINDS[address.kind].deployed(context, stack.resources[address]) for address in moved}
     current = deployed[resource.address]
     if current is None:
         raise BatchwrightError(Problem(f"{resource.name} is not deployed", "Run `batchwright apply` first."))
@@ -118,7 +119,7 @@ def survey_for_rollback(aws: Aws, stack: Stack, text: str, to: int | None) -> Su
     others = {a: found for a, found in survey.deployed_attributes().items() if a not in moved}
     resources = dict(stack.resources)
     for address, live in standing.items():
-        rules, source = RULES[address.kind], old if live is current else live
+        rules, source = KINDS[address.kind].request, old if live is current else live
         request = rules.request_of(source)
         if live is not current:
             pinned = {a: held for a, held in standing.items() if a in resources[address].depends_on}
@@ -134,7 +135,7 @@ def survey_for_rollback(aws: Aws, stack: Stack, text: str, to: int | None) -> Su
     secrets = stack.secrets.union(*(item.secrets for item in resources.values()))
     warning = Problem("The stack file is unchanged, so the next apply undoes this", "Edit it to match.")
     survey.stack = replace(stack, resources=resources, secrets=secrets, warnings=(warning, *_doubts(old)))
-    survey.options = replace(survey.options, scope=frozenset(standing), active=frozenset(standing))
+    survey.options = replace(survey.options, aim=Aim(frozenset(standing), frozenset(standing)))
     survey.obstacles = lambda: _why_it_would_not_work(aws, stack, resource, old)
     return survey
 
@@ -155,7 +156,7 @@ def _why_it_would_not_work(aws: Aws, stack: Stack, resource: Resource, old: Live
 
 
 def _revision_to_restore(aws: Aws, current: Live, to: int | None) -> Live:
-    found = readers.revisions(aws, jobDefinitionName=current.name)
+    found = revisions(aws, jobDefinitionName=current.name)
     if to is None:
         older = (
             live
@@ -188,10 +189,10 @@ def _following(value: Any, pinned: Mapping[Address, Live], key: str = "") -> Any
         return {name: _following(item, pinned, name) for name, item in value.items()}
     if isinstance(value, list):
         return [_following(item, pinned, key) for item in value]
-    revisions = {a: live for a, live in pinned.items() if a.kind is Kind.JOB_DEFINITION}
-    if not isinstance(value, str) or key == "image" or not revisions:
+    definitions = {a: live for a, live in pinned.items() if a.kind is Kind.JOB_DEFINITION}
+    if not isinstance(value, str) or key == "image" or not definitions:
         return value
-    address_of = {f"{live.name}:{live.revision}": address for address, live in revisions.items()}
+    address_of = {f"{live.name}:{live.revision}": address for address, live in definitions.items()}
     pieces = re.split(rf"(?<![\w-])({'|'.join(address_of)})(?![\w.])", value)
     parts: list[str | Ref] = [pieces[0]]
     for pin, rest in zip(pieces[1::2], pieces[2::2], strict=True):
@@ -202,6 +203,9 @@ def _following(value: Any, pinned: Mapping[Address, Live], key: str = "") -> Any
 def _secrets_in(live: Live) -> frozenset[str]:
     tag = live.tags.get(tags.SENSITIVE, "")
     own_tags: Mapping[str, str] = tags.users_own(live.tags)
-    fields: Json = {**RULES[live.kind].normalised(RULES[live.kind].request_of(live)), "tags": dict(own_tags)}
+    fields: Json = {
+        **KINDS[live.kind].request.normalised(KINDS[live.kind].request.request_of(live)),
+        "tags": dict(own_tags),
+    }
     leaves = (leaf for path, leaf in flatten(fields).items() if masking.is_sensitive(path, tag))
     return frozenset(str(item) for leaf in leaves for item in (leaf if isinstance(leaf, list) else [leaf]))

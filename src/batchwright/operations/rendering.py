@@ -2,8 +2,7 @@
 
 from typing import Any
 
-from batchwright.aws.writes import with_tags
-from batchwright.kinds._old_rules import RULES
+from batchwright.kinds.registry import KINDS
 from batchwright.model import masking
 from batchwright.model.desired import Resource, Stack
 from batchwright.model.values import Deferred, Json, Kind, Unknown, map_leaves
@@ -24,7 +23,7 @@ def _request(resource: Resource) -> Json:
     request, tags = masking.mask_value(
         map_leaves([resource.request, dict(resource.tags)], as_text), resource.secrets
     )
-    sendable = RULES[kind].to_send(request)
+    sendable = KINDS[kind].request.to_send(request)
     if kind is Kind.LAUNCH_TEMPLATE and request.get("LaunchTemplateData", {}).get("UserData") == masking.MASK:
         sendable["LaunchTemplateData"]["UserData"] = masking.MASK
-    return with_tags(kind, sendable, tags)
+    return KINDS[kind].tagging.on_create(sendable, tags) if tags else sendable

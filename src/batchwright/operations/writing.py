@@ -6,10 +6,10 @@ from dataclasses import replace
 from datetime import timedelta
 from typing import Literal
 
-from batchwright.aws import readers
 from batchwright.aws.client import Aws
 from batchwright.aws.lock import Lock
-from batchwright.lifecycle.context import Options
+from batchwright.kinds.registry import KINDS
+from batchwright.lifecycle.options import Aim, Options, Reporting, RetentionFrom, Takeover, Teardown, Tidying
 from batchwright.model import tags
 from batchwright.model.desired import Source, Stack
 from batchwright.model.durations import LONGEST, format_duration
@@ -26,7 +26,6 @@ from batchwright.runner.survey import Survey, require_allowed_account
 Prune = bool | Literal["always"]
 
 DEFAULT_WAIT = timedelta(minutes=5)
-_REPLACEABLE = (Kind.COMPUTE_ENVIRONMENT, Kind.JOB_DEFINITION, Kind.LAUNCH_TEMPLATE)
 _STILL_FRESH = timedelta(seconds=2)
 
 
@@ -39,30 +38,29 @@ def survey_for_apply(
     for address in forced:
         if address not in stack.resources:
             raise _unknown_address(stack, str(address))
-        if address.kind not in _REPLACEABLE:
+        if KINDS[address.kind].identities is None:
             cause = "It cannot be replaced under its name without ending the work in it"
             remedy = "Give it a new name instead: the old one goes once its work is done."
             raise BatchwrightError(Problem(cause, remedy, str(address)))
     scope = planner.with_dependencies(stack, [*aimed, *forced]) if aimed else None
-    survey = Survey(
-        aws,
-        stack,
-        Options(
-            scope=scope,
-            adopt=adopt,
-            retire=bool(prune),
-            names_stale_callers=True,
-            is_thrifty=prune != "always",
-        ),
+    options = Options(
+        Aim(scope),
+        Takeover.ADOPT if adopt else Takeover.NONE,
+        tidying=Tidying(retire=bool(prune), is_thrifty=prune != "always"),
+        reporting=Reporting(names_stale_callers=True),
     )
+    survey = Survey(aws, stack, options)
     for address in aimed:
         owned = (live.logical_name for live in survey.observed.all(address.kind) if live.owner == stack.name)
         if address not in stack.resources and address.key not in owned:
             raise _unknown_address(stack, str(address))
-    if forced:
-        fleet = survey.fleet()
-        banned = {address: planner.identities(fleet, stack.resources[address]) for address in forced}
-        survey.options = replace(survey.options, replace=banned)
+    context = survey.context()
+    banned = {
+        a: frozenset(identities(context, stack.resources[a]))
+        for a in forced
+        if (identities := KINDS[a.kind].identities)
+    }
+    survey.options = replace(options, aim=Aim(scope, replace=banned))
     return survey
 
 
@@ -86,15 +84,17 @@ def _require_duration(grace: timedelta | None) -> None:
 
 
 def survey_for_prune(aws: Aws, stack: Stack) -> Survey:
-    return Survey(aws, stack, Options(active=frozenset()))
+    return Survey(aws, stack, Options().only(()))
 
 
 def survey_for_prune_by_name(aws: Aws, name: str, grace: timedelta | None) -> Survey:
     """Without the file: by the marks and the retention that a provider left on the resources."""
     _require_duration(grace)
-    survey = Survey(aws, Stack(name), Options(active=frozenset(), has_retention=False, grace=grace))
+    survey = Survey(
+        aws, Stack(name), Options(tidying=Tidying(retention_from=RetentionFrom.TAGS, grace=grace)).only(())
+    )
     if not _owns_something(survey):
-        close = nearest(name, readers.stack_names(aws))
+        close = nearest(name, _stack_names(aws))
         remedy = did_you_mean(close, "Check the name, the region and the account.")
         cause = f"No such stack: nothing in account {aws.account}, {aws.region} belongs to {name}"
         raise BatchwrightError(Problem(cause, remedy))
@@ -109,7 +109,12 @@ def survey_for_destroy(aws: Aws, stack: Stack, force: bool) -> Survey:
     scan = stack.retention.scan | {Source.JOBS, Source.STATE_MACHINES, Source.VERSIONS, Source.EXECUTIONS}
     retention = replace(stack.retention, grace=timedelta(), scan=scan)
     emptied = replace(stack, resources={}, outputs={}, warnings=(), retention=retention)
-    survey = Survey(aws, emptied, Options(destroy=True, force=force), planner.reads(stack, None))
+    survey = Survey(
+        aws,
+        emptied,
+        Options(teardown=Teardown.FORCED if force else Teardown.IF_IDLE),
+        planner.reads(stack, None),
+    )
     if _owns_something(survey) and not force:
         gaps = [
             *survey.scan(Need.CALLERS).gaps,
@@ -137,25 +142,25 @@ def review_and_run(
 ) -> Result:
     """The lock is not held while a person reads the plan, so the plan is checked again under it."""
     aws = survey.aws
-    plan, draft = survey.plan()
+    plan, this_pass = survey.plan()
     if expect is not None and expect != plan.checksum:
         raise BatchwrightError(checksum.not_as_expected(plan, expect))
     planned_at = aws.clock.now()
     if review is not None and not review(plan):
         raise BatchwrightError(Problem("Cancelled; nothing was changed"))
-    if not draft.may_write:  # whatever has become due since was neither reviewed nor locked for
-        return Run(survey, Limits(), on_event).carry_out(plan, draft)
+    if not this_pass.may_write:  # whatever has become due since was neither reviewed nor locked for
+        return Run(survey, Limits(), on_event).carry_out(plan, this_pass)
     with ExitStack() as held:
         lock = held.enter_context(Lock(aws, survey.stack.lock)) if survey.stack.lock else None
         if lock:
             held.enter_context(aws.beating(lock.renew))
         if lock or aws.clock.now() - planned_at > _STILL_FRESH:
             survey.refresh()
-            current, draft = survey.plan()
+            current, this_pass = survey.plan()
             if current.checksum != plan.checksum:
                 raise BatchwrightError(checksum.changed_since(plan, current))
         run = Run(survey, Limits(work=wait), on_event, lock.confirm if lock else lambda: None)
-        return run.carry_out(plan, draft)
+        return run.carry_out(plan, this_pass)
 
 
 def _address(stack: Stack, text: str) -> Address:
@@ -181,4 +186,10 @@ def break_lock(aws: Aws, stack: Stack) -> str | None:
 
 def provider_stacks(aws: Aws) -> list[str]:
     """The stacks that the Terraform and Pulumi providers have resources in."""
-    return sorted(name for name in readers.stack_names(aws) if name.startswith(tags.PROVIDER_STACK_PREFIX))
+    return sorted(name for name in _stack_names(aws) if name.startswith(tags.PROVIDER_STACK_PREFIX))
+
+
+def _stack_names(aws: Aws) -> set[str]:
+    """Of every stack that has a Batch resource in the region."""
+    lives = (live for spec in KINDS.values() if spec.service == "batch" for live in spec.reader(aws).find())
+    return {live.owner for live in lives if live.owner}

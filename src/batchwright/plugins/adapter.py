@@ -7,11 +7,10 @@ from typing import Any
 
 from batchwright.dialects.argument_table import ARGUMENTS, Argument
 from batchwright.dialects.arguments import Dialect, Translation
-from batchwright.kinds._old_rules import RULES
-from batchwright.kinds.registry import name_in
+from batchwright.kinds.registry import KINDS
 from batchwright.model.compare import differences
-from batchwright.model.values import Json, Kind, Unknown, is_known
-from batchwright.plugins.single import SingleResources, Spec, State
+from batchwright.model.values import Json, Kind, Unknown, is_known, name_in
+from batchwright.plugins.single import ResourceSpec, SingleResources, State
 
 Tags = Mapping[str, Any] | Unknown
 
@@ -31,11 +30,11 @@ def spec_of(
     *,
     instance: str | None = None,
     secrets: frozenset[str] = frozenset(),
-) -> Spec:
+) -> ResourceSpec:
     """Tags whose very keys are unknown are left out, which only a preview can bear."""
     tags = all_tags(default_tags, given.tags)
     known = {} if isinstance(tags, Unknown) else tags
-    return Spec(kind, name, given.request, known, given.keep_every_revision, secrets, instance)
+    return ResourceSpec(kind, name, given.request, known, given.keep_every_revision, secrets, instance)
 
 
 def generated_name(prefix: str) -> str:
@@ -64,7 +63,7 @@ def outputs_of(dialect: Dialect, state: State) -> Json:
 
 def same_meaning(kind: Kind, held: Json, wanted: Json) -> bool:
     """Whether two requests, or the same parts of them, differ in spelling alone."""
-    return is_known([held, wanted]) and not differences(*RULES[kind].comparable(held, wanted))
+    return is_known([held, wanted]) and not differences(*KINDS[kind].request.comparable(held, wanted))
 
 
 def arguments_of(dialect: Dialect, state: State, default_tags: Tags) -> Json:
@@ -75,7 +74,7 @@ def arguments_of(dialect: Dialect, state: State, default_tags: Tags) -> Json:
 
 
 def refresh(
-    resources: SingleResources, dialect: Dialect, spec: Spec, stored: Json, default_tags: Tags
+    resources: SingleResources, dialect: Dialect, spec: ResourceSpec, stored: Json, default_tags: Tags
 ) -> tuple[Json, State] | None:
     """The stored arguments, changed only where AWS holds something that means otherwise. None if it is gone.
 

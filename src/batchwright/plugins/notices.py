@@ -3,25 +3,24 @@
 from collections.abc import Iterator
 
 from batchwright.model.problems import Problem
-from batchwright.model.tasks import Draft, Task
+from batchwright.model.tasks import Action, Pass, Task
 from batchwright.runner.survey import Survey
 
 
-def notices(survey: Survey, draft: Draft) -> list[Problem]:
-    found = list(draft.warnings)
-    for task in draft.changes:
-        if task.change.action == "replace":
-            why = "; ".join(reason.removeprefix("replaced: ") for reason in task.change.reasons)
-            detail = f"Why: {why}. Steps: {'; '.join(task.change.steps)}."
+def notices(survey: Survey, this_pass: Pass) -> list[Problem]:
+    found = list(this_pass.warnings)
+    for task in this_pass.changes:
+        if task.change.action is Action.REPLACE:
+            detail = f"Why: {'; '.join(task.causes)}. Steps: {'; '.join(task.change.steps)}."
             found.append(Problem(f"{task.address.key} is replaced by a new environment", detail))
             found += _detaching_queues(survey, task.address.key)
         found += map(Problem, task.change.protects)
-    told = (task for task in draft.housekeeping if task.change.action not in ("mark", "rewire"))
+    told = (task for task in this_pass.housekeeping if task.change.action not in (Action.MARK, Action.REWIRE))
     return found + [Problem(_outlook(task)) for task in told]
 
 
 def _outlook(task: Task) -> str:
-    if task.change.action == "drain" and task.is_due:
+    if task.change.action is Action.DRAIN and task.is_due:
         return f"{task.subject} is on its way out, and the apply carries on with that"
     return task.change.reasons[0]
 

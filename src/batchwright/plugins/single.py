@@ -12,23 +12,21 @@ from datetime import timedelta
 from typing import Any
 
 from batchwright.aws.client import Aws
-from batchwright.kinds._old_checks import check_resource
-from batchwright.kinds._old_rules import RULES
+from batchwright.kinds.checks import check_resource
 from batchwright.kinds.compute_environment import wiring
 from batchwright.kinds.job_queue import request as job_queue
 from batchwright.kinds.registry import KINDS
 from batchwright.lifecycle import changes
-from batchwright.lifecycle.context import Options
+from batchwright.lifecycle.options import Aim, Options, Reporting, RetentionFrom, Takeover, Tidying
 from batchwright.model import tags
 from batchwright.model.compare import Difference
 from batchwright.model.desired import Lifecycle, Resource, Retention, Stack
 from batchwright.model.masking import mask_differences, redact_problem
 from batchwright.model.problems import BatchwrightError, Problem, Stopped
-from batchwright.model.tasks import Draft
+from batchwright.model.tasks import Action, Pass
 from batchwright.model.values import Address, Json, Kind, is_known
 from batchwright.operations.writing import DEFAULT_WAIT
 from batchwright.plugins.notices import notices
-from batchwright.runner import planner
 from batchwright.runner.lookout import SharedLookout
 from batchwright.runner.results import Result
 from batchwright.runner.run import Limits, Run
@@ -49,7 +47,7 @@ def new_instance() -> str:
 
 
 @dataclass(frozen=True)
-class Spec:
+class ResourceSpec:
     """`request` is the API's create request without tags, and may hold `Unknown` anywhere in a preview."""
 
     kind: Kind
@@ -95,7 +93,7 @@ class Outcome:
     interrupted: bool = False
 
 
-def findings(spec: Spec) -> tuple[list[Problem], list[Problem]]:
+def findings(spec: ResourceSpec) -> tuple[list[Problem], list[Problem]]:
     """The errors and the warnings that need no account."""
     found = [
         (
@@ -107,7 +105,7 @@ def findings(spec: Spec) -> tuple[list[Problem], list[Problem]]:
     return [p for is_warning, p in found if not is_warning], [p for is_warning, p in found if is_warning]
 
 
-def _resource(spec: Spec) -> Resource:
+def _resource(spec: ResourceSpec) -> Resource:
     request = {**spec.request, KINDS[spec.kind].name_field: spec.name}
     lifecycle = Lifecycle(move_foreign_queues=True)
     return Resource(
@@ -115,11 +113,11 @@ def _resource(spec: Spec) -> Resource:
     )
 
 
-def _refused_differences(spec: Spec, state: State | None) -> tuple[Difference, ...]:
+def _refused_differences(spec: ResourceSpec, state: State | None) -> tuple[Difference, ...]:
     """A refusal names no fields, but a refresh still has to show the drift."""
     if state is None:
         return ()
-    found = changes.compare(spec.kind, state.request, _resource(spec).request).found
+    found = changes.compare(KINDS[spec.kind].request, state.request, _resource(spec).request).found
     return mask_differences(found, spec.secrets)
 
 
@@ -136,33 +134,37 @@ class SingleResources:
         self._wiring = threading.Lock()
 
     def read(self, kind: Kind, name: str) -> State | None:
-        return self._state(self._survey(Spec(kind, name), exists=True, retire=False))
+        return self._state(self._survey(ResourceSpec(kind, name), exists=True, retire=False))
 
-    def preview(self, spec: Spec, *, exists: bool, drift_only: bool = False) -> Preview:
+    def preview(self, spec: ResourceSpec, *, exists: bool, drift_only: bool = False) -> Preview:
         """`exists` says that the provider's state has it. `drift_only` skips the scan for holders."""
         survey = self._survey(spec, exists=exists, retire=False)
-        draft, state = survey.draft(), self._state(survey)
-        task = next(iter(draft.changes), None)
+        this_pass, state = survey.make_pass(), self._state(survey)
+        task = next(iter(this_pass.changes), None)
         if task is None:
-            is_due = spec.kind is Kind.COMPUTE_ENVIRONMENT and any(task.is_due for task in draft.housekeeping)
+            is_due = spec.kind is Kind.COMPUTE_ENVIRONMENT and any(
+                task.is_due for task in this_pass.housekeeping
+            )
             return Preview(
-                state, "finish" if is_due else None, warnings=survey.redacted(notices(survey, draft))
+                state, "finish" if is_due else None, warnings=survey.redacted(notices(survey, this_pass))
             )
         if not drift_only and spec.kind is Kind.JOB_DEFINITION:  # only a change pays for the scan
             self._lookout.turn_to(task.address, writes=False)
-            draft = survey.draft(replace(survey.options, retire=True, names_stale_callers=True))
+            this_pass = survey.make_pass(
+                replace(survey.options.retiring(True), reporting=Reporting(names_stale_callers=True))
+            )
         refusals = [task.error] if task.error else []
         is_final = is_known(spec.request) and not task.lacks_a_resource
         return Preview(
             state,
             task.change.action,
             _refused_differences(spec, state) if refusals else task.change.differences,
-            self._unknown(spec, state, draft),
-            survey.redacted([*notices(survey, draft), *(() if is_final else refusals)]),
+            self._unknown(spec, state, this_pass),
+            survey.redacted([*notices(survey, this_pass), *(() if is_final else refusals)]),
             survey.redacted(refusals if is_final else ()),
         )
 
-    def put(self, spec: Spec, *, exists: bool, timeout: timedelta | None = None) -> Outcome:
+    def put(self, spec: ResourceSpec, *, exists: bool, timeout: timedelta | None = None) -> Outcome:
         """Creates or updates. A drain that outlasts `timeout` is a warning."""
         self._lookout.turn_to(Address(spec.kind, spec.name), writes=True)
         with self._turn(spec.kind) as pause:
@@ -173,12 +175,12 @@ class SingleResources:
             state = replace(state, attributes={**state.attributes, **attributes})
         return self._outcome(state, result)
 
-    def preview_delete(self, spec: Spec) -> Preview:
+    def preview_delete(self, spec: ResourceSpec) -> Preview:
         self._lookout.turn_to(Address(spec.kind, spec.name), writes=False)
         survey = self._survey(spec, exists=True, deleting=True)
-        return Preview(None, "delete", warnings=survey.redacted(notices(survey, survey.draft())))
+        return Preview(None, Action.DELETE, warnings=survey.redacted(notices(survey, survey.make_pass())))
 
-    def delete(self, spec: Spec, *, timeout: timedelta | None = None) -> Outcome:
+    def delete(self, spec: ResourceSpec, *, timeout: timedelta | None = None) -> Outcome:
         """What work still needs is marked and kept, with a warning; `batchwright prune` finishes it."""
         state = self.read(spec.kind, spec.name)
         if state is not None and state.instance not in (None, spec.instance):
@@ -187,7 +189,7 @@ class SingleResources:
         self._lookout.turn_to(Address(spec.kind, spec.name), writes=True)
         with self._turn(spec.kind) as pause:
             survey = self._survey(spec, exists=True, deleting=True)
-            survey.options = replace(survey.options, is_thrifty=False)  # asked for by name
+            survey.options = survey.options.at_any_cost()  # asked for by name
             result, _ = self._run(survey, timeout, pause)
         outcome = self._outcome(None if result.ok else state, result)
         kept = (Problem(note.message, "`batchwright prune` retires it later.") for note in result.kept)
@@ -213,7 +215,9 @@ class SingleResources:
         with self._wiring:
             yield pause
 
-    def _survey(self, spec: Spec, *, exists: bool, retire: bool = True, deleting: bool = False) -> Survey:
+    def _survey(
+        self, spec: ResourceSpec, *, exists: bool, retire: bool = True, deleting: bool = False
+    ) -> Survey:
         resource = _resource(spec)
         if spec.instance:
             resource = replace(resource, tags={**spec.tags, tags.INSTANCE: spec.instance})
@@ -225,20 +229,18 @@ class SingleResources:
         resources = {} if deleting else {resource.address: resource}
         stack = replace(self._stack, resources=resources, retention=retention, secrets=spec.secrets)
         options = Options(
-            frozenset([resource.address]),
-            claim=exists,
-            retire=retire,
-            retention_on_tags=True,
-            is_thrifty=True,
+            Aim(frozenset([resource.address])),
+            Takeover.CLAIM if exists else Takeover.NONE,
+            tidying=Tidying(retire, is_thrifty=True, retention_from=RetentionFrom.PROVIDER),
         )
         return Survey(self._aws, stack, options, lookout=self._lookout)
 
     def _run(
         self, survey: Survey, timeout: timedelta | None, pause: _Pause
     ) -> tuple[Result, Mapping[str, Any]]:
-        plan, draft = survey.plan()
+        plan, this_pass = survey.plan()
         run = Run(survey, Limits(work=DEFAULT_WAIT if timeout is None else timeout), pause=pause)
-        return run.carry_out(plan, draft), next(iter(run.attributes.values()), {})
+        return run.carry_out(plan, this_pass), next(iter(run.attributes.values()), {})
 
     def _last_look(self, survey: Survey) -> State | None:
         """A run that was cut short has not seen its last write, and the provider must not forget it."""
@@ -260,10 +262,10 @@ class SingleResources:
     def _state(self, survey: Survey) -> State | None:
         (resource,) = survey.stack.resources.values()
         kind, fleet = resource.address.kind, survey.fleet()
-        live = planner.deployed(fleet, resource)
+        live = KINDS[kind].deployed(fleet.context, resource)
         if live is None or live.removed_at:
             return None
-        request = {**RULES[kind].request_of(live), KINDS[kind].name_field: resource.name}
+        request = {**KINDS[kind].request.request_of(live), KINDS[kind].name_field: resource.name}
         if kind is Kind.JOB_QUEUE and job_queue.ORDER in request:
             serving = (
                 (order, group.target or fleet.best(group.members))
@@ -272,7 +274,7 @@ class SingleResources:
             request[job_queue.ORDER] = [
                 {"order": order, "computeEnvironment": m.arn} for order, m in serving if m
             ]
-        attributes = {**changes.attributes_of(live), "name": resource.name, "physicalName": live.name}
+        attributes = {**KINDS[kind].attributes_of(live), "name": resource.name, "physicalName": live.name}
         reported = ("status", "statusReason", "ecsClusterArn", "serviceRole")
         attributes.update((key, live.data[key]) for key in reported if key in live.data)
         return State(
@@ -280,13 +282,13 @@ class SingleResources:
         )
 
     @staticmethod
-    def _unknown(spec: Spec, state: State | None, draft: Draft) -> frozenset[str]:
+    def _unknown(spec: ResourceSpec, state: State | None, this_pass: Pass) -> frozenset[str]:
         address = Address(spec.kind, spec.name)
         if state is None:
             return _REPLACED_ATTRIBUTES | {"revision", "arnPrefix", "serviceRole"}
         if spec.kind is Kind.JOB_DEFINITION:
-            return frozenset({"arn", "revision"}) - draft.attributes.get(address, {}).keys()
+            return frozenset({"arn", "revision"}) - this_pass.attributes.get(address, {}).keys()
         # An update in place becomes a replacement if a job arrives first, so neither promises the ARN.
-        moved = draft.attributes.get(address, {}).get("arn") != state.attributes["arn"]
-        is_rollout = moved or draft.changes[0].may_replace or not is_known(spec.request)
+        moved = this_pass.attributes.get(address, {}).get("arn") != state.attributes["arn"]
+        is_rollout = moved or this_pass.changes[0].may_replace or not is_known(spec.request)
         return _REPLACED_ATTRIBUTES if spec.kind is Kind.COMPUTE_ENVIRONMENT and is_rollout else frozenset()

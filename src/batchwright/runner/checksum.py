@@ -9,7 +9,7 @@ from batchwright.model import tags
 from batchwright.model.desired import Stack
 from batchwright.model.observed import Observed
 from batchwright.model.problems import Problem
-from batchwright.model.tasks import Change, Draft
+from batchwright.model.tasks import Action, Change, Pass
 from batchwright.model.values import resolve
 from batchwright.model.words import listed
 from batchwright.runner.results import Plan
@@ -26,15 +26,15 @@ _DIGITS_OF_THE_WHOLE = 8  # workflows pick a checksum out of a plan by its 16 di
 _MOST_CHANGES_SHOWN = 8
 
 
-def checksum(stack: Stack, observed: Observed, draft: Draft) -> str:
+def checksum(stack: Stack, observed: Observed, this_pass: Pass) -> str:
     """Of what would be done, and to what. Counts of jobs and housekeeping move by themselves."""
     actions, held, wanted = [], [], []
-    for task in sorted(draft.changes, key=lambda task: task.key):
+    for task in sorted(this_pass.changes, key=lambda task: task.key):
         resource = stack.resources.get(task.address)
         actions.append([task.change.address, task.change.action])
         held.append(sorted((item.path, repr(item.before)) for item in task.change.differences))
         wanted.append(
-            resolve([resource.request, dict(resource.tags)], draft.attributes) if resource else None
+            resolve([resource.request, dict(resource.tags)], this_pass.attributes) if resource else None
         )
     place = [stack.name, observed.account, observed.region, tags.write_retention(stack.retention)]
     parts = [place, actions, held, wanted]
@@ -68,7 +68,9 @@ def changed_since(reviewed: Plan, current: Plan) -> Problem:
 
 def _outline(changes: Sequence[Change]) -> str:
     def line(change: Change) -> str:
-        fields = listed(item.path for item in change.differences) if change.action != "create" else ""
+        fields = (
+            listed(item.path for item in change.differences) if change.action is not Action.CREATE else ""
+        )
         return f"{change.action} {change.address}" + (f" ({fields})" if fields else "")
 
     return listed(map(line, changes), most=_MOST_CHANGES_SHOWN)

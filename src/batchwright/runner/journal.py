@@ -6,7 +6,7 @@ from typing import Any
 
 from batchwright.model import masking
 from batchwright.model.problems import Problem
-from batchwright.model.tasks import On, Task, TaskKey, Wait
+from batchwright.model.tasks import Action, On, Task, TaskKey, Wait
 from batchwright.model.values import is_known
 from batchwright.runner.results import Event, Note, OnEvent, Plan, Result
 
@@ -27,6 +27,7 @@ class Journal:
         self.changes: Sequence[Task] = ()
         self.housekeeping: Sequence[Task] = ()
         self.left_for_prune: Problem | None = None
+        self.has_mentioned_prune = False  # in the plan
 
     def not_failed(self, tasks: Iterable[Task]) -> list[Task]:
         return [task for task in tasks if task.key not in self._failed]
@@ -79,10 +80,9 @@ class Journal:
             failures.append(
                 Problem("Some changes could not be made", "`batchwright plan` shows what is left.")
             )
-        left = self.left_for_prune
-        if left and not any(warning.remedy == left.remedy for warning in plan.warnings):
-            excused.append(left)
-        kept = (task.change for task in leftovers if task.change.action == "keep")
+        if self.left_for_prune and not self.has_mentioned_prune:
+            excused.append(self.left_for_prune)
+        kept = (task.change for task in leftovers if task.change.action is Action.KEEP)
         known = {key: value for key, value in outputs.items() if is_known(value)}
         return Result(
             plan=plan,

@@ -12,13 +12,12 @@ from typing import NamedTuple
 from batchwright.aws.client import Aws
 from batchwright.aws.meter import Budget, TooCostly
 from batchwright.aws.scans import Reach, Scanner
-from batchwright.lifecycle.context import LAG
+from batchwright.kinds.registry import KINDS
 from batchwright.model import tags
-from batchwright.model.desired import Source
-from batchwright.model.mentions import mentions, mentions_of_definition
 from batchwright.model.observed import Holder, Need, Scan
 from batchwright.model.tasks import TAG, Step
-from batchwright.model.values import Address, Kind
+from batchwright.model.timing import LAG
+from batchwright.model.values import Address
 
 _FRESH_FOR = timedelta(seconds=20)
 _ALWAYS_KEPT_FOR = timedelta(seconds=2)
@@ -33,10 +32,6 @@ class Wanted(NamedTuple):
     budget: Budget | None
     not_before: datetime | None  # for its beginning
     is_fresh: bool
-
-
-def _machine_of(step: Step) -> str:
-    return str(step.params["stateMachineArn"]).rpartition(":")[2]
 
 
 class Lookout:
@@ -58,17 +53,19 @@ class Lookout:
                 return None
             return self._scan(wanted)
 
-    def note_write(self, kind: Kind, step: Step) -> None:
+    def note_write(self, address: Address, step: Step) -> None:
         if step.operation == "DeregisterJobDefinition":
             label = step.params["jobDefinition"].rpartition("/")[2]
             self._forget(lambda holder: holder.source is None and holder.name == label)
         elif step.operation == "DeleteStateMachine":  # its executions take no further step (SF14)
-            name = _machine_of(step)
+            name = step.params["stateMachineArn"].rpartition(":")[2]
             self._forget(lambda holder: holder.machine == name)
-        elif kind in (Kind.JOB_DEFINITION, Kind.STATE_MACHINE) and not step.only_tags:
-            self._note_new_holder(step)
+        elif (holds := KINDS[address.kind].holds) and not step.only_tags:
+            self._note_new_holder(
+                replace(holds(address.key, step.params), name=f"{address.key} (just written)")
+            )
 
-    def _note_new_holder(self, step: Step) -> None:
+    def _note_new_holder(self, holder: Holder) -> None:
         self._scans = []
 
     def _forget(self, is_gone: Callable[[Holder], bool]) -> None:
@@ -151,20 +148,13 @@ class SharedLookout(Lookout):
     def _is_spent(self, wanted: Wanted) -> bool:
         return wanted.budget is not None and self._made >= _SCANS_OF_A_PROVIDER
 
-    def note_write(self, kind: Kind, step: Step) -> None:
+    def note_write(self, address: Address, step: Step) -> None:
         if step.operation == TAG and tags.NOW in step.tags.values():
             self._last_mark = self._aws.clock.now()
-        super().note_write(kind, step)
+        super().note_write(address, step)
 
-    def _note_new_holder(self, step: Step) -> None:
+    def _note_new_holder(self, holder: Holder) -> None:
         """The scans are kept, so what this run has written since is added to them."""
-        if name := step.params.get("jobDefinitionName"):
-            holder = Holder(None, f"{name} (just registered)", mentions_of_definition(name, step.params))
-        elif definition := step.params.get("definition"):
-            name = step.params.get("name") or _machine_of(step)
-            holder = Holder(Source.STATE_MACHINES, f"{name} (just written)", mentions(definition), name)
-        else:
-            return
         self._new_holders.append((self._aws.clock.now(), holder))
 
     def _is_kept(self, age: timedelta, length: timedelta, wanted: Wanted) -> bool:

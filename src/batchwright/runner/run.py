@@ -5,9 +5,11 @@ from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from typing import Any
 
-from batchwright.lifecycle.context import LAG, Memory, Options
+from batchwright.lifecycle.options import Options, Reporting
+from batchwright.model.memory import Fact, Memory
 from batchwright.model.problems import BatchwrightError, Problem, Stopped
-from batchwright.model.tasks import Draft, On, Step, Task
+from batchwright.model.tasks import On, Pass, Step, Task
+from batchwright.model.timing import LAG
 from batchwright.model.values import Address, resolve
 from batchwright.runner import planner
 from batchwright.runner.journal import Journal
@@ -46,83 +48,88 @@ class Run:
         self._performer = Performer(survey.aws, self._note_done, before_write)
         self._work_deadline = self._last_write = survey.aws.clock.now() + limits.work
         self._spent_scanning = timedelta()  # which is no waiting for AWS
-        self._true_since: dict[str, datetime] = {}
+        self._true_since: dict[Fact, datetime] = {}
         self._promised: Mapping[Address, Mapping[str, Any]] = {}
         self.attributes: dict[Address, Mapping[str, Any]] = {}
 
-    def carry_out(self, plan: Plan, draft: Draft) -> Result:
-        options = replace(self._survey.options, names_stale_callers=False)  # the plan has
-        self._journal.changes, self._journal.housekeeping = draft.changes, draft.housekeeping
-        self._journal.change_keys = {task.key for task in draft.changes}
-        self._promised = draft.attributes
+    def carry_out(self, plan: Plan, this_pass: Pass) -> Result:
+        options = replace(self._survey.options, reporting=Reporting())  # the plan has reported
+        self._journal.changes, self._journal.housekeeping = this_pass.changes, this_pass.housekeeping
+        self._journal.change_keys = {task.key for task in this_pass.changes}
+        self._promised = this_pass.attributes
+        self._journal.has_mentioned_prune = this_pass.left_for_prune is not None
         self.attributes.update(self._survey.deployed_attributes())
         fatal: tuple[Problem, ...] = ()
         interrupted = False
         try:
-            if draft.may_write:
-                self._deploy(options, draft)
+            if this_pass.may_write:
+                self._deploy(options, this_pass)
         except (Stopped, KeyboardInterrupt):
             interrupted = True
         except BatchwrightError as error:
             fatal = error.problems
         outputs = resolve(dict(self._survey.stack.outputs), self.attributes)
-        is_deploy = options.active is None and not options.destroy
+        is_deploy = options.aim.active is None and not options.is_destroy
         return self._journal.result(plan, outputs, fatal, interrupted=interrupted, is_deploy=is_deploy)
 
-    def _deploy(self, options: Options, draft: Draft) -> None:
-        changing = frozenset(task.address for task in draft.changes)
-        last = self._converge(replace(options, active=changing, retire=False))
+    def _deploy(self, options: Options, this_pass: Pass) -> None:
+        changing = frozenset(task.address for task in this_pass.changes)
+        last = self._converge(options.only(changing).retiring(False))
         # Only now is it known what the dependants name, so only now may anything be retired.
         # Nor is anything retired unless all that was to be created is ready.
-        if options.retire and not any(task.address in last.unready for task in last.changes):
-            self._converge(replace(options, active=frozenset()), retiring=True)
+        if options.tidying.retire and not any(task.address in last.unready for task in last.changes):
+            self._converge(options.only(()), retiring=True)
 
-    def _converge(self, options: Options, retiring: bool = False) -> Draft:
+    def _converge(self, options: Options, retiring: bool = False) -> Pass:
         """Returns the last pass."""
         pause = _FIRST_PAUSE
         while True:
-            draft = self._plan(options, retiring)
-            options = replace(options, active=self._still_active(options, draft))
-            if self._perform(draft):
+            this_pass = self._plan(options, retiring)
+            options = options.only(self._still_active(options, this_pass))
+            if self._perform(this_pass):
                 pause = _FIRST_PAUSE
-            elif (seconds := self._time_to_wait(draft, pause)) is None:
-                return draft
+            elif (seconds := self._time_to_wait(this_pass, pause)) is None:
+                return this_pass
             else:
                 self._sleep(seconds)
                 pause = min(_LONGEST_PAUSE, pause * 1.5)
-            self._survey.refresh(planner.motion(self._survey.stack, [*draft.changes, *draft.housekeeping]))
+            self._survey.refresh(
+                planner.motion(self._survey.stack, [*this_pass.changes, *this_pass.housekeeping])
+            )
 
-    def _plan(self, options: Options, retiring: bool) -> Draft:
+    def _plan(self, options: Options, retiring: bool) -> Pass:
         writes_against = self._performer.writes_against
-        memory = Memory(self._performer.made, self._true_since, writes_against, is_running=True)
+        memory = Memory(self._performer.written, self._true_since, writes_against, is_running=True)
         started = self._aws.clock.now()
-        draft = self._survey.draft(options, memory)
-        for gone in writes_against.keys() - draft.watching:
+        this_pass = self._survey.make_pass(options, memory)
+        for gone in writes_against.keys() - this_pass.watching:
             del writes_against[gone]
         now = self._aws.clock.now()
         self._spent_scanning += now - started
-        known = {**draft.first_seen, **self._true_since}
-        self._true_since = {fact: known.get(fact, now) for fact in draft.watching}
-        self._journal.left_for_prune = draft.left_for_prune
-        self._journal.warn(draft.warnings)
-        self._journal.housekeeping = draft.housekeeping
+        known = {**this_pass.first_seen, **self._true_since}
+        self._true_since = {fact: known.get(fact, now) for fact in this_pass.watching}
+        self._journal.left_for_prune = this_pass.left_for_prune
+        self._journal.warn(this_pass.warnings)
+        self._journal.housekeeping = this_pass.housekeeping
         if not retiring:
-            self._journal.changes = draft.changes
-            ready = (options.active or frozenset()) - draft.unready
-            self.attributes.update((a, draft.attributes[a]) for a in ready if a in draft.attributes)
-        return draft
+            self._journal.changes = this_pass.changes
+            ready = (options.aim.active or frozenset()) - this_pass.unready
+            self.attributes.update((a, this_pass.attributes[a]) for a in ready if a in this_pass.attributes)
+        return this_pass
 
-    def _still_active(self, options: Options, draft: Draft) -> frozenset[Address]:
-        arriving = [*draft.changes, *(task for task in draft.housekeeping if task.is_essential)]
+    def _still_active(self, options: Options, this_pass: Pass) -> frozenset[Address]:
+        arriving = [*this_pass.changes, *(task for task in this_pass.housekeeping if task.is_essential)]
         unfinished = planner.with_dependencies(self._survey.stack, (task.address for task in arriving))
-        active = options.active or frozenset()
-        self._journal.change_keys.update((address, "") for address in draft.involved)
-        return (active & unfinished) | draft.involved | self._new_followers(active, draft)
+        active = options.aim.active or frozenset()
+        self._journal.change_keys.update((address, "") for address in this_pass.involved)
+        return (active & unfinished) | this_pass.involved | self._new_followers(active, this_pass)
 
-    def _new_followers(self, active: frozenset[Address], draft: Draft) -> frozenset[Address]:
+    def _new_followers(self, active: frozenset[Address], this_pass: Pass) -> frozenset[Address]:
         """An update that turns into a replacement moves an ARN that the plan took as settled."""
         moved = {
-            a for a in active if not self._promised.get(a, {}).items() <= draft.attributes.get(a, {}).items()
+            a
+            for a in active
+            if not self._promised.get(a, {}).items() <= this_pass.attributes.get(a, {}).items()
         }
         resources = self._survey.stack.resources.values() if moved else ()
         followers = [
@@ -133,11 +140,11 @@ class Run:
         self._journal.change_keys.update((address, "") for address in followers)
         return frozenset(followers) | (moved if followers else frozenset())
 
-    def _perform(self, draft: Draft) -> bool:
+    def _perform(self, this_pass: Pass) -> bool:
         """Whether anything was written."""
         journal, ready = self._journal, []
         journal.end_finished_waits()
-        for task in journal.not_failed([*draft.changes, *draft.housekeeping]):
+        for task in journal.not_failed([*this_pass.changes, *this_pass.housekeeping]):
             obstacle = task.error or self._performer.hold_back(task, self._survey.observed_at)
             if task.steps and obstacle is None:
                 ready.append(task)
@@ -151,9 +158,9 @@ class Run:
         self._aws.each(perform, ready)
         return len(journal.done) > written
 
-    def _time_to_wait(self, draft: Draft, pause: float) -> float | None:
+    def _time_to_wait(self, this_pass: Pass, pause: float) -> float | None:
         journal, now = self._journal, self._aws.clock.now()
-        tasks = journal.not_failed([*draft.changes, *draft.housekeeping])
+        tasks = journal.not_failed([*this_pass.changes, *this_pass.housekeeping])
         waiting = [(task, journal.waits[task.key]) for task in tasks if task.key in journal.waits]
         if now - self._spent_scanning > max(self._last_write, self._work_deadline) + self._limits.settling:
             for task, wait in waiting:
@@ -165,16 +172,20 @@ class Run:
         if On.WORK in causes and now < self._work_deadline:
             options.append(min(pause, (self._work_deadline - now).total_seconds()))
         if On.SECOND_LOOK in causes:
-            looks = (since + LAG for fact, since in self._true_since.items() if fact not in draft.first_seen)
+            looks = (
+                since + LAG for fact, since in self._true_since.items() if fact not in this_pass.first_seen
+            )
             due = [moment for moment in looks if moment > self._survey.observed_at]
-            due += (rescan.due for rescan in draft.rescans.values())
+            due += (rescan.due for rescan in this_pass.rescans.values())
             options.append(max(0.0, (min(due, default=now + LAG) - now).total_seconds()) + 0.01)
         return min(options, default=None)
 
     def _note_done(self, task: Task, step: Step) -> None:
         self._last_write, self._spent_scanning = self._aws.clock.now(), timedelta()
-        self._survey.note_write(task.address.kind, step)
-        made = self._performer.made.get(task.address)
-        is_revision = made and made.operation == step.operation == "RegisterJobDefinition"
-        message = f"register {made.identity.rpartition('/')[2]}" if made and is_revision else step.summary
+        self._survey.note_write(task.address, step)
+        written = self._performer.written.get(task.address)
+        is_revision = written and written.operation == step.operation == "RegisterJobDefinition"
+        message = (
+            f"register {written.identity.rpartition('/')[2]}" if written and is_revision else step.summary
+        )
         self._journal.wrote(task, message)

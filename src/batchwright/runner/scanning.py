@@ -39,9 +39,9 @@ class Scanning:
             )
         if need is Need.JOBS:
             return self._scanner.jobs(
-                fleet.queues_to_watch(), counts_waiting=context.options.counts_waiting_jobs
+                fleet.queues_to_watch(), counts_waiting=context.options.reporting.counts_waiting_jobs
             )
-        is_thrifty = context.options.is_thrifty
+        is_thrifty = context.options.tidying.is_thrifty
         if need not in (Need.FAR_JOBS, Need.TEMPLATE_USERS):
             return self._holders(need, fleet, fresh_from)
         if is_thrifty and need in self._given_up:
@@ -66,11 +66,11 @@ class Scanning:
         wanted = Wanted(
             need,
             Reach.of(need, context.stack.retention, own),
-            replace(_HOLDERS, definition_pages=pages) if context.options.is_thrifty else None,
+            replace(_HOLDERS, definition_pages=pages) if context.options.tidying.is_thrifty else None,
             not_before=fresh_from or (latest.began if latest else None),  # never one older than the last
             is_fresh=fresh_from is not None,
         )
-        if wanted.budget and (need in self._given_up or context.observed.has_many_definitions):
+        if wanted.budget and (need in self._given_up or context.observed.is_crowded):
             return self._what_is_known(need, fleet)
         if (found := self.lookout.holders(wanted)) is None:
             self._given_up.add(need)

@@ -6,10 +6,13 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 from batchwright.aws import writes
-from batchwright.aws.client import Aws, AwsError
-from batchwright.lifecycle.context import EVIDENCE_KEEPS_FOR, LAG, READ_BACK_WITHIN, Made
+from batchwright.aws.client import Aws
+from batchwright.aws.errors import AwsError
+from batchwright.kinds.registry import KINDS
+from batchwright.model.memory import Fact, Written
 from batchwright.model.problems import Problem
 from batchwright.model.tasks import On, Step, Task, Wait
+from batchwright.model.timing import EVIDENCE_KEEPS_FOR, LAG, READ_BACK_WITHIN
 from batchwright.model.values import Address
 
 _RETRY_AFTER = timedelta(seconds=1)
@@ -37,8 +40,8 @@ class Performer:
         self._performed: dict[_Key, datetime] = {}
         self._last_about_tag: dict[tuple[str, str], tuple[_Key, str]] = {}
         self._refusals: dict[_Key, _Refusal] = {}
-        self.made: dict[Address, Made] = {}
-        self.writes_against: Counter[str] = Counter()
+        self.written: dict[Address, Written] = {}
+        self.writes_against: Counter[Fact] = Counter()
 
     def hold_back(self, task: Task, observed_at: datetime) -> Wait | Problem | None:
         """Why the task's steps must not be performed now, if there is a reason."""
@@ -58,25 +61,26 @@ class Performer:
 
     def perform(self, task: Task, is_change: bool, planned_at: datetime) -> Wait | Problem | None:
         """The task's steps in order, up to the first that does not succeed."""
+        spec = KINDS[task.address.kind]
         for step in task.steps:
             self._before_write()
-            is_final = step.operation.startswith(("Deregister", "Delete"))
-            if is_final and self._aws.clock.now() - planned_at > EVIDENCE_KEEPS_FOR:
+            if step.is_irreversible and self._aws.clock.now() - planned_at > EVIDENCE_KEEPS_FOR:
                 return Wait(On.AWS, f"the scan has aged; will look again, then {step.summary}")
             key = task.address, step.identity
             try:
                 if step.unless_running and writes.has_running_execution(self._aws, step.unless_running):
                     return Wait(On.WORK, "an execution has started since the scan")
-                made = writes.perform(self._aws, task.address.kind, step)
+                reply = writes.perform(self._aws, spec.service, spec.tagging, step)
+                identity = spec.identity_in(step.operation, reply)
             except AwsError as error:
                 return self._note_refusal(key, step, error)
             self._performed[key] = self._aws.clock.now()
             self._forget_what_it_undoes(key, step)
             self.writes_against.update(step.aims)
             # An update does not unmake what this run created.
-            is_news = not step.operation.startswith("Update") or task.address not in self.made
-            if made is not None and is_change and is_news:
-                self.made[task.address] = Made(step.operation, made)
+            is_news = not step.operation.startswith("Update") or task.address not in self.written
+            if identity is not None and is_change and is_news:
+                self.written[task.address] = Written(step.operation, identity)
             self._on_done(task, step)
         return None
 

@@ -7,13 +7,16 @@ from datetime import datetime, timedelta
 from typing import Any
 
 from batchwright.aws.client import Aws
-from batchwright.aws.readers import Observer
-from batchwright.aws.writes import definition_faults
+from batchwright.aws.observer import Observer
 from batchwright.kinds.compute_environment.fleet import Fleet, is_closed
+from batchwright.kinds.registry import KINDS
+from batchwright.kinds.spec import Document
 from batchwright.lifecycle import changes
-from batchwright.lifecycle.context import Context, Memory, Options
+from batchwright.lifecycle.context import Context
+from batchwright.lifecycle.options import Options
 from batchwright.model import masking, tags
-from batchwright.model.desired import Retention, Stack
+from batchwright.model.desired import Resource, Retention, Stack
+from batchwright.model.memory import Memory
 from batchwright.model.observed import (
     LEFT_FOR_PRUNE,
     FarJobs,
@@ -25,8 +28,8 @@ from batchwright.model.observed import (
     VersionsOf,
 )
 from batchwright.model.problems import BatchwrightError, Problem
-from batchwright.model.tasks import Draft, Step
-from batchwright.model.values import Address, Deferred, Kind, Ref, map_leaves, resolve
+from batchwright.model.tasks import Pass, Step
+from batchwright.model.values import Address, Deferred, Json, Kind, Ref, map_leaves, resolve
 from batchwright.runner import planner
 from batchwright.runner.checksum import checksum
 from batchwright.runner.lookout import Lookout
@@ -56,7 +59,11 @@ class Survey:
         self.aws = aws
         self.stack = stack
         self.options = options
-        self._observer = Observer(aws, reads or planner.reads(stack, options.scope))
+        self._observer = Observer(
+            aws,
+            reads or planner.reads(stack, options.aim.scope),
+            {kind: spec.reader for kind, spec in KINDS.items()},
+        )
         self._scanning = Scanning(lookout or Lookout(aws))
         self._scans: dict[Need | VersionsOf, Scan] = {}
         self._far_jobs = FarJobs()
@@ -96,8 +103,8 @@ class Survey:
         ends = (scan.ended for scan in self._scans.values() if scan.is_fresh and scan.ended)
         return min((end for end in ends if end < self.observed_at), default=self.aws.clock.now())
 
-    def note_write(self, kind: Kind, step: Step) -> None:
-        self._scanning.lookout.note_write(kind, step)
+    def note_write(self, address: Address, step: Step) -> None:
+        self._scanning.lookout.note_write(address, step)
 
     def _recorded_retention(self) -> Retention:
         """Where to scan and what to overlook, by what a provider left on the resources."""
@@ -111,70 +118,80 @@ class Survey:
             only_machines=frozenset(name for one in recorded for name in one.only_machines or ["*"]),
         )
 
-    def draft(self, options: Options | None = None, memory: Memory | None = None) -> Draft:
+    def make_pass(self, options: Options | None = None, memory: Memory | None = None) -> Pass:
         options, memory = options or self.options, memory or Memory()
         while True:
-            draft = planner.plan(self.stack, self.observed, options, memory, self.observed_at)
-            if draft.is_short_of_room and memory.is_running and self.options.is_thrifty:
-                self.options = replace(self.options, is_thrifty=False)
+            this_pass = planner.plan(self.stack, self.observed, options, memory, self.observed_at)
+            if this_pass.is_short_of_room and memory.is_running and self.options.tidying.is_thrifty:
+                self.options = self.options.at_any_cost()
                 self._scans = {need: s for need, s in self._scans.items() if LEFT_FOR_PRUNE not in s.gaps}
-            elif not self._scan_for(draft, memory):
-                return draft
+            elif not self._scan_for(this_pass, memory):
+                return this_pass
 
-    def _scan_for(self, draft: Draft, memory: Memory) -> bool:
+    def _scan_for(self, this_pass: Pass, memory: Memory) -> bool:
         """Whether it needed any."""
         started = self.aws.clock.now()
-        due = {n: r.due for n, r in draft.rescans.items() if r.is_remembered and r.due <= self.observed_at}
+        due = {
+            n: r.due for n, r in this_pass.rescans.items() if r.is_remembered and r.due <= self.observed_at
+        }
         # Where jobs run changes fastest, so it is read last.
-        slow = sorted(draft.needs - {Need.JOBS}, key=str)
+        slow = sorted(this_pass.needs - {Need.JOBS}, key=str)
         for need in slow:
             self.scan(need)
         for need, fresh_from in due.items() if not slow else ():
             self.scan(need, fresh_from)
         if memory.is_running and self.aws.clock.now() - started > _LONG_SCAN:
             self._look_again()
-        elif Need.JOBS in draft.needs:
+        elif Need.JOBS in this_pass.needs:
             self.scan(Need.JOBS)
-        return bool(draft.needs or due)
+        return bool(this_pass.needs or due)
 
     def _look_again(self) -> None:
         """During a long scan, another run may have put what is to go back into service."""
-        machines = self._resources.all(Kind.STATE_MACHINE)
-        marked = frozenset(live.name for live in machines if live.removed_at or tags.RETIRE in live.tags)
+        lives = (live for kind in Kind for live in self._resources.all(kind))
+        marked = frozenset(
+            (live.kind, live.name) for live in lives if live.removed_at or tags.RETIRE in live.tags
+        )
         self._observe(Motion(frozenset(Kind), marked, marked))
         self._scans.pop(Need.JOBS, None)
 
+    def context(self) -> Context:
+        """For questions about what was observed, outside a plan."""
+        return Context(KINDS, self.stack, self.observed, self.options, Memory(), self.observed_at)
+
     def fleet(self) -> Fleet:
-        return Fleet(Context(self.stack, self.observed, self.options, Memory(), self.observed_at))
+        return Fleet.of(self.context())
 
-    def deployed_attributes(self) -> dict[Address, dict[str, Any]]:
-        fleet = self.fleet()
-        found = ((address, planner.deployed(fleet, item)) for address, item in self.stack.resources.items())
-        return {address: changes.attributes_of(live) for address, live in found if live}
+    def deployed_attributes(self) -> dict[Address, Json]:
+        context = self.context()
+        found = {
+            address: changes.as_deployed(context, item) for address, item in self.stack.resources.items()
+        }
+        return {address: attributes for address, attributes in found.items() if attributes}
 
-    def plan(self) -> tuple[Plan, Draft]:
+    def plan(self) -> tuple[Plan, Pass]:
         """Raises if any change is refused, so that nothing is written."""
-        draft = self.draft()
-        errors = [task.error for task in draft.changes if task.error] + self._definition_faults(draft)
+        this_pass = self.make_pass()
+        errors = [task.error for task in this_pass.changes if task.error] + self._definition_faults(this_pass)
         if errors := errors + self.obstacles():
             raise BatchwrightError(self.redacted(errors))
         plan = Plan(
             stack=self.stack.name,
             account=self.observed.account,
             region=self.observed.region,
-            changes=tuple(task.change for task in draft.changes),
-            housekeeping=tuple(task.change for task in draft.housekeeping),
+            changes=tuple(task.change for task in this_pass.changes),
+            housekeeping=tuple(task.change for task in this_pass.housekeeping),
             warnings=self.redacted(
-                [*self.stack.warnings, *draft.warnings, *filter(None, [draft.left_for_prune])]
+                [*self.stack.warnings, *this_pass.warnings, *filter(None, [this_pass.left_for_prune])]
             ),
-            checksum=self._checksum(draft),
+            checksum=self._checksum(this_pass),
         )
-        return plan, draft
+        return plan, this_pass
 
     def redacted(self, problems: Collection[Problem]) -> tuple[Problem, ...]:
         return masking.redact_problems(problems, self.stack.secrets)
 
-    def _definition_faults(self, draft: Draft) -> list[Problem]:
+    def _definition_faults(self, this_pass: Pass) -> list[Problem]:
         def stand_in(leaf: Any) -> Any:
             return (
                 "".join("1" if isinstance(p, Ref) else p for p in leaf.parts)
@@ -182,28 +199,23 @@ class Survey:
                 else leaf
             )
 
-        def check(address: Address) -> list[Problem]:
-            resource = self.stack.resources[address]
-            document = map_leaves(resolve(resource.request["definition"], draft.attributes), stand_in)
-            faults = definition_faults(
-                self.aws, json.dumps(document), resource.request.get("type", "STANDARD")
-            )
-            place = f"{resource.place}: {address}"
-            return [
-                Problem(f"Step Functions refuses the definition: {fault}", place=place) for fault in faults
-            ]
+        def check(edit: tuple[Resource, Document]) -> list[Problem]:
+            resource, rules = edit
+            document = map_leaves(resolve(resource.request["definition"], this_pass.attributes), stand_in)
+            faults = rules.faults(self.aws, json.dumps(document), resource.request)
+            return [Problem(fault, place=f"{resource.place}: {resource.address}") for fault in faults]
 
         edited = [
-            task.address
-            for task in draft.changes
-            if task.address.kind is Kind.STATE_MACHINE
+            (self.stack.resources[task.address], rules)
+            for task in this_pass.changes
+            if (rules := KINDS[task.address.kind].document)
             and any(item.path.startswith("definition") for item in task.change.differences)
         ]
         return self.aws.gather(check, edited)
 
-    def _checksum(self, draft: Draft) -> str:
+    def _checksum(self, this_pass: Pass) -> str:
         """As if no job ran. Where a job would turn an update into a replacement, the plan announces both."""
         if (jobs := self.observed.scans.get(Need.JOBS)) and (jobs.jobs or jobs.gaps):
             idle = replace(self.observed, scans={**self.observed.scans, Need.JOBS: Scan()})
-            draft = planner.plan(self.stack, idle, self.options, Memory(), self.observed_at)
-        return checksum(self.stack, self.observed, draft)
+            this_pass = planner.plan(self.stack, idle, self.options, Memory(), self.observed_at)
+        return checksum(self.stack, self.observed, this_pass)

@@ -9,12 +9,13 @@ from pathlib import Path
 from types import MappingProxyType
 from typing import Any
 
-from batchwright.kinds._old_checks import Finding, check_resource, check_together
+from batchwright.kinds.checks import check_resource, check_together
 from batchwright.model.desired import Resource, Stack
+from batchwright.model.fields import Objection
 from batchwright.model.values import Address, Json, Kind, Unknown
 from batchwright.stackfile import settings
 from batchwright.stackfile.documents import LARGEST_DOCUMENT, Files, parse_document
-from batchwright.stackfile.drafts import Draft, DraftReader
+from batchwright.stackfile.entries import Entry, EntryReader
 from batchwright.stackfile.expressions import Expressions
 from batchwright.stackfile.links import Links
 from batchwright.stackfile.lookups import Connect, Outside, mistake
@@ -106,7 +107,7 @@ class _Load:
             keys=self._sections,
         )
         self._reader = Reader(report, self._expressions)
-        self._drafts = DraftReader(self._reader, self._expressions, files)
+        self._entries = EntryReader(self._reader, self._expressions, files)
 
     def stack(self) -> Stack:
         reader, top = self._reader, self._top
@@ -117,10 +118,10 @@ class _Load:
         lock = settings.read_setting(reader, top.get("lock"), "lock")
         accounts = settings.read_accounts(reader, top.get("allowedAccounts"))
         retention = settings.read_retention(reader, top.get("retention"))
-        drafts = self._read_drafts()
-        links = Links(drafts, self._report)
-        resources = {draft.address: _resource(draft) for draft in links.in_dependency_order()}
-        self._check(resources, drafts)
+        entries = self._read_entries()
+        links = Links(entries, self._report)
+        resources = {entry.address: _resource(entry) for entry in links.in_dependency_order()}
+        self._check(resources, entries)
         outputs = links.with_names(self._read_outputs())
         self._check_variables()
         return Stack(
@@ -174,23 +175,23 @@ class _Load:
             self._settling.remove(name)
         return self._settled[name]
 
-    def _read_drafts(self) -> dict[Address, Draft]:
+    def _read_entries(self) -> dict[Address, Entry]:
         with self._expressions.tracking() as shared:
-            tags = self._drafts.read_tags(self._top["tags"]) if "tags" in self._top else {}
+            tags = self._entries.read_tags(self._top["tags"]) if "tags" in self._top else {}
         if shared.addresses:
             remedy = "They are on that resource too: move the tag to the resources that need it."
             self._report.error(self._top["tags"], "the stack's tags cannot refer to a resource", remedy)
             tags = {}
-        drafts = {}
+        entries = {}
         for kind, section in self._sections.items():
             for key, node in section.items():
                 address = Address(kind, key)
                 self._report.subject = str(address)
-                draft = drafts[address] = self._drafts.read(address, node)
-                draft.tags = tags | draft.tags
-                draft.uses.secrets |= shared.secrets
+                entry = entries[address] = self._entries.read(address, node)
+                entry.tags = tags | entry.tags
+                entry.uses.secrets |= shared.secrets
         self._report.subject = ""
-        return drafts
+        return entries
 
     def _read_outputs(self) -> Json:
         shape = settings.STACK_FILE.members["outputs"]
@@ -199,22 +200,24 @@ class _Load:
         )
         return outputs if isinstance(outputs, dict) else {}
 
-    def _check(self, resources: Mapping[Address, Resource], drafts: Mapping[Address, Draft]) -> None:
+    def _check(self, resources: Mapping[Address, Resource], entries: Mapping[Address, Entry]) -> None:
         for address, resource in resources.items():
-            if drafts[address].is_readable:
-                for finding in check_resource(resource):
-                    self._tell(drafts[address], finding)
-        for address, finding in check_together(resources):
-            self._tell(drafts[address], finding)
+            if entries[address].is_readable:
+                for objection in check_resource(resource):
+                    self._tell(entries[address], objection)
+        for address, objection in check_together(resources):
+            self._tell(entries[address], objection)
 
-    def _tell(self, draft: Draft, finding: Finding) -> None:
-        at, path = locate(draft.body, finding.path), finding.path
+    def _tell(self, entry: Entry, objection: Objection) -> None:
+        at, path = locate(entry.body, objection.path), objection.path
         shared = self._top.get("tags")
-        if len(path) == 2 and path[0] == "tags" and shared and at is locate(draft.body, path[:1]):
+        if len(path) == 2 and path[0] == "tags" and shared and at is locate(entry.body, path[:1]):
             inherited = locate(shared, path[1:])
             at = at if inherited is shared else inherited
-        self._report.subject = str(draft.address)
-        (self._report.warn if finding.is_warning else self._report.error)(at, finding.cause, finding.remedy)
+        self._report.subject = str(entry.address)
+        (self._report.warn if objection.is_warning else self._report.error)(
+            at, objection.cause, objection.remedy
+        )
         self._report.subject = ""
 
     def _check_variables(self) -> None:
@@ -247,14 +250,14 @@ def _mentions(node: Node, variable: str) -> bool:
     return isinstance(node.value, str) and any(variable + end in node.value for end in " }.[")
 
 
-def _resource(draft: Draft) -> Resource:
+def _resource(entry: Entry) -> Resource:
     return Resource(
-        address=draft.address,
-        name=draft.name if isinstance(draft.name, str) else draft.address.key,
-        request=draft.request,
-        tags=draft.tags,
-        lifecycle=draft.lifecycle,
-        depends_on=frozenset(draft.uses.addresses),
-        secrets=frozenset(draft.uses.secrets),
-        place=draft.at.place,
+        address=entry.address,
+        name=entry.name if isinstance(entry.name, str) else entry.address.key,
+        request=entry.request,
+        tags=entry.tags,
+        lifecycle=entry.lifecycle,
+        depends_on=frozenset(entry.uses.addresses),
+        secrets=frozenset(entry.uses.secrets),
+        place=entry.at.place,
     )

@@ -6,50 +6,17 @@ from batchwright.stackfile.nodes import FAILED, Node, key_in
 from batchwright.stackfile.reader import Shape
 from batchwright.stackfile.report import Report
 
-_STATUS = ("status", "statusReason")
-READ_ONLY = {
-    Kind.JOB_DEFINITION: ("jobDefinitionArn", "revision", "status", "containerOrchestrationType"),
-    Kind.COMPUTE_ENVIRONMENT: (
-        *_STATUS,
-        "computeEnvironmentArn",
-        "ecsClusterArn",
-        "uuid",
-        "containerOrchestrationType",
-        "updatePolicy",
-    ),
-    Kind.JOB_QUEUE: (*_STATUS, "jobQueueArn"),
-    Kind.SCHEDULING_POLICY: ("arn",),
-    Kind.LAUNCH_TEMPLATE: ("LaunchTemplateId", "VersionNumber", "CreateTime", "CreatedBy", "DefaultVersion"),
-    Kind.STATE_MACHINE: (
-        "stateMachineArn",
-        "status",
-        "creationDate",
-        "revisionId",
-        "label",
-        "description",
-        "variableReferences",
-    ),
-}
-_READ_ONLY = {kind: {key.lower() for key in (*keys, "ResponseMetadata")} for kind, keys in READ_ONLY.items()}
 # People also write these by hand, expecting them to have an effect.
-_NO_PROOF_OF_PASTING = {"updatepolicy", "description", "label"}
-_LISTS = {kind: (kind.lower(), "data") for kind in Kind} | {
-    Kind.LAUNCH_TEMPLATE: ("launchtemplateversions", "launchtemplateversion", "data")
-}
+_NO_PROOF_OF_PASTING = {"updatepolicy", "description", "label", "operator"}
 _ENVELOPE = {"nexttoken", "responsemetadata", "status_code"}
-_PARTS = {
-    Kind.JOB_DEFINITION: ("containerProperties", "nodeProperties", "ecsProperties", "eksProperties"),
-    Kind.COMPUTE_ENVIRONMENT: ("computeResources",),
-    Kind.LAUNCH_TEMPLATE: ("LaunchTemplateData",),
-    Kind.SCHEDULING_POLICY: ("fairsharePolicy",),
-}
 
 
 def unwrap(node: Node, address: Address, name: str, report: Report, at: Node) -> Node:
     """The one resource in a Describe reply; anything else is returned as it is."""
+    lists = {key.lower() for key in (*KINDS[address.kind].in_file.reply_keys, "data")}
     while isinstance(node.value, dict):
         keys = [key for key in node.value if key.lower() not in _ENVELOPE]
-        if len(keys) != 1 or keys[0].lower() not in _LISTS[address.kind]:
+        if len(keys) != 1 or keys[0].lower() not in lists:
             return node
         node = node.value[keys[0]]
     if not isinstance(node.value, list) or not all(isinstance(item.value, dict) for item in node.value):
@@ -70,13 +37,14 @@ def unwrap(node: Node, address: Address, name: str, report: Report, at: Node) ->
 
 def without_read_only(node: Node, kind: Kind) -> Node:
     """Describe output as a request: without AWS's own fields and tags, or Batchwright's tags."""
-    read_only, entries = _READ_ONLY[kind], node.value
+    read_only, entries = (
+        {key.lower() for key in (*KINDS[kind].request.READ_ONLY, "ResponseMetadata")},
+        node.value,
+    )
     found = {key.lower() for key in entries} & read_only
     if not found - _NO_PROOF_OF_PASTING or _text(node, "status").upper() in ("ENABLED", "DISABLED"):
         return node
     kept = {key: child for key, child in entries.items() if key.lower() not in read_only}
-    if kind is Kind.LAUNCH_TEMPLATE:
-        kept.pop(key_in(kept, "Operator") or "", None)
     if (key := key_in(kept, "tags")) and isinstance(kept[key].value, dict):
         tags = kept[key].value.items()
         own = {tag: value for tag, value in tags if not tag.lower().startswith(("aws:", "batchwright:"))}
@@ -86,10 +54,10 @@ def without_read_only(node: Node, kind: Kind) -> Node:
 
 def with_bare_part_wrapped(node: Node, kind: Kind, shape: Shape) -> Node:
     """A file that holds only, say, the `containerProperties` object."""
-    if kind is Kind.STATE_MACHINE and "States" in node.value:
+    if KINDS[kind].document and "States" in node.value:
         return node.holding({"definition": node})
     keys, own = {key.lower() for key in node.value}, shape.by_lower_case.keys()
-    for part in _PARTS.get(kind, ()):
+    for part in KINDS[kind].in_file.parts:
         inner = shape.members[part].by_lower_case.keys()
         if keys & (inner - own) and not keys & (own - inner - {"parameters"}):
             return node.holding({part: node})

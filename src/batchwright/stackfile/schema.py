@@ -5,8 +5,7 @@ import re
 
 from batchwright.kinds.registry import KINDS
 from batchwright.model.values import Json, Kind
-from batchwright.stackfile.drafts import REFUSED, TAG_LIST, entry_shape
-from batchwright.stackfile.pasted import READ_ONLY
+from batchwright.stackfile.entries import TAG_LIST, entry_shape, refused_keys
 from batchwright.stackfile.reader import BOOLEAN_WORDS, COMMENT_KEYS, Shape
 from batchwright.stackfile.settings import STACK_FILE
 from batchwright.stackfile.shapes import TAGS
@@ -14,7 +13,7 @@ from batchwright.stackfile.shapes import TAGS
 _EXPRESSION = r"\$\{\{"
 _JSON_TEXT = r"^\s*[\[{]"
 _COMMENT = "^(" + "|".join(key.replace("$", r"\$") for key in COMMENT_KEYS) + ")"
-_REFUSED = {name.lower() for name in REFUSED}
+_REFUSED = {name.lower() for kind in Kind for name in refused_keys(kind)}
 _NUMBERS = {"integer": "integer", "long": "integer", "float": "number", "double": "number"}
 _NUMBER_TEXT = {"integer": r"^[-+]?[0-9]+(\.0*)?$", "number": r"^[-+]?[0-9.]+([eE][-+]?[0-9]+)?$"}
 
@@ -47,7 +46,7 @@ def _entry(kind: Kind, writer: "_Writer") -> Json:
     schema = writer.structure(entry_shape(kind))
     schema["properties"]["tags"] = _tags(writer)
     schema["patternProperties"][_other_case("tags")] = _tags(writer)
-    schema["patternProperties"][_any_case(*READ_ONLY[kind])] = {}
+    schema["patternProperties"][_any_case(*KINDS[kind].request.READ_ONLY)] = {}
     return schema
 
 

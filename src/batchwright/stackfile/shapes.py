@@ -44,7 +44,7 @@ def request_shape(kind: Kind) -> Shape:
     model = loader().load_service_model(info.service, "service-2")
     shape = _compile(model["operations"][info.create_operation]["input"]["shape"], model["shapes"], {})
     members = shape.members | {"tags": TAGS, info.name_field: TEXT}
-    if kind is Kind.STATE_MACHINE:
+    if info.document:
         members["definition"] = Shape("document")
     return replace(shape, members=members)
 

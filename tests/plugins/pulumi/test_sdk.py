@@ -21,7 +21,7 @@ import batchwright.pulumi as batch
 from tests import world
 from tests.plugins.pulumi.driver import SCRIPT, UNKNOWN, container
 
-EXAMPLE = Path(__file__).parents[2] / "examples" / "pulumi"
+EXAMPLE = Path(__file__).parents[3] / "examples" / "pulumi"
 EXAMPLE_CONFIG = {"subnet": "subnet-1", "securityGroup": "sg-1", "executionRole": world.ROLE}
 CLASSES = (batch.JobDefinition, batch.ComputeEnvironment, batch.JobQueue, batch.SchedulingPolicy)
 

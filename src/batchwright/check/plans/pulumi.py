@@ -6,13 +6,12 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
-from batchwright.check.planned import Action, PlannedChange, Role, Side, Tool, ToolPlan
+from batchwright.check.planned import PlannedChange, Role, Side, Tool, ToolAction, ToolPlan
 from batchwright.check.plans import sides
 from batchwright.dialects.argument_table import PULUMI_TYPES
 from batchwright.dialects.arguments import PULUMI
-from batchwright.kinds.registry import name_in
 from batchwright.model.problems import BatchwrightError, Problem
-from batchwright.model.values import UNKNOWN, Json, Unknown, is_known, map_leaves
+from batchwright.model.values import UNKNOWN, Json, Unknown, is_known, map_leaves, name_in
 from batchwright.stackfile.pulumi_export import reveal
 
 COMMAND = "pulumi preview --json --show-sames --show-replacement-steps"
@@ -33,7 +32,7 @@ _ROLES = {
 }
 _SECRET = Unknown("(a secret)")
 _STAND_INS = {"04da6b54-80e4-46f7-96ec-b56ff0331ba9": UNKNOWN, "[secret]": _SECRET}
-_ACTIONS = {"create": Action.CREATE, "update": Action.UPDATE, "delete": Action.DELETE}
+_ACTIONS = {"create": ToolAction.CREATE, "update": ToolAction.UPDATE, "delete": ToolAction.DELETE}
 _REPLACING = {"replace", "create-replacement", "delete-replaced"}
 _IMPORTING = {"import-replacement", "read-replacement"}
 
@@ -79,7 +78,7 @@ def _missing_flags(
     return [Problem(cause, f"Add {' and '.join(lacks)} to `pulumi preview --json`.", place)] if lacks else []
 
 
-def _actions(steps: list[Json]) -> Iterator[tuple[Action, Json]]:
+def _actions(steps: list[Json]) -> Iterator[tuple[ToolAction, Json]]:
     """A replacement is up to three steps. An old copy that awaits deletion shares its successor's URN."""
     replacing = [step for step in steps if step["op"] in _REPLACING]
     main = next((step for step in replacing if step["op"] != "delete-replaced"), None)
@@ -91,13 +90,13 @@ def _actions(steps: list[Json]) -> Iterator[tuple[Action, Json]]:
         # Without the steps, a name that stays can only be freed first.
         names = [(main.get(key) or {}).get("inputs", {}).get("name") for key in ("oldState", "newState")]
         deletes_first = order[0] == "delete-replaced" if order else names[0] == names[1]
-        yield Action.DELETE_THEN_CREATE if deletes_first else Action.CREATE_THEN_DELETE, main
+        yield ToolAction.DELETE_THEN_CREATE if deletes_first else ToolAction.CREATE_THEN_DELETE, main
         steps = [step for step in steps if step not in own]
     for step in steps:
         if step["op"] == "delete-replaced":
-            yield Action.DELETE, step
+            yield ToolAction.DELETE, step
         elif step["op"] not in _REPLACING:
-            yield _ACTIONS.get(step["op"], Action.KEEP), step
+            yield _ACTIONS.get(step["op"], ToolAction.KEEP), step
 
 
 def _plain(properties: Json | None) -> Json:
@@ -119,29 +118,31 @@ def _side(role: Role, state: Json, identity: str | None) -> Side:
     return found
 
 
-def _change(urn: str, action: Action, step: Json, region: str | None) -> PlannedChange | None:
+def _change(urn: str, action: ToolAction, step: Json, region: str | None) -> PlannedChange | None:
     old, new = step.get("oldState") or {}, step.get("newState") or {}
     _, _, types, name = urn.split("::", 3)
     token = types.rpartition("$")[2]
     role = _ROLES.get(token, Role.OTHER)
     if role is Role.OTHER and not (token.startswith("aws") and sides.names_a_revision([old, new])):
         return None
-    if not old and action not in (Action.CREATE, Action.KEEP):
+    if not old and action not in (ToolAction.CREATE, ToolAction.KEEP):
         raise LookupError("oldState")
     if old.get("retainOnDelete") or old.get("external"):  # its delete only forgets it
-        if action is Action.DELETE:
-            action = Action.KEEP
-        elif action in (Action.DELETE_THEN_CREATE, Action.CREATE_THEN_DELETE):
-            action, old = Action.CREATE, {}
+        if action is ToolAction.DELETE:
+            action = ToolAction.KEEP
+        elif action in (ToolAction.DELETE_THEN_CREATE, ToolAction.CREATE_THEN_DELETE):
+            action, old = ToolAction.CREATE, {}
     before = _side(role, old, old.get("id")) if old else None
-    if action is Action.KEEP:
+    if action is ToolAction.KEEP:
         before = after = before or _side(role, new, new.get("id"))
-    elif action is Action.DELETE:
+    elif action is ToolAction.DELETE:
         after = None
     else:
         # Outputs in a preview may be the old ones, so only the inputs count.
-        after = _side(role, {"inputs": new.get("inputs")}, old.get("id") if action is Action.UPDATE else None)
-    is_leftover = bool(old.get("delete")) and action is Action.DELETE
+        after = _side(
+            role, {"inputs": new.get("inputs")}, old.get("id") if action is ToolAction.UPDATE else None
+        )
+    is_leftover = bool(old.get("delete")) and action is ToolAction.DELETE
     inputs = _plain(new.get("inputs"))
     return PlannedChange(
         address=f"{urn} (old copy)" if is_leftover else urn,
@@ -152,7 +153,9 @@ def _change(urn: str, action: Action, step: Json, region: str | None) -> Planned
         before=before,
         after=after,
         location=sides.location([None if role is Role.RULE_TARGET else before or after], region),
-        edited=_edited(step, _plain(old.get("inputs")), inputs) if action is Action.UPDATE else frozenset(),
+        edited=_edited(step, _plain(old.get("inputs")), inputs)
+        if action is ToolAction.UPDATE
+        else frozenset(),
         empty_blocks=sides.empty_blocks(PULUMI, inputs) if role is Role.JOB_DEFINITION else (),
         dependencies=frozenset((new or old).get("dependencies") or ()),
         is_leftover=is_leftover,

@@ -9,8 +9,7 @@ from batchwright.check.planned import Location, Role, Side
 from batchwright.dialects.argument_table import ARGUMENTS
 from batchwright.dialects.arguments import Dialect
 from batchwright.dialects.spelling import camel
-from batchwright.kinds.registry import name_in
-from batchwright.model.values import Json, Kind, leaves
+from batchwright.model.values import Json, Kind, leaves, name_in
 
 BATCH_KINDS = {
     Role.JOB_DEFINITION: Kind.JOB_DEFINITION,

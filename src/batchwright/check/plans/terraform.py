@@ -5,7 +5,7 @@ from dataclasses import replace
 from functools import cache
 from typing import Any
 
-from batchwright.check.planned import Action, PlannedChange, Role, Tool, ToolPlan
+from batchwright.check.planned import PlannedChange, Role, Tool, ToolAction, ToolPlan
 from batchwright.check.plans import sides
 from batchwright.check.plans.terraform_references import Configuration, without_keys
 from batchwright.dialects.argument_table import TERRAFORM_TYPES
@@ -29,16 +29,16 @@ _ROLES = {
     "aws_pipes_pipe": Role.PIPE,
 }
 _ACTIONS = {
-    ("no-op",): Action.KEEP,
-    ("read",): Action.KEEP,
-    ("forget",): Action.KEEP,
-    ("create",): Action.CREATE,
-    ("update",): Action.UPDATE,
-    ("delete",): Action.DELETE,
-    ("delete", "create"): Action.DELETE_THEN_CREATE,
-    ("create", "delete"): Action.CREATE_THEN_DELETE,
-    ("create", "forget"): Action.CREATE,
-    ("forget", "create"): Action.CREATE,
+    ("no-op",): ToolAction.KEEP,
+    ("read",): ToolAction.KEEP,
+    ("forget",): ToolAction.KEEP,
+    ("create",): ToolAction.CREATE,
+    ("update",): ToolAction.UPDATE,
+    ("delete",): ToolAction.DELETE,
+    ("delete", "create"): ToolAction.DELETE_THEN_CREATE,
+    ("create", "delete"): ToolAction.CREATE_THEN_DELETE,
+    ("create", "forget"): ToolAction.CREATE,
+    ("forget", "create"): ToolAction.CREATE,
 }
 # The arguments whose values a finding can quote.
 _NAMES = {"name", "compute_environment_name", "rule", "event_bus_name", "group_name"}
@@ -124,21 +124,21 @@ class _Reader:
             raise BatchwrightError(Problem(cause, "Upgrade Batchwright.", self._place))
         self._note_secrets(change)
         action = _ACTIONS[actions]
-        if not old and action not in (Action.CREATE, Action.KEEP):
+        if not old and action not in (ToolAction.CREATE, ToolAction.KEEP):
             raise LookupError("before")
-        if "forget" in actions and action is Action.CREATE:
-            yield self._change(entry, role, Action.KEEP, old, old)
+        if "forget" in actions and action is ToolAction.CREATE:
+            yield self._change(entry, role, ToolAction.KEEP, old, old)
             old = None
-        yield self._change(entry, role, action, old, old if action is Action.KEEP else new)
+        yield self._change(entry, role, action, old, old if action is ToolAction.KEEP else new)
 
     def _change(
-        self, entry: Json, role: Role, action: Action, old: Json | None, new: Json | None
+        self, entry: Json, role: Role, action: ToolAction, old: Json | None, new: Json | None
     ) -> PlannedChange:
         address, deposed = entry["address"], entry.get("deposed")
         declaration = without_keys(address)
         before = None if old is None else sides.side(TERRAFORM, role, old)
         after = before if new is old else None if new is None else sides.side(TERRAFORM, role, new)
-        if action is Action.DELETE:
+        if action is ToolAction.DELETE:
             after = None
         provider_region = self.region(self._configuration.provider_key(declaration))
         located = sides.location([before, after], provider_region)
@@ -158,7 +158,7 @@ class _Reader:
             is_leftover=bool(deposed),
             is_batchwright=entry["type"].startswith(_OURS),
         )
-        if action is Action.UPDATE and old and new:
+        if action is ToolAction.UPDATE and old and new:
             change = replace(change, edited=sides.content(sides.differing(old, new)))
         if role is Role.JOB_DEFINITION and new and after:
             change = replace(change, empty_blocks=sides.empty_blocks(TERRAFORM, new))

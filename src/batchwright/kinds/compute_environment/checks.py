@@ -1,8 +1,11 @@
 """Rules for a compute environment (CE6, unless another fact is named)."""
 
 import re
+from collections.abc import Mapping
 
+from batchwright.model.desired import Resource
 from batchwright.model.fields import Field
+from batchwright.model.values import Address, Kind
 
 _SERVICE_LINKED_ROLE = "AWSServiceRoleForBatch"
 _NOT_ON_FARGATE = (
@@ -155,3 +158,23 @@ def _check_template(template: Field, instance_types: Field) -> None:
 
 def _overlap(one: str, other: str) -> bool:
     return one == other or one.startswith(other + ".") or other.startswith(one + ".")
+
+
+def check_among(request: Field, resources: Mapping[Address, Resource]) -> None:
+    compute = request["computeResources"]
+    block = compute["launchTemplate"]
+    template = block["launchTemplateId"].linked(Kind.LAUNCH_TEMPLATE, resources)
+    if template is None or block["version"].text:  # an older version may hold anything
+        return
+    data = template["LaunchTemplateData"]
+    images = [compute["imageId"], *(entry["imageIdOverride"] for entry in compute["ec2Configuration"])]
+    for image in images:
+        if image.given and data["ImageId"].given:  # (LT7)
+            cause = "an AMI is set both here and in the launch template, and AWS is unclear on which wins"
+            image.warn(cause, "Keep one of them.")
+    groups = [compute["securityGroupIds"], data["SecurityGroupIds"], data["SecurityGroups"]]
+    interfaces = data["NetworkInterfaces"]
+    groups += [interface["Groups"] for interface in interfaces]
+    if all(group.missing for group in groups) and not interfaces.unknown:  # (CE6)
+        cause = "neither the environment nor its launch template has security groups"
+        compute["securityGroupIds"].error(cause, "Add securityGroupIds to one of them.")

@@ -6,10 +6,11 @@ onto it, that never happens. It is then replaced: the old one can be disabled, a
 
 from collections.abc import Sequence
 
+from batchwright.kinds.compute_environment import quota
 from batchwright.kinds.compute_environment import request as compute_environment
 from batchwright.kinds.compute_environment.fleet import Fleet, Group, is_usable
 from batchwright.kinds.job_queue import request as job_queue
-from batchwright.lifecycle import changes, ownership
+from batchwright.lifecycle import ownership
 from batchwright.model import tags
 from batchwright.model.desired import Resource
 from batchwright.model.live import Live
@@ -30,7 +31,7 @@ def why_replace(fleet: Fleet, resource: Resource, group: Group, member: Live) ->
         remedy = "set lifecycle.rollout to auto"
     elif foreign and not group.moves_foreign_queues:
         remedy = f"set lifecycle.moveForeignQueues, for the queue {listed(foreign)}"
-    elif not changes.has_room(context, Kind.COMPUTE_ENVIRONMENT):
+    elif not quota.has_room(context, Kind.COMPUTE_ENVIRONMENT):
         remedy = "apply when the account has room for one more environment"
     else:
         return [cause]
@@ -64,7 +65,7 @@ def dropping(fleet: Fleet, group: Group, member: Live) -> list[Live]:
         if context.address_of(member) in (ref.address for ref in references(entries)):
             return True
         names = (entry["computeEnvironment"] for entry in entries if is_known(entry))
-        return any(fleet.group_for(name) is group for name in names)
+        return any(fleet.group_for(name) == group for name in names)
 
     queues = ((queue, context.resource_of(queue)) for queue in fleet.queues_of(member) if context.owns(queue))
     return [queue for queue, resource in queues if resource and not lists_it(resource)]

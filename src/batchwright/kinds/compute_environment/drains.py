@@ -1,34 +1,61 @@
 """Takes outgoing environments out of service: move the queues, disable, drain, detach, delete (CE23-CE29)."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import partial
 
 from batchwright.kinds.compute_environment import wiring
 from batchwright.kinds.compute_environment.fleet import Fleet, Group, is_closed, is_usable
+from batchwright.kinds.compute_environment.rollout import NEXT, Move, Phase, Seen, phase_of
 from batchwright.kinds.compute_environment.wiring import Wiring
 from batchwright.kinds.job_queue import request as job_queue
 from batchwright.lifecycle import ownership
 from batchwright.lifecycle.changes import unsettled
+from batchwright.lifecycle.context import Context
 from batchwright.model import tags
 from batchwright.model.live import Live
-from batchwright.model.tasks import Change, On, Step, Task, Wait
-from batchwright.model.words import listed
+from batchwright.model.memory import Claim, Fact
+from batchwright.model.tasks import Action, Next, On, Step, Task, Wait
+from batchwright.model.words import count, listed
 
 
-def plan(fleet: Fleet, wirings: dict[str, Wiring], written: set[str]) -> list[Task]:
-    """`written` has the ARNs of the queues that another task updates in this pass (CE28)."""
+def plan(context: Context, others: Sequence[Task]) -> list[Task]:
+    """A queue that one of the `others` updates in this pass is left alone (CE28)."""
+    fleet = Fleet.of(context)
+    decisions = (planned.decision for planned in context.planned.values())
+    wirings = {wired.queue.name: wired for wired in decisions if isinstance(wired, Wiring)}
+    written = {step.params.get("jobQueue") for task in others for step in task.steps}
     tasks = list(_rewire(fleet, wirings, written))
     closing: list[Live] = []
     for group in fleet.our_groups:
         for member in group.outgoing:
-            steps, wait = _next(fleet, wirings, group, member, closing)
-            address = fleet.context.address_of(member)
-            reason = f"{member.name} is on its way out: {wait.reason if wait else steps[0].summary}"
-            change = Change(str(address), "drain", (reason,))
-            tasks.append(Task(address, change, steps, wait, subject=member.name, is_essential=member.enabled))
+            phase = phase_of(fleet, group, member)
+            seen, wait = _observe(fleet, wirings, group, member, phase, closing)
+            move = NEXT[phase][seen]
+            closing += [member] if move is Move.DISABLE else []
+            upcoming = _make(move, fleet, group, member, wait)
+            outlook = upcoming.reason if isinstance(upcoming, Wait) else upcoming[0].summary
+            reason = f"{member.name} is on its way out: {outlook}"
+            task = Task.chore(context.address_of(member), member.name, Action.DRAIN, reason, upcoming)
+            tasks.append(replace(task, is_essential=phase is Phase.SUPERSEDED))
     return tasks
 
 
-def _rewire(fleet: Fleet, wirings: dict[str, Wiring], written: set[str]) -> Iterator[Task]:
+def members_by_name(context: Context, lives: Sequence[Live]) -> list[Sequence[Live]]:
+    return [group.members for group in Fleet.of(context).our_groups]
+
+
+def protects(context: Context, members: Sequence[Live]) -> Iterator[str]:
+    """Of an environment that has left the file."""
+    fleet = Fleet.of(context)
+    for live in members:
+        if jobs := fleet.jobs_on(live):
+            yield f"{live.name} stays until its jobs end: {count(len(jobs), 'running job')}"
+        if queues := [queue.name for queue in fleet.queues_of(live) if not context.owns(queue)]:
+            yield f"{live.name} stays while the queue {listed(queues)}, not this stack's, lists it"
+
+
+def _rewire(fleet: Fleet, wirings: dict[str, Wiring], written: set[str | None]) -> Iterator[Task]:
     for queue in fleet.queues:
         if queue.name in wirings or queue.status == "DELETING":
             continue
@@ -39,60 +66,70 @@ def _rewire(fleet: Fleet, wirings: dict[str, Wiring], written: set[str]) -> Iter
         ):
             continue
         wired = wirings[queue.name] = wiring.wire(fleet, queue, wiring.listed_groups(fleet, queue))
-        steps = [wired.step()] if wired.is_writable and queue.arn not in written else []
-        if steps or (wired.wait and wired.wait.on in (On.AWS, On.SECOND_LOOK)):
-            address = fleet.context.address_of(queue)
-            reason = steps[0].summary if steps else wired.wait.reason if wired.wait else ""
-            wait = None if steps else wired.wait
-            yield Task(
-                address,
-                Change(str(address), "rewire", (reason,)),
-                steps,
-                wait,
-                subject="rewire",
-                is_essential=True,
-            )
+        task = partial(Task.chore, fleet.context.address_of(queue), "rewire", Action.REWIRE)
+        if wired.is_writable and queue.arn not in written:
+            yield replace(task(wired.step().summary, [wired.step()]), is_essential=True)
+        elif wired.wait and wired.wait.on in (On.AWS, On.SECOND_LOOK):
+            yield replace(task(wired.wait.reason, wired.wait), is_essential=True)
 
 
-def _next(
-    fleet: Fleet, wirings: dict[str, Wiring], group: Group, member: Live, closing: list[Live]
-) -> tuple[list[Step], Wait | None]:
+def _observe(
+    fleet: Fleet, wirings: dict[str, Wiring], group: Group, member: Live, phase: Phase, closing: list[Live]
+) -> tuple[Seen, Wait | None]:
+    """In this order, since the last question costs a scan."""
     if wait := unsettled(member):
-        return [], wait
-    queues = fleet.queues_of(member)
-    if member.enabled or (group.leaving and not member.retired_at):
-        waits = (_until_spared(fleet, wirings.get(q.name), q, group, member, closing) for q in queues)
+        return Seen.SETTLING, wait
+    if phase is Phase.SUPERSEDED or (group.leaving and not member.retired_at):
+        waits = (
+            _until_spared(fleet, wirings.get(q.name), q, group, member, closing)
+            for q in fleet.queues_of(member)
+        )
         if wait := next(filter(None, waits), None):
-            return [], wait
-    if member.enabled:
-        closing.append(member)
-        return _disable(fleet, group, member)
-    if not member.retired_at:  # only once it is seen disabled: later jobs are taken not to be on it
-        mark = {tags.RETIRE: tags.NOW}
-        return ownership.mark(fleet.context, member, mark, f"mark {member.name} as draining"), None
-    if wait := fleet.until_idle(member):
-        return [], wait
-    if queues:
-        if all(wiring.may_move(fleet, queue, group) for queue in queues):
-            moving = next(filter(None, map(unsettled, queues)), None)
-            return [], moving or Wait(On.OTHER_TASK, f"{listed(q.name for q in queues)} still lists it")
-        return [], Wait(On.OUTSIDE, f"the queue {listed(q.name for q in queues)} lists it; detach it there")
-    remedy = f"AWS says: {member.status_reason}. If its service role is gone, restore the role and run prune."
-    params = {"computeEnvironment": member.arn}
-    return [Step(f"delete {member.name}", "DeleteComputeEnvironment", params, if_undone=remedy)], None
+            return Seen.NEEDED, wait
+    if phase is Phase.SUPERSEDED:
+        return Seen.SPARE, None
+    if not member.retired_at:  # marked only once it is seen disabled: later jobs are taken not to be on it
+        return Seen.UNMARKED, None
+    wait = fleet.until_idle(member)
+    return Seen.BUSY if wait else Seen.IDLE, wait
 
 
-def _disable(fleet: Fleet, group: Group, member: Live) -> tuple[list[Step], Wait | None]:
+def _make(move: Move, fleet: Fleet, group: Group, member: Live, wait: Wait | None) -> Next:
+    match move:
+        case Move.DISABLE:
+            return _disable(fleet, group, member)
+        case Move.MARK:
+            return ownership.mark(
+                fleet.context, member, {tags.RETIRE: tags.NOW}, f"mark {member.name} as draining"
+            )
+        case Move.DETACH:
+            queues = fleet.queues_of(member)
+            names = listed(queue.name for queue in queues)
+            if not all(wiring.may_move(fleet, queue, group) for queue in queues):
+                return Wait(On.OUTSIDE, f"the queue {names} lists it; detach it there")
+            return next(filter(None, map(unsettled, queues)), Wait(On.OTHER_TASK, f"{names} still lists it"))
+        case Move.DELETE:
+            remedy = f"AWS says: {member.status_reason}."
+            remedy += " If its service role is gone, restore the role and run prune."
+            params = {"computeEnvironment": member.arn}
+            return [Step(f"delete {member.name}", "DeleteComputeEnvironment", params, if_undone=remedy)]
+    assert move is Move.WAIT and wait
+    return wait
+
+
+def _disable(fleet: Fleet, group: Group, member: Live) -> Next:
     context = fleet.context
-    made = context.memory.made.get(context.address_of(member))
+    written = context.memory.written.get(context.address_of(member))
     # A stale read can show a successor as enabled just after another run has disabled it.
-    trusted = group.target is None or (made is not None and made.identity == group.target.name)
+    trusted = group.target is None or (written is not None and written.identity == group.target.name)
     in_doubt = not trusted and fleet.queues_of(member)
-    if in_doubt and (wait := context.second_look(f"{member.name} can be spared")):
-        return [], wait
+    if in_doubt and (
+        wait := context.second_look(Fact(Claim.SPARE, member.arn), f"{member.name} can be spared")
+    ):
+        return wait
     outdated = ownership.untag(member, [tags.RETIRE] if tags.RETIRE in member.tags else [])
     params = {"computeEnvironment": member.arn, "state": "DISABLED"}
-    return [*outdated, Step(f"disable {member.name}", "UpdateComputeEnvironment", params)], None
+    return [*outdated, Step(f"disable {member.name}", "UpdateComputeEnvironment", params)]
 
 
 def _until_spared(
@@ -110,10 +147,10 @@ def _until_spared(
         return None  # it takes no job anyway, and may be what keeps its successor off the list (JQ3)
     attached = fleet.members_of(queue)
     if group not in wired.wanted:
-        heirs = [m for m in attached if fleet.group_for(m.name) in wired.wanted and m not in closing]
-        if wired.starved:  # the heirs get a slot only once one of the others has drained
-            heirs += [m for m in attached if m is not member and m not in closing]
-        if any(is_usable(heir) for heir in heirs):
+        successors = [m for m in attached if fleet.group_for(m.name) in wired.wanted and m not in closing]
+        if wired.starved:  # the successors get a slot only once one of the others has drained
+            successors += [m for m in attached if m is not member and m not in closing]
+        if any(is_usable(successor) for successor in successors):
             return None
     elif group.target in attached and group.target is not None and group.target.status == "VALID":
         return None
@@ -132,4 +169,5 @@ def _is_going(fleet: Fleet, wired: Wiring, member: Live, closing: list[Live]) ->
     group = fleet.group_for(member.name)
     if group is None or group not in wired.wanted:
         return True
-    return member in closing or (member in group.outgoing and (is_closed(member) or not member.enabled))
+    phase = phase_of(fleet, group, member)
+    return member in closing or phase is Phase.DRAINING or (phase is Phase.SUPERSEDED and is_closed(member))

@@ -1,45 +1,50 @@
 """The account's environments by logical name, the queues that use them, and the jobs on them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, replace
 from datetime import timedelta
 
 from batchwright.kinds.job_queue import request as job_queue
-from batchwright.kinds.registry import name_in
-from batchwright.lifecycle.context import EVIDENCE_KEEPS_FOR, Context
+from batchwright.lifecycle.context import Context
 from batchwright.model import tags
 from batchwright.model.live import Live
-from batchwright.model.observed import Job, Need
+from batchwright.model.memory import Claim, Fact
+from batchwright.model.observed import Need, UnfinishedJob
 from batchwright.model.problems import Problem
 from batchwright.model.tasks import On, Wait
-from batchwright.model.values import Json, Kind
+from batchwright.model.timing import EVIDENCE_KEEPS_FOR
+from batchwright.model.values import Json, Kind, name_in
 from batchwright.model.words import count, gap_wait, listed
+
+_Key = tuple[str | None, str]  # a group's owner and name
 
 _CLOCK_SKEW = timedelta(minutes=5)  # as much as AWS accepts in a signature
 
 
-@dataclass(eq=False)
+@dataclass(frozen=True, eq=False)
 class Group:
-    """One environment of a stack: the member that serves, and those on their way out."""
+    """One environment of a stack: the member that serves, and those on their way out.
 
+    The marks give the roles. Its planner may decide otherwise, and returns the group as it should be.
+    """
+
+    owner: str | None
     name: str
     ours: bool = False  # and within this run's scope
     is_the_stack_s: bool = False  # in scope or not: its marks then say how a queue's list is to move on
-    members: list[Live] = field(default_factory=list)
+    members: Sequence[Live] = ()
     target: Live | None = None
-    outgoing: list[Live] = field(default_factory=list)
+    outgoing: Sequence[Live] = ()
     leaving: bool = False
     moves_foreign_queues: bool = False
     wanted: Json | None = None  # its request, when this run plans it
+    coming: str | None = None  # the name of the member that this pass creates
 
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Group) and (self.owner, self.name) == (other.owner, other.name)
 
-def generation(member: Live) -> int:
-    text = member.tags.get(tags.GENERATION, "")
-    return int(text) if text.isdecimal() else 1
-
-
-def is_superseded(member: Live) -> bool:
-    return tags.REPLACED in member.tags or tags.RETIRE in member.tags
+    def __hash__(self) -> int:
+        return hash((self.owner, self.name))
 
 
 def is_usable(member: Live) -> bool:
@@ -51,8 +56,8 @@ def is_closed(member: Live) -> bool:
     return member.status == "INVALID" or (not member.enabled and member.settled)
 
 
-def _listing(queue: Live) -> str:
-    return f"{queue.name} lists {', '.join(name for _, name in job_queue.attached(queue))}"
+def _listing(queue: Live) -> Fact:
+    return Fact(Claim.LISTS, queue.arn, tuple(name for _, name in job_queue.attached(queue)))
 
 
 class Fleet:
@@ -70,33 +75,41 @@ class Fleet:
             context.watching.add(_listing(queue))
             for _, name in job_queue.attached(queue):
                 self._queues_of.setdefault(name, []).append(queue)
-        self._groups: dict[tuple[str | None, str], Group] = {}
-        self._group_of: dict[str, Group] = {}
+        self._key_of: dict[str, _Key] = {}
+        members: dict[_Key, list[Live]] = {}
         # Tagged ones first: an untagged namesake is not taken over while the stack has its own.
         for live in sorted(self.environments.values(), key=lambda live: live.owner is None):
             ours = (context.stack.name, live.logical_name)
-            taken = live.owner is None and context.owns(live) and ours not in self._groups
+            taken = live.owner is None and context.owns(live) and ours not in members
             key = ours if taken else (live.owner, live.logical_name if live.owner else live.name)
-            group = self._group_of[live.name] = self._groups.setdefault(key, Group(key[1]))
-            group.members.append(live)
-            group.is_the_stack_s = key == ours
-            group.ours = key == ours and context.in_scope(context.address_of(live))
-        for group in self._groups.values():
-            self._read_marks(group)
+            self._key_of[live.name] = key
+            members.setdefault(key, []).append(live)
+        self._groups = {key: self._as_marked(*key, found) for key, found in members.items()}
 
-    def _read_marks(self, group: Group) -> None:
-        standing = [member for member in group.members if member.status != "DELETING"] or group.members
-        removed = all(member.removed_at for member in standing)
-        group.leaving = group.ours and removed and not self.context.in_file(group.members[0])
-        group.moves_foreign_queues = any(m.tags.get(tags.REPLACED) == tags.ALL_QUEUES for m in group.members)
-        if group.leaving:
-            group.outgoing = list(group.members)
-            return
-        staying = [member for member in group.members if not is_superseded(member)]
-        group.target = self.best(staying)
+    @staticmethod
+    def of(context: Context) -> "Fleet":
+        """With what this pass has decided so far."""
+        if Fleet not in context.indexes:
+            context.indexes[Fleet] = Fleet(context)
+        fleet: Fleet = context.indexes[Fleet]
+        for group in (one.decision for one in context.planned.values() if isinstance(one.decision, Group)):
+            fleet._groups[group.owner, group.name] = group
+            if group.coming:
+                fleet._key_of.setdefault(group.coming, (group.owner, group.name))
+        return fleet
+
+    def _as_marked(self, owner: str | None, name: str, members: list[Live]) -> Group:
+        context, is_the_stack_s = self.context, owner == self.context.stack.name
+        ours = is_the_stack_s and context.in_scope(context.address_of(members[0]))
+        moves = any(member.tags.get(tags.REPLACED) == tags.ALL_QUEUES for member in members)
+        group = Group(owner, name, ours, is_the_stack_s, members, moves_foreign_queues=moves)
+        standing = [member for member in members if member.status != "DELETING"] or members
+        if ours and all(member.removed_at for member in standing) and not context.in_file(members[0]):
+            return replace(group, leaving=True, outgoing=members)
+        target = self.best([member for member in members if not member.is_superseded])
         # With nothing to take over from it, a retired member is all that its queues have.
-        going = [m for m in group.members if m.status == "DELETING" or (is_superseded(m) and group.target)]
-        group.outgoing = going if group.is_the_stack_s else []
+        going = [m for m in members if m.status == "DELETING" or (m.is_superseded and target)]
+        return replace(group, target=target, outgoing=going if is_the_stack_s else [])
 
     @property
     def our_groups(self) -> list[Group]:
@@ -104,18 +117,14 @@ class Fleet:
 
     def own(self, name: str) -> Group:
         """The stack's group of that name, which may have no member yet."""
-        return self._groups.setdefault(
-            (self.context.stack.name, name), Group(name, ours=True, is_the_stack_s=True)
-        )
+        stack = self.context.stack.name
+        return self._groups.setdefault((stack, name), Group(stack, name, ours=True, is_the_stack_s=True))
 
     def group_for(self, name_or_arn: str) -> Group | None:
         name = name_in(name_or_arn)
-        by_logical_name = (group for (_, logical), group in self._groups.items() if logical == name)
-        ours = self._groups.get((self.context.stack.name, name))
-        return self._group_of.get(name) or ours or next(by_logical_name, None)
-
-    def expect(self, name: str, group: Group) -> None:
-        self._group_of.setdefault(name, group)
+        by_logical_name = (group for group in self._groups.values() if group.name == name)
+        key = self._key_of.get(name, (self.context.stack.name, name))
+        return self._groups.get(key) or next(by_logical_name, None)
 
     def queues_of(self, member: Live) -> Sequence[Live]:
         return self._queues_of.get(member.name, ())
@@ -125,17 +134,14 @@ class Fleet:
         return [self.environments[name] for _, name in job_queue.attached(queue) if name in self.environments]
 
     def best(self, members: Sequence[Live]) -> Live | None:
-        def rank(member: Live) -> tuple[bool, bool, bool, int]:
-            valid = member.status != "INVALID"
-            return not is_superseded(member), bool(self.queues_of(member)), valid, generation(member)
+        standing = (member for member in members if member.status != "DELETING")
+        return max(standing, key=lambda member: member.rank(bool(self.queues_of(member))), default=None)
 
-        return max((m for m in members if m.status != "DELETING"), key=rank, default=None)
-
-    def jobs_on(self, member: Live, queue: Live | None = None) -> list[Job]:
+    def jobs_on(self, member: Live, queue: Live | None = None) -> list[UnfinishedJob]:
         jobs = self.context.scan(Need.JOBS).jobs
         return [j for j in jobs if self._may_be_on(j, member) and (queue is None or j.queue == queue.name)]
 
-    def _may_be_on(self, job: Job, member: Live) -> bool:
+    def _may_be_on(self, job: UnfinishedJob, member: Live) -> bool:
         if not job.running:
             return False
         if job.cluster in self._clusters:
@@ -158,13 +164,14 @@ class Fleet:
         stays = group.ours and member not in group.outgoing
         return is_planned and stays and not self.is_meant_to_be_disabled(group)
 
-    def waiting_jobs(self, queues: Sequence[Live]) -> list[Job]:
+    def waiting_jobs(self, queues: Sequence[Live]) -> list[UnfinishedJob]:
         names = {queue.name for queue in queues}
         return [job for job in self.context.scan(Need.JOBS).jobs if not job.running and job.queue in names]
 
     def until_list_is_certain(self, queue: Live) -> Wait | None:
         """A list is written whole (JQ3), so one built on a stale read would detach what that read hid."""
-        wait = self.context.second_look(_listing(queue))
+        names = ", ".join(name for _, name in job_queue.attached(queue))
+        wait = self.context.second_look(_listing(queue), f"{queue.name} lists {names}")
         if wait is None:
             self.context.watching.discard(_listing(queue))  # it is about to change
         return wait
@@ -176,14 +183,15 @@ class Fleet:
             return Wait(On.WORK, self._describe(jobs, member))
         if scan.gaps:
             return gap_wait(scan.gaps)
+        idle = Fact(Claim.IDLE, member.arn, queue and queue.name)
         if wait := self.context.second_look(
-            f"no job{f' of {queue.name}' if queue else ''} runs on {member.name}"
+            idle, f"no job{f' of {queue.name}' if queue else ''} runs on {member.name}"
         ):
             return wait
         far_gaps = self.far_gaps(member) if queue is None else ()
         return gap_wait(far_gaps) if far_gaps else None
 
-    def _describe(self, jobs: Sequence[Job], member: Live) -> str:
+    def _describe(self, jobs: Sequence[UnfinishedJob], member: Live) -> str:
         listing = {queue.name for queue in self.queues_of(member)}
         if sure := [job for job in jobs if job.cluster in self._clusters or job.queue in listing]:
             return f"{count(len(sure), 'running job')} on {member.name}"
@@ -211,7 +219,7 @@ class Fleet:
         members |= {member for queue in own for member in self.members_of(queue) if is_closed(member)}
         far = context.observed.far_jobs.jobs
 
-        def may_be_here(job: Job) -> bool:
+        def may_be_here(job: UnfinishedJob) -> bool:
             if job.cluster in self._clusters:
                 return self._clusters[job.cluster] in members
             return any(job.is_eks in (None, "eksConfiguration" in member.data) for member in members)

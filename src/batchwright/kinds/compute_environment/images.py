@@ -54,7 +54,7 @@ def _from_templates(context: Context, request: Json) -> set[str]:
 
 
 def _image_of(context: Context, use: Json) -> str | None:
-    given, version = use.get("launchTemplateId") or use["launchTemplateName"], use.get("version")
+    given, version = compute_environment.template_in(use), use.get("version")
     for ref in references(version):  # a version that this plan makes
         if ref.address.kind is Kind.LAUNCH_TEMPLATE and ref.address in context.requests:
             return _image_in(context.requests[ref.address])

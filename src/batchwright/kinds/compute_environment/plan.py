@@ -2,78 +2,105 @@
 
 import copy
 import hashlib
+from collections.abc import Sequence
 from dataclasses import replace
 
-from batchwright.kinds.compute_environment import departures, images
+from batchwright.kinds.compute_environment import departures, images, quota
 from batchwright.kinds.compute_environment import request as compute_environment
-from batchwright.kinds.compute_environment.fleet import Fleet, Group, generation, is_superseded
+from batchwright.kinds.compute_environment.fleet import Fleet, Group
 from batchwright.kinds.compute_environment.request import Impact
+from batchwright.kinds.compute_environment.rollout import NEXT, Move, Seen, phase_of
 from batchwright.kinds.compute_environment.wiring import NEW_QUEUE, require_compatible
 from batchwright.kinds.job_queue import request as job_queue
 from batchwright.kinds.launch_template import request as launch_template
 from batchwright.lifecycle import changes, ownership, read_back
 from batchwright.lifecycle.context import Context
-from batchwright.model import tags
+from batchwright.model import masking, tags
 from batchwright.model.compare import Difference
 from batchwright.model.desired import Resource
 from batchwright.model.live import Live
 from batchwright.model.observed import LEFT_FOR_PRUNE, Need
-from batchwright.model.tasks import Comparison, Lacking, On, Refused, Step, Task, Wait
+from batchwright.model.tasks import Action, Comparison, Lacking, On, Planned, Refused, Step, Task, Wait
 from batchwright.model.values import Json, Kind
 from batchwright.model.words import count, listed
 
-_KIND = Kind.COMPUTE_ENVIRONMENT
 _MARKS = (tags.REMOVED, tags.RETIRE, tags.REPLACED)
 _UPDATE = "UpdateComputeEnvironment"
 _IF_IDLE = "; should it be idle when the apply begins, it is updated in place instead"
 
 
-def plan(fleet: Fleet, resource: Resource) -> Task | None:
-    context, address = fleet.context, resource.address
+def deployed(context: Context, resource: Resource) -> Live | None:
+    fleet = Fleet.of(context)
+    return fleet.best(fleet.own(resource.name).members)
+
+
+def identities(context: Context, resource: Resource) -> list[str]:
+    return [member.name for member in Fleet.of(context).own(resource.name).members]
+
+
+def plan(context: Context, resource: Resource) -> Planned:
+    """Its decision is the `Group` as it should be, by which the queues and the drains go."""
+    fleet = Fleet.of(context)
     group = fleet.own(resource.name)
     namesake = fleet.environments.get(resource.name)
     if namesake is not None and not group.members:
         ownership.require_ours(context, namesake)
     resource = replace(resource, request=pin_templates(context, resource.request, strict=True))
-    group.wanted = resource.request
-    group.moves_foreign_queues |= resource.lifecycle.move_foreign_queues
+    moves = group.moves_foreign_queues or resource.lifecycle.move_foreign_queues
+    group = replace(group, wanted=resource.request, moves_foreign_queues=moves)
+    try:
+        return _choose(fleet, resource, group)
+    except Refused as refusal:
+        return replace(changes.refused(context, resource, refusal), decision=group)
 
-    incumbent = fleet.best(group.members)
-    made = context.memory.made.get(address)
+
+def _choose(fleet: Fleet, resource: Resource, group: Group) -> Planned:
+    context, incumbent = fleet.context, fleet.best(group.members)
+    written = context.memory.written.get(resource.address)
     if incumbent is None:
-        for old in filter(context.is_leaving, fleet.environments.values()):  # it may be a rename
-            if system := images.system_change(context, old, resource.request):
-                _warn_of_system(context, resource, f"If it takes the place of {old.name}, {system}")
-        return changes.creation(context, resource, going=next(iter(group.members), None))
-    context.attributes[address] = changes.attributes_of(incumbent)
-    context.unready.add(address)
-    if made is not None and made.operation != _UPDATE:
-        ours = next((member for member in group.members if member.name == made.identity), None)
-        if ours is None:
-            return _replace(fleet, resource, group, incumbent, ["replaced"], made.identity)
+        return _create(fleet, resource, group)
+    if written is not None and written.operation != _UPDATE:
+        ours = next((member for member in group.members if member.name == written.identity), None)
+        if ours is None:  # AWS does not show it yet
+            return _replace(fleet, resource, group, incumbent, [], written.identity)
         return _keep(fleet, resource, group, ours, is_new=True)
 
-    banned = context.options.replace.get(address, frozenset())
-    fitting = [m for m in group.members if m.name not in banned and _fits(context, resource, m)]
-    if fitting:
-        chosen = max(fitting, key=lambda member: (not is_superseded(member), generation(member)))
-        if reasons := departures.why_replace(fleet, resource, group, chosen):
-            return _replace(fleet, resource, group, chosen, [f"replaced: {reason}" for reason in reasons])
-        return _keep(fleet, resource, group, chosen)
-    if incumbent.name in banned:
-        return _replace(fleet, resource, group, incumbent, ["replaced: asked for with --replace"])
-    if made is not None and incumbent.status == "INVALID":
-        return _keep(fleet, resource, group, incumbent)
-    if reasons := _why_replace(fleet, resource, incumbent):
-        return _replace(fleet, resource, group, incumbent, [f"replaced: {reason}" for reason in reasons])
-    return _keep(fleet, resource, group, incumbent)
+    banned = context.options.aim.replace.get(resource.address, frozenset())
+    if fitting := [m for m in group.members if m.name not in banned and _fits(context, resource, m)]:
+        chosen = max(fitting, key=Live.rank)
+        causes = departures.why_replace(fleet, resource, group, chosen)
+    elif incumbent.name in banned:
+        chosen, causes = incumbent, ["asked for with --replace"]
+    elif written is not None and incumbent.status == "INVALID":
+        chosen, causes = incumbent, []
+    else:
+        chosen, causes = incumbent, _why_replace(fleet, resource, incumbent)
+    return (
+        _replace(fleet, resource, group, chosen, causes) if causes else _keep(fleet, resource, group, chosen)
+    )
+
+
+def _create(fleet: Fleet, resource: Resource, group: Group) -> Planned:
+    context = fleet.context
+    for old in filter(context.is_leaving, fleet.environments.values()):  # it may be a rename
+        if system := images.system_change(context, old, resource.request):
+            _warn_of_system(context, resource, f"If it takes the place of {old.name}, {system}")
+    upcoming = changes.unsettled(group.members[0]) if group.members else _create_step(context, resource)
+    return replace(quota.admitted(context, changes.creation(context, resource, upcoming)), decision=group)
+
+
+def _create_step(context: Context, resource: Resource) -> Step:
+    step = changes.create_step(context, resource)
+    if step.params.get("state") == "DISABLED":  # it must be born enabled (CE4); the next pass disables it
+        return replace(step, params={**step.params, "state": "ENABLED"})
+    return step
 
 
 def pin_templates(context: Context, request: Json, *, strict: bool = False) -> Json:
     """Templates by id, and with `strict` their versions by number: AWS resolves `$Latest` once (CE19)."""
     request = copy.deepcopy(request)
     for use in compute_environment.template_uses(request):
-        given = use.get("launchTemplateId") or use["launchTemplateName"]
+        given = compute_environment.template_in(use)
         templates = context.observed.all(Kind.LAUNCH_TEMPLATE)
         live = next((t for t in templates if given in (t.name, t.data["LaunchTemplateId"])), None)
         if live is None:
@@ -91,7 +118,9 @@ def pin_templates(context: Context, request: Json, *, strict: bool = False) -> J
 
 def compare(context: Context, resource: Resource, member: Live) -> Comparison:
     held = pin_templates(context, compute_environment.request_of(member))
-    compared = changes.compare(_KIND, {**held, "computeEnvironmentName": resource.name}, resource.request)
+    compared = changes.compare(
+        compute_environment, {**held, "computeEnvironmentName": resource.name}, resource.request
+    )
     return read_back.without_known_echoes(member, compared)
 
 
@@ -152,37 +181,42 @@ def _why_replace(fleet: Fleet, resource: Resource, member: Live) -> list[str]:
     return [f"{reasons[0]}, and it may be busy: {gaps[0]}"] if gaps else []
 
 
-def _keep(fleet: Fleet, resource: Resource, group: Group, member: Live, is_new: bool = False) -> Task | None:
+def _keep(fleet: Fleet, resource: Resource, group: Group, member: Live, is_new: bool = False) -> Planned:
     """`member` is the one that stays. Once it serves, every other member is on its way out."""
     context, address = fleet.context, resource.address
-    context.attributes[address] = changes.attributes_of(member)
     compared = _without_echoes(context, resource, member, is_new)
     level, why = _impact(compared)
     is_discarded = is_new and (
         member.retired_at or member.status == "DELETING" or _is_being_discarded(resource, member)
     )
-    if is_discarded or (member.status == "INVALID" and (is_new or not compared.found)):
-        _fail(fleet, group, member, is_new)
-    if is_new and level > (Impact.SCALING if fleet.queues_of(member) else Impact.INFRASTRUCTURE):
+    has_failed = is_discarded or (member.status == "INVALID" and (is_new or not compared.found))
+    if (
+        is_new
+        and not has_failed
+        and level > (Impact.SCALING if fleet.queues_of(member) else Impact.INFRASTRUCTURE)
+    ):
         cause = f"{member.name} differs from what was sent, in {listed(item.path for item in compared.found)}"
         context.warn(address, cause, "Someone else may have changed it; `batchwright plan` shows how.")
         compared, level = replace(compared, found=[], wait=None), Impact.NONE
+    serves = member.status == "VALID" and level <= Impact.SCALING and "state" not in compared.fields
+    is_ready = serves and not any(mark in member.tags for mark in _MARKS)
+    seen = Seen.FAILED if has_failed else Seen.READY if is_ready else Seen.UNREADY
+    move = NEXT[phase_of(fleet, group, member, is_new)][seen]
+    if move in (Move.DISCARD, Move.REPORT):
+        return _fail(fleet, resource, group, member, move)
 
     others = [other for other in group.members if other is not member]
-    rivals = [other for other in others if other.status != "DELETING" and not is_superseded(other)]
-    if rivals:
-        _require_movable(fleet, group, [other for other in rivals if other.status != "INVALID"])
-    serves = member.status == "VALID" and level <= Impact.SCALING and "state" not in compared.fields
+    predecessors = [other for other in others if other.status != "DELETING" and not other.is_superseded]
+    _require_movable(fleet, group, [other for other in predecessors if other.status != "INVALID"])
     steps: list[Step] = []
-    if serves and not any(mark in member.tags for mark in _MARKS):
-        context.unready.discard(address)
-        group.target, group.outgoing = member, others
+    if move is Move.TAKE_OVER:
+        group = replace(group, target=member, outgoing=others)
         # From here on it is housekeeping, which `prune` can finish from the tags alone.
         mark = {tags.REPLACED: tags.ALL_QUEUES if group.moves_foreign_queues else tags.OWN_QUEUES}
-        for other in rivals:
+        for other in predecessors:
             steps += ownership.mark(context, other, mark, f"mark {other.name} as replaced")
     else:
-        group.outgoing = [other for other in group.outgoing if other is not member and not other.enabled]
+        group = replace(group, outgoing=[m for m in group.outgoing if m is not member and not m.enabled])
 
     departing = departures.marking(fleet, group, member)
     steps += departing
@@ -201,15 +235,18 @@ def _keep(fleet: Fleet, resource: Resource, group: Group, member: Live, is_new: 
     if level is Impact.INFRASTRUCTURE and images.changes_in_place(context, compared.before, compared.after):
         reasons.append("AWS chooses its AMI anew: the one that it or its template names, or else the latest")
     reasons += [departing[-1].summary] if departing else []
-    if rivals:
-        reasons.append(f"{member.name} takes over from {listed(other.name for other in rivals)}")
-    if not (compared.found or rivals or address in context.memory.made) and member.status == "UPDATING":
-        wait = None  # someone else's update, or AWS scaling it
-        context.unready.discard(address)
-    task = changes.in_place(
+    if predecessors:
+        reasons.append(f"{member.name} takes over from {listed(other.name for other in predecessors)}")
+    if (
+        not (compared.found or predecessors or address in context.memory.written)
+        and member.status == "UPDATING"
+    ):
+        wait, is_ready = None, True  # someone else's update, or AWS scaling it
+    planned = changes.in_place(
         context, resource, member, compared.found, steps, wait, reasons, _MARKS, echoes=compared.echoes
     )
-    return task and replace(task, may_replace=level is Impact.INFRASTRUCTURE)
+    task = planned.task and replace(planned.task, may_replace=level is Impact.INFRASTRUCTURE)
+    return replace(planned, task=task, is_ready=is_ready, decision=group)
 
 
 def _warn_of_system(context: Context, resource: Resource, cause: str) -> None:
@@ -223,14 +260,18 @@ def _is_being_discarded(resource: Resource, member: Live) -> bool:
     return not member.enabled and resource.request.get("state") != "DISABLED"
 
 
-def _fail(fleet: Fleet, group: Group, member: Live, is_new: bool) -> None:
-    cause = f"{member.name} became INVALID: {member.status_reason}"
-    if not is_new or fleet.queues_of(member):
-        raise Refused(cause, "Correct the cause and apply again, which replaces it.")
-    group.target = fleet.best([other for other in group.members if other is not member])
-    group.outgoing = [*(other for other in group.outgoing if other is not group.target), member]
-    stays = f", and {group.target.name} stays in service" if group.target else ""
-    raise Refused(cause, f"It is removed{stays}. Correct the cause and apply again.")
+def _fail(fleet: Fleet, resource: Resource, group: Group, member: Live, move: Move) -> Planned:
+    remedy = "Correct the cause and apply again, which replaces it."
+    if move is Move.DISCARD:
+        target = fleet.best([other for other in group.members if other is not member])
+        group = replace(
+            group, target=target, outgoing=[*(m for m in group.outgoing if m is not target), member]
+        )
+        stays = f", and {target.name} stays in service" if target else ""
+        remedy = f"It is removed{stays}. Correct the cause and apply again."
+    refusal = Refused(f"{member.name} became INVALID: {member.status_reason}", remedy)
+    planned = changes.refused(fleet.context, resource, refusal)
+    return replace(planned, attributes=changes.name_and_arn(member), decision=group)
 
 
 def _update(
@@ -265,8 +306,8 @@ def _update(
 
 
 def _replace(
-    fleet: Fleet, resource: Resource, group: Group, old: Live, reasons: list[str], name: str = ""
-) -> Task:
+    fleet: Fleet, resource: Resource, group: Group, old: Live, causes: list[str], name: str = ""
+) -> Planned:
     context, address = fleet.context, resource.address
     queues = [queue for member in group.members for queue in fleet.queues_of(member)]
     queues = list({queue.name: queue for queue in queues}.values())
@@ -274,13 +315,10 @@ def _replace(
     for queue in queues:
         if not context.is_leaving(queue):
             require_compatible(queue, old.data, resource.request, NEW_QUEUE)
-    strays = [m for m in group.members if m is not old and m.status == "INVALID" and not fleet.queues_of(m)]
-    group.outgoing = list(dict.fromkeys([*group.outgoing, *strays]))
-
-    number = max(map(generation, group.members)) + 1
+    failed = [m for m in group.members if m is not old and m.status == "INVALID" and not fleet.queues_of(m)]
+    number = max(member.generation for member in group.members) + 1
     name = name or _sibling_name(fleet, resource.name, old, number)
-    fleet.expect(name, group)
-    context.attributes[address] = {"name": name, "arn": context.observed.arn(_KIND, name)}
+    group = replace(group, outgoing=list(dict.fromkeys([*group.outgoing, *failed])), coming=name)
     compared = compare(context, resource, old)
     running = fleet.jobs_on(old)
     protects = (
@@ -288,25 +326,28 @@ def _replace(
     )
     dropping = departures.dropping(fleet, group, old)
     outline = _outline(context, resource, old, name, [queue for queue in queues if queue not in dropping])
-    reasons = reasons + _unknown_version(compared)
-    reasons += ownership.room_made(ownership.mark(context, old, {tags.REPLACED: "", tags.RETIRE: ""}))
+    notes = _unknown_version(compared)
+    notes += ownership.room_made(ownership.mark(context, old, {tags.REPLACED: "", tags.RETIRE: ""}))
     if system := images.system_change(context, old, resource.request):
-        reasons.append(system)
+        notes.append(system)
         _warn_of_system(context, resource, f"With the replacement, {system}")
-    change = changes.describe(resource, old, "replace", reasons, compared.found, outline, protects)
-    if wait := changes.quota_wait(context, _KIND):
-        return Task(address, change, wait=wait)
-    context.replacements += 1
-    create = changes.create_step(context, resource)
+    reasons = [f"replaced: {cause}" for cause in causes] or ["replaced"]
+    change = changes.describe(
+        resource, old, Action.REPLACE, reasons + notes, compared.found, outline, protects
+    )
+    create = _create_step(context, resource)
     create = replace(
         create,
         summary=f"create {name}",
         params={**create.params, "computeEnvironmentName": name},
         tags={**create.tags, tags.NAME: resource.name, tags.GENERATION: str(number)},
     )
-    return Task(
-        address, change, [*ownership.take_over(context, old), *departures.marking(fleet, group, old), create]
+    steps = [*ownership.take_over(context, old), *departures.marking(fleet, group, old), create]
+    attributes = {"name": name, "arn": context.arn(address.kind, name)}
+    task = Task(
+        address, change, steps, causes=[masking.redact(text, resource.secrets) for text in causes + notes]
     )
+    return quota.admitted(context, Planned(task, attributes, is_ready=False, decision=group))
 
 
 def _sibling_name(fleet: Fleet, name: str, old: Live, number: int) -> str:
@@ -341,7 +382,7 @@ def _outline(context: Context, resource: Resource, old: Live, name: str, queues:
     return [*steps, f"{'detach and delete' if roomy else 'delete'} {old.name}"]
 
 
-def _require_movable(fleet: Fleet, group: Group, members: list[Live]) -> None:
+def _require_movable(fleet: Fleet, group: Group, members: Sequence[Live]) -> None:
     foreign = [q.name for member in members for q in fleet.queues_of(member) if not fleet.context.owns(q)]
     if foreign and not group.moves_foreign_queues:
         raise Refused(

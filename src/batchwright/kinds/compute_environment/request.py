@@ -5,16 +5,15 @@ from collections.abc import Iterable
 from enum import IntEnum
 from typing import Any
 
-from batchwright.kinds.registry import name_in
 from batchwright.model.compare import Difference, Table, normalise, without_empties
 from batchwright.model.live import Live
-from batchwright.model.values import Json
+from batchwright.model.values import Json, name_in
 
 RESOURCES = "computeResources"
 LONGEST_JOB_TIMEOUT_MINUTES = 7200  # (CE16)
 
-_READ_ONLY = {"computeEnvironmentArn", "ecsClusterArn", "tags", "status", "statusReason", "updatePolicy"}
-_READ_ONLY |= {"containerOrchestrationType", "uuid"}
+READ_ONLY: tuple[str, ...] = ("status", "statusReason", "computeEnvironmentArn", "ecsClusterArn", "uuid")
+READ_ONLY += ("containerOrchestrationType", "updatePolicy")
 _SERVICE_LINKED = ":role/aws-service-role/batch.amazonaws.com/"
 _ORDERED_STRATEGIES = ("BEST_FIT_PROGRESSIVE_ORDERED", "SPOT_CAPACITY_OPTIMIZED_PRIORITIZED")
 _INSTANCES = ("EC2", "SPOT")
@@ -82,7 +81,7 @@ class Impact(IntEnum):
 
 
 def request_of(live: Live) -> Json:
-    return {key: value for key, value in live.data.items() if key not in _READ_ONLY}
+    return live.without(READ_ONLY)
 
 
 def resources_of(request: Json) -> Json:
@@ -100,6 +99,11 @@ def template_uses(request: Json) -> list[Json]:
     return [
         u for u in uses if isinstance(u, dict) and (u.get("launchTemplateId") or u.get("launchTemplateName"))
     ]
+
+
+def template_in(use: Json) -> Any:
+    """Its id, or its name."""
+    return use.get("launchTemplateId") or use["launchTemplateName"]
 
 
 def normalised(request: Json) -> Json:

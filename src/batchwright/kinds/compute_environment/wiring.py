@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 
 from batchwright.kinds.compute_environment import request as compute_environment
 from batchwright.kinds.compute_environment.departures import tried_before
-from batchwright.kinds.compute_environment.fleet import Fleet, Group, is_closed, is_superseded, is_usable
+from batchwright.kinds.compute_environment.fleet import Fleet, Group, is_closed, is_usable
 from batchwright.kinds.compute_environment.request import managed_capacity
 from batchwright.kinds.job_queue import request as job_queue
 from batchwright.lifecycle.changes import unsettled
@@ -65,11 +65,11 @@ def listed_groups(fleet: Fleet, queue: Live) -> list[tuple[int, Group]]:
     departed: dict[Group, int] = {}
     is_renumbered = any(managed_capacity(member.data) for member in fleet.members_of(queue))
     for order, name in listed:
-        group, member = fleet.group_for(name) or Group(name), fleet.environments.get(name)
+        group, member = fleet.group_for(name) or Group(None, name), fleet.environments.get(name)
         is_disabled = all(one.retired_at and not one.enabled for one in group.members)
         # A removed environment may stay open through another queue's grace period.
         is_removed = group.leaving and (is_disabled or (bool(groups) and _is_planned(fleet, queue)))
-        is_rolled = member and is_superseded(member) and queue.name in tags.read_departure(member.tags)[1]
+        is_rolled = member and member.is_superseded and queue.name in tags.read_departure(member.tags)[1]
         if is_removed or is_rolled:
             departed.setdefault(group, order)
         elif not (is_renumbered and member in group.outgoing and group.target and group.target.name in names):

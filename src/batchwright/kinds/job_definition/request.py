@@ -8,7 +8,7 @@ from batchwright.model.compare import Table, normalise, without_empties
 from batchwright.model.live import Live
 from batchwright.model.values import Json
 
-_READ_ONLY = {"jobDefinitionArn", "revision", "status", "containerOrchestrationType", "tags"}
+READ_ONLY = ("jobDefinitionArn", "revision", "status", "containerOrchestrationType")
 _MEANINGFUL_WHEN_EMPTY = ("emptyDir", "host")
 
 
@@ -59,7 +59,7 @@ _TABLE = Table(
 
 
 def request_of(live: Live) -> Json:
-    return {key: value for key, value in live.data.items() if key not in _READ_ONLY}
+    return live.without(READ_ONLY)
 
 
 def normalised(request: Json) -> Json:

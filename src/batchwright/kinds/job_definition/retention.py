@@ -6,16 +6,16 @@ from datetime import timedelta
 from typing import NamedTuple
 
 from batchwright.kinds.job_definition.plan import our_revisions
-from batchwright.lifecycle import evidence, ownership
-from batchwright.lifecycle.context import LAG, Context
+from batchwright.lifecycle import evidence, ownership, sweep
+from batchwright.lifecycle.context import Context
 from batchwright.lifecycle.holders import Holders
 from batchwright.model import tags
 from batchwright.model.desired import Retention
 from batchwright.model.durations import format_duration
 from batchwright.model.live import Live
+from batchwright.model.memory import Claim, Fact
 from batchwright.model.observed import Holder, Need
-from batchwright.model.problems import Problem
-from batchwright.model.tasks import Change, Step, Task, Wait
+from batchwright.model.tasks import Action, Next, Step, Task
 from batchwright.model.values import Address, Kind
 from batchwright.model.words import holders_text
 
@@ -50,13 +50,12 @@ def plan(context: Context) -> Iterator[Task]:
         found, holders = evidence.holders(context, Need.HOLDERS), _without_circles(old, pin)
         if holders and not _all_leave_together(context, live, holders):
             yield _unmark(context, live, holders_text(holders))
-        elif found.is_left_for_prune:
-            context.left_for_prune.append("old revision")
         elif found.gaps:
-            context.warnings.extend(
-                Problem(f"No revision is retired: {g.cause}", g.remedy) for g in found.gaps
-            )
-            yield _task(context, live, "keep", "stays active: the scan for what needs it is incomplete")
+            sweep.leave_for_later(context, found.gaps, "revision")
+            if not found.is_left_for_prune:
+                yield _task(
+                    context, live, Action.KEEP, "stays active: the scan for what needs it is incomplete", []
+                )
         else:
             yield _retire(context, live, retention, found, holders)
 
@@ -86,8 +85,8 @@ def _retention(context: Context, newest: Live) -> Retention | None:
     if context.options.has_retention:
         return context.stack.retention
     recorded = tags.read_retention(newest.tags.get(tags.RETENTION))
-    if recorded and context.options.grace is not None:
-        return replace(recorded, grace=context.options.grace)
+    if recorded and context.options.tidying.grace is not None:
+        return replace(recorded, grace=context.options.tidying.grace)
     return recorded
 
 
@@ -96,8 +95,8 @@ def _how_many_stay(context: Context, address: Address, ours: list[Live], retenti
         return 0
     if retention.keep is None:
         return len(ours)
-    is_revised = address in context.changing and "revision" not in context.attributes.get(address, {})
-    return retention.keep - is_revised
+    planned = context.planned.get(address)
+    return retention.keep - 1 if planned and planned.registers_revision else retention.keep
 
 
 def _all_leave_together(context: Context, live: Live, holders: Sequence[Holder]) -> bool:
@@ -109,51 +108,36 @@ def _all_leave_together(context: Context, live: Live, holders: Sequence[Holder])
 def _retire(
     context: Context, live: Live, retention: Retention, found: Holders, going_first: Sequence[Holder]
 ) -> Task:
-    label = ownership.label(live)
-    unseen = timedelta() if context.options.destroy else evidence.unseen_work_lasts(context, found)
-    marked_at = live.retired_at or context.now
-    left = marked_at + max(retention.grace, unseen) - context.now
-    delaying = found.may_compute_definition(began_before=marked_at + retention.grace)
-    is_due = left <= LAG and not delaying and not going_first
-    if delaying and left <= LAG:
+    unseen = timedelta() if context.options.is_destroy else evidence.unseen_work_lasts(context, found)
+    countdown = sweep.Countdown(context, live.retired_at, max(retention.grace, unseen))
+    delaying = found.may_compute_definition(began_before=countdown.began + retention.grace)
+    is_due = countdown.is_over and not delaying and not going_first
+    if not countdown.is_over:
+        outlook = f"is unused, and goes in {format_duration(countdown.left)}"
+    elif delaying:
         outlook = f"stays active until {holders_text(delaying)} that compute their job definition are over"
-    elif left > LAG:
-        outlook = f"is unused, and goes in {format_duration(left)}"
     elif going_first:
         outlook = f"goes after {holders_text(going_first)}"
     else:
         outlook = "is deregistered: nothing needs it"
 
-    # The second scan comes well after the mark: until then anyone could take the revision for a good one.
-    not_before = max(marked_at + LAG, context.now + left)
-    wait = context.second_scan(Need.HOLDERS, f"nothing needs {label}", not_before) if is_due else None
+    unused = Fact(Claim.UNUSED, live.arn)
+    wait = countdown.until_certain(Need.HOLDERS, unused, f"nothing needs {live.label}") if is_due else None
     if live.retired_at is None:
-        steps = ownership.mark(context, live, {tags.RETIRE: tags.NOW}, f"mark {label} as unused")
+        steps = ownership.mark(context, live, {tags.RETIRE: tags.NOW}, f"mark {live.label} as unused")
         outlook = "; ".join([outlook, *ownership.room_made(steps)])
-        return _task(context, live, "deregister" if is_due else "mark", outlook, steps)
+        return _task(context, live, Action.DEREGISTER if is_due else Action.MARK, outlook, steps)
     if not is_due:
-        return _task(context, live, "keep", outlook)
-    if wait:
-        return _task(context, live, "deregister", outlook, wait=wait)
-    step = Step(f"deregister {label}", "DeregisterJobDefinition", {"jobDefinition": live.arn})
-    return _task(context, live, "deregister", outlook, [step])
+        return _task(context, live, Action.KEEP, outlook, [])
+    step = Step(f"deregister {live.label}", "DeregisterJobDefinition", {"jobDefinition": live.arn})
+    return _task(context, live, Action.DEREGISTER, outlook, wait or [step])
 
 
 def _unmark(context: Context, live: Live, why: str) -> Task:
     marks = [tags.RETIRE] if tags.RETIRE in live.tags else []
-    steps = ownership.untag(live, marks, f"clear the mark on {ownership.label(live)}")
-    return _task(context, live, "unmark" if steps else "keep", f"stays active: {why}", steps)
+    steps = ownership.untag(live, marks, f"clear the mark on {live.label}")
+    return _task(context, live, Action.UNMARK if steps else Action.KEEP, f"stays active: {why}", steps)
 
 
-def _task(
-    context: Context,
-    live: Live,
-    action: str,
-    outlook: str,
-    steps: list[Step] | None = None,
-    wait: Wait | None = None,
-) -> Task:
-    address, label = context.address_of(live), ownership.label(live)
-    return Task(
-        address, Change(str(address), action, (f"{label} {outlook}",)), steps or (), wait, subject=label
-    )
+def _task(context: Context, live: Live, action: Action, outlook: str, upcoming: Next) -> Task:
+    return Task.chore(context.address_of(live), live.label, action, f"{live.label} {outlook}", upcoming)

@@ -10,6 +10,8 @@ from batchwright.model.words import holders_text
 
 
 def warn(context: Context) -> None:
+    if not context.options.reporting.names_stale_callers:
+        return
     for address, resource in context.stack.resources.items():
         if address.kind is not Kind.JOB_DEFINITION or not context.in_scope(address):
             continue
@@ -22,7 +24,7 @@ def warn(context: Context) -> None:
             is_scanned = Need.HOLDERS in context.needs or Need.HOLDERS in context.observed.scans
             found = evidence.holders(context, Need.HOLDERS if is_scanned else Need.PINS)
             # Said only where it is news: when the revision changes, or by `status`.
-            if found.is_left_for_prune and (current is None or context.options.counts_waiting_jobs):
+            if found.is_left_for_prune and (current is None or context.options.reporting.counts_waiting_jobs):
                 cause = (
                     "This region is too busy to look for schedules and the like that still run old revisions"
                 )

@@ -1,8 +1,20 @@
 """Rules for a job queue."""
 
+from collections.abc import Mapping
+
+from batchwright.kinds.compute_environment.checks import architectures
 from batchwright.kinds.identifiers import has_placeholder_word, has_template_syntax
 from batchwright.kinds.job_queue.request import SLOTS
+from batchwright.model.desired import Resource
 from batchwright.model.fields import Field
+from batchwright.model.values import Address, Kind
+
+_MANAGED_INSTANCES = "ECS_MANAGED_INSTANCES"
+_FAMILIES = {
+    **dict.fromkeys(("EC2", "SPOT"), "EC2"),
+    **dict.fromkeys(("FARGATE", "FARGATE_SPOT"), "Fargate"),
+    _MANAGED_INSTANCES: "Managed Instances",
+}
 
 
 def check(request: Field) -> None:
@@ -32,3 +44,43 @@ def check(request: Field) -> None:
         rule["maxTimeSeconds"].within(600, 86400)
         if environments.given and rule["action"].text == "TERMINATE":
             rule["action"].error("TERMINATE is only for SageMaker queues", "Use CANCEL.")
+
+
+def check_among(queue: Field, resources: Mapping[Address, Resource]) -> None:
+    """(JQ2, JQ3)"""
+    order = queue["computeEnvironmentOrder"]
+    families, processors = set(), set()
+    for entry in order:
+        if environment := entry["computeEnvironment"].linked(Kind.COMPUTE_ENVIRONMENT, resources):
+            compute, eks = environment["computeResources"], environment["eksConfiguration"]
+            if not eks.unknown and (family := "EKS" if eks.given else _FAMILIES.get(compute["type"].text)):
+                families.add(family)
+            if len(own := architectures(compute)) == 1:
+                processors |= own
+    for mixed in (families, processors):
+        if len(mixed) > 1:
+            order.error(
+                f"a queue cannot mix {' and '.join(sorted(mixed))} environments", "Use a queue for each."
+            )
+    _check_spot_comes_last(order, resources)
+
+
+def _check_spot_comes_last(order: Field, resources: Mapping[Address, Resource]) -> None:
+    """On Managed Instances, no Spot environment may come before an On-Demand one (JQ2)."""
+    ranks: dict[str, list[tuple[float, Field]]] = {"SPOT": [], "ON_DEMAND": []}
+    for entry in order:
+        environment = entry["computeEnvironment"].linked(Kind.COMPUTE_ENVIRONMENT, resources)
+        rank = entry["order"].number
+        if (
+            environment
+            and rank is not None
+            and environment["computeResources"]["type"].text == _MANAGED_INSTANCES
+        ):
+            template = environment["computeResources"]["managedInstancesProvider"]["instanceLaunchTemplate"]
+            option = template["capacityOptionType"]
+            ranks.get("ON_DEMAND" if option.missing else option.text.upper(), []).append((rank, entry))
+    last_on_demand = max((rank for rank, _ in ranks["ON_DEMAND"]), default=None)
+    for rank, entry in ranks["SPOT"]:
+        if last_on_demand is not None and rank < last_on_demand:
+            cause = "on Managed Instances, a Spot environment cannot come before an On-Demand one"
+            entry["order"].error(cause, f"Give it an order above {last_on_demand}.")

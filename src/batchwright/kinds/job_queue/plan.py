@@ -3,16 +3,17 @@
 from dataclasses import replace
 from typing import Any
 
-from batchwright.kinds.compute_environment import wiring
+from batchwright.kinds.compute_environment import quota, wiring
 from batchwright.kinds.compute_environment.fleet import Fleet, Group
 from batchwright.kinds.compute_environment.wiring import Wanted, Wiring
 from batchwright.kinds.job_queue import request as job_queue
 from batchwright.kinds.job_queue.request import ORDER
 from batchwright.lifecycle import changes, ownership, read_back
+from batchwright.lifecycle.context import Context
 from batchwright.model.compare import Difference, top_field
 from batchwright.model.desired import Resource
 from batchwright.model.live import Live
-from batchwright.model.tasks import Comparison, Lacking, On, Refused, Step, Task, Wait
+from batchwright.model.tasks import Comparison, Lacking, On, Planned, Refused, Step, Wait
 from batchwright.model.values import Json, is_known
 
 _NEW_NAME = (
@@ -21,14 +22,13 @@ _NEW_NAME = (
 )
 
 
-def plan(fleet: Fleet, resource: Resource, wirings: dict[str, Wiring]) -> Task | None:
-    """Adds to `wirings` when this change takes charge of the queue's list."""
-    context = fleet.context
+def plan(context: Context, resource: Resource) -> Planned:
+    """Its decision is a `Wiring` when this change takes charge of the queue's list."""
+    fleet = Fleet.of(context)
     live = ownership.find(context, resource)
     wanted = _wanted(fleet, resource, live)
     if live is None or live.status == "DELETING":
         return _create(fleet, resource, wanted, live)
-    context.attributes[resource.address] = changes.attributes_of(live)
     held = {**job_queue.request_of(live), ORDER: _by_name(wiring.listed_groups(fleet, live))}
     request = resource.request if wanted is None else {**resource.request, ORDER: _by_name(wanted)}
     is_first_look = read_back.is_first_look(context, live)
@@ -36,23 +36,21 @@ def plan(fleet: Fleet, resource: Resource, wirings: dict[str, Wiring]) -> Task |
     def is_echo(item: Difference) -> bool:
         field = top_field(item)
         if field == ORDER:  # AWS may renumber the list that this run has written
-            return resource.address in context.memory.made and _ranking(held) == _ranking(request)
+            return resource.address in context.memory.written and _ranking(held) == _ranking(request)
         is_beyond_updates = (
             not job_queue.can_update(resource.request, field) and field != "schedulingPolicyArn"
         )
         return is_first_look or is_beyond_updates
 
     compared = read_back.without_echoes(
-        context, resource, live, changes.compare(live.kind, held, request), is_echo
+        context, resource, live, changes.compare(job_queue, held, request), is_echo
     )
     _require_updatable(fleet, live, compared, wanted or ())
-    if live.status == "INVALID" and resource.address in context.memory.made:
+    if live.status == "INVALID" and resource.address in context.memory.written:
         raise Refused(
             f"{live.name} became INVALID: {live.status_reason}", "Correct the cause and apply again."
         )
-    if live.status == "CREATING":
-        context.unready.add(resource.address)
-    ours_to_await = compared.found or live.status == "CREATING" or resource.address in context.memory.made
+    ours_to_await = compared.found or live.status == "CREATING" or resource.address in context.memory.written
     wait = (changes.unsettled(live) if ours_to_await else None) or compared.wait
 
     fields = (
@@ -65,39 +63,44 @@ def plan(fleet: Fleet, resource: Resource, wirings: dict[str, Wiring]) -> Task |
     steps = (
         [Step(f"update {live.name}", "UpdateJobQueue", {"jobQueue": live.arn, **fields})] if fields else []
     )
-    protects = []
+    protects, wired, replaceable = [], None, list[Live]()
     if ORDER in compared.fields and wanted is not None:
-        wired = wirings[live.name] = wiring.wire(fleet, live, wanted)
+        wired = wiring.wire(fleet, live, wanted)
         steps = [wired.step(fields)] if wired.is_writable else steps
         wait = wait or wired.wait or Wait(On.OTHER_TASK, "its environments are not all in service yet")
         if wait.on is On.WORK:
             protects.append(f"an environment stays listed, in last place, for {wait.reason}")
-        protects += _departures(fleet, wired)
+        outlooks, replaceable = _departures(fleet, wired)
+        protects += outlooks
     if "state" in compared.fields and live.enabled:
         context.warn(resource.address, "A DISABLED queue refuses new jobs, those of running workflows too")
     sent = [item for item in compared.found if fields and top_field(item) != ORDER]
     steps = [read_back.aimed(context, live, step, sent) for step in steps if live.settled]
-    return changes.in_place(
+    planned = changes.in_place(
         context, resource, live, compared.found, steps, wait, protects=protects, echoes=compared.echoes
     )
+    involves = frozenset(map(context.address_of, replaceable))
+    return replace(planned, is_ready=live.status != "CREATING", involves=involves, decision=wired)
 
 
-def _departures(fleet: Fleet, wired: Wiring) -> list[str]:
-    """What happens to the environments that leave the queue, should it go on overflowing onto them."""
-    context, outlooks = fleet.context, []
+def _departures(fleet: Fleet, wired: Wiring) -> tuple[list[str], list[Live]]:
+    """What happens to the environments that leave the queue, should it go on overflowing onto them,
+    and those of them that would be replaced.
+    """
+    context, outlooks, replaceable = fleet.context, [], []
     for member in fleet.members_of(wired.queue):
         group = fleet.group_for(member.name)
         if group is None or group in wired.wanted or not member.enabled or context.is_leaving(member):
             continue
         if group.ours and context.in_file(member):
-            context.involved.add(context.address_of(member))
+            replaceable.append(member)
             outlooks.append(f"{member.name} is replaced instead, should it go on taking this queue's jobs")
         elif fleet.jobs_on(member, wired.queue):
             outlooks.append(
                 f"{member.name} may go on taking this queue's overflow, and this run cannot replace it:"
                 " apply when the queue is quiet, or disable it until its jobs have ended"
             )
-    return outlooks
+    return outlooks, replaceable
 
 
 def _wanted(fleet: Fleet, resource: Resource, live: Live | None) -> Wanted | None:
@@ -129,14 +132,15 @@ def _by_name(wanted: Wanted) -> list[Json]:
     return [{"order": order, "computeEnvironment": group.name} for order, group in wanted]
 
 
-def _create(fleet: Fleet, resource: Resource, wanted: Wanted | None, going: Live | None) -> Task:
+def _create(fleet: Fleet, resource: Resource, wanted: Wanted | None, going: Live | None) -> Planned:
     targets = [(order, group.target) for order, group in wanted or ()]
     order = [{"order": order, "computeEnvironment": target.arn} for order, target in targets if target]
     if wanted and len(order) == len(wanted):
         resource = replace(resource, request={**resource.request, ORDER: order})
-    task = changes.creation(fleet.context, resource, going)
+    planned = changes.creation(fleet.context, resource, changes.unsettled(going) if going else None)
+    planned = quota.admitted(fleet.context, planned)
     wait = next((wait for _, target in targets if target and (wait := changes.unsettled(target))), None)
-    return replace(task, steps=(), wait=wait) if wait else task
+    return planned.waiting(wait) if wait else planned
 
 
 def _require_updatable(fleet: Fleet, live: Live, compared: Comparison, wanted: Wanted) -> None:

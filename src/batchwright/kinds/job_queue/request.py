@@ -2,15 +2,14 @@
 
 from typing import Any
 
-from batchwright.kinds.registry import name_in
 from batchwright.model.compare import Table, normalise, without_empties
 from batchwright.model.live import Live
-from batchwright.model.values import Json
+from batchwright.model.values import Json, name_in
 
 SLOTS = 3  # (JQ2)
 ORDER = "computeEnvironmentOrder"
 
-_READ_ONLY = {"jobQueueArn", "status", "statusReason", "tags"}
+READ_ONLY = ("status", "statusReason", "jobQueueArn")
 CLEARED: Json = {"state": "ENABLED", "jobStateTimeLimitActions": [], "serviceEnvironmentOrder": []}
 
 
@@ -25,7 +24,7 @@ _TABLE = Table(
 
 
 def request_of(live: Live) -> Json:
-    return {key: value for key, value in live.data.items() if key not in _READ_ONLY}
+    return live.without(READ_ONLY)
 
 
 def normalised(request: Json) -> Json:

@@ -6,12 +6,12 @@ import re
 from datetime import UTC, datetime
 from typing import Any
 
+from batchwright.model import tags
 from batchwright.model.compare import Table, normalise, without_empties
 from batchwright.model.live import Live
 from batchwright.model.values import Json
 
-# Tells the versions that we made, and may therefore retire, from anyone else's (LT5).
-OUR_VERSION = "batchwright"
+READ_ONLY = ("LaunchTemplateId", "VersionNumber", "CreateTime", "CreatedBy", "DefaultVersion", "Operator")
 
 _BOUNDARY = "==BATCHWRIGHT=="
 _HEAD = f'MIME-Version: 1.0\nContent-Type: multipart/mixed; boundary="{_BOUNDARY}"\n\n--{_BOUNDARY}\n'
@@ -81,7 +81,7 @@ def latest(live: Live) -> int:
 
 
 def is_ours(version: Json) -> bool:
-    return str(version.get("VersionDescription", "")).partition(":")[0] == OUR_VERSION
+    return tags.is_our_version(version.get("VersionDescription"))
 
 
 def request_of(live: Live, number: int | None = None) -> Json:
@@ -104,6 +104,5 @@ def to_send(request: Json) -> Json:
     text = data.pop("UserData", "")
     if text:
         data["UserData"] = base64.b64encode(wrap(text).encode()).decode() if isinstance(text, str) else text
-    note = request.get("VersionDescription")
-    description = f"{OUR_VERSION}: {note}"[:255] if note else OUR_VERSION
+    description = tags.sign_version(request.get("VersionDescription"))[:255]
     return {**without_empties(request), "LaunchTemplateData": data, "VersionDescription": description}

@@ -4,26 +4,26 @@ from collections.abc import Iterator
 
 from batchwright.kinds.compute_environment import request as compute_environment
 from batchwright.kinds.launch_template import request as launch_template
-from batchwright.lifecycle import version_marks
+from batchwright.lifecycle import sweep
 from batchwright.lifecycle.context import Context
 from batchwright.model.live import Live
-from batchwright.model.observed import LEFT_FOR_PRUNE, Need, TemplateUse
-from batchwright.model.problems import Problem
-from batchwright.model.tasks import Step, Task
+from batchwright.model.memory import Claim, Fact
+from batchwright.model.observed import Need, TemplateUse
+from batchwright.model.tasks import Next, On, Step, Task, Wait
 from batchwright.model.values import Kind
-from batchwright.model.words import listed
+from batchwright.model.words import gap_wait, listed
 
 
 def template_uses(context: Context, template: Live) -> list[TemplateUse]:
-    environments = [(live.name, live.data) for live in context.observed.all(Kind.COMPUTE_ENVIRONMENT)]
     uses = [
         TemplateUse(
-            f"environment {name}",
-            use.get("launchTemplateId") or use["launchTemplateName"],
+            f"environment {live.name}",
+            compute_environment.template_in(use),
             use.get("version") or "$Default",
+            context.owns(live),
         )
-        for name, request in environments
-        for use in compute_environment.template_uses(request)
+        for live in context.observed.all(Kind.COMPUTE_ENVIRONMENT)
+        for use in compute_environment.template_uses(live.data)
     ]
     uses.extend(context.scan(Need.TEMPLATE_USERS, even_if_forced=True).template_uses)
     return [use for use in uses if use.template in (template.name, template.data["LaunchTemplateId"])]
@@ -57,12 +57,7 @@ def _plan_versions(context: Context, template: Live) -> Iterator[Task]:
     numbers = _old_versions(context, template)
     uses = template_uses(context, template) if numbers else []
     if numbers and (gaps := context.scan(Need.TEMPLATE_USERS).gaps):
-        if LEFT_FOR_PRUNE in gaps:
-            context.left_for_prune += ["old template version"] * len(numbers)
-        else:
-            context.warnings += (
-                Problem(f"No template version is retired: {g.cause}", g.remedy) for g in gaps
-            )
+        sweep.leave_for_later(context, gaps, "template version", len(numbers))
         return
 
     def why_it_stays(number: int) -> str:
@@ -74,5 +69,19 @@ def _plan_versions(context: Context, template: Live) -> Iterator[Task]:
         params = {"LaunchTemplateId": template.data["LaunchTemplateId"], "Versions": [str(number)]}
         return Step(summary, "DeleteLaunchTemplateVersions", params)
 
-    retiring = version_marks.Retiring(context.stack.retention.grace, delete)
-    yield from version_marks.plan(context, template, {n: why_it_stays(n) for n in numbers}, retiring)
+    retiring = sweep.Retiring(context.stack.retention.grace, delete)
+    yield from sweep.versions(context, template, {n: why_it_stays(n) for n in numbers}, retiring)
+
+
+def finish(context: Context, template: Live) -> Next:
+    scan = context.scan(Need.TEMPLATE_USERS, even_if_forced=True)
+    if uses := template_uses(context, template):
+        on = On.OTHER_TASK if all(use.is_ours for use in uses) else On.OUTSIDE
+        return Wait(on, f"{listed(use.user for use in uses)} uses it")
+    if scan.gaps:
+        return gap_wait(scan.gaps)
+    params = {"LaunchTemplateId": template.data["LaunchTemplateId"]}
+    delete = Step(f"delete {template.name}", "DeleteLaunchTemplate", params)
+    return context.second_look(
+        Fact(Claim.UNUSED, template.arn), f"nothing uses the template {template.name}"
+    ) or [delete]

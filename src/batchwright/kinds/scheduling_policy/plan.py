@@ -4,15 +4,17 @@ from batchwright.kinds.scheduling_policy import request as scheduling_policy
 from batchwright.lifecycle import changes, ownership, read_back
 from batchwright.lifecycle.context import Context
 from batchwright.model.desired import Resource
-from batchwright.model.tasks import Refused, Step, Task
+from batchwright.model.live import Live
+from batchwright.model.tasks import Next, On, Planned, Refused, Step, Wait
+from batchwright.model.values import Kind, name_in
+from batchwright.model.words import listed
 
 
-def plan(context: Context, resource: Resource) -> Task | None:
+def plan(context: Context, resource: Resource) -> Planned:
     live = ownership.find(context, resource)
     if live is None:
         return changes.creation(context, resource)
-    context.attributes[resource.address] = changes.attributes_of(live)
-    compared = changes.compare(live.kind, scheduling_policy.request_of(live), resource.request)
+    compared = changes.compare(scheduling_policy, scheduling_policy.request_of(live), resource.request)
     is_first_look = read_back.is_first_look(context, live)
     compared = read_back.without_echoes(context, resource, live, compared, lambda _: is_first_look)
     had, has = ("quotaSharePolicy" in side for side in (compared.before, compared.after))
@@ -29,3 +31,11 @@ def plan(context: Context, resource: Resource) -> Task | None:
     return changes.in_place(
         context, resource, live, compared.found, steps, compared.wait, echoes=compared.echoes
     )
+
+
+def finish(context: Context, policy: Live) -> Next:
+    queues = context.observed.all(Kind.JOB_QUEUE)
+    if users := [q for q in queues if name_in(q.data.get("schedulingPolicyArn", "")) == policy.name]:
+        on = On.OTHER_TASK if all(map(context.owns, users)) else On.OUTSIDE
+        return Wait(on, f"the queue {listed(queue.name for queue in users)} uses it")
+    return [Step(f"delete {policy.name}", "DeleteSchedulingPolicy", {"arn": policy.arn})]

@@ -4,6 +4,8 @@ from batchwright.model.compare import Table, normalise
 from batchwright.model.live import Live
 from batchwright.model.values import Json
 
+READ_ONLY = ("arn",)
+
 _UNSET: Json = {"shareDecaySeconds": 0, "computeReservation": 0, "shareDistribution": []}
 _TABLE = Table(
     defaults={**_UNSET, "weightFactor": 1.0},
@@ -13,7 +15,7 @@ _TABLE = Table(
 
 
 def request_of(live: Live) -> Json:
-    return {key: value for key, value in live.data.items() if key not in ("arn", "tags")}
+    return live.without(READ_ONLY)
 
 
 def normalised(request: Json) -> Json:

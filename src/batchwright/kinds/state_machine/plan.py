@@ -1,19 +1,21 @@
 """State machines change in place; running executions keep their definition (SF1, SF13)."""
 
 from batchwright.kinds.state_machine import request as state_machine
-from batchwright.lifecycle import changes, ownership, read_back
+from batchwright.lifecycle import callers, changes, evidence, ownership, read_back
 from batchwright.lifecycle.context import Context
 from batchwright.model import tags
 from batchwright.model.desired import Resource
-from batchwright.model.tasks import Refused, Step, Task
+from batchwright.model.live import Live
+from batchwright.model.observed import Need
+from batchwright.model.tasks import Next, On, Planned, Refused, Step, Wait
+from batchwright.model.timing import EXPRESS_LIFETIME
 
 
-def plan(context: Context, resource: Resource) -> Task | None:
+def plan(context: Context, resource: Resource) -> Planned:
     live = ownership.find(context, resource)
     if live is None or live.status == "DELETING":
-        return changes.creation(context, resource, going=live)
-    context.attributes[resource.address] = changes.attributes_of(live)
-    compared = changes.compare(live.kind, state_machine.request_of(live), resource.request)
+        return changes.creation(context, resource, _until_gone(context, live) if live else None)
+    compared = changes.compare(state_machine, state_machine.request_of(live), resource.request)
     is_first_look = read_back.is_first_look(context, live)
     # Creating a machine that exists keeps its role (SF13).
     compared = read_back.without_echoes(
@@ -40,3 +42,39 @@ def plan(context: Context, resource: Resource) -> Task | None:
     return changes.in_place(
         context, resource, live, compared.found, steps, compared.wait, reasons, marks, echoes=compared.echoes
     )
+
+
+def finish(context: Context, machine: Live) -> Next:
+    if going := _until_gone(context, machine):
+        return going
+    if context.options.is_forced and (stops := _stop_executions(context, machine)):
+        return stops
+    found = evidence.holders(context, Need.CALLERS)
+    computing = found.may_compute_machine(began_before=context.now + evidence.grace_left(context, machine))
+    is_express = machine.data.get("type") == "EXPRESS"
+    unseen = EXPRESS_LIFETIME if is_express else evidence.unseen_work_lasts(context, found)
+    if uncalled := callers.until_uncalled(
+        context, machine, found, [*found.of_machine(machine.name), *computing], unseen
+    ):
+        return uncalled
+    # A scan of a large region may have read this machine's executions minutes before it ended.
+    watched = "" if is_express or context.options.is_forced else machine.arn
+    params = {"stateMachineArn": machine.arn}
+    return [Step(f"delete {machine.name}", "DeleteStateMachine", params, unless_running=watched)]
+
+
+def _until_gone(context: Context, live: Live) -> Wait | None:
+    wait = changes.unsettled(live)
+    if wait and changes.is_slow(context, live):  # (SF14)
+        return Wait(On.WORK, f"{wait.reason} until its executions take their next step, or are stopped")
+    return wait
+
+
+def _stop_executions(context: Context, machine: Live) -> list[Step]:
+    """A deleted machine lingers until each execution's next transition, which may be months away (SF14)."""
+    prefix = machine.arn.replace(":stateMachine:", ":execution:")
+    return [
+        Step(f"stop {h.name}", "StopExecution", {"executionArn": f"{prefix}:{h.name.partition('/')[2]}"})
+        for h in context.scan(Need.CALLERS, even_if_forced=True).holders
+        if h.running and h.machine == machine.name
+    ]

@@ -2,16 +2,22 @@
 
 import json
 
+from batchwright.model import tags
 from batchwright.model.compare import Table, normalise, without_empties
 from batchwright.model.live import Live
 from batchwright.model.values import Json, is_known
 
-# Tells the versions that we published, and may therefore retire, from anyone else's (SF6).
-_OUR_VERSION = "batchwright"
 _LONGEST_DESCRIPTION = 256
 
-_READ_ONLY = {"stateMachineArn", "status", "creationDate", "label", "revisionId", "description"}
-_READ_ONLY |= {"variableReferences"}
+READ_ONLY: tuple[str, ...] = (
+    "stateMachineArn",
+    "status",
+    "creationDate",
+    "revisionId",
+    "label",
+    "description",
+)
+READ_ONLY += ("variableReferences",)
 CLEARED: Json = {
     "loggingConfiguration": {"level": "OFF", "includeExecutionData": False},
     "tracingConfiguration": {"enabled": False},
@@ -32,7 +38,7 @@ _TABLE = Table(
 
 
 def request_of(live: Live) -> Json:
-    request = {key: value for key, value in live.data.items() if key not in _READ_ONLY}
+    request = live.without(READ_ONLY)
     try:
         return {**request, "definition": json.loads(request["definition"])}
     except ValueError:
@@ -52,14 +58,10 @@ def to_send(request: Json) -> Json:
     text = json.dumps(document, indent=1, ensure_ascii=False) if is_known(document) else document
     sendable = {**without_empties({**request, "definition": None}), "definition": text}
     if request.get("publish"):
-        note = request.get("versionDescription")
-        description = f"{_OUR_VERSION}: {note}" if note else _OUR_VERSION
-        sendable["versionDescription"] = description[:_LONGEST_DESCRIPTION]
+        sendable["versionDescription"] = tags.sign_version(request.get("versionDescription"))[
+            :_LONGEST_DESCRIPTION
+        ]
     return sendable
-
-
-def is_our_version(described: Json) -> bool:
-    return str(described.get("description", "")).partition(":")[0] == _OUR_VERSION
 
 
 def update_request(wanted: Json, fields: set[str]) -> Json:

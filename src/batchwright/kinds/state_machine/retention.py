@@ -3,14 +3,13 @@
 from collections.abc import Iterator
 from datetime import datetime
 
-from batchwright.lifecycle import evidence, version_marks
+from batchwright.lifecycle import evidence, sweep
 from batchwright.lifecycle.context import Context
 from batchwright.model import tags
 from batchwright.model.desired import Source
 from batchwright.model.live import Live
 from batchwright.model.mentions import Mentions, mentions
-from batchwright.model.observed import LEFT_FOR_PRUNE, Need, VersionsOf
-from batchwright.model.problems import Problem
+from batchwright.model.observed import Need, VersionsOf
 from batchwright.model.tasks import Step, Task
 from batchwright.model.values import Kind, map_leaves
 from batchwright.model.words import holders_text, listed
@@ -90,7 +89,7 @@ def _plan_versions(context: Context, machine: Live) -> Iterator[Task]:
             summary, "DeleteStateMachineVersion", {"stateMachineVersionArn": f"{machine.arn}:{number}"}
         )
 
-    retiring = version_marks.Retiring(retention.grace, delete, Need.CALLERS)
+    retiring = sweep.Retiring(retention.grace, delete, Need.CALLERS)
     if not all(old.values()):
         found = evidence.holders(context, Need.CALLERS)
         gaps += found.gaps
@@ -102,11 +101,7 @@ def _plan_versions(context: Context, machine: Live) -> Iterator[Task]:
 
         grace = max(retention.grace, evidence.unseen_work_lasts(context, found))
         retiring = retiring._replace(grace=grace, delay=delay)
-    if LEFT_FOR_PRUNE in gaps:
-        context.left_for_prune += ["old published version"] * sum(not why for why in old.values())
-    elif gaps:
-        context.warnings.extend(
-            Problem(f"No published version is retired: {g.cause}", g.remedy) for g in gaps
-        )
+    if gaps:
+        sweep.leave_for_later(context, gaps, "published version", sum(not why for why in old.values()))
     else:
-        yield from version_marks.plan(context, machine, old, retiring)
+        yield from sweep.versions(context, machine, old, retiring)

@@ -8,31 +8,18 @@ from typing import Literal, get_args
 from batchwright.aws.client import Aws
 from batchwright.aws.lookups import AwsLookups
 from batchwright.kinds.compute_environment import request as compute_environment
-from batchwright.kinds.registry import KINDS, name_in
+from batchwright.kinds.registry import KINDS
 from batchwright.model import masking, tags
 from batchwright.model.compare import flatten
 from batchwright.model.desired import Stack
 from batchwright.model.problems import BatchwrightError, Problem
-from batchwright.model.values import Json, Kind
+from batchwright.model.values import Json, Kind, name_in
 from batchwright.operations.access.partitions import ANY_PARTITION, partition_of
-from batchwright.operations.access.prerequisites import Thing, prerequisites
+from batchwright.operations.access.prerequisites import Category, prerequisites
 
 Purpose = Literal["plan", "apply", "verify", "run", "import"]
 
-_LISTINGS = (
-    "batch:DescribeComputeEnvironments",
-    "batch:DescribeJobDefinitions",
-    "batch:DescribeJobQueues",
-    "batch:DescribeSchedulingPolicies",
-    "batch:ListSchedulingPolicies",
-    "ec2:DescribeLaunchTemplates",
-    "ec2:DescribeLaunchTemplateVersions",
-    "states:DescribeStateMachine",
-    "states:ListStateMachines",
-    "states:ListTagsForResource",
-    "states:ValidateStateMachineDefinition",
-    "tag:GetResources",
-)
+_LISTINGS = (*(action for spec in KINDS.values() for action in spec.permissions.reads), "tag:GetResources")
 _SCANS = (
     "autoscaling:DescribeAutoScalingGroups",
     "batch:DescribeJobs",
@@ -73,28 +60,8 @@ _RUN = (
 )
 # An import plans the file that it writes.
 _READS = {**dict.fromkeys(("plan", "apply", "import"), _LISTINGS + _SCANS), "verify": _VERIFY, "run": _RUN}
-_WRITES = {
-    "batch": (
-        *("CreateComputeEnvironment", "CreateJobQueue", "CreateSchedulingPolicy", "RegisterJobDefinition"),
-        *("UpdateComputeEnvironment", "UpdateJobQueue", "UpdateSchedulingPolicy"),
-        *("TagResource", "UntagResource"),
-    ),
-    "ec2": (
-        *("CreateLaunchTemplate", "CreateLaunchTemplateVersion", "ModifyLaunchTemplate"),
-        *("CreateTags", "DeleteTags"),
-    ),
-    "states": ("CreateStateMachine", "UpdateStateMachine", "TagResource", "UntagResource"),
-}
-_DELETES = (
-    "batch:DeleteComputeEnvironment",
-    "batch:DeleteJobQueue",
-    "batch:DeleteSchedulingPolicy",
-    "batch:DeregisterJobDefinition",
-    "ec2:DeleteLaunchTemplate",
-    "ec2:DeleteLaunchTemplateVersions",
-    "states:DeleteStateMachine",
-    "states:DeleteStateMachineVersion",
-)
+_WRITES = [action for spec in KINDS.values() for action in (*spec.permissions.writes, *spec.tagging.actions)]
+_DELETES = [action for spec in KINDS.values() for action in spec.permissions.deletes]
 _EKS = (  # (IA2)
     *("DescribeCluster", "DescribeAccessEntry", "CreateAccessEntry", "DeleteAccessEntry"),
     "AssociateAccessPolicy",
@@ -212,9 +179,8 @@ class _Writer:
         yield _allow("ReadStates", ["s3:GetObject"], map(self._object, seen.objects))
 
     def writes(self) -> Iterator[Json]:
-        actions = (f"{service}:{name}" for service, names in _WRITES.items() for name in names)
         named = (arn for kind in _NAMED_IN_REQUESTS for arn in self._arns("batch", f"{kind}/*"))
-        yield _allow("Write", actions, [*self._of_kinds(Kind), *named])
+        yield _allow("Write", _WRITES, [*self._of_kinds(Kind), *named])
         owner = self._public(self._stack.name) if self._stack else "*"
         owned = {"StringLike": {f"aws:ResourceTag/{tags.STACK}": owner}}
         yield _allow("DeleteWhatTheStackOwns", _DELETES, self._of_kinds(Kind), owned)
@@ -256,11 +222,11 @@ class _Writer:
             yield from self._profile_and_its_role("*")
         for needed in (needed for resource in self._resources for needed in prerequisites(resource)):
             name = self._public(needed.name)
-            if needed.thing is Thing.INSTANCE_PROFILE:
+            if needed.category is Category.INSTANCE_PROFILE:
                 yield from self._profile_and_its_role(name)
-            elif needed.thing is Thing.ROLE and name.startswith("arn:"):
+            elif needed.category is Category.ROLE and name.startswith("arn:"):
                 yield name
-            elif needed.thing is Thing.ROLE:
+            elif needed.category is Category.ROLE:
                 yield from self._arns("iam", f"role/{name_in(name)}")
 
     def _profile_and_its_role(self, profile: str) -> Iterator[str]:

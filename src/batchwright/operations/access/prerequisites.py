@@ -9,7 +9,7 @@ from batchwright.model.desired import Resource
 from batchwright.model.values import Json
 
 
-class Thing(StrEnum):
+class Category(StrEnum):
     ROLE = "role"
     INSTANCE_PROFILE = "instance profile"
     IMAGE = "image"
@@ -24,7 +24,7 @@ class Thing(StrEnum):
 class Prerequisite:
     """`service` is what a role must trust. `region` is set where the name does not tell it."""
 
-    thing: Thing
+    category: Category
     name: str
     service: str = ""
     region: str = ""
@@ -37,14 +37,14 @@ _TRUSTED = {
     "roleArn": "states",
     **dict.fromkeys(("jobRoleArn", "executionRoleArn", "taskRoleArn"), "ecs-tasks"),
 }
-_THINGS = {
-    "image": Thing.IMAGE,
-    "subnets": Thing.SUBNET,
-    "logGroupArn": Thing.LOG_GROUP,
-    "credentialsParameter": Thing.SECRET,
-    **dict.fromkeys(("instanceRole", "ec2InstanceProfileArn"), Thing.INSTANCE_PROFILE),
+_CATEGORIES = {
+    "image": Category.IMAGE,
+    "subnets": Category.SUBNET,
+    "logGroupArn": Category.LOG_GROUP,
+    "credentialsParameter": Category.SECRET,
+    **dict.fromkeys(("instanceRole", "ec2InstanceProfileArn"), Category.INSTANCE_PROFILE),
     **dict.fromkeys(
-        ("securityGroupIds", "securityGroups", "SecurityGroupIds", "Groups"), Thing.SECURITY_GROUP
+        ("securityGroupIds", "securityGroups", "SecurityGroupIds", "Groups"), Category.SECURITY_GROUP
     ),
 }
 # Their keys are the user's own, and mean nothing to AWS.
@@ -68,11 +68,11 @@ def _walk(value: Any, field: str) -> Iterator[Prerequisite]:
     elif not isinstance(value, str) or not value:
         return
     elif field in _TRUSTED:
-        yield Prerequisite(Thing.ROLE, value, _TRUSTED[field])
+        yield Prerequisite(Category.ROLE, value, _TRUSTED[field])
     elif field == "valueFrom":
-        yield Prerequisite(Thing.SECRET if ":secretsmanager:" in value else Thing.PARAMETER, value)
-    elif field in _THINGS:
-        yield Prerequisite(_THINGS[field], value)
+        yield Prerequisite(Category.SECRET if ":secretsmanager:" in value else Category.PARAMETER, value)
+    elif field in _CATEGORIES:
+        yield Prerequisite(_CATEGORIES[field], value)
 
 
 def _log_group(configuration: Json) -> Iterator[Prerequisite]:
@@ -81,5 +81,5 @@ def _log_group(configuration: Json) -> Iterator[Prerequisite]:
         return
     if isinstance(options.get("awslogs-group"), str) and options.get("awslogs-create-group") != "true":
         yield Prerequisite(
-            Thing.LOG_GROUP, options["awslogs-group"], region=str(options.get("awslogs-region", ""))
+            Category.LOG_GROUP, options["awslogs-group"], region=str(options.get("awslogs-region", ""))
         )

@@ -7,16 +7,17 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from batchwright.aws import neighbours, readers
-from batchwright.aws.client import Aws, AwsError
-from batchwright.kinds.registry import KINDS, name_in
-from batchwright.lifecycle.changes import QUOTA
+from batchwright.aws import neighbours
+from batchwright.aws.client import Aws
+from batchwright.aws.errors import AwsError
+from batchwright.kinds.compute_environment.quota import QUOTA
+from batchwright.kinds.registry import KINDS
 from batchwright.model import masking
 from batchwright.model.desired import Stack
 from batchwright.model.live import Live
-from batchwright.model.values import Json, Kind
+from batchwright.model.values import Json, Kind, name_in
 from batchwright.operations.access.partitions import partition_of
-from batchwright.operations.access.prerequisites import Prerequisite, Thing, prerequisites
+from batchwright.operations.access.prerequisites import Category, Prerequisite, prerequisites
 from batchwright.runner.survey import require_allowed_account
 
 Outcome = Literal["ok", "failed", "skipped"]
@@ -59,14 +60,14 @@ def verify(aws: Aws, stack: Stack, in_region: Callable[[str], Aws]) -> Verificat
         for needed in prerequisites(resource):
             users.setdefault(needed, []).append(str(address))
     inspector = _Inspector(aws, in_region)
-    ordered = sorted(users, key=lambda needed: list(Thing).index(needed.thing))
+    ordered = sorted(users, key=lambda needed: list(Category).index(needed.category))
     checks = []
     for needed, (status, reason) in zip(ordered, aws.each(inspector.judge, ordered), strict=True):
         name = needed.name
         if masking.holds_secret(name, stack.secrets):  # a reason may quote a part of the name
             name, reason = masking.MASK, "the reason is not shown, because the name is a secret"
         reason = masking.redact(reason, stack.secrets)
-        checks.append(Check(status, needed.thing.value, name, reason, tuple(users[needed])))
+        checks.append(Check(status, needed.category.value, name, reason, tuple(users[needed])))
     return Verification((*checks, *_networks(stack, inspector.vpcs), *_quotas(aws, stack)))
 
 
@@ -81,21 +82,21 @@ class _Inspector:
         arn = needed.name.split(":") if needed.name.startswith("arn:") else []
         if arn and len(arn) < 6:
             return "failed", "it is not a complete ARN"
-        if arn and arn[4] != self._account and needed.thing is not Thing.SECRET:
+        if arn and arn[4] != self._account and needed.category is not Category.SECRET:
             return "skipped", f"it is in another account, {arn[4]}"
-        judges: dict[Thing, Callable[[Aws, Prerequisite], _Verdict]] = {
-            Thing.ROLE: _role,
-            Thing.INSTANCE_PROFILE: _instance_profile,
-            Thing.IMAGE: self._image,
-            Thing.SECRET: _secret,
-            Thing.PARAMETER: _parameter,
-            Thing.LOG_GROUP: _log_group,
-            Thing.SUBNET: self._subnet,
-            Thing.SECURITY_GROUP: self._security_group,
+        judges: dict[Category, Callable[[Aws, Prerequisite], _Verdict]] = {
+            Category.ROLE: _role,
+            Category.INSTANCE_PROFILE: _instance_profile,
+            Category.IMAGE: self._image,
+            Category.SECRET: _secret,
+            Category.PARAMETER: _parameter,
+            Category.LOG_GROUP: _log_group,
+            Category.SUBNET: self._subnet,
+            Category.SECURITY_GROUP: self._security_group,
         }
         region = arn[3] if arn else needed.region
         try:
-            return judges[needed.thing](self._in_region(region), needed)
+            return judges[needed.category](self._in_region(region), needed)
         except AwsError as error:
             return _unreadable(error)
 
@@ -223,13 +224,13 @@ def _networks(stack: Stack, vpcs: dict[str, str]) -> Iterator[Check]:
 
 
 def _quotas(aws: Aws, stack: Stack) -> Iterator[Check]:
-    for kind, read in ((Kind.COMPUTE_ENVIRONMENT, readers.environments), (Kind.JOB_QUEUE, readers.queues)):
+    for kind in (Kind.COMPUTE_ENVIRONMENT, Kind.JOB_QUEUE):
         wanted = {item.name: item.request for item in stack.resources.values() if item.address.kind is kind}
         if not wanted:
             continue
         noun = f"{KINDS[kind].noun}s"
         try:
-            existing = read(aws)
+            existing = KINDS[kind].reader(aws).find()
         except AwsError as error:
             status, reason = _unreadable(error)
             yield Check(status, "quota", noun, reason)

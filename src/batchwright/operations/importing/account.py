@@ -3,16 +3,15 @@
 from collections import defaultdict
 from collections.abc import Collection
 
-from batchwright.aws import inventory
-from batchwright.aws.client import Aws, AwsError
-from batchwright.kinds.compute_environment.fleet import generation, is_superseded
+from batchwright.aws.client import Aws
+from batchwright.aws.errors import AwsError
+from batchwright.kinds.registry import KINDS
 from batchwright.model import tags
+from batchwright.model.found import Found
 from batchwright.model.live import Live
 from batchwright.model.problems import Problem
 from batchwright.model.values import Kind
-from batchwright.operations.importing.found import Found, of_live
-
-_READ_WHOLE = (Kind.COMPUTE_ENVIRONMENT, Kind.JOB_QUEUE, Kind.SCHEDULING_POLICY)
+from batchwright.operations.importing.found import of_live
 
 
 class Account:
@@ -32,7 +31,7 @@ class Account:
     def look_up(self, wanted: Collection[tuple[Kind, str]]) -> dict[tuple[Kind, str], Found]:
         for kind in Kind:
             if names := {name for of, name in wanted if of is kind and (kind, name) not in self._asked}:
-                self._read(kind, None if kind in _READ_WHOLE else names)
+                self._read(kind, None if KINDS[kind].reader.lists_all else names)
         # Two stacks may each have an environment of one logical name.
         return {
             key: max(self._by_name[key], key=lambda f: (key[1] in f.aliases, f.owner == self._stack))
@@ -45,7 +44,7 @@ class Account:
             return
         self._asked |= {(kind, None)} if names is None else {(kind, name) for name in names}
         try:
-            lives = inventory.read(self._aws, kind, self._stack, names)
+            lives = KINDS[kind].reader(self._aws, self._stack).find(names)
         except AwsError as error:
             if not error.denied:
                 raise
@@ -54,7 +53,7 @@ class Account:
         groups: defaultdict[tuple[Kind, str | None, str], list[Live]] = defaultdict(list)
         for live in lives:
             if live.status != "DELETING":
-                owner = live.owner if kind is Kind.COMPUTE_ENVIRONMENT else None
+                owner = live.owner if KINDS[kind].name_changes else None
                 groups[kind, owner, live.logical_name if owner else live.name].append(live)
         for key, members in groups.items():
             if key not in self._found:
@@ -64,11 +63,7 @@ class Account:
 
     def _current(self, members: list[Live]) -> Found:
         """Of a definition's revisions, or of an environment and those that it replaces."""
-
-        def rank(live: Live) -> tuple[int, bool, bool, int]:
-            return live.revision, not is_superseded(live), live.status != "INVALID", generation(live)
-
-        members = sorted(members, key=rank, reverse=True)
+        members = sorted(members, key=Live.rank, reverse=True)
         found = of_live(members[0])
         found.aliases.update(member.name for member in members)
         # A name is another stack's even when someone has since registered an untagged revision.

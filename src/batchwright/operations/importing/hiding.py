@@ -5,12 +5,12 @@ import re
 from collections.abc import Collection
 from typing import Any
 
-from batchwright.kinds._old_rules import RULES
+from batchwright.kinds.registry import KINDS
 from batchwright.model import masking, tags
 from batchwright.model.compare import flatten
+from batchwright.model.found import Expression, Found
 from batchwright.model.values import Json, Unknown, is_known, leaves
-from batchwright.operations.importing.found import ALL_TAGS, SECRET, Found
-from batchwright.operations.importing.yaml_text import Expression
+from batchwright.operations.importing.found import ALL_TAGS, SECRET
 
 _LABELS = ("name", "Key")
 
@@ -80,7 +80,7 @@ def _tagged_values(found: Found) -> list[Any]:
     tag = found.tags.get(tags.SENSITIVE)
     if not isinstance(tag, str):
         return []
-    fields = {**RULES[found.kind].normalised(found.request), "tags": tags.users_own(found.tags)}
+    fields = {**KINDS[found.kind].request.normalised(found.request), "tags": tags.users_own(found.tags)}
     values = [value for path, value in flatten(fields).items() if masking.is_sensitive(path, tag)]
     # The file keeps a list's own order, and the normaliser does not.
     return values + [item for value in values if isinstance(value, list) for item in value]

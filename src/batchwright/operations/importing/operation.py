@@ -5,13 +5,14 @@ from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from pathlib import Path
 
-from batchwright.aws.client import Aws, AwsError
+from batchwright.aws.client import Aws
+from batchwright.aws.errors import AwsError
 from batchwright.aws.lookups import AwsLookups
 from batchwright.model import masking, tags
+from batchwright.model.found import home_of
 from batchwright.model.problems import BatchwrightError, Problem
 from batchwright.operations.importing import selection, yaml_text
 from batchwright.operations.importing.account import Account
-from batchwright.operations.importing.found import home_of
 from batchwright.operations.importing.handover import handover
 from batchwright.operations.importing.hiding import Hider
 from batchwright.operations.importing.records import Records, Tool, read_records
@@ -21,7 +22,7 @@ from batchwright.operations.importing.stack_text import entries_of, stack_text
 from batchwright.stackfile.load import load_stack_text
 from batchwright.stackfile.text import decode, read_text, within_memory
 
-Source = str | os.PathLike[str]
+FileOrUrl = str | os.PathLike[str]
 Connect = Callable[[str | None], Aws]
 
 
@@ -48,7 +49,7 @@ def from_file(
     stack: str,
     names: Collection[str],
     tool: Tool,
-    source: Source,
+    source: FileOrUrl,
     region: str | None,
     offline: bool,
 ) -> Imported:

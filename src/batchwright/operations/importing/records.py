@@ -6,11 +6,12 @@ from typing import Any, Literal
 
 from batchwright.dialects.argument_table import PULUMI_TYPES, TERRAFORM_TYPES
 from batchwright.dialects.arguments import PULUMI, TERRAFORM, Dialect
-from batchwright.kinds.registry import KINDS, name_in
+from batchwright.kinds.registry import KINDS
+from batchwright.model.found import Found, home_of
 from batchwright.model.problems import Problem
-from batchwright.model.values import Json, Kind, Path, Unknown, leaves, map_leaves
+from batchwright.model.values import Json, Kind, Path, Unknown, leaves, map_leaves, name_in
 from batchwright.operations.importing import other_types
-from batchwright.operations.importing.found import ALL_TAGS, SECRET, Found, home_of
+from batchwright.operations.importing.found import ALL_TAGS, SECRET, drop_if_too_deep
 from batchwright.stackfile.marked import Marked
 from batchwright.stackfile.pulumi_export import parse_export
 from batchwright.stackfile.tfstate import parse_state
@@ -93,7 +94,7 @@ def _add(records: Records, dialect: Dialect, type_name: str, origin: str, attrib
     found.notes = [Problem(warning.cause, warning.remedy, str(found.address)) for warning in given.warnings]
     if given.errors:
         found.fault = f"its recorded attributes cannot be read: {given.errors[0].cause}"
-    found.drop_if_too_deep()
+    drop_if_too_deep(found)
     if attributes.secret_paths:  # an argument that could not be read may hold one of them
         marked = {**found.request, "tags": found.tags}
         found.marked = map_leaves(marked, lambda leaf: SECRET if isinstance(leaf, Unknown) else leaf)

@@ -5,10 +5,11 @@ from dataclasses import replace
 
 from batchwright.aws.client import Aws
 from batchwright.aws.lookups import AwsLookups
-from batchwright.lifecycle.context import Options
+from batchwright.lifecycle.changes import ADOPTED
+from batchwright.lifecycle.options import Options, Takeover
 from batchwright.model.desired import Stack
 from batchwright.model.problems import BatchwrightError, Problem
-from batchwright.model.tasks import Change
+from batchwright.model.tasks import Action, Task
 from batchwright.model.values import Kind
 from batchwright.model.words import listed
 from batchwright.runner.survey import Survey
@@ -38,17 +39,18 @@ def rehearse(text: str, aws: Aws | None, parameters: Mapping[str, str | None]) -
 
 def _surprises(aws: Aws, stack: Stack) -> list[Problem]:
     try:
-        plan = Survey(aws, stack, Options(adopt=True, retire=False)).plan()[0]
+        tasks = Survey(aws, stack, Options(takeover=Takeover.ADOPT).retiring(False)).plan()[1].changes
     except BatchwrightError as error:
         return [replace(p, cause=f"`apply --adopt` would stop here: {p.cause}") for p in error.problems]
-    return [_surprise(change) for change in plan.changes if change.action not in ("adopt", "create")]
+    return [_surprise(task) for task in tasks if task.change.action not in (Action.ADOPT, Action.CREATE)]
 
 
-def _surprise(change: Change) -> Problem:
-    if change.action == "delete":
+def _surprise(task: Task) -> Problem:
+    change = task.change
+    if change.action is Action.DELETE:
         cause = "The stack owns it and this file lacks it, so an apply of this file would remove it"
         return Problem(cause, "Import it too, or merge this file into the stack's own.", change.address)
-    reasons = [r.removeprefix("replaced: ") for r in change.reasons if not r.startswith("adopted")]
+    reasons = task.causes or [reason for reason in change.reasons if reason != ADOPTED]
     fields = f" ({listed(item.path for item in change.differences)})" if change.differences else ""
     cause = f"`apply --adopt` would {change.action} it{fields}: {'; '.join(reasons)}"
     return Problem(cause, "See `batchwright plan --adopt`.", change.address)

@@ -5,10 +5,11 @@ from dataclasses import dataclass, field
 
 from batchwright.kinds.registry import KINDS
 from batchwright.model import tags
+from batchwright.model.found import Found, by_name, home_of
 from batchwright.model.problems import BatchwrightError, Problem
 from batchwright.model.values import Address, Kind
 from batchwright.operations.importing.account import Account
-from batchwright.operations.importing.found import Found, by_name, home_of, kind_and_name
+from batchwright.operations.importing.found import kind_and_name, linked_names
 from batchwright.operations.importing.records import Records
 
 _Key = tuple[Kind, str]
@@ -26,7 +27,7 @@ class Selection:
         """With `look_up`, also all that they link to."""
         fresh = [found for found in candidates if self._admit(found)]
         if fresh and look_up:
-            self.add(look_up([key for found in fresh for key in found.linked_names()]).values(), look_up)
+            self.add(look_up([key for found in fresh for key in linked_names(found)]).values(), look_up)
 
     def _admit(self, found: Found) -> bool:
         if found is self.chosen.get(found.address) or found in self.outside:
@@ -43,16 +44,11 @@ class Selection:
             return f"it belongs to the stack {found.owner}"
         if tags.REMOVED in found.tags:
             return "this stack is removing it"
-        if found.kind is Kind.LAUNCH_TEMPLATE and _is_managed(found):
-            return "AWS manages it"  # (LT8)
+        for reason in KINDS[found.kind].importing.why_not(found):
+            return reason
         if found.fault:
             return found.fault
         return "another resource has the same name" if found.address in self.chosen else ""
-
-
-def _is_managed(template: Found) -> bool:
-    operated = template.live is not None and template.live.data.get("Operator", {}).get("Managed")
-    return bool(operated) or template.name.startswith("Batch-lt-") or "AWSBatchServiceTag" in template.tags
 
 
 def from_account(account: Account, stack: str, names: Collection[str]) -> Selection:

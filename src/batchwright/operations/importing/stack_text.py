@@ -4,61 +4,40 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any
 
-from batchwright.kinds.launch_template import request as launch_template
 from batchwright.kinds.registry import KINDS
 from batchwright.model import tags
-from batchwright.model.mentions import mentions
+from batchwright.model.found import Catalogue, Found
 from batchwright.model.problems import Problem
 from batchwright.model.values import Json, Kind
 from batchwright.operations.importing import yaml_text
-from batchwright.operations.importing.found import Found
 from batchwright.operations.importing.hiding import Hider
-from batchwright.operations.importing.linking import Linker
 from batchwright.operations.importing.selection import Selection
 from batchwright.operations.importing.shortening import shortened
 
 
 def entries_of(selection: Selection, hider: Hider) -> dict[Found, Json]:
     """Also adds to each resource's notes."""
-    linker = Linker(selection.chosen.values(), selection.outside)
+    catalogue = Catalogue(selection.chosen.values(), selection.outside)
     entries = {}
     for found in sorted(selection.chosen.values(), key=lambda f: (list(Kind).index(f.kind), f.name)):
         entry = shortened(found.kind, found.request)
         if own := tags.users_own(found.tags):
             entry["tags"] = dict(sorted(own.items()))
         entry = hider.hide(found, entry)
-        linker.link(found, entry)
+        KINDS[found.kind].importing.link(found, entry, catalogue)
         if found.address.key != found.name:
             entry = {KINDS[found.kind].name_field: found.name, **entry}
         entries[found] = entry
     for found in entries:
-        _add_notes(found, is_used=found in linker.used)
+        _add_notes(found, catalogue)
     return entries
 
 
-def _add_notes(found: Found, is_used: bool) -> None:
+def _add_notes(found: Found, catalogue: Catalogue) -> None:
     if creator := found.tags.get("aws:cloudformation:stack-name"):
         remedy = "Remove it there with DeletionPolicy: Retain, or the two will undo each other's changes."
         found.note(f"The CloudFormation stack {creator} manages it", remedy)
-    if found.kind is Kind.LAUNCH_TEMPLATE:
-        if not is_used:
-            found.note(
-                "No environment in this file uses it", "Take it out before adopting if it is not Batch's."
-            )
-        text = found.request.get("LaunchTemplateData", {}).get("UserData")
-        if isinstance(text, str) and "\ufffd" in text:
-            found.note(
-                "Its user data is not UTF-8 text, and is damaged here", "Write it anew before you edit it."
-            )
-        elif isinstance(text, str) and text and not launch_template.is_mime(text):
-            found.note(  # (LT6)
-                "Its user data is not MIME multipart, which makes an environment INVALID",
-                f"Any new version is wrapped for you: apply with --replace {found.address} to make one.",
-            )
-    elif found.kind is Kind.STATE_MACHINE and isinstance(found.request.get("definition"), dict):
-        named = mentions(found.request["definition"])
-        if not (named.queues or named.computes_queue or named.machines):
-            found.note("It submits no Batch job", "Take it out before adopting if it is not Batch's.")
+    KINDS[found.kind].importing.add_notes(found, catalogue)
 
 
 def stack_text(settings: Json, entries: Mapping[Found, Json], notes: Iterable[Problem], handover: str) -> str:
@@ -70,7 +49,7 @@ def stack_text(settings: Json, entries: Mapping[Found, Json], notes: Iterable[Pr
         lines += ["", f"{kind}:"] if section else []
         for found in section:
             entry = {key: value for key, value in entries[found].items() if key != "tags"}
-            if kind is Kind.LAUNCH_TEMPLATE:
+            if KINDS[kind].service == "ec2":
                 entry = _lower_camel(entry)
             if own := {
                 key: text for key, text in entries[found].get("tags", {}).items() if key not in common

@@ -8,6 +8,7 @@ from typing import Any
 
 import yaml
 
+from batchwright.model.found import escaped
 from batchwright.model.messages import CONTROL, spell_out
 from batchwright.model.values import Json
 
@@ -20,16 +21,6 @@ _PLACES = {key: place for place, key in enumerate((*_FIRST_KEYS, "", *_LAST_KEYS
 # What either version of YAML reads as something other than text, beyond what PyYAML knows of.
 _RETYPED = re.compile(r"[-+]?(\d[\d_]*\.?\d*|\.\d+)([eE][-+]?\d+)?|0o[0-7]+|[yYnN]")
 _UNPRINTABLE = re.compile(f"{CONTROL.pattern}|[\ufeff\ufffe\uffff]")
-
-
-class Expression(str):
-    """Text whose `${{ ... }}` are meant, and whose literal parts are already escaped."""
-
-    __slots__ = ()
-
-
-def escaped(text: str) -> str:
-    return text if isinstance(text, Expression) else text.replace("${{", "$${{")
 
 
 def comment(text: str, indent: str = "") -> list[str]:

@@ -6,12 +6,12 @@ from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 
 from batchwright.aws import jobs
-from batchwright.aws.client import Aws, AwsError
-from batchwright.kinds.registry import name_in
+from batchwright.aws.client import Aws
+from batchwright.aws.errors import AwsError
 from batchwright.model import masking
 from batchwright.model.messages import CONTROL, spell_out
 from batchwright.model.problems import BatchwrightError, Problem, Stopped
-from batchwright.model.values import Json
+from batchwright.model.values import Json, name_in
 from batchwright.runner.results import Event, OnEvent
 
 _FINISHED = ("SUCCEEDED", "FAILED")

@@ -5,21 +5,19 @@ from dataclasses import replace
 
 from batchwright.aws import jobs
 from batchwright.aws.client import Aws
-from batchwright.kinds._old_checks import check_resource
+from batchwright.kinds.checks import check_resource
 from batchwright.kinds.compute_environment import request as compute_environment
 from batchwright.kinds.compute_environment.fleet import Fleet
 from batchwright.kinds.job_definition import request as job_definition
 from batchwright.kinds.job_queue import request as job_queue
-from batchwright.kinds.registry import name_in
+from batchwright.kinds.registry import KINDS
 from batchwright.lifecycle import changes
-from batchwright.lifecycle.context import Options
-from batchwright.lifecycle.ownership import label
+from batchwright.lifecycle.options import Aim, Options
 from batchwright.model.desired import Resource, Stack
 from batchwright.model.live import Live
 from batchwright.model.problems import BatchwrightError, Problem
-from batchwright.model.values import Json, Kind, is_known
+from batchwright.model.values import Json, Kind, is_known, name_in
 from batchwright.operations.jobs.overrides import Overrides, submit_fields
-from batchwright.runner import planner
 from batchwright.runner.results import Event, OnEvent
 from batchwright.runner.survey import Survey
 from batchwright.stackfile.report import suggest
@@ -37,7 +35,7 @@ def submit(
         remedy = suggest(name, keys, "Give a key under `jobDefinitions`.")
         raise BatchwrightError(Problem(f"The stack has no job definition {name}", remedy))
     scope = frozenset(item.address for item in (resource, *_of_kind(stack, Kind.JOB_QUEUE)))
-    fleet = Survey(aws, stack, Options(scope=scope)).fleet()
+    fleet = Survey(aws, stack, Options(Aim(scope))).fleet()
     revision = _deployed(fleet, resource)
     fields = submit_fields(revision.data, overrides)
     _require_possible_size(resource, revision, fields)
@@ -50,9 +48,12 @@ def submit(
     job_name = overrides.job_name or (revision.name.lstrip("_-") or "job")[: _LONGEST_JOB_NAME - 9] + suffix
     request = {"jobName": job_name, "jobQueue": queue_arn, "jobDefinition": revision.arn, **fields}
     job_id = jobs.submit(aws, request, has_unique_name=not overrides.job_name)
-    message = f"submitted {label(revision)} to {name_in(queue_arn)}"
+    message = f"submitted {revision.label} to {name_in(queue_arn)}"
     held = job_definition.request_of(revision)
-    if is_known(resource.request) and changes.compare(revision.kind, held, resource.request).found:
+    if (
+        is_known(resource.request)
+        and changes.compare(KINDS[revision.kind].request, held, resource.request).found
+    ):
         message += "; the file has changes to it that are not applied"
     tell(Event("done", job_id, message))
     return job_id
@@ -70,7 +71,7 @@ def _named(stack: Stack, kind: Kind, name: str) -> Resource | None:
 
 
 def _deployed(fleet: Fleet, resource: Resource) -> Live:
-    live = planner.deployed(fleet, resource)
+    live = KINDS[resource.address.kind].deployed(fleet.context, resource)
     if live is None:
         raise BatchwrightError(
             Problem("It is not deployed", "Run `batchwright apply`.", str(resource.address))
@@ -101,7 +102,9 @@ def _queue(fleet: Fleet, name: str) -> Live | str:
 
 def _only_fitting_queue(fleet: Fleet, revision: Live, overrides: Overrides) -> Live:
     resources = _of_kind(fleet.context.stack, Kind.JOB_QUEUE)
-    deployed = filter(None, (planner.deployed(fleet, resource) for resource in resources))
+    deployed = filter(
+        None, (KINDS[resource.address.kind].deployed(fleet.context, resource) for resource in resources)
+    )
     fitting = [queue for queue in deployed if queue.enabled and _can_run(fleet, queue, revision)]
     if len(fitting) > 1:
         fitting = [q for q in fitting if _is_fair_share(q) == bool(overrides.share_identifier)] or fitting

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pulumi.runtime.proto.provider_pb2 import DiffResponse, PropertyDiff
 
 from batchwright.dialects.argument_table import ARGUMENTS
-from batchwright.kinds._old_rules import RULES
+from batchwright.kinds.registry import KINDS
 from batchwright.model.compare import differences
 from batchwright.model.values import Json, Path
 from batchwright.plugins.pulumi import paths, wire
@@ -18,7 +18,7 @@ _STAND_INS = {"finish": "status", "update": "tagsAll", "adopt": "tagsAll"}
 
 def in_program(olds: Json, old: Inputs, new: Inputs) -> set[Path]:
     """What the program says otherwise than the state, spelling aside."""
-    found = differences(*RULES[new.kind].comparable(old.given.request, new.given.request))
+    found = differences(*KINDS[new.kind].request.comparable(old.given.request, new.given.request))
     changed = {paths.of_field(ARGUMENTS[new.kind], item.path) for item in found}
     before, after = wire.plain(olds.get("tagsAll", {})), wire.plain(new.tags_all)
     if isinstance(after, dict):

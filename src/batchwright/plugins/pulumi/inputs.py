@@ -18,7 +18,7 @@ from batchwright.model.values import Json, Kind, Unknown, leaves
 from batchwright.plugins import adapter
 from batchwright.plugins.pulumi import paths, wire
 from batchwright.plugins.pulumi.validation import as_text, misshapen
-from batchwright.plugins.single import Spec, findings
+from batchwright.plugins.single import ResourceSpec, findings
 
 _TEXTS = ("name", "namePrefix", "region", "tags")
 _IDENTITY = ("name", "namePrefix", "region")
@@ -65,7 +65,7 @@ class Inputs:
         parts = wire.secret_parts([self.properties, self.default_tags])
         return frozenset(text for part in parts for leaf in leaves(part) for text in _texts_in(leaf))
 
-    def spec(self, name: str, instance: str | None = None) -> Spec:
+    def spec(self, name: str, instance: str | None = None) -> ResourceSpec:
         defaults = wire.plain(self.default_tags)
         return adapter.spec_of(self.kind, name, self.given, defaults, instance=instance, secrets=self.secrets)
 

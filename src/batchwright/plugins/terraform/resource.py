@@ -9,7 +9,7 @@ from batchwright.model.problems import BatchwrightError, Problem
 from batchwright.model.values import UNKNOWN, Json, Kind, Unknown, is_known, map_leaves
 from batchwright.plugins import adapter
 from batchwright.plugins.connections import Connections
-from batchwright.plugins.single import Outcome, Preview, SingleResources, Spec, findings, new_instance
+from batchwright.plugins.single import Outcome, Preview, ResourceSpec, SingleResources, findings, new_instance
 from batchwright.plugins.terraform import moves, plans
 from batchwright.plugins.terraform.diagnostics import INTERRUPTED, Diagnostics
 from batchwright.plugins.terraform.settings import read_duration
@@ -17,7 +17,7 @@ from batchwright.plugins.terraform.values import Private
 
 
 @dataclass(frozen=True)
-class Planned:
+class PlanReply:
     state: Json | None
     private: Private
     replaced_by: str | None = None  # the argument that makes it another resource
@@ -47,18 +47,18 @@ class Resource:
         for step in ("create", "update", "delete"):
             _timeout(config, step)
 
-    def plan(self, prior: Json | None, config: Json | None, private: Private | None) -> Planned:
+    def plan(self, prior: Json | None, config: Json | None, private: Private | None) -> PlanReply:
         # A replacement is planned as an update and then as a creation, which gets the first plan's private.
         replaces_namesake = private is not None and not private.creating
         private = private or Private()
         if config is None:
             if prior is not None and self._connections:
                 self._report(self._engine(prior).preview_delete(self._spec(prior, private)))
-            return Planned(None, private)
+            return PlanReply(None, private)
         follows = config["region"] is None
         if prior is None:
             state = self._plan_creation(self._completed(config, None), replaces_namesake)
-            return Planned(state, Private(follows_provider_region=follows, creating=True))
+            return PlanReply(state, Private(follows_provider_region=follows, creating=True))
         # A resource that was given its region, moved or imported stays where it is when `region` is silent.
         region = None if private.follows_provider_region else prior["region"]
         wanted = self._completed(plans.wanted_arguments(self._kind, config, prior), region)
@@ -71,7 +71,7 @@ class Resource:
             else plans.renaming_argument(config, prior)
         ):
             successor = plans.planned_creation(self._kind, {**wanted, "name": config["name"]})
-            return Planned(successor, Private(creating=True), argument)
+            return PlanReply(successor, Private(creating=True), argument)
         preview = None
         if self._connections:
             preview = self._report(self._engine(prior).preview(self._spec(wanted, private), exists=True))
@@ -80,7 +80,7 @@ class Resource:
         # Should the unknowns turn out unchanged, the second plan shows any other work by `tags_all`.
         if preview and not is_known(wanted) and self._has_work(prior, private):
             state["tags_all"] = UNKNOWN
-        return Planned(state, replace(private, follows_provider_region=follows))
+        return PlanReply(state, replace(private, follows_provider_region=follows))
 
     def create(self, planned: Json, private: Private) -> tuple[Json | None, Private]:
         private = replace(private, instance=new_instance(), creating=False)
@@ -161,7 +161,7 @@ class Resource:
             "tags_all": tags_all if is_known(tags_all) else UNKNOWN,
         }
 
-    def _spec(self, values: Json, private: Private) -> Spec:
+    def _spec(self, values: Json, private: Private) -> ResourceSpec:
         given = TERRAFORM.read(self._kind, values)
         spec = adapter.spec_of(
             self._kind, values["name"], given, self._default_tags, instance=private.instance

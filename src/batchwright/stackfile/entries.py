@@ -16,18 +16,11 @@ from batchwright.stackfile.reader import ANY, OPTIONAL_NAME, TEXT, Reader, Shape
 from batchwright.stackfile.settings import LIFECYCLE, read_lifecycle, read_setting
 from batchwright.stackfile.shapes import TAGS, request_shape
 
-_ONE_CALL = "It belongs to one call, not to the template: remove it."
-REFUSED = {
-    "ClientToken": _ONE_CALL,
-    "DryRun": _ONE_CALL,
-    "lifecycle": "Only compute environments have lifecycle settings: remove it.",
-    "updatePolicy": "Batchwright sends the policy that spares running jobs: use `lifecycle.rollout`.",
-}
 TAG_LIST = Shape("list", item=Shape("structure", members={"key": TEXT, "value": TEXT}, required=("key",)))
 
 
 @dataclass
-class Draft:
+class Entry:
     address: Address
     at: Node  # where its key is
     body: Node  # the file named by `from` with the entry merged over it: finds the line of a field
@@ -46,41 +39,41 @@ class Draft:
 def entry_shape(kind: Kind) -> Shape:
     """The create request, and the keys that a stack file adds to it."""
     shape = request_shape(kind)
-    members = {name: member for name, member in shape.members.items() if name not in REFUSED}
+    members = {name: member for name, member in shape.members.items() if name not in refused_keys(kind)}
     members["from"] = TEXT
     notes = {"from": "A JSON or YAML file with the request. Keys beside this one are merged over it."}
-    if kind is Kind.COMPUTE_ENVIRONMENT:
+    if KINDS[kind].in_file.has_lifecycle:
         members["lifecycle"] = LIFECYCLE
-    if kind is Kind.STATE_MACHINE:
+    if KINDS[kind].document:
         members |= {"definitionFile": TEXT, "substitutions": Shape("map", item=ANY)}
         notes["definitionFile"] = "A JSON or YAML file with the definition."
         notes["substitutions"] = "Values for each ${Name} in the definition."
-    ignored = frozenset(name.lower() for name in _refused(kind))  # they get a message of their own
+    ignored = frozenset(name.lower() for name in refused_keys(kind))  # they get a message of their own
     return replace(shape, members=members, ignored=ignored, documentation=shape.documentation | notes)
 
 
-def _refused(kind: Kind) -> tuple[str, ...]:
-    if kind is Kind.COMPUTE_ENVIRONMENT:
-        return ("updatePolicy",)
-    return ("lifecycle", "ClientToken", "DryRun") if kind is Kind.LAUNCH_TEMPLATE else ("lifecycle",)
+def refused_keys(kind: Kind) -> dict[str, str]:
+    """Each with the remedy."""
+    rules, remedy = KINDS[kind].in_file, "Only compute environments have lifecycle settings: remove it."
+    return {**({} if rules.has_lifecycle else {"lifecycle": remedy}), **rules.refused}
 
 
-class DraftReader:
+class EntryReader:
     def __init__(self, reader: Reader, expressions: Expressions, files: Files) -> None:
         self._reader = reader
         self._report = reader.report
         self._expressions = expressions
         self._files = files
 
-    def read(self, address: Address, node: Node) -> Draft:
-        draft = Draft(address, node, node)
-        with self._expressions.tracking() as draft.uses:
-            entries = self._entries(address, node)
-            if entries is not None:
-                draft.body = node.holding(entries)
-                draft.is_readable = True
-                self._read_request(draft, entries)
-        return draft
+    def read(self, address: Address, node: Node) -> Entry:
+        entry = Entry(address, node, node)
+        with self._expressions.tracking() as entry.uses:
+            keys = self._keys(address, node)
+            if keys is not None:
+                entry.body = node.holding(keys)
+                entry.is_readable = True
+                self._read_request(entry, keys)
+        return entry
 
     def read_tags(self, node: Node) -> Json:
         """A map, or the list of keys and values that Step Functions and CloudFormation use."""
@@ -90,17 +83,17 @@ class DraftReader:
             return self._tags_of_pairs(tags, "key", "value", node)
         return tags if isinstance(tags, dict) else {}
 
-    def _entries(self, address: Address, node: Node) -> dict[str, Node] | None:
+    def _keys(self, address: Address, node: Node) -> dict[str, Node] | None:
         shape = entry_shape(address.kind)
         own = node.holding({}) if node.value is None else self._reader.container(node, shape, "")
-        own_entries = self._request_in(own, address, address.key, node, is_file=False)
-        if own_entries is None or "from" not in own_entries:
-            return own_entries
-        at = own_entries.pop("from")
+        own_keys = self._request_in(own, address, address.key, node, is_file=False)
+        if own_keys is None or "from" not in own_keys:
+            return own_keys
+        at = own_keys.pop("from")
         path = read_setting(self._reader, at, "from")
         if not isinstance(path, str):
-            return own_entries if path is None else None
-        named = own_entries.get(KINDS[address.kind].name_field)
+            return own_keys if path is None else None
+        named = own_keys.get(KINDS[address.kind].name_field)
         name = self._reader.expand(named).value if named else None
         name = name if isinstance(name, str) and name.strip() else address.key
         base = self._request_in(self._files.document(path, at), address, name, at, is_file=True)
@@ -109,9 +102,9 @@ class DraftReader:
         self._expressions.count_copy(at.holding(base), at)
         if nested := base.pop("from", None):
             self._report.error(nested, "a file named by `from` cannot have a `from`", "Merge the two files.")
-        if "definitionFile" in own_entries:
+        if "definitionFile" in own_keys:
             base.pop("definition", None)
-        merged: dict[str, Node] = _merged(at.holding(base), at.holding(own_entries), shape).value
+        merged: dict[str, Node] = _merged(at.holding(base), at.holding(own_keys), shape).value
         return merged
 
     def _request_in(
@@ -128,35 +121,32 @@ class DraftReader:
             node = pasted.without_read_only(node, kind)
             if is_file:
                 node = pasted.with_bare_part_wrapped(node, kind, shape)
-            for refused in _refused(kind):
+            for refused, remedy in refused_keys(kind).items():
                 if (key := key_in(node.value, refused)) and node.value[key].value is not None:
-                    self._report.error(node.value[key], f"a {noun} cannot have `{key}`", REFUSED[refused])
+                    self._report.error(node.value[key], f"a {noun} cannot have `{key}`", remedy)
         return self._reader.entries(node, shape, f"the {noun}")
 
-    def _read_request(self, draft: Draft, entries: dict[str, Node]) -> None:
-        kind, request = draft.address.kind, draft.request
+    def _read_request(self, entry: Entry, keys: dict[str, Node]) -> None:
+        kind, request = entry.address.kind, entry.request
         shape, info = entry_shape(kind), KINDS[kind]
-        request[info.name_field] = draft.address.key
-        for name, node in entries.items():
+        request[info.name_field] = entry.address.key
+        for name, node in keys.items():
             if node.value is None or name in ("definition", "definitionFile", "substitutions"):
                 continue
             if name == "tags":
-                draft.tags |= self.read_tags(node)
+                entry.tags |= self.read_tags(node)
             elif name == info.name_field:
-                request[name] = self._read_name(node, name) or draft.address.key
+                request[name] = self._read_name(node, name) or entry.address.key
             elif name == "lifecycle":
-                draft.lifecycle = read_lifecycle(self._reader, node)
+                entry.lifecycle = read_lifecycle(self._reader, node)
             elif (value := self._reader.read(node, shape.members[name], name)) is not None:
                 request[name] = value
-        if kind is Kind.JOB_DEFINITION:
-            request.setdefault("type", "multinode" if request.get("nodeProperties") else "container")
-        elif kind is Kind.COMPUTE_ENVIRONMENT and "computeResources" in request:
-            request.setdefault("type", "MANAGED")
-        elif kind is Kind.LAUNCH_TEMPLATE and "TagSpecifications" in request:
-            self._take_template_tags(draft, entries["TagSpecifications"])
-        elif kind is Kind.STATE_MACHINE:
-            self._read_definition(draft, entries)
-        self._reader.require(request, shape.required, draft.at, f"the {info.noun}")
+        info.in_file.complete(request)
+        if "TagSpecifications" in request:  # EC2's spelling of `tags`
+            self._take_template_tags(entry, keys["TagSpecifications"])
+        if info.document:
+            self._read_definition(entry, keys)
+        self._reader.require(request, shape.required, entry.at, f"the {info.noun}")
 
     def _read_name(self, node: Node, field: str) -> Any:
         with self._expressions.tracking() as uses:
@@ -167,8 +157,8 @@ class DraftReader:
             return FAILED
         return name
 
-    def _read_definition(self, draft: Draft, entries: dict[str, Node]) -> None:
-        given = {name: node for name, node in entries.items() if node.value is not None}
+    def _read_definition(self, entry: Entry, keys: dict[str, Node]) -> None:
+        given = {name: node for name, node in keys.items() if node.value is not None}
         node, file = given.get("definition"), given.get("definitionFile")
         if file and node:
             self._report.error(file, "both `definition` and `definitionFile` are given", "Keep one of them.")
@@ -180,14 +170,14 @@ class DraftReader:
             self._expressions.count_copy(node, file)
         if node is None:
             remedy = "Add `definition` or `definitionFile`."
-            self._report.error(draft.at, "the state machine has no definition", remedy)
-            node = draft.at.holding(FAILED)
-        node = entries["definition"] = self._reader.container(node, ANY, "definition", holes=True)
+            self._report.error(entry.at, "the state machine has no definition", remedy)
+            node = entry.at.holding(FAILED)
+        node = keys["definition"] = self._reader.container(node, ANY, "definition", holes=True)
         substitutions = given.get("substitutions")
-        draft.request["definition"] = read_definition(node, substitutions, self._reader, self._expressions)
+        entry.request["definition"] = read_definition(node, substitutions, self._reader, self._expressions)
 
-    def _take_template_tags(self, draft: Draft, at: Node) -> None:
-        specifications = draft.request.pop("TagSpecifications")
+    def _take_template_tags(self, entry: Entry, at: Node) -> None:
+        specifications = entry.request.pop("TagSpecifications")
         for specification in specifications if isinstance(specifications, list) else []:
             if not isinstance(specification, dict):
                 continue
@@ -196,7 +186,7 @@ class DraftReader:
                 cause = f"TagSpecifications here tags the template itself, not {target!r}"
                 self._report.error(at, cause, "Move it under `launchTemplateData`.")
             elif isinstance(pairs, list):
-                draft.tags = self._tags_of_pairs(pairs, "Key", "Value", at) | draft.tags
+                entry.tags = self._tags_of_pairs(pairs, "Key", "Value", at) | entry.tags
 
     def _tags_of_pairs(self, pairs: list[Any], key: str, value: str, at: Node) -> Json:
         tags: Json = {}
@@ -219,12 +209,12 @@ def _merged(base: Node, over: Node, shape: Shape) -> Node:
         return over
     if shape.type not in ("structure", "map"):
         return over
-    entries = dict(base.value)
-    by_lower_case = {key.lower(): key for key in reversed(entries)} if shape.type == "structure" else {}
+    keys = dict(base.value)
+    by_lower_case = {key.lower(): key for key in reversed(keys)} if shape.type == "structure" else {}
     for key, node in over.value.items():
         old = key if key in base.value else by_lower_case.get(key.lower())
-        if old in entries:
+        if old in keys:
             member = shape.item or shape.members.get(shape.by_lower_case.get(key.lower(), ""), ANY)
-            node = _merged(entries.pop(old), node, member)
-        entries[key] = node
-    return over.holding(entries)
+            node = _merged(keys.pop(old), node, member)
+        keys[key] = node
+    return over.holding(keys)

@@ -1,0 +1,79 @@
+"""What a job definition is."""
+
+from batchwright.aws.api import Tagging
+from batchwright.kinds.job_definition import checks, plan, request, retention, stale_callers
+from batchwright.kinds.job_definition.api import Definitions
+from batchwright.kinds.spec import BATCH_NAME, Importing, InFile, KindSpec, Permissions, reply_field
+from batchwright.lifecycle.context import Context
+from batchwright.lifecycle.rules import Removal, nothing
+from batchwright.model.live import Live
+from batchwright.model.mentions import mentions_of_definition
+from batchwright.model.observed import Holder
+from batchwright.model.values import Json
+from batchwright.model.words import count
+
+
+def _holds(name: str, given: Json) -> Holder:
+    return Holder(None, f"{name} (as planned)", mentions_of_definition(name, given))
+
+
+def _health(context: Context, live: Live) -> tuple[bool, list[str]]:
+    return True, [count(len(context.observed.named(live.kind, live.name)), "active revision")]
+
+
+def _complete(given: Json) -> None:
+    given.setdefault("type", "multinode" if given.get("nodeProperties") else "container")
+
+
+def _shorten(entry: Json, whole: Json) -> None:
+    if entry.get("type") in ("container", "multinode"):
+        del entry["type"]
+
+
+SPEC = KindSpec(
+    noun="job definition",
+    service="batch",
+    create_operation="RegisterJobDefinition",
+    name_field="jobDefinitionName",
+    arn_format="job-definition/",
+    request=request,
+    attributes=("name", "arn", "revision", "arnPrefix"),
+    attributes_of=plan.attributes_of,
+    deployed=plan.deployed,
+    plan=plan.plan,
+    holds=_holds,
+    removal=Removal(
+        plan.by_name, has_grace=False, outlook="its revisions are retired", protects=nothing, finish=None
+    ),
+    carry_on=nothing,
+    retire=retention.plan,
+    advise=stale_callers.warn,
+    reader=Definitions,
+    tagging=Tagging(),
+    identity_in=reply_field("jobDefinitionArn"),
+    neighbours=(),
+    has_status=False,
+    names_used=nothing,
+    name_changes=False,
+    identities=plan.identities,
+    health=_health,
+    document=None,
+    in_file=InFile(
+        reply_keys=("jobDefinitions",),
+        parts=("containerProperties", "nodeProperties", "ecsProperties", "eksProperties"),
+        refused={},
+        has_lifecycle=False,
+        complete=_complete,
+        link=nothing,
+        name_rule=BATCH_NAME,
+        own_tags=4,
+        check=checks.check,
+        check_among=nothing,
+    ),
+    permissions=Permissions(
+        reads=("batch:DescribeJobDefinitions",),
+        writes=("batch:RegisterJobDefinition",),
+        deletes=("batch:DeregisterJobDefinition",),
+    ),
+    importing=Importing(why_not=nothing, shorten=_shorten, link=nothing, add_notes=nothing),
+)

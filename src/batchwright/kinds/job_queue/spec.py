@@ -1,0 +1,91 @@
+"""What a job queue is."""
+
+from collections import Counter
+from collections.abc import Collection
+
+from batchwright.aws.api import KindReader, Tagging, queues
+from batchwright.kinds.compute_environment.fleet import Fleet, is_usable
+from batchwright.kinds.job_queue import checks, links, plan, removal, request
+from batchwright.kinds.spec import BATCH_NAME, Importing, InFile, KindSpec, Permissions, reply_field
+from batchwright.lifecycle import ownership
+from batchwright.lifecycle.changes import name_and_arn
+from batchwright.lifecycle.context import Context
+from batchwright.lifecycle.removals import ONCE_UNNEEDED, each_alone
+from batchwright.lifecycle.rules import Removal, nothing
+from batchwright.model.live import Live
+from batchwright.model.observed import Need
+from batchwright.model.values import Json, Kind
+from batchwright.model.words import listed
+
+
+class _Queues(KindReader):
+    lists_all = True
+
+    def find(self, names: Collection[str] | None = None) -> list[Live]:
+        return queues(self.aws)
+
+
+def _health(context: Context, queue: Live) -> tuple[bool, list[str]]:
+    names = [name for _, name in request.attached(queue)]
+    usable = not names or any(map(is_usable, Fleet.of(context).members_of(queue)))
+    jobs = Counter(job.running for job in context.scan(Need.JOBS).jobs if job.queue == queue.name)
+    details = [queue.status, queue.data["state"], f"{jobs[True]} running", f"{jobs[False]} waiting"]
+    return usable, [*details, f"on {listed(names)}", *(() if usable else ["none of which takes jobs"])]
+
+
+def _shorten(entry: Json, whole: Json) -> None:
+    if "serviceEnvironmentOrder" not in entry:
+        entry.pop("jobQueueType", None)  # follows from its environments (JQ10)
+
+
+SPEC = KindSpec(
+    noun="job queue",
+    service="batch",
+    create_operation="CreateJobQueue",
+    name_field="jobQueueName",
+    arn_format="job-queue/",
+    request=request,
+    attributes=("name", "arn"),
+    attributes_of=name_and_arn,
+    deployed=ownership.deployed,
+    plan=plan.plan,
+    holds=None,
+    removal=Removal(
+        each_alone,
+        has_grace=True,
+        outlook=ONCE_UNNEEDED,
+        protects=removal.warn_of_missing_successors,
+        finish=removal.finish,
+    ),
+    carry_on=nothing,
+    retire=nothing,
+    advise=nothing,
+    reader=_Queues,
+    tagging=Tagging(),
+    identity_in=reply_field("jobQueueName"),
+    neighbours=(Kind.COMPUTE_ENVIRONMENT,),
+    has_status=True,
+    names_used=links.names_used,
+    name_changes=False,
+    identities=None,
+    health=_health,
+    document=None,
+    in_file=InFile(
+        reply_keys=("jobQueues",),
+        parts=(),
+        refused={},
+        has_lifecycle=False,
+        complete=nothing,
+        link=links.link,
+        name_rule=BATCH_NAME,
+        own_tags=3,
+        check=checks.check,
+        check_among=checks.check_among,
+    ),
+    permissions=Permissions(
+        reads=("batch:DescribeJobQueues",),
+        writes=("batch:CreateJobQueue", "batch:UpdateJobQueue"),
+        deletes=("batch:DeleteJobQueue",),
+    ),
+    importing=Importing(why_not=nothing, shorten=_shorten, link=links.link_imported, add_notes=nothing),
+)

@@ -1,0 +1,105 @@
+"""All that the rest of Batchwright knows of a kind. No field has a default, so none can be forgotten."""
+
+import re
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
+
+from batchwright.aws.api import KindReader, Tagging
+from batchwright.lifecycle.context import Context
+from batchwright.lifecycle.rules import Rules, nothing
+from batchwright.model.desired import Resource
+from batchwright.model.fields import Field
+from batchwright.model.found import Catalogue, Found
+from batchwright.model.live import Live
+from batchwright.model.values import Address, Deferred, Json, Kind, Path
+
+if TYPE_CHECKING:
+    from batchwright.aws.client import Aws
+
+
+class NameRule(NamedTuple):
+    pattern: re.Pattern[str]
+    in_words: str
+
+
+BATCH_NAME = NameRule(
+    re.compile(r"[A-Za-z0-9_-]{1,128}"), "1 to 128 letters, digits, hyphens and underscores"
+)
+
+
+class Linker(Protocol):
+    """Ties one entry of a stack file to the others."""
+
+    def target(self, value: Any, kind: Kind) -> Address | None:
+        """The resource that a name, key, ARN or lone expression stands for."""
+
+    def refer(self, target: Address, attribute: str, path: Path) -> Deferred:
+        """A reference to put in the field at `path`."""
+
+
+class Document(NamedTuple):
+    """A `definition` in Amazon States Language, which a stack file may keep in a file of its own."""
+
+    faults: Callable[["Aws", str, Json], list[str]]  # what AWS finds wrong with this text of that request
+    arns_in: Callable[[object], list[str]]  # of the resources that an import brings along
+
+
+class InFile(NamedTuple):
+    """How a stack file's entry becomes a request, and what is checked without an account."""
+
+    reply_keys: tuple[str, ...]  # under which pasted Describe output has it
+    parts: tuple[str, ...]  # the blocks that a file may hold alone
+    refused: Mapping[str, str]  # keys, each with the remedy
+    has_lifecycle: bool
+    complete: Callable[[Json], object]  # adds what may be left out
+    link: Callable[[Json, Linker], object]  # turns names into references
+    name_rule: NameRule
+    own_tags: int  # the most that Batchwright adds
+    check: Callable[[Field], None]
+    check_among: Callable[[Field, Mapping[Address, Resource]], object]
+
+
+class Permissions(NamedTuple):
+    """IAM actions. A test holds them to the calls in the source."""
+
+    reads: tuple[str, ...]
+    writes: tuple[str, ...]
+    deletes: tuple[str, ...]  # allowed only on what the stack owns
+
+
+class Importing(NamedTuple):
+    """How what AWS holds becomes an entry of a stack file."""
+
+    why_not: Callable[[Found], Iterable[str]]
+    shorten: Callable[[Json, Json], object]  # changes the entry, given the whole request
+    link: Callable[[Found, Json, Catalogue], object]  # changes the entry
+    add_notes: Callable[[Found, Catalogue], object]
+
+
+PLAINLY = Importing(nothing, nothing, nothing, nothing)
+
+
+@dataclass(frozen=True, kw_only=True)
+class KindSpec(Rules):
+    reader: type[KindReader]
+    tagging: Tagging
+    identity_in: Callable[[str, Json], str | None]  # of what an operation made, from its reply
+    neighbours: tuple[Kind, ...]  # the kinds that must be observed to plan it
+    has_status: bool  # which changes by itself, so that as a neighbour it is read again
+    names_used: Callable[[Json], Iterable[tuple[Kind, str]]]  # the literal names and ARNs in a request
+    name_changes: bool  # when it is replaced
+    identities: Callable[[Context, Resource], Iterable[str]] | None  # that `--replace` leaves, if it may
+    health: Callable[[Context, Live], tuple[bool, list[str]]]  # whether it is of use, and details
+    document: Document | None
+    in_file: InFile
+    permissions: Permissions
+    importing: Importing
+
+
+def reply_field(name: str) -> Callable[[str, Json], str | None]:
+    return lambda operation, reply: reply.get(name)
+
+
+def by_status(context: Context, live: Live) -> tuple[bool, list[str]]:
+    return True, [live.status]

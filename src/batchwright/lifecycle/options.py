@@ -1,0 +1,81 @@
+"""What a command asks of a plan, beyond what the stack says."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from datetime import timedelta
+from enum import Enum, auto
+
+from batchwright.model.values import Address
+
+
+@dataclass(frozen=True)
+class Aim:
+    """`active` limits the changes, and `scope` everything, housekeeping included. None is no limit."""
+
+    scope: frozenset[Address] | None = None
+    active: frozenset[Address] | None = None
+    replace: Mapping[Address, frozenset[str]] = field(default_factory=dict)  # what must not stay current
+
+
+class Takeover(Enum):
+    """What becomes of an untagged resource that has the name of one of the stack's."""
+
+    NONE = auto()
+    ADOPT = auto()
+    CLAIM = auto()  # a provider's state says it is ours; the tags follow with the first real change
+
+
+class Teardown(Enum):
+    NONE = auto()
+    IF_IDLE = auto()
+    FORCED = auto()
+
+
+class RetentionFrom(Enum):
+    FILE = auto()
+    PROVIDER = auto()  # which records it on tags, as there is no file for `prune` to read
+    TAGS = auto()
+
+
+@dataclass(frozen=True)
+class Tidying:
+    retire: bool = True
+    is_thrifty: bool = False  # what needs a costly scan is left to `prune`
+    retention_from: RetentionFrom = RetentionFrom.FILE
+    grace: timedelta | None = None  # from --grace, for when there is no stack file to put it in
+
+
+@dataclass(frozen=True)
+class Reporting:
+    names_stale_callers: bool = False
+    counts_waiting_jobs: bool = False
+
+
+@dataclass(frozen=True)
+class Options:
+    aim: Aim = Aim()
+    takeover: Takeover = Takeover.NONE
+    teardown: Teardown = Teardown.NONE
+    tidying: Tidying = Tidying()
+    reporting: Reporting = Reporting()
+
+    @property
+    def is_destroy(self) -> bool:
+        return self.teardown is not Teardown.NONE
+
+    @property
+    def is_forced(self) -> bool:
+        return self.teardown is Teardown.FORCED
+
+    @property
+    def has_retention(self) -> bool:
+        return self.tidying.retention_from is not RetentionFrom.TAGS
+
+    def only(self, active: Iterable[Address]) -> "Options":
+        return replace(self, aim=replace(self.aim, active=frozenset(active)))
+
+    def retiring(self, retire: bool) -> "Options":
+        return replace(self, tidying=replace(self.tidying, retire=retire))
+
+    def at_any_cost(self) -> "Options":
+        return replace(self, tidying=replace(self.tidying, is_thrifty=False))

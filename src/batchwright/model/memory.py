@@ -1,0 +1,46 @@
+"""What a run remembers from one pass to the next."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from datetime import datetime
+from enum import Enum, auto
+from typing import NamedTuple
+
+from batchwright.model.values import Address
+
+
+class Claim(Enum):
+    """Something that a pass can find true of a resource."""
+
+    UNUSED = auto()  # nothing needs it
+    IDLE = auto()  # no job is in it, or on it
+    SPARE = auto()  # its queues can do without it
+    LISTS = auto()  # a queue has this list of environments
+    HAS_STATUS = auto()
+    SEEN = auto()  # it has been read since this run created it
+    LACKS = auto()  # a field does not have the value that is wanted
+    READS_BACK = auto()  # a field has this value, after so many writes
+    ECHOES = auto()  # AWS gives a field this value by itself
+
+
+class Fact(NamedTuple):
+    claim: Claim
+    arn: str
+    detail: object = None
+
+
+class Written(NamedTuple):
+    """From the reply to a write, which outranks a read (QL4)."""
+
+    operation: str
+    identity: str
+
+
+@dataclass(frozen=True)
+class Memory:
+    """Nothing depends on it surviving the run."""
+
+    written: Mapping[Address, Written] = field(default_factory=dict)
+    true_since: Mapping[Fact, datetime] = field(default_factory=dict)
+    writes_against: Mapping[Fact, int] = field(default_factory=dict)  # by difference, while it lasts
+    is_running: bool = False  # the steps will be performed, and not only shown
