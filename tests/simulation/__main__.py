@@ -32,7 +32,9 @@ def main():
     parser.add_argument("--first", type=int, default=0)
     parser.add_argument("--processes", type=int, default=os.cpu_count())
     parser.add_argument("--replay", type=int, metavar="SEED")
-    parser.add_argument("--guards", action="store_true", help="find a seed that notices each missing guard")
+    parser.add_argument(
+        "--guards", nargs="*", metavar="NAME", help="find a seed that notices each missing guard, or these"
+    )
     parser.add_argument("--traces", action="store_true", help="print a digest of each seed's writes")
     arguments = parser.parse_args()
     if arguments.replay is not None:
@@ -40,9 +42,9 @@ def main():
         return 0
 
     seeds = range(arguments.first, arguments.first + arguments.seeds)
-    if arguments.guards:
+    if arguments.guards is not None:
         with multiprocessing.Pool(arguments.processes) as pool:
-            found = list(pool.imap(partial(first_to_notice, seeds), GUARDS))
+            found = list(pool.imap(partial(first_to_notice, seeds), arguments.guards or GUARDS))
         return 0 if all(found) else 1
     if arguments.traces:
         with multiprocessing.Pool(arguments.processes) as pool:
