@@ -177,8 +177,8 @@ def test_plain_values_are_read_by_the_same_rules_and_never_expanded():
 def test_a_file_of_job_definitions_loads_only_the_batch_model():
     code = f"""
 import sys
-from batchwright.resources.models import loader
-from batchwright.stack.load import load_stack_text
+from batchwright.model.service_models import loader
+from batchwright.stackfile.load import load_stack_text
 asked, real = [], loader().load_service_model
 loader().load_service_model = lambda service, kind: asked.append(service) or real(service, kind)
 load_stack_text("stack: a\\njobDefinitions: {{a: {{containerProperties: {CONTAINER}}}}}")

@@ -1,11 +1,15 @@
 """Submits one job, and reads jobs and their logs."""
 
 from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING
 
 from batchwright.aws.client import Aws
 from batchwright.aws.errors import AwsError
 from batchwright.model.problems import BatchwrightError, Problem
 from batchwright.model.values import Json, chunks
+
+if TYPE_CHECKING:
+    from types_boto3_batch.type_defs import JobDetailTypeDef
 
 _LOOKS_FOR_A_LOST_JOB = 4
 
@@ -38,7 +42,7 @@ def _look_for(aws: Aws, request: Json) -> str | None:
     return None
 
 
-def describe(aws: Aws, ids: Sequence[str]) -> list[Json]:
+def describe(aws: Aws, ids: Sequence[str]) -> list["JobDetailTypeDef"]:
     """Those that exist, in the order asked for."""
     parts = aws.each(lambda part: aws.call("batch", "DescribeJobs", jobs=part)["jobs"], chunks(ids, 100))
     found = {job["jobId"]: job for part in parts for job in part}

@@ -29,16 +29,12 @@ def safe(text: object) -> str:
 
 
 def markdown(text: object) -> str:
-    """Text for a Markdown paragraph or list item. In a table cell, use `markdown_cell`."""
+    """Text for a Markdown paragraph or list item."""
     pieces = _GITHUB_LINK.split(safe(text))
     return "".join(
         markdown_code(piece) if index % 2 else _MARKDOWN.sub(r"\\\g<0>", piece)
         for index, piece in enumerate(pieces)
     )
-
-
-def markdown_cell(text: object) -> str:
-    return re.sub(r"(?<!\\)\|", r"\\|", markdown(text))
 
 
 def markdown_code(text: object) -> str:

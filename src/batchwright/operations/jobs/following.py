@@ -1,9 +1,10 @@
 """Follows a job to its end, with the logs of every attempt, array child, node and container."""
 
 import re
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
+from typing import TYPE_CHECKING, Any, cast
 
 from batchwright.aws import jobs
 from batchwright.aws.client import Aws
@@ -13,6 +14,9 @@ from batchwright.model.messages import CONTROL, spell_out
 from batchwright.model.problems import BatchwrightError, Problem, Stopped
 from batchwright.model.values import Json, name_in
 from batchwright.runner.results import Event, OnEvent
+
+if TYPE_CHECKING:
+    from types_boto3_batch.type_defs import JobDetailTypeDef
 
 _FINISHED = ("SUCCEEDED", "FAILED")
 _DEFAULT_GROUP = "/aws/batch/job"
@@ -73,8 +77,8 @@ class Follower:
         self._secrets = {*secrets, *(line for line in lines if len(line) > 3)}
         self._on_log = on_log
         self._tell = tell
-        self._job: Json = {}
-        self._parts: dict[str, Json] = {}  # its children or nodes; or the job itself
+        self._job = cast("JobDetailTypeDef", {"status": "SUBMITTED"})  # until AWS describes it
+        self._parts: dict[str, JobDetailTypeDef] = {}  # its children or nodes; or the job itself
         self._ended: dict[str, datetime] = {}
         self._closed: set[str] = set()
         self._streams: dict[tuple[str, str], jobs.LogStream] = {}
@@ -135,7 +139,7 @@ class Follower:
                     self._closed.add(part_id)
         return has_news
 
-    def _is_complete(self, part: Json) -> bool:
+    def _is_complete(self, part: "JobDetailTypeDef") -> bool:
         """Whether it ended so long ago that all its lines have arrived."""
         if part["status"] not in _FINISHED:
             return False
@@ -144,7 +148,7 @@ class Follower:
         ended = self._ended.setdefault(part["jobId"], min(now, stopped))
         return self._on_log is None or now - ended >= _LOG_DELAY
 
-    def _read_logs(self, part: Json, is_last_time: bool) -> bool:
+    def _read_logs(self, part: "JobDetailTypeDef", is_last_time: bool) -> bool:
         if self._on_log is None:
             return False
         if "eksProperties" in part:
@@ -185,7 +189,7 @@ class Follower:
         return spell_out(masking.redact(_COLOUR.sub("", text), self._secrets), _CONTROL)
 
     def _outcome(self, interrupted: bool = False) -> Job:
-        status = self._job.get("status", "SUBMITTED")
+        status = self._job["status"]
         failed = [part for part in self._parts.values() if part["status"] == "FAILED"]
         containers = [c for part in failed for c in _containers(part) if c.get("essential", True)]
         codes = (container["exitCode"] for container in containers if container.get("exitCode"))
@@ -204,7 +208,7 @@ def _moment(milliseconds: int) -> datetime:
     return datetime.fromtimestamp(milliseconds / 1000, UTC)
 
 
-def _progress_of(job: Json) -> str:
+def _progress_of(job: "JobDetailTypeDef") -> str:
     counts = job.get("arrayProperties", {}).get("statusSummary", {})
     details = [f"{number} {status}" for status, number in counts.items() if number]
     if job.get("attempts") and job["status"] != "RUNNING":
@@ -214,7 +218,7 @@ def _progress_of(job: Json) -> str:
     return f"{job['status']} ({', '.join(details)})" if details else str(job["status"])
 
 
-def _part_ids(job: Json) -> list[str]:
+def _part_ids(job: "JobDetailTypeDef") -> list[str]:
     job_id = job["jobId"]
     if ":" in job_id or "#" in job_id:
         return []
@@ -222,7 +226,7 @@ def _part_ids(job: Json) -> list[str]:
     return children or [f"{job_id}#{n}" for n in range(job.get("nodeProperties", {}).get("numNodes", 0))]
 
 
-def _containers(holder: Json) -> list[Json]:
+def _containers(holder: Mapping[str, Any]) -> list[Json]:
     """Of a job or of one of its attempts."""
     tasks = holder.get("ecsProperties", holder).get("taskProperties") or [
         holder.get("eksProperties", {}).get("podProperties", {})
@@ -231,13 +235,14 @@ def _containers(holder: Json) -> list[Json]:
     return named or [holder.get("container", {})]
 
 
-def _streams_of(part: Json, followed_id: str) -> Iterator[tuple[str, Json, str]]:
+def _streams_of(part: "JobDetailTypeDef", followed_id: str) -> Iterator[tuple[str, Json, str]]:
     """The source, container and name of each stream, oldest first. The current attempt is not yet listed."""
     containers = _containers(part)
     by_name = {container.get("name"): container for container in containers}
     place = part["jobId"].removeprefix(followed_id).replace(":", "child ").replace("#", "node ")
     seen = set()
-    for number, attempt in enumerate([*part.get("attempts", ()), part], 1):
+    attempts: list[Mapping[str, Any]] = [*part.get("attempts", ()), part]
+    for number, attempt in enumerate(attempts, 1):
         for container in _containers(attempt):
             name = container.get("logStreamName")
             if name and name not in seen:
