@@ -188,7 +188,13 @@ def test_a_slow_scan_shows_its_progress_and_stops_on_ctrl_c(wire, command):
         request = {"name": f"theirs{number}", "roleArn": ROLE, "definition": document}
         wire.sandbox.call("stepfunctions", "CreateStateMachine", request)
     writes = len(wire.sandbox.writes())
-    process = wire.start(*command.split(), stdout=subprocess.PIPE, stderr=subprocess.PIPE)
+    process = wire.start(
+        *command.split(),
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        # A shell's background job, which this test may be, inherits an order to ignore Ctrl-C.
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    )
     assert "scan: reading state machines" in read_until(process.stderr.fileno(), " of 90")
     process.send_signal(signal.SIGINT)
     _, rest = process.communicate(timeout=PATIENCE)

@@ -19,7 +19,9 @@ def first_to_notice(seeds, guard):
     with pytest.MonkeyPatch.context() as patch:
         GUARDS[guard].take_out(patch)
         for seed in seeds:
-            if (failure := failure_of(seed)[1] or "").startswith(f"[{GUARDS[guard].invariant}]"):
+            if (failure := failure_of(seed, stress=GUARDS[guard].stress)[1] or "").startswith(
+                f"[{GUARDS[guard].invariant}]"
+            ):
                 print(f'"{guard}": {seed},  # {failure[:150]}', flush=True)
                 return True
     print(f"no seed notices that this is missing: {guard}", flush=True)

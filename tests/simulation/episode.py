@@ -18,7 +18,7 @@ from tests.simulation import stacks
 from tests.simulation.account import STACK
 from tests.simulation.connection import DirectSession, LockObject
 from tests.simulation.ending import check_end_state
-from tests.simulation.faults import Crash, Faults, random_switches
+from tests.simulation.faults import NO_STRESS, Crash, Faults, random_switches
 from tests.simulation.invariants import Broken, Invariant, Operation, Watcher
 from tests.simulation.meddlers import Meddlers
 from tests.simulation.provider import PROVIDER_STACK, Tool
@@ -39,7 +39,7 @@ def _shared_sandbox():
 
 
 class Episode:
-    def __init__(self, seed, *, real_clients=False, log=lambda line: None):
+    def __init__(self, seed, *, real_clients=False, stress=NO_STRESS, log=lambda line: None):
         self.random = random = Random(seed)
         self.sandbox = sandbox = _shared_sandbox()
         sandbox.reset(clock=ManualClock(), switches=random_switches(random), seed=seed)
@@ -63,6 +63,7 @@ class Episode:
         direct = DirectSession(sandbox, lock, lambda: self._running.operation)
         self._session = sandbox.session(ENGINE) if real_clients else direct
         self._log = log
+        self._stress = stress
         self._work_rate = 0.0
         self._stream_fed_at = self.now()
         self._tool_state = {}
@@ -117,6 +118,8 @@ class Episode:
             self.log(f"people: {name}")
 
     def _between_deploys(self):
+        if meddling := self._stress.meddling:
+            self._act(lambda: self.meddlers.do_one_of([getattr(self.meddlers, meddling)]))
         for _ in range(self.random.randint(0, 6)):
             self._act(self.meddlers.meddle if self.random.random() < 0.3 else self.workers.work)
             self._pass(self.random.choice((0, 0, 0, 0.3, 2, 2, 5, 45)))
@@ -127,8 +130,8 @@ class Episode:
 
     def _deploy(self):
         random = self.random
-        self._work_rate = random.choice((0, 0.02, 0.05))
-        self.log(f"faults: {self.faults.choose()}")
+        self._work_rate = max(random.choice((0, 0.02, 0.05)), self._stress.work_rate)
+        self.log(f"faults: {self.faults.choose(self._stress)}")
         self.watcher.may_duplicate |= self.faults.hides_writes
         earlier = self._write_file()
         if random.random() < 0.85:

@@ -1,5 +1,7 @@
 """What goes wrong between the engine and AWS, chosen anew for each deploy."""
 
+from typing import NamedTuple
+
 from batchwright.sandbox import AwsError, LostReply, ReadBack, Switches, throttled
 
 _DENIABLE = (
@@ -23,6 +25,19 @@ _SURPRISES = (
 
 class Crash(BaseException):
     """The process dies: no handler of the engine's may run on."""
+
+
+class Stress(NamedTuple):
+    """What happens in every deploy of an episode, where chance alone seldom brings it."""
+
+    denied: str | None = None
+    slowest_read: int = 0
+    stale_reads: bool = False
+    meddling: str | None = None  # a method of `Meddlers`
+    work_rate: float = 0.0
+
+
+NO_STRESS = Stress()
 
 
 def random_switches(random):
@@ -54,15 +69,17 @@ class Faults:
         self.hides_writes = False
         self._sandbox.stale_reads(0)
 
-    def choose(self):
+    def choose(self, stress):
         """Returns what was chosen, for the seed's story."""
         random = self._random
         self._error_rate = random.choice((0, 0.01, 0.06))
         self._crash_rate = random.choice((0, 0, 0.05, 0.15))
         self._denied = random.choice(_DENIABLE) if random.random() < 0.2 else None
         self._slowest_read = random.choice((0, 0, 0, 0, 10, 100))
+        self._denied = stress.denied or self._denied
+        self._slowest_read = stress.slowest_read or self._slowest_read
         self._counts["deploys with slow scans"] += bool(self._slowest_read)
-        if random.random() < 0.3:
+        if random.random() < 0.3 or stress.stale_reads:
             self._sandbox.stale_reads(random.choice((0.2, 0.6)), 3)
             self.hides_writes = True
         if random.random() < 0.06:

@@ -29,12 +29,14 @@ from batchwright.model.mentions import NOTHING
 from batchwright.model.tasks import Step
 from batchwright.model.values import Kind
 from batchwright.operations import history
+from tests.simulation.faults import NO_STRESS, Stress
 from tests.simulation.invariants import Invariant
 
 
 class Guard(NamedTuple):
     invariant: Invariant
     take_out: Callable
+    stress: Stress = NO_STRESS
 
 
 def returning(owner, name, value):
@@ -102,7 +104,9 @@ GUARDS = {
         Invariant.REVISION_HELD, setting(execution_scan, "_REDRIVABLE_FOR", timedelta())
     ),
     "an incomplete scan retires nothing": Guard(
-        Invariant.REVISION_HELD, changing(scans.Scanner, "holders", lambda scan: replace(scan, gaps=()))
+        Invariant.REVISION_HELD,
+        changing(scans.Scanner, "holders", lambda scan: replace(scan, gaps=())),
+        Stress(denied="ListExecutions"),
     ),
     "what a job was submitted with holds": Guard(
         Invariant.HEAD_JOBS_CAN_SUBMIT, returning(job_scan, "mentions_of_job", NOTHING)
@@ -117,7 +121,9 @@ GUARDS = {
     "a computed name keeps a queue": Guard(
         Invariant.CALLERS_SURVIVE, returning(holders.Holders, "may_compute_queue", [])
     ),
-    "a mark has the time of its write": Guard(Invariant.GRACE, marks_from_before_the_scan),
+    "a mark has the time of its write": Guard(
+        Invariant.GRACE, marks_from_before_the_scan, Stress(slowest_read=100)
+    ),
     "Express executions are waited out": Guard(
         Invariant.CALLERS_SURVIVE, returning(evidence, "unseen_work_lasts", timedelta())
     ),
@@ -132,10 +138,17 @@ GUARDS = {
     "only our versions are retired": Guard(
         Invariant.OWNERSHIP,
         setting(machine_scan, "tags", SimpleNamespace(is_our_version=lambda description: True)),
+        Stress(meddling="publish"),
     ),
     "our versions are retired": Guard(Invariant.TIDY, returning(machine_retention, "_plan_versions", [])),
-    "a second look": Guard(Invariant.JOBS_SURVIVE, returning(context.Context, "second_look", None)),
-    "a second scan": Guard(Invariant.REVISION_HELD, returning(context.Context, "second_scan", None)),
+    "a second look": Guard(
+        Invariant.JOBS_SURVIVE,
+        returning(context.Context, "second_look", None),
+        Stress(stale_reads=True, work_rate=0.15),
+    ),
+    "a second scan": Guard(
+        Invariant.REVISION_HELD, returning(context.Context, "second_scan", None), Stress(work_rate=0.15)
+    ),
     "register is not retried blindly": Guard(
         Invariant.NO_DUPLICATE, setting(client, "_READS", (*client._READS, "Register"))
     ),
@@ -148,6 +161,7 @@ GUARDS = {
             returning(environments, "_require_movable", None),
             setting(wiring, "may_move", lambda fleet, queue, group: group.ours),
         ),
+        Stress(meddling="attach_their_queue"),
     ),
     "in place only when idle, with the longest timeout": Guard(
         Invariant.JOBS_SURVIVE,
@@ -181,7 +195,9 @@ GUARDS = {
     ),
     "the lease is renewed": Guard(Invariant.LOCK, returning(lock.Lock, "renew", None)),
     "a rollback looks for dead pins": Guard(Invariant.NO_DEAD_PIN, returning(history, "dead_pins", [])),
-    "a mark makes room for itself": Guard(Invariant.CONVERGES, marks_without_room),
+    "a mark makes room for itself": Guard(
+        Invariant.CONVERGES, marks_without_room, Stress(meddling="fill_tags")
+    ),
     "an environment that takes overflow is rolled": Guard(
         Invariant.CONVERGES, returning(departures, "why_replace", [])
     ),

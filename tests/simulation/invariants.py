@@ -3,7 +3,7 @@
 import json
 import re
 from dataclasses import dataclass, field
-from datetime import timedelta
+from datetime import datetime, timedelta
 from enum import StrEnum
 
 from tests.simulation.account import REMOVED, STACK, THEIRS
@@ -124,6 +124,7 @@ class Watcher:
         closes_a_queue = call.operation == "UpdateJobQueue" and call.params.get("state") == "DISABLED"
         if call.operation == "TagResource" and REMOVED in json.dumps(call.params["tags"]):
             self._removed_at[target] = self.sandbox.clock.now()
+            self._check_the_mark_is_not_backdated(call)
             self._check_creations_are_ready(call, operation)
         elif target and (closes_a_queue or call.operation == "DeleteStateMachine"):
             self._check_creations_are_ready(call, operation)
@@ -182,6 +183,17 @@ class Watcher:
             file.setdefault(section, []).append(name)
         if (lacking := self.lacking(file)) and not self.is_racing:
             raise Broken(Invariant.MAKE_BEFORE_BREAK, f"{call.operation} {call.params} without {lacking}")
+
+    def _check_the_mark_is_not_backdated(self, call):
+        """The grace period counts from the time in it."""
+        given = call.params["tags"]
+        time = (
+            given[REMOVED]
+            if isinstance(given, dict)
+            else next(t["value"] for t in given if t["key"] == REMOVED)
+        )
+        if (call.time - datetime.fromisoformat(time)).total_seconds() > 1:
+            raise Broken(Invariant.GRACE, f"a mark written at {call.time} says {time}")
 
     def _check_grace(self, target, operation):
         since = self._removed_at.get(target)

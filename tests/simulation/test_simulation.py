@@ -54,10 +54,13 @@ def test_a_seed_replays_exactly():
 
 @pytest.mark.parametrize("guard", GUARDS)
 def test_the_simulation_notices_a_missing_guard(guard, monkeypatch):
-    invariant, take_out = GUARDS[guard]
+    invariant, take_out, stress = GUARDS[guard]
     take_out(monkeypatch)
     seeds = [CAUGHT_BY[guard], *range(1500)]
-    seed = next((seed for seed in seeds if (failure_of(seed)[1] or "").startswith(f"[{invariant}]")), None)
+    seed = next(
+        (seed for seed in seeds if (failure_of(seed, stress=stress)[1] or "").startswith(f"[{invariant}]")),
+        None,
+    )
     assert seed is not None
     monkeypatch.undo()
-    assert failure_of(seed)[1] is None
+    assert failure_of(seed, stress=stress)[1] is None

@@ -1,6 +1,6 @@
 """The one table of argument names: those of `aws_batch_*` 6.46 and of `pulumi_aws.batch` 7.
 
-Both providers derive their schemas from `ARGUMENTS`. `providers.arguments` translates by it.
+Both providers derive their schemas from `ARGUMENTS`. `arguments.py` translates by it.
 """
 
 import re
