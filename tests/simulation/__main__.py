@@ -11,7 +11,7 @@ from functools import partial
 import pytest
 
 import tests.conftest  # noqa: F401  (dummy keys and a loopback endpoint)
-from tests.simulation.episode import Episode, failure_of, trace_of
+from tests.simulation.episode import Episode, failure_of, traced
 from tests.simulation.guards import GUARDS
 
 
@@ -37,7 +37,9 @@ def main():
     parser.add_argument(
         "--guards", nargs="*", metavar="NAME", help="find a seed that notices each missing guard, or these"
     )
-    parser.add_argument("--traces", action="store_true", help="print a digest of each seed's writes")
+    parser.add_argument(
+        "--traces", type=argparse.FileType("w", 1), metavar="FILE", help="for a digest of each seed's writes"
+    )
     arguments = parser.parse_args()
     if arguments.replay is not None:
         Episode(arguments.replay, log=print).run()
@@ -48,15 +50,12 @@ def main():
         with multiprocessing.Pool(arguments.processes) as pool:
             found = list(pool.imap(partial(first_to_notice, seeds), arguments.guards or GUARDS))
         return 0 if all(found) else 1
-    if arguments.traces:
-        with multiprocessing.Pool(arguments.processes) as pool:
-            for line in pool.imap(trace_of, seeds, chunksize=10):
-                print(line, flush=True)
-        return 0
     totals, failed, started = Counter(), 0, time.monotonic()
     with multiprocessing.Pool(arguments.processes) as pool:
-        for seed, (counts, failure) in zip(seeds, pool.imap(failure_of, seeds, chunksize=10), strict=True):
+        for seed, (counts, failure, trace) in zip(seeds, pool.imap(traced, seeds, chunksize=10), strict=True):
             totals += counts
+            if arguments.traces:
+                print(trace, file=arguments.traces)
             if failure:
                 failed += 1
                 print(f"seed {seed}: {failure}", flush=True)

@@ -24,7 +24,7 @@ from tests.simulation.meddlers import Meddlers
 from tests.simulation.provider import PROVIDER_STACK, Tool
 from tests.simulation.turns import Turns
 from tests.simulation.workers import STREAM_INTERVAL, Workers
-from tests.world import ENGINE
+from tests.world import AT_ONCE, ENGINE
 
 _DAY = 86400
 _MOST_CALLS = 100_000
@@ -44,11 +44,13 @@ class Episode:
         self.sandbox = sandbox = _shared_sandbox()
         sandbox.reset(clock=ManualClock(), switches=random_switches(random), seed=seed)
         self._uses_a_provider = random.random() < 0.12
-        self._has_a_stream = random.random() < 0.15
+        self._has_a_stream = random.random() < 0.15 and not stress.is_bare
         self._has_a_lock = random.random() < 0.25 and not self._uses_a_provider and not real_clients
         self.author = stacks.Author(
             random, batch_only=self._uses_a_provider, is_cramped=self._has_a_stream, has_lock=self._has_a_lock
         )
+        if stress.is_bare:
+            self.author.choices["retention"] = dict(AT_ONCE)
         self.counts = Counter({"with a provider": self._uses_a_provider, "with a stream": self._has_a_stream})
         self.turns = Turns(sandbox.clock)
         self.faults = Faults(sandbox, random, self.counts)
@@ -64,6 +66,7 @@ class Episode:
         self._session = sandbox.session(ENGINE) if real_clients else direct
         self._log = log
         self._stress = stress
+        self._is_settling = False
         self._work_rate = 0.0
         self._stream_fed_at = self.now()
         self._tool_state = {}
@@ -114,6 +117,8 @@ class Episode:
             self._act(self.workers.work)
 
     def _act(self, action):
+        if self._stress.is_bare and action == self.workers.work:
+            return
         if name := action():
             self.log(f"people: {name}")
 
@@ -130,12 +135,12 @@ class Episode:
 
     def _deploy(self):
         random = self.random
-        self._work_rate = max(random.choice((0, 0.02, 0.05)), self._stress.work_rate)
+        self._work_rate = random.choice((0, 0.02, 0.05))
         self.log(f"faults: {self.faults.choose(self._stress)}")
         self.watcher.may_duplicate |= self.faults.hides_writes
         earlier = self._write_file()
         if random.random() < 0.85:
-            self.log(f"edit: {self.author.edit()}")
+            self.log(f"edit: {self.author.edit(self._stress.edit)}")
         wait = timedelta(seconds=random.choice((0, 0, 0, 20, 600)))
         ways = [self._apply] * 12 + [self._prune] * 2
         if not self._uses_a_provider:
@@ -144,7 +149,10 @@ class Episode:
                 self._adopt,
                 self._truncate,
             ]
-        random.choice(ways)(earlier, wait)
+        way = random.choice(ways)
+        (getattr(self, self._stress.way) if self._stress.way and not self._uses_a_provider else way)(
+            earlier, wait
+        )
 
     def _apply(self, earlier, wait):
         self._operate(self._write_file(), "apply", wait=wait)
@@ -268,11 +276,13 @@ class Episode:
     def _after_call(self, call):
         if call.caller == ENGINE:
             self.watcher.after_call(call, self._running.operation)
+            if call.operation == self._stress.work_after[0] and not self._is_settling:
+                self._act(lambda: self.workers.do_one_of([getattr(self.workers, self._stress.work_after[1])]))
             self.faults.after(call, self._running.operation)
 
     def _settle(self):
         """Faults stop. One apply under the work; then prunes, once it has ended and after each grace."""
-        self._work_rate = 0.0
+        self._work_rate, self._is_settling = 0.0, True
         self.faults.stop()
         self.watcher.may_duplicate = self.faults.reshapes_reads
         self.meddlers.withdraw_what_blocks()
@@ -311,13 +321,13 @@ def _is_within_keep(message):
     return "stays active" in message
 
 
-def trace_of(seed):
-    """A digest of every write of an episode: when, what, and how AWS answered."""
-    failure = failure_of(seed)[1]
+def traced(seed):
+    """As `failure_of`, with a digest of every write: when, what, and how AWS answered."""
+    counts, failure = failure_of(seed)
     writes = [(w.time, w.operation, w.params, w.error) for w in _shared_sandbox().writes(ENGINE)]
-    text = json.dumps(writes, sort_keys=True, default=str)
-    text = _OF_THIS_PROCESS.sub("", text)
-    return f"{seed} {len(writes)} writes {hashlib.sha256(text.encode()).hexdigest()[:16]} {failure or 'ok'}"
+    text = _OF_THIS_PROCESS.sub("", json.dumps(writes, sort_keys=True, default=str))
+    digest = hashlib.sha256(text.encode()).hexdigest()[:16]
+    return counts, failure, f"{seed} {len(writes)} writes {digest} {failure or 'ok'}"
 
 
 def failure_of(seed, **options):

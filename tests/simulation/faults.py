@@ -33,8 +33,11 @@ class Stress(NamedTuple):
     denied: str | None = None
     slowest_read: int = 0
     stale_reads: bool = False
+    is_bare: bool = False  # keep 1, no grace period, and no other work that would hold things anyway
+    edit: str | None = None  # a method of `Author`
+    way: str | None = None  # a method of `Episode` that deploys
     meddling: str | None = None  # a method of `Meddlers`
-    work_rate: float = 0.0
+    work_after: tuple[str, str] = ("", "")  # an operation of the engine's, and a method of `Workers`
 
 
 NO_STRESS = Stress()

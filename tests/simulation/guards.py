@@ -144,10 +144,17 @@ GUARDS = {
     "a second look": Guard(
         Invariant.JOBS_SURVIVE,
         returning(context.Context, "second_look", None),
-        Stress(stale_reads=True, work_rate=0.15),
+        Stress(
+            stale_reads=True,
+            is_bare=True,
+            edit="new_user_data",
+            work_after=("CreateLaunchTemplateVersion", "submit"),
+        ),
     ),
     "a second scan": Guard(
-        Invariant.REVISION_HELD, returning(context.Context, "second_scan", None), Stress(work_rate=0.15)
+        Invariant.REVISION_HELD,
+        returning(context.Context, "second_scan", None),
+        Stress(is_bare=True, edit="new_image", work_after=("TagResource", "start")),
     ),
     "register is not retried blindly": Guard(
         Invariant.NO_DUPLICATE, setting(client, "_READS", (*client._READS, "Register"))
@@ -191,10 +198,14 @@ GUARDS = {
     ),
     "what is removed has a grace period": Guard(
         Invariant.GRACE,
-        together(*(removing(kind, has_grace=False) for kind in (Kind.JOB_QUEUE, Kind.STATE_MACHINE))),
+        returning(context.Context, "removal_grace", timedelta()),
     ),
     "the lease is renewed": Guard(Invariant.LOCK, returning(lock.Lock, "renew", None)),
-    "a rollback looks for dead pins": Guard(Invariant.NO_DEAD_PIN, returning(history, "dead_pins", [])),
+    "a rollback looks for dead pins": Guard(
+        Invariant.NO_DEAD_PIN,
+        returning(history, "dead_pins", []),
+        Stress(is_bare=True, edit="new_image", way="_roll_back"),
+    ),
     "a mark makes room for itself": Guard(
         Invariant.CONVERGES, marks_without_room, Stress(meddling="fill_tags")
     ),

@@ -37,7 +37,7 @@ class Author:
         self.choices["machines"][random.choice(("m1", "m1", EXPRESS))] = self._machine()
         self.choices["head"] = self._head() if random.random() < 0.5 else None
 
-    def edit(self):
+    def edit(self, only=None):
         if self.history and self.random.random() < 0.2:
             earlier = self.random.choice(self.history[-2:])
             self.history.append(self.choices)
@@ -50,6 +50,7 @@ class Author:
         edits += [self.rename_queue, self.rename_environment, self.rename_definition, self.rename_machine]
         edits += [self.rename_capacity, self.change_machine]
         chosen = [self.random.choice(edits) for _ in range(self.random.randint(1, 3))]
+        chosen = [getattr(self, only)] if only else chosen
         for edit in chosen:
             edit()
         return [edit.__name__ for edit in chosen]

@@ -1,4 +1,4 @@
-"""All that the rest of Batchwright knows of a kind. No field has a default, so none can be forgotten."""
+"""What the code that serves every kind asks of each. No field has a default, so none can be forgotten."""
 
 import re
 from collections.abc import Callable, Iterable, Mapping

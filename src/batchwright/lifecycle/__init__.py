@@ -1,1 +1,1 @@
-"""What is the same for every kind: ownership, holders, retention, removal. No network, no clock."""
+"""What kinds share: ownership, holders, retention, removal. No network, no clock."""

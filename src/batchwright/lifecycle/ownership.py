@@ -89,7 +89,7 @@ def retag(
     stale = [key for key in live.tags if key in managed and key not in wanted]
     fresh = {key: value for key, value in wanted.items() if live.tags.get(key) != value}
     summary = f"tag {live.label}{' first' if is_changing else ''}: {listed(fresh)}"
-    return [*untag(live, stale), *tag(live, fresh, summary)]
+    return [*untag(live, stale), *tag(live, fresh, summary, variant=is_changing)]
 
 
 def take_over(context: Context, live: Live) -> list[Step]:
@@ -104,7 +104,7 @@ def mark(context: Context, live: Live, values: Mapping[str, str], summary: str =
     spare = sorted(tags.users_own(live.tags), key=lambda key: (key in in_file, key))
     going = spare[: max(0, len(counted) - tags.MOST)]
     making_room = untag(live, going, f"untag {live.label}, which has no room for a mark: {listed(going)}")
-    return [*making_room, *tag(live, values, summary)]
+    return [*making_room, *tag(live, values, summary, variant=dict(values))]
 
 
 def room_made(marking: Sequence[Step]) -> list[str]:
@@ -112,9 +112,9 @@ def room_made(marking: Sequence[Step]) -> list[str]:
     return [step.summary for step in marking if step.operation == UNTAG]
 
 
-def tag(live: Live, values: Mapping[str, str], summary: str = "") -> list[Step]:
+def tag(live: Live, values: Mapping[str, str], summary: str = "", variant: object = None) -> list[Step]:
     summary = summary or f"tag {live.label}: {listed(values)}"
-    return [Step(summary, TAG, tags=values, target=live.arn)] if values else []
+    return [Step(summary, TAG, tags=values, target=live.arn, variant=variant)] if values else []
 
 
 def untag(live: Live, keys: Sequence[str], summary: str = "") -> list[Step]:

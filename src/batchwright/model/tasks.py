@@ -66,10 +66,13 @@ class Step:
     unless_running: str = ""  # a machine's ARN: its executions are listed once more, just before the write
     aims: frozenset[Fact] = frozenset()  # the differences that an update is meant to remove
     attempt: int = 0  # how often this run has already tried that
+    variant: object = None  # tells apart writes of the same tags
 
     @property
     def identity(self) -> str:
-        parts = [self.operation, self.target, self.params, dict(self.tags), self.attempt]
+        """Two steps that share it are one write, which a run sends only once."""
+        keys = sorted(self.tags) if self.only_tags else []
+        parts = [self.operation, self.target, self.params, keys, self.variant, self.attempt]
         return json.dumps(parts, sort_keys=True, default=str)
 
     @property

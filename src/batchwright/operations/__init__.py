@@ -1,1 +1,1 @@
-"""One module for each command, and `Deployment`."""
+"""The commands, and `Deployment`."""

@@ -290,5 +290,7 @@ class SingleResources:
             return frozenset({"arn", "revision"}) - this_pass.attributes.get(address, {}).keys()
         # An update in place becomes a replacement if a job arrives first, so neither promises the ARN.
         moved = this_pass.attributes.get(address, {}).get("arn") != state.attributes["arn"]
-        is_rollout = moved or this_pass.changes[0].may_replace or not is_known(spec.request)
+        # Nor does a refusal: the template that it lacks may be created by the same apply.
+        task = this_pass.changes[0]
+        is_rollout = moved or task.may_replace or task.error or not is_known(spec.request)
         return _REPLACED_ATTRIBUTES if spec.kind is Kind.COMPUTE_ENVIRONMENT and is_rollout else frozenset()

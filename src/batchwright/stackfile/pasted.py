@@ -7,7 +7,7 @@ from batchwright.stackfile.reader import Shape
 from batchwright.stackfile.report import Report
 
 # People also write these by hand, expecting them to have an effect.
-_NO_PROOF_OF_PASTING = {"updatepolicy", "description", "label", "operator"}
+_NO_PROOF_OF_PASTING = {"updatepolicy", "description", "label"}
 _ENVELOPE = {"nexttoken", "responsemetadata", "status_code"}
 
 
@@ -45,6 +45,7 @@ def without_read_only(node: Node, kind: Kind) -> Node:
     if not found - _NO_PROOF_OF_PASTING or _text(node, "status").upper() in ("ENABLED", "DISABLED"):
         return node
     kept = {key: child for key, child in entries.items() if key.lower() not in read_only}
+    kept.pop(key_in(kept, "Operator") or "", None)  # EC2 describes it, and takes another shape of it
     if (key := key_in(kept, "tags")) and isinstance(kept[key].value, dict):
         tags = kept[key].value.items()
         own = {tag: value for tag, value in tags if not tag.lower().startswith(("aws:", "batchwright:"))}

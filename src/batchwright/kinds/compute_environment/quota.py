@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from batchwright.kinds.job_queue import request as job_queue
+from batchwright.lifecycle.changes import refused
 from batchwright.lifecycle.context import Context
 from batchwright.model.live import Live
 from batchwright.model.tasks import Action, On, Planned, Refused, Wait
@@ -19,7 +20,10 @@ def admitted(context: Context, planned: Planned) -> Planned:
         return planned
     if has_room(context, task.address.kind):
         return replace(planned, takes_a_place=True)
-    return planned.waiting(_until_room(context, task.address.kind))
+    try:
+        return planned.waiting(_until_room(context, task.address.kind))
+    except Refused as refusal:  # its dependants are still planned against what it would have been
+        return replace(planned, task=refused(context, context.stack.resources[task.address], refusal).task)
 
 
 def has_room(context: Context, kind: Kind) -> bool:

@@ -11,7 +11,7 @@ from batchwright.model.compare import Table, normalise, without_empties
 from batchwright.model.live import Live
 from batchwright.model.values import Json
 
-READ_ONLY = ("LaunchTemplateId", "VersionNumber", "CreateTime", "CreatedBy", "DefaultVersion", "Operator")
+READ_ONLY = ("LaunchTemplateId", "VersionNumber", "CreateTime", "CreatedBy", "DefaultVersion")
 
 _BOUNDARY = "==BATCHWRIGHT=="
 _HEAD = f'MIME-Version: 1.0\nContent-Type: multipart/mixed; boundary="{_BOUNDARY}"\n\n--{_BOUNDARY}\n'
