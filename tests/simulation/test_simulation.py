@@ -27,7 +27,7 @@ CAUGHT_BY = {
     "callers keep a version": 34,
     "only our versions are retired": 1,
     "our versions are retired": 4,
-    "a second look": 0,
+    "a second look": 365,
     "a second scan": 9,
     "register is not retried blindly": 47,
     "only our revisions are retired": 19,
