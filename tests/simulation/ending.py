@@ -35,6 +35,8 @@ def check_end_state(box, author, most_revisions):
         ours = [one for one in box.revisions.values() if one.name == name and STACK in one.tags]
         active = [revision for revision in ours if revision.status == "ACTIVE"]
         stay = active[-keep:] if name in file["jobDefinitions"] else []
+        if any(f'"JobDefinition": "{name}"' in text for text in _machine_versions(box)):
+            stay += active[-1:]  # a version that `keep` keeps asks for it by name
         _tidy(all(one in stay or _is_named(box, one) for one in active), f"old revisions of {name} remain")
         if name in choices["definitions"]:
             most = most_revisions[name]
@@ -45,8 +47,12 @@ def check_end_state(box, author, most_revisions):
 def _is_named(box, revision):
     """By an older head revision or machine version, which `keep` keeps."""
     texts = [str(one.body) for one in box.revisions.values() if one.status == "ACTIVE"]
-    texts += [v.revision.definition for machine in box.machines.values() for v in machine.versions.values()]
+    texts += _machine_versions(box)
     return any(f"{revision.arn}{quote}" in text for text in texts for quote in "'\"")
+
+
+def _machine_versions(box):
+    return [v.revision.definition for machine in box.machines.values() for v in machine.versions.values()]
 
 
 def _check_current(box, file, choices, current):
