@@ -140,7 +140,11 @@ class Aws:
         """The environment "pool", the queue "main" and the definition "job", which runs for an hour."""
         self.create_environment(resources=resources)
         self.create_queue("pool")
-        self.register("job", "sleep", "3600")
+        if resources["type"].startswith("FARGATE"):
+            serverless = container("sleep", "3600", executionRoleArn=ROLE)
+            self.register("job", containerProperties=serverless, platformCapabilities=["FARGATE"])
+        else:
+            self.register("job", "sleep", "3600")
 
     def submit(self, definition="job", settle=1, **request):
         request = {"jobName": "run", "jobQueue": "main", "jobDefinition": definition, **request}

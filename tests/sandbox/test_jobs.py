@@ -155,7 +155,10 @@ def test_ecs_eks_and_multinode_jobs(aws):
     assert "taskArn" in aws.job(aws.submit("ecs"))["ecsProperties"]["taskProperties"][0]
     pod = {"containers": [{"image": "i", "command": ["sleep"], "args": ["60"]}]}
     aws.register("eks", eksProperties={"podProperties": pod})
-    on_eks = aws.job(aws.submit("eks"))
+    cluster = {"eksClusterArn": "arn:aws:eks:us-east-1:123456789012:cluster/k", "kubernetesNamespace": "n"}
+    aws.create_environment("pods", eksConfiguration=cluster)
+    aws.create_queue("pods", name="pods")
+    on_eks = aws.job(aws.submit("eks", jobQueue="pods"))
     assert on_eks["status"] == "RUNNING" and "taskArn" not in str(on_eks)
     spans = [{"targetNodes": "0:", "container": busy}]
     aws.register("mpi", nodeProperties={"numNodes": 2, "mainNode": 0, "nodeRangeProperties": spans})

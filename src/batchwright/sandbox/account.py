@@ -27,6 +27,7 @@ from batchwright.sandbox.model.triggers import firing, pipes, rules, schedules
 from batchwright.sandbox.switches import Switches
 
 _INJECTED_FAULT = "CLIENT_ERROR - Made invalid by the sandbox"
+_NO_CAPACITY = "We currently do not have sufficient capacity in the Availability Zone you requested."
 _PLAIN_DEFINITION = {
     "type": "container",
     "containerProperties": {
@@ -160,6 +161,24 @@ class Account:
         with self._home() as home:
             home.faults_for_new_environments.append(reason)
 
+    def fail_launches(self, name: str, message: str | None = _NO_CAPACITY) -> None:
+        """EC2 gives the environment no more instances, and says this (OP17). None ends that."""
+        with self._home() as home:
+            home.environments[name].launch_failure = message
+            home.environments[name].is_awaiting_instances = False
+            scheduler.place_soon(home)
+
+    def join_instances(self, name: str) -> None:
+        """Gives an unmanaged environment instances, without which it runs nothing (OP12)."""
+        with self._home() as home:
+            home.environments[name].has_own_instances = True
+            scheduler.place_soon(home)
+
+    def give_reason(self, job_id: str, reason: str) -> None:
+        """AWS says this of a waiting job, whether or not it is true (OP2)."""
+        with self._home() as home:
+            home.journal.set(home.jobs[job_id], status_reason=reason)
+
     def move_desired_vcpus(self, name: str, vcpus: int) -> None:
         """As AWS does by itself (CE18)."""
         with self._home() as home:
@@ -176,11 +195,15 @@ class Account:
         with self._home() as home:
             scheduler.stop(home, home.jobs[job_id], "Essential container in task exited", "SUCCEEDED")
 
-    def fail_job(self, job_id: str, exit_code: int = 1) -> None:
-        """Its attempt fails now, and its retry strategy applies. A job with no attempt fails for good."""
+    def fail_job(self, job_id: str, exit_code: int | None = 1, reason: str | None = None) -> None:
+        """Its attempt fails now, with the container's `reason`, and its retry strategy applies.
+
+        A job with no attempt fails for good.
+        """
         with self._home() as home:
             job = home.jobs[job_id]
             if job.status in ("STARTING", "RUNNING"):
+                home.journal.set(job, container_reason=reason)
                 scheduler.end_attempt(home, job, exit_code)
             else:
                 scheduler.stop(home, job, "Failed by the sandbox")

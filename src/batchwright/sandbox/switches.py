@@ -46,6 +46,8 @@ class Switches:
     settle_seconds: float = 0.5  # CE2, JQ1, SF14: CREATING, UPDATING and DELETING
     deleted_lingers_seconds: float = 0.0  # CE1: described as DELETED before it is gone
     relationship_lingers_seconds: float = 1.0  # CE24: ER5 after a detach
+    blocked_reason_seconds: float = 180.0  # OP1, OP2: until a job that blocks its queue is given a reason
+    dead_environment_seconds: float = 7200.0  # OP19: from its first launch until it turns INVALID
     old_definition_seconds: float = 1.0  # SF3
     old_definition_chance: float = 1.0  # SF3: of an execution started within that time
     tagging_lag_seconds: float = 1.0  # QL5

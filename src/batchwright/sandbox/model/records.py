@@ -7,6 +7,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from datetime import datetime
 from enum import StrEnum
+from typing import NamedTuple
 
 from batchwright.sandbox.model.documents import Doc
 
@@ -87,6 +88,15 @@ class Environment(Resource):
     jobs: dict[str, Job] = field(default_factory=dict, repr=False)  # STARTING or RUNNING on it
     used_vcpus: float = 0.0
     awaited_jobs: set[str] = field(default_factory=set)  # these keep it UPDATING
+    activities: list[Doc] = field(default_factory=list, repr=False)  # of its Auto Scaling group (OP17)
+    launch_failure: str | None = None  # why EC2 gives it no instance
+    is_awaiting_instances: bool = False  # it has asked for one, which has not come or not joined
+    has_own_instances: bool = False  # someone has joined some to an unmanaged one (OP12)
+
+    @property
+    def is_dead(self) -> bool:
+        """Its instances start, and never join the cluster (OP19)."""
+        return self.image is not None and self.image.id.startswith("ami-dead")
 
     @property
     def is_fargate(self) -> bool:
@@ -129,12 +139,27 @@ class Policy(Resource):
 
 
 @dataclass(eq=False, kw_only=True)
+class Consumable(Resource):
+    type: str
+    total: int
+    created_at: float
+    spent: int = 0
+
+
+class Size(NamedTuple):
+    vcpus: float = 0
+    memory: float = 0
+    gpus: float = 0
+
+
+@dataclass(eq=False, kw_only=True)
 class Job(Resource):
     id: str
     queue: Queue = field(repr=False)
     revision: Revision = field(repr=False)
     spec: Doc = field(repr=False)  # the definition's body with the submitter's overrides
     command: list[str]
+    sizes: frozenset[Size]
     vcpus: float
     created_at: float
     status: str = "SUBMITTED"
@@ -142,6 +167,9 @@ class Job(Resource):
     started_at: float | None = None
     stopped_at: float | None = None
     exit_code: int | None = None
+    container_reason: str | None = None
+    blocked_by: str | None = None  # why it has nowhere to go, at the head of its queue
+    blocked_since: float = 0.0
     environment: Environment | None = field(default=None, repr=False)  # of its latest attempt
     task_id: str | None = None  # of its latest attempt
     attempts: list[Doc] = field(default_factory=list, repr=False)

@@ -7,6 +7,7 @@ from batchwright.sandbox.model.documents import Doc
 from batchwright.sandbox.model.records import (
     Casualty,
     Cause,
+    Consumable,
     Environment,
     Execution,
     Job,
@@ -81,6 +82,7 @@ class Region:
         self.environments: dict[str, Environment] = {}
         self.queues: dict[str, Queue] = {}
         self.policies: dict[str, Policy] = {}
+        self.consumables: dict[str, Consumable] = {}
         self.jobs: dict[str, Job] = {}
         self.templates: dict[str, Template] = {}  # by id
         self.machines: dict[str, Machine] = {}

@@ -62,7 +62,7 @@ def _params(service: str, route: routing.Route, request: Request) -> Doc:
     try:
         return decode(route, request)
     except AwsError:
-        if is_wholly_modelled(service) or service in ("ec2", "ecs", "logs"):
+        if is_wholly_modelled(service) or service in ("autoscaling", "ec2", "ecs", "logs"):
             raise
         return {}  # moto reads the request for itself; these are only for the log
 

@@ -73,6 +73,7 @@ def _end_update(region: Region, environment: Environment, awaited: set[str]) -> 
 
 def _replace_instances(region: Region, environment: Environment, policy: Doc) -> None:
     environment.generation += 1
+    environment.is_awaiting_instances = False
     attempts = [(job, job.task_id) for job in environment.jobs.values()]
 
     def terminate() -> None:

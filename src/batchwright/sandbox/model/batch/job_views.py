@@ -3,9 +3,18 @@
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import replace
+from itertools import islice
 
 from batchwright.sandbox.model.batch import workload
-from batchwright.sandbox.model.batch.conventions import PAGER, find_live, invalid, matches, one_of, require
+from batchwright.sandbox.model.batch.conventions import (
+    PAGER,
+    find_live,
+    invalid,
+    matches,
+    must_find,
+    one_of,
+    require,
+)
 from batchwright.sandbox.model.batch.scheduler import log_stream, milliseconds
 from batchwright.sandbox.model.batch.submission import identity
 from batchwright.sandbox.model.documents import Doc, clone, pick, present
@@ -54,6 +63,17 @@ def list_jobs(region: Region, request: Doc) -> Doc:
     return {"jobSummaryList": [_summary(job) for job in page], **more}  # JQ15: no jobDefinition
 
 
+@answers("batch", "GetJobQueueSnapshot", may_be_stale=True)
+def get_snapshot(region: Region, request: Doc) -> Doc:
+    queue = must_find(region, region.queues, "job-queue", request["jobQueue"])
+    front = islice((job for job in queue.runnable if job.status == "RUNNABLE"), 100)  # OP3
+    jobs = [
+        {"jobArn": job.arn, "earliestTimeAtPosition": milliseconds(job.blocked_since or job.created_at)}
+        for job in front
+    ]
+    return {"frontOfQueue": {"jobs": jobs, "lastUpdatedAt": milliseconds(region.now)}}
+
+
 def describe_job(region: Region, job: Job) -> Doc:
     described = present(
         **_progress(job),
@@ -87,7 +107,11 @@ def task_arn(job: Job, node: int) -> str:
 
 def _workload(region: Region, job: Job, holder: Doc, node: int) -> Doc:
     """Its containers, with where they run. Nothing here names the environment (JQ17)."""
-    result = present(exitCode=job.exit_code, logStreamName=log_stream(job)[1] if job.started_at else None)
+    result = present(
+        exitCode=job.exit_code,
+        reason=job.container_reason,
+        logStreamName=log_stream(job)[1] if job.started_at else None,
+    )
     place = {}
     if job.task_id and job.environment and region.switches.jobs_have_task_arns:
         place["taskArn"] = task_arn(job, node)
@@ -123,8 +147,8 @@ def _progress(job: Job) -> Doc:
 
 def _summary(job: Job) -> Doc:
     summary = _progress(job) | pick(job.spec, "shareIdentifier")
-    if job.exit_code is not None:
-        summary["container"] = {"exitCode": job.exit_code}
+    if container := present(exitCode=job.exit_code, reason=job.container_reason):
+        summary["container"] = container
     if job.spec.get("arrayProperties"):
         summary["arrayProperties"] = {"index": job.index} if job.parent else job.spec["arrayProperties"]
     if "nodeProperties" in job.spec:

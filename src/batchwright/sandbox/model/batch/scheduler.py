@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable
 from dataclasses import replace
 
-from batchwright.sandbox.model.batch import workload
+from batchwright.sandbox.model.batch import consumables, fit, instances, workload
 from batchwright.sandbox.model.batch.conventions import matches
 from batchwright.sandbox.model.batch.environment_health import settle
 from batchwright.sandbox.model.documents import Doc, present
@@ -16,6 +16,12 @@ _SUBMITTED_SECONDS = 0.25
 _RUNNABLE_SECONDS = 0.25
 _STARTING_SECONDS = 0.5
 _EXITED = "Essential container in task exited"
+_NO_CAPACITY = (  # OP1
+    "CAPACITY:INSUFFICIENT_INSTANCE_CAPACITY - Service cannot fulfill the capacity requested for the "
+    "instance type."
+)
+_ALL_INVALID = "ACTION_REQUIRED - CE(s) associated with the job queue are invalid."
+_UNDETERMINED = "UNDETERMINED - Batch job is blocked, root cause is undetermined."
 
 
 def enqueue(region: Region, job: Job) -> None:
@@ -141,7 +147,9 @@ def _hold(region: Region, job: Job, dependencies: list[Job]) -> None:
 
 
 def _make_runnable(region: Region, job: Job) -> None:
-    region.journal.set(job, status="RUNNABLE", task_id=None, started_at=None, exit_code=None)
+    region.journal.set(
+        job, status="RUNNABLE", task_id=None, started_at=None, exit_code=None, container_reason=None
+    )
     job.queue.runnable.append(job)
     place_soon(region)
 
@@ -150,20 +158,86 @@ def _place_all(region: Region) -> None:
     region.placement_due = False
     waiting = [queue for queue in region.queues.values() if queue.runnable]  # JQ4: DISABLED ones too
     for queue in sorted(waiting, key=lambda queue: (-queue.priority, queue.name)):  # JQ2
-        environments = [region.environments.get(name) for name in queue.environment_names]
+        environments = [one for name in queue.environment_names if (one := region.environments.get(name))]
+        set_aside = []  # a job that waits for a consumable resource holds no other up
         while queue.runnable:
             job = queue.runnable[0]
-            if job.status == "RUNNABLE":
-                environment = next((one for one in environments if one and _has_room(one, job)), None)
-                if environment is None:
-                    break
-                _start(region, job, environment)
+            if job.status == "RUNNABLE" and not consumables.are_available(region, job):
+                set_aside.append(job)
+            elif job.status == "RUNNABLE" and not _place(region, job, environments):
+                break
             queue.runnable.popleft()
+        queue.runnable.extendleft(reversed(set_aside))
+
+
+def _place(region: Region, job: Job, environments: list[Environment]) -> bool:
+    """On the first that has room. One whose instances do not come keeps the job waiting (OP19)."""
+    usable = [one for one in environments if one.usable]
+    obstacles = [fit.obstacle(one, job) for one in usable]
+    fitting = [one for one, obstacle in zip(usable, obstacles, strict=True) if obstacle is None]
+    environment = next((one for one in fitting if _has_room(one, job)), None)
+    if environment is None:
+        is_all_invalid = all(one.status == "INVALID" for one in environments)
+        reason = (
+            None
+            if fitting
+            else max(filter(None, obstacles), default=_ALL_INVALID if is_all_invalid else _UNDETERMINED)
+        )
+        _block(region, job, reason)
+        return False
+    was_waiting = environment.is_awaiting_instances
+    if instances.come_up(region, environment, job):
+        _block(region, job, None)
+        _start(region, job, environment)
+        return True
+    if environment.is_dead and not was_waiting:
+        _give_up_later(region, environment)
+    _block(region, job, _NO_CAPACITY if environment.launch_failure else _UNDETERMINED)
+    return False
 
 
 def _has_room(environment: Environment, job: Job) -> bool:
     limit: float = environment.resources.get("maxvCpus", math.inf)
-    return environment.usable and environment.used_vcpus + job.vcpus <= limit
+    return environment.used_vcpus + job.vcpus <= limit
+
+
+def _give_up_later(region: Region, environment: Environment) -> None:
+    generation = environment.generation
+
+    def give_up() -> None:
+        instances.give_up(region, environment, generation)
+        place_soon(region)
+
+    region.timeline.after(region.switches.dead_environment_seconds, give_up)
+
+
+def _block(region: Region, job: Job, reason: str | None) -> None:
+    """OP1: the reason shows after a while, and the queue's time-limit actions go by it (JQ9)."""
+    if reason == job.blocked_by:
+        return
+    job.blocked_by = reason
+    region.journal.set(job, status_reason=None)
+    since = job.blocked_since = region.now
+
+    def while_blocked(seconds: float, event: Callable[[], None]) -> None:
+        def if_still() -> None:
+            if (job.status, job.blocked_by, job.blocked_since) == ("RUNNABLE", reason, since):
+                event()
+
+        region.timeline.after(seconds, if_still)
+
+    if reason is None:
+        return
+    while_blocked(
+        region.switches.blocked_reason_seconds, lambda: region.journal.set(job, status_reason=reason)
+    )
+    code = reason.partition(" ")[0]
+    limits = [
+        a["maxTimeSeconds"] for a in job.queue.settings["jobStateTimeLimitActions"] if a["reason"] == code
+    ]
+    if limits and reason not in (_ALL_INVALID, _UNDETERMINED):
+        cancelled = f"Canceled by JobStateTimeLimit action due to reason: {code}"
+        while_blocked(min(limits), lambda: stop(region, job, cancelled))
 
 
 def _start(region: Region, job: Job, environment: Environment) -> None:
@@ -176,6 +250,7 @@ def _start(region: Region, job: Job, environment: Environment) -> None:
     region.journal.set(job, status="STARTING", environment=environment, task_id=region.new_hex(32))
     region.journal.put(environment.jobs, job.id, job)
     _scale(region, environment, job.vcpus)
+    consumables.take(region, job)
     _later_in_attempt(region, job, _STARTING_SECONDS, lambda: _run(region, job))
 
 
@@ -185,12 +260,14 @@ def _run(region: Region, job: Job) -> None:
         stop(region, job, f"Cannot propagate {tag_count} tags: a task can have at most 50.")
         return
     region.journal.set(job, status="RUNNING", started_at=region.now)
-    lines = ("The sandbox runs no command. It stands in for:", " ".join(job.command) or "(the image's own)")
+    lines = ["The sandbox runs no command. It stands in for:", " ".join(job.command) or "(the image's own)"]
+    seconds, exit_code = workload.outcome(job.command)
+    if job.environment and fit.is_of_another_architecture(job.environment, job):  # OP8
+        lines, seconds, exit_code = [f"exec {next(iter(job.command), '/bin/sh')}: exec format error"], 0, 255
     stamp = milliseconds(region.now)
     region.log_streams[log_stream(job)] = [
         {"timestamp": stamp, "message": line, "ingestionTime": stamp} for line in lines
     ]
-    seconds, exit_code = workload.outcome(job.command)
     timeout = job.spec.get("timeout", {}).get("attemptDurationSeconds", math.inf)
     if seconds > timeout:
         _later_in_attempt(
@@ -218,8 +295,14 @@ def _leave_environment(region: Region, job: Job, exit_code: int | None, reason: 
     assert environment is not None
     region.journal.drop(environment.jobs, job.id)
     _scale(region, environment, -job.vcpus)
+    consumables.give_back(region, job)
     attempt = present(
-        container=present(exitCode=exit_code, logStreamName=log_stream(job)[1], networkInterfaces=[]),
+        container=present(
+            exitCode=exit_code,
+            reason=job.container_reason,
+            logStreamName=log_stream(job)[1],
+            networkInterfaces=[],
+        ),
         startedAt=milliseconds(job.started_at),
         stoppedAt=milliseconds(region.now),
         statusReason=reason,
@@ -239,7 +322,7 @@ def _should_retry(job: Job, exit_code: int | None, reason: str) -> bool:
     facts = {
         "onExitCode": "" if exit_code is None else str(exit_code),
         "onStatusReason": reason,
-        "onReason": "",
+        "onReason": job.container_reason or "",
     }
     for rule in strategy.get("evaluateOnExit", []):
         if all(matches(rule[field], text) for field, text in facts.items() if field in rule):

@@ -55,7 +55,7 @@ def submit(region: Region, request: Doc) -> Job:
         )
     if "nodeProperties" in spec:
         require(not request.get("arrayProperties"), "A multi-node job cannot be an array job.")
-    job_id = region.new_uuid()
+    sizes, job_id = workload.sizes(spec), region.new_uuid()
     job = Job(
         name=request["jobName"],
         arn=region.arn("batch", f"job/{job_id}"),
@@ -64,7 +64,8 @@ def submit(region: Region, request: Doc) -> Job:
         revision=revision,
         spec=spec,
         command=[str(word) for word in workload.command(spec)],
-        vcpus=workload.vcpus(spec),
+        sizes=frozenset(sizes),
+        vcpus=sum(size.vcpus for size in sizes) or 1.0,
         created_at=region.now,
     )
     if tags:

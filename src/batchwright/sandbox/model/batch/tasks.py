@@ -1,8 +1,10 @@
-"""Batch's jobs as other services show them: ECS tasks (JQ18) and CloudWatch log streams."""
+"""Batch's jobs as other services show them: ECS tasks and instances (JQ18), launches, and log streams."""
 
 import re
 
 from batchwright.sandbox.errors import AwsError
+from batchwright.sandbox.model.batch import fit
+from batchwright.sandbox.model.batch.instances import instance_id
 from batchwright.sandbox.model.batch.job_views import node_indexes, task_arn
 from batchwright.sandbox.model.documents import Doc
 from batchwright.sandbox.model.operations import answers
@@ -11,13 +13,16 @@ from batchwright.sandbox.model.records import Environment
 from batchwright.sandbox.model.region import Region
 
 _PAGER = Pager("nextToken", "maxResults", "InvalidParameterException")
+_ACTIVITY_PAGER = Pager("NextToken", "MaxRecords", "InvalidNextToken")
 _BATCH_CLUSTER = re.compile(r"AWSBatch-|_Batch_")
 _JOB_STREAM = re.compile(r".*/default/[0-9a-f]{32}")
 
 
-@answers(
-    "ecs", "ListTasks", may_be_stale=True, claims=lambda r: bool(_BATCH_CLUSTER.search(r.get("cluster", "")))
-)
+def _is_batch_s(request: Doc) -> bool:
+    return bool(_BATCH_CLUSTER.search(request.get("cluster", "")))
+
+
+@answers("ecs", "ListTasks", may_be_stale=True, claims=_is_batch_s)
 def list_tasks(region: Region, request: Doc) -> Doc:
     environment = _environment(region, request["cluster"])
     if environment is None:
@@ -54,6 +59,61 @@ def describe_clusters(region: Region, request: Doc) -> Doc:
     return {"clusters": clusters, "failures": failures}
 
 
+@answers("ecs", "ListContainerInstances", may_be_stale=True, claims=_is_batch_s)
+def list_container_instances(region: Region, request: Doc) -> Doc:
+    page, more = _PAGER.by_key(region, request, _instances(region, request), str)
+    return {"containerInstanceArns": page, **more}
+
+
+@answers("ecs", "DescribeContainerInstances", may_be_stale=True, claims=_is_batch_s)
+def describe_container_instances(region: Region, request: Doc) -> Doc:
+    known, wanted = _instances(region, request), request["containerInstances"]
+    failures = [{"arn": arn, "reason": "MISSING"} for arn in wanted if arn not in known]
+    return {"containerInstances": [known[arn] for arn in wanted if arn in known], "failures": failures}
+
+
+@answers(
+    "autoscaling",
+    "DescribeScalingActivities",
+    may_be_stale=True,
+    claims=lambda r: "-asg-" in r.get("AutoScalingGroupName", "-asg-"),
+)
+def describe_scaling_activities(region: Region, request: Doc) -> Doc:
+    found = (one for environment in region.environments.values() for one in environment.activities)
+    activities = sorted(found, key=lambda one: one["StartTime"])
+    group = request.get("AutoScalingGroupName")
+    page, more = _ACTIVITY_PAGER.newest_first(
+        region, request, activities, lambda one: group in (None, one["AutoScalingGroupName"])
+    )
+    return {"Activities": page, **more}
+
+
+def _instances(region: Region, request: Doc) -> dict[str, Doc]:
+    """One for each task, of the smallest type that fits it."""
+    environment = _environment(region, request["cluster"])
+    if environment is None or environment.cluster_arn is None:
+        raise AwsError("ClusterNotFoundException", "Cluster not found.")
+    prefix = environment.cluster_arn.replace(":cluster/", ":container-instance/")
+    found: dict[str, list[Doc]] = {f"{prefix}/own": []} if environment.has_own_instances else {}
+    for job in environment.jobs.values() if environment.has_instances and not environment.is_eks else ():
+        instance = fit.instance_for(environment, max(job.sizes))
+        amounts = {"CPU": instance.vcpus * 1024, "MEMORY": instance.offered_memory} if instance else {}
+        resources = [
+            {"name": name, "type": "INTEGER", "integerValue": value} for name, value in amounts.items()
+        ]
+        found[f"{prefix}/{job.task_id}"] = resources
+    state = {"status": "ACTIVE", "agentConnected": True}
+    return {
+        arn: {
+            "containerInstanceArn": arn,
+            "ec2InstanceId": instance_id(arn),
+            "registeredResources": resources,
+            **state,
+        }
+        for arn, resources in found.items()
+    }
+
+
 @answers("logs", "GetLogEvents", claims=lambda r: bool(_JOB_STREAM.fullmatch(r.get("logStreamName", ""))))
 def get_log_events(region: Region, request: Doc) -> Doc:
     group = request.get("logGroupName") or request.get("logGroupIdentifier", "").rpartition("log-group:")[2]
@@ -63,8 +123,10 @@ def get_log_events(region: Region, request: Doc) -> Doc:
     direction, _, position = request.get("nextToken", "f/0").partition("/")
     if direction not in ("f", "b") or not position.isdecimal():
         raise AwsError("InvalidParameterException", "The specified nextToken is invalid.")
-    start = int(position)
-    page = events[start : start + request.get("limit", len(events))] if direction == "f" else []
+    limit = request.get("limit", len(events))
+    is_from_the_end = "nextToken" not in request and not request.get("startFromHead")
+    start = max(0, len(events) - limit) if is_from_the_end else int(position)
+    page = events[start : start + limit] if direction == "f" else []
     # At the end of a stream, the caller gets back the token that it sent.
     return {"events": page, "nextForwardToken": f"f/{start + len(page)}", "nextBackwardToken": "b/0"}
 
