@@ -10,14 +10,17 @@ from typing import TYPE_CHECKING, Any
 from batchwright._version import __version__
 
 if TYPE_CHECKING:
+    from batchwright.diagnosis.report import Diagnosis, FailureGroup
     from batchwright.model.compare import Difference
     from batchwright.model.problems import BatchwrightError, Problem
     from batchwright.model.tasks import Change
-    from batchwright.operations.access.verify import Check, Verification
+    from batchwright.operations.access.checks import Check
+    from batchwright.operations.access.verify import Verification
     from batchwright.operations.deployment import Deployment
     from batchwright.operations.history import History, Revision
     from batchwright.operations.importing.operation import Imported
     from batchwright.operations.jobs.following import Job, LogLine
+    from batchwright.operations.jobs.listing import JobList, ListedJob
     from batchwright.operations.jobs.overrides import Overrides
     from batchwright.operations.status import Health, Status
     from batchwright.runner.results import Event, Note, Plan, Result
@@ -27,12 +30,16 @@ __all__ = [
     "Change",
     "Check",
     "Deployment",
+    "Diagnosis",
     "Difference",
     "Event",
+    "FailureGroup",
     "Health",
     "History",
     "Imported",
     "Job",
+    "JobList",
+    "ListedJob",
     "LogLine",
     "Note",
     "Overrides",
@@ -47,6 +54,8 @@ __all__ = [
 
 # Imported on first use: `--help` and `--version` must not load botocore.
 _HOMES = {
+    "diagnosis.report": ("Diagnosis", "FailureGroup"),
+    "operations.jobs.listing": ("JobList", "ListedJob"),
     "operations.deployment": ("Deployment",),
     "operations.jobs.following": ("Job", "LogLine"),
     "operations.history": ("History", "Revision"),

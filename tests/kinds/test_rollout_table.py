@@ -39,6 +39,7 @@ def test_a_retired_environment_serves_while_nothing_can_take_over():
         (Move.DETACH, {(Phase.DRAINING, Seen.IDLE)}),
         (Move.DISABLE, {(Phase.SUPERSEDED, Seen.SPARE)}),
         (Move.DISCARD, {(Phase.PROVING, Seen.FAILED), (Phase.DETACHED, Seen.FAILED)}),
+        (Move.PROVE, {(Phase.PROVING, Seen.UNPROVED)}),
         (Move.TAKE_OVER, {(Phase.PROVING, Seen.READY), (Phase.SERVING, Seen.READY)}),
     ],
 )

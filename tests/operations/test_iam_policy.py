@@ -7,12 +7,14 @@ import pytest
 
 from batchwright.sandbox.calls import is_write
 from tests.cli.support import ROOT
+from tests.kinds import test_canary
 from tests.operations.calls_in_source import actions_in, actions_in_source
+from tests.operations.neighbours import make_instance_role, make_network
 from tests.operations.support import CLUSTER, chain
 from tests.operations.test_verify import sound_stack
 from tests.world import AT_ONCE, ENGINE, ROLE, definition, environment, pipeline, queue
 
-PURPOSES = ("plan", "apply", "verify", "run", "import")
+PURPOSES = ("plan", "apply", "verify", "run", "why", "import")
 NEEDS_NO_PERMISSION = {"sts:GetCallerIdentity"}
 OF_THE_PROVIDERS_OWN_CREDENTIALS = {"sts:AssumeRole"}
 # AWS checks these on the way, though no such call is made (IA2).
@@ -148,8 +150,27 @@ def test_a_whole_life_stays_within_the_policy_and_uses_all_of_it(world):
     assert_allowed(world, lambda: deployment.destroy(force=True), "apply")
 
     unused = granted - IMPLIED - {call.action for call in calls(world)}
-    # Only for queues of SageMaker jobs, and for machines that pass their input to a job.
-    assert unused == {"batch:ListServiceJobs", "states:DescribeExecution"}
+    # Only for queues of SageMaker jobs, for machines that pass their input to a job, and for a stuck job.
+    assert unused - actions(deployment.iam_policy("why")) == {
+        "batch:ListServiceJobs",
+        "states:DescribeExecution",
+    }
+
+
+def test_a_failed_canary_and_its_diagnosis_stay_within_the_policy(world):
+    make_instance_role(world, inline=["ecs:Poll"], attached=["ecs:Discover*"])
+    network = make_network(world)
+    world.deployment(test_canary.stack(**network))
+    assert_allowed(world, world.apply, "apply")
+    world.deployment(test_canary.stack(test_canary.DEAD, **network))
+    assert_allowed(world, world.try_apply, "apply")
+    assert {"batch:TerminateJob", "iam:GetRolePolicy"} <= {call.action for call in calls(world)}
+    world.apply(test_canary.stack(test_canary.DEAD, canary=None, **network))
+    job = world.submit()
+    world.advance(900)
+    deployment = world.deployment()
+    assert_allowed(world, lambda: deployment.why(job), "why")
+    assert_allowed(world, lambda: (deployment.status(), deployment.jobs()), "plan")
 
 
 def test_verify_uses_exactly_its_policy(world):
@@ -158,7 +179,7 @@ def test_verify_uses_exactly_its_policy(world):
     assert {call.action for call in calls(world)} == actions(deployment.iam_policy("verify"))
 
 
-@pytest.mark.parametrize("purpose", ["plan", "verify", "import"])
+@pytest.mark.parametrize("purpose", ["plan", "verify", "why", "import"])
 def test_a_policy_for_reading_has_no_write(world, cli, purpose):
     for stack in (None, with_lookups(world)):
         granted = actions(cli("iam-policy", purpose, stack=stack).json) - {"kms:Decrypt"}

@@ -13,20 +13,25 @@ PAGE = (ROOT / "docs" / "python-api.md").read_text()
 FIELDS = {
     "Change": "address action reasons differences steps protects",
     "Check": "status kind name reason used_by",
+    "Diagnosis": "job_id job_name queue status code cause fix blocked evidence unchecked last_lines failures",
     "Difference": "path before after",
     "Event": "kind address message",
+    "FailureGroup": "reason count indexes",
     "Health": "address name healthy detail",
     "History": "name revisions warnings",
     "Imported": "text addresses notes handover",
-    "Job": "id status reason exit_code warnings interrupted",
+    "Job": "id status reason exit_code warnings interrupted children failures diagnosis",
+    "JobList": "as_of jobs truncated",
+    "ListedJob": "id name queue status created revision reason children failures",
     "LogLine": "source time text",
     "Note": "address message",
     "Overrides": "command environment vcpus memory container parameters array_size share_identifier job_name",
     "Plan": "stack account region changes housekeeping warnings checksum",
-    "Problem": "cause remedy place",
+    "Problem": "cause remedy place details",
     "Result": "plan done pending kept failures warnings outputs interrupted",
     "Revision": "number arn status current owned marked differences holders",
-    "Status": "stack account region resources draining drift warnings",
+    "Status": "stack account region resources draining drift warnings"
+    " blocked running_jobs waiting_jobs vcpus_in_use running_executions",
     "Verification": "checks",
 }
 

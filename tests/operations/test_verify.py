@@ -2,42 +2,32 @@ import json
 
 import pytest
 
+from tests.operations.neighbours import (
+    ALL_ENDPOINTS,
+    make_instance_role,
+    make_network,
+    make_role,
+    push,
+    some_ami,
+)
 from tests.world import ENGINE, definition, environment, fargate, queue, submit_task, wait_then
 
 IAM = "arn:aws:iam::123456789012:"
 REGISTRY = "123456789012.dkr.ecr.eu-west-1.amazonaws.com"
-MANIFEST = {
-    "schemaVersion": 2,
-    "mediaType": "application/vnd.docker.distribution.manifest.v2+json",
-    "layers": [],
-}
-
-
-def make_role(world, name, service, path="/", **statement):
-    trust = {
-        "Effect": "Allow",
-        "Action": "sts:AssumeRole",
-        "Principal": {"Service": f"{service}.amazonaws.com"},
-    }
-    document = json.dumps({"Version": "2012-10-17", "Statement": [{**trust, **statement}]})
-    return world.iam.create_role(RoleName=name, Path=path, AssumeRolePolicyDocument=document)["Role"]["Arn"]
-
-
-def make_network(world):
-    vpc = world.ec2.create_vpc(CidrBlock="10.0.0.0/16")["Vpc"]["VpcId"]
-    subnet = world.ec2.create_subnet(VpcId=vpc, CidrBlock="10.0.1.0/24")["Subnet"]["SubnetId"]
-    group = world.ec2.create_security_group(VpcId=vpc, GroupName="batch", Description="batch")["GroupId"]
-    return {"subnets": [subnet], "securityGroupIds": [group]}
 
 
 def sound_stack(world):
     """Names one of everything, and all of it exists."""
-    make_role(world, "instance", "ec2")
-    world.iam.create_instance_profile(InstanceProfileName="ecsInstanceRole")
-    world.iam.add_role_to_instance_profile(InstanceProfileName="ecsInstanceRole", RoleName="instance")
+    make_instance_role(world, inline=["ecs:Register*"], attached=["ecs:Poll", "ecs:DiscoverPollEndpoint"])
+    world.ec2.create_key_pair(KeyName="ops")
+    instances = {
+        **make_network(world, endpoints=ALL_ENDPOINTS),
+        "imageId": some_ami(world),
+        "ec2KeyPair": "ops",
+    }
     ecr = world.sandbox.client("ecr", region="eu-west-1")
     ecr.create_repository(repositoryName="team/align")
-    ecr.put_image(repositoryName="team/align", imageTag="1", imageManifest=json.dumps(MANIFEST))
+    push(ecr, "team/align", "amd64", "arm64")
     secret = world.secretsmanager.create_secret(Name="db", SecretString="hunter2")["ARN"]
     for name in ("/app/key", "flat"):
         world.ssm.put_parameter(Name=name, Value="hunter2", Type="SecureString")
@@ -51,7 +41,7 @@ def sound_stack(world):
     machine = {"roleArn": make_role(world, "flow", "states"), "definition": wait_then(submit_task("align"))}
     return {
         "stack": "s",
-        "computeEnvironments": {"spot": environment(resources=make_network(world))},
+        "computeEnvironments": {"spot": environment(resources=instances)},
         "jobQueues": {"main": queue("spot")},
         "jobDefinitions": {"align": definition(f"{REGISTRY}/team/align:1", container=container)},
         "stateMachines": {"nightly": machine},
@@ -70,7 +60,7 @@ def with_container(**fields):
 def test_a_sound_stack_passes_without_a_write_or_a_secrets_value(world, cli):
     ran = cli("verify", stack=sound_stack(world))
     assert (ran.status, ran.writes) == (0, [])
-    assert ran.out.endswith("12 ok, 0 failed, 0 skipped.\n")
+    assert ran.out.endswith("19 ok, 0 failed, 0 skipped.\n")
     operations = {call.operation for call in world.sandbox.calls if call.caller == ENGINE}
     assert not operations & {"GetSecretValue", "GetParameter", "GetParameters"}
 
@@ -78,8 +68,11 @@ def test_a_sound_stack_passes_without_a_write_or_a_secrets_value(world, cli):
 def test_everything_that_is_missing_fails_at_once(make_world, world, cli):
     ran = cli("verify", "--output", "json", stack=sound_stack(make_world()))
     assert (ran.status, ran.json["ok"]) == (1, False)
-    checks = [check for check in ran.json["checks"] if check["kind"] != "quota"]
-    assert [(check["status"], check["reason"]) for check in checks] == [("failed", "it does not exist")] * 10
+    checks = [
+        check for check in ran.json["checks"] if check["kind"] not in ("quota", "instance types", "size")
+    ]
+    assert [check["status"] for check in checks] == ["failed"] * 12
+    assert all(check["reason"].startswith("it does not exist") for check in checks)
     assert "used by jobDefinitions.align" in cli("verify").out
 
 
@@ -90,7 +83,7 @@ def test_what_is_denied_is_skipped_and_names_the_permission(world, cli):
     ran = cli("verify", stack=stack)
     assert ran.status == 0
     assert "iam:GetRole was denied" in ran.out
-    assert ran.out.endswith("0 ok, 0 failed, 12 skipped.\n")
+    assert ran.out.endswith("0 ok, 0 failed, 17 skipped.\n")
 
 
 @pytest.mark.parametrize(

@@ -17,7 +17,8 @@ def sizes(vcpu, memory):
 
 BOX = {"image": "busybox", "resourceRequirements": sizes("1", "2048")}
 NETWORK = {"maxvCpus": 8, "subnets": ["subnet-1"], "securityGroupIds": ["sg-a"]}
-TASK = {"Resource": "arn:aws:states:::batch:submitJob.sync", "Retry": [{}], "End": True}
+RETRY = [{"ErrorEquals": ["States.ALL"]}]
+TASK = {"Resource": "arn:aws:states:::batch:submitJob.sync", "Retry": RETRY, "End": True}
 NODES = {"numNodes": 4, "mainNode": 0, "nodeRangeProperties": [{"targetNodes": "0:", "container": BOX}]}
 VALID = {
     "ec2": (Kind.JOB_DEFINITION, {"type": "container", "containerProperties": BOX}),

@@ -30,7 +30,7 @@ def test_the_schema_accepts_what_the_loader_does(validator):
         ("jobQueues:", "jobQueue:"),
         ("image: $", "imag: $"),
         ("priority: 1", "priority: high"),
-        ("type: SPOT", "type: CHEAP"),
+        ("type: EC2", "type: CHEAP"),
         ("[m6i]", "m6i"),
         ("volumeType: GP3", "volumeKind: GP3"),
         ("_comment: anything", "lifecycle: {rollout: auto}"),

@@ -14,11 +14,11 @@ launchTemplates:
       userData: "#!/bin/sh"
       BlockDeviceMappings: [{deviceName: /dev/xvda, ebs: {volumeSize: "100", volumeType: GP3}}]
 computeEnvironments:
-  spot:
-    lifecycle: {rollout: auto}
+  pool:
+    lifecycle: {rollout: auto, canary: {jobDefinition: mpi, timeout: 30m}}
     computeResources:
-      type: SPOT
-      allocationStrategy: SPOT_PRICE_CAPACITY_OPTIMIZED
+      type: EC2
+      allocationStrategy: BEST_FIT_PROGRESSIVE
       maxvCpus: ${{ vars.size }}
       instanceTypes: [m6i]
       instanceRole: ecsInstanceRole
@@ -33,11 +33,12 @@ jobQueues:
   main:
     priority: 1
     schedulingPolicyArn: fair
-    computeEnvironmentOrder: [{order: 1, computeEnvironment: spot}]
+    computeEnvironmentOrder: [{order: 1, computeEnvironment: pool}]
 jobDefinitions:
   align:
     _comment: anything
     timeout:
+    schedulingPriority: 1
     retryStrategy: {attempts: 2, evaluateOnExit: [{onExitCode: 1, action: exit}]}
     containerProperties:
       image: ${{ vars.image }}
@@ -62,7 +63,7 @@ stateMachines:
         Align:
           Type: Task
           Resource: arn:aws:states:::batch:submitJob.sync
-          Parameters: {JobName: align, JobQueue: main, JobDefinition: "${Align}"}
+          Parameters: {JobName: align, JobQueue: main, JobDefinition: "${Align}", ShareIdentifier: a}
           Retry: [{ErrorEquals: [Batch.AWSBatchException]}]
           End: true
 outputs:

@@ -29,7 +29,7 @@ __all__ = ["Aws", "AwsError"]
 _T = TypeVar("_T")
 _R = TypeVar("_R")
 
-_READS = ("Describe", "List", "Get", "Validate", "Head")
+_READS = ("Describe", "List", "Get", "Validate", "Head", "BatchGet")
 _THROTTLED_FOR = 900.0
 # These rest on a scan, so after a while they are planned anew and not just sent again.
 _PERISHABLE = ("Deregister", "Delete", "Update")

@@ -180,3 +180,8 @@ class ExecutionScan:
                 reply.get("revisionId"), reply["updateDate"], text, mentions(text)
             )
         return self._known.definitions[arn]
+
+
+def count_running(aws: Aws, machine_arn: str) -> int:
+    query: Json = {"stateMachineArn": machine_arn, "statusFilter": "RUNNING", "maxResults": 1000}
+    return sum(1 for _ in aws.items("stepfunctions", "ListExecutions", "executions", **query))

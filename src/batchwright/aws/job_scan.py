@@ -9,9 +9,10 @@ from itertools import islice
 from batchwright.aws.client import Aws
 from batchwright.aws.errors import AwsError
 from batchwright.aws.meter import Meter
+from batchwright.model.demand import demand_of
 from batchwright.model.live import Live
 from batchwright.model.mentions import Mentions, mentions_of_job
-from batchwright.model.observed import UnfinishedJob
+from batchwright.model.observed import CanaryJob, UnfinishedJob
 from batchwright.model.problems import Problem
 from batchwright.model.values import Json, chunks, name_in
 
@@ -44,6 +45,15 @@ def jobs_in(aws: Aws, queue: Live, plain: set[str], *, counts_waiting: bool = Fa
     for parent in [job for job in found.values() if _is_parent(job)]:
         found |= {child["jobId"]: child for child in _placed_children(aws, parent)}
     return [_job(queue, data) for data in found.values() if data["status"] in _UNFINISHED]
+
+
+def canaries_in(aws: Aws, queue: str) -> list[CanaryJob]:
+    filters = [{"name": "JOB_NAME", "values": ["canary-*"]}]  # finds them in any status (JQ14)
+    listing = aws.items("batch", "ListJobs", "jobSummaryList", jobQueue=queue, filters=filters)
+    return [
+        CanaryJob(job["jobId"], job["jobName"], job["status"], _time(job, "createdAt") or aws.clock.now())
+        for job in listing
+    ]
 
 
 def places_of(aws: Aws, queue: Live) -> list[UnfinishedJob]:
@@ -165,6 +175,7 @@ def _job(queue: Live, data: Json) -> UnfinishedJob:
         is_child=":" in data["jobId"],
         is_eks=_is_eks(data) if "jobQueue" in data else None,  # a mere summary does not say
         started=_time(data, "startedAt"),
+        vcpus=demand_of(data).vcpus if data["status"] in _PLACED else 0,
     )
 
 

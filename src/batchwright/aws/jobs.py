@@ -1,15 +1,22 @@
 """Submits one job, and reads jobs and their logs."""
 
+import re
 from collections.abc import Iterator, Sequence
+from datetime import datetime
 from typing import TYPE_CHECKING
 
+from batchwright.aws.api import as_lives
 from batchwright.aws.client import Aws
 from batchwright.aws.errors import AwsError
+from batchwright.model.live import Live
 from batchwright.model.problems import BatchwrightError, Problem
-from batchwright.model.values import Json, chunks
+from batchwright.model.values import Json, Kind, chunks, name_in
 
 if TYPE_CHECKING:
     from types_boto3_batch.type_defs import JobDetailTypeDef
+
+DEFAULT_LOG_GROUP = "/aws/batch/job"
+FRONT_OF_A_QUEUE = 100  # (OP3)
 
 _LOOKS_FOR_A_LOST_JOB = 4
 
@@ -47,6 +54,61 @@ def describe(aws: Aws, ids: Sequence[str]) -> list["JobDetailTypeDef"]:
     parts = aws.each(lambda part: aws.call("batch", "DescribeJobs", jobs=part)["jobs"], chunks(ids, 100))
     found = {job["jobId"]: job for part in parts for job in part}
     return [found[job_id] for job_id in ids if job_id in found]
+
+
+def children(aws: Aws, job_id: str, status: str) -> Iterator[Json]:
+    return aws.items(
+        "batch", "ListJobs", "jobSummaryList", arrayJobId=job_id, jobStatus=status, maxResults=1000
+    )
+
+
+def created_since(aws: Aws, queue: str, since: datetime) -> Iterator[Json]:
+    """Newest first, in any status, without array children (JQ14)."""
+    filters = [{"name": "AFTER_CREATED_AT", "values": [str(max(0, round(since.timestamp() * 1000)))]}]
+    return aws.items("batch", "ListJobs", "jobSummaryList", jobQueue=queue, filters=filters)
+
+
+def in_status(aws: Aws, queue: str, status: str) -> Iterator[Json]:
+    return aws.items("batch", "ListJobs", "jobSummaryList", jobQueue=queue, jobStatus=status, maxResults=1000)
+
+
+def front_of(aws: Aws, queue: str) -> list[str]:
+    """The ids of its first RUNNABLE jobs."""
+    front = aws.call("batch", "GetJobQueueSnapshot", jobQueue=queue).get("frontOfQueue", {})
+    return [name_in(job["jobArn"]) for job in front.get("jobs", ())]
+
+
+def queue_with_environments(aws: Aws, name: str) -> tuple[Json, list[Live]] | None:
+    """Its environments are in the order in which they are tried."""
+    queues = aws.call("batch", "DescribeJobQueues", jobQueues=[name])["jobQueues"]
+    if not queues:
+        return None
+    order = sorted(queues[0].get("computeEnvironmentOrder", ()), key=lambda entry: entry["order"])
+    arns = [entry["computeEnvironment"] for entry in order]
+    found = (
+        aws.items("batch", "DescribeComputeEnvironments", "computeEnvironments", computeEnvironments=arns)
+        if arns
+        else ()
+    )
+    lives = as_lives(Kind.COMPUTE_ENVIRONMENT, "computeEnvironmentName", "computeEnvironmentArn", found)
+    return queues[0], sorted(lives, key=lambda live: list(map(name_in, arns)).index(live.name))
+
+
+def consumable(aws: Aws, name: str) -> Json:
+    """Empty if it does not exist."""
+    try:
+        return aws.call("batch", "DescribeConsumableResource", consumableResource=name)
+    except AwsError as error:
+        if error.code == "ClientException" and re.search("does not exist|not found", str(error)):  # (ER14)
+            return {}
+        raise
+
+
+def last_lines(aws: Aws, group: str, stream: str, number: int) -> list[str]:
+    reply = aws.call("logs", "GetLogEvents", logGroupName=group, logStreamName=stream, limit=number)
+    return [line for event in reply.get("events", ()) for line in event.get("message", "").splitlines()][
+        -number:
+    ]
 
 
 class LogStream:

@@ -11,7 +11,11 @@ def _first(read: Callable[[], list[Json]]) -> Json | None:
     try:
         return next(iter(read()), None)
     except AwsError as error:
-        if error.missing or error.code == "NoSuchEntity" or error.code.endswith(".Malformed"):
+        if (
+            error.missing
+            or error.code == "NoSuchEntity"
+            or error.code.endswith((".Malformed", "AMIID.Unavailable"))
+        ):
             return None
         raise
 
@@ -53,3 +57,16 @@ def subnet(aws: Aws, subnet_id: str) -> Json | None:
 
 def security_group(aws: Aws, group_id: str) -> Json | None:
     return _first(lambda: aws.call("ec2", "DescribeSecurityGroups", GroupIds=[group_id])["SecurityGroups"])
+
+
+def ami(aws: Aws, image_id: str) -> Json | None:
+    return _first(lambda: aws.call("ec2", "DescribeImages", ImageIds=[image_id])["Images"])
+
+
+def key_pair(aws: Aws, name: str) -> Json | None:
+    return _first(lambda: aws.call("ec2", "DescribeKeyPairs", KeyNames=[name])["KeyPairs"])
+
+
+def image_manifest(aws: Aws, registry: str, repository: str, image_id: Json) -> Json | None:
+    which: Json = {"registryId": registry, "repositoryName": repository, "imageIds": [image_id]}
+    return _first(lambda: aws.call("ecr", "BatchGetImage", **which)["images"])

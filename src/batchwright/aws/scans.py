@@ -95,6 +95,10 @@ class Scanner:
                 jobs=_attempt(lambda: meter.gather("other queues' jobs", read, queues), gaps), gaps=gaps
             )
 
+    def canaries(self, queue: str) -> Scan:
+        gaps: list[Problem] = []
+        return Scan(canaries=_attempt(lambda: job_scan.canaries_in(self._aws, queue), gaps), gaps=gaps)
+
     def template_users(self, budget: Budget | None) -> Scan:
         with Meter(self._aws, budget) as meter:
             meter.begin("listing Auto Scaling groups")

@@ -43,6 +43,8 @@ SECTIONS = {
         "rollback": Entry("apply", "Go back to an earlier revision's content."),
         "run": Entry("run", "Submit a job, follow its logs, and exit as it did."),
         "logs": Entry("run", "Print a job's logs."),
+        "jobs": Entry("jobs", "List the stack's jobs."),
+        "why": Entry("jobs", "Say why a job is stuck or has failed, and what to do."),
         "verify": Entry("verify", "Check the roles, images and networks that the stack names."),
         "unlock": Entry("apply", "Break the stack's lock."),
     },

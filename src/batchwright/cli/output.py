@@ -97,7 +97,11 @@ def is_terminal(stream: TextIO | None) -> bool:
 
 def problem_lines(problems: Iterable[Problem], level: Literal["error", "warning"]) -> list[str]:
     label = styled(f"{level}:", "red" if level == "error" else "yellow", bold=True)
-    return [f"{label} {safe(problem)}" for problem in problems]
+    lines = []
+    for problem in problems:
+        lines.append(f"{label} {safe(dataclasses.replace(problem, details=()))}")
+        lines += (f"  {safe(line)}" for line in problem.details)
+    return lines
 
 
 def print_problems(problems: Iterable[Problem], level: Literal["error", "warning"]) -> None:

@@ -204,6 +204,10 @@ _COMPUTE_ENVIRONMENT = (
         _value("terminate_jobs_on_update", "boolean", computed=True, api=None),
         api=None,
     ),
+    # Ours alone.
+    _block(
+        "canary", _value("job_definition", api=None, required=True), _value("timeout", api=None), api=None
+    ),
     TIMEOUTS,
     _output("ecs_cluster_arn"),
     _output("status"),

@@ -13,6 +13,8 @@ from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 from batchwright.dialects.argument_table import ARGUMENTS, Argument
+from batchwright.model.desired import Canary
+from batchwright.model.durations import parse_timeout
 from batchwright.model.problems import BatchwrightError, Problem
 from batchwright.model.values import UNKNOWN, Json, Kind, Unknown
 
@@ -38,6 +40,7 @@ class Translation:
     name_prefix: str | Unknown | None = None
     region: str | Unknown | None = None
     keep_every_revision: bool = False  # `deregister_on_new_revision` is false, or not known yet
+    canary: Canary | None = None
     errors: tuple[Problem, ...] = ()  # `place` is the top-level argument; `cause` may quote a value
     warnings: tuple[Problem, ...] = ()
 
@@ -110,9 +113,30 @@ class Dialect:
             name_prefix=values.get("name_prefix") or None,
             region=values["region"] or None,
             keep_every_revision=deregister is False or isinstance(deregister, Unknown),
+            canary=self._canary(values.get("canary"), errors),
             errors=tuple(errors),
             warnings=tuple(warnings),
         )
+
+    def _canary(self, block: Any, errors: list[Problem]) -> Canary | None:
+        block = next(iter(block), None) if isinstance(block, list) else block
+        if not isinstance(block, dict):
+            return Canary(UNKNOWN) if isinstance(block, Unknown) else None
+        canary = Canary(block.get("job_definition", block.get("jobDefinition")))
+        if not canary.job_definition:
+            errors.append(
+                Problem("The canary names no job definition", "Give its ARN or its name.", "canary")
+            )
+        try:
+            text = block.get("timeout")
+            return (
+                replace(canary, timeout=parse_timeout(str(text)))
+                if text and not isinstance(text, Unknown)
+                else canary
+            )
+        except ValueError as error:
+            errors.append(Problem(f"timeout: {error}", "Write a number and a unit, such as 20m.", "canary"))
+            return canary
 
     def write(self, kind: Kind, request: Json) -> Json:
         """The arguments that stand for a request: only those that are sent, so no name and no tags.

@@ -13,11 +13,13 @@ from batchwright.kinds.identifiers import (
     has_placeholder_word,
     has_template_syntax,
 )
+from batchwright.kinds.job_queue.fit import misfit_among
 from batchwright.kinds.registry import KINDS
+from batchwright.model.demand import demand_of
 from batchwright.model.desired import Resource
-from batchwright.model.fields import Field, Objection
+from batchwright.model.fields import Field, Objection, Siblings
 from batchwright.model.tags import MOST
-from batchwright.model.values import Address, Kind
+from batchwright.model.values import Address, Kind, references
 
 _SAFE_TAG = re.compile(r"[\w\s+=.:/@-]*")
 
@@ -34,10 +36,20 @@ def check_resource(resource: Resource) -> list[Objection]:
 
 
 def check_together(resources: Mapping[Address, Resource]) -> Iterator[tuple[Address, Objection]]:
+    siblings = Siblings(resources)
     for address, resource in resources.items():
         found: list[Objection] = []
-        KINDS[address.kind].in_file.check_among(Field(resource.request, (), found), resources)
+        KINDS[address.kind].in_file.check_among(Field(resource.request, (), found), siblings)
+        _check_canary(resource, siblings, Field(None, ("lifecycle", "canary"), found))
         yield from ((address, objection) for objection in found)
+
+
+def _check_canary(resource: Resource, siblings: Siblings, field: Field) -> None:
+    canary = resource.lifecycle.canary
+    for ref in references(canary.job_definition) if canary else ():
+        job = siblings.get(ref.address)
+        if job and (why := misfit_among(demand_of(job.request), [resource])):
+            field.warn(f"the canary {job.address.key} can never start: {why.cause}", why.remedy)
 
 
 def _check_name(request: Field, kind: Kind) -> None:

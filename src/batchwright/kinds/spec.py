@@ -9,7 +9,7 @@ from batchwright.aws.api import KindReader, Tagging
 from batchwright.lifecycle.context import Context
 from batchwright.lifecycle.rules import Rules, nothing
 from batchwright.model.desired import Resource
-from batchwright.model.fields import Field
+from batchwright.model.fields import Field, Siblings
 from batchwright.model.found import Catalogue, Found
 from batchwright.model.live import Live
 from batchwright.model.values import Address, Deferred, Json, Kind, Path
@@ -57,7 +57,7 @@ class InFile(NamedTuple):
     name_rule: NameRule
     own_tags: int  # the most that Batchwright adds
     check: Callable[[Field], None]
-    check_among: Callable[[Field, Mapping[Address, Resource]], object]
+    check_among: Callable[[Field, Siblings], object]
 
 
 class Permissions(NamedTuple):

@@ -50,9 +50,8 @@ def as_deployed(context: Context, resource: Resource) -> Json:
 def refused(context: Context, resource: Resource, refusal: Refused) -> Planned:
     """It stays as it is deployed, and its dependants wait."""
     address = resource.address
-    error = Problem(
-        refusal.cause, refusal.remedy, f"{resource.place}: {address}" if resource.place else str(address)
-    )
+    place = f"{resource.place}: {address}" if resource.place else str(address)
+    error = Problem(refusal.cause, refusal.remedy, place, refusal.details)
     change = Change(str(address), Action.UPDATE, (refusal.cause,))
     task = Task(address, change, error=error, lacks_a_resource=isinstance(refusal, Lacking))
     return Planned(task, as_deployed(context, resource), is_ready=False)

@@ -11,7 +11,7 @@ from batchwright.model import tags
 from batchwright.model.desired import Resource, Stack
 from batchwright.model.live import Live
 from batchwright.model.memory import Fact, Memory
-from batchwright.model.observed import Need, Observed, Scan, VersionsOf
+from batchwright.model.observed import Need, Observed, Question, Scan
 from batchwright.model.problems import Problem
 from batchwright.model.tasks import On, Planned, Rescan, Wait
 from batchwright.model.timing import LAG
@@ -38,7 +38,7 @@ class Context:
     requests: dict[Address, Json] = field(default_factory=dict)  # the file's, as far as they are resolved
 
     # What the pass asks of the run, and tells the user.
-    needs: set[Need | VersionsOf] = field(default_factory=set)
+    needs: set[Question] = field(default_factory=set)
     rescans: dict[Need, Rescan] = field(default_factory=dict)
     watching: set[Fact] = field(default_factory=set)
     first_seen: dict[Fact, datetime] = field(default_factory=dict)  # where an earlier scan showed it
@@ -95,7 +95,7 @@ class Context:
 
     def is_leaving(self, live: Live) -> bool:
         """Ours, gone from the file, and marked so or about to be."""
-        if not self.owns(live) or self.in_file(live):
+        if not self.owns(live) or self.in_file(live) or live.is_temporary:
             return False
         return live.removed_at is not None or self.is_active(self.address_of(live))
 
@@ -108,7 +108,7 @@ class Context:
         recorded = tags.read_retention(live.tags.get(tags.RETENTION))
         return recorded.grace if recorded else timedelta()  # what marked it did not wait either
 
-    def scan(self, need: Need | VersionsOf, *, even_if_forced: bool = False) -> Scan:
+    def scan(self, need: Question, *, even_if_forced: bool = False) -> Scan:
         """A scan that has not been made yet is one big gap."""
         if self.options.is_forced and not even_if_forced:
             return Scan()

@@ -35,9 +35,18 @@ class Retention:
 
 
 @dataclass(frozen=True)
+class Canary:
+    """A job that must succeed on a new environment before any queue is given it."""
+
+    job_definition: Any  # an ARN or a name, or what stands for one that is not known yet
+    timeout: timedelta = timedelta(minutes=20)
+
+
+@dataclass(frozen=True)
 class Lifecycle:
     rollout: Literal["auto", "in-place", "replace"] = "auto"
     move_foreign_queues: bool = False
+    canary: Canary | None = None
 
 
 @dataclass(frozen=True)

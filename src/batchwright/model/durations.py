@@ -30,3 +30,10 @@ def format_duration(duration: timedelta) -> str:
         if count:
             parts.append(f"{count}{unit}")
     return "".join(parts[:2]) or "0s"
+
+
+def parse_timeout(text: str) -> timedelta:
+    """A duration in which something can happen."""
+    if not (duration := parse_duration(text)):
+        raise ValueError(f"nothing can succeed in {text}")
+    return duration

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 from batchwright.model.desired import Resource
@@ -17,6 +18,14 @@ class Objection:
     cause: str
     remedy: str
     is_warning: bool = False
+
+
+class Siblings(dict[Address, Resource]):
+    """The resources of one stack."""
+
+    @cached_property
+    def by_kind(self) -> dict[Kind, list[Resource]]:
+        return {kind: [one for address, one in self.items() if address.kind is kind] for kind in Kind}
 
 
 class Field:

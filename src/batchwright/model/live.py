@@ -7,6 +7,8 @@ from datetime import datetime
 from batchwright.model import tags
 from batchwright.model.values import Json, Kind
 
+CANARY_QUEUE_PREFIX = "batchwright-canary-"
+
 
 @dataclass(frozen=True, eq=False, slots=True)
 class Live:
@@ -68,9 +70,24 @@ class Live:
     def is_superseded(self) -> bool:
         return tags.REPLACED in self.tags or tags.RETIRE in self.tags
 
-    def rank(self, is_in_use: bool = False) -> tuple[int, bool, bool, bool, int]:
+    @property
+    def is_temporary(self) -> bool:
+        """A canary's queue, which is no resource of the stack file."""
+        return (
+            self.owner is not None and tags.CANARY in self.tags and self.name.startswith(CANARY_QUEUE_PREFIX)
+        )
+
+    def rank(self, is_in_use: bool = False) -> tuple[int, bool, bool, bool, bool, int]:
         """Of the revisions or environments that stand for one name, the highest is the current one."""
-        return self.revision, not self.is_superseded, is_in_use, self.status != "INVALID", self.generation
+        is_proved = is_in_use or tags.UNPROVED not in self.tags
+        return (
+            self.revision,
+            is_proved,
+            not self.is_superseded,
+            is_in_use,
+            self.status != "INVALID",
+            self.generation,
+        )
 
     def without(self, fields: Collection[str]) -> Json:
         return {key: value for key, value in self.data.items() if key not in fields and key != "tags"}

@@ -64,7 +64,14 @@ def redact(text: str, secrets: Collection[str], mask: str = MASK, *, quotes_valu
 
 
 def redact_problem(problem: Problem, secrets: Collection[str]) -> Problem:
-    return Problem(redact(problem.cause, secrets), redact(problem.remedy, secrets), problem.place)
+    details = tuple(redact(line, by_line(secrets)) for line in problem.details)
+    return Problem(redact(problem.cause, secrets), redact(problem.remedy, secrets), problem.place, details)
+
+
+def by_line(secrets: Collection[str]) -> set[str]:
+    """A log event is one line, so a secret of several lines is never met whole there."""
+    lines = (line.strip() for secret in secrets if "\n" in secret for line in secret.splitlines())
+    return {*secrets, *(line for line in lines if len(line) > 3)}
 
 
 def redact_problems(problems: Iterable[Problem], secrets: Collection[str]) -> tuple[Problem, ...]:

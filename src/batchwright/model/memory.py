@@ -43,4 +43,5 @@ class Memory:
     written: Mapping[Address, Written] = field(default_factory=dict)
     true_since: Mapping[Fact, datetime] = field(default_factory=dict)
     writes_against: Mapping[Fact, int] = field(default_factory=dict)  # by difference, while it lasts
+    failed: frozenset[Address] = frozenset()  # whose change this run has given up
     is_running: bool = False  # the steps will be performed, and not only shown

@@ -40,6 +40,30 @@ class VersionsOf(NamedTuple):
 
 
 @dataclass(frozen=True)
+class CanariesIn:
+    """A scan of a temporary queue's jobs, finished ones too."""
+
+    queue: str
+
+
+@dataclass(frozen=True)
+class DiagnosisOf:
+    """Why a canary has failed, or has not started."""
+
+    job: str
+
+
+Question = Need | VersionsOf | CanariesIn | DiagnosisOf
+
+
+class CanaryJob(NamedTuple):
+    id: str
+    name: str
+    status: str
+    created: datetime
+
+
+@dataclass(frozen=True)
 class Version:
     number: int
     is_ours: bool
@@ -61,6 +85,7 @@ class UnfinishedJob:
     is_eks: bool | None = None
     started: datetime | None = None
     mentions: Mentions = NOTHING  # in what it was submitted with
+    vcpus: float = 0
     count: int = 1  # it may stand for others like it
 
     @property
@@ -101,6 +126,8 @@ class Scan:
     holders: Sequence[Holder] = ()
     template_uses: Sequence[TemplateUse] = ()
     old_versions: Sequence[Version] = ()
+    canaries: Sequence[CanaryJob] = ()
+    diagnosis: Problem | None = None
     gaps: Sequence[Problem] = ()
     # A scan for holders may serve several passes. Only a fresh one lets anything be retired.
     began: datetime | None = None
@@ -143,7 +170,7 @@ class Observed:
     region: str
     account: str
     resources: Mapping[Kind, Mapping[str, Sequence[Live]]] = field(default_factory=dict)
-    scans: Mapping[Need | VersionsOf, Scan] = field(default_factory=dict)
+    scans: Mapping[Question, Scan] = field(default_factory=dict)
     far_jobs: FarJobs = FarJobs()
     warnings: Sequence[Problem] = ()
     is_crowded: bool = False  # of some kind, others have too many to have listed them all

@@ -6,13 +6,20 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class Problem:
-    """An error or a warning. `place` is `file:line`, a resource address, or empty."""
+    """An error or a warning. `place` is `file:line`, a resource address, or empty.
+
+    `details` are lines of evidence, which follow it.
+    """
 
     cause: str
     remedy: str = ""
     place: str = ""
+    details: tuple[str, ...] = ()
 
     def __str__(self) -> str:
+        return "\n  ".join([self._headline(), *self.details])
+
+    def _headline(self) -> str:
         text = f"{self.place}: {self.cause}" if self.place else self.cause
         return f"{text.rstrip('.')}. {self.remedy}" if self.remedy else text
 

@@ -19,6 +19,8 @@ RETENTION = PREFIX + "retention"
 INSTANCE = PREFIX + "instance"
 READ_BACK = PREFIX + "read-back"
 DEPARTING = PREFIX + "departing"
+UNPROVED = PREFIX + "unproved"
+CANARY = PREFIX + "canary"
 
 EVERY_FIELD = "all"  # a value of SENSITIVE
 

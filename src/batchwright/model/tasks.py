@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from batchwright.model.compare import Difference, top_field
 from batchwright.model.memory import Fact
-from batchwright.model.observed import Need, VersionsOf
+from batchwright.model.observed import Need, Question
 from batchwright.model.problems import Problem
 from batchwright.model.values import Address, Json
 
@@ -27,6 +27,7 @@ class On(Enum):
     WORK = auto()  # jobs or executions to end: waited for up to `--wait`
     OTHER_TASK = auto()  # something else in this plan
     OUTSIDE = auto()  # time, or a person: reported, not waited for
+    CANARY = auto()  # its job to end: always waited for, since it has a time-out of its own
 
 
 class Action(StrEnum):
@@ -128,6 +129,7 @@ class Task:
     subject: str = ""
     lacks_a_resource: bool = False
     may_replace: bool = False
+    notice: str = ""  # one of its reasons, which a provider must show too
     causes: Sequence[str] = ()  # of a replacement, without the plan's "replaced: "
     is_essential: bool = False  # housekeeping without which a change has not arrived
 
@@ -186,7 +188,7 @@ class Pass:
     warnings: Sequence[Problem]
     attributes: Mapping[Address, Mapping[str, Any]]
     unready: frozenset[Address]
-    needs: frozenset[Need | VersionsOf]
+    needs: frozenset[Question]
     watching: frozenset[Fact]
     involved: frozenset[Address]  # what a change has announced that it may have to change too
     first_seen: Mapping[Fact, datetime]
@@ -202,9 +204,10 @@ class Pass:
 class Refused(Exception):
     """A change that cannot be made."""
 
-    def __init__(self, cause: str, remedy: str) -> None:
+    def __init__(self, cause: str, remedy: str, details: tuple[str, ...] = ()) -> None:
         self.cause = cause
         self.remedy = remedy
+        self.details = details
 
 
 class Lacking(Refused):

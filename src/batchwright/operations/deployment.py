@@ -25,11 +25,13 @@ from batchwright.runner.survey import Survey, require_allowed_account
 from batchwright.stackfile.load import load_stack
 
 if TYPE_CHECKING:
+    from batchwright.diagnosis.report import Diagnosis
     from batchwright.operations.access.permissions import Purpose
     from batchwright.operations.access.verify import Verification
     from batchwright.operations.history import History
     from batchwright.operations.importing.operation import Imported
     from batchwright.operations.jobs.following import Follower, Job, OnLog
+    from batchwright.operations.jobs.listing import JobList
     from batchwright.operations.jobs.overrides import Overrides
     from batchwright.operations.status import Status
 
@@ -216,10 +218,29 @@ class Deployment:
     @_stoppable
     def logs(self, job_id: str, *, follow: bool = True, on_log: "OnLog | None" = None) -> "Job":
         """Any job's, to its end with `follow`. The file is optional: it gives the region and secrets."""
-        stack = Stack("") if self._has_no_file() else self._load()
-        aws = self._connect(stack.region)
-        require_allowed_account(aws, stack)
+        aws, stack = self._open_if_there()
         return self._follower(aws, stack, job_id, on_log).follow(to_the_end=follow)
+
+    @_stoppable
+    def why(self, job_or_queue: str) -> "Diagnosis":
+        """Why a job waits or has failed; for a queue, the job at its head. The file is optional."""
+        from batchwright.operations.jobs.why import why
+
+        return why(*self._open_if_there(), job_or_queue)
+
+    @_stoppable
+    def jobs(
+        self,
+        *,
+        failed: bool = False,
+        queue: str | None = None,
+        since: timedelta | None = None,
+        limit: int = 100,
+    ) -> "JobList":
+        """Newest first. Without `since`: the last day's, and all that are unfinished."""
+        from batchwright.operations.jobs.listing import list_jobs
+
+        return list_jobs(*self._open(), failed=failed, queue=queue, since=since, limit=limit)
 
     @_stoppable
     def import_stack(
@@ -303,6 +324,12 @@ class Deployment:
     def _open(self, grace: timedelta | None = None) -> tuple[Aws, Stack]:
         stack = operations.with_grace(self._load(), grace)
         return self._connect(stack.region), stack
+
+    def _open_if_there(self) -> tuple[Aws, Stack]:
+        stack = Stack("") if self._has_no_file() else self._load()
+        aws = self._connect(stack.region)
+        require_allowed_account(aws, stack)
+        return aws, stack
 
     def _load(self, online: bool = True) -> Stack:
         connect = (lambda region: AwsLookups(self._connect(region))) if online else None

@@ -36,6 +36,8 @@ def running_work(fleet: Fleet) -> list[str]:
     ):
         if job.queue not in queues:
             jobs.setdefault(job.id.partition(":")[0], job)
+    temporary = {queue.name for queue in fleet.temporary_queues}  # a canary is nobody's work
+    jobs = {key: job for key, job in jobs.items() if job.queue not in temporary}
     executions = sorted(name for source, name in certain if source is Source.EXECUTIONS)
     work = (
         [f"{count_jobs(jobs.values())} ({listed(f'{j.name} on {j.queue}' for j in jobs.values())})"]

@@ -1,12 +1,18 @@
 """How the deployed stack is doing: health, drains and drift."""
 
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 from batchwright.aws.client import Aws
+from batchwright.aws.execution_scan import count_running
+from batchwright.diagnosis.job import of_queue
+from batchwright.diagnosis.report import Diagnosis, Inquiry, masked
 from batchwright.kinds.registry import KINDS
 from batchwright.lifecycle.context import Context
 from batchwright.lifecycle.options import Options, Reporting, Tidying
 from batchwright.model.desired import Resource, Stack
+from batchwright.model.live import Live
 from batchwright.model.masking import redact
 from batchwright.model.observed import Need
 from batchwright.model.problems import Problem
@@ -14,6 +20,8 @@ from batchwright.model.tasks import Change
 from batchwright.model.values import Kind
 from batchwright.runner.results import Note
 from batchwright.runner.survey import Survey
+
+_MOST_MACHINES = 40  # beyond which counting their executions would wait on AWS's rate (SF16)
 
 
 @dataclass(frozen=True)
@@ -37,6 +45,11 @@ class Status:
     draining: tuple[Note, ...]
     drift: tuple[Change, ...]
     warnings: tuple[Problem, ...]
+    blocked: tuple[Diagnosis, ...] = ()  # the jobs that block the head of a queue
+    running_jobs: int = 0
+    waiting_jobs: int = 0
+    vcpus_in_use: float = 0
+    running_executions: int | None = None  # None if they were not counted
 
 
 def status(aws: Aws, stack: Stack) -> Status:
@@ -48,18 +61,52 @@ def status(aws: Aws, stack: Stack) -> Status:
     gaps = survey.scan(Need.JOBS).gaps if has_queues else ()
     this_pass, context = survey.make_pass(), survey.context()
     refusals = [task.error for task in this_pass.changes if task.error]
+    ours = [
+        live
+        for kind in Kind
+        for live in context.observed.all(kind)
+        if context.owns(live) and not live.is_temporary
+    ]
+    queues = [live.name for live in ours if live.kind is Kind.JOB_QUEUE]
+    work = [job for job in survey.scan(Need.JOBS).jobs if job.queue in queues] if has_queues else []
+    inquiry = Inquiry(aws)
+    blocked = _blocked(inquiry, sorted({job.queue for job in work if not job.running}), stack.secrets)
+    executions = _running_executions(inquiry, [live for live in ours if live.kind is Kind.STATE_MACHINE])
+    unchecked = (Problem(f"Not checked: {what}") for what in inquiry.unchecked)
     return Status(
         stack=stack.name,
         account=aws.account,
         region=aws.region,
-        resources=tuple(_health(context, resource) for resource in stack.resources.values()),
+        resources=tuple(_health(context, resource, blocked) for resource in stack.resources.values()),
         draining=tuple(Note(task.change.address, task.change.reasons[0]) for task in this_pass.housekeeping),
         drift=tuple(task.change for task in this_pass.changes if not task.error),
-        warnings=survey.redacted([*refusals, *gaps, *this_pass.warnings]),
+        warnings=survey.redacted([*refusals, *gaps, *this_pass.warnings, *unchecked]),
+        blocked=blocked,
+        running_jobs=sum(job.running for job in work),
+        waiting_jobs=sum(not job.running for job in work),
+        vcpus_in_use=sum(job.vcpus for job in work if job.running),
+        running_executions=executions,
     )
 
 
-def _health(context: Context, resource: Resource) -> Health:
+def _blocked(inquiry: Inquiry, queues: Sequence[str], secrets: Collection[str]) -> tuple[Diagnosis, ...]:
+    heads = inquiry.aws.each(
+        lambda name: inquiry.ask(f"the head of {name}", lambda: of_queue(inquiry.aws, name)), queues
+    )
+    return tuple(masked(head, secrets) for head in heads if head and head.blocked)
+
+
+def _running_executions(inquiry: Inquiry, machines: Sequence[Live]) -> int | None:
+    """Not of Express machines, whose executions cannot be listed (SF7)."""
+    arns = [machine.arn for machine in machines if machine.data.get("type") != "EXPRESS"]
+    if not 0 < len(arns) <= _MOST_MACHINES:
+        return None
+    return inquiry.ask(
+        "running executions", lambda: sum(inquiry.aws.each(partial(count_running, inquiry.aws), arns))
+    )
+
+
+def _health(context: Context, resource: Resource, blocked: Sequence[Diagnosis]) -> Health:
     spec = KINDS[resource.address.kind]
     live = spec.deployed(context, resource)
     if live is None:
@@ -67,4 +114,6 @@ def _health(context: Context, resource: Resource) -> Health:
     is_usable, details = spec.health(context, live)
     if live.status == "INVALID":
         is_usable, details = False, [*details, redact(live.status_reason, resource.secrets)]
+    if live.kind is Kind.JOB_QUEUE and any(head.queue == live.name for head in blocked):
+        is_usable, details = False, [*details, "blocked at its head"]
     return Health(str(resource.address), live.label, is_usable, ", ".join(details))

@@ -34,7 +34,9 @@ def spec_of(
     """Tags whose very keys are unknown are left out, which only a preview can bear."""
     tags = all_tags(default_tags, given.tags)
     known = {} if isinstance(tags, Unknown) else tags
-    return ResourceSpec(kind, name, given.request, known, given.keep_every_revision, secrets, instance)
+    return ResourceSpec(
+        kind, name, given.request, known, given.keep_every_revision, secrets, instance, given.canary
+    )
 
 
 def generated_name(prefix: str) -> str:

@@ -14,7 +14,7 @@ def notices(survey: Survey, this_pass: Pass) -> list[Problem]:
             detail = f"Why: {'; '.join(task.causes)}. Steps: {'; '.join(task.change.steps)}."
             found.append(Problem(f"{task.address.key} is replaced by a new environment", detail))
             found += _detaching_queues(survey, task.address.key)
-        found += map(Problem, task.change.protects)
+        found += map(Problem, filter(None, [*task.change.protects, task.notice]))
     told = (task for task in this_pass.housekeeping if task.change.action not in (Action.MARK, Action.REWIRE))
     return found + [Problem(_outlook(task)) for task in told]
 

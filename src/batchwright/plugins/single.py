@@ -20,7 +20,7 @@ from batchwright.lifecycle import changes
 from batchwright.lifecycle.options import Aim, Options, Reporting, RetentionFrom, Takeover, Tidying
 from batchwright.model import tags
 from batchwright.model.compare import Difference
-from batchwright.model.desired import Lifecycle, Resource, Retention, Stack
+from batchwright.model.desired import Canary, Lifecycle, Resource, Retention, Stack
 from batchwright.model.masking import mask_differences, redact_problem
 from batchwright.model.problems import BatchwrightError, Problem, Stopped
 from batchwright.model.tasks import Action, Pass
@@ -57,6 +57,7 @@ class ResourceSpec:
     keep_every_revision: bool = False
     secrets: frozenset[str] = frozenset()
     instance: str | None = None
+    canary: Canary | None = None
 
 
 @dataclass(frozen=True)
@@ -107,7 +108,7 @@ def findings(spec: ResourceSpec) -> tuple[list[Problem], list[Problem]]:
 
 def _resource(spec: ResourceSpec) -> Resource:
     request = {**spec.request, KINDS[spec.kind].name_field: spec.name}
-    lifecycle = Lifecycle(move_foreign_queues=True)
+    lifecycle = Lifecycle(move_foreign_queues=True, canary=spec.canary)
     return Resource(
         Address(spec.kind, spec.name), spec.name, request, spec.tags, lifecycle, secrets=spec.secrets
     )

@@ -67,6 +67,7 @@ class ComputeEnvironment(BatchResource):
     status: Output[str]
     status_reason: Output[str]
     type: Output[str]
+    canary: Output[Mapping[str, Any] | None]
     compute_resources: Output[Mapping[str, Any] | None]
     eks_configuration: Output[Mapping[str, Any] | None]
     name_prefix: Output[str | None]
@@ -81,6 +82,7 @@ class ComputeEnvironment(BatchResource):
         opts: ResourceOptions | None = None,
         *,
         type: Input[str],
+        canary: Block | None = None,
         compute_resources: Block | None = None,
         eks_configuration: Block | None = None,
         name: Input[str] | None = None,

@@ -7,10 +7,10 @@ from typing import Any
 from batchwright.model import masking
 from batchwright.model.problems import Problem
 from batchwright.model.tasks import Action, On, Task, TaskKey, Wait
-from batchwright.model.values import is_known
+from batchwright.model.values import Address, is_known
 from batchwright.runner.results import Event, Note, OnEvent, Plan, Result
 
-_SHOWN = (On.AWS, On.SECOND_LOOK, On.WORK)
+_SHOWN = (On.AWS, On.SECOND_LOOK, On.WORK, On.CANARY)
 
 
 class Journal:
@@ -31,6 +31,10 @@ class Journal:
 
     def not_failed(self, tasks: Iterable[Task]) -> list[Task]:
         return [task for task in tasks if task.key not in self._failed]
+
+    @property
+    def failed_changes(self) -> frozenset[Address]:
+        return frozenset(address for address, subject in self._failed if not subject)
 
     def warn(self, warnings: Iterable[Problem]) -> None:
         self._warnings.update(dict.fromkeys(warnings))

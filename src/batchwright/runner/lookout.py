@@ -39,7 +39,7 @@ class Lookout:
 
     def __init__(self, aws: Aws) -> None:
         self.scanner = Scanner(aws)
-        self._aws = aws
+        self.aws = aws
         self._scans: list[tuple[Reach, Scan]] = []  # oldest first
         self._too_costly: list[Reach] = []
         self._lock = threading.RLock()
@@ -82,7 +82,7 @@ class Lookout:
         assert scan.began and scan.ended
         # With more sources than were asked for, it would hold more than `retention.scan` says.
         is_alike = reach == wanted.reach or (wanted.need is Need.PINS and reach.covers(wanted.reach))
-        age = self._aws.clock.now() - scan.ended
+        age = self.aws.clock.now() - scan.ended
         is_recent = self._is_kept(age, scan.ended - scan.began, wanted) and (
             age <= _FRESH_FOR or not wanted.is_fresh
         )
@@ -123,7 +123,7 @@ class SharedLookout(Lookout):
 
     def turn_to(self, address: Address, *, writes: bool) -> None:
         """A provider is not told where one run ends. But each run comes to a resource only once."""
-        now = self._aws.clock.now()
+        now = self.aws.clock.now()
         with self._turning:
             is_seen_again = not writes and now - self._previewed.get(address, now) > LAG
             if is_seen_again or address in self._written or now - self._run_began > _A_NEW_RUN_AFTER:
@@ -138,7 +138,7 @@ class SharedLookout(Lookout):
         # Resources are applied side by side. One scan is to come late enough for all their marks.
         will_scan = wanted.is_fresh and not self._is_spent(wanted) and self._kept(wanted) is None
         while will_scan and self._last_mark and (left := self._until_marks_have_aged(self._last_mark)) > 0:
-            self._aws.sleep(left)
+            self.aws.sleep(left)
         scan = super().holders(wanted)
         if scan is None or scan.began is None:
             return scan
@@ -150,12 +150,12 @@ class SharedLookout(Lookout):
 
     def note_write(self, address: Address, step: Step) -> None:
         if step.operation == TAG and tags.NOW in step.tags.values():
-            self._last_mark = self._aws.clock.now()
+            self._last_mark = self.aws.clock.now()
         super().note_write(address, step)
 
     def _note_new_holder(self, holder: Holder) -> None:
         """The scans are kept, so what this run has written since is added to them."""
-        self._new_holders.append((self._aws.clock.now(), holder))
+        self._new_holders.append((self.aws.clock.now(), holder))
 
     def _is_kept(self, age: timedelta, length: timedelta, wanted: Wanted) -> bool:
         if wanted.is_fresh and wanted.budget:
@@ -172,7 +172,7 @@ class SharedLookout(Lookout):
 
     def _until_marks_have_aged(self, last: datetime) -> float:
         return (
-            last + LAG + timedelta(seconds=1) - self._aws.clock.now()
+            last + LAG + timedelta(seconds=1) - self.aws.clock.now()
         ).total_seconds()  # they are rounded up
 
     def _keep(self, reach: Reach, scan: Scan) -> None:

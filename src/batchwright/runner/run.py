@@ -86,7 +86,11 @@ class Run:
         while True:
             this_pass = self._plan(options, retiring)
             options = options.only(self._still_active(options, this_pass))
-            if self._perform(this_pass):
+            failed = self._journal.failed_changes
+            # A canary whose step has failed leaves something to clear away, which takes another pass.
+            if self._perform(this_pass) or any(
+                map(self._has_a_canary, self._journal.failed_changes - failed)
+            ):
                 pause = _FIRST_PAUSE
             elif (seconds := self._time_to_wait(this_pass, pause)) is None:
                 return this_pass
@@ -97,9 +101,19 @@ class Run:
                 planner.motion(self._survey.stack, [*this_pass.changes, *this_pass.housekeeping])
             )
 
+    def _has_a_canary(self, address: Address) -> bool:
+        resource = self._survey.stack.resources.get(address)
+        return resource is not None and resource.lifecycle.canary is not None
+
     def _plan(self, options: Options, retiring: bool) -> Pass:
         writes_against = self._performer.writes_against
-        memory = Memory(self._performer.written, self._true_since, writes_against, is_running=True)
+        memory = Memory(
+            self._performer.written,
+            self._true_since,
+            writes_against,
+            self._journal.failed_changes,
+            is_running=True,
+        )
         started = self._aws.clock.now()
         this_pass = self._survey.make_pass(options, memory)
         for gone in writes_against.keys() - this_pass.watching:
@@ -162,6 +176,9 @@ class Run:
         journal, now = self._journal, self._aws.clock.now()
         tasks = journal.not_failed([*this_pass.changes, *this_pass.housekeeping])
         waiting = [(task, journal.waits[task.key]) for task in tasks if task.key in journal.waits]
+        if any(wait.on is On.CANARY for _, wait in waiting):
+            self._work_deadline += timedelta(seconds=pause)  # `--wait` is for the drain that follows
+            return pause
         if now - self._spent_scanning > max(self._last_write, self._work_deadline) + self._limits.settling:
             for task, wait in waiting:
                 if wait.on in (On.AWS, On.SECOND_LOOK):

@@ -5,9 +5,18 @@ from datetime import datetime, timedelta
 
 from batchwright.aws.meter import Budget, TooCostly
 from batchwright.aws.scans import Reach
+from batchwright.diagnosis.job import explain_canary
 from batchwright.kinds.compute_environment.fleet import Fleet
 from batchwright.model.live import Live
-from batchwright.model.observed import LEFT_FOR_PRUNE, Need, Scan, VersionsOf
+from batchwright.model.observed import (
+    LEFT_FOR_PRUNE,
+    CanariesIn,
+    DiagnosisOf,
+    Need,
+    Question,
+    Scan,
+    VersionsOf,
+)
 from batchwright.model.values import Kind
 from batchwright.runner.lookout import Lookout, Wanted
 
@@ -31,12 +40,16 @@ class Scanning:
         self._own_work: Scan | None = None
         self._given_up: set[Need] = set()
 
-    def make(self, need: Need | VersionsOf, fleet: Fleet, fresh_from: datetime | None = None) -> Scan:
+    def make(self, need: Question, fleet: Fleet, fresh_from: datetime | None = None) -> Scan:
         context = fleet.context
         if isinstance(need, VersionsOf):
             return self._scanner.old_versions(
                 context.observed.named(Kind.STATE_MACHINE, need.machine)[0], need
             )
+        if isinstance(need, CanariesIn):
+            return self._scanner.canaries(need.queue)
+        if isinstance(need, DiagnosisOf):
+            return Scan(diagnosis=explain_canary(self.lookout.aws, need.job))
         if need is Need.JOBS:
             return self._scanner.jobs(
                 fleet.queues_to_watch(), counts_waiting=context.options.reporting.counts_waiting_jobs

@@ -23,9 +23,9 @@ from batchwright.model.observed import (
     Motion,
     Need,
     Observed,
+    Question,
     Reads,
     Scan,
-    VersionsOf,
 )
 from batchwright.model.problems import BatchwrightError, Problem
 from batchwright.model.tasks import Pass, Step
@@ -65,7 +65,7 @@ class Survey:
             {kind: spec.reader for kind, spec in KINDS.items()},
         )
         self._scanning = Scanning(lookout or Lookout(aws))
-        self._scans: dict[Need | VersionsOf, Scan] = {}
+        self._scans: dict[Question, Scan] = {}
         self._far_jobs = FarJobs()
         self.obstacles: Callable[[], list[Problem]] = list  # looked for whenever a plan is made
         self.refresh()
@@ -89,7 +89,7 @@ class Survey:
     def observed(self) -> Observed:
         return replace(self._resources, scans=dict(self._scans), far_jobs=self._far_jobs)
 
-    def scan(self, need: Need | VersionsOf, fresh_from: datetime | None = None) -> Scan:
+    def scan(self, need: Question, fresh_from: datetime | None = None) -> Scan:
         if need not in self._scans or fresh_from:
             found = self._scans[need] = self._scanning.make(need, self.fleet(), fresh_from)
             if need is Need.FAR_JOBS and not found.gaps:

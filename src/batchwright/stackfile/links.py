@@ -2,6 +2,7 @@
 
 import heapq
 from collections.abc import Mapping
+from dataclasses import replace
 from graphlib import CycleError, TopologicalSorter
 from typing import Any, NamedTuple
 
@@ -10,7 +11,7 @@ from batchwright.model.values import Address, Deferred, Kind, Path, Ref, Unknown
 from batchwright.stackfile.entries import Entry
 from batchwright.stackfile.expressions import text_of
 from batchwright.stackfile.nodes import FAILED, Node, locate
-from batchwright.stackfile.report import Report
+from batchwright.stackfile.report import Report, suggest
 
 
 class _EntryLinker(NamedTuple):
@@ -39,6 +40,7 @@ class Links:
             self._settle_name(entry)
         for entry in self._entries.values():
             KINDS[entry.address.kind].in_file.link(entry.request, _EntryLinker(self, entry))
+            self._link_canary(entry)
         self._break_circles()
         for entry in self._entries.values():
             if entry.uses.addresses:
@@ -92,6 +94,24 @@ class Links:
             return self._by_name.get((kind, value.partition(":" + KINDS[kind].arn_format)[2]))
         keyed = Address(kind, value)
         return self._by_name.get((kind, value)) or (keyed if by_key and keyed in self._entries else None)
+
+    def _link_canary(self, entry: Entry) -> None:
+        canary, path = entry.lifecycle.canary, ("lifecycle", "canary")
+        if canary is None or isinstance(canary.job_definition, Unknown):
+            return
+        if target := self.target(canary.job_definition, Kind.JOB_DEFINITION):
+            linked = replace(canary, job_definition=_EntryLinker(self, entry).refer(target, "arn", path))
+            entry.lifecycle = replace(entry.lifecycle, canary=linked)
+        elif not str(canary.job_definition).startswith("arn:"):
+            keys = [address.key for address in self._entries if address.kind is Kind.JOB_DEFINITION]
+            name = str(canary.job_definition)
+            remedy = suggest(name, keys, "Give a key under `jobDefinitions`, or the ARN of another's.")
+            self._error(
+                entry,
+                locate(entry.body, path),
+                f"the canary {name!r} is no job definition of this stack",
+                remedy,
+            )
 
     def _follow_plain_names(self, entry: Entry) -> None:
         """What names a resource in plain text should not be deployed before it."""

@@ -1,10 +1,11 @@
 """The parts of a stack file that are Batchwright's own, not AWS's."""
 
 import re
+from dataclasses import replace
 from typing import Any
 
-from batchwright.model.desired import Lifecycle, Retention, Source
-from batchwright.model.durations import parse_duration
+from batchwright.model.desired import Canary, Lifecycle, Retention, Source
+from batchwright.model.durations import parse_duration, parse_timeout
 from batchwright.model.masking import holds_secret
 from batchwright.model.values import Deferred, Kind, Unknown
 from batchwright.stackfile.nodes import FAILED, Node, describe, locate
@@ -31,15 +32,18 @@ RETENTION = Shape(
         "ignoreWords": "Names that hold nothing as a bare word, such as in a command. An ARN still holds.",
     },
 )
+CANARY = Shape("structure", members={"jobDefinition": TEXT, "timeout": TEXT}, required=("jobDefinition",))
 LIFECYCLE = Shape(
     "structure",
     members={
         "rollout": Shape("string", enum=("auto", "in-place", "replace")),
         "moveForeignQueues": Shape("boolean"),
+        "canary": ANY,  # text, or a CANARY
     },
     documentation={
         "rollout": "How a change that replaces instances is made.",
         "moveForeignQueues": "Whether a replacement may repoint queues that the stack does not own.",
+        "canary": "A job that must succeed on new capacity: KEY, or {jobDefinition: KEY, timeout: 20m}.",
     },
 )
 STACK_FILE = Shape(
@@ -157,4 +161,26 @@ def read_lifecycle(reader: Reader, node: Node) -> Lifecycle:
     if not isinstance(given, dict):
         return Lifecycle()
     rollout: Any = given["rollout"] if isinstance(given.get("rollout"), str) else "auto"
-    return Lifecycle(rollout, given.get("moveForeignQueues") is True)
+    canary = _read_canary(reader, locate(node, ("canary",)), given.get("canary"))
+    if canary and rollout == "in-place":
+        remedy = "A canary needs a new environment to try: remove one of the two."
+        reader.report.error(node, "lifecycle has both a canary and `rollout: in-place`", remedy)
+    return Lifecycle(rollout, given.get("moveForeignQueues") is True, canary)
+
+
+def _read_canary(reader: Reader, node: Node, given: Any) -> Canary | None:
+    if isinstance(given, dict):
+        given = reader.read(node, CANARY, "canary")
+    if given is None or given == "":
+        return None
+    fields = given if isinstance(given, dict) else {"jobDefinition": given}
+    if not isinstance(fields.get("jobDefinition"), str | Deferred | Unknown):
+        reader.report.error(node, f"canary cannot be {describe(node)}", "Give a key under `jobDefinitions`.")
+        return None
+    canary, at = Canary(fields["jobDefinition"]), locate(node, ("timeout",))
+    if isinstance(text := read_setting(reader, at.holding(fields.get("timeout")), "timeout"), str):
+        try:
+            return replace(canary, timeout=parse_timeout(text))
+        except ValueError as error:
+            reader.report.error(at, f"canary.timeout: {error}", "Write a number and a unit, such as 20m.")
+    return canary

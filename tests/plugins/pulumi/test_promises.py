@@ -235,3 +235,25 @@ def test_a_delete_that_outlasts_its_timeout_warns_and_leaves_the_job_running(aws
     stack.destroy("JobQueue")
     assert "batchwright prune" in stack.said
     assert (status(aws, job), list(aws.queues())) == ("RUNNING", ["main"])
+
+
+def test_a_canary_that_fails_keeps_the_old_environment(aws, stack):
+    def register(command):
+        sizes = [{"type": "VCPU", "value": "1"}, {"type": "MEMORY", "value": "2048"}]
+        box = {"command": [command], "executionRoleArn": world.ROLE, "resourceRequirements": sizes}
+        request = world.definition(container=box, platformCapabilities=["FARGATE"])
+        aws.batch.register_job_definition(jobDefinitionName=command, **request)
+        return {"canary": {"jobDefinition": command, "timeout": "5m"}}
+
+    good, bad = register("true"), register("false")
+    arn = stack.up("ComputeEnvironment", {**environment(), **good}).outputs["arn"]
+    stack.up("JobQueue", queue(arn))
+    with pytest.raises(Failed, match=r"The canary .* FAILED"):
+        stack.up("ComputeEnvironment", {**environment(subnets=["subnet-2"]), **bad})
+    assert (list(aws.environments()), list(aws.queues())) == (["spot"], ["main"])
+
+    step = stack.up("ComputeEnvironment", {**environment(subnets=["subnet-2"]), **good})
+    assert (
+        aws.queues()["main"]["computeEnvironmentOrder"][0]["computeEnvironment"] == step.outputs["arn"] != arn
+    )
+    assert stack.refresh("ComputeEnvironment").op == "same"

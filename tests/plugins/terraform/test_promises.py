@@ -166,3 +166,27 @@ def test_eight_definitions_are_revised_and_then_destroyed_with_three_scans_each(
     workspace.apply()
     assert active_after("apply", "-var", "image=busybox:2") == [2] * 8
     assert active_after("destroy", "-var", "image=busybox:2") == []
+
+
+def test_a_canary_keeps_a_dead_image_from_the_queue(workspace, account, sandbox):
+    canary = """  canary {
+    job_definition = batchwright_job_definition.align.arn
+    timeout        = var.patience
+  }
+  compute_resources {
+    image_id = var.ami
+"""
+    account.publish_template("one")
+    variables = 'variable "ami" { default = "ami-1" }\nvariable "patience" { default = "5m" }\n'
+    workspace.write(variables + STACK.replace("  compute_resources {\n", canary))
+    workspace.apply()
+
+    printed = workspace.run("apply", "-auto-approve", status=1, ami="ami-dead1", patience="2s")
+    assert "was still RUNNABLE" in printed and "spot stays in service" in printed
+    assert (list(account.environments()), list(account.queues())) == (account.members(), ["main"])
+    assert workspace[SPOT]["compute_resources"][0]["image_id"] == "ami-1"
+
+    workspace.apply(ami="ami-2", patience="5m")
+    assert sandbox.environments[account.members()[0]].resources["imageId"] == "ami-2"
+    assert [job.status for job in sandbox.jobs.values()] == ["SUCCEEDED", "FAILED", "SUCCEEDED"]
+    workspace.assert_no_changes()

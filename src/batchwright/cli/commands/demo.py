@@ -25,6 +25,10 @@ from batchwright.model.problems import BatchwrightError, Problem
 from batchwright.sandbox import ManualClock, Sandbox
 
 RELEASE = ("--var", "image=busybox:1.37", "--var", "imagePull=prefer-cached")
+_BAD_RELEASE = (
+    "    computeResources:\n",
+    "    lifecycle: {canary: report}\n    computeResources:\n      imageId: ami-dead0123456789abc\n",
+)
 _ALIGNING = timedelta(hours=2)
 _READING_SECONDS = 2.0
 
@@ -84,19 +88,31 @@ class Story:
         self._check("The old environment is gone", "spot" not in self._environments())
         self.command("plan", *RELEASE, "--exit-code")
 
+        self._say(
+            "Now a bad release: an AMI whose instances never join. This time the environment has a canary."
+        )
+        serving = self._environments()
+        text = Path("batchwright.yaml").read_text()
+        Path("bad.yaml").write_text(text.replace(*_BAD_RELEASE))
+        self.command("apply", "-f", "bad.yaml", *RELEASE, "--yes", expected=1)
+        self._check(
+            "The canary caught it, and the old environment serves on", self._environments() == serving
+        )
+
         self._say("Clean up.")
         self.command("destroy", "--yes")
         self._check("Nothing is left", not self._active() and not self._environments())
         self._check("No job or execution was lost", not self.sandbox.casualties)
         self._say(
             "That was a new image and a new launch template, shipped under a running workflow, which "
-            "succeeded on its old revisions. `batchwright sandbox --` opens a shell in which to try more."
+            "succeeded on its old revisions; and a bad AMI that never reached a queue. "
+            "`batchwright sandbox --` opens a shell in which to try more."
         )
 
-    def command(self, *arguments: str) -> None:
+    def command(self, *arguments: str, expected: int = 0) -> None:
         line = " ".join(["batchwright", *arguments])
         print_lines(["", styled(f"$ {line}", bold=True)])
-        if status := main(arguments, connection={"clock": self.sandbox.clock}):
+        if (status := main(arguments, connection={"clock": self.sandbox.clock})) != expected:
             raise BatchwrightError(Problem(f"The demo stopped: `{line}` exited with {status}"))
 
     def start_workflow(self) -> str:

@@ -13,14 +13,17 @@ if TYPE_CHECKING:
 
 @click.command("iam-policy")
 @click.argument(
-    "purposes", nargs=-1, required=True, type=click.Choice(["plan", "apply", "verify", "run", "import"])
+    "purposes",
+    nargs=-1,
+    required=True,
+    type=click.Choice(["plan", "apply", "verify", "run", "why", "import"]),
 )
 @stack_options
 @output_option()
 def iam_policy(stack: StackOptions, purposes: tuple["Purpose", ...], output: str) -> None:
     """Print the IAM policy for one or more purposes. It is JSON in either format.
 
-    `plan` also serves status, outputs, revisions and check. `apply` also serves prune, rollback, destroy
-    and unlock. `run` also serves logs. With a stack file, the policy is narrowed to what the file names.
+    `plan` also serves status, outputs, revisions, jobs and check. `apply` also serves prune, rollback,
+    destroy and unlock. `run` also serves logs. With a stack file, the policy is narrowed to what it names.
     """
     print_json(stack.deployment().iam_policy(*purposes))

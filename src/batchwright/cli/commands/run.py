@@ -9,6 +9,7 @@ import click
 from batchwright.cli.options import StackOptions, key_values, output_option, stack_options
 from batchwright.cli.output import print_json, print_lines, print_problems, safe, styled, to_json
 from batchwright.cli.signals import on_stop_signals
+from batchwright.cli.views.jobs import counted, failure_lines
 
 if TYPE_CHECKING:
     from batchwright import Deployment, Event, Job, LogLine
@@ -99,6 +100,13 @@ class _View:
             print_lines(
                 [styled(f"job {job.id}: {job.status}{code}{reason}", "green" if job.ok else "red")], err=True
             )
+            details = [
+                *([f"  Its children: {counted(job.children)}"] if job.failures else []),
+                *failure_lines(job.failures),
+            ]
+            if job.diagnosis and job.diagnosis.code not in ("exited", "unknown"):
+                details.append(safe(f"  {job.diagnosis.cause}. {job.diagnosis.fix}".rstrip()))
+            print_lines(details, err=True)
         elif job.interrupted:
             lines = [
                 f"Interrupted. The job is {job.status}, and is left running.",

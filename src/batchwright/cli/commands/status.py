@@ -11,16 +11,17 @@ from batchwright.cli.views.status import history_lines, status_lines
 
 
 @click.command()
+@click.option("--full", is_flag=True, help="List every resource, and not only those with something wrong.")
 @stack_options
 @output_option()
-def status(stack: StackOptions, output: str) -> None:
-    """Show each resource's health, what is draining, and how AWS differs from the stack file."""
+def status(stack: StackOptions, full: bool, output: str) -> None:
+    """Show what is unhealthy, blocked or draining, how AWS differs from the file, and the work under way."""
     with Progress() as progress:
         found = stack.deployment(progress.show).status()
     if output == "json":
         print_json(found)
     else:
-        print_lines(status_lines(found))
+        print_lines(status_lines(found, full=full))
         print_problems(found.warnings, "warning")
 
 

@@ -15,7 +15,7 @@ _MOST_USERS = 3
 @stack_options
 @output_option()
 def verify(stack: StackOptions, output: str) -> int:
-    """Check the roles, images, secrets, log groups, networks and quotas that the stack needs.
+    """Check what the stack needs: roles, images, secrets, log groups, networks, AMIs, sizes and quotas.
 
     Read-only, and no secret's value is read. Exits 1 if a check fails; a denied check is skipped.
     """

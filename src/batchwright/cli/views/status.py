@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from typing import TYPE_CHECKING
 
 from batchwright.cli.output import safe, styled
@@ -16,9 +17,14 @@ if TYPE_CHECKING:
 _MOST_HOLDERS = 10
 
 
-def status_lines(status: Status) -> list[str]:
-    place = f"account {safe(status.account)}, {safe(status.region)}"
-    lines = [f"Stack {styled(status.stack, bold=True)} in {place}", ""]
+def status_lines(status: Status, *, full: bool = False) -> list[str]:
+    """What is wrong comes first. What is fine is summed up, unless `full`."""
+    lines = [
+        f"Stack {styled(status.stack, bold=True)} in account {safe(status.account)}, {safe(status.region)}"
+    ]
+    shown = sorted(
+        (item for item in status.resources if full or not item.healthy), key=lambda item: item.healthy
+    )
     rows = [
         (
             "ok" if item.healthy else "unhealthy" if item.name else "missing",
@@ -26,16 +32,40 @@ def status_lines(status: Status) -> list[str]:
             item.name or "-",
             item.detail,
         )
-        for item in status.resources
+        for item in shown
     ]
-    for item, (state, *cells) in zip(status.resources, table(rows), strict=True):
+    lines += [""] * bool(shown)
+    for item, (state, *cells) in zip(shown, table(rows), strict=True):
         lines.append("  ".join(["", styled(state, "green" if item.healthy else "red"), *cells]))
+    for head in status.blocked:
+        lines += ["", styled(f"The queue {head.queue} is blocked by {head.job_name}", "red", bold=True)]
+        lines += [
+            f"  {safe(head.cause)}.",
+            f"  {safe(head.fix)}",
+            f"  For the evidence: batchwright why {safe(head.job_id)}",
+        ]
+    if status.drift:
+        lines += ["", styled(f"Drift: an apply would make {count(len(status.drift), 'change')}", bold=True)]
+        lines += (line for change in status.drift for line in change_lines(change))
     if status.draining:
         lines += ["", styled("Draining", bold=True), *note_lines(status.draining)]
-    if not status.drift:
-        return [*lines, "", "No drift: AWS matches the stack file."]
-    lines += ["", styled(f"Drift: an apply would make {count(len(status.drift), 'change')}", bold=True)]
-    return [*lines, *(line for change in status.drift for line in change_lines(change))]
+    fine = Counter(item.address.partition(".")[0] for item in status.resources if item.healthy)
+    lines += [""] + [
+        f"{styled('Fine:', 'green')} {', '.join(f'{kind} {number:,}' for kind, number in fine.items())}."
+    ] * bool(fine and not full)
+    vcpus = f"{status.vcpus_in_use:,g} vCPU{'' if status.vcpus_in_use == 1 else 's'}"
+    work = [
+        f"{count(status.running_jobs, 'running job')} on {vcpus}",
+        f"{status.waiting_jobs:,} waiting",
+    ]
+    work += (
+        [] if status.running_executions is None else [count(status.running_executions, "running execution")]
+    )
+    return [
+        *lines,
+        f"Work: {', '.join(work)}.",
+        *([] if status.drift else ["No drift: AWS matches the stack file."]),
+    ]
 
 
 def history_lines(history: History) -> list[str]:

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 
-from batchwright.kinds.compute_environment import wiring
+from batchwright.kinds.compute_environment import canary, wiring
 from batchwright.kinds.compute_environment.fleet import Fleet, Group, is_closed, is_usable
 from batchwright.kinds.compute_environment.rollout import NEXT, Move, Phase, Seen, phase_of
 from batchwright.kinds.compute_environment.wiring import Wiring
@@ -25,7 +25,7 @@ def plan(context: Context, others: Sequence[Task]) -> list[Task]:
     decisions = (planned.decision for planned in context.planned.values())
     wirings = {wired.queue.name: wired for wired in decisions if isinstance(wired, Wiring)}
     written = {step.params.get("jobQueue") for task in others for step in task.steps}
-    tasks = list(_rewire(fleet, wirings, written))
+    tasks = [*_rewire(fleet, wirings, written), *canary.clear_up(fleet)]
     closing: list[Live] = []
     for group in fleet.our_groups:
         for member in group.outgoing:
@@ -90,7 +90,9 @@ def _observe(
         return Seen.SPARE, None
     if not member.retired_at:  # marked only once it is seen disabled: later jobs are taken not to be on it
         return Seen.UNMARKED, None
-    wait = fleet.until_idle(member)
+    if queue := fleet.temporary_queue(member):
+        return Seen.BUSY, Wait(On.OTHER_TASK, f"{queue.name} goes first")
+    wait = None if fleet.is_unproved(member) else fleet.until_idle(member)  # only a canary has run there
     return Seen.BUSY if wait else Seen.IDLE, wait
 
 

@@ -64,7 +64,9 @@ class Fleet:
     def __init__(self, context: Context) -> None:
         self.context = context
         self.environments = {live.name: live for live in context.observed.all(Kind.COMPUTE_ENVIRONMENT)}
-        self.queues = context.observed.all(Kind.JOB_QUEUE)
+        everyone_s = context.observed.all(Kind.JOB_QUEUE)
+        self.temporary_queues = [q for q in everyone_s if q.is_temporary and q.owner == context.stack.name]
+        self.queues = [queue for queue in everyone_s if queue not in self.temporary_queues]
         self._clusters: dict[str | None, Live] = {
             name_in(live.data["ecsClusterArn"]): live
             for live in self.environments.values()
@@ -106,9 +108,13 @@ class Fleet:
         standing = [member for member in members if member.status != "DELETING"] or members
         if ours and all(member.removed_at for member in standing) and not context.in_file(members[0]):
             return replace(group, leaving=True, outgoing=members)
-        target = self.best([member for member in members if not member.is_superseded])
+        target = self.best_proved([member for member in members if not member.is_superseded])
         # With nothing to take over from it, a retired member is all that its queues have.
-        going = [m for m in members if m.status == "DELETING" or (m.is_superseded and target)]
+        going = [
+            m
+            for m in members
+            if m.status == "DELETING" or (m.is_superseded and target) or self._is_abandoned(m)
+        ]
         return replace(group, target=target, outgoing=going if is_the_stack_s else [])
 
     @property
@@ -136,6 +142,26 @@ class Fleet:
     def best(self, members: Sequence[Live]) -> Live | None:
         standing = (member for member in members if member.status != "DELETING")
         return max(standing, key=lambda member: member.rank(bool(self.queues_of(member))), default=None)
+
+    def best_proved(self, members: Sequence[Live]) -> Live | None:
+        return self.best([member for member in members if not self.is_unproved(member)])
+
+    def is_unproved(self, member: Live) -> bool:
+        """No canary has succeeded on it. Whoever puts it in a queue by hand vouches for it."""
+        return tags.UNPROVED in member.tags and not self.queues_of(member)
+
+    def is_discarded(self, member: Live) -> bool:
+        return self.is_unproved(member) and (not member.enabled or member.status in ("INVALID", "DELETING"))
+
+    def _is_abandoned(self, member: Live) -> bool:
+        """Or left for so long that no run can still be waiting for its canary."""
+        until = tags.read_time(member.tags.get(tags.UNPROVED)) if self.is_unproved(member) else None
+        return self.is_discarded(member) or (until is not None and self.context.now > until)
+
+    def temporary_queue(self, member: Live) -> Live | None:
+        return next(
+            (queue for queue in self.temporary_queues if queue.tags[tags.CANARY] == member.name), None
+        )
 
     def jobs_on(self, member: Live, queue: Live | None = None) -> list[UnfinishedJob]:
         jobs = self.context.scan(Need.JOBS).jobs

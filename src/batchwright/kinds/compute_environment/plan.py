@@ -5,7 +5,7 @@ import hashlib
 from collections.abc import Sequence
 from dataclasses import replace
 
-from batchwright.kinds.compute_environment import departures, images, quota
+from batchwright.kinds.compute_environment import canary, departures, images, quota
 from batchwright.kinds.compute_environment import request as compute_environment
 from batchwright.kinds.compute_environment.fleet import Fleet, Group
 from batchwright.kinds.compute_environment.request import Impact
@@ -20,11 +20,12 @@ from batchwright.model.compare import Difference
 from batchwright.model.desired import Resource
 from batchwright.model.live import Live
 from batchwright.model.observed import LEFT_FOR_PRUNE, Need
-from batchwright.model.tasks import Action, Comparison, Lacking, On, Planned, Refused, Step, Task, Wait
-from batchwright.model.values import Json, Kind
+from batchwright.model.tasks import Action, Comparison, Lacking, Next, On, Planned, Refused, Step, Task, Wait
+from batchwright.model.values import Json, Kind, resolve
 from batchwright.model.words import count, listed
 
-_MARKS = (tags.REMOVED, tags.RETIRE, tags.REPLACED)
+_OUTGOING_MARKS = (tags.REMOVED, tags.RETIRE, tags.REPLACED)
+_MARKS = (*_OUTGOING_MARKS, tags.UNPROVED)
 _UPDATE = "UpdateComputeEnvironment"
 _IF_IDLE = "; should it be idle when the apply begins, it is updated in place instead"
 
@@ -47,6 +48,9 @@ def plan(context: Context, resource: Resource) -> Planned:
         ownership.require_ours(context, namesake)
     resource = replace(resource, request=pin_templates(context, resource.request, strict=True))
     moves = group.moves_foreign_queues or resource.lifecycle.move_foreign_queues
+    if job := resource.lifecycle.canary:
+        job = replace(job, job_definition=resolve(job.job_definition, context.attributes))
+        resource = replace(resource, lifecycle=replace(resource.lifecycle, canary=job))
     group = replace(group, wanted=resource.request, moves_foreign_queues=moves)
     try:
         return _choose(fleet, resource, group)
@@ -55,18 +59,20 @@ def plan(context: Context, resource: Resource) -> Planned:
 
 
 def _choose(fleet: Fleet, resource: Resource, group: Group) -> Planned:
-    context, incumbent = fleet.context, fleet.best(group.members)
+    context, standing = fleet.context, [member for member in group.members if not fleet.is_discarded(member)]
+    incumbent = fleet.best(standing)
     written = context.memory.written.get(resource.address)
+    created = written.identity if written and written.operation != _UPDATE else None
+    ours = next((member for member in group.members if member.name == created), None)
+    if ours is not None and (incumbent or fleet.is_unproved(ours)):
+        return _keep(fleet, resource, group, ours, is_new=True)
     if incumbent is None:
         return _create(fleet, resource, group)
-    if written is not None and written.operation != _UPDATE:
-        ours = next((member for member in group.members if member.name == written.identity), None)
-        if ours is None:  # AWS does not show it yet
-            return _replace(fleet, resource, group, incumbent, [], written.identity)
-        return _keep(fleet, resource, group, ours, is_new=True)
+    if created:  # AWS does not show it yet
+        return _replace(fleet, resource, group, incumbent, [], created)
 
     banned = context.options.aim.replace.get(resource.address, frozenset())
-    if fitting := [m for m in group.members if m.name not in banned and _fits(context, resource, m)]:
+    if fitting := [m for m in standing if m.name not in banned and _fits(context, resource, m)]:
         chosen = max(fitting, key=Live.rank)
         causes = departures.why_replace(fleet, resource, group, chosen)
     elif incumbent.name in banned:
@@ -85,12 +91,18 @@ def _create(fleet: Fleet, resource: Resource, group: Group) -> Planned:
     for old in filter(context.is_leaving, fleet.environments.values()):  # it may be a rename
         if system := images.system_change(context, old, resource.request):
             _warn_of_system(context, resource, f"If it takes the place of {old.name}, {system}")
-    upcoming = changes.unsettled(group.members[0]) if group.members else _create_step(context, resource)
-    return replace(quota.admitted(context, changes.creation(context, resource, upcoming)), decision=group)
+    going = (changes.unsettled(m) or Wait(On.OTHER_TASK, f"{m.name} goes first") for m in group.members)
+    planned = changes.creation(context, resource, next(going, None) or _create_step(fleet, resource))
+    if planned.task and (job := resource.lifecycle.canary):
+        change = replace(planned.task.change, steps=(f"create {resource.name}", canary.outline(job)))
+        planned = replace(planned, task=replace(planned.task, change=change))
+    return replace(quota.admitted(context, planned), decision=group)
 
 
-def _create_step(context: Context, resource: Resource) -> Step:
-    step = changes.create_step(context, resource)
+def _create_step(fleet: Fleet, resource: Resource) -> Step:
+    step = changes.create_step(fleet.context, resource)
+    if resource.lifecycle.canary:
+        step = canary.unproved(fleet, resource.lifecycle.canary, step)
     if step.params.get("state") == "DISABLED":  # it must be born enabled (CE4); the next pass disables it
         return replace(step, params={**step.params, "state": "ENABLED"})
     return step
@@ -141,8 +153,11 @@ def _impact(compared: Comparison) -> tuple[Impact, list[str]]:
 
 
 def _fits(context: Context, resource: Resource, member: Live) -> bool:
-    healthy = member.status not in ("INVALID", "DELETING")
-    return healthy and _impact(compare(context, resource, member))[0] <= Impact.SCALING
+    if member.status in ("INVALID", "DELETING"):
+        return False
+    compared = compare(context, resource, member)
+    needs_proof = resource.lifecycle.canary is not None and canary.can_break_capacity(compared)
+    return _impact(compared)[0] <= Impact.SCALING and not needs_proof
 
 
 def _why_replace(fleet: Fleet, resource: Resource, member: Live) -> list[str]:
@@ -161,6 +176,13 @@ def _why_replace(fleet: Fleet, resource: Resource, member: Live) -> list[str]:
         raise Refused(f"It cannot be updated in place: {reasons[0]}", "Set lifecycle.rollout to auto.")
     if level is Impact.REPLACEMENT:
         return reasons
+    if (
+        resource.lifecycle.canary
+        and compared.found
+        and (member.status != "INVALID" or level > Impact.SCALING or canary.can_break_capacity(compared))
+    ):
+        fields = listed(compute_environment.field_of(item).rpartition(".")[2] for item in compared.found)
+        return [f"it has a canary, which tries the new {fields} on a new environment"]
     if member.status == "INVALID" and not (rollout == "in-place" and level is Impact.INFRASTRUCTURE):
         mends_role = level is Impact.SCALING and "serviceRole" in compared.fields  # (CE27)
         return [] if mends_role else [f"it is INVALID ({member.status_reason})"]
@@ -201,9 +223,17 @@ def _keep(fleet: Fleet, resource: Resource, group: Group, member: Live, is_new: 
     serves = member.status == "VALID" and level <= Impact.SCALING and "state" not in compared.fields
     is_ready = serves and not any(mark in member.tags for mark in _MARKS)
     seen = Seen.FAILED if has_failed else Seen.READY if is_ready else Seen.UNREADY
+    proof: Next | Refused = []
+    if fleet.is_unproved(member):
+        group = replace(group, outgoing=[other for other in group.outgoing if other is not member])
+        if resource.lifecycle.canary and not has_failed:
+            proof = canary.prove(fleet, resource, resource.lifecycle.canary, member)
+            seen = Seen.FAILED if isinstance(proof, Refused) else Seen.UNPROVED
     move = NEXT[phase_of(fleet, group, member, is_new)][seen]
-    if move in (Move.DISCARD, Move.REPORT):
-        return _fail(fleet, resource, group, member, move)
+    if move in (Move.DISCARD, Move.REPORT) or isinstance(proof, Refused):
+        return _fail(fleet, resource, group, member, move, proof if isinstance(proof, Refused) else None)
+    if move is Move.PROVE:
+        return replace(_prove(context, resource, member, compared, proof), decision=group)
 
     others = [other for other in group.members if other is not member]
     predecessors = [other for other in others if other.status != "DELETING" and not other.is_superseded]
@@ -235,6 +265,7 @@ def _keep(fleet: Fleet, resource: Resource, group: Group, member: Live, is_new: 
     if level is Impact.INFRASTRUCTURE and images.changes_in_place(context, compared.before, compared.after):
         reasons.append("AWS chooses its AMI anew: the one that it or its template names, or else the latest")
     reasons += [departing[-1].summary] if departing else []
+    reasons += filter(None, [notice := _notice(resource, compared)])
     if predecessors:
         reasons.append(f"{member.name} takes over from {listed(other.name for other in predecessors)}")
     if (
@@ -245,8 +276,30 @@ def _keep(fleet: Fleet, resource: Resource, group: Group, member: Live, is_new: 
     planned = changes.in_place(
         context, resource, member, compared.found, steps, wait, reasons, _MARKS, echoes=compared.echoes
     )
-    task = planned.task and replace(planned.task, may_replace=level is Impact.INFRASTRUCTURE)
+    task = planned.task and replace(planned.task, may_replace=level is Impact.INFRASTRUCTURE, notice=notice)
     return replace(planned, task=task, is_ready=is_ready, decision=group)
+
+
+def _prove(
+    context: Context, resource: Resource, member: Live, compared: Comparison, upcoming: Next
+) -> Planned:
+    """It is not updated meanwhile: whatever still differs is a matter of scaling."""
+    steps, wait = ([], upcoming) if isinstance(upcoming, Wait) else (upcoming, None)
+    reasons = [
+        f"{member.name} is yet to be proved by its canary: {wait.reason if wait else steps[0].summary}"
+    ]
+    planned = changes.in_place(
+        context, resource, member, (), steps, wait, reasons, _OUTGOING_MARKS, echoes=compared.echoes
+    )
+    return replace(planned, is_ready=False)
+
+
+def _notice(resource: Resource, compared: Comparison) -> str:
+    return (
+        canary.UNPROVED_NOTICE
+        if not resource.lifecycle.canary and canary.can_break_capacity(compared)
+        else ""
+    )
 
 
 def _warn_of_system(context: Context, resource: Resource, cause: str) -> None:
@@ -260,17 +313,24 @@ def _is_being_discarded(resource: Resource, member: Live) -> bool:
     return not member.enabled and resource.request.get("state") != "DISABLED"
 
 
-def _fail(fleet: Fleet, resource: Resource, group: Group, member: Live, move: Move) -> Planned:
+def _fail(
+    fleet: Fleet, resource: Resource, group: Group, member: Live, move: Move, verdict: Refused | None
+) -> Planned:
+    what = (
+        f"became INVALID: {member.status_reason}"
+        if member.status == "INVALID"
+        else "was taken out of service by someone else"
+    )
+    verdict = verdict or Refused(f"{member.name} {what}", "")
     remedy = "Correct the cause and apply again, which replaces it."
     if move is Move.DISCARD:
-        target = fleet.best([other for other in group.members if other is not member])
+        target = fleet.best_proved([other for other in group.members if other is not member])
         group = replace(
             group, target=target, outgoing=[*(m for m in group.outgoing if m is not target), member]
         )
         stays = f", and {target.name} stays in service" if target else ""
-        remedy = f"It is removed{stays}. Correct the cause and apply again."
-    refusal = Refused(f"{member.name} became INVALID: {member.status_reason}", remedy)
-    planned = changes.refused(fleet.context, resource, refusal)
+        remedy = f"{member.name} is removed{stays}. {verdict.remedy or 'Correct the cause and apply again.'}"
+    planned = changes.refused(fleet.context, resource, Refused(verdict.cause, remedy, verdict.details))
     return replace(planned, attributes=changes.name_and_arn(member), decision=group)
 
 
@@ -315,7 +375,14 @@ def _replace(
     for queue in queues:
         if not context.is_leaving(queue):
             require_compatible(queue, old.data, resource.request, NEW_QUEUE)
-    failed = [m for m in group.members if m is not old and m.status == "INVALID" and not fleet.queues_of(m)]
+    failed = [
+        m
+        for m in group.members
+        if m is not old
+        and (m.status == "INVALID" or fleet.is_unproved(m))
+        and not fleet.queues_of(m)
+        and m.name != name
+    ]
     number = max(member.generation for member in group.members) + 1
     name = name or _sibling_name(fleet, resource.name, old, number)
     group = replace(group, outgoing=list(dict.fromkeys([*group.outgoing, *failed])), coming=name)
@@ -331,11 +398,18 @@ def _replace(
     if system := images.system_change(context, old, resource.request):
         notes.append(system)
         _warn_of_system(context, resource, f"With the replacement, {system}")
+    notice = _notice(resource, compared)
     reasons = [f"replaced: {cause}" for cause in causes] or ["replaced"]
     change = changes.describe(
-        resource, old, Action.REPLACE, reasons + notes, compared.found, outline, protects
+        resource,
+        old,
+        Action.REPLACE,
+        [*reasons, *notes, *filter(None, [notice])],
+        compared.found,
+        outline,
+        protects,
     )
-    create = _create_step(context, resource)
+    create = _create_step(fleet, resource)
     create = replace(
         create,
         summary=f"create {name}",
@@ -345,7 +419,11 @@ def _replace(
     steps = [*ownership.take_over(context, old), *departures.marking(fleet, group, old), create]
     attributes = {"name": name, "arn": context.arn(address.kind, name)}
     task = Task(
-        address, change, steps, causes=[masking.redact(text, resource.secrets) for text in causes + notes]
+        address,
+        change,
+        steps,
+        notice=notice,
+        causes=[masking.redact(text, resource.secrets) for text in causes + notes],
     )
     return quota.admitted(context, Planned(task, attributes, is_ready=False, decision=group))
 
@@ -363,6 +441,8 @@ def _outline(context: Context, resource: Resource, old: Live, name: str, queues:
     full = [queue for queue in queues if len(job_queue.attached(queue)) >= job_queue.SLOTS]
     roomy = [queue.name for queue in queues if queue not in full]
     steps = [f"create {name} and wait until it is VALID"]
+    if resource.lifecycle.canary:
+        steps.append(canary.outline(resource.lifecycle.canary))
     if roomy:
         steps.append(f"add it to {listed(roomy)} in the place of {old.name}")
     steps.append(f"disable {old.name} and wait until no job runs on it")

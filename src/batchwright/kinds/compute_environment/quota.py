@@ -42,7 +42,7 @@ def _until_room(context: Context, kind: Kind) -> Wait:
     twins = len(ours) - len({live.logical_name for live in ours})
     reason = f"the account is at its quota of {QUOTA} {noun}s until one has gone"
     context.is_short_of_room = True
-    if twins or any(live.status == "DELETING" for live in ours):
+    if twins or any(live.status == "DELETING" or live.is_temporary for live in ours):
         return Wait(On.OTHER_TASK, reason)
     if freed := _what_frees_a_place(context, [live for live in ours if context.is_leaving(live)]):
         context.making_room += [live for live in freed if live not in context.making_room]

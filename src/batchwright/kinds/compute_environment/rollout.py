@@ -20,6 +20,7 @@ class Phase(Enum):
 class Seen(Enum):
     # Of the member that the file wants:
     UNREADY = auto()  # it is settling, differs from the file, or is marked
+    UNPROVED = auto()  # its canary has not succeeded yet
     READY = auto()
     FAILED = auto()
     # Of one on its way out:
@@ -33,6 +34,7 @@ class Seen(Enum):
 
 class Move(Enum):
     PREPARE = auto()  # update it, and clear its marks
+    PROVE = auto()  # which is the work of `canary`
     TAKE_OVER = auto()  # every other member is on its way out
     DISCARD = auto()
     REPORT = auto()  # fail, and leave it where it is
@@ -44,7 +46,12 @@ class Move(Enum):
 
 
 NEXT: dict[Phase, dict[Seen, Move]] = {
-    Phase.PROVING: {Seen.UNREADY: Move.PREPARE, Seen.READY: Move.TAKE_OVER, Seen.FAILED: Move.DISCARD},
+    Phase.PROVING: {
+        Seen.UNREADY: Move.PREPARE,
+        Seen.UNPROVED: Move.PROVE,
+        Seen.READY: Move.TAKE_OVER,
+        Seen.FAILED: Move.DISCARD,
+    },
     Phase.SERVING: {Seen.UNREADY: Move.PREPARE, Seen.READY: Move.TAKE_OVER, Seen.FAILED: Move.REPORT},
     Phase.SUPERSEDED: {
         Seen.UNREADY: Move.PREPARE,  # the file has been reverted
@@ -79,5 +86,7 @@ def phase_of(fleet: Fleet, group: Group, member: Live, is_new: bool = False) -> 
     if member in group.outgoing:
         return Phase.SUPERSEDED if member.enabled else Phase.DRAINING if is_listed else Phase.DETACHED
     return (
-        Phase.PROVING if not is_listed and (is_new or group.target not in (None, member)) else Phase.SERVING
+        Phase.PROVING
+        if not is_listed and (is_new or fleet.is_unproved(member) or group.target not in (None, member))
+        else Phase.SERVING
     )

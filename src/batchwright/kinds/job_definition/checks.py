@@ -3,7 +3,9 @@
 import re
 
 from batchwright.kinds.job_definition import containers, fargate
-from batchwright.model.fields import Field, json_size
+from batchwright.kinds.job_queue.fit import all_environments, misfit_among
+from batchwright.model.demand import demand_of
+from batchwright.model.fields import Field, Siblings, json_size
 
 _LARGEST_REQUEST = 24 * 1024
 _BODIES = ("containerProperties", "ecsProperties", "eksProperties", "nodeProperties")
@@ -123,3 +125,10 @@ def _span(target: Field, last: int) -> tuple[int, int] | None:
             return start, end
     target.error(f"targetNodes cannot be {target.value!r}", f"Write a range within 0:{last}, such as `0:`.")
     return None
+
+
+def check_among(request: Field, siblings: Siblings) -> None:
+    environments = all_environments(siblings)
+    if environments and (why := misfit_among(demand_of(request.value), environments)):
+        body = next(iter(request.among(*_BODIES)), request)
+        body.warn(f"its jobs can start in no queue of this stack: {why.cause}", why.remedy)

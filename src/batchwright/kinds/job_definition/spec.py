@@ -68,7 +68,7 @@ SPEC = KindSpec(
         name_rule=BATCH_NAME,
         own_tags=4,
         check=checks.check,
-        check_among=nothing,
+        check_among=checks.check_among,
     ),
     permissions=Permissions(
         reads=("batch:DescribeJobDefinitions",),

@@ -87,5 +87,12 @@ SPEC = KindSpec(
         writes=("batch:CreateJobQueue", "batch:UpdateJobQueue"),
         deletes=("batch:DeleteJobQueue",),
     ),
-    importing=Importing(why_not=nothing, shorten=_shorten, link=links.link_imported, add_notes=nothing),
+    importing=Importing(
+        why_not=lambda found: (
+            ["it is a canary's temporary queue"] if found.live and found.live.is_temporary else []
+        ),
+        shorten=_shorten,
+        link=links.link_imported,
+        add_notes=nothing,
+    ),
 )

@@ -6,9 +6,11 @@ import re
 from batchwright.kinds.identifiers import has_placeholder_word, has_template_syntax
 from batchwright.kinds.state_machine.typed_fields import typed_fields
 from batchwright.model.fields import Field, json_size
+from batchwright.model.values import is_known
 
 _LARGEST_DEFINITION = 1024 * 1024
-_BATCH_TASK = re.compile(r":states:::(aws-sdk:)?batch:submitJob")  # (SF9)
+_ANY_ERROR = ("States.ALL", "States.TaskFailed")
+BATCH_TASK = re.compile(r":states:::(aws-sdk:)?batch:submitJob")  # (SF9)
 _SUBSTITUTION = re.compile(r"\$\{[\w.:-]+\}")
 
 
@@ -90,9 +92,21 @@ def _check_task(state: Field, name: str, *, is_express: bool) -> None:
             field.warn(f"{field.name} looks like an unfilled placeholder: {text!r}", "Fill it in.")
     if is_express and resource.text.endswith((".sync", ".sync:2", ".waitForTaskToken")):  # (SF7)
         resource.error("an EXPRESS state machine cannot wait for a task", "Use `type: STANDARD`.")
-    if _BATCH_TASK.search(resource.text) and state["Retry"].missing:  # (SF12)
-        error = "Batch.BatchException" if "aws-sdk" in resource.text else "Batch.AWSBatchException"
+    error = "Batch.BatchException" if "aws-sdk" in resource.text else "Batch.AWSBatchException"
+    if BATCH_TASK.search(resource.text) and not _retries(state["Retry"], error):  # (SF12)
         remedy = (
             f"Add Retry: [{{ErrorEquals: [{error}], IntervalSeconds: 30, MaxAttempts: 3, BackoffRate: 2}}]."
         )
-        state.warn(f"the Batch task {name!r} has no Retry, so a throttled submit fails it", remedy)
+        which = "" if state["Retry"].missing else f" for {error}"
+        state.warn(f"the Batch task {name!r} has no Retry{which}, so a throttled submit fails it", remedy)
+
+
+def _retries(retriers: Field, error: str) -> bool:
+    """The first retrier that matches decides. What is not known may."""
+    for retrier in retriers:
+        names = retrier["ErrorEquals"]
+        if not is_known(names.value) or any(
+            n.text in (error, *_ANY_ERROR) or "TooMany" in n.text for n in names
+        ):
+            return retrier["MaxAttempts"].number != 0
+    return not isinstance(retriers.value, list | None)

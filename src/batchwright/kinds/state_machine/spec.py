@@ -12,7 +12,7 @@ from batchwright.kinds.spec import (
     by_status,
     reply_field,
 )
-from batchwright.kinds.state_machine import api, checks, links, plan, request, retention
+from batchwright.kinds.state_machine import api, checks, links, plan, request, retention, submissions
 from batchwright.lifecycle import ownership
 from batchwright.lifecycle.changes import name_and_arn
 from batchwright.lifecycle.removals import ONCE_UNNEEDED, each_alone
@@ -70,7 +70,7 @@ SPEC = KindSpec(
         name_rule=NameRule(_NAME, "1 to 80 letters, digits, hyphens and underscores"),
         own_tags=3,
         check=checks.check,
-        check_among=nothing,
+        check_among=submissions.check_among,
     ),
     permissions=Permissions(
         reads=(

@@ -12,12 +12,13 @@ from batchwright.kinds.registry import KINDS
 from batchwright.model import masking, tags
 from batchwright.model.compare import flatten
 from batchwright.model.desired import Stack
+from batchwright.model.live import CANARY_QUEUE_PREFIX
 from batchwright.model.problems import BatchwrightError, Problem
 from batchwright.model.values import Json, Kind, name_in
 from batchwright.operations.access.partitions import ANY_PARTITION, partition_of
 from batchwright.operations.access.prerequisites import Category, prerequisites
 
-Purpose = Literal["plan", "apply", "verify", "run", "import"]
+Purpose = Literal["plan", "apply", "verify", "run", "why", "import"]
 
 _LISTINGS = (*(action for spec in KINDS.values() for action in spec.permissions.reads), "tag:GetResources")
 _SCANS = (
@@ -39,27 +40,45 @@ _SCANS = (
     "states:ListStateMachineAliases",
     "states:ListStateMachineVersions",
 )
+_OF_INSTANCES = (  # what they need in order to join a cluster
+    *(
+        "ec2:DescribeInstanceTypes",
+        "ec2:DescribeRouteTables",
+        "ec2:DescribeSubnets",
+        "ec2:DescribeVpcEndpoints",
+    ),
+    *("iam:GetInstanceProfile", "iam:GetPolicy", "iam:GetPolicyVersion", "iam:GetRolePolicy"),
+    *("iam:ListAttachedRolePolicies", "iam:ListRolePolicies"),
+)
+_DIAGNOSIS = (
+    *_OF_INSTANCES,
+    *(
+        "autoscaling:DescribeScalingActivities",
+        "ecs:DescribeContainerInstances",
+        "ecs:ListContainerInstances",
+    ),
+    *("batch:DescribeComputeEnvironments", "batch:DescribeConsumableResource", "batch:DescribeJobQueues"),
+    *("batch:DescribeJobs", "batch:GetJobQueueSnapshot", "batch:ListJobs"),
+)
 _VERIFY = (
+    *_OF_INSTANCES,
+    *("ec2:DescribeImages", "ec2:DescribeKeyPairs", "ecr:BatchGetImage"),
     "batch:DescribeComputeEnvironments",
     "batch:DescribeJobQueues",
     "ec2:DescribeSecurityGroups",
-    "ec2:DescribeSubnets",
     "ecr:DescribeImages",
-    "iam:GetInstanceProfile",
     "iam:GetRole",
     "logs:DescribeLogGroups",
     "secretsmanager:DescribeSecret",
     "ssm:DescribeParameters",
 )
-_RUN = (
-    "batch:DescribeComputeEnvironments",
-    "batch:DescribeJobDefinitions",
-    "batch:DescribeJobQueues",
-    "batch:DescribeJobs",
-    "batch:ListJobs",
-)
-# An import plans the file that it writes.
-_READS = {**dict.fromkeys(("plan", "apply", "import"), _LISTINGS + _SCANS), "verify": _VERIFY, "run": _RUN}
+_READS = {
+    **dict.fromkeys(("plan", "apply"), _LISTINGS + _SCANS + _DIAGNOSIS),
+    "import": _LISTINGS + _SCANS,  # it plans the file that it writes
+    "verify": _VERIFY,
+    "run": (*_DIAGNOSIS, "batch:DescribeJobDefinitions"),
+    "why": _DIAGNOSIS,
+}
 _WRITES = [action for spec in KINDS.values() for action in (*spec.permissions.writes, *spec.tagging.actions)]
 _DELETES = [action for spec in KINDS.values() for action in spec.permissions.deletes]
 _EKS = (  # (IA2)
@@ -110,9 +129,11 @@ def policy(purposes: Collection[str], stack: Stack | None, lookups: Lookups, reg
     if set(purposes) != {"import"}:
         statements += writer.lookups(lookups)
     if "apply" in purposes:
-        statements += [*writer.writes(), *writer.implied(), *writer.lock()]
+        statements += [*writer.writes(), *writer.implied(), *writer.lock(), *writer.canaries()]
     if "run" in purposes:
         statements += writer.run()
+    if {"run", "why"} & set(purposes) or ("apply" in purposes and writer.has_canaries):
+        statements.append(_allow("ReadLogs", ["logs:GetLogEvents"], writer.log_groups()))
     return {"Version": "2012-10-17", "Statement": [item for item in statements if item["Resource"]]}
 
 
@@ -252,9 +273,25 @@ class _Writer:
         parts = [f"job-definition/{name}:*" for name in definitions or ["*"]]  # every revision (IA3)
         parts += [*(f"job-queue/{name}" for name in queues or ["*"]), "job/*", "consumable-resource/*"]
         yield _allow("Submit", ["batch:SubmitJob"], (a for part in parts for a in self._arns("batch", part)))
-        yield _allow("ReadLogs", ["logs:GetLogEvents"], self._log_groups())
 
-    def _log_groups(self) -> Iterator[str]:
+    @property
+    def has_canaries(self) -> bool:
+        return self._stack is None or any(resource.lifecycle.canary for resource in self._resources)
+
+    def canaries(self) -> Iterator[Json]:
+        """Only through their own queues. They are tagged, so that no other job may be ended."""
+        parts = ["job-definition/*", f"job-queue/{CANARY_QUEUE_PREFIX}*", "job/*", "consumable-resource/*"]
+        arns = [arn for part in parts if self.has_canaries for arn in self._arns("batch", part)]
+        yield _allow("SubmitCanaries", ["batch:SubmitJob"], arns)
+        by_tag = {"Null": {f"aws:ResourceTag/{tags.CANARY}": "false"}}
+        yield _allow(
+            "EndCanaries", ["batch:TerminateJob"], [arn for arn in arns if arn.endswith(":job/*")], by_tag
+        )
+        yield _allow(
+            "TagCanaries", ["batch:TagResource"], arns, {"Null": {f"aws:RequestTag/{tags.CANARY}": "false"}}
+        )
+
+    def log_groups(self) -> Iterator[str]:
         names = {"/aws/batch/job" if self._stack else "*"}
         for resource in self._resources:
             fields = flatten(resource.request).items()

@@ -16,6 +16,8 @@ class Category(StrEnum):
     SECRET = "secret"
     PARAMETER = "parameter"
     LOG_GROUP = "log group"
+    AMI = "AMI"
+    KEY_PAIR = "key pair"
     SUBNET = "subnet"
     SECURITY_GROUP = "security group"
 
@@ -30,6 +32,7 @@ class Prerequisite:
     region: str = ""
 
 
+RESERVED_LOGS = "aws/"  # no log group can be created under it
 _TRUSTED = {
     "serviceRole": "batch",
     "spotIamFleetRole": "spotfleet",
@@ -39,6 +42,8 @@ _TRUSTED = {
 }
 _CATEGORIES = {
     "image": Category.IMAGE,
+    **dict.fromkeys(("imageId", "imageIdOverride", "ImageId"), Category.AMI),
+    **dict.fromkeys(("ec2KeyPair", "KeyName"), Category.KEY_PAIR),
     "subnets": Category.SUBNET,
     "logGroupArn": Category.LOG_GROUP,
     "credentialsParameter": Category.SECRET,
@@ -79,7 +84,8 @@ def _log_group(configuration: Json) -> Iterator[Prerequisite]:
     options = configuration.get("options")
     if configuration.get("logDriver") != "awslogs" or not isinstance(options, dict):
         return
-    if isinstance(options.get("awslogs-group"), str) and options.get("awslogs-create-group") != "true":
-        yield Prerequisite(
-            Category.LOG_GROUP, options["awslogs-group"], region=str(options.get("awslogs-region", ""))
-        )
+    name = options.get("awslogs-group")
+    if isinstance(name, str) and (
+        options.get("awslogs-create-group") != "true" or name.startswith(RESERVED_LOGS)
+    ):
+        yield Prerequisite(Category.LOG_GROUP, name, region=str(options.get("awslogs-region", "")))

@@ -1,11 +1,9 @@
 """Checks, read-only, that what a stack names is there and fit for use."""
 
 import json
-import re
 from collections import Counter
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
-from typing import Any, Literal
+from dataclasses import dataclass, replace
 
 from batchwright.aws import neighbours
 from batchwright.aws.client import Aws
@@ -15,32 +13,16 @@ from batchwright.kinds.registry import KINDS
 from batchwright.model import masking
 from batchwright.model.desired import Stack
 from batchwright.model.live import Live
-from batchwright.model.values import Json, Kind, name_in
+from batchwright.model.values import Json, Kind, as_list, name_in
+from batchwright.operations.access.ability import Ability
+from batchwright.operations.access.checks import Check, Judgement, in_ecr, unreadable
 from batchwright.operations.access.partitions import partition_of
-from batchwright.operations.access.prerequisites import Category, Prerequisite, prerequisites
+from batchwright.operations.access.prerequisites import RESERVED_LOGS, Category, Prerequisite, prerequisites
 from batchwright.runner.survey import require_allowed_account
 
-Outcome = Literal["ok", "failed", "skipped"]
-_Verdict = tuple[Outcome, str]
-
-_ECR_IMAGE = re.compile(
-    r"(?P<registry>\d{12})\.dkr[.-]ecr(?:-fips)?\.(?P<region>[a-z0-9-]+)\.(?P<domain>[a-z0-9.-]+)"
-    r"/(?P<repository>[^:@]+)(?::(?P<tag>[^@]+))?(?:@(?P<digest>.+))?"
-)
 _PER_EKS_CLUSTER = 5  # (QL1)
-_MISSING: _Verdict = ("failed", "it does not exist")
-_EXISTS: _Verdict = ("ok", "it exists")
-
-
-@dataclass(frozen=True)
-class Check:
-    """One thing that the stack names. `kind` is a noun such as role, image or quota."""
-
-    status: Outcome
-    kind: str
-    name: str
-    reason: str
-    used_by: tuple[str, ...] = ()
+_MISSING: Judgement = ("failed", "it does not exist")
+_EXISTS: Judgement = ("ok", "it exists")
 
 
 @dataclass(frozen=True)
@@ -68,7 +50,13 @@ def verify(aws: Aws, stack: Stack, in_region: Callable[[str], Aws]) -> Verificat
             name, reason = masking.MASK, "the reason is not shown, because the name is a secret"
         reason = masking.redact(reason, stack.secrets)
         checks.append(Check(status, needed.category.value, name, reason, tuple(users[needed])))
-    return Verification((*checks, *_networks(stack, inspector.vpcs), *_quotas(aws, stack)))
+    vpcs = {name: found["VpcId"] for name, found in inspector.found.items() if "VpcId" in found}
+    ability = Ability(aws, stack, inspector.found, in_region).checks()
+    shown = (
+        replace(c, name=masking.redact(c.name, stack.secrets), reason=masking.redact(c.reason, stack.secrets))
+        for c in ability
+    )
+    return Verification((*checks, *_networks(stack, vpcs), *shown, *_quotas(aws, stack)))
 
 
 class _Inspector:
@@ -76,21 +64,23 @@ class _Inspector:
         self._account = aws.account  # bad credentials are one error, and not a skip for each check
         self._aws = aws
         self._connect = in_region
-        self.vpcs: dict[str, str] = {}  # by subnet and security group
+        self.found: dict[str, Json] = {}  # subnets, security groups and AMIs, by id
 
-    def judge(self, needed: Prerequisite) -> _Verdict:
+    def judge(self, needed: Prerequisite) -> Judgement:
         arn = needed.name.split(":") if needed.name.startswith("arn:") else []
         if arn and len(arn) < 6:
             return "failed", "it is not a complete ARN"
         if arn and arn[4] != self._account and needed.category is not Category.SECRET:
             return "skipped", f"it is in another account, {arn[4]}"
-        judges: dict[Category, Callable[[Aws, Prerequisite], _Verdict]] = {
+        judges: dict[Category, Callable[[Aws, Prerequisite], Judgement]] = {
             Category.ROLE: _role,
             Category.INSTANCE_PROFILE: _instance_profile,
             Category.IMAGE: self._image,
             Category.SECRET: _secret,
             Category.PARAMETER: _parameter,
             Category.LOG_GROUP: _log_group,
+            Category.AMI: self._ami,
+            Category.KEY_PAIR: lambda aws, one: _EXISTS if neighbours.key_pair(aws, one.name) else _MISSING,
             Category.SUBNET: self._subnet,
             Category.SECURITY_GROUP: self._security_group,
         }
@@ -98,50 +88,46 @@ class _Inspector:
         try:
             return judges[needed.category](self._in_region(region), needed)
         except AwsError as error:
-            return _unreadable(error)
+            return unreadable(error)
 
     def _in_region(self, region: str) -> Aws:
         return self._aws if region in ("", self._aws.region) else self._connect(region)
 
-    def _image(self, _: Aws, needed: Prerequisite) -> _Verdict:
-        parts = _ECR_IMAGE.fullmatch(needed.name)
-        if parts is None or parts["domain"] not in _registry_domains(parts["region"]):
+    def _image(self, _: Aws, needed: Prerequisite) -> Judgement:
+        if (image := in_ecr(needed.name)) is None:
             return "skipped", "it is not in a private ECR registry"
-        which = (
-            {"imageDigest": parts["digest"]} if parts["digest"] else {"imageTag": parts["tag"] or "latest"}
-        )
-        aws = self._in_region(parts["region"])
-        return _EXISTS if neighbours.image(aws, parts["registry"], parts["repository"], which) else _MISSING
+        return _EXISTS if neighbours.image(self._in_region(image.region), *image[1:]) else _MISSING
 
-    def _subnet(self, aws: Aws, needed: Prerequisite) -> _Verdict:
+    def _ami(self, aws: Aws, needed: Prerequisite) -> Judgement:
+        if not needed.name.startswith("ami-"):
+            return "skipped", "EC2 resolves it at each launch"
+        if (image := neighbours.ami(aws, needed.name)) is None:
+            return "failed", "it does not exist in this region, or is not shared with this account"
+        self.found[needed.name] = image
+        state = image.get("State", "available")
+        return (
+            _EXISTS
+            if state == "available"
+            else ("skipped" if state == "pending" else "failed", f"it is {state}")
+        )
+
+    def _subnet(self, aws: Aws, needed: Prerequisite) -> Judgement:
         subnet = neighbours.subnet(aws, needed.name)
         if subnet and subnet.get("AvailableIpAddressCount") == 0:
             return "failed", "it has no free address"
         return self._in_vpc(needed, subnet)
 
-    def _security_group(self, aws: Aws, needed: Prerequisite) -> _Verdict:
+    def _security_group(self, aws: Aws, needed: Prerequisite) -> Judgement:
         return self._in_vpc(needed, neighbours.security_group(aws, needed.name))
 
-    def _in_vpc(self, needed: Prerequisite, found: Json | None) -> _Verdict:
+    def _in_vpc(self, needed: Prerequisite, found: Json | None) -> Judgement:
         if found is None:
             return _MISSING
-        self.vpcs[needed.name] = found["VpcId"]
+        self.found[needed.name] = found
         return "ok", f"it is in {found['VpcId']}"
 
 
-def _registry_domains(region: str) -> set[str]:
-    return {partition_of(region).dns_suffix, "on.aws"}
-
-
-def _unreadable(error: AwsError) -> _Verdict:
-    cause = error.problems[0].cause
-    if error.denied:
-        return "skipped", cause.partition(": ")[0]
-    is_bad_name = error.code.startswith(("Validation", "InvalidParameter"))
-    return "failed" if is_bad_name else "skipped", cause
-
-
-def _role(aws: Aws, needed: Prerequisite) -> _Verdict:
+def _role(aws: Aws, needed: Prerequisite) -> Judgement:
     role = neighbours.role(aws, name_in(needed.name))
     if role is None:
         return _MISSING
@@ -151,7 +137,7 @@ def _role(aws: Aws, needed: Prerequisite) -> _Verdict:
     return _trust(aws, role, needed.service, "it")
 
 
-def _instance_profile(aws: Aws, needed: Prerequisite) -> _Verdict:
+def _instance_profile(aws: Aws, needed: Prerequisite) -> Judgement:
     if ":role/" in needed.name:
         return "failed", "this is a role's ARN; give the instance profile that holds the role"
     profile = neighbours.instance_profile(aws, name_in(needed.name))
@@ -162,7 +148,7 @@ def _instance_profile(aws: Aws, needed: Prerequisite) -> _Verdict:
     return _trust(aws, profile["Roles"][0], "ec2", f"its role {profile['Roles'][0]['RoleName']}")
 
 
-def _trust(aws: Aws, role: Json, service: str, subject: str) -> _Verdict:
+def _trust(aws: Aws, role: Json, service: str, subject: str) -> Judgement:
     document = role.get("AssumeRolePolicyDocument") or {}
     document = json.loads(document) if isinstance(document, str) else document
     principal = f"{service}.amazonaws.com"
@@ -172,13 +158,13 @@ def _trust(aws: Aws, role: Json, service: str, subject: str) -> _Verdict:
 
     def is_about_it(statement: Json) -> bool:
         trusted = statement.get("Principal", {})
-        services = _listed(trusted.get("Service") if isinstance(trusted, dict) else trusted)
-        actions = {str(action).lower() for action in _listed(statement.get("Action"))}
+        services = as_list(trusted.get("Service") if isinstance(trusted, dict) else trusted)
+        actions = {str(action).lower() for action in as_list(statement.get("Action"))}
         return bool(
             names.intersection(services) and actions & {"sts:assumerole", "sts:assume*", "sts:*", "*"}
         )
 
-    statements = list(filter(is_about_it, _listed(document.get("Statement"))))
+    statements = list(filter(is_about_it, as_list(document.get("Statement"))))
     allowing = [statement for statement in statements if statement.get("Effect") == "Allow"]
     if not allowing or any(s.get("Effect") == "Deny" and not s.get("Condition") for s in statements):
         return "failed", f"{subject} does not trust {principal}"
@@ -189,11 +175,7 @@ def _trust(aws: Aws, role: Json, service: str, subject: str) -> _Verdict:
     )
 
 
-def _listed(value: Any) -> list[Any]:
-    return value if isinstance(value, list) else [] if value is None else [value]
-
-
-def _secret(aws: Aws, needed: Prerequisite) -> _Verdict:
+def _secret(aws: Aws, needed: Prerequisite) -> Judgement:
     # ECS lets a JSON key, a stage and a version follow the ARN.
     secret = neighbours.secret(aws, ":".join(needed.name.split(":")[:7]))
     if secret is None:
@@ -201,7 +183,7 @@ def _secret(aws: Aws, needed: Prerequisite) -> _Verdict:
     return ("failed", "it is scheduled for deletion") if secret.get("DeletedDate") else _EXISTS
 
 
-def _parameter(aws: Aws, needed: Prerequisite) -> _Verdict:
+def _parameter(aws: Aws, needed: Prerequisite) -> Judgement:
     name = needed.name.rpartition(":parameter")[2].partition(":")[0]
     if name.startswith("/aws/"):
         return "skipped", "it is one of AWS's own parameters"
@@ -210,8 +192,10 @@ def _parameter(aws: Aws, needed: Prerequisite) -> _Verdict:
     return _EXISTS if neighbours.parameter(aws, spellings) else _MISSING
 
 
-def _log_group(aws: Aws, needed: Prerequisite) -> _Verdict:
+def _log_group(aws: Aws, needed: Prerequisite) -> Judgement:
     name = needed.name.rpartition(":log-group:")[2].removesuffix(":*")
+    if name.startswith(RESERVED_LOGS):
+        return "failed", f"no log group's name may begin with {RESERVED_LOGS}; Batch's own is /aws/batch/job"
     return _EXISTS if neighbours.log_group(aws, name) else _MISSING
 
 
@@ -232,7 +216,7 @@ def _quotas(aws: Aws, stack: Stack) -> Iterator[Check]:
         try:
             existing = KINDS[kind].reader(aws).find()
         except AwsError as error:
-            status, reason = _unreadable(error)
+            status, reason = unreadable(error)
             yield Check(status, "quota", noun, reason)
             continue
         present = {_name_in_stack(live, stack) for live in existing}

@@ -2,14 +2,18 @@
 
 import re
 from collections.abc import Callable, Collection, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime, timedelta
 from typing import TYPE_CHECKING, Any, cast
 
 from batchwright.aws import jobs
 from batchwright.aws.client import Aws
 from batchwright.aws.errors import AwsError
+from batchwright.diagnosis import failure
+from batchwright.diagnosis.job import diagnose
+from batchwright.diagnosis.report import Code, Diagnosis, FailureGroup, masked
 from batchwright.model import masking
+from batchwright.model.demand import containers_of
 from batchwright.model.messages import CONTROL, spell_out
 from batchwright.model.problems import BatchwrightError, Problem, Stopped
 from batchwright.model.values import Json, name_in
@@ -19,7 +23,7 @@ if TYPE_CHECKING:
     from types_boto3_batch.type_defs import JobDetailTypeDef
 
 _FINISHED = ("SUCCEEDED", "FAILED")
-_DEFAULT_GROUP = "/aws/batch/job"
+_FIRST_DIAGNOSIS, _NEXT_DIAGNOSIS = timedelta(seconds=15), timedelta(minutes=1)
 _FIRST_PAUSE, _LONGEST_PAUSE = 1.0, 5.0
 _LOG_DELAY = timedelta(seconds=5)  # a job's last lines reach CloudWatch after it has ended
 _VISIBLE_WITHIN = timedelta(seconds=30)  # a new job may not be described at once (QL4)
@@ -46,6 +50,9 @@ class Job:
     exit_code: int | None = None
     warnings: tuple[Problem, ...] = ()
     interrupted: bool = False
+    children: Mapping[str, int] = field(default_factory=dict)  # an array's, by status
+    failures: tuple[FailureGroup, ...] = ()
+    diagnosis: Diagnosis | None = None  # why it is waiting, or has failed
 
     @property
     def finished(self) -> bool:
@@ -84,6 +91,8 @@ class Follower:
         self._streams: dict[tuple[str, str], jobs.LogStream] = {}
         self._warnings: dict[Problem, None] = {}
         self._progress = ""
+        self._diagnosis: Diagnosis | None = None
+        self._diagnose_at = aws.clock.now() + _FIRST_DIAGNOSIS
 
     def follow(self, *, to_the_end: bool = True, is_new: bool = False) -> Job:
         """Being stopped, or failing, leaves the job as it is."""
@@ -95,6 +104,7 @@ class Follower:
                 is_over = self._job["status"] in _FINISHED and self._closed >= self._parts.keys()
                 if is_over or not to_the_end:
                     return self._outcome()
+                self._explain_the_wait()
                 is_lively = has_news or self._job["status"] in _FINISHED
                 pause = _FIRST_PAUSE if is_lively else min(pause * 1.5, _LONGEST_PAUSE)
                 self._aws.sleep(pause)
@@ -109,6 +119,24 @@ class Follower:
             raise BatchwrightError(
                 [*error.problems, Problem("The job was submitted, and goes on", remedy)]
             ) from error
+
+    def _explain_the_wait(self) -> None:
+        """Each cause is told once."""
+        if self._job["status"] not in ("PENDING", "RUNNABLE"):
+            self._diagnosis = None
+        elif self._aws.clock.now() >= self._diagnose_at:
+            last, found = self._diagnosis, masked(diagnose(self._aws, dict(self._job)), self._secrets)
+            self._diagnosis, self._diagnose_at = found, self._aws.clock.now() + _NEXT_DIAGNOSIS
+            if found.code != Code.NOT_STUCK and (
+                last is None or (last.code, last.fix) != (found.code, found.fix)
+            ):
+                details = (
+                    [*found.evidence, *(f"Not checked: {what}" for what in found.unchecked)]
+                    if found.blocked
+                    else []
+                )
+                for line in (str(Problem(found.cause, found.fix)), *(f"  {detail}" for detail in details)):
+                    self._tell(Event("waiting", self._id, self._clean(line)))
 
     def _await_first_sight(self, is_new: bool) -> None:
         deadline = self._aws.clock.now() + _VISIBLE_WITHIN
@@ -168,7 +196,7 @@ class Follower:
             self._warn(f"The job's logs go to {driver}, and not to CloudWatch", "Read them there.")
             return
         options = configuration.get("options", {})
-        group = options.get("awslogs-group", _DEFAULT_GROUP)
+        group = options.get("awslogs-group", jobs.DEFAULT_LOG_GROUP)
         if (group, name) not in self._streams:
             region = options.get("awslogs-region") or self._aws.region
             aws = self._aws if region == self._aws.region else self._in_region(region)
@@ -191,9 +219,11 @@ class Follower:
     def _outcome(self, interrupted: bool = False) -> Job:
         status = self._job["status"]
         failed = [part for part in self._parts.values() if part["status"] == "FAILED"]
-        containers = [c for part in failed for c in _containers(part) if c.get("essential", True)]
+        containers = [c for part in failed for c in containers_of(part) if c.get("essential", True)]
         codes = (container["exitCode"] for container in containers if container.get("exitCode"))
         reasons = [self._job.get("statusReason"), *(container.get("reason") for container in containers)]
+        summary = self._job.get("arrayProperties", {}).get("statusSummary", {})
+        groups = failure.grouped(failed) if summary else ()
         return Job(
             id=self._id,
             status=status,
@@ -201,6 +231,11 @@ class Follower:
             exit_code=0 if status == "SUCCEEDED" else next(codes, None) if status == "FAILED" else None,
             warnings=tuple(self._warnings),
             interrupted=interrupted,
+            children={status: n for status, n in summary.items() if n},
+            failures=tuple(replace(group, reason=self._clean(group.reason)) for group in groups),
+            diagnosis=masked(diagnose(self._aws, dict(self._job)), self._secrets)
+            if status == "FAILED" and not interrupted
+            else self._diagnosis,
         )
 
 
@@ -226,27 +261,18 @@ def _part_ids(job: "JobDetailTypeDef") -> list[str]:
     return children or [f"{job_id}#{n}" for n in range(job.get("nodeProperties", {}).get("numNodes", 0))]
 
 
-def _containers(holder: Mapping[str, Any]) -> list[Json]:
-    """Of a job or of one of its attempts."""
-    tasks = holder.get("ecsProperties", holder).get("taskProperties") or [
-        holder.get("eksProperties", {}).get("podProperties", {})
-    ]
-    named = [container for task in tasks for container in task.get("containers", ())]
-    return named or [holder.get("container", {})]
-
-
 def _streams_of(part: "JobDetailTypeDef", followed_id: str) -> Iterator[tuple[str, Json, str]]:
     """The source, container and name of each stream, oldest first. The current attempt is not yet listed."""
-    containers = _containers(part)
+    containers = containers_of(part)
     by_name = {container.get("name"): container for container in containers}
     place = part["jobId"].removeprefix(followed_id).replace(":", "child ").replace("#", "node ")
     seen = set()
     attempts: list[Mapping[str, Any]] = [*part.get("attempts", ()), part]
     for number, attempt in enumerate(attempts, 1):
-        for container in _containers(attempt):
+        for container in containers_of(attempt):
             name = container.get("logStreamName")
             if name and name not in seen:
                 seen.add(name)
                 which = container.get("name") if len(containers) > 1 else ""
                 source = ", ".join(filter(None, (place, which, f"attempt {number}" if number > 1 else "")))
-                yield source, by_name.get(container.get("name"), containers[0]), name
+                yield source, by_name.get(container.get("name"), next(iter(containers), {})), name

@@ -58,6 +58,8 @@ class Diagnostics:
             if len(cause) > _LONGEST_SUMMARY:
                 summary = re.split("[:;] ", cause)[0]
                 detail = remedy if summary == cause else f"{cause.rstrip('.')}.\n\n{remedy}".strip()
+            evidence = (CONTROL.sub(" ", _without_words(line, texts)) for line in problem.details)
+            detail = "\n  ".join([detail, *evidence])
             diagnostic = pb.Diagnostic(severity=severity, summary=summary, detail=detail)
             if name := self._argument_at(problem.place):
                 diagnostic.attribute.steps.add(attribute_name=name)

@@ -1,0 +1,1 @@
+"""Why a job has not started, or has failed. It only reads."""

@@ -1,0 +1,330 @@
+"""Diagnoses one job, by its status."""
+
+import re
+from collections.abc import Callable, Mapping, Sequence
+from datetime import UTC, datetime, timedelta
+from functools import partial
+
+from batchwright.aws import jobs
+from batchwright.aws.client import Aws
+from batchwright.diagnosis import environment, failure
+from batchwright.diagnosis.report import Cause, Code, Diagnosis, FailureGroup, Inquiry
+from batchwright.model.demand import containers_of, demand_of
+from batchwright.model.problems import Problem
+from batchwright.model.values import Json, name_in
+from batchwright.model.words import count
+
+_DEEPEST = 3  # jobs that are followed, from one to what it waits for
+_LAST_LINES = 10
+_SLOW_START = timedelta(minutes=10)
+# AWS's own reasons (OP1), each with the causes that bear it out.
+_BORNE_OUT_BY = {
+    "CAPACITY:INSUFFICIENT_INSTANCE_CAPACITY": (Code.LAUNCHES_FAIL,),
+    "MISCONFIGURATION:COMPUTE_ENVIRONMENT_MAX_RESOURCE": (Code.DOES_NOT_FIT,),
+    "MISCONFIGURATION:JOB_RESOURCE_REQUIREMENT": (Code.DOES_NOT_FIT,),
+    "ACTION_REQUIRED": (Code.NO_USABLE_ENVIRONMENT, Code.INSTANCES_DO_NOT_JOIN),
+}
+# Those that only AWS can know, and that are taken at its word where nothing else is found.
+_AT_ITS_WORD = {
+    "CAPACITY:INSUFFICIENT_INSTANCE_CAPACITY": Cause(
+        Code.LAUNCHES_FAIL,
+        "AWS says that EC2 has no capacity for it",
+        "Add instance types, or subnets in other zones.",
+        True,
+    ),
+    "MISCONFIGURATION:SERVICE_ROLE_PERMISSIONS": Cause(
+        Code.SERVICE_ROLE,
+        "AWS says that the environment's service role lacks permissions",
+        "Use Batch's service-linked role, by leaving serviceRole out.",
+        True,
+    ),
+    "MISCONFIGURATION:EC2_INSTANCE_CONFIGURATION_UNSUPPORTED": Cause(
+        Code.LAUNCHES_FAIL,
+        "AWS says that EC2 does not support the environment's instances as they are configured",
+        "Check the instance types against the subnets' zones, the AMI and the launch template.",
+        True,
+    ),
+}
+
+
+def diagnose(aws: Aws, job: Json, depth: int = 0) -> Diagnosis:
+    """`job` is from DescribeJobs."""
+    inquiry, lines, groups = Inquiry(aws), list[str](), tuple[FailureGroup, ...]()
+    status, children = job["status"], job.get("arrayProperties", {}).get("statusSummary") or {}
+    if children.get("FAILED"):
+        groups = (
+            inquiry.ask(
+                "its failed children", lambda: failure.grouped(jobs.children(aws, job["jobId"], "FAILED"))
+            )
+            or ()
+        )
+    if any(children.values()):
+        inquiry.evidence.append(
+            "Its children: " + ", ".join(f"{n:,} {state}" for state, n in children.items() if n)
+        )
+    if status == "FAILED":
+        cause, lines = _failed(inquiry, job, groups, depth)
+    elif status == "RUNNABLE":
+        cause = _corroborated(inquiry, job, _runnable(inquiry, job, depth))
+    elif status == "PENDING":
+        cause = _pending(inquiry, job, children, depth)
+    elif status == "STARTING":  # (OP18)
+        is_slow = aws.clock.now() - _waiting_since(job) > _SLOW_START
+        fix = (
+            "If it stays so, the image is very large or its registry out of reach: try `batchwright verify`."
+        )
+        cause = Cause(
+            Code.STARTING, "It has been placed, and its image is being pulled", fix if is_slow else ""
+        )
+    else:
+        cause = Cause(
+            Code.NOT_STUCK, f"It is not stuck: it {'has' if status == 'SUCCEEDED' else 'is'} {status}"
+        )
+    return Diagnosis(
+        job["jobId"],
+        job["jobName"],
+        name_in(job["jobQueue"]),
+        status,
+        cause.code.value,
+        cause.text,
+        cause.fix,
+        cause.is_blocking,
+        tuple(dict.fromkeys(inquiry.evidence)),
+        tuple(dict.fromkeys(inquiry.unchecked)),
+        tuple(lines),
+        groups,
+    )
+
+
+def of_queue(aws: Aws, queue: str) -> Diagnosis | None:
+    """Of the job at its head (OP3). None if no job is RUNNABLE."""
+    found = jobs.describe(aws, jobs.front_of(aws, queue)[:1])
+    return diagnose(aws, dict(found[0])) if found else None
+
+
+def explain_canary(aws: Aws, job_id: str) -> Problem | None:
+    described = Inquiry(aws).ask("the job", lambda: jobs.describe(aws, [job_id]))
+    if not described:
+        return None
+    job = dict(described[0])
+    found = diagnose(aws, job)
+    lines = found.last_lines or (_last_lines(Inquiry(aws), job) if job["status"] == "RUNNING" else [])
+    is_slow = found.code == Code.NOT_STUCK
+    details = [*found.evidence, *(f"Not checked: {what}" for what in found.unchecked)]
+    details += ["Its last log lines:", *(f"  {line}" for line in lines)] if lines else []
+    if is_slow:
+        return Problem("", "Raise the canary's timeout if it needs longer.", details=tuple(details))
+    return Problem(found.cause, found.fix, details=tuple(details))
+
+
+def _through(inquiry: Inquiry, job_id: str, depth: int) -> Diagnosis | None:
+    """The diagnosis of another job, whose evidence becomes this one's."""
+    found = (
+        inquiry.ask(f"the job {job_id}", lambda: jobs.describe(inquiry.aws, [job_id]))
+        if depth < _DEEPEST
+        else None
+    )
+    if not found:
+        return None
+    other = diagnose(inquiry.aws, dict(found[0]), depth + 1)
+    inquiry.evidence += other.evidence
+    inquiry.unchecked += other.unchecked
+    return other
+
+
+def _failed(
+    inquiry: Inquiry, job: Json, groups: Sequence[FailureGroup], depth: int
+) -> tuple[Cause, list[str]]:
+    job_id = job["jobId"]
+    if groups:
+        index = re.split("[-,]", groups[0].indexes)[0]
+        part = f"{job_id}:{index}"
+    else:
+        is_multinode = "nodeProperties" in job and "#" not in job_id
+        part = f"{job_id}#{job['nodeProperties']['mainNode']}" if is_multinode else ""
+    if part and (other := _through(inquiry, part, depth)):
+        lead = (
+            f"{sum(group.count for group in groups):,} of its children failed. Child {index}"
+            if groups
+            else "Its main node"
+        )
+        return Cause(Code(other.code), f"{lead}: {other.cause}", other.fix), list(other.last_lines)
+    inquiry.evidence += [f"AWS says: {reason}"] if (reason := failure.reason_of(job)) else []
+    lines = _last_lines(inquiry, job)
+    cause = failure.cause_of(job, lines)
+    failed = (
+        _dependencies(inquiry, job, lambda status: status == "FAILED")
+        if cause.code is Code.DEPENDENCY
+        else []
+    )
+    return cause._replace(fix=f"Ask `batchwright why {failed[0]}`.") if failed else cause, lines
+
+
+def _last_lines(inquiry: Inquiry, job: Json) -> list[str]:
+    containers = sorted(containers_of(job), key=lambda container: not container.get("exitCode"))
+    container = next((one for one in containers if one.get("logStreamName")), {})
+    logging = container.get("logConfiguration", {})
+    options = logging.get("options", {})
+    if not container:
+        return []
+    if (
+        logging.get("logDriver", "awslogs") != "awslogs"
+        or options.get("awslogs-region", inquiry.aws.region) != inquiry.aws.region
+    ):
+        inquiry.unchecked.append("its log, which is not in this region's CloudWatch")
+        return []
+    group = options.get("awslogs-group", jobs.DEFAULT_LOG_GROUP)
+    return (
+        inquiry.ask(
+            "its log", lambda: jobs.last_lines(inquiry.aws, group, container["logStreamName"], _LAST_LINES)
+        )
+        or []
+    )
+
+
+def _dependencies(inquiry: Inquiry, job: Json, matters: Callable[[str], bool]) -> list[str]:
+    ids = [one["jobId"] for one in job.get("dependsOn", ()) if "jobId" in one]
+    others = inquiry.ask("its dependencies", lambda: jobs.describe(inquiry.aws, ids)) or []
+    found = [other for other in others if matters(other["status"])]
+    inquiry.evidence += (
+        f"It depends on {one['jobName']} ({one['jobId']}), which is {one['status']}" for one in found
+    )
+    return [other["jobId"] for other in found]
+
+
+def _pending(inquiry: Inquiry, job: Json, children: Mapping[str, int], depth: int) -> Cause:
+    if children.get("RUNNABLE"):
+        first = inquiry.ask(
+            "its children", lambda: next(jobs.children(inquiry.aws, job["jobId"], "RUNNABLE"), None)
+        )
+        if first and (child := _through(inquiry, first["jobId"], depth)):
+            return Cause(Code(child.code), f"Its children wait. {child.cause}", child.fix, child.blocked)
+    if children.get("RUNNING") or children.get("STARTING"):
+        return Cause(Code.NOT_STUCK, "It is not stuck: an array is PENDING while its children run")  # (JQ16)
+    awaited = _dependencies(inquiry, job, lambda status: status != "SUCCEEDED")
+    for other in filter(None, (_through(inquiry, job_id, depth) for job_id in awaited[:_DEEPEST])):
+        if other.blocked:
+            return Cause(
+                Code.DEPENDENCY,
+                f"It waits for {other.job_name} ({other.job_id}), which is blocked. {other.cause}",
+                other.fix,
+                True,
+            )
+    return Cause(
+        Code.DEPENDENCY,
+        f"It waits for {count(len(awaited), 'job') if awaited else 'the jobs'} that it depends on",
+    )
+
+
+def _runnable(inquiry: Inquiry, job: Json, depth: int) -> Cause:
+    aws, demand = inquiry.aws, demand_of(job)
+    inquiry.evidence.append(f"It asks for {' and '.join(dict.fromkeys(map(str, demand.sizes)))}")
+    found = inquiry.ask("its queue", lambda: jobs.queue_with_environments(aws, job["jobQueue"]))
+    if found is None:
+        return Cause(Code.UNKNOWN, "It waits, and its queue cannot be read")
+    queue, members = found
+    obstacles = [environment.obstacle(inquiry, member, demand) for member in members]
+    causes = [cause for cause in obstacles if cause]
+    if causes and len(causes) == len(members):
+        first = min(causes, key=lambda cause: cause.code is Code.DOES_NOT_FIT)  # the other might have run it
+        return first._replace(
+            text=f"No environment of {name_in(job['jobQueue'])} can run it: "
+            + "; ".join(cause.text for cause in causes)
+        )
+    inquiry.evidence += (cause.text for cause in causes)
+    if cause := _consumables(inquiry, job) or _behind(inquiry, job, queue, depth):
+        return cause
+    fitting = [member for member, cause in zip(members, obstacles, strict=True) if cause is None]
+    outlooks = [environment.progress(inquiry, member, demand, _waiting_since(job)) for member in fitting]
+    unknown = Cause(Code.UNKNOWN, "It waits, and its queue lists no environment that can be read")
+    return min(
+        outlooks, key=lambda cause: (not cause.is_blocking, cause.code is Code.WAITING), default=unknown
+    )
+
+
+def _consumables(inquiry: Inquiry, job: Json) -> Cause | None:
+    """(OP22)"""
+    for wanted in job.get("consumableResourceProperties", {}).get("consumableResourceList", ()):
+        name, quantity = name_in(wanted["consumableResource"]), wanted.get("quantity", 0)
+        held = inquiry.ask(
+            f"the consumable resource {name}",
+            partial(jobs.consumable, inquiry.aws, wanted["consumableResource"]),
+        )
+        if held == {}:
+            return Cause(
+                Code.CONSUMABLE,
+                f"It needs the consumable resource {name}, which does not exist",
+                "Create it.",
+                True,
+            )
+        if held and held.get("availableQuantity", 0) < quantity:
+            total = held.get("totalQuantity", 0)
+            is_final = quantity > total or held.get("resourceType") == "NON_REPLENISHABLE"
+            fix = "Raise its quantity." if is_final else "It starts when other jobs give theirs back."
+            return Cause(
+                Code.CONSUMABLE,
+                f"It needs {quantity} of {name}, and {held.get('availableQuantity', 0)} of {total} are free",
+                fix,
+                is_final,
+            )
+    return None
+
+
+def _behind(inquiry: Inquiry, job: Json, queue: Json, depth: int) -> Cause | None:
+    front = inquiry.ask("its place in the queue", lambda: jobs.front_of(inquiry.aws, job["jobQueue"]))
+    if (
+        not front
+        or front[0] == job["jobId"]
+        or (job["jobId"] not in front and len(front) < jobs.FRONT_OF_A_QUEUE)
+    ):
+        return None
+    ahead = count(front.index(job["jobId"]), "job") if job["jobId"] in front else f"{len(front)} or more jobs"
+    inquiry.evidence.append(f"It is behind {ahead}. The first is {front[0]}")
+    told = len(inquiry.evidence)
+    head = _through(inquiry, front[0], _DEEPEST - 1) if depth < _DEEPEST else None
+    inquiry.evidence[told:] = (
+        f"Of that job: {line}" for line in inquiry.evidence[told:] if line not in inquiry.evidence[:told]
+    )
+    if head is None or head.code == Code.CONSUMABLE:
+        return None
+    is_of_the_head_alone = head.code == Code.DOES_NOT_FIT
+    if not is_of_the_head_alone:
+        return Cause(
+            Code(head.code),
+            head.cause if head.blocked else f"It waits behind other work. {head.cause}",
+            head.fix,
+            head.blocked,
+        )
+    if queue.get("schedulingPolicyArn"):
+        inquiry.unchecked.append("the order of a fair-share queue, in which another share may go first")
+    fix = f"{head.fix} Or cancel that job, if it is not wanted."
+    return Cause(
+        Code.BEHIND_A_BLOCKED_JOB,
+        f"It is behind {head.job_name} ({head.job_id}), which blocks the queue. {head.cause}",
+        fix,
+        True,
+    )
+
+
+def _corroborated(inquiry: Inquiry, job: Json, cause: Cause) -> Cause:
+    """AWS's reason can be false (OP2), so it is evidence, and the cause only where nothing can bear on it."""
+    reason = job.get("statusReason", "")
+    said = next((code for code in {**_BORNE_OUT_BY, **_AT_ITS_WORD} if reason.startswith(code)), None)
+    if said in _AT_ITS_WORD and not cause.is_blocking and cause.code is not Code.LAUNCHES_FAIL:
+        cause = _AT_ITS_WORD[said]
+    elif said in _BORNE_OUT_BY:
+        is_borne_out = cause.code in _BORNE_OUT_BY[said]
+        reason += (
+            " (confirmed)"
+            if is_borne_out
+            else " (not confirmed: AWS also says this while an instance that fits is starting)"
+            if "RESOURCE_REQ" in said
+            else " (not confirmed)"
+        )
+    inquiry.evidence += [f"AWS says: {reason}"] if reason else []
+    return cause
+
+
+def _waiting_since(job: Json) -> datetime:
+    ends = [attempt["stoppedAt"] for attempt in job.get("attempts", ()) if attempt.get("stoppedAt")]
+    return datetime.fromtimestamp(max([job["createdAt"], *ends]) / 1000, UTC)

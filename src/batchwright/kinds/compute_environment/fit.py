@@ -1,0 +1,110 @@
+"""Whether an environment could ever run a job (OP5, OP13, OP16). In doubt, it could."""
+
+import re
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from batchwright.kinds.compute_environment.request import family, resources_of
+from batchwright.model.demand import Demand, Size
+from batchwright.model.values import Json, is_known
+from batchwright.model.words import listed
+
+Sizes = Mapping[str, Size]  # of instance types, by name
+
+_X86_DEFAULT = ("m6i", "c6i", "r6i", "c7i")  # today's (OP16)
+_BUNDLES = {
+    "optimal": _X86_DEFAULT,
+    "default_x86_64": _X86_DEFAULT,
+    "default_arm64": ("m6g", "c6g", "r6g", "c7g"),
+}
+# From the fifth generation on, the name of one of these says how large it is.
+_REGULAR = re.compile(r"(?!c5n)([cmr])[5-8][a-z-]*\.(?:large|([0-9]{0,2})(x)large)")
+_MIB_PER_VCPU = {"c": 2048, "m": 4096, "r": 8192}
+_WITHOUT_GPUS = re.compile(r"[acimrtxz][0-9]|optimal$|default_")
+_ANY = float("inf")
+
+
+class Misfit(NamedTuple):
+    cause: str  # follows the environment's name
+    remedy: str
+    is_of_platform: bool = False
+
+
+def instance_types(request: Json) -> list[str]:
+    """Types and families. Empty if they are not known."""
+    given = resources_of(request).get("instanceTypes")
+    if not isinstance(given, list) or not all(isinstance(name, str) for name in given):
+        return []
+    return [one for name in given for one in _BUNDLES.get(name, (name,))]
+
+
+def size_by_name(name: str) -> Size:
+    """As much as a type, or the largest of a family, could have."""
+    if match := _REGULAR.fullmatch(name):
+        vcpus = 4 * int(match[2] or 1) if match[3] else 2
+        return Size(vcpus, vcpus * _MIB_PER_VCPU[match[1]])
+    return Size(_ANY, _ANY, 0 if _WITHOUT_GPUS.match(name) else _ANY)
+
+
+def offered(instance: Size) -> Size:
+    """Less the memory that the system and the agent keep (OP16)."""
+    return instance._replace(memory=instance.memory * 7985 / 8192 - 32)
+
+
+def surely_fits(task: Size, names: Sequence[str]) -> bool:
+    """Then there is no need to ask EC2."""
+    sizes = [offered(size_by_name(name)) for name in names if _REGULAR.fullmatch(name)]
+    return not names or any(_holds(size, task) for size in sizes)
+
+
+def misfit(demand: Demand, request: Json, known: Sizes | None = None) -> Misfit | None:
+    """`request` is the environment's. `known` is what EC2 says of its instance types."""
+    resources, platform = resources_of(request), family(request)
+    if (
+        platform
+        and demand.platforms
+        and platform not in demand.platforms
+        and is_known(request.get("eksConfiguration"))
+    ):
+        wanted = " or ".join(sorted(demand.platforms))
+        return Misfit(
+            f"is {platform}, and the job is for {wanted}", f"Use a queue of {wanted} environments.", True
+        )
+    if demand.is_multinode and resources.get("type") == "SPOT":
+        return Misfit("is Spot, which runs no multi-node job", "Give the queue an On-Demand environment.")
+    if demand.is_windows and resources.get("type") == "FARGATE_SPOT":
+        return Misfit("is Fargate Spot, which runs no Windows job", "Give the queue a FARGATE environment.")
+    if isinstance(most := resources.get("maxvCpus"), int) and demand.vcpus > most:
+        cause = f"has maxvCpus {most}, and the job needs {demand.vcpus:g}"
+        return Misfit(cause, f"Raise maxvCpus to {demand.vcpus:g} or more, or ask for fewer vCPUs.")
+    names = instance_types(request)
+    instances = [size for name in names for size in _sizes(name, known or {})]
+    return next(
+        filter(None, (_too_large(size, instances, names) for size in demand.sizes if instances)), None
+    )
+
+
+def _sizes(name: str, known: Sizes) -> list[Size]:
+    return [size for one, size in known.items() if name in (one, one.partition(".")[0])] or [
+        size_by_name(name)
+    ]
+
+
+def _holds(instance: Size, task: Size) -> bool:
+    return all(has >= needs for has, needs in zip(instance, task, strict=True))
+
+
+def _too_large(task: Size, instances: list[Size], names: list[str]) -> Misfit | None:
+    if any(_holds(offered(instance), task) for instance in instances):
+        return None
+    start = f"has only {listed(names)}"
+    if task.gpus and not any(instance.gpus for instance in instances):
+        return Misfit(
+            f"{start}, without NVIDIA GPUs, and the job needs {task.gpus:g}", "Add a GPU family, such as g5."
+        )
+    if nearly := [offered(instance).memory for instance in instances if _holds(instance, task)]:
+        cause = f"{start}, which leaves a job about {max(nearly):,.0f} MiB; it asks for {task.memory:,.0f}"
+        return Misfit(
+            cause, "The system keeps some of an instance's memory: ask for less, or add a larger type."
+        )
+    return Misfit(f"{start}, too small for {task}", "Add a larger instance type, or ask for less.")

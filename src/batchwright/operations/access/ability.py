@@ -1,0 +1,219 @@
+"""Whether what exists can run the stack's jobs: sizes, architectures, roles and routes (OP4-OP9, OP15)."""
+
+import json
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import NamedTuple
+
+from batchwright.aws import capacity, neighbours
+from batchwright.aws.client import Aws
+from batchwright.aws.errors import AwsError
+from batchwright.diagnosis import roles, routes
+from batchwright.kinds.compute_environment import fit
+from batchwright.kinds.compute_environment.request import architecture, family, resources_of, template_uses
+from batchwright.kinds.job_queue.fit import all_environments, misfit_among
+from batchwright.model.demand import containers_of, demand_of
+from batchwright.model.desired import Resource, Stack
+from batchwright.model.fields import Siblings
+from batchwright.model.values import Json, Kind, name_in, references
+from batchwright.model.words import listed
+from batchwright.operations.access.checks import Check, Judgement, in_ecr, unreadable
+from batchwright.operations.access.prerequisites import Category, prerequisites
+
+_IN_MANIFESTS = {"amd64": "x86_64", "arm64": "arm64"}
+
+
+class _Question(NamedTuple):
+    kind: str
+    name: str
+    user: Resource
+    answer: Callable[[], Judgement | None]  # None if there is nothing to say, or it has been said
+
+
+class Ability:
+    """`found` has the subnets, security groups and AMIs that exist, by id."""
+
+    def __init__(
+        self, aws: Aws, stack: Stack, found: Mapping[str, Json], in_region: Callable[[str], Aws]
+    ) -> None:
+        self._aws, self._found, self._in_region = aws, found, in_region
+        self._stack = Siblings(stack.resources)
+        self._environments = self._stack.by_kind[Kind.COMPUTE_ENVIRONMENT]
+        self._demands = {
+            one.address: demand_of(one.request) for one in self._stack.by_kind[Kind.JOB_DEFINITION]
+        }
+        self._routes = routes.Routes(aws)
+        self._sizes: fit.Sizes = {}
+
+    def checks(self) -> list[Check]:
+        first = self._ask(
+            _Question("instance types", one.name, one, partial(self._types, one))
+            for one in self._environments
+        )
+        return first + self._ask(self._questions())
+
+    def _ask(self, questions: Iterable[_Question]) -> list[Check]:
+        """Each answer once, with all that it concerns."""
+        users: dict[Check, list[str]] = {}
+        for question in questions:
+            try:
+                answer = question.answer()
+            except AwsError as error:
+                answer = "skipped", unreadable(error)[1]
+            if answer:
+                users.setdefault(Check(answer[0], question.kind, question.name, answer[1]), []).append(
+                    str(question.user.address)
+                )
+        return [replace(check, used_by=tuple(dict.fromkeys(addresses))) for check, addresses in users.items()]
+
+    def _questions(self) -> Iterator[_Question]:
+        for one in self._environments:
+            resources = resources_of(one.request)
+            if fit.instance_types(one.request) and not one.request.get("eksConfiguration"):
+                yield _Question(
+                    "instance role", str(resources.get("instanceRole")), one, partial(self._role, resources)
+                )
+                for subnet in resources.get("subnets", ()):
+                    yield _Question(
+                        "route", subnet, one, partial(self._route, one, subnet, self._jobs_of(one), None)
+                    )
+            for needed in (
+                needed for holder in (one, *self._templates(one)[:1]) for needed in prerequisites(holder)
+            ):
+                if needed.category is Category.AMI:
+                    yield _Question("architecture", needed.name, one, partial(self._ami, one, needed.name))
+        for job in self._stack.by_kind[Kind.JOB_DEFINITION]:
+            yield _Question("size", job.name, job, partial(self._size, job))
+            places = [one for one in self._environments if self._fits(job, one)]
+            for image in _images(job):
+                yield _Question("architecture", image, job, partial(self._image, job, image, places))
+            for one in (one for one in places if family(one.request) == "Fargate"):
+                for subnet in resources_of(one.request).get("subnets", ()):
+                    is_public = self._demands[job.address].has_public_address
+                    yield _Question("route", subnet, job, partial(self._route, one, subnet, [job], is_public))
+
+    def _fits(self, job: Resource, environment: Resource) -> bool:
+        return fit.misfit(self._demands[job.address], environment.request, self._sizes) is None
+
+    def _jobs_of(self, environment: Resource) -> list[Resource]:
+        return [job for job in self._stack.by_kind[Kind.JOB_DEFINITION] if self._fits(job, environment)]
+
+    def _templates(self, environment: Resource) -> list[Resource]:
+        """Those of the stack whose file holds the version that it uses."""
+        refs = (ref for use in template_uses(environment.request) for ref in references(use.get("version")))
+        return [self._stack[ref.address] for ref in refs]
+
+    def _types(self, environment: Resource) -> Judgement | None:
+        if not (names := fit.instance_types(environment.request)):
+            return None
+        sizes = capacity.instance_sizes(self._aws, names)
+        self._sizes = {**self._sizes, **sizes}
+        lacking = [name for name in names if not any(name in (one, one.partition(".")[0]) for one in sizes)]
+        if not sizes:
+            return "failed", f"{self._aws.region} offers none of {listed(names)}"
+        return "ok", f"{self._aws.region} offers {f'all but {listed(lacking)}' if lacking else 'them'}"
+
+    def _size(self, job: Resource) -> Judgement | None:
+        if not (environments := all_environments(self._stack)):
+            return None
+        if why := misfit_among(self._demands[job.address], environments, self._sizes):
+            # A definition for another platform is, as a rule, meant for a queue outside the stack.
+            return (
+                "skipped" if why.is_of_platform else "failed",
+                f"it fits no queue of this stack: {why.cause}. {why.remedy}",
+            )
+        return ("ok", "it fits a queue of this stack") if self._sizes else None
+
+    def _role(self, resources: Json) -> Judgement | None:
+        name = str(resources.get("instanceRole"))
+        is_ours = not name.startswith("arn:") or f":{self._aws.account}:instance-profile/" in name
+        profile = neighbours.instance_profile(self._aws, name_in(name)) if is_ours else None
+        if not profile or not profile.get("Roles"):
+            return None
+        role = profile["Roles"][0]["RoleName"]
+        if lacking := roles.lacking_to_join(self._aws, role):
+            cause = f"no policy of {role} allows {listed(lacking)}, so its instances cannot join"
+            return "failed", f"{cause}; attach {roles.USUAL_POLICY}"
+        return "ok", f"{role} lets instances join a cluster"
+
+    def _ami(self, environment: Resource, name: str) -> Judgement | None:
+        built_for, needed = self._found.get(name, {}).get("Architecture"), architecture(environment.request)
+        if built_for in _IN_MANIFESTS.values() and needed and built_for != needed:
+            return "failed", f"it is {built_for}, and the instances of {environment.name} are {needed}"
+        return None
+
+    def _image(self, job: Resource, name: str, places: Sequence[Resource]) -> Judgement | None:
+        image, asked = in_ecr(name), self._demands[job.address].architecture
+        offered = {asked or architecture(one.request) for one in places}
+        if image is None or not offered or None in offered:
+            return None
+        aws = self._aws if image.region == self._aws.region else self._in_region(image.region)
+        if (found := neighbours.image_manifest(aws, *image[1:])) is None:
+            return None
+        entries = json.loads(found.get("imageManifest") or "{}").get("manifests", ())
+        built_for = {
+            _IN_MANIFESTS.get(entry.get("platform", {}).get("architecture")) for entry in entries
+        } - {None}
+        if not built_for:
+            return "skipped", "its manifest does not say which architecture it is for"
+        words = f"it is built for {' and '.join(sorted(map(str, built_for)))}"
+        return (
+            ("ok", words)
+            if built_for & offered
+            else ("failed", f"{words}, and its jobs would run on {' or '.join(sorted(map(str, offered)))}")
+        )
+
+    def _route(
+        self, environment: Resource, name: str, jobs: Sequence[Resource], is_public: bool | None
+    ) -> Judgement | None:
+        """`is_public` is a Fargate job's own choice. An instance's follows from its template and subnet."""
+        if (subnet := self._found.get(name)) is None:
+            return None
+        images = [image for job in jobs for image in _images(job)]
+        needed = [*routes.TO_JOIN] if is_public is None else []
+        needed += routes.TO_PULL_FROM_ECR if any(map(in_ecr, images)) else ()
+        needed += ["logs"] if any(map(_logs_to_cloudwatch, jobs)) else []
+        # An instance may have the image already, or a mirror. A Fargate task starts with nothing.
+        is_outside = [image for image in images if not in_ecr(image) and _is_in_a_public_registry(image)]
+        needed += [routes.INTERNET] if is_outside and is_public is not None else []
+        templates = [one.request.get("LaunchTemplateData", {}) for one in self._templates(environment)]
+        if is_public is None:
+            chosen = [
+                i.get("AssociatePublicIpAddress")
+                for data in templates
+                for i in data.get("NetworkInterfaces", ())
+            ]
+            is_public = any(chosen) or (False not in chosen and bool(subnet.get("MapPublicIpOnLaunch")))
+        reach = self._routes.reach(subnet, needed, is_public)
+        if not reach.lacking or not reach.is_certain:
+            return "ok" if reach.is_certain else "skipped", reach.in_words
+        if len(templates) < len(template_uses(environment.request)):
+            return (
+                "skipped",
+                f"{reach.in_words}, unless its launch template, which is not in the file, sees to that",
+            )
+        if "proxy" in str([templates, [job.request for job in jobs]]).lower():
+            return "skipped", f"{reach.in_words}, but there may be a proxy"
+        return "failed", f"{reach.in_words}; {reach.remedy}"
+
+
+def _images(job: Resource) -> list[str]:
+    return [needed.name for needed in prerequisites(job) if needed.category is Category.IMAGE]
+
+
+def _is_in_a_public_registry(image: str) -> bool:
+    """One of any other name may be inside the VPC."""
+    host, slash, _ = image.partition("/")
+    return (
+        not slash
+        or not {".", ":"} & set(host)
+        or host in ("docker.io", "public.ecr.aws", "ghcr.io", "quay.io", "gcr.io")
+    )
+
+
+def _logs_to_cloudwatch(job: Resource) -> bool:
+    return any(
+        one.get("logConfiguration", {}).get("logDriver", "awslogs") == "awslogs"
+        for one in containers_of(job.request)
+    )

@@ -1,0 +1,140 @@
+"""`jobs`: the stack's jobs, newest first."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field, replace
+from datetime import UTC, datetime, timedelta
+from itertools import islice
+
+from batchwright.aws import jobs
+from batchwright.aws.api import queues
+from batchwright.aws.client import Aws
+from batchwright.diagnosis import failure
+from batchwright.diagnosis.report import FailureGroup
+from batchwright.model import masking
+from batchwright.model.desired import Stack
+from batchwright.model.live import Live
+from batchwright.model.messages import did_you_mean, nearest
+from batchwright.model.problems import BatchwrightError, Problem
+from batchwright.model.values import Address, Json, Kind, name_in
+from batchwright.runner.survey import require_allowed_account
+
+DEFAULT_SINCE = timedelta(days=1)
+
+_UNFINISHED = ("SUBMITTED", "PENDING", "RUNNABLE", "STARTING", "RUNNING")
+_MOST_LOOKED_AT = 20_000  # in one queue
+
+
+@dataclass(frozen=True)
+class ListedJob:
+    """`revision` reads like `align:4`. `children` counts an array's by status."""
+
+    id: str
+    name: str
+    queue: str
+    status: str
+    created: datetime
+    revision: str
+    reason: str
+    children: Mapping[str, int] = field(default_factory=dict)
+    failures: tuple[FailureGroup, ...] = ()
+
+
+@dataclass(frozen=True)
+class JobList:
+    """With `truncated`, there are more."""
+
+    as_of: datetime
+    jobs: tuple[ListedJob, ...]
+    truncated: bool
+
+
+def list_jobs(
+    aws: Aws, stack: Stack, *, failed: bool, queue: str | None, since: timedelta | None, limit: int
+) -> JobList:
+    """Without `since`: the last day's, and all that are unfinished."""
+    if limit < 1:
+        raise BatchwrightError(Problem(f"limit cannot be {limit}", "Give a number from 1."))
+    require_allowed_account(aws, stack)
+    now, names = (
+        aws.clock.now(),
+        {one.name for one in stack.resources.values() if one.address.kind is Kind.JOB_DEFINITION},
+    )
+    cut_short: list[str] = []
+
+    def is_wanted(job: Json) -> bool:
+        is_array = job["status"] in _UNFINISHED and job.get("arrayProperties", {}).get("size")
+        return ":" not in job["jobId"] and (not failed or job["status"] == "FAILED" or bool(is_array))
+
+    def read(one: Live) -> list[Json]:
+        listings = [jobs.created_since(aws, one.arn, now - (DEFAULT_SINCE if since is None else since))]
+        listings += [jobs.in_status(aws, one.arn, status) for status in _UNFINISHED if since is None]
+        ids: dict[str, None] = {}
+        for listing in listings:
+            seen = list(
+                islice(listing, limit + 1 if one.owner == stack.name and not failed else _MOST_LOOKED_AT)
+            )
+            cut_short.extend(
+                [one.name] * (len(seen) in (limit + 1, _MOST_LOOKED_AT) and next(listing, None) is not None)
+            )
+            wanted = (
+                job
+                for job in seen
+                if is_wanted(job) and (one.owner == stack.name or _definition(job) in (None, *names))
+            )
+            ids |= dict.fromkeys(job["jobId"] for job in islice(wanted, limit + 1))
+        described = map(dict, jobs.describe(aws, list(ids)))
+        return [
+            job
+            for job in described
+            if (one.owner == stack.name or _definition(job) in names) and (not failed or _has_failed(job))
+        ]
+
+    found = sorted(aws.gather(read, _queues(aws, stack, queue)), key=lambda job: -job["createdAt"])
+    listed = aws.each(lambda job: _listed(aws, job, stack.secrets), found[:limit])
+    return JobList(now, tuple(listed), truncated=len(found) > limit or bool(cut_short))
+
+
+def _queues(aws: Aws, stack: Stack, given: str | None) -> list[Live]:
+    """The stack's own, or if it has none, everyone's. Of another's, only the stack's definitions count."""
+    everyone_s = queues(aws)
+    if given is None:
+        return [one for one in everyone_s if one.owner == stack.name] or everyone_s
+    in_file = stack.resources.get(Address(Kind.JOB_QUEUE, given.removeprefix(f"{Kind.JOB_QUEUE}.")))
+    name = in_file.name if in_file else name_in(given)
+    if found := [one for one in everyone_s if one.name == name]:
+        return found
+    remedy = did_you_mean(nearest(name, [one.name for one in everyone_s]), "Check the name and the region.")
+    raise BatchwrightError(Problem(f"There is no queue {given} in {aws.region}", remedy))
+
+
+def _definition(job: Json) -> str | None:
+    """A listing by status does not say (JQ15)."""
+    return name_in(job["jobDefinition"]).partition(":")[0] if "jobDefinition" in job else None
+
+
+def _children(job: Json) -> dict[str, int]:
+    return {
+        status: n for status, n in (job.get("arrayProperties", {}).get("statusSummary") or {}).items() if n
+    }
+
+
+def _has_failed(job: Json) -> bool:
+    return job["status"] == "FAILED" or "FAILED" in _children(job)
+
+
+def _listed(aws: Aws, job: Json, secrets: Collection[str]) -> ListedJob:
+    groups = failure.grouped(jobs.children(aws, job["jobId"], "FAILED")) if "FAILED" in _children(job) else ()
+    reason: str = "" if job["status"] == "SUCCEEDED" else job.get("statusReason", "")
+    if job["status"] == "FAILED":
+        reason = failure.reason_of(job)
+    return ListedJob(
+        job["jobId"],
+        job["jobName"],
+        name_in(job["jobQueue"]),
+        job["status"],
+        datetime.fromtimestamp(job["createdAt"] / 1000, UTC),
+        name_in(job["jobDefinition"]),
+        masking.redact(reason, secrets),
+        _children(job),
+        tuple(replace(group, reason=masking.redact(group.reason, secrets)) for group in groups),
+    )
