@@ -29,9 +29,12 @@ def first_to_notice(seeds, guard):
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = argparse.ArgumentParser(description=__doc__, allow_abbrev=False)
     parser.add_argument("--seeds", type=int, default=200)
     parser.add_argument("--first", type=int, default=0)
+    parser.add_argument(
+        "--step", type=int, default=1, help="with --first 8, 10 gives the seeds with canaries"
+    )
     parser.add_argument("--processes", type=int, default=os.cpu_count())
     parser.add_argument("--replay", type=int, metavar="SEED")
     parser.add_argument(
@@ -45,7 +48,7 @@ def main():
         Episode(arguments.replay, log=print).run()
         return 0
 
-    seeds = range(arguments.first, arguments.first + arguments.seeds)
+    seeds = range(arguments.first, arguments.first + arguments.seeds, arguments.step)
     if arguments.guards is not None:
         with multiprocessing.Pool(arguments.processes) as pool:
             found = list(pool.imap(partial(first_to_notice, seeds), arguments.guards or GUARDS))

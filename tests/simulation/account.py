@@ -8,6 +8,7 @@ from contextlib import suppress
 from botocore.exceptions import ClientError
 
 STACK, REMOVED, RETIRE = "batchwright:stack", "batchwright:removed", "batchwright:retire"
+CANARY, UNPROVED = "batchwright:canary", "batchwright:unproved"
 THEIRS = "theirs"
 
 
@@ -45,7 +46,10 @@ class Person:
 
     def open_queue(self):
         return self.choose(
-            self.sandbox.queues, lambda queue: queue.state == "ENABLED" and queue.status != "DELETING"
+            self.sandbox.queues,
+            lambda queue: (
+                queue.state == "ENABLED" and queue.status != "DELETING" and CANARY not in queue.tags
+            ),
         )
 
     def newest_revision(self, names=None):

@@ -17,7 +17,9 @@ def check_end_state(box, author, most_revisions):
         ("stateMachines", box.machines),
     ):
         _tidy(found.keys() == file.get(section, {}).keys(), f"{section} are {list(found)}")
-    for one in (*box.templates.values(), *box.machines.values()):
+    # The versions of a machine that has stopped publishing are looked for only if they hold something.
+    publishing = [one for name, one in box.machines.items() if choices["machines"][name]["publish"]]
+    for one in (*box.templates.values(), *publishing):
         _tidy(len(one.versions) <= keep, f"old versions of {one.name} remain")
 
     for name, queue in box.queues.items():

@@ -46,12 +46,18 @@ class Episode:
         self._uses_a_provider = random.random() < 0.12
         self._has_a_stream = random.random() < 0.15 and not stress.is_bare
         self._has_a_lock = random.random() < 0.25 and not self._uses_a_provider and not real_clients
+        self._has_canaries = seed % 10 == 8 or stress.has_canaries
         self.author = stacks.Author(
-            random, batch_only=self._uses_a_provider, is_cramped=self._has_a_stream, has_lock=self._has_a_lock
+            random,
+            batch_only=self._uses_a_provider,
+            is_cramped=self._has_a_stream,
+            has_lock=self._has_a_lock,
+            has_canaries=self._has_canaries,
         )
         if stress.is_bare:
             self.author.choices["retention"] = dict(AT_ONCE)
         self.counts = Counter({"with a provider": self._uses_a_provider, "with a stream": self._has_a_stream})
+        self.counts["with canaries"] = self._has_canaries
         self.turns = Turns(sandbox.clock)
         self.faults = Faults(sandbox, random, self.counts)
         broken_by_hand, lock = set(), LockObject()
@@ -256,6 +262,7 @@ class Episode:
             self.log(f"refused: {error}")
         else:
             if command != "plan":
+                self.counts["canaries that failed"] += "The canary" in str(result.failures)
                 self.log(f"ended: {[*map(str, result.failures)]} pending {result.pending}")
             return result
         return None
@@ -289,8 +296,13 @@ class Episode:
         self.sandbox.advance(301 if self._has_a_lock else 5)  # a dead run's lease
         # A provider sees a queue without its environments, so it cannot roll one that a stream keeps busy.
         self._has_a_stream &= not self._uses_a_provider
+        if self._has_canaries:
+            self.author.mend_amis()
         file = self._write_file()
-        self._require_ok(self._operate(file, "apply", wait=timedelta(hours=6)))
+        result = self._operate(file, "apply", wait=timedelta(hours=6))
+        if result and "The canary" in str(result.failures):  # one of an earlier run, whose job people failed
+            result = self._operate(file, "apply", wait=timedelta(hours=6))
+        self._require_ok(result)
         if changes := self._operate(file, "plan").changes:
             raise Broken(Invariant.CONVERGES, f"the plan is not empty: {changes}")
         self._has_a_stream = False

@@ -34,6 +34,7 @@ class Stress(NamedTuple):
     slowest_read: int = 0
     stale_reads: bool = False
     is_bare: bool = False  # keep 1, no grace period, and no other work that would hold things anyway
+    has_canaries: bool = False
     edit: str | None = None  # a method of `Author`
     way: str | None = None  # a method of `Episode` that deploys
     meddling: str | None = None  # a method of `Meddlers`

@@ -7,7 +7,7 @@ from types import SimpleNamespace
 from typing import NamedTuple
 
 from batchwright.aws import client, execution_scan, job_scan, lock, machine_scan, scans, writes
-from batchwright.kinds.compute_environment import departures, drains, fleet, wiring
+from batchwright.kinds.compute_environment import canary, departures, drains, fleet, wiring
 from batchwright.kinds.compute_environment import plan as environments
 from batchwright.kinds.compute_environment import request as compute_environment
 from batchwright.kinds.job_definition import retention
@@ -211,6 +211,16 @@ GUARDS = {
     ),
     "an environment that takes overflow is rolled": Guard(
         Invariant.CONVERGES, returning(departures, "why_replace", [])
+    ),
+    "a new environment is proved": Guard(
+        Invariant.CAPACITY_WORKS,
+        setting(canary, "unproved", lambda fleet, job, create: create),
+        Stress(has_canaries=True, edit="new_ami"),
+    ),
+    "a new AMI is never tried in place": Guard(
+        Invariant.CAPACITY_WORKS,
+        changing(environments, "_why_replace", lambda why: [r for r in why if "canary" not in r]),
+        Stress(has_canaries=True, edit="new_ami", is_bare=True),
     ),
     "echoes are recorded": Guard(Invariant.CONVERGES, returning(read_back, "fingerprints", [])),
 }

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from enum import StrEnum
 
-from tests.simulation.account import REMOVED, STACK, THEIRS
+from tests.simulation.account import CANARY, REMOVED, STACK, THEIRS
 from tests.simulation.workers import orders_of
 
 _TARGET_FIELDS = (
@@ -29,6 +29,7 @@ class Invariant(StrEnum):
     VERSION_HELD = "a published version stays while it is needed"
     TEMPLATE_VERSION_HELD = "a template version stays while it is used"
     QUEUE_SERVES = "a queue keeps a usable environment"
+    CAPACITY_WORKS = "a queue under a canary never loses working capacity"
     OWNERSHIP = "only what is ours is written"
     NO_DUPLICATE = "no revision repeats the one before it"
     NO_DEAD_PIN = "no revision is born with a dead pin"
@@ -112,7 +113,11 @@ class Watcher:
                 raise Broken(Invariant.OWNERSHIP, f"{call.operation} on {target.arn}")
         if call.operation == "DeleteStateMachineVersion":
             self._check_version_unheld(call.params["stateMachineVersionArn"])
-        self._served = {queue.name: self._serves(queue) for queue in self.sandbox.queues.values()}
+        self._served = {
+            queue.name: self._serves(queue)
+            for queue in self.sandbox.queues.values()
+            if CANARY not in queue.tags
+        }
 
     def after_call(self, call, operation):
         if operation.name == "destroy":
@@ -121,6 +126,9 @@ class Watcher:
         if not (call.is_write and call.performed) or call.service == "s3":
             return
         target = self._target(call)
+        self._check_capacity_is_proved()
+        if target and CANARY in target.tags:
+            return  # a temporary queue
         closes_a_queue = call.operation == "UpdateJobQueue" and call.params.get("state") == "DISABLED"
         if call.operation == "TagResource" and REMOVED in json.dumps(call.params["tags"]):
             self._removed_at[target] = self.sandbox.clock.now()
@@ -146,6 +154,14 @@ class Watcher:
             if self._served.get(queue.name) and not self._serves(queue) and not may_wait:
                 raise Broken(Invariant.QUEUE_SERVES, f"{call.operation} left {queue.name} without one")
 
+    def _check_capacity_is_proved(self):
+        """Only stacks with canaries have dead images. One that is listed takes jobs, and runs none."""
+        box = self.sandbox
+        for queue in box.queues.values():
+            dead = [name for name in queue.environment_names if box.environments[name].is_dead]
+            if dead and CANARY not in queue.tags:
+                raise Broken(Invariant.CAPACITY_WORKS, f"{queue.name} lists {dead}")
+
     def check_casualties(self):
         casualties = self.sandbox.casualties
         for casualty in casualties[self._judged :]:
@@ -169,6 +185,8 @@ class Watcher:
     def _target(self, call):
         if call.operation.startswith(("Create", "Register")) and call.operation not in _WRITES_TO_A_TEMPLATE:
             return None
+        if call.operation == "TerminateJob":
+            return self.sandbox.jobs[call.params["jobId"]].queue
         given = next((call.params[field] for field in _TARGET_FIELDS if field in call.params), None)
         given = given or call.params.get("stateMachineVersionArn", "").rpartition(":")[0]
         given = given or call.params["Resources"][0]

@@ -8,7 +8,7 @@ from botocore.exceptions import ClientError
 
 from tests import world
 from tests.simulation import stacks
-from tests.simulation.account import REMOVED, STACK, THEIRS, NothingToChoose, Person
+from tests.simulation.account import REMOVED, STACK, THEIRS, UNPROVED, NothingToChoose, Person
 
 _VERSION_RULE = "starts-a-version"
 
@@ -175,7 +175,9 @@ class Meddlers(Person):
         self.sandbox.invalidate_next_environment()
 
     def attach_their_queue(self):
-        environment = self.choose(self.sandbox.environments, lambda environment: environment.usable)
+        environment = self.choose(
+            self.sandbox.environments, lambda one: one.usable and UNPROVED not in one.tags
+        )
         order = [{"order": 1, "computeEnvironment": environment.arn}]
         self.call(
             "batch",

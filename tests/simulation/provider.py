@@ -58,9 +58,10 @@ class Tool:
         return Deployment(**self._connection)
 
     def _spec(self, resource, attributes):
-        return ResourceSpec(
-            resource.address.kind, resource.name, resolve(resource.request, attributes), resource.tags
-        )
+        canary = resource.lifecycle.canary
+        canary = canary and replace(canary, job_definition=resolve(canary.job_definition, attributes))
+        request = resolve(resource.request, attributes)
+        return ResourceSpec(resource.address.kind, resource.name, request, resource.tags, canary=canary)
 
 
 def _result(failures):

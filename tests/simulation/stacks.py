@@ -11,17 +11,20 @@ HEAD = "head"  # a definition whose jobs are told what to submit, and where
 MACHINES = ("m1", "m2", "x1")
 EXPRESS = "x1"
 TASK_FORMS = ("pinned", "pinned", "nested", "jsonata", "sdk", "bare", *["computed", "any queue"] * 2)
+SMOKE = "smoke"  # the canary
+AMIS = (None, "ami-1", "ami-2", "ami-dead1", "ami-dead2")
 LOCK = "s3://locks/sim"
 
 
 class Author:
     """Holds the choices behind the file, and every earlier set of them to go back to."""
 
-    def __init__(self, random, *, batch_only=False, is_cramped=False, has_lock=False):
+    def __init__(self, random, *, batch_only=False, is_cramped=False, has_lock=False, has_canaries=False):
         """`batch_only` is for the providers. In a cramped stack, a few jobs fill an environment."""
         self.random = random
         self.history = []
         self._batch_only, self._is_cramped, self._has_lock = batch_only, is_cramped, has_lock
+        self._has_canaries = has_canaries
         count = random.choice((1, 2, 2, 3, 3))
         self.choices = {
             "retention": {"keep": random.choice((1, 1, 2)), "grace": random.choice(("0s", "0s", "2m", "1d"))},
@@ -49,6 +52,7 @@ class Author:
         edits += [self.toggle_queue, self.toggle_environment, self.toggle_definition, self.toggle_machine]
         edits += [self.rename_queue, self.rename_environment, self.rename_definition, self.rename_machine]
         edits += [self.rename_capacity, self.change_machine]
+        edits += [self.new_ami] * (12 if self._has_canaries else 0)
         chosen = [self.random.choice(edits) for _ in range(self.random.randint(1, 3))]
         chosen = [getattr(self, only)] if only else chosen
         for edit in chosen:
@@ -60,6 +64,14 @@ class Author:
 
     def new_user_data(self):
         self.choices["user_data"] += 1
+
+    def new_ami(self):
+        self.choices["environments"][self._pick("environments")]["ami"] = self.random.choice(AMIS)
+
+    def mend_amis(self):
+        self.history.append(copy.deepcopy(self.choices))
+        for chosen in self.choices["environments"].values():
+            chosen["ami"] = chosen.get("ami") and chosen["ami"].replace("dead", "")
 
     def retag(self):
         self.choices["tags"] = self.random.choice(({}, {"team": "x"}, {"team": "y", "cost": "z"}))
@@ -175,7 +187,9 @@ class Author:
         stack = {
             **self.truncated_file(),
             "tags": choices["tags"],
-            "computeEnvironments": {k: _environment(v) for k, v in choices["environments"].items()},
+            "computeEnvironments": {
+                k: _environment(v, self._has_canaries) for k, v in choices["environments"].items()
+            },
             "jobQueues": {
                 name: world.queue(*queue["environments"], priority=queue["priority"])
                 for name, queue in choices["queues"].items()
@@ -184,6 +198,8 @@ class Author:
         }
         if choices["head"]:
             stack["jobDefinitions"][HEAD] = _head(choices["head"])
+        if self._has_canaries:
+            stack["jobDefinitions"][SMOKE] = world.definition(container={"command": ["sleep", "20"]})
         if not self._batch_only:
             stack["stateMachines"] = {name: _machine(name, one) for name, one in choices["machines"].items()}
         if any(chosen["version"] != "no template" for chosen in choices["environments"].values()):
@@ -216,7 +232,8 @@ def _head(chosen):
     return world.definition("image:head", container={"command": ["sleep", "400"], **container}, **others)
 
 
-def _environment(chosen):
+def _environment(chosen, has_canary):
+    canary = {"canary": {"jobDefinition": SMOKE, "timeout": "30m"}} if has_canary else {}
     template = (
         None
         if chosen["version"] == "no template"
@@ -225,9 +242,9 @@ def _environment(chosen):
     return world.environment(
         template,
         chosen["strategy"],
-        {"instanceTypes": [chosen["instances"]], "maxvCpus": chosen["vcpus"]},
+        {"instanceTypes": [chosen["instances"]], "maxvCpus": chosen["vcpus"], "imageId": chosen.get("ami")},
         serviceRole=world.CUSTOM_SERVICE_ROLE if chosen["custom_role"] else None,
-        lifecycle={"moveForeignQueues": chosen["moves_foreign_queues"]},
+        lifecycle={"moveForeignQueues": chosen["moves_foreign_queues"], **canary},
     )
 
 

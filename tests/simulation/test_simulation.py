@@ -45,6 +45,8 @@ CAUGHT_BY = {
     "a rollback looks for dead pins": 16,
     "a mark makes room for itself": 1,
     "an environment that takes overflow is rolled": 54,
+    "a new environment is proved": 0,
+    "a new AMI is never tried in place": 0,
     "echoes are recorded": 20,
 }
 

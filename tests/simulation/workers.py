@@ -4,7 +4,7 @@ import json
 from collections import Counter
 
 from tests.simulation import stacks
-from tests.simulation.account import REMOVED, Person
+from tests.simulation.account import CANARY, REMOVED, Person
 
 LONGEST_JOB = 3000
 STREAM_INTERVAL = 100
@@ -75,7 +75,7 @@ class Workers(Person):
 
     def feed_the_stream(self):
         for queue in self.sandbox.queues.values():
-            if REMOVED not in queue.tags and len(queue.runnable) < 2:
+            if not {REMOVED, CANARY} & queue.tags.keys() and len(queue.runnable) < 2:
 
                 def stream(queue=queue):
                     definition = self.newest_revision(stacks.DEFINITIONS).name
