@@ -218,3 +218,54 @@ def test_without_a_canary_the_plan_says_once_that_capacity_is_unproved(world, cl
 def test_a_mistake_in_the_setting(cli, canary, words):
     ran = cli("validate", stack=stack(canary=canary))
     assert (ran.status, words in ran.err, ran.err.count("batchwright.yaml:")) == (1, True, 1), ran.err
+
+
+def test_the_old_environment_is_not_disabled_before_its_queue_has_the_new(world):
+    def blue_green(image):
+        file = stack()
+        file["computeEnvironments"]["green"] = stack(image)["computeEnvironments"]["spot"]
+        file["computeEnvironments"]["spot"]["state"] = "DISABLED"
+        return {**file, "jobQueues": {"main": queue("spot", "green")}}
+
+    assert not world.try_apply(blue_green(DEAD)).ok
+    assert world.job_status(world.submit()) == "RUNNING"
+    world.apply(blue_green(GOOD))
+    assert [one["state"] for one in world.environments().values()].count("DISABLED") == 1
+    world.assert_converged()
+
+
+def test_nothing_that_works_is_removed_to_make_room_for_it(world):
+    for number in range(49):
+        world.batch.create_compute_environment(computeEnvironmentName=f"e{number}", **environment())
+    renamed = stack(DEAD)
+    renamed["computeEnvironments"] = {"next": renamed["computeEnvironments"]["spot"]}
+    with pytest.raises(BatchwrightError, match="quota of 50 is used up"):
+        world.plan({**renamed, "jobQueues": {"other": queue("next")}})
+
+
+def test_a_successor_that_a_run_without_a_canary_has_left_is_proved_too(world):
+    world.submit(DAY)
+    kill_after(world, 1)
+    with pytest.raises(Killed):
+        world.apply(stack(DEAD, canary=None))
+    world.advance(5)
+    assert "new capacity is unproved" in str(world.plan().changes)
+    assert not world.try_apply(stack(DEAD)).ok
+    assert_only(world, "spot")
+
+
+def test_an_earlier_try_goes_with_the_one_that_failed(make_world):
+    world = make_world()
+    kill_after(world, 4)
+    with pytest.raises(Killed):
+        world.apply(stack(DEAD))
+    assert not world.try_apply(stack("ami-dead2")).ok
+    assert (world.environments(), world.queues()) == ({}, {})
+
+
+def test_a_stale_read_does_not_take_back_a_success(world):
+    world.sandbox.stale_reads(0.5)
+    for number in range(12):
+        world.apply(stack(f"ami-{number}"), wait=60)
+        world.advance(5)
+    assert len(canaries(world)) == 13

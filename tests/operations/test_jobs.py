@@ -77,3 +77,11 @@ def test_run_groups_them_too(world, cli):
     ran = cli("run", "align", "--queue", "main", "--array-size", "10", "--", "sleep", "60")
     assert ran.status != 0
     assert f"4 failed with exit code 137; {OUT_OF_MEMORY}: 0-2, 7" in ran.err
+
+
+def test_healthy_arrays_do_not_hide_a_failure(world):
+    failed = world.submit()
+    world.sandbox.fail_job(failed)
+    for _ in range(4):
+        world.submit(arrayProperties={"size": 2})
+    assert ids(world, failed=True, limit=2) == [failed]

@@ -5,7 +5,7 @@ import pytest
 from tests.operations.neighbours import ALL_ENDPOINTS, make_instance_role, make_network, push, some_ami
 from tests.operations.test_verify import verdicts, with_container
 from tests.sandbox.support import sizes
-from tests.world import ROLE, definition, environment, fargate, queue, template
+from tests.world import ROLE, definition, environment, fargate, queue, submit_task, template, wait_then
 
 IMAGE = "123456789012.dkr.ecr.us-east-1.amazonaws.com/align:1"
 
@@ -118,3 +118,15 @@ def test_a_log_group_with_a_reserved_name(world):
     options = {"awslogs-group": "aws/batch/job", "awslogs-create-group": "true"}
     stack = with_container(logConfiguration={"logDriver": "awslogs", "options": options})
     assert_verdict(world, stack, "log group", "failed", "may begin with aws/")
+
+
+def test_a_job_that_has_a_queue_with_a_route_does_not_fail_for_another(world):
+    stack = stack_of(fargate(**make_network(world, "internet")), serverless())
+    stack["computeEnvironments"]["inner"] = fargate(**make_network(world, "nat"))
+    stack["jobQueues"]["inner"] = queue("inner")
+    assert sorted(status for status, _ in verdicts(world, stack, "route")) == ["ok", "skipped"]
+    for name, expected in (("inner", "ok"), ("main", "failed")):
+        stack["stateMachines"] = {
+            "flow": {"roleArn": ROLE, "definition": wait_then(submit_task("align", name))}
+        }
+        assert [status for status, _ in verdicts(world, stack, "route")] == [expected]

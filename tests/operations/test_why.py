@@ -143,6 +143,7 @@ def test_dependencies_are_followed(world):
         ("ResourceInitializationError: unable to retrieve secret from asm", "cannot-initialise"),
         ("CannotStartContainerError: failed to initialize logging driver: AccessDenied", "cannot-log"),
         ("OutOfMemoryError: Container killed due to memory usage", "out-of-memory"),
+        ('CannotStartContainerError: exec: "logistic.py": executable file not found', "cannot-start"),
         (None, "exited"),
     ],
 )
@@ -203,3 +204,14 @@ def test_status_leads_with_a_blocked_queue_and_sums_up_the_rest(world, cli):
     assert "unhealthy" in lines[2] and "blocked at its head" in lines[2]
     assert f"  For the evidence: batchwright why {head}" in lines
     assert cli("status", "--output", "json").json["blocked"][0]["code"] == "does-not-fit"
+
+
+def test_time_spent_on_a_dependency_is_not_held_against_the_environment(world):
+    deploy(world)
+    first = world.submit(5)
+    waits = world.submit(dependsOn=[{"jobId": world.submit(1800)}, {"jobId": first}])
+    while world.job_status(waits) != "RUNNABLE":
+        world.advance(
+            0.1 if world.clock.now().timestamp() > world.sandbox.jobs[waits].created_at + 1795 else 2
+        )
+    assert not why(world, waits).blocked

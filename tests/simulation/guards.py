@@ -7,7 +7,7 @@ from types import SimpleNamespace
 from typing import NamedTuple
 
 from batchwright.aws import client, execution_scan, job_scan, lock, machine_scan, scans, writes
-from batchwright.kinds.compute_environment import canary, departures, drains, fleet, wiring
+from batchwright.kinds.compute_environment import canary, departures, drains, fleet, successors, wiring
 from batchwright.kinds.compute_environment import plan as environments
 from batchwright.kinds.compute_environment import request as compute_environment
 from batchwright.kinds.job_definition import retention
@@ -165,7 +165,7 @@ GUARDS = {
     "foreign queues are not moved": Guard(
         Invariant.OWNERSHIP,
         together(
-            returning(environments, "_require_movable", None),
+            returning(successors, "require_movable", None),
             setting(wiring, "may_move", lambda fleet, queue, group: group.ours),
         ),
         Stress(meddling="attach_their_queue"),

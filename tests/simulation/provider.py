@@ -3,7 +3,7 @@
 from dataclasses import replace
 from datetime import timedelta
 
-from batchwright import Deployment, Event, Plan, Result
+from batchwright import BatchwrightError, Deployment, Event, Plan, Result
 from batchwright.aws.client import Aws
 from batchwright.model.values import Kind, resolve
 from batchwright.plugins.single import ResourceSpec, SingleResources
@@ -26,8 +26,14 @@ class Tool:
         """Stops at the first error, as the tools do. Removals come last, dependants first."""
         attributes = {}
         for address, resource in self._stack.resources.items():
+            is_new = address not in self._state
             self._state[address] = spec = self._spec(resource, attributes)
-            outcome = self._resources.put(spec, exists=False, timeout=wait)
+            try:
+                outcome = self._resources.put(spec, exists=False, timeout=wait)
+            except BatchwrightError:
+                if is_new:  # a creation that was refused leaves nothing in a state
+                    del self._state[address]
+                raise
             self._tell(address, outcome)
             if outcome.errors or outcome.state is None:
                 return _result(outcome.errors or outcome.warnings)

@@ -61,6 +61,8 @@ def test_a_job_that_fits_no_queue_is_warned_of_once(tmp_path, job, pool, words):
         {"job": asking("64"), "jobQueues": {"main": queue("pool", "someone-elses")}},
         {"job": asking("64"), "jobQueues": {}},
         {"task": task_with("align")},
+        {"job": asking("64"), "task": task_with(JobQueue="someone-elses")},
+        {"task": task_with(ContainerOverrides={"ResourceRequirements": [{"Type": ["a"], "Value": "1"}]})},
         {"task": task_with(retry=["Batch.AWSBatchException"])},
     ],
 )

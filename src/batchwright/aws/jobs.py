@@ -72,10 +72,10 @@ def in_status(aws: Aws, queue: str, status: str) -> Iterator[Json]:
     return aws.items("batch", "ListJobs", "jobSummaryList", jobQueue=queue, jobStatus=status, maxResults=1000)
 
 
-def front_of(aws: Aws, queue: str) -> list[str]:
-    """The ids of its first RUNNABLE jobs."""
+def front_of(aws: Aws, queue: str) -> dict[str, int]:
+    """The ids of its first RUNNABLE jobs, in order, each with when it came to its place, in milliseconds."""
     front = aws.call("batch", "GetJobQueueSnapshot", jobQueue=queue).get("frontOfQueue", {})
-    return [name_in(job["jobArn"]) for job in front.get("jobs", ())]
+    return {name_in(job["jobArn"]): job.get("earliestTimeAtPosition", 0) for job in front.get("jobs", ())}
 
 
 def queue_with_environments(aws: Aws, name: str) -> tuple[Json, list[Live]] | None:

@@ -29,7 +29,7 @@ _KNOWN = {
         "Docker timed out on the instance, which as a rule means that its disk is full or overloaded",
         "Give the launch template a larger or faster volume, and retry on this reason.",
     ),
-    r"(CannotStartContainerError|ResourceInitializationError).*(\blog|logs:)": Cause(
+    r"(CannotStartContainer|ResourceInitialization)Error.*\blog(ging driver|ger|s:| ?group| ?stream)": Cause(
         Code.CANNOT_LOG,
         "Its container could not open its log",
         "Create the log group. Allow logs:CreateLogStream and logs:PutLogEvents to the execution role, or the"

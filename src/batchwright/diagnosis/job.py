@@ -98,7 +98,7 @@ def diagnose(aws: Aws, job: Json, depth: int = 0) -> Diagnosis:
 
 def of_queue(aws: Aws, queue: str) -> Diagnosis | None:
     """Of the job at its head (OP3). None if no job is RUNNABLE."""
-    found = jobs.describe(aws, jobs.front_of(aws, queue)[:1])
+    found = jobs.describe(aws, list(jobs.front_of(aws, queue))[:1])
     return diagnose(aws, dict(found[0])) if found else None
 
 
@@ -114,7 +114,10 @@ def explain_canary(aws: Aws, job_id: str) -> Problem | None:
     details += ["Its last log lines:", *(f"  {line}" for line in lines)] if lines else []
     if is_slow:
         return Problem("", "Raise the canary's timeout if it needs longer.", details=tuple(details))
-    return Problem(found.cause, found.fix, details=tuple(details))
+    is_early = found.code in (Code.WAITING, Code.STARTING)
+    return Problem(
+        found.cause, "Raise the canary's timeout." if is_early else found.fix, details=tuple(details)
+    )
 
 
 def _through(inquiry: Inquiry, job_id: str, depth: int) -> Diagnosis | None:
@@ -232,14 +235,25 @@ def _runnable(inquiry: Inquiry, job: Json, depth: int) -> Cause:
             + "; ".join(cause.text for cause in causes)
         )
     inquiry.evidence += (cause.text for cause in causes)
-    if cause := _consumables(inquiry, job) or _behind(inquiry, job, queue, depth):
+    front = inquiry.ask("its place in the queue", lambda: jobs.front_of(aws, job["jobQueue"])) or {}
+    if cause := _consumables(inquiry, job) or _behind(inquiry, job, queue, list(front), depth):
         return cause
     fitting = [member for member, cause in zip(members, obstacles, strict=True) if cause is None]
-    outlooks = [environment.progress(inquiry, member, demand, _waiting_since(job)) for member in fitting]
+    since = _waiting_since(job, front.get(job["jobId"], 0), *_ends_of_dependencies(inquiry, job))
+    outlooks = [environment.progress(inquiry, member, demand, since) for member in fitting]
     unknown = Cause(Code.UNKNOWN, "It waits, and its queue lists no environment that can be read")
-    return min(
+    worst = min(
         outlooks, key=lambda cause: (not cause.is_blocking, cause.code is Code.WAITING), default=unknown
     )
+    if worst.is_blocking and (hopeful := next((cause for cause in outlooks if not cause.is_blocking), None)):
+        return worst._replace(text=f"{worst.text}. It may start elsewhere: {hopeful.text}", is_blocking=False)
+    return worst
+
+
+def _ends_of_dependencies(inquiry: Inquiry, job: Json) -> list[int]:
+    ids = [one["jobId"] for one in job.get("dependsOn", ()) if "jobId" in one]
+    others = inquiry.ask("its dependencies", lambda: jobs.describe(inquiry.aws, ids)) or []
+    return [other.get("stoppedAt", 0) for other in others]
 
 
 def _consumables(inquiry: Inquiry, job: Json) -> Cause | None:
@@ -270,8 +284,7 @@ def _consumables(inquiry: Inquiry, job: Json) -> Cause | None:
     return None
 
 
-def _behind(inquiry: Inquiry, job: Json, queue: Json, depth: int) -> Cause | None:
-    front = inquiry.ask("its place in the queue", lambda: jobs.front_of(inquiry.aws, job["jobQueue"]))
+def _behind(inquiry: Inquiry, job: Json, queue: Json, front: list[str], depth: int) -> Cause | None:
     if (
         not front
         or front[0] == job["jobId"]
@@ -302,7 +315,7 @@ def _behind(inquiry: Inquiry, job: Json, queue: Json, depth: int) -> Cause | Non
         Code.BEHIND_A_BLOCKED_JOB,
         f"It is behind {head.job_name} ({head.job_id}), which blocks the queue. {head.cause}",
         fix,
-        True,
+        not queue.get("schedulingPolicyArn"),
     )
 
 
@@ -325,6 +338,7 @@ def _corroborated(inquiry: Inquiry, job: Json, cause: Cause) -> Cause:
     return cause
 
 
-def _waiting_since(job: Json) -> datetime:
+def _waiting_since(job: Json, *later: int) -> datetime:
+    """`later` are other times, in milliseconds, before which it could not have been placed."""
     ends = [attempt["stoppedAt"] for attempt in job.get("attempts", ()) if attempt.get("stoppedAt")]
-    return datetime.fromtimestamp(max([job["createdAt"], *ends]) / 1000, UTC)
+    return datetime.fromtimestamp(max([job["createdAt"], *ends, *later]) / 1000, UTC)

@@ -136,7 +136,7 @@ def in_place(
     action, reasons = Action.UPDATE, list(reasons)
     if found and not reasons:
         reasons.append("updated in place")
-    if any(mark in live.tags for mark in marks):
+    if any(mark in live.tags for mark in marks if mark != tags.UNPROVED):
         reasons.append("kept: it was on its way out, and the stack wants it again")
     if not changed and live.owner is None:
         action, reasons = Action.ADOPT, ["adopted: it only gets this stack's ownership tag"]

@@ -127,6 +127,12 @@ class Context:
         self.watching.add(fact)
         return fact in self.memory.true_since
 
+    def remembers(self, fact: Fact) -> bool:
+        """Whether an earlier pass has watched it. Call it in each pass, or it is forgotten."""
+        if fact in self.memory.true_since:
+            self.watching.add(fact)
+        return fact in self.memory.true_since
+
     def writes_against(self, difference: Fact) -> int:
         """Call it in each pass that finds the difference."""
         self.watching.add(difference)

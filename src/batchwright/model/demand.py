@@ -84,7 +84,7 @@ def _task(holder: Mapping[str, Any]) -> Json:
 
 def _size(container: Json) -> Size:
     listed = {
-        entry.get("type"): entry.get("value")
+        str(entry.get("type")): entry.get("value")
         for _, entry in mappings_in(container.get("resourceRequirements"))
     }
     resources = _mapping(container.get("resources"))

@@ -24,6 +24,11 @@ class Siblings(dict[Address, Resource]):
     """The resources of one stack."""
 
     @cached_property
+    def indexes(self) -> dict[object, Any]:
+        """What a check works out once for them all."""
+        return {}
+
+    @cached_property
     def by_kind(self) -> dict[Kind, list[Resource]]:
         return {kind: [one for address, one in self.items() if address.kind is kind] for kind in Kind}
 

@@ -16,6 +16,8 @@ class Claim(Enum):
     IDLE = auto()  # no job is in it, or on it
     SPARE = auto()  # its queues can do without it
     LISTS = auto()  # a queue has this list of environments
+    PROVING = auto()  # this run has seen to its canary
+    PROVED = auto()  # its canary has succeeded
     HAS_STATUS = auto()
     SEEN = auto()  # it has been read since this run created it
     LACKS = auto()  # a field does not have the value that is wanted

@@ -11,7 +11,7 @@ from dataclasses import replace
 from datetime import timedelta
 
 from batchwright.kinds.compute_environment import quota
-from batchwright.kinds.compute_environment.fleet import Fleet
+from batchwright.kinds.compute_environment.fleet import Fleet, Group
 from batchwright.kinds.compute_environment.request import RESOURCES, field_of
 from batchwright.kinds.job_queue.request import ORDER
 from batchwright.lifecycle import ownership
@@ -21,6 +21,7 @@ from batchwright.model import tags
 from batchwright.model.desired import Canary, Resource
 from batchwright.model.durations import format_duration
 from batchwright.model.live import CANARY_QUEUE_PREFIX, Live
+from batchwright.model.memory import Claim, Fact
 from batchwright.model.observed import CanariesIn, CanaryJob, DiagnosisOf
 from batchwright.model.problems import Problem
 from batchwright.model.tasks import Action, Comparison, Next, On, Refused, Step, Task, Wait
@@ -47,10 +48,37 @@ def can_break_capacity(compared: Comparison) -> bool:
 
 def unproved(fleet: Fleet, canary: Canary, create: Step) -> Step:
     """The step that creates an environment which is yet to be proved."""
-    if not fleet.temporary_queues and len(fleet.queues) == quota.QUOTA:
+    context = fleet.context
+    wanted = (one for one in context.stack.resources.values() if one.address.kind is Kind.JOB_QUEUE)
+    # A new queue of an environment that exists is created at once, and may take the last place.
+    early = sum(
+        not context.observed.one(Kind.JOB_QUEUE, one.name) and not _awaits_a_canary(context, one)
+        for one in wanted
+    )
+    if not fleet.temporary_queues and len(fleet.queues) <= quota.QUOTA <= len(fleet.queues) + early:
         raise _no_room()
-    until = tags.write_time(fleet.context.now + canary.timeout + _SPARE_TIME)
-    return replace(create, tags={**create.tags, tags.UNPROVED: until})
+    return replace(create, tags={**create.tags, **_mark(context, canary)})
+
+
+def _awaits_a_canary(context: Context, queue: Resource) -> bool:
+    return any(context.stack.resources[address].lifecycle.canary for address in queue.depends_on)
+
+
+def _mark(context: Context, canary: Canary) -> dict[str, str]:
+    return {tags.UNPROVED: tags.write_time(context.now + canary.timeout + _SPARE_TIME)}
+
+
+def mark_if_untried(fleet: Fleet, canary: Canary, group: Group, member: Live) -> list[Step]:
+    """A run without a canary may have left a successor that has never served. It is proved like any other."""
+    context, proving = fleet.context, Fact(Claim.PROVING, member.arn)
+    context.remembers(Fact(Claim.PROVED, member.arn))
+    if fleet.is_unproved(member) or fleet.temporary_queue(member):
+        context.watching.add(proving)
+    serving = (other for other in group.members if fleet.queues_of(other) and not other.is_superseded)
+    is_tried = context.remembers(proving) or proving in context.watching or tags.UNPROVED in member.tags
+    if is_tried or member.is_superseded or fleet.queues_of(member) or not any(serving):
+        return []
+    return ownership.mark(context, member, _mark(context, canary), f"mark {member.name} as unproved")
 
 
 def outline(canary: Canary) -> str:
@@ -62,6 +90,10 @@ def outline(canary: Canary) -> str:
 def prove(fleet: Fleet, resource: Resource, canary: Canary, member: Live) -> Next | Refused:
     """The next step towards a proof, or why there will be none."""
     context, queue = fleet.context, fleet.temporary_queue(member)
+    proved = Fact(Claim.PROVED, member.arn)
+    accept = ownership.untag(member, [tags.UNPROVED], f"accept {member.name}: its canary has SUCCEEDED")
+    if context.remembers(proved) and resource.address not in context.memory.failed:
+        return accept  # the read is stale, and the temporary queue may be gone
     if resource.address in context.memory.failed:
         return Refused(f"The canary could not be run on {member.name}", "")
     if wait := unsettled(member) or (unsettled(queue) if queue else None):
@@ -75,7 +107,8 @@ def prove(fleet: Fleet, resource: Resource, canary: Canary, member: Live) -> Nex
     scan = context.scan(CanariesIn(queue.name))
     jobs = [job for job in scan.canaries if job.name == name]
     if any(job.status == "SUCCEEDED" for job in jobs):
-        return ownership.untag(member, [tags.UNPROVED], f"accept {member.name}: its canary has SUCCEEDED")
+        context.watching.add(proved)
+        return accept
     if scan.gaps:
         failure = Refused(f"The canary cannot be followed: {scan.gaps[0].cause}", scan.gaps[0].remedy)
     elif not jobs:

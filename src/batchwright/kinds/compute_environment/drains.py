@@ -169,7 +169,8 @@ def _until_spared(
 
 def _is_going(fleet: Fleet, wired: Wiring, member: Live, closing: list[Live]) -> bool:
     group = fleet.group_for(member.name)
-    if group is None or group not in wired.wanted:
+    # Two replaced ones may each have left a queue that the other fills. One must close first.
+    if group is None or (group not in wired.wanted and (group.leaving or member not in group.outgoing)):
         return True
     phase = phase_of(fleet, group, member)
     return member in closing or phase is Phase.DRAINING or (phase is Phase.SUPERSEDED and is_closed(member))

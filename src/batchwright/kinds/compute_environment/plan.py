@@ -1,27 +1,22 @@
 """Compute environments: scale in place, update when idle, and otherwise bring up a sibling."""
 
-import copy
-import hashlib
-from collections.abc import Sequence
 from dataclasses import replace
 
-from batchwright.kinds.compute_environment import canary, departures, images, quota
+from batchwright.kinds.compute_environment import canary, departures, images, successors
 from batchwright.kinds.compute_environment import request as compute_environment
-from batchwright.kinds.compute_environment.fleet import Fleet, Group
+from batchwright.kinds.compute_environment.comparison import compare, pin_templates
+from batchwright.kinds.compute_environment.fleet import Fleet, Group, is_usable
 from batchwright.kinds.compute_environment.request import Impact
 from batchwright.kinds.compute_environment.rollout import NEXT, Move, Seen, phase_of
-from batchwright.kinds.compute_environment.wiring import NEW_QUEUE, require_compatible
-from batchwright.kinds.job_queue import request as job_queue
-from batchwright.kinds.launch_template import request as launch_template
 from batchwright.lifecycle import changes, ownership, read_back
 from batchwright.lifecycle.context import Context
-from batchwright.model import masking, tags
+from batchwright.model import tags
 from batchwright.model.compare import Difference
 from batchwright.model.desired import Resource
 from batchwright.model.live import Live
 from batchwright.model.observed import LEFT_FOR_PRUNE, Need
-from batchwright.model.tasks import Action, Comparison, Lacking, Next, On, Planned, Refused, Step, Task, Wait
-from batchwright.model.values import Json, Kind, resolve
+from batchwright.model.tasks import Comparison, Next, On, Planned, Refused, Step, Wait
+from batchwright.model.values import resolve
 from batchwright.model.words import count, listed
 
 _OUTGOING_MARKS = (tags.REMOVED, tags.RETIRE, tags.REPLACED)
@@ -67,9 +62,9 @@ def _choose(fleet: Fleet, resource: Resource, group: Group) -> Planned:
     if ours is not None and (incumbent or fleet.is_unproved(ours)):
         return _keep(fleet, resource, group, ours, is_new=True)
     if incumbent is None:
-        return _create(fleet, resource, group)
+        return successors.create(fleet, resource, group)
     if created:  # AWS does not show it yet
-        return _replace(fleet, resource, group, incumbent, [], created)
+        return successors.replace_with_a_sibling(fleet, resource, group, incumbent, [], created)
 
     banned = context.options.aim.replace.get(resource.address, frozenset())
     if fitting := [m for m in standing if m.name not in banned and _fits(context, resource, m)]:
@@ -82,58 +77,10 @@ def _choose(fleet: Fleet, resource: Resource, group: Group) -> Planned:
     else:
         chosen, causes = incumbent, _why_replace(fleet, resource, incumbent)
     return (
-        _replace(fleet, resource, group, chosen, causes) if causes else _keep(fleet, resource, group, chosen)
+        successors.replace_with_a_sibling(fleet, resource, group, chosen, causes)
+        if causes
+        else _keep(fleet, resource, group, chosen)
     )
-
-
-def _create(fleet: Fleet, resource: Resource, group: Group) -> Planned:
-    context = fleet.context
-    for old in filter(context.is_leaving, fleet.environments.values()):  # it may be a rename
-        if system := images.system_change(context, old, resource.request):
-            _warn_of_system(context, resource, f"If it takes the place of {old.name}, {system}")
-    going = (changes.unsettled(m) or Wait(On.OTHER_TASK, f"{m.name} goes first") for m in group.members)
-    planned = changes.creation(context, resource, next(going, None) or _create_step(fleet, resource))
-    if planned.task and (job := resource.lifecycle.canary):
-        change = replace(planned.task.change, steps=(f"create {resource.name}", canary.outline(job)))
-        planned = replace(planned, task=replace(planned.task, change=change))
-    return replace(quota.admitted(context, planned), decision=group)
-
-
-def _create_step(fleet: Fleet, resource: Resource) -> Step:
-    step = changes.create_step(fleet.context, resource)
-    if resource.lifecycle.canary:
-        step = canary.unproved(fleet, resource.lifecycle.canary, step)
-    if step.params.get("state") == "DISABLED":  # it must be born enabled (CE4); the next pass disables it
-        return replace(step, params={**step.params, "state": "ENABLED"})
-    return step
-
-
-def pin_templates(context: Context, request: Json, *, strict: bool = False) -> Json:
-    """Templates by id, and with `strict` their versions by number: AWS resolves `$Latest` once (CE19)."""
-    request = copy.deepcopy(request)
-    for use in compute_environment.template_uses(request):
-        given = compute_environment.template_in(use)
-        templates = context.observed.all(Kind.LAUNCH_TEMPLATE)
-        live = next((t for t in templates if given in (t.name, t.data["LaunchTemplateId"])), None)
-        if live is None:
-            if strict and isinstance(given, str):
-                raise Lacking(f"launch template {given}")
-            continue
-        use.pop("launchTemplateName", None)
-        use["launchTemplateId"] = live.data["LaunchTemplateId"]
-        version, latest = use.get("version") or "$Default", launch_template.latest(live)
-        # What a live `$Latest` stands for is unknown, unless there has only ever been one version.
-        if version in ("$Latest", "$Default") and (strict or latest == 1):
-            use["version"] = str(latest if version == "$Latest" else live.data["DefaultVersionNumber"])
-    return request
-
-
-def compare(context: Context, resource: Resource, member: Live) -> Comparison:
-    held = pin_templates(context, compute_environment.request_of(member))
-    compared = changes.compare(
-        compute_environment, {**held, "computeEnvironmentName": resource.name}, resource.request
-    )
-    return read_back.without_known_echoes(member, compared)
 
 
 def _without_echoes(context: Context, resource: Resource, member: Live, is_new: bool) -> Comparison:
@@ -224,6 +171,9 @@ def _keep(fleet: Fleet, resource: Resource, group: Group, member: Live, is_new: 
     is_ready = serves and not any(mark in member.tags for mark in _MARKS)
     seen = Seen.FAILED if has_failed else Seen.READY if is_ready else Seen.UNREADY
     proof: Next | Refused = []
+    if resource.lifecycle.canary and not has_failed:
+        proof = canary.mark_if_untried(fleet, resource.lifecycle.canary, group, member)
+        seen = Seen.UNPROVED if proof else seen
     if fleet.is_unproved(member):
         group = replace(group, outgoing=[other for other in group.outgoing if other is not member])
         if resource.lifecycle.canary and not has_failed:
@@ -237,7 +187,7 @@ def _keep(fleet: Fleet, resource: Resource, group: Group, member: Live, is_new: 
 
     others = [other for other in group.members if other is not member]
     predecessors = [other for other in others if other.status != "DELETING" and not other.is_superseded]
-    _require_movable(fleet, group, [other for other in predecessors if other.status != "INVALID"])
+    successors.require_movable(fleet, group, [other for other in predecessors if other.status != "INVALID"])
     steps: list[Step] = []
     if move is Move.TAKE_OVER:
         group = replace(group, target=member, outgoing=others)
@@ -254,18 +204,24 @@ def _keep(fleet: Fleet, resource: Resource, group: Group, member: Live, is_new: 
     if wait and changes.is_slow(context, member) and (jobs := fleet.jobs_on(member)):  # (CE16)
         wait = Wait(On.WORK, f"{wait.reason}, and has {count(len(jobs), 'running job')}")
     wait = wait or compared.wait
+    if wait is None and "state" in compared.fields and (wait := _until_spared(fleet, member)):
+        is_ready = compared.fields == {"state"}  # for its queues, which must move first
     if compared.found and wait is None:
         updating, wait = _update(fleet, resource, member, compared, level)
         steps += updating
-    reasons = [f"updated in place: {reason}" for reason in why] + _unknown_version(compared)
+    reasons = [f"updated in place: {reason}" for reason in why] + successors.unknown_version(compared)
     if level is Impact.INFRASTRUCTURE and resource.lifecycle.rollout == "auto":
         reasons.append("it is idle; should a job arrive first, it is replaced instead")
         if system := images.system_change(context, member, resource.request):
-            _warn_of_system(context, resource, f"Should it be replaced, {system}")
+            successors.warn_of_system(context, resource, f"Should it be replaced, {system}")
     if level is Impact.INFRASTRUCTURE and images.changes_in_place(context, compared.before, compared.after):
         reasons.append("AWS chooses its AMI anew: the one that it or its template names, or else the latest")
     reasons += [departing[-1].summary] if departing else []
-    reasons += filter(None, [notice := _notice(resource, compared)])
+    unserved = predecessors and not fleet.queues_of(member) and not member.is_superseded
+    notice = successors.notice_of(
+        resource, compare(context, resource, predecessors[0]) if unserved else compared
+    )
+    reasons += filter(None, [notice])
     if predecessors:
         reasons.append(f"{member.name} takes over from {listed(other.name for other in predecessors)}")
     if (
@@ -280,6 +236,23 @@ def _keep(fleet: Fleet, resource: Resource, group: Group, member: Live, is_new: 
     return replace(planned, task=task, is_ready=is_ready, decision=group)
 
 
+def _until_spared(fleet: Fleet, member: Live) -> Wait | None:
+    """It is not disabled while it is all that a queue has, and the file gives that queue another."""
+    context = fleet.context
+    for queue in fleet.queues_of(member) if member.enabled else ():
+        resource = context.resource_of(queue)
+        if resource is None or not context.is_active(resource.address):
+            continue
+        given = (context.stack.resources[address] for address in resource.depends_on)
+        coming = (
+            one for one in given if one.address.kind is member.kind and one.request.get("state") != "DISABLED"
+        )
+        others = (other for other in fleet.members_of(queue) if other.logical_name != member.logical_name)
+        if any(coming) and not any(map(is_usable, others)):
+            return Wait(On.OTHER_TASK, f"{queue.name} has no other environment yet")
+    return None
+
+
 def _prove(
     context: Context, resource: Resource, member: Live, compared: Comparison, upcoming: Next
 ) -> Planned:
@@ -292,21 +265,6 @@ def _prove(
         context, resource, member, (), steps, wait, reasons, _OUTGOING_MARKS, echoes=compared.echoes
     )
     return replace(planned, is_ready=False)
-
-
-def _notice(resource: Resource, compared: Comparison) -> str:
-    return (
-        canary.UNPROVED_NOTICE
-        if not resource.lifecycle.canary and canary.can_break_capacity(compared)
-        else ""
-    )
-
-
-def _warn_of_system(context: Context, resource: Resource, cause: str) -> None:
-    remedy = (
-        "Check that its user data and jobs work there. computeResources.ec2Configuration names the image."
-    )
-    context.warn(resource.address, cause, remedy)
 
 
 def _is_being_discarded(resource: Resource, member: Live) -> bool:
@@ -325,9 +283,8 @@ def _fail(
     remedy = "Correct the cause and apply again, which replaces it."
     if move is Move.DISCARD:
         target = fleet.best_proved([other for other in group.members if other is not member])
-        group = replace(
-            group, target=target, outgoing=[*(m for m in group.outgoing if m is not target), member]
-        )
+        going = [*group.outgoing, *filter(fleet.is_unproved, group.members), member]
+        group = replace(group, target=target, outgoing=[m for m in dict.fromkeys(going) if m is not target])
         stays = f", and {target.name} stays in service" if target else ""
         remedy = f"{member.name} is removed{stays}. {verdict.remedy or 'Correct the cause and apply again.'}"
     planned = changes.refused(fleet.context, resource, Refused(verdict.cause, remedy, verdict.details))
@@ -363,117 +320,3 @@ def _update(
         params[compute_environment.RESOURCES]["updateToLatestImageVersion"] = True  # (CE22)
     step = Step(f"update {member.name}", _UPDATE, {**target, **params})
     return [read_back.aimed(fleet.context, member, step, compared.found)], None
-
-
-def _replace(
-    fleet: Fleet, resource: Resource, group: Group, old: Live, causes: list[str], name: str = ""
-) -> Planned:
-    context, address = fleet.context, resource.address
-    queues = [queue for member in group.members for queue in fleet.queues_of(member)]
-    queues = list({queue.name: queue for queue in queues}.values())
-    _require_movable(fleet, group, group.members)
-    for queue in queues:
-        if not context.is_leaving(queue):
-            require_compatible(queue, old.data, resource.request, NEW_QUEUE)
-    failed = [
-        m
-        for m in group.members
-        if m is not old
-        and (m.status == "INVALID" or fleet.is_unproved(m))
-        and not fleet.queues_of(m)
-        and m.name != name
-    ]
-    number = max(member.generation for member in group.members) + 1
-    name = name or _sibling_name(fleet, resource.name, old, number)
-    group = replace(group, outgoing=list(dict.fromkeys([*group.outgoing, *failed])), coming=name)
-    compared = compare(context, resource, old)
-    running = fleet.jobs_on(old)
-    protects = (
-        [f"{old.name} stays until its jobs end: {count(len(running), 'running job')}"] if running else []
-    )
-    dropping = departures.dropping(fleet, group, old)
-    outline = _outline(context, resource, old, name, [queue for queue in queues if queue not in dropping])
-    notes = _unknown_version(compared)
-    notes += ownership.room_made(ownership.mark(context, old, {tags.REPLACED: "", tags.RETIRE: ""}))
-    if system := images.system_change(context, old, resource.request):
-        notes.append(system)
-        _warn_of_system(context, resource, f"With the replacement, {system}")
-    notice = _notice(resource, compared)
-    reasons = [f"replaced: {cause}" for cause in causes] or ["replaced"]
-    change = changes.describe(
-        resource,
-        old,
-        Action.REPLACE,
-        [*reasons, *notes, *filter(None, [notice])],
-        compared.found,
-        outline,
-        protects,
-    )
-    create = _create_step(fleet, resource)
-    create = replace(
-        create,
-        summary=f"create {name}",
-        params={**create.params, "computeEnvironmentName": name},
-        tags={**create.tags, tags.NAME: resource.name, tags.GENERATION: str(number)},
-    )
-    steps = [*ownership.take_over(context, old), *departures.marking(fleet, group, old), create]
-    attributes = {"name": name, "arn": context.arn(address.kind, name)}
-    task = Task(
-        address,
-        change,
-        steps,
-        notice=notice,
-        causes=[masking.redact(text, resource.secrets) for text in causes + notes],
-    )
-    return quota.admitted(context, Planned(task, attributes, is_ready=False, decision=group))
-
-
-def _sibling_name(fleet: Fleet, name: str, old: Live, number: int) -> str:
-    """The same for every run that sees the same thing, so a repeated create is refused (ER3)."""
-    seed = f"{fleet.context.stack.name} {old.name} {old.data.get('uuid')} {number}"
-    while True:
-        seed = hashlib.sha256(seed.encode()).hexdigest()
-        if (sibling := f"{name[:121]}-{seed[:6]}") not in fleet.environments:
-            return sibling
-
-
-def _outline(context: Context, resource: Resource, old: Live, name: str, queues: list[Live]) -> list[str]:
-    full = [queue for queue in queues if len(job_queue.attached(queue)) >= job_queue.SLOTS]
-    roomy = [queue.name for queue in queues if queue not in full]
-    steps = [f"create {name} and wait until it is VALID"]
-    if resource.lifecycle.canary:
-        steps.append(canary.outline(resource.lifecycle.canary))
-    if roomy:
-        steps.append(f"add it to {listed(roomy)} in the place of {old.name}")
-    steps.append(f"disable {old.name} and wait until no job runs on it")
-    if full:
-        steps.append(f"swap the two in {listed(queue.name for queue in full)}, which has no spare slot")
-    for queue in full:
-        cancels = (
-            " Its jobStateTimeLimitActions may cancel them."
-            if queue.data.get("jobStateTimeLimitActions")
-            else ""
-        )
-        context.warn(
-            resource.address,
-            f"The queue {queue.name} has no spare slot, so it runs without this environment during the drain",
-            f"Jobs that fit only this environment wait until then.{cancels}",
-        )
-    return [*steps, f"{'detach and delete' if roomy else 'delete'} {old.name}"]
-
-
-def _require_movable(fleet: Fleet, group: Group, members: Sequence[Live]) -> None:
-    foreign = [q.name for member in members for q in fleet.queues_of(member) if not fleet.context.owns(q)]
-    if foreign and not group.moves_foreign_queues:
-        raise Refused(
-            f"It must be replaced, but the queue {listed(foreign)} uses it and is not this stack's",
-            "Set lifecycle.moveForeignQueues to true to let Batchwright move that queue, or detach it first.",
-        )
-
-
-def _unknown_version(compared: Comparison) -> list[str]:
-    versions = [use.get("version") for use in compute_environment.template_uses(compared.before)]
-    floating = [version or "$Default" for version in versions if not str(version).isdecimal()]
-    if not floating or not compared.found:
-        return []
-    return [f"it is on {floating[0]} of its launch template, and AWS does not say which version that was"]

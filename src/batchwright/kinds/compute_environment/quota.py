@@ -8,7 +8,7 @@ from batchwright.lifecycle.changes import refused
 from batchwright.lifecycle.context import Context
 from batchwright.model.live import Live
 from batchwright.model.tasks import Action, On, Planned, Refused, Wait
-from batchwright.model.values import Kind
+from batchwright.model.values import Address, Kind
 
 QUOTA = 50
 
@@ -21,7 +21,7 @@ def admitted(context: Context, planned: Planned) -> Planned:
     if has_room(context, task.address.kind):
         return replace(planned, takes_a_place=True)
     try:
-        return planned.waiting(_until_room(context, task.address.kind))
+        return planned.waiting(_until_room(context, task.address))
     except Refused as refusal:  # its dependants are still planned against what it would have been
         return replace(planned, task=refused(context, context.stack.resources[task.address], refusal).task)
 
@@ -36,7 +36,15 @@ def _places_taken(context: Context, kind: Kind) -> list[Planned]:
     return [one for address, one in context.planned.items() if address.kind is kind and one.takes_a_place]
 
 
-def _until_room(context: Context, kind: Kind) -> Wait:
+def _awaits_a_canary(context: Context, address: Address) -> bool:
+    """Then nothing that works is given up to make room for it."""
+    resources = context.stack.resources
+    unready = [address, *(other for other in resources[address].depends_on if other in context.unready)]
+    return any(resources[one].lifecycle.canary for one in unready)
+
+
+def _until_room(context: Context, address: Address) -> Wait:
+    kind = address.kind
     noun = context.kinds[kind].noun
     ours = [live for live in context.observed.all(kind) if context.owns(live)]
     twins = len(ours) - len({live.logical_name for live in ours})
@@ -44,7 +52,10 @@ def _until_room(context: Context, kind: Kind) -> Wait:
     context.is_short_of_room = True
     if twins or any(live.status == "DELETING" or live.is_temporary for live in ours):
         return Wait(On.OTHER_TASK, reason)
-    if freed := _what_frees_a_place(context, [live for live in ours if context.is_leaving(live)]):
+    leaving = (
+        [] if _awaits_a_canary(context, address) else [live for live in ours if context.is_leaving(live)]
+    )
+    if freed := _what_frees_a_place(context, leaving):
         context.making_room += [live for live in freed if live not in context.making_room]
         if context.stack.retention.grace and any(live.kind is Kind.JOB_QUEUE for live in freed):
             reason += ", and a removed queue first works on for retention.grace, which --grace shortens"

@@ -177,7 +177,8 @@ def _until_detachable(fleet: Fleet, wiring: Wiring, member: Live, attached: list
     if is_closed(member):
         return fleet.until_idle(member)
     # It stays open for other queues, so this queue's jobs must have somewhere better to go first.
-    if not any(map(is_usable, tried_before(member, attached))):
+    ahead = [other for other in tried_before(member, attached) if is_usable(other)]
+    if not ahead:
         if waiting := fleet.waiting_jobs([queue]):
             return Wait(On.WORK, f"{count(len(waiting), 'job')} of {queue.name} may start on {member.name}")
         if settling := next(filter(None, (unsettled(g.target) for g in wiring.wanted if g.target)), None):
@@ -186,4 +187,13 @@ def _until_detachable(fleet: Fleet, wiring: Wiring, member: Live, attached: list
             is_coming = any(g.wanted or (g.target and is_usable(g.target)) for g in wiring.wanted)
             reason = f"no environment ahead of {member.name} takes the jobs of {queue.name}"
             return Wait(On.OTHER_TASK if is_coming else On.OUTSIDE, reason)
+    if ahead and not fleet.jobs_on(member, queue) and all(_is_full(fleet, other) for other in ahead):
+        return Wait(
+            On.WORK, f"{ahead[0].name} is full, so the next job of {queue.name} starts on {member.name}"
+        )
     return fleet.until_idle(member, queue)
+
+
+def _is_full(fleet: Fleet, member: Live) -> bool:
+    most = compute_environment.resources_of(member.data).get("maxvCpus")
+    return most is not None and sum(job.vcpus * job.count for job in fleet.jobs_on(member)) >= most

@@ -4,8 +4,10 @@ import re
 
 from batchwright.kinds.job_definition import containers, fargate
 from batchwright.kinds.job_queue.fit import all_environments, misfit_among
+from batchwright.kinds.state_machine.submissions import may_run_otherwise
 from batchwright.model.demand import demand_of
 from batchwright.model.fields import Field, Siblings, json_size
+from batchwright.model.values import Kind
 
 _LARGEST_REQUEST = 24 * 1024
 _BODIES = ("containerProperties", "ecsProperties", "eksProperties", "nodeProperties")
@@ -130,5 +132,8 @@ def _span(target: Field, last: int) -> tuple[int, int] | None:
 def check_among(request: Field, siblings: Siblings) -> None:
     environments = all_environments(siblings)
     if environments and (why := misfit_among(demand_of(request.value), environments)):
+        definitions = siblings.by_kind[Kind.JOB_DEFINITION]
+        if any(may_run_otherwise(one, siblings) for one in definitions if one.request is request.value):
+            return
         body = next(iter(request.among(*_BODIES)), request)
         body.warn(f"its jobs can start in no queue of this stack: {why.cause}", why.remedy)

@@ -1,8 +1,10 @@
 """Warns of a task whose job can never be submitted, or start, where the file shows its queue."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
+from typing import NamedTuple
 
 from batchwright.kinds.job_queue.fit import all_environments, environments_of, misfit_among
 from batchwright.kinds.state_machine.checks import BATCH_TASK
@@ -28,6 +30,33 @@ def check_among(request: Field, siblings: Siblings) -> None:
             _check_share(name, task, queue, definition)
         if queue and definition:
             _check_fit(name, task, queue, definition, siblings)
+
+
+class Destination(NamedTuple):
+    """Where a task sends a job. `queue` is None if it is not the stack's."""
+
+    queue: Resource | None
+    is_resized: bool
+
+
+def destinations(definition: Resource, siblings: Siblings) -> list[Destination]:
+    """As far as the stack's state machines show."""
+    if Destination not in siblings.indexes:
+        found = siblings.indexes[Destination] = defaultdict(list)
+        for machine in siblings.by_kind[Kind.STATE_MACHINE]:
+            for _, task in _submissions(Field(machine.request, (), [])["definition"]):
+                if job := _meant(task["JobDefinition"], Kind.JOB_DEFINITION, siblings):
+                    plain, queue = demand_of(job.request), _meant(task["JobQueue"], Kind.JOB_QUEUE, siblings)
+                    found[job.address].append(
+                        Destination(queue, _overridden(plain, task, job.request) != plain)
+                    )
+    return list(siblings.indexes[Destination].get(definition.address, ()))
+
+
+def may_run_otherwise(definition: Resource, siblings: Siblings) -> bool:
+    """Whether every task that submits it gives it another size, or a queue outside the stack."""
+    known = destinations(definition, siblings)
+    return bool(known) and all(one.queue is None or one.is_resized for one in known)
 
 
 def _submissions(graph: Field) -> Iterator[tuple[str, Field]]:

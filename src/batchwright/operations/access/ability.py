@@ -12,7 +12,8 @@ from batchwright.aws.errors import AwsError
 from batchwright.diagnosis import roles, routes
 from batchwright.kinds.compute_environment import fit
 from batchwright.kinds.compute_environment.request import architecture, family, resources_of, template_uses
-from batchwright.kinds.job_queue.fit import all_environments, misfit_among
+from batchwright.kinds.job_queue.fit import all_environments, environments_of, misfit_among
+from batchwright.kinds.state_machine.submissions import destinations, may_run_otherwise
 from batchwright.model.demand import containers_of, demand_of
 from batchwright.model.desired import Resource, Stack
 from batchwright.model.fields import Siblings
@@ -85,13 +86,41 @@ class Ability:
                     yield _Question("architecture", needed.name, one, partial(self._ami, one, needed.name))
         for job in self._stack.by_kind[Kind.JOB_DEFINITION]:
             yield _Question("size", job.name, job, partial(self._size, job))
-            places = [one for one in self._environments if self._fits(job, one)]
+            places = self._places(job)
             for image in _images(job):
                 yield _Question("architecture", image, job, partial(self._image, job, image, places))
             for one in (one for one in places if family(one.request) == "Fargate"):
                 for subnet in resources_of(one.request).get("subnets", ()):
-                    is_public = self._demands[job.address].has_public_address
-                    yield _Question("route", subnet, job, partial(self._route, one, subnet, [job], is_public))
+                    yield _Question("route", subnet, job, partial(self._fargate_route, job, one, subnet))
+
+    def _shown_places(self, job: Resource) -> list[Resource]:
+        queues = (one.queue for one in destinations(job, self._stack) if one.queue)
+        return [one for queue in queues for one in environments_of(queue, self._stack)]
+
+    def _places(self, job: Resource) -> list[Resource]:
+        """Those that the file sends it to, or else all that it fits."""
+        return [one for one in self._shown_places(job) or self._environments if self._fits(job, one)]
+
+    def _fargate_route(self, job: Resource, environment: Resource, subnet: str) -> Judgement | None:
+        def judge(place: Resource, name: str) -> Judgement | None:
+            return self._route(place, name, [job], self._demands[job.address].has_public_address)
+
+        def works(place: Resource) -> bool:
+            verdicts = (judge(place, name) for name in resources_of(place.request).get("subnets", ()))
+            return not any(verdict and verdict[0] == "failed" for verdict in verdicts)
+
+        found = judge(environment, subnet)
+        queues = (environments_of(queue, self._stack) for queue in self._stack.by_kind[Kind.JOB_QUEUE])
+        fitting = ([one for one in places if self._fits(job, one)] for places in queues)
+        is_a_failure = found and found[0] == "failed"
+        if (
+            found
+            and is_a_failure
+            and not self._shown_places(job)
+            and any(p and all(map(works, p)) for p in fitting)
+        ):
+            return "skipped", f"its jobs must not be sent to {environment.name}: {found[1]}"
+        return found
 
     def _fits(self, job: Resource, environment: Resource) -> bool:
         return fit.misfit(self._demands[job.address], environment.request, self._sizes) is None
@@ -115,7 +144,7 @@ class Ability:
         return "ok", f"{self._aws.region} offers {f'all but {listed(lacking)}' if lacking else 'them'}"
 
     def _size(self, job: Resource) -> Judgement | None:
-        if not (environments := all_environments(self._stack)):
+        if not (environments := all_environments(self._stack)) or may_run_otherwise(job, self._stack):
             return None
         if why := misfit_among(self._demands[job.address], environments, self._sizes):
             # A definition for another platform is, as a rule, meant for a queue outside the stack.

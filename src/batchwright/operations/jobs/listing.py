@@ -15,7 +15,7 @@ from batchwright.model.desired import Stack
 from batchwright.model.live import Live
 from batchwright.model.messages import did_you_mean, nearest
 from batchwright.model.problems import BatchwrightError, Problem
-from batchwright.model.values import Address, Json, Kind, name_in
+from batchwright.model.values import Address, Json, Kind, chunks, name_in
 from batchwright.runner.survey import require_allowed_account
 
 DEFAULT_SINCE = timedelta(days=1)
@@ -81,13 +81,11 @@ def list_jobs(
                 for job in seen
                 if is_wanted(job) and (one.owner == stack.name or _definition(job) in (None, *names))
             )
-            ids |= dict.fromkeys(job["jobId"] for job in islice(wanted, limit + 1))
-        described = map(dict, jobs.describe(aws, list(ids)))
-        return [
-            job
-            for job in described
-            if (one.owner == stack.name or _definition(job) in names) and (not failed or _has_failed(job))
-        ]
+            ids |= dict.fromkeys(job["jobId"] for job in islice(wanted, None if failed else limit + 1))
+        # Only a description tells whether an array that is still running has failed children.
+        described = (dict(job) for some in chunks(list(ids), 100) for job in jobs.describe(aws, some))
+        ours = (job for job in described if one.owner == stack.name or _definition(job) in names)
+        return list(islice(filter(_has_failed, ours), limit + 1) if failed else ours)
 
     found = sorted(aws.gather(read, _queues(aws, stack, queue)), key=lambda job: -job["createdAt"])
     listed = aws.each(lambda job: _listed(aws, job, stack.secrets), found[:limit])

@@ -170,6 +170,8 @@ class Job(Resource):
     container_reason: str | None = None
     blocked_by: str | None = None  # why it has nowhere to go, at the head of its queue
     blocked_since: float = 0.0
+    runnable_at: float = 0
+    first_in_line_at: float | None = None
     environment: Environment | None = field(default=None, repr=False)  # of its latest attempt
     task_id: str | None = None  # of its latest attempt
     attempts: list[Doc] = field(default_factory=list, repr=False)

@@ -68,7 +68,7 @@ def get_snapshot(region: Region, request: Doc) -> Doc:
     queue = must_find(region, region.queues, "job-queue", request["jobQueue"])
     front = islice((job for job in queue.runnable if job.status == "RUNNABLE"), 100)  # OP3
     jobs = [
-        {"jobArn": job.arn, "earliestTimeAtPosition": milliseconds(job.blocked_since or job.created_at)}
+        {"jobArn": job.arn, "earliestTimeAtPosition": milliseconds(job.first_in_line_at or job.runnable_at)}
         for job in front
     ]
     return {"frontOfQueue": {"jobs": jobs, "lastUpdatedAt": milliseconds(region.now)}}

@@ -150,6 +150,7 @@ def _make_runnable(region: Region, job: Job) -> None:
     region.journal.set(
         job, status="RUNNABLE", task_id=None, started_at=None, exit_code=None, container_reason=None
     )
+    job.runnable_at, job.first_in_line_at = region.now, None
     job.queue.runnable.append(job)
     place_soon(region)
 
@@ -172,6 +173,7 @@ def _place_all(region: Region) -> None:
 
 def _place(region: Region, job: Job, environments: list[Environment]) -> bool:
     """On the first that has room. One whose instances do not come keeps the job waiting (OP19)."""
+    job.first_in_line_at = job.first_in_line_at or region.now
     usable = [one for one in environments if one.usable]
     obstacles = [fit.obstacle(one, job) for one in usable]
     fitting = [one for one, obstacle in zip(usable, obstacles, strict=True) if obstacle is None]
