@@ -177,8 +177,8 @@ def test_regions_are_separate(aws, sandbox):
 
 
 def test_an_unmodelled_operation_says_so(aws):
-    with refused("The sandbox does not model batch ListConsumableResources"):
-        aws.batch.list_consumable_resources()
+    with refused("The sandbox does not model batch DescribeServiceEnvironments"):
+        aws.batch.describe_service_environments()
 
 
 def test_moto_serves_the_rest_and_keeps_sandboxes_apart(sandbox):

@@ -21,6 +21,9 @@ _KINDS = {
     "schedulingPolicies": ("batch", "DescribeSchedulingPolicies", "schedulingPolicies[]"),
     "jobDefinitions": ("batch", "DescribeJobDefinitions", "jobDefinitions[]"),
     "stateMachines": ("stepfunctions", "DescribeStateMachine", ""),
+    "consumableResources": ("batch", "DescribeConsumableResource", ""),
+    "schedules": ("scheduler", "GetSchedule", ""),
+    "rules": ("events", "ListTargetsByRule", "Targets[]"),
 }
 
 

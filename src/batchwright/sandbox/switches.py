@@ -35,6 +35,7 @@ class Switches:
 
     # Launch templates, Step Functions, triggers and the tagging API
     template_in_use_can_be_deleted: bool = True  # LT4: its environments then go INVALID
+    spending_lowers_total: bool = False  # OP23: of a consumable resource that is not replenishable
     step_functions_throttles: bool = True  # SF16
     trigger_retry_uses_old_target: bool = True  # EB6
     deleted_resources_keep_tags: bool = False  # QL5

@@ -144,6 +144,7 @@ class Consumable(Resource):
     total: int
     created_at: float
     spent: int = 0
+    tokens: dict[str, float] = field(default_factory=dict)  # of updates, each with its time
 
 
 class Size(NamedTuple):

@@ -1,10 +1,16 @@
-"""Consumable resources, as far as jobs wait for them (OP22)."""
+"""Consumable resources (OP22, OP23)."""
 
-from batchwright.sandbox.model.batch.conventions import Refusal, check_name, check_tags, find, one_of
-from batchwright.sandbox.model.documents import Doc
+import math
+
+from batchwright.sandbox.model.batch.conventions import Refusal, check_name, check_tags, find, matches, one_of
+from batchwright.sandbox.model.documents import Doc, omit
 from batchwright.sandbox.model.operations import answers
-from batchwright.sandbox.model.records import Consumable, Job
+from batchwright.sandbox.model.paging import Pager
+from batchwright.sandbox.model.records import Cause, Consumable, Job
 from batchwright.sandbox.model.region import Region
+
+_PAGER = Pager("nextToken", "maxResults", "ClientException")
+_A_TOKEN_LASTS = 8 * 3600
 
 
 @answers("batch", "CreateConsumableResource")
@@ -26,14 +32,74 @@ def create(region: Region, request: Doc) -> Doc:
     )
     region.set_tags(consumable, check_tags(request.get("tags", {})))
     region.journal.put(region.consumables, name, consumable)
+    _place_soon(region)
     return {"consumableResourceName": name, "consumableResourceArn": consumable.arn}
 
 
 @answers("batch", "DescribeConsumableResource", may_be_stale=True)
 def describe(region: Region, request: Doc) -> Doc:
+    return _described(_must_find(region, request))
+
+
+@answers("batch", "ListConsumableResources", may_be_stale=True)
+def list_all(region: Region, request: Doc) -> Doc:
+    patterns = [value.lower() for one in request.get("filters", ()) for value in one["values"]] or ["*"]
+    found = [
+        one for one in region.consumables.values() if any(matches(p, one.name.lower()) for p in patterns)
+    ]
+    page, more = _PAGER.by_key(region, request, found, lambda one: one.name)
+    hidden = ("availableQuantity", "createdAt", "tags")
+    return {"consumableResources": [omit(_described(one), *hidden) for one in page], **more}
+
+
+@answers("batch", "UpdateConsumableResource")
+def update(region: Region, request: Doc) -> Doc:
+    found, quantity, token = (
+        _must_find(region, request),
+        request.get("quantity", 0),
+        request.get("clientToken", ""),
+    )
+    operation = one_of(request.get("operation", "SET"), "operation", ("SET", "ADD", "REMOVE"))
+    total = {"SET": quantity, "ADD": found.total + quantity, "REMOVE": found.total - quantity}[operation]
+    if not token or region.now - found.tokens.get(token, -math.inf) > _A_TOKEN_LASTS:
+        if min(quantity, total) < 0:
+            raise Refusal("The quantity must be a non-negative value")
+        found.tokens[token] = region.now
+        region.journal.set(found, total=total)
+        _place_soon(region)
+    return {
+        "consumableResourceName": found.name,
+        "consumableResourceArn": found.arn,
+        "totalQuantity": found.total,
+    }
+
+
+@answers("batch", "DeleteConsumableResource")
+def delete(region: Region, request: Doc) -> Doc:
+    """Even while it is in use."""
+    found = _must_find(region, request)
+    for job in region.jobs.values():
+        if not job.finished and any(one is found for one, _ in _wanted(region, job)):
+            region.record_casualty("job", job.id, Cause.REFUSED, found.arn)
+    region.journal.drop(region.consumables, found.name)
+    region.note_deleted(found)
+    return {}
+
+
+def _place_soon(region: Region) -> None:
+    from batchwright.sandbox.model.batch.scheduler import place_soon  # which imports this module
+
+    place_soon(region)
+
+
+def _must_find(region: Region, request: Doc) -> Consumable:
     found = find(region.consumables, request["consumableResource"])
     if found is None:
         raise Refusal(f"{request['consumableResource']} does not exist")
+    return found
+
+
+def _described(found: Consumable) -> Doc:
     return {
         "consumableResourceName": found.name,
         "consumableResourceArn": found.arn,
@@ -61,11 +127,13 @@ def are_available(region: Region, job: Job) -> bool:
 
 def take(region: Region, job: Job) -> None:
     for found, quantity in _wanted(region, job):
-        if found:
+        if found and found.type != "REPLENISHABLE" and region.switches.spending_lowers_total:
+            region.journal.set(found, total=found.total - quantity)
+        elif found:
             region.journal.set(found, spent=found.spent + quantity)
 
 
 def give_back(region: Region, job: Job) -> None:
     for found, quantity in _wanted(region, job):
         if found and found.type == "REPLENISHABLE":
-            region.journal.set(found, spent=found.spent - quantity)
+            region.journal.set(found, spent=max(0, found.spent - quantity))

@@ -40,6 +40,7 @@ def _resource(region: Region, arn: str) -> Resource:
         or find_live(region.environments, arn)
         or find_live(region.queues, arn)
         or find(region.policies, arn)
+        or find(region.consumables, arn)
         or region.jobs.get(arn.rpartition("/")[2])
     )
     if found is None or found.arn != arn:

@@ -15,7 +15,7 @@ _MACHINE_GONE = ("StateMachineDoesNotExist", "StateMachineDeleting")
 
 def fire(region: Region, trigger: Trigger, retry_after: float | None) -> list[str]:
     """The job ids and execution ARNs that it started. With `retry_after`, only a later retry arrives."""
-    requests = deliveries(trigger) if _is_enabled(trigger) else []
+    requests = deliveries(trigger) if _is_enabled(trigger) and _is_within_its_dates(region, trigger) else []
     if retry_after is None:
         return _deliver(region, trigger, requests)
 
@@ -53,6 +53,11 @@ def deliveries(trigger: Trigger) -> list[Doc]:
 
 def _is_enabled(trigger: Trigger) -> bool:
     return trigger.body.get("State") != "DISABLED" and trigger.body.get("CurrentState") != "STOPPED"
+
+
+def _is_within_its_dates(region: Region, trigger: Trigger) -> bool:
+    start, end = (trigger.body.get(key) for key in ("StartDate", "EndDate"))
+    return (not start or start.timestamp() <= region.now) and (not end or region.now < end.timestamp())
 
 
 def _input(target: Doc) -> Doc:

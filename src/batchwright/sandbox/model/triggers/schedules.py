@@ -1,5 +1,7 @@
 """EventBridge Scheduler groups and schedules (EB4)."""
 
+from datetime import UTC, datetime
+
 from batchwright.sandbox.errors import AwsError
 from batchwright.sandbox.model.documents import Doc, omit, pick, tags_from_pairs
 from batchwright.sandbox.model.operations import answers
@@ -97,12 +99,25 @@ def list_schedules(region: Region, request: Doc) -> Doc:
 
 
 def _body(region: Region, request: Doc) -> Doc:
+    dates = {key: _time(value) for key, value in pick(request, "StartDate", "EndDate").items()}
+    if "StartDate" in dates and dates["StartDate"].timestamp() < region.now - 300:  # EB8
+        raise AwsError(
+            "ValidationException", "The StartDate you specify cannot be earlier than 5 minutes ago."
+        )
     return {
         **_DEFAULTS,
         **omit(request, "ClientToken"),
+        **dates,
         "Target": {"RetryPolicy": _RETRY_POLICY} | request["Target"],
         "LastModificationDate": as_datetime(region.now),
     }
+
+
+def _time(value: datetime | float | str) -> datetime:
+    found = datetime.fromisoformat(value) if isinstance(value, str) else value
+    return as_datetime(
+        found if isinstance(found, int | float) else found.replace(tzinfo=found.tzinfo or UTC).timestamp()
+    )
 
 
 def _groups(region: Region) -> dict[str, TriggerGroup]:
