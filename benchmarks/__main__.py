@@ -44,9 +44,13 @@ class Benchmark:
             endpoints = list(zip(_LATENCIES, (quick, slow), strict=True))[: 2 if with_terraform else 1]
             for latency, served in endpoints:
                 # In turns, so that a slow minute on the machine falls on both.
-                floors, plans = zip(
-                    *((ours.floor(served), ours.plan(served)) for _ in range(self._repeats)), strict=True
-                )
+                rounds = (ours.floor, ours.plan, *([ours.plan_generated] if size == 1000 else []))
+                turns = ([run(served) for run in rounds] for _ in range(self._repeats))
+                floors, plans, *generated = zip(*turns, strict=True)
+                for costs in generated:
+                    self.record(
+                        "No-change plan, generated", size, latency, "Batchwright", median(list(costs))
+                    )
                 self.record("No-change plan", size, latency, "floor", median(list(floors)))
                 self.record("No-change plan", size, latency, "Batchwright", median(list(plans)))
                 if theirs:
@@ -112,6 +116,12 @@ class Benchmark:
             (
                 "Plan of 1,000: times the floor",
                 cost(plan, 1000).wall / cost(plan, 1000, "floor").wall,
+                2,
+                True,
+            ),
+            (
+                "Plan of 1,000 made by forEach: times the floor",
+                cost(f"{plan}, generated", 1000).wall / cost(plan, 1000, "floor").wall,
                 2,
                 True,
             ),

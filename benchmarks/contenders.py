@@ -16,6 +16,18 @@ _DEFINITION = """\
       command: [run, job{number:05}]
       resourceRequirements: [{{type: VCPU, value: 1}}, {{type: MEMORY, value: 512}}]
 """
+_GENERATED = """\
+templates:
+  worker:
+    containerProperties:
+      image: ${{ vars.image }}
+      resourceRequirements: [{type: VCPU, value: 1}, {type: MEMORY, value: 512}]
+jobDefinitions:
+  job:
+    extends: worker
+    jobDefinitionName: job${{ each.value }}
+    containerProperties: {command: [run, "job${{ each.value }}"]}
+    forEach: """
 _CONFIGURATION = """\
 terraform {
   required_providers {
@@ -65,15 +77,21 @@ class Batchwright(_Contender):
 
     def __init__(self, sandbox: Sandbox, directory: Path, size: int) -> None:
         super().__init__(sandbox, directory)
-        head = 'stack: bench\ntags: {team: data}\nvars: {image: "busybox:1"}\njobDefinitions:\n'
+        head = 'stack: bench\ntags: {team: data}\nvars: {image: "busybox:1"}\n'
         definitions = "".join(_DEFINITION.format(number=number) for number in range(size))
-        (directory / "batchwright.yaml").write_text(head + definitions)
+        (directory / "batchwright.yaml").write_text(f"{head}jobDefinitions:\n{definitions}")
+        items = ", ".join(f"{number:05}" for number in range(size))
+        (directory / "generated.yaml").write_text(f"{head}{_GENERATED}[{items}]\n")
 
     def apply(self, served: Served, image: str = "busybox:1") -> Cost:
         return self._run(served, self._program, "apply", "--yes", "--var", f"image={image}")
 
     def plan(self, served: Served) -> Cost:
         return self._run(served, self._program, "plan", "--exit-code")
+
+    def plan_generated(self, served: Served) -> Cost:
+        """Of the same definitions, written with a template and `forEach`."""
+        return self._run(served, self._program, "plan", "--exit-code", "-f", "generated.yaml")
 
     def floor(self, served: Served) -> Cost:
         return self._run(

@@ -80,6 +80,27 @@ def submit_task(job_definition, job_queue="main", **fields):
     }
 
 
+def schedule(job_definition="align", job_queue="main", expression="cron(0 2 * * ? *)", **fields):
+    request = {
+        "JobName": "fired",
+        "JobQueue": "${{ jobQueues." + job_queue + ".arn }}",
+        "JobDefinition": "${{ jobDefinitions." + job_definition + ".arn }}",
+    }
+    target = {"arn": "arn:aws:scheduler:::aws-sdk:batch:submitJob", "roleArn": ROLE, "input": request}
+    return {"scheduleExpression": expression, "target": target, **fields}
+
+
+def rule(job_definition="align", job_queue="main", target_id="job", **fields):
+    job = {"jobName": "fired", "jobDefinition": "${{ jobDefinitions." + job_definition + ".arn }}"}
+    target = {"id": target_id, "arn": "${{ jobQueues." + job_queue + ".arn }}", "roleArn": ROLE}
+    return {"eventPattern": {"source": ["lab"]}, "targets": [{**target, "batchParameters": job}], **fields}
+
+
+def needing(consumable, image="busybox:1"):
+    wanted = [{"consumableResource": consumable, "quantity": 1}]
+    return definition(image, consumableResourceProperties={"consumableResourceList": wanted})
+
+
 def wait_then(task, seconds=600):
     first = {"Type": "Wait", "Seconds": seconds, "Next": "Second"}
     return {"StartAt": "First", "States": {"First": first, "Second": {**task, "End": True}}}

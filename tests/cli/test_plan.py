@@ -96,7 +96,7 @@ def test_long_housekeeping_is_collapsed_but_not_what_is_held():
     text = "\n".join(plan_lines(plan))
     assert len(text.splitlines()) < 20
     assert "a:600 stays active" in text
-    assert "493 more" in text
+    assert "497 more" in text
     assert len(plan_lines(plan, full=True)) > 500
 
 

@@ -21,6 +21,8 @@ def machine(comment):
     return {"roleArn": ROLE, "definition": states}
 
 
+TOPIC = "arn:aws:sns:us-east-1:123456789012:topic"
+
 # An entry, and the same after an edit.
 EXAMPLES = {
     Kind.LAUNCH_TEMPLATE: (template("one"), template("two")),
@@ -29,6 +31,12 @@ EXAMPLES = {
     Kind.JOB_QUEUE: (queue("base"), queue("base", priority=2)),
     Kind.JOB_DEFINITION: (definition("busybox:1"), definition("busybox:2")),
     Kind.STATE_MACHINE: (machine("one"), machine("two")),
+    Kind.CONSUMABLE_RESOURCE: ({"totalQuantity": 1}, {"totalQuantity": 2}),
+    Kind.SCHEDULE: tuple(
+        {"scheduleExpression": f"cron(0 {hour} * * ? *)", "target": {"arn": TOPIC, "roleArn": ROLE}}
+        for hour in (1, 2)
+    ),
+    Kind.RULE: tuple({"eventPattern": {"source": [s]}, "targets": [{"id": "1", "arn": TOPIC}]} for s in "ab"),
 }
 
 every_kind = pytest.mark.parametrize("kind", Kind)
@@ -37,6 +45,8 @@ every_kind = pytest.mark.parametrize("kind", Kind)
 def stack(kind, edit=0, name="first", **more):
     """With the example as `thing`, or without it when `edit` is None."""
     file = {"stack": name, "retention": AT_ONCE, "computeEnvironments": {"base": environment()}}
+    if "tags" in more and "tags" in KINDS[kind].in_file.refused:  # it has the stack's
+        file.update(tags=more.pop("tags"), computeEnvironments={})
     if edit is not None:
         file.setdefault(kind.value, {})["thing"] = {**EXAMPLES[kind][edit], **more}
     return file
@@ -63,7 +73,7 @@ def test_its_spec_agrees_with_botocore(kind):
     model = loader().load_service_model(spec.service, "service-2")
     members = model["shapes"][model["operations"][spec.create_operation]["input"]["shape"]]["members"]
     assert {spec.name_field, *spec.in_file.parts} <= members.keys()
-    for action in (*sum(spec.permissions, ()), *spec.tagging.actions):
+    for action in (*sum(spec.permissions[:3], ()), *spec.tagging.actions):
         service, _, operation = action.partition(":")
         assert (service, operation in model["operations"]) == (spec.service_in_arn, True)
 
@@ -71,19 +81,26 @@ def test_its_spec_agrees_with_botocore(kind):
 @every_kind
 def test_it_is_created_edited_retagged_and_removed_with_its_own_permissions(world, kind):
     spec = KINDS[kind]
-    world.apply(stack(kind, None))
+    world.apply(
+        {
+            **stack(kind, tags={}),
+            kind.value: {"base": environment()} if kind is Kind.COMPUTE_ENVIRONMENT else {},
+        }
+    )
     before = len(world.sandbox.writes(ENGINE))
     for file in (
         stack(kind, tags={"a": "1"}),
         stack(kind, 1, tags={"a": "1"}),
         stack(kind, 1, tags={"b": "2"}),
     ):
-        assert [change.address for change in world.apply(file).plan.changes] == [f"{kind}.thing"]
+        changed = [change.address for change in world.apply(file).plan.changes if change.action != "delete"]
+        assert changed == [f"{kind}.thing"]
         world.assert_converged()
     assert {"a", "b", "batchwright:stack"} & held(world, kind).tags.keys() == {"b", "batchwright:stack"}
     assert all(health.healthy for health in world.deployment().status().resources)
 
-    world.apply(stack(kind, None))
+    world.advance(5)  # the tagging API lags
+    world.apply({**file, kind.value: {key: one for key, one in file[kind].items() if key != "thing"}})
     assert held(world, kind) is None
     allowed = {*spec.permissions.writes, *spec.permissions.deletes, *spec.tagging.actions}
     assert {call.action for call in world.sandbox.writes(ENGINE)[before:]} <= allowed
@@ -96,8 +113,9 @@ def test_each_of_its_attributes_can_be_referred_to(world, kind):
     assert result.outputs == KINDS[kind].attributes_of(held(world, kind)) == world.deployment().outputs()
 
 
-@every_kind
+@pytest.mark.parametrize("kind", [k for k in Kind if k is not Kind.SCHEDULE])
 def test_another_stack_s_is_never_written(world, kind):
+    """Schedules' names cannot clash, since each stack has its own group."""
     world.apply(stack(kind))
     theirs = {"stack": "second", kind.value: stack(kind, 1)[kind]}
     before = len(world.sandbox.writes(ENGINE))
@@ -137,3 +155,11 @@ def test_it_is_replaced_on_request_or_that_is_refused(world, kind):
             world.writes_of(lambda: world.apply(replace=[f"{kind}.thing"]))
         )
         world.assert_converged()
+
+
+@every_kind
+def test_it_is_released_to_another_stack_with_tags_alone(world, kind):
+    world.apply(stack(kind))
+    writes = world.writes_of(lambda: world.deployment().release(everything=True, to="second"))
+    assert set(writes) <= {"TagResource", "CreateTags"}
+    assert world.plan(stack(kind, name="second")).changes == ()

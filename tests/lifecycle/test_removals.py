@@ -171,10 +171,10 @@ def test_following_the_advice_moves_a_resource_to_another_stack_and_deletes_noth
     world.apply(capacity("align"))
     with pytest.raises(BatchwrightError) as refusal:
         world.plan(capacity("align", stack="other"))
-    for problem in refusal.value.problems:
-        assert "release" in problem.remedy
-        arn = next(word for word in problem.remedy.split() if word.startswith("arn:"))
-        world.batch.tag_resource(resourceArn=arn, tags={"batchwright:stack": "other"})
+    assert all(
+        "`batchwright release`" in one.remedy and "--to other" in one.remedy for one in refusal.value.problems
+    )
+    world.deployment(capacity("align")).release(everything=True, to="other")
     assert world.writes_of(lambda: world.apply({"stack": "s", "retention": AT_ONCE})) == []
     assert world.plan(capacity("align", stack="other")).changes == ()
 

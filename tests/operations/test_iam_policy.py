@@ -12,7 +12,7 @@ from tests.operations.calls_in_source import actions_in, actions_in_source
 from tests.operations.neighbours import make_instance_role, make_network
 from tests.operations.support import CLUSTER, chain
 from tests.operations.test_verify import sound_stack
-from tests.world import AT_ONCE, ENGINE, ROLE, definition, environment, pipeline, queue
+from tests.world import AT_ONCE, ENGINE, ROLE, definition, environment, pipeline, queue, rule, schedule
 
 PURPOSES = ("plan", "apply", "verify", "run", "why", "import")
 NEEDS_NO_PERMISSION = {"sts:GetCallerIdentity"}
@@ -122,6 +122,8 @@ def test_a_whole_life_stays_within_the_policy_and_uses_all_of_it(world):
         assert_allowed(world, world.apply, "apply")
 
     stack["stateMachines"]["nightly"]["publish"] = True
+    stack |= {"schedules": {"a": schedule()}, "rules": {"a": rule(), "b": rule(description="stays")}}
+    stack["consumableResources"] = {"licence": {"totalQuantity": 1}}
     plan_and_apply(stack)
     routes = [{"stateMachineVersionArn": f"{world.machine_arn()}:1", "weight": 100}]
     alias = world.stepfunctions.create_state_machine_alias(name="prod", routingConfiguration=routes)
@@ -131,6 +133,8 @@ def test_a_whole_life_stays_within_the_policy_and_uses_all_of_it(world):
     changed["jobQueues"], changed["outputs"] = stack["jobQueues"], stack["outputs"]
     changed["schedulingPolicies"]["fair"]["fairsharePolicy"] = {"shareDecaySeconds": 60}
     changed["stateMachines"]["nightly"]["publish"] = True
+    changed["rules"]["renamed"] = changed["rules"].pop("a")
+    changed["consumableResources"]["licence"]["totalQuantity"] = 2
     plan_and_apply(changed)
     world.stepfunctions.delete_state_machine_alias(stateMachineAliasArn=alias["stateMachineAliasArn"])
     deployment = world.deployment()
@@ -249,3 +253,14 @@ def test_each_partition_has_its_arns_and_principals(cli, region, partition, loca
     services = statements(policy)["PassRoles"]["Condition"]["StringEquals"]["iam:PassedToService"]
     assert [name for name in services if name.startswith("ec2.")] == ["ec2.amazonaws.com", *local_principals]
     assert len(json.dumps(policy, separators=(",", ":"))) < 6144
+
+
+def test_pinned_images_need_only_their_digests(world):
+    stack = {
+        "stack": "s",
+        "jobDefinitions": {"a": definition("123456789012.dkr.ecr.us-east-1.amazonaws.com/a:1")},
+    }
+    plain, pinned = (
+        actions(world.deployment({**stack, "pinImages": on}).iam_policy("plan")) for on in (False, True)
+    )
+    assert pinned - plain == {"ecr:DescribeImages"}

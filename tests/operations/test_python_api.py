@@ -31,7 +31,7 @@ FIELDS = {
     "Result": "plan done pending kept failures warnings outputs interrupted",
     "Revision": "number arn status current owned marked differences holders",
     "Status": "stack account region resources draining drift warnings"
-    " blocked running_jobs waiting_jobs vcpus_in_use running_executions",
+    " blocked running_jobs waiting_jobs vcpus_in_use running_executions uncompared",
     "Verification": "checks",
 }
 
@@ -53,7 +53,7 @@ def test_the_methods_are_exactly_those_documented():
     assert methods == set(re.findall(r"^\| `(\w+\(.*?\))` \|", PAGE, re.MULTILINE))
     assert (
         signature(Deployment.__init__)
-        == "(file, *, variables, profile, region, session, clock, concurrency, on_event)"
+        == "(file, *, variables, profile, region, session, clock, concurrency, on_event, stage)"
     )
 
 

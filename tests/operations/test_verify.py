@@ -66,7 +66,9 @@ def test_a_sound_stack_passes_without_a_write_or_a_secrets_value(world, cli):
 
 
 def test_everything_that_is_missing_fails_at_once(make_world, world, cli):
-    ran = cli("verify", "--output", "json", stack=sound_stack(make_world()))
+    stack = sound_stack(make_world())
+    stack["computeEnvironments"]["spot"]["computeResources"]["imageId"] = "ami-0123456789abcdef0"
+    ran = cli("verify", "--output", "json", stack=stack)
     assert (ran.status, ran.json["ok"]) == (1, False)
     checks = [
         check for check in ran.json["checks"] if check["kind"] not in ("quota", "instance types", "size")

@@ -15,8 +15,13 @@ def check_end_state(box, author, most_revisions):
         ("launchTemplates", box.templates),
         ("jobQueues", box.queues),
         ("stateMachines", box.machines),
+        ("schedules", {one.name: one for one in box.triggers.values() if one.kind == "schedule"}),
+        ("rules", {one.name: one for one in box.triggers.values() if one.kind == "rule" and one.targets}),
     ):
         _tidy(found.keys() == file.get(section, {}).keys(), f"{section} are {list(found)}")
+    named = str([one.body for one in box.revisions.values() if one.status == "ACTIVE"])
+    licences = {name for name in stacks.LICENCES if f"'{name}'" in named}
+    _tidy(box.state().consumables.keys() <= licences, f"the licences are {list(box.state().consumables)}")
     # The versions of a machine that has stopped publishing are looked for only if they hold something.
     publishing = [one for name, one in box.machines.items() if choices["machines"][name]["publish"]]
     for one in (*box.templates.values(), *publishing):
@@ -60,6 +65,9 @@ def _machine_versions(box):
 def _check_current(box, file, choices, current):
     image = current.body["containerProperties"]["image"]
     _arrived(image == f"image:v{choices['definitions'][current.name]}", f"{current.name} runs {image}")
+    for trigger in box.triggers.values():
+        if choices["triggers"].get(trigger.name, {}).get("definition") == current.name:
+            _arrived(current.arn in str([trigger.body, trigger.targets]), f"{trigger.name} is stale")
     for machine in file.get("stateMachines", ()):
         chosen = choices["machines"][machine]
         if chosen["definition"] == current.name and chosen["form"] not in ("bare", "computed"):

@@ -53,11 +53,13 @@ class Episode:
             is_cramped=self._has_a_stream,
             has_lock=self._has_a_lock,
             has_canaries=self._has_canaries,
+            has_triggers=seed % 10 == 3 or stress.has_triggers,
         )
         if stress.is_bare:
             self.author.choices["retention"] = dict(AT_ONCE)
         self.counts = Counter({"with a provider": self._uses_a_provider, "with a stream": self._has_a_stream})
         self.counts["with canaries"] = self._has_canaries
+        self.counts["with triggers"] = bool(self.author.choices["triggers"])
         self.turns = Turns(sandbox.clock)
         self.faults = Faults(sandbox, random, self.counts)
         broken_by_hand, lock = set(), LockObject()
@@ -244,6 +246,9 @@ class Episode:
         operation = self._running.operation = Operation(
             command, grace, self._has_a_lock, [], "adopt" in options
         )
+
+        schedules = json.loads(file.read_text()).get("schedules", {}) if is_whole else {}
+        operation.beats = {name: one["scheduleExpression"] for name, one in schedules.items()}
 
         def review(plan):
             """A stale read may hide from the plan what someone has just deleted."""

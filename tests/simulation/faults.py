@@ -35,6 +35,7 @@ class Stress(NamedTuple):
     stale_reads: bool = False
     is_bare: bool = False  # keep 1, no grace period, and no other work that would hold things anyway
     has_canaries: bool = False
+    has_triggers: bool = False
     edit: str | None = None  # a method of `Author`
     way: str | None = None  # a method of `Episode` that deploys
     meddling: str | None = None  # a method of `Meddlers`
@@ -45,9 +46,11 @@ NO_STRESS = Stress()
 
 
 def random_switches(random):
-    """Every yes-or-no switch both ways, and lags up to what the engine allows for."""
+    """Each yes-or-no switch that a story can meet, both ways, and lags up to what the engine allows for."""
     flips = {
-        name: random.random() < 0.5 for name, value in vars(Switches()).items() if isinstance(value, bool)
+        name: random.random() < 0.5
+        for name, value in vars(Switches()).items()
+        if isinstance(value, bool) and name != "spending_lowers_total"
     }
     return Switches(
         **flips,

@@ -13,6 +13,7 @@ from batchwright.kinds.compute_environment import request as compute_environment
 from batchwright.kinds.job_definition import retention
 from batchwright.kinds.launch_template import retention as template_retention
 from batchwright.kinds.registry import KINDS
+from batchwright.kinds.schedule import plan as schedules
 from batchwright.kinds.state_machine import retention as machine_retention
 from batchwright.lifecycle import (
     changes,
@@ -221,6 +222,16 @@ GUARDS = {
         Invariant.CAPACITY_WORKS,
         changing(environments, "_why_replace", lambda why: [r for r in why if "canary" not in r]),
         Stress(has_canaries=True, edit="new_ami", is_bare=True),
+    ),
+    "a renamed schedule takes over at one moment": Guard(
+        Invariant.FIRES_ONCE,
+        returning(schedules, "_predecessor", None),
+        Stress(has_triggers=True, edit="rename_trigger"),
+    ),
+    "revisions keep a consumable resource": Guard(
+        Invariant.CONSUMABLE_HELD,
+        returning(holders.Holders, "of_consumable", []),
+        Stress(has_triggers=True, edit="change_licence"),
     ),
     "echoes are recorded": Guard(Invariant.CONVERGES, returning(read_back, "fingerprints", [])),
 }

@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections import Counter
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from enum import StrEnum
@@ -16,7 +17,9 @@ _TARGET_FIELDS = (
     "jobQueue",
     "stateMachineArn",
     "LaunchTemplateId",
+    "consumableResource",
 )
+_OF_TRIGGERS = ("events", "scheduler")
 _WRITES_TO_A_TEMPLATE = ("CreateTags", "CreateLaunchTemplateVersion")
 _REDRIVABLE_FOR = 14 * 86400
 
@@ -30,6 +33,8 @@ class Invariant(StrEnum):
     TEMPLATE_VERSION_HELD = "a template version stays while it is used"
     QUEUE_SERVES = "a queue keeps a usable environment"
     CAPACITY_WORKS = "a queue under a canary never loses working capacity"
+    FIRES_ONCE = "a schedule fires once, whatever is deployed"
+    CONSUMABLE_HELD = "a consumable resource stays while it is needed"
     OWNERSHIP = "only what is ours is written"
     NO_DUPLICATE = "no revision repeats the one before it"
     NO_DEAD_PIN = "no revision is born with a dead pin"
@@ -58,6 +63,7 @@ class Operation:
     creations: list = field(default_factory=list)  # (section, name) of what its file has and AWS lacked
     adopts: bool = False
     has_crashed: bool = False
+    beats: dict = field(default_factory=dict)  # the expressions of its file's schedules, by name
 
 
 class Watcher:
@@ -72,6 +78,8 @@ class Watcher:
         self._lock = lock
         self._judged = 0
         self._served = {}
+        self._firing = Counter()
+        self._retimed = set()
         self._removed_at = {}
         self._destroyed_at = 0.0
 
@@ -102,6 +110,14 @@ class Watcher:
             return
         if operation.needs_lock and not self._lock.is_held_by(operation, self.sandbox.clock.now()):
             raise Broken(Invariant.LOCK, call.operation)
+        self._firing = self._schedules_that_fire()
+        # A time that the file takes from one schedule and gives to another is not one schedule's any more.
+        held = {one.name: one.body.get("ScheduleExpression") for one in self.sandbox.triggers.values()}
+        self._retimed |= {beat for name, beat in held.items() if operation.beats.get(name, beat) != beat}
+        if call.service in _OF_TRIGGERS:
+            if THEIRS in json.dumps(call.params) or "starts-a-version" in json.dumps(call.params):
+                raise Broken(Invariant.OWNERSHIP, f"{call.operation} {call.params}")
+            return
         target = self._target(call)
         if (
             target is not None
@@ -125,6 +141,17 @@ class Watcher:
         self.check_casualties()
         if not (call.is_write and call.performed) or call.service == "s3":
             return
+        if call.service in _OF_TRIGGERS:
+            self._check_firing(call, operation)
+            return
+        if call.operation == "DeleteConsumableResource":
+            name = call.params["consumableResource"].rpartition("/")[2]
+            if any(
+                f"'{name}'" in str(one.body)
+                for one in self.sandbox.revisions.values()
+                if one.status == "ACTIVE"
+            ):
+                raise Broken(Invariant.CONSUMABLE_HELD, name)
         target = self._target(call)
         self._check_capacity_is_proved()
         if target and CANARY in target.tags:
@@ -153,6 +180,26 @@ class Watcher:
             may_wait = len(queue.order) == 3 or self.is_racing or (closes_a_queue and queue is target)
             if self._served.get(queue.name) and not self._serves(queue) and not may_wait:
                 raise Broken(Invariant.QUEUE_SERVES, f"{call.operation} left {queue.name} without one")
+
+    def _schedules_that_fire(self):
+        now, found = self.sandbox.clock.now(), Counter()
+        for body in (one.body for one in self.sandbox.triggers.values() if one.kind == "schedule"):
+            has_begun, has_ended = (
+                body.get("StartDate", now) <= now,
+                "EndDate" in body and body["EndDate"] <= now,
+            )
+            found[body["ScheduleExpression"]] += body["State"] == "ENABLED" and has_begun and not has_ended
+        return found
+
+    def _check_firing(self, call, operation):
+        firing = self._schedules_that_fire()
+        for beat in {*firing, *self._firing} - self._retimed:
+            before, number = self._firing[beat], firing[beat]
+            is_wrong = number > max(1, before) or (
+                number < min(1, before) and beat in operation.beats.values()
+            )
+            if is_wrong and not self.is_racing:
+                raise Broken(Invariant.FIRES_ONCE, f"after {call.operation}, {number} fire at {beat}")
 
     def _check_capacity_is_proved(self):
         """Only stacks with canaries have dead images. One that is listed takes jobs, and runs none."""
@@ -192,7 +239,7 @@ class Watcher:
         given = given or call.params["Resources"][0]
         box = self.sandbox
         things = [*box.revisions.values(), *box.environments.values(), *box.queues.values()]
-        things += [*box.machines.values(), *box.templates.values()]
+        things += [*box.machines.values(), *box.templates.values(), *box.state().consumables.values()]
         return next((thing for thing in things if given in (thing.arn, getattr(thing, "id", None))), None)
 
     def _check_creations_are_ready(self, call, operation):

@@ -13,13 +13,24 @@ EXPRESS = "x1"
 TASK_FORMS = ("pinned", "pinned", "nested", "jsonata", "sdk", "bare", *["computed", "any queue"] * 2)
 SMOKE = "smoke"  # the canary
 AMIS = (None, "ami-1", "ami-2", "ami-dead1", "ami-dead2")
+TRIGGERS = ("s1", "s2", "s3", "r1", "r2")  # schedules and rules
+LICENCES = (None, "l1", "l2")
 LOCK = "s3://locks/sim"
 
 
 class Author:
     """Holds the choices behind the file, and every earlier set of them to go back to."""
 
-    def __init__(self, random, *, batch_only=False, is_cramped=False, has_lock=False, has_canaries=False):
+    def __init__(
+        self,
+        random,
+        *,
+        batch_only=False,
+        is_cramped=False,
+        has_lock=False,
+        has_canaries=False,
+        has_triggers=False,
+    ):
         """`batch_only` is for the providers. In a cramped stack, a few jobs fill an environment."""
         self.random = random
         self.history = []
@@ -39,6 +50,11 @@ class Author:
             self.choices["queues"]["q2"] = {"priority": 1, "environments": self._some_environments()}
         self.choices["machines"][random.choice(("m1", "m1", EXPRESS))] = self._machine()
         self.choices["head"] = self._head() if random.random() < 0.5 else None
+        self._has_triggers = has_triggers and not batch_only
+        self.choices["triggers"], self.choices["licence"] = {}, None
+        if self._has_triggers:
+            self.choices["triggers"] = {name: self._trigger() for name in ("s1", "r1")}
+            self.choices["licence"] = random.choice(LICENCES)
 
     def edit(self, only=None):
         if self.history and self.random.random() < 0.2:
@@ -53,6 +69,9 @@ class Author:
         edits += [self.rename_queue, self.rename_environment, self.rename_definition, self.rename_machine]
         edits += [self.rename_capacity, self.change_machine]
         edits += [self.new_ami] * (12 if self._has_canaries else 0)
+        edits += [self.toggle_trigger, self.rename_trigger, self.change_licence] * (
+            4 if self._has_triggers else 0
+        )
         chosen = [self.random.choice(edits) for _ in range(self.random.randint(1, 3))]
         chosen = [getattr(self, only)] if only else chosen
         for edit in chosen:
@@ -64,6 +83,22 @@ class Author:
 
     def new_user_data(self):
         self.choices["user_data"] += 1
+
+    def toggle_trigger(self):
+        self._toggle("triggers", TRIGGERS, self._trigger)
+
+    def rename_trigger(self):
+        triggers, old = self.choices["triggers"], self._pick("triggers")
+        free = [name for name in TRIGGERS if name[0] == old[0] and name not in triggers]
+        triggers[self.random.choice(free or [old])] = triggers.pop(old)
+
+    def change_licence(self):
+        self.choices["licence"] = self.random.choice(LICENCES)
+
+    def _trigger(self):
+        """Its `beat` tells it from the others, whatever it is called."""
+        beat = self.random.randrange(60 * 24)
+        return {"definition": self._pick("definitions"), "queue": self._pick("queues"), "beat": beat}
 
     def new_ami(self):
         self.choices["environments"][self._pick("environments")]["ami"] = self.random.choice(AMIS)
@@ -143,7 +178,8 @@ class Author:
             del present[name]
 
     def _repoint(self, field, section, name=None):
-        for user in filter(None, [*self.choices["machines"].values(), self.choices["head"]]):
+        users = [*self.choices["machines"].values(), self.choices["head"], *self.choices["triggers"].values()]
+        for user in filter(None, users):
             if user[field] not in self.choices[section]:
                 user[field] = name or self._pick(section)
 
@@ -198,6 +234,13 @@ class Author:
         }
         if choices["head"]:
             stack["jobDefinitions"][HEAD] = _head(choices["head"])
+        for name, chosen in choices["triggers"].items():
+            section, make = ("schedules", world.schedule) if name[0] == "s" else ("rules", world.rule)
+            when = {"scheduleExpression": f"cron({chosen['beat'] % 60} {chosen['beat'] // 60} * * ? *)"}
+            stack.setdefault(section, {})[name] = make(chosen["definition"], chosen["queue"]) | when
+        if licence := choices["licence"]:
+            stack["consumableResources"] = {licence: {"totalQuantity": 100 + len(choices["queues"])}}
+            stack["jobDefinitions"]["licensed"] = world.needing(licence)
         if self._has_canaries:
             stack["jobDefinitions"][SMOKE] = world.definition(container={"command": ["sleep", "20"]})
         if not self._batch_only:

@@ -47,6 +47,8 @@ CAUGHT_BY = {
     "an environment that takes overflow is rolled": 54,
     "a new environment is proved": 0,
     "a new AMI is never tried in place": 0,
+    "a renamed schedule takes over at one moment": 0,
+    "revisions keep a consumable resource": 0,
     "echoes are recorded": 20,
 }
 

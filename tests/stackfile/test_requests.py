@@ -108,7 +108,7 @@ def test_settings():
         ("jobDefinition: {}", "Did you mean 'jobDefinitions'?"),
         ("jobDefinitions: [a]", "must be a mapping, not a list"),
         ("jobDefinitions: {a: text}", "must be a mapping, not 'text'"),
-        ("schedulingPolicies: {a: {lifecycle: {rollout: auto}}}", "Only compute environments"),
+        ("schedulingPolicies: {a: {lifecycle: {rollout: auto}}}", "Use one of: ignore"),
         ("schedulingPolicies: {a: {name: a, Name: b}}", "another letter case"),
         ("schedulingPolicies: {a: {name: b}, b: {}}", "schedulingPolicies.a is also named 'b'"),
         ("launchTemplates: {abc: {dryRun: true, launchTemplateData: {keyName: k}}}", "cannot have `dryRun`"),

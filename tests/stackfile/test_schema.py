@@ -38,3 +38,11 @@ def test_the_schema_accepts_what_the_loader_does(validator):
 )
 def test_the_schema_refuses_mistakes(validator, good, bad):
     assert not validator.is_valid(yaml.safe_load(WHOLE.read_text().replace(good, bad)))
+
+
+@pytest.mark.parametrize(
+    "bad", [None, ("maxVcpus: 1024}", "a: 1}\n    tagz: {}"), ("      jobRoleArn", "      jobRole")]
+)
+def test_the_schema_knows_stages_templates_and_triggers(validator, bad):
+    text = (Path(__file__).parents[2] / "examples" / "team" / "batchwright.yaml").read_text()
+    assert validator.is_valid(yaml.safe_load(text.replace(*bad) if bad else text)) == (bad is None)

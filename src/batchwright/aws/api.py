@@ -45,6 +45,10 @@ class Tagging:
     actions: tuple[str, ...] = ("batch:TagResource", "batch:UntagResource")
     takes_any_text = False
 
+    def tagged_through(self, arn: str) -> str:
+        """The ARN of what has its ownership tag."""
+        return arn
+
     def on_create(self, request: Json, tags: Mapping[str, str]) -> Json:
         return {**request, "tags": dict(tags)}
 

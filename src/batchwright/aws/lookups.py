@@ -1,21 +1,33 @@
 """What a stack file's expressions ask of AWS."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from botocore.exceptions import BotoCoreError
 
 from batchwright.aws.client import Aws
 from batchwright.aws.errors import AwsError
+from batchwright.model.images import EcrImage
 from batchwright.model.problems import BatchwrightError, Problem
+from batchwright.model.values import Json
 
 _NOT_FOUND = {"ParameterNotFound", "ParameterVersionNotFound", "NoSuchKey", "NoSuchBucket"}
-_BAD_REQUEST = ("Validation", "InvalidKeyId", "InvalidBucketName", "InvalidObjectState", "KMS")
+_NOT_FOUND |= {"ImageNotFoundException", "RepositoryNotFoundException"}
+_BAD_REQUEST = (
+    "Validation",
+    "InvalidKeyId",
+    "InvalidParameter",
+    "InvalidBucketName",
+    "InvalidObjectState",
+    "KMS",
+)
 
 
 class AwsLookups:
-    def __init__(self, aws: Aws) -> None:
+    def __init__(self, aws: Aws, in_region: Callable[[str], Aws] | None = None) -> None:
+        """`in_region` is for the images of another region."""
         self._aws = aws
+        self._in_region = in_region
         self._outage: AwsError | None = None
 
     def account(self) -> str:
@@ -53,6 +65,17 @@ class AwsLookups:
             return bytes(body.read())
         except BotoCoreError as error:
             raise BatchwrightError(Problem(f"reading {s3_url} broke off: {error}", "Try again.")) from error
+
+    def digest(self, name: str, image: EcrImage) -> str:
+        aws = (
+            self._in_region(image.region)
+            if self._in_region and image.region != self._aws.region
+            else self._aws
+        )
+        which: Json = {"registryId": image.registry, "repositoryName": image.repository}
+        with self._reading(f"the image {name}", "Allow ecr:DescribeImages on its repository."):
+            found = aws.call("ecr", "DescribeImages", imageIds=[image.which], **which)["imageDetails"]
+        return str(found[0]["imageDigest"])
 
     @contextmanager
     def _reading(self, thing: str, if_denied: str) -> Iterator[None]:

@@ -46,6 +46,7 @@ SECTIONS = {
         "jobs": Entry("jobs", "List the stack's jobs."),
         "why": Entry("jobs", "Say why a job is stuck or has failed, and what to do."),
         "verify": Entry("verify", "Check the roles, images and networks that the stack names."),
+        "release": Entry("apply", "Hand resources to another stack, or give them up."),
         "unlock": Entry("apply", "Break the stack's lock."),
     },
     "Move over": {

@@ -36,6 +36,7 @@ class StackOptions:
     profile: str | None = None
     region: str | None = None
     connection: Mapping[str, Any] = field(default_factory=dict)
+    stage: str | None = None
 
     def deployment(self, on_event: "OnEvent | None" = None) -> "Deployment":
         from batchwright.operations.deployment import Deployment
@@ -46,6 +47,7 @@ class StackOptions:
             profile=self.profile,
             region=self.region,
             on_event=on_event,
+            stage=self.stage,
             **self.connection,
         )
 
@@ -76,20 +78,21 @@ def aws_options(handler: Handler) -> Handler:
     def gather(profile: str | None, region: str | None, **others: Any) -> Any:
         file, variables = others.pop("stack_file", None), others.pop("stack_variables", {})
         connection = click.get_current_context().obj or {}
-        return handler(stack=StackOptions(file, variables, profile, region, connection), **others)
+        stage = others.pop("stack_stage", None)
+        return handler(stack=StackOptions(file, variables, profile, region, connection, stage), **others)
 
     return gather
 
 
 def stack_options(handler: Handler) -> Handler:
-    """Adds -f, --var, --profile and --region, and passes them as `stack`."""
+    """Adds -f, --stage, --var, --profile and --region, and passes them as `stack`."""
     file = click.option(
         "-f",
         "--file",
         "stack_file",
         type=click.Path(path_type=Path, readable=False),
         metavar="FILE",
-        help=f"The stack file. Default: {DEFAULT_FILE}.",
+        help=f"The stack file, or - for standard input. Default: {DEFAULT_FILE}.",
     )
     variables = click.option(
         "--var",
@@ -99,7 +102,13 @@ def stack_options(handler: Handler) -> Handler:
         metavar="KEY=VALUE",
         help="Set vars.KEY. Repeatable.",
     )
-    return file(variables(aws_options(handler)))
+    stage = click.option(
+        "--stage",
+        "stack_stage",
+        metavar="NAME",
+        help="One of the file's stages. Default: $BATCHWRIGHT_STAGE.",
+    )
+    return file(stage(variables(aws_options(handler))))
 
 
 def output_option(*more_formats: str) -> Callable[[Handler], Handler]:
@@ -136,5 +145,7 @@ grace_option = click.option(
 
 
 full_option = click.option(
-    "--full", is_flag=True, help="Show every field of a new resource, and all the housekeeping."
+    "--full",
+    is_flag=True,
+    help="Show each resource apart, every field of a new one, and all the housekeeping.",
 )

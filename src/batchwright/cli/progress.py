@@ -4,11 +4,13 @@ import sys
 import threading
 import time
 from contextlib import suppress
+from dataclasses import replace
 from datetime import timedelta
 from typing import TYPE_CHECKING, Self
 
 from batchwright import Event
 from batchwright.cli.output import is_terminal, print_lines, safe, styled
+from batchwright.cli.views.alike import MANY, in_general, many
 from batchwright.model.durations import format_duration
 
 if TYPE_CHECKING:
@@ -17,14 +19,19 @@ if TYPE_CHECKING:
 
 _COLOURS = {"done": "green", "failed": "red", "waiting": "yellow"}
 _MOST_WAITS = 8
+_HELD_BACK_FOR = 5.0  # seconds
 
 
 class Progress:
     """Events come from several threads. A closed stderr must not end a run half way."""
 
-    def __init__(self) -> None:
+    def __init__(self, *, full: bool = False) -> None:
+        """Without `full`, what happens to many resources alike is told of the first, and then counted."""
+        self._is_full = full
+        self._alike: dict[tuple[str, ...], list[Event]] = {}  # the first has been told
+        self._timer: threading.Timer | None = None
         self._is_terminal = is_terminal(sys.stderr)
-        self._lock = threading.Lock()
+        self._lock = threading.RLock()
         self._waits: dict[str, tuple[str, float]] = {}
         self._live: Live | None = None
         self._has_begun = False
@@ -38,6 +45,7 @@ class Progress:
 
     def make_way(self) -> None:
         """Takes the live display down, until there is more to show."""
+        self._tell_the_rest()
         with self._lock, suppress(OSError):
             self._has_begun = False
             if live := self._live:
@@ -50,10 +58,49 @@ class Progress:
                 self._waits[event.address] = event.message, time.monotonic()
             elif event.kind in _COLOURS or self._waits.get(event.address, [""])[0] == event.message:
                 self._waits.pop(event.address, None)
-        if event.kind in _COLOURS:
-            kind = styled(event.kind.ljust(7), _COLOURS[event.kind])
-            is_live = self._is_terminal and event.kind == "waiting"
-            self.say(None if is_live else f"  {kind} {safe(event.address)}: {safe(event.message)}")
+        if self._is_terminal and event.kind == "waiting":
+            self.say(None)
+        elif event.kind in _COLOURS and not self._holds_back(event):
+            self._tell(event)
+
+    def _holds_back(self, event: Event) -> bool:
+        sort = event.kind, event.address.partition(".")[0], in_general(event.message, event.address)
+        with self._lock:
+            told = self._alike.get(sort, [])
+            is_news = event.kind != "done" and any(one.address == event.address for one in told)
+            if self._is_full or not told or is_news:
+                self._tell_the_rest()  # it came first
+                self._alike[sort] = [event]
+                return False
+            told.append(event)
+            if self._timer is None:
+                self._timer = threading.Timer(_HELD_BACK_FOR, self._tell_the_rest)
+                self._timer.daemon = True
+                self._timer.start()
+            return True
+
+    def _tell_the_rest(self) -> None:
+        with self._lock:
+            if self._timer:
+                self._timer.cancel()
+            self._timer = None
+            for told in self._alike.values():
+                rest = told[1:]
+                if (number := len({event.address for event in rest})) >= MANY:
+                    rest = [
+                        replace(
+                            rest[0],
+                            address=many(rest[0].address, number),
+                            message=f"{rest[0].message}, and likewise",
+                        )
+                    ]
+                for event in rest:
+                    self._tell(event)
+                del told[1:]
+
+    def _tell(self, event: Event) -> None:
+        kind = styled(event.kind.ljust(7), _COLOURS[event.kind])
+        self.say(f"  {kind} {safe(event.address)}: {safe(event.message)}")
 
     def say(self, line: str | None) -> None:
         """None only makes sure that the live display is up."""

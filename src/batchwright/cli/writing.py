@@ -12,6 +12,7 @@ from batchwright.cli.options import StackOptions
 from batchwright.cli.output import print_lines, print_problems
 from batchwright.cli.progress import Progress
 from batchwright.cli.signals import on_stop_signals
+from batchwright.cli.views.alike import warnings_once
 from batchwright.cli.views.plan import chores_due, plan_lines
 from batchwright.cli.views.result import result_lines
 from batchwright.runner.results import Review
@@ -30,7 +31,7 @@ class Writing:
         self._is_text = output == "text"
         self._yes = yes
         self._full = full
-        self._progress = Progress()
+        self._progress = Progress(full=full)
         self._deployment = stack.deployment(self._progress.show)
         self._is_approved = False
         self._is_stopping = False
@@ -40,7 +41,8 @@ class Writing:
             result = operation(self._deployment, self._review)
         if self._is_text and not self._is_approved:  # a dry run
             print_lines(plan_lines(result.plan, full=self._full))
-        print_problems((item for item in result.warnings if item not in result.plan.warnings), "warning")
+        news = [item for item in result.warnings if item not in result.plan.warnings]
+        print_problems(news if self._full else warnings_once(news), "warning")
         print_problems(result.failures, "error")
         if self._is_text:
             print_lines(result_lines(result, self._command))

@@ -24,7 +24,12 @@ SETTINGS = (
     _setting("profile"),
     _setting("assumeRoles", "block", "list", members=_ROLE),
     _setting("defaultTags", "block", members=(_setting("tags", nesting="map"),)),
+    _setting(
+        "ignoreTags",
+        "block",
+        members=(_setting("keys", nesting="list"), _setting("keyPrefixes", nesting="list")),
+    ),
     _setting("retention", "block", members=_RETENTION),
     _setting("stack"),
 )
-SHARED_WITH_AWS = ("region", "profile", "assumeRoles", "defaultTags")
+SHARED_WITH_AWS = ("region", "profile", "assumeRoles", "defaultTags", "ignoreTags")

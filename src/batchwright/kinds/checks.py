@@ -72,7 +72,7 @@ def _check_tags(tags: Field, kind: Kind) -> None:
     """(JD12)"""
     if not isinstance(tags.value, Mapping):
         return
-    own = KINDS[kind].in_file.own_tags
+    own = KINDS[kind].own_tags
     if len(tags.value) > MOST - own:
         cause = (
             f"there are {len(tags.value)} tags with the stack's; AWS allows 50, and Batchwright needs {own}"

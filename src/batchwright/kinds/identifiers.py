@@ -7,6 +7,7 @@ unless the field has a fixed form that the value breaks, as a subnet's id and an
 import re
 from typing import Any
 
+from batchwright.model.compare import DOCUMENTS
 from batchwright.model.fields import Field
 from batchwright.model.values import Deferred, Path
 
@@ -48,7 +49,7 @@ _IDENTIFIERS = {
 # The job's own text, where `${HOME}` means what it says.
 _FREE_TEXT = {
     *("command", "args", "environment", "env", "parameters", "resourceRequirements"),
-    *("tags", "capacityTags", "metadata", "definition"),
+    *("tags", "capacityTags", "metadata", *DOCUMENTS),
 }
 
 

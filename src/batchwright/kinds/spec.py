@@ -42,7 +42,6 @@ class Document(NamedTuple):
     """A `definition` in Amazon States Language, which a stack file may keep in a file of its own."""
 
     faults: Callable[["Aws", str, Json], list[str]]  # what AWS finds wrong with this text of that request
-    arns_in: Callable[[object], list[str]]  # of the resources that an import brings along
 
 
 class InFile(NamedTuple):
@@ -50,12 +49,12 @@ class InFile(NamedTuple):
 
     reply_keys: tuple[str, ...]  # under which pasted Describe output has it
     parts: tuple[str, ...]  # the blocks that a file may hold alone
+    added: Mapping[str, str]  # keys that the create request lacks, each with the operation that has it
     refused: Mapping[str, str]  # keys, each with the remedy
-    has_lifecycle: bool
+    has_rollout: bool
     complete: Callable[[Json], object]  # adds what may be left out
     link: Callable[[Json, Linker], object]  # turns names into references
     name_rule: NameRule
-    own_tags: int  # the most that Batchwright adds
     check: Callable[[Field], None]
     check_among: Callable[[Field, Siblings], object]
 
@@ -66,6 +65,7 @@ class Permissions(NamedTuple):
     reads: tuple[str, ...]
     writes: tuple[str, ...]
     deletes: tuple[str, ...]  # allowed only on what the stack owns
+    other_arns: tuple[str, ...]  # that the writes are on too, as `arn_format`s
 
 
 class Importing(NamedTuple):
@@ -75,9 +75,10 @@ class Importing(NamedTuple):
     shorten: Callable[[Json, Json], object]  # changes the entry, given the whole request
     link: Callable[[Found, Json, Catalogue], object]  # changes the entry
     add_notes: Callable[[Found, Catalogue], object]
+    arns_in: Callable[[Json], Iterable[str]]  # of the resources that it brings along, besides `names_used`
 
 
-PLAINLY = Importing(nothing, nothing, nothing, nothing)
+PLAINLY = Importing(nothing, nothing, nothing, nothing, nothing)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -15,7 +15,7 @@ from batchwright.model.observed import Need, Observed, Question, Scan
 from batchwright.model.problems import Problem
 from batchwright.model.tasks import On, Planned, Rescan, Wait
 from batchwright.model.timing import LAG
-from batchwright.model.values import Address, Json, Kind
+from batchwright.model.values import FORMER, Address, Json, Kind
 
 if TYPE_CHECKING:
     from batchwright.lifecycle.rules import Rules
@@ -68,7 +68,10 @@ class Context:
         return {(address.kind, item.name): address for address, item in self.stack.resources.items()}
 
     def address_of(self, live: Live) -> Address:
-        return self._addresses.get((live.kind, live.logical_name), Address(live.kind, live.logical_name))
+        if in_file := self._addresses.get((live.kind, live.logical_name)):
+            return in_file
+        address = Address(live.kind, live.logical_name)
+        return address._replace(key=address.key + FORMER) if address in self.stack.resources else address
 
     def in_file(self, live: Live) -> bool:
         return (live.kind, live.logical_name) in self._addresses

@@ -6,18 +6,22 @@ from datetime import timedelta
 
 from batchwright.lifecycle.context import Context
 from batchwright.lifecycle.holders import Gone, Holders
+from batchwright.lifecycle.rules import Going
 from batchwright.model.desired import Source
 from batchwright.model.live import Live
 from batchwright.model.observed import Holder, Need
 from batchwright.model.timing import EXPRESS_LIFETIME, LAG
 from batchwright.model.values import Kind, map_leaves
 
+_REPOINTED = (Source.STATE_MACHINES, Source.SCHEDULES, Source.RULES)
+
 
 def holders(context: Context, need: Need) -> Holders:
     """Ask once every resource has been planned. `--target` narrows the writes, and none of this."""
     if need not in context.indexes:
         scan = context.scan(need)
-        found = [*(h for h in scan.holders if not _is_being_repointed(context, h)), *_planned(context)]
+        standing = [*scan.holders, *(holder for holder, _ in _own_triggers(context).values())]
+        found = [*(h for h in standing if not _is_being_repointed(context, h)), *_planned(context)]
         gone = Gone(_gone(context, Kind.JOB_DEFINITION), _gone(context, Kind.STATE_MACHINE))
         ignored = context.stack.retention.ignored_words
         context.indexes[need] = Holders(replace(scan, holders=found), ignored, gone)
@@ -40,23 +44,40 @@ def unseen_work_lasts(context: Context, found: Holders) -> timedelta:
 
 
 def source_of(context: Context, holder: Holder) -> Live | None:
-    """The stack's own machine or revision that this holder is, or is a version of."""
+    """The stack's own machine, trigger or revision that this holder is, or is a version of."""
     live = None
     if holder.source in (Source.STATE_MACHINES, Source.VERSIONS):
         live = context.observed.one(Kind.STATE_MACHINE, holder.machine)
+    elif (holder.source, holder.name) in _own_triggers(context):
+        live = _own_triggers(context)[holder.source, holder.name][1]
     elif holder.source is None and holder.revision:
         revisions = context.observed.named(Kind.JOB_DEFINITION, holder.revision[0])
         live = next((found for found in revisions if found.revision == holder.revision[1]), None)
     return live if live and context.owns(live) else None
 
 
+def _own_triggers(context: Context) -> dict[tuple[Source | None, str], tuple[Holder, Live]]:
+    """As deployed, and named as a scan names them. They hold whatever `retention.scan` leaves out."""
+    if _own_triggers not in context.indexes:
+        found = context.indexes[_own_triggers] = {}
+        for kind, rules in context.kinds.items():
+            lives = context.observed.all(kind) if rules.removal.going is Going.AT_ONCE else ()
+            for live in filter(context.owns, lives):
+                name = live.arn.partition(f":{rules.arn_format}")[2].removeprefix("default/")
+                if rules.holds and name:
+                    holder = replace(rules.holds(name, rules.request.request_of(live)), name=name)
+                    found[holder.source, name] = holder, live
+    triggers: dict[tuple[Source | None, str], tuple[Holder, Live]] = context.indexes[_own_triggers]
+    return triggers
+
+
 def _is_being_repointed(context: Context, holder: Holder) -> bool:
     """So that a plan can tell what will follow. Nothing is retired in a pass that changes a machine."""
-    live = source_of(context, holder) if holder.source is Source.STATE_MACHINES else None
+    live = source_of(context, holder) if holder.source in _REPOINTED else None
     return bool(
         live
         and context.options.tidying.retire
-        and context.in_file(live)
+        and (context.in_file(live) or holder.source is not Source.STATE_MACHINES)
         and context.address_of(live) in context.changing
     )
 

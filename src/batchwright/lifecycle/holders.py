@@ -68,6 +68,10 @@ class Holders:
         """What may submit to it. Its own jobs are in `jobs_in`."""
         return self._that_may_run(self._naming(name, lambda named: named.queues), self._in_use)
 
+    def of_consumable(self, name: str) -> list[Holder]:
+        """Even an idle revision: a job of it would wait for ever (OP23)."""
+        return _once_each(self._naming(name, lambda named: named.consumables))
+
     def jobs_in(self, queue: str) -> list[UnfinishedJob]:
         return [job for job in self._jobs if job.queue == queue]
 

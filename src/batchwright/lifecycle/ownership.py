@@ -34,7 +34,7 @@ def _how_to_take_over(context: Context, live: Live) -> str:
     """Whoever took it out of the other stack's file first would have that stack delete it."""
     return (
         f"Give this one another name, or go back to the stack name {live.owner} if you changed it. To move it"
-        f" here, have that stack release it: set the tag {tags.STACK} on {live.arn} to {context.stack.name}."
+        f" here, run `batchwright release` in that stack, with `--to {context.stack.name}`."
         " Only then drop it from the other stack, which until then would delete it."
     )
 
@@ -97,11 +97,14 @@ def take_over(context: Context, live: Live) -> list[Step]:
 
 
 def mark(context: Context, live: Live, values: Mapping[str, str], summary: str = "") -> list[Step]:
-    """Tags it, first making room if others have filled its tags (JD12). Those that the file has go last."""
+    """Tags it, first making room if others have filled its tags (JD12). Those that the file names go last."""
     counted = {key for key in (*live.tags, *values) if not key.startswith("aws:")}
     resource = context.resource_of(live)
     in_file = resource.tags if resource else {}
-    spare = sorted(tags.users_own(live.tags), key=lambda key: (key in in_file, key))
+    ignored = context.stack.ignored_tags
+    spare = sorted(
+        tags.users_own(live.tags), key=lambda key: (tags.is_ignored(key, ignored), key in in_file, key)
+    )
     going = spare[: max(0, len(counted) - tags.MOST)]
     making_room = untag(live, going, f"untag {live.label}, which has no room for a mark: {listed(going)}")
     return [*making_room, *tag(live, values, summary, variant=dict(values))]

@@ -29,7 +29,7 @@ HIDDEN = Difference("(a field that AWS does not show)", "set", None)
 _MOST_FINGERPRINTS = 16  # beyond which one stands for all, so that they fit in a tag
 _WRITES_TO_BE_SURE = 2  # after one, someone else may have written too
 # These decide where work goes. If AWS does not hold them, the deploy has not arrived.
-_ROUTING = re.compile(r"state$|.*launchTemplate\b.*\.(version|launchTemplateId)$")
+_ROUTING = re.compile(r"[sS]tate$|.*launchTemplate\b.*\.(version|launchTemplateId)$")
 _BATCH_ARN = re.compile(r":(job-definition|job-queue)/")
 
 
@@ -135,7 +135,9 @@ def _routes_work(item: Difference) -> bool:
     both_name_one = all(_BATCH_ARN.search(str(side)) for side in (item.before, item.after))
     if item.path.startswith("computeEnvironmentOrder"):
         return None in (item.before, item.after)
-    return bool(_ROUTING.match(item.path)) or (both_name_one and item.path.startswith("definition"))
+    return bool(_ROUTING.match(item.path)) or (
+        both_name_one and item.path.startswith(("definition", "Target"))
+    )
 
 
 def _split(compared: Comparison, is_echo: Callable[[Difference], bool]) -> Comparison:

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from batchwright.lifecycle import evidence, ownership
 from batchwright.lifecycle.context import Context
+from batchwright.lifecycle.rules import Going
 from batchwright.model import tags
 from batchwright.model.durations import format_duration
 from batchwright.model.live import Live
@@ -20,9 +21,12 @@ def plan(context: Context) -> tuple[list[Task], list[Task]]:
     marking, finishing = [], []
     for lives in _leaving(context):
         live = lives[0]
-        finish = context.kinds[live.kind].removal.finish
-        upcoming = finish(context, live) if finish else None
-        if unmarked := [item for item in lives if not item.removed_at and item.status != "DELETING"]:
+        removal = context.kinds[live.kind].removal
+        upcoming = removal.finish(context, live) if removal.finish else None
+        if removal.going is Going.AT_ONCE:
+            is_due = upcoming and context.is_active(context.address_of(live))
+            marking += [_delete(context, live, upcoming)] if upcoming and is_due else []
+        elif unmarked := [item for item in lives if not item.removed_at and item.status != "DELETING"]:
             if context.is_active(context.address_of(live)):
                 marking.append(_mark(context, unmarked, upcoming))
         elif upcoming is not None:
@@ -49,7 +53,7 @@ def _mark(context: Context, lives: Sequence[Live], upcoming: Next | None) -> Tas
         {**ownership.ownership_tags(context, address.kind), tags.REMOVED: tags.NOW},
         removal.outlook,
     )
-    if removal.has_grace:
+    if removal.going is Going.AFTER_GRACE:
         mark[tags.RETENTION] = tags.write_retention(context.stack.retention)  # for `prune --stack`
         if grace := context.removal_grace(lives[0]):
             outlook = f"it keeps working for {format_duration(grace)}, and then goes once nothing needs it"
@@ -60,10 +64,19 @@ def _mark(context: Context, lives: Sequence[Live], upcoming: Next | None) -> Tas
     ]
     protects = [f"{lives[0].name} stays for now: {why}"] if (why := _why_needed(upcoming)) else []
     protects += removal.protects(context, lives)
-    cause = "the stack is destroyed" if context.options.is_destroy else "no longer in the stack"
-    reasons = (f"deleted: {cause}; {outlook}", *ownership.room_made(steps))
+    reasons = (_reason(context, outlook), *ownership.room_made(steps))
     change = Change(str(address), Action.DELETE, reasons, protects=tuple(protects))
     return Task(address, change, steps, subject="remove")
+
+
+def _delete(context: Context, live: Live, upcoming: Next) -> Task:
+    reason = _reason(context, context.kinds[live.kind].removal.outlook)
+    return Task.chore(context.address_of(live), "remove", Action.DELETE, reason, upcoming)
+
+
+def _reason(context: Context, outlook: str) -> str:
+    cause = "the stack is destroyed" if context.options.is_destroy else "no longer in the stack"
+    return f"deleted: {cause}; {outlook}"
 
 
 def _why_needed(upcoming: Next | None) -> str:
@@ -77,7 +90,7 @@ def _finishing(context: Context, live: Live, upcoming: Next) -> Task:
 
     if isinstance(upcoming, list) and upcoming[0].only_tags:
         return task(Action.MARK, upcoming[-1].summary, upcoming)
-    works_on = context.kinds[live.kind].removal.has_grace and live.status != "DELETING"
+    works_on = context.kinds[live.kind].removal.going is Going.AFTER_GRACE and live.status != "DELETING"
     if works_on and not context.options.is_forced and (left := evidence.grace_left(context, live)) > LAG:
         why = _why_needed(upcoming)
         longer = f"; then {why}" if upcoming == UNTIL_PRUNE else why and f", or while needed: {why}"

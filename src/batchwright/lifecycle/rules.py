@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from enum import Enum, auto
 from typing import NamedTuple, Protocol
 
 from batchwright.lifecycle.context import Context
@@ -32,11 +33,19 @@ class Request(Protocol):
         """The request as it goes on the wire."""
 
 
+class Going(Enum):
+    """When the removal of what has left the file may begin."""
+
+    AT_ONCE = auto()  # by the apply, with no mark: it starts work, and nothing waits for it
+    ONCE_MARKED = auto()
+    AFTER_GRACE = auto()  # it is marked, and works on for `retention.grace`
+
+
 class Removal(NamedTuple):
-    """How one goes once it has left the file. It is marked first."""
+    """How one goes once it has left the file."""
 
     together: Callable[[Context, Sequence[Live]], Iterable[Sequence[Live]]]  # groups them by address
-    has_grace: bool  # it works on for `retention.grace`
+    going: Going
     outlook: str
     protects: Callable[[Context, Sequence[Live]], Iterable[str]]
     finish: Callable[[Context, Live], Next] | None  # None where `carry_on` or `retire` does that
@@ -49,6 +58,7 @@ class Rules:
     create_operation: str
     name_field: str
     arn_format: str
+    own_tags: int  # the most that Batchwright adds
     request: Request
     attributes: tuple[str, ...]  # what others may refer to
     attributes_of: Callable[[Live], Json]

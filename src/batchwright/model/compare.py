@@ -9,7 +9,7 @@ from typing import Any
 from batchwright.model.values import Json
 
 # Lists whose order means nothing, and the field that names each item (RB7, RB12).
-_LIST_KEYS = {
+LIST_KEYS = {
     "environment": "name",
     "env": "name",
     "secrets": "name",
@@ -29,10 +29,12 @@ _LIST_KEYS = {
     "BlockDeviceMappings": "DeviceName",
     "TagSpecifications": "ResourceType",
     "Tags": "Key",
+    "Targets": "Id",
 }
 # Their keys are the user's own, so no rule applies inside.
 _MAPS = {"parameters", "options", "tags", "capacityTags", "labels", "annotations", "limits", "requests"}
 _DOCUMENT = "definition"
+DOCUMENTS = (_DOCUMENT, "Input", "EventPattern")  # JSON text on the wire, and parsed everywhere else
 _NOTHING: tuple[Any, ...] = (None, {}, [])
 _NAME_FIELD = re.compile(
     r"(Arn|Ids?|[Nn]ame|[Nn]amespace|Role|Groups?|KeyPair|IdOverride|[Vv]ersion|[Ii]nstanceTypes?|Zone)$"
@@ -64,13 +66,13 @@ def normalise(value: Json, table: Table) -> Json:
             continue
         if key in table.rewrites and item is not None:
             item = table.rewrites[key](item)
-        if isinstance(item, dict) and key not in _MAPS and key != _DOCUMENT:
+        if isinstance(item, dict) and key not in _MAPS and key not in DOCUMENTS:
             item = normalise(item, table)
-        elif isinstance(item, list) and item:
+        elif isinstance(item, list) and item and key not in DOCUMENTS:
             item = [normalise(entry, table) if isinstance(entry, dict) else entry for entry in item]
             item = [entry for entry in item if entry != {} and (entry != "" or not is_name_field(key))]
-            if key in _LIST_KEYS or key in table.unordered:
-                item.sort(key=_sort_key(_LIST_KEYS.get(key)))
+            if key in LIST_KEYS or key in table.unordered:
+                item.sort(key=_sort_key(LIST_KEYS.get(key)))
         if item not in _NOTHING and (key not in table.defaults or item != table.defaults[key]):
             result[key] = item
     return result
@@ -138,15 +140,15 @@ def flatten(value: Json) -> dict[str, Any]:
     def walk(item: Any, path: str, key: str, in_document: bool) -> None:
         if isinstance(item, dict) and item:
             for name, inner in item.items():
-                walk(inner, f"{path}.{name}", name, in_document)
+                walk(inner, f"{path}.{name}", name, in_document or name in DOCUMENTS)
         elif isinstance(item, list) and any(isinstance(entry, dict) for entry in item):
-            for label, entry in _labelled(item, None if in_document else _LIST_KEYS.get(key)):
+            for label, entry in _labelled(item, None if in_document else LIST_KEYS.get(key)):
                 walk(entry, f"{path}[{label}]", "", in_document)
         else:
             flat[path] = _NULL if item is None else item
 
     for key, item in value.items():
-        walk(item, key, key, key == _DOCUMENT)
+        walk(item, key, key, key in DOCUMENTS)
     return flat
 
 

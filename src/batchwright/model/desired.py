@@ -47,6 +47,7 @@ class Lifecycle:
     rollout: Literal["auto", "in-place", "replace"] = "auto"
     move_foreign_queues: bool = False
     canary: Canary | None = None
+    ignore: tuple[tuple[str, ...], ...] = ()  # paths: members by name, and items of a list by their key
 
 
 @dataclass(frozen=True)
@@ -65,6 +66,7 @@ class Resource:
     depends_on: frozenset[Address] = frozenset()  # every address that `request` or `tags` refers to
     secrets: frozenset[str] = frozenset()  # looked-up text in it that is never shown
     place: str = ""
+    lacks_values: bool = False  # it is not read for a deploy, and some of its values were not to be had
 
 
 @dataclass(frozen=True)
@@ -80,3 +82,5 @@ class Stack:
     outputs: Mapping[str, Any] = field(default_factory=dict)
     secrets: frozenset[str] = frozenset()  # those of every resource and output
     warnings: tuple[Problem, ...] = ()
+    ignored_tags: frozenset[str] = frozenset()  # others' keys; `*` is any text
+    missing_values: tuple[Problem, ...] = ()  # why resources lack values

@@ -63,6 +63,12 @@ def redact(text: str, secrets: Collection[str], mask: str = MASK, *, quotes_valu
     return re.sub("|".join(patterns[spelling] for spelling in longest_first), mask, text)
 
 
+def sensitive_values(fields: dict[str, Any], tag: str) -> frozenset[str]:
+    """Those that the tag says are secret."""
+    found = (leaf for path, leaf in flatten(fields).items() if is_sensitive(path, tag))
+    return frozenset(str(item) for leaf in found for item in (leaf if isinstance(leaf, list) else [leaf]))
+
+
 def redact_problem(problem: Problem, secrets: Collection[str]) -> Problem:
     details = tuple(redact(line, by_line(secrets)) for line in problem.details)
     return Problem(redact(problem.cause, secrets), redact(problem.remedy, secrets), problem.place, details)

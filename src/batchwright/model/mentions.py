@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Any, NamedTuple
 
-from batchwright.model.values import Json, name_in
+from batchwright.model.values import Json, mappings_in, name_in
 
 _NAME = r"[A-Za-z0-9_-]+"
 # A pin can hide anywhere, so all text is searched. A false match only keeps a revision longer.
@@ -44,6 +44,7 @@ class Mentions:
     queues: frozenset[str] = frozenset()
     machines: frozenset[str] = frozenset()
     versions: frozenset[tuple[str, int]] = frozenset()  # of machines
+    consumables: frozenset[str] = frozenset()
     words: frozenset[str] = frozenset()
     numbers: frozenset[int] = frozenset()  # of revisions, given apart from their names
     computes_definition: bool = False
@@ -75,6 +76,7 @@ def mentions(document: Any) -> Mentions:
         found,
         definitions=found.definitions | given_as("jobdefinition"),
         queues=found.queues | given_as("jobqueue"),
+        consumables=frozenset(given_as("consumableresource")),
         words=_words(node.value for node in texts if may_be_a_name(node)),
         computes_definition=any(_is_computed(task, "JobDefinition") for task in submits),
         computes_queue=any(_is_computed(task, "JobQueue") for task in submits),
@@ -102,12 +104,26 @@ def mentions_of_definition(name: str, request: Json) -> Mentions:
         definitions=found.definitions - {name},
         words=passed.words - {name},
         numbers=passed.numbers,
+        consumables=passed.consumables,
     )
 
 
 def mentions_of_job(described: Json) -> Mentions:
     """What a job was given, by its definition or its submitter: DescribeJobs shows the two merged."""
-    return _of_passed_values(tuple(_passed_values(described)))
+    named = _of_passed_values(tuple(_passed_values(described)))
+    consumables = frozenset(
+        name_in(str(entry.get("consumableResource"))) for entry in consumables_in(described)
+    )
+    return replace(named, consumables=consumables) if consumables else named
+
+
+def consumables_in(holder: Json) -> list[Json]:
+    """The entries of a definition's or a job's lists of consumable resources."""
+    nodes = holder.get("nodeProperties")
+    ranges = mappings_in(nodes.get("nodeRangeProperties")) if isinstance(nodes, dict) else []
+    blocks = (one.get("consumableResourceProperties") for one in (holder, *(one for _, one in ranges)))
+    lists = (block.get("consumableResourceList") for block in blocks if isinstance(block, dict))
+    return [entry for given in lists for _, entry in mappings_in(given)]
 
 
 @lru_cache(maxsize=1024)  # most jobs of an account are given the same

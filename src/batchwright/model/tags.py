@@ -1,6 +1,7 @@
 """The `batchwright:` tags. They are a stored format: see docs/tags.md before changing one."""
 
-from collections.abc import Iterable, Mapping, Sequence
+import re
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from datetime import UTC, datetime, timedelta
 from itertools import groupby
 from typing import Any
@@ -21,6 +22,7 @@ READ_BACK = PREFIX + "read-back"
 DEPARTING = PREFIX + "departing"
 UNPROVED = PREFIX + "unproved"
 CANARY = PREFIX + "canary"
+QUANTITY = PREFIX + "quantity"
 
 EVERY_FIELD = "all"  # a value of SENSITIVE
 
@@ -44,6 +46,12 @@ _MOST_IN_A_RANGE = 10_000
 
 def users_own(tags: Mapping[str, Any]) -> dict[str, Any]:
     return {key: value for key, value in tags.items() if not key.startswith((PREFIX, "aws:"))}
+
+
+def is_ignored(key: str, patterns: Collection[str]) -> bool:
+    """Whether it is one of others' tags. Ours never is."""
+    expressions = (".*".join(map(re.escape, pattern.split("*"))) for pattern in patterns)
+    return not key.startswith(PREFIX) and any(re.fullmatch(one, key, re.DOTALL) for one in expressions)
 
 
 def write_time(moment: datetime) -> str:

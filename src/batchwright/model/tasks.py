@@ -1,7 +1,7 @@
 """What planning produces: for each resource, the steps that are safe now, or what it waits for."""
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from enum import Enum, StrEnum, auto
@@ -37,6 +37,7 @@ class Action(StrEnum):
     REVISE = "revise"
     REPLACE = "replace"
     ADOPT = "adopt"
+    RELEASE = "release"
     DELETE = "delete"  # of housekeeping too
     # Of housekeeping:
     DRAIN = "drain"
@@ -67,6 +68,7 @@ class Step:
     unless_running: str = ""  # a machine's ARN: its executions are listed once more, just before the write
     aims: frozenset[Fact] = frozenset()  # the differences that an update is meant to remove
     attempt: int = 0  # how often this run has already tried that
+    when_sent: Callable[[datetime], Json] | None = None  # more `params`, which depend on the time
     variant: object = None  # tells apart writes of the same tags
 
     @property

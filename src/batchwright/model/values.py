@@ -19,8 +19,15 @@ class Kind(StrEnum):
     COMPUTE_ENVIRONMENT = "computeEnvironments"
     SCHEDULING_POLICY = "schedulingPolicies"
     JOB_QUEUE = "jobQueues"
+    CONSUMABLE_RESOURCE = "consumableResources"
     JOB_DEFINITION = "jobDefinitions"
     STATE_MACHINE = "stateMachines"
+    SCHEDULE = "schedules"
+    RULE = "rules"
+
+
+# After the name of what has left the file, where that name is now the key of something else.
+FORMER = " (old)"
 
 
 class Address(NamedTuple):

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from itertools import takewhile
 
 from batchwright.model.desired import Source
 from batchwright.model.observed import LEFT_FOR_PRUNE, Holder, UnfinishedJob
@@ -27,6 +28,11 @@ def listed(names: Iterable[str], most: int = 4) -> str:
     unique = list(dict.fromkeys(names))
     more = f" and {len(unique) - most} more" if len(unique) > most else ""
     return ", ".join(unique[:most]) + more
+
+
+def shared_start(texts: Iterable[str]) -> str:
+    shared = takewhile(lambda letters: len(set(letters)) == 1, zip(*texts, strict=False))
+    return "".join(letters[0] for letters in shared)
 
 
 def noun_for(holder: Holder) -> str:

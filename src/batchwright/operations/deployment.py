@@ -2,6 +2,7 @@
 
 import functools
 import os
+import sys
 import threading
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import replace
@@ -15,14 +16,17 @@ from batchwright.aws.client import Aws
 from batchwright.aws.clock import Clock
 from batchwright.aws.lookups import AwsLookups
 from batchwright.lifecycle.options import Aim, Options
-from batchwright.model import masking, tags
+from batchwright.model import masking
 from batchwright.model.desired import Stack
 from batchwright.model.problems import BatchwrightError, Problem, Stopped
 from batchwright.model.values import is_known, references, resolve
 from batchwright.operations import writing as operations
+from batchwright.runner import planner
 from batchwright.runner.results import Event, OnEvent, Plan, Result, Review, scan_event
 from batchwright.runner.survey import Survey, require_allowed_account
-from batchwright.stackfile.load import load_stack
+from batchwright.stackfile.assembly import Given
+from batchwright.stackfile.assembly import Purpose as LoadedFor
+from batchwright.stackfile.load import StackFile
 
 if TYPE_CHECKING:
     from batchwright.diagnosis.report import Diagnosis
@@ -71,7 +75,11 @@ class Deployment:
         clock: Clock | None = None,
         concurrency: int = 16,
         on_event: OnEvent | None = None,
+        stage: str | None = None,
     ) -> None:
+        self._stage = stage
+        self._is_piped = os.fspath(file) == "-"
+        self._piped: StackFile | None = None  # standard input can be read only once
         self._file = Path(file)
         self._variables = dict(variables or {})
         self._profile = profile
@@ -85,8 +93,8 @@ class Deployment:
         self._connections: dict[str | None, Aws] = {}
 
     def validate(self) -> tuple[Problem, ...]:
-        """Offline. Raises with every error in the file, and returns its warnings."""
-        return self._load(online=False).warnings
+        """Offline. Raises with every error, and returns the warnings. With no stage chosen, of them all."""
+        return self._read().validate(Given(self._variables, stage=self._stage))
 
     @_stoppable
     def render(self) -> dict[str, dict[str, Any]]:
@@ -105,7 +113,13 @@ class Deployment:
         grace: timedelta | None = None,
     ) -> Plan:
         """Read-only. Here and below, `grace` takes the place of `retention.grace`."""
-        return operations.survey_for_apply(*self._open(grace), targets, replace, adopt, prune=True).plan()[0]
+        return operations.survey_for_apply(
+            *self._open_to_deploy(grace, [*targets, *replace] if targets else []),
+            targets,
+            replace,
+            adopt,
+            prune=True,
+        ).plan()[0]
 
     @_stoppable
     def apply(
@@ -124,7 +138,13 @@ class Deployment:
 
         With `prune`, what is unused is retired where scanning for its users is cheap; with "always", anyway.
         """
-        survey = operations.survey_for_apply(*self._open(grace), targets, replace, adopt, prune)
+        survey = operations.survey_for_apply(
+            *self._open_to_deploy(grace, [*targets, *replace] if targets else []),
+            targets,
+            replace,
+            adopt,
+            prune,
+        )
         return operations.review_and_run(
             survey, wait=wait, expect=expect, review=review, on_event=self._on_event
         )
@@ -139,12 +159,14 @@ class Deployment:
         grace: timedelta | None = None,
     ) -> Result:
         """Housekeeping alone: finishes drains and removals, and retires revisions."""
-        return self._prune(operations.survey_for_prune(*self._open(grace)), dry_run, wait, review)
+        return self._prune(
+            operations.survey_for_prune(*self._open(grace, LoadedFor.OPERATE)), dry_run, wait, review
+        )
 
     @_stoppable
     def destroy(self, *, force: bool = False, review: Review | None = None) -> Result:
         """Refuses while the stack has running work, unless `force`, which ends that work."""
-        survey = operations.survey_for_destroy(*self._open(), force)
+        survey = operations.survey_for_destroy(*self._operate(), force)
         result = operations.review_and_run(survey, review=review, on_event=self._on_event)
         if result.ok and (result.pending or result.kept):
             left = Problem(
@@ -158,33 +180,48 @@ class Deployment:
         """Registers an earlier revision's content anew and repoints its dependants. Deregisters nothing."""
         from batchwright.operations.history import survey_for_rollback
 
-        survey = survey_for_rollback(*self._open(), name, to)
+        survey = survey_for_rollback(*self._operate(), name, to)
         return operations.review_and_run(survey, review=review, on_event=self._on_event)
 
     @_stoppable
+    def release(
+        self,
+        addresses: Collection[str] = (),
+        *,
+        everything: bool = False,
+        to: str | None = None,
+        review: Review | None = None,
+    ) -> Result:
+        """Gives resources up, or to the stack `to`. Only tags change."""
+        from batchwright.operations.release import release
+
+        return release(*self._operate(), addresses, everything, to, review, self._tell)
+
+    @_stoppable
     def outputs(self) -> dict[str, Any]:
-        """As deployed now, whatever edits the file holds."""
-        aws, stack = self._open()
+        """As deployed now, whatever edits the file holds. One that needs a missing variable is left out."""
+        aws, stack = self._operate()
         needed = frozenset(ref.address for ref in references(dict(stack.outputs)))
         values = resolve(dict(stack.outputs), Survey(aws, stack, Options(Aim(needed))).deployed_attributes())
-        if not is_known(values):
-            missing = dict.fromkeys(str(ref.address) for ref in references(values))
+        if missing := dict.fromkeys(str(ref.address) for ref in references(values)):
             raise BatchwrightError(
                 Problem("It is not deployed", "Run `batchwright apply`.", a) for a in missing
             )
-        return {key: masking.mask_value(value, stack.secrets) for key, value in values.items()}
+        return {
+            key: masking.mask_value(value, stack.secrets) for key, value in values.items() if is_known(value)
+        }
 
     @_stoppable
     def status(self) -> "Status":
         from batchwright.operations.status import status
 
-        return status(*self._open())
+        return status(*self._open(purpose=LoadedFor.COMPARE))
 
     @_stoppable
     def revisions(self, name: str) -> "History":
         from batchwright.operations.history import history
 
-        return history(*self._open(), name)
+        return history(*self._operate(), name)
 
     @_stoppable
     def verify(self) -> "Verification":
@@ -208,7 +245,7 @@ class Deployment:
         from batchwright.operations.jobs.overrides import Overrides
         from batchwright.operations.jobs.submission import submit
 
-        aws, stack = self._open()
+        aws, stack = self._operate()
         try:
             job_id = submit(aws, stack, name, queue, overrides or Overrides(), self._tell)
         except BatchwrightError as error:
@@ -240,7 +277,7 @@ class Deployment:
         """Newest first. Without `since`: the last day's, and all that are unfinished."""
         from batchwright.operations.jobs.listing import list_jobs
 
-        return list_jobs(*self._open(), failed=failed, queue=queue, since=since, limit=limit)
+        return list_jobs(*self._operate(), failed=failed, queue=queue, since=since, limit=limit)
 
     @_stoppable
     def import_stack(
@@ -278,16 +315,20 @@ class Deployment:
 
         if self._has_no_file():
             return policy(purposes, None, Lookups(), self._region)
-        seen = Lookups(set(), set(), set(), decrypts=False)
-        stack = load_stack(
-            self._file, self._variables, connect=lambda region: RecordingLookups(self._connect(region), seen)
+        seen = Lookups(set(), set(), set(), decrypts=False, pins_images=False)
+        stack = self._read().load(
+            Given(
+                self._variables,
+                connect=lambda region: RecordingLookups(self._connect(region), seen),
+                stage=self._stage,
+            )
         )
         return policy(purposes, stack, seen, self._region or stack.region)
 
     @_stoppable
     def unlock(self) -> str | None:
         """Breaks the stack's lock, and returns who held it."""
-        return operations.break_lock(*self._open())
+        return operations.break_lock(*self._operate())
 
     def stop(self) -> None:
         """From another thread or a signal handler: finish the calls under way, and never start another."""
@@ -321,23 +362,45 @@ class Deployment:
         """A missing file that was asked for by name is an error all the same."""
         return self._file == Path(_DEFAULT_FILE) and not self._file.exists()
 
-    def _open(self, grace: timedelta | None = None) -> tuple[Aws, Stack]:
-        stack = operations.with_grace(self._load(), grace)
+    def _open(
+        self, grace: timedelta | None = None, purpose: LoadedFor = LoadedFor.DEPLOY
+    ) -> tuple[Aws, Stack]:
+        stack = operations.with_grace(self._load(purpose), grace)
         return self._connect(stack.region), stack
 
+    def _open_to_deploy(self, grace: timedelta | None, targets: Collection[str]) -> tuple[Aws, Stack]:
+        """Only what is aimed at needs its values, such as an image that has been pushed."""
+        if targets:
+            aws, stack = self._open(grace, LoadedFor.COMPARE)
+            scope = planner.with_dependencies(stack, (operations.address_in(stack, text) for text in targets))
+            if not any(one.lacks_values for address, one in stack.resources.items() if address in scope):
+                return aws, stack
+        return self._open(grace)
+
+    def _operate(self) -> tuple[Aws, Stack]:
+        return self._open(purpose=LoadedFor.OPERATE)
+
     def _open_if_there(self) -> tuple[Aws, Stack]:
-        stack = Stack("") if self._has_no_file() else self._load()
+        stack = Stack("") if self._has_no_file() else self._load(LoadedFor.OPERATE)
         aws = self._connect(stack.region)
         require_allowed_account(aws, stack)
         return aws, stack
 
-    def _load(self, online: bool = True) -> Stack:
-        connect = (lambda region: AwsLookups(self._connect(region))) if online else None
-        stack = load_stack(self._file, self._variables, connect=connect)
-        if stack.name.startswith(tags.PROVIDER_STACK_PREFIX):
-            cause = f"Stack names that begin with {tags.PROVIDER_STACK_PREFIX!r} belong to the providers"
-            raise BatchwrightError(Problem(cause, "Choose another name.", str(self._file)))
-        return stack
+    def _read(self) -> StackFile:
+        if not self._is_piped:
+            return StackFile.at(self._file)
+        if sys.stdin is None or sys.stdin.isatty():
+            raise BatchwrightError(
+                Problem("Nothing is piped to `-f -`", "Pipe the stack file in, or name it.")
+            )
+        self._piped = self._piped or StackFile.piped(sys.stdin.buffer)
+        return self._piped
+
+    def _load(self, purpose: LoadedFor = LoadedFor.DEPLOY) -> Stack:
+        def connect(region: str | None) -> AwsLookups:
+            return AwsLookups(self._connect(region), self._in_region)
+
+        return self._read().load(Given(self._variables, connect=connect, stage=self._stage, purpose=purpose))
 
     def _connect(self, region_in_file: str | None) -> Aws:
         return self._in_region(self._region or region_in_file)

@@ -12,7 +12,7 @@ from batchwright.kinds.registry import KINDS
 from batchwright.lifecycle import changes, evidence
 from batchwright.lifecycle.options import Aim, Options
 from batchwright.model import masking, tags
-from batchwright.model.compare import Difference, flatten
+from batchwright.model.compare import Difference
 from batchwright.model.desired import Resource, Stack
 from batchwright.model.live import Live
 from batchwright.model.messages import did_you_mean, nearest
@@ -129,6 +129,7 @@ def survey_for_rollback(aws: Aws, stack: Stack, text: str, to: int | None) -> Su
             resources[address],
             request=request,
             tags=tags.users_own(live.tags),
+            lifecycle=replace(resources[address].lifecycle, ignore=()),  # it is asked for by name
             depends_on=frozenset(ref.address for ref in references(request)),
             secrets=resources[address].secrets | _secrets_in(source),
         )
@@ -207,5 +208,4 @@ def _secrets_in(live: Live) -> frozenset[str]:
         **KINDS[live.kind].request.normalised(KINDS[live.kind].request.request_of(live)),
         "tags": dict(own_tags),
     }
-    leaves = (leaf for path, leaf in flatten(fields).items() if masking.is_sensitive(path, tag))
-    return frozenset(str(item) for leaf in leaves for item in (leaf if isinstance(leaf, list) else [leaf]))
+    return masking.sensitive_values(fields, tag)

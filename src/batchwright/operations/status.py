@@ -17,7 +17,8 @@ from batchwright.model.masking import redact
 from batchwright.model.observed import Need
 from batchwright.model.problems import Problem
 from batchwright.model.tasks import Change
-from batchwright.model.values import Kind
+from batchwright.model.values import Address, Kind
+from batchwright.model.words import listed
 from batchwright.runner.results import Note
 from batchwright.runner.survey import Survey
 
@@ -50,11 +51,17 @@ class Status:
     waiting_jobs: int = 0
     vcpus_in_use: float = 0
     running_executions: int | None = None  # None if they were not counted
+    uncompared: tuple[str, ...] = ()  # the addresses whose drift is unknown, for lack of a variable
 
 
 def status(aws: Aws, stack: Stack) -> Status:
     reporting = Reporting(names_stale_callers=True, counts_waiting_jobs=True)
     survey = Survey(aws, stack, Options(tidying=Tidying(retire=False, is_thrifty=True), reporting=reporting))
+    lacking = [address for address, resource in stack.resources.items() if resource.lacks_values]
+    if lacking:
+        owned = (live for kind in Kind for live in survey.observed.all(kind) if live.owner == stack.name)
+        everything = {*stack.resources, *map(survey.context().address_of, owned)}
+        survey.options = survey.options.only(everything.difference(lacking))
     has_queues = any(
         address.kind in (Kind.JOB_QUEUE, Kind.COMPUTE_ENVIRONMENT) for address in stack.resources
     )
@@ -80,13 +87,21 @@ def status(aws: Aws, stack: Stack) -> Status:
         resources=tuple(_health(context, resource, blocked) for resource in stack.resources.values()),
         draining=tuple(Note(task.change.address, task.change.reasons[0]) for task in this_pass.housekeeping),
         drift=tuple(task.change for task in this_pass.changes if not task.error),
-        warnings=survey.redacted([*refusals, *gaps, *this_pass.warnings, *unchecked]),
+        warnings=survey.redacted(
+            [*refusals, *gaps, *this_pass.warnings, *unchecked, *_uncompared(stack, lacking)]
+        ),
         blocked=blocked,
         running_jobs=sum(job.running for job in work),
         waiting_jobs=sum(not job.running for job in work),
         vcpus_in_use=sum(job.vcpus for job in work if job.running),
         running_executions=executions,
+        uncompared=tuple(map(str, lacking)),
     )
+
+
+def _uncompared(stack: Stack, lacking: Sequence[Address]) -> list[Problem]:
+    lead = f"Drift is not checked for {listed(map(str, lacking))}"
+    return [Problem(f"{lead}: {why.cause}", why.remedy) for why in stack.missing_values if lacking]
 
 
 def _blocked(inquiry: Inquiry, queues: Sequence[str], secrets: Collection[str]) -> tuple[Diagnosis, ...]:

@@ -34,10 +34,13 @@ def survey_for_apply(
 ) -> Survey:
     if isinstance(prune, str) and prune != "always":
         raise BatchwrightError(Problem(f"prune cannot be {prune!r}", 'Give True, False or "always".'))
-    aimed, forced = [_address(stack, text) for text in targets], [_address(stack, text) for text in replacing]
+    aimed, forced = (
+        [address_in(stack, text) for text in targets],
+        [address_in(stack, text) for text in replacing],
+    )
     for address in forced:
         if address not in stack.resources:
-            raise _unknown_address(stack, str(address))
+            raise unknown_address(stack, str(address))
         if KINDS[address.kind].identities is None:
             cause = "It cannot be replaced under its name without ending the work in it"
             remedy = "Give it a new name instead: the old one goes once its work is done."
@@ -53,7 +56,7 @@ def survey_for_apply(
     for address in aimed:
         owned = (live.logical_name for live in survey.observed.all(address.kind) if live.owner == stack.name)
         if address not in stack.resources and address.key not in owned:
-            raise _unknown_address(stack, str(address))
+            raise unknown_address(stack, str(address))
     context = survey.context()
     banned = {
         a: frozenset(identities(context, stack.resources[a]))
@@ -163,14 +166,14 @@ def review_and_run(
         return run.carry_out(plan, this_pass)
 
 
-def _address(stack: Stack, text: str) -> Address:
+def address_in(stack: Stack, text: str) -> Address:
     section, _, key = text.partition(".")
     if section not in list(Kind) or not key:
-        raise _unknown_address(stack, text)
+        raise unknown_address(stack, text)
     return Address(Kind(section), key)
 
 
-def _unknown_address(stack: Stack, text: str) -> BatchwrightError:
+def unknown_address(stack: Stack, text: str) -> BatchwrightError:
     known = {str(address): address.key for address in stack.resources}
     close = next((a for a, key in known.items() if key == text), None) or nearest(text, known)
     remedy = did_you_mean(close, "An address is SECTION.KEY, such as jobDefinitions.align.")
@@ -190,6 +193,7 @@ def provider_stacks(aws: Aws) -> list[str]:
 
 
 def _stack_names(aws: Aws) -> set[str]:
-    """Of every stack that has a Batch resource in the region."""
-    lives = (live for spec in KINDS.values() if spec.service == "batch" for live in spec.reader(aws).find())
+    """Of every stack that has one of the kinds that the providers manage."""
+    kinds = (Kind.COMPUTE_ENVIRONMENT, Kind.SCHEDULING_POLICY, Kind.JOB_QUEUE, Kind.JOB_DEFINITION)
+    lives = (live for kind in kinds for live in KINDS[kind].reader(aws).find())
     return {live.owner for live in lives if live.owner}

@@ -2,7 +2,7 @@
 
 import re
 import threading
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from datetime import timedelta
 from typing import Any
@@ -44,6 +44,7 @@ class ProviderSettings:
     default_tags: Mapping[str, Any] | Unknown = field(default_factory=dict)
     retention: Retention = field(default_factory=Retention)
     stack: str | None = None
+    ignored_tags: frozenset[str] = frozenset()
 
     def __post_init__(self) -> None:
         if self.stack and not _LABEL.fullmatch(self.stack):
@@ -58,6 +59,15 @@ def read_retention(given: Mapping[str, Any]) -> Retention:
     retention = stack_settings.read_retention(Reader(report), node)
     report.finish()
     return retention
+
+
+def read_ignored_tags(keys: Iterable[str] | None, prefixes: Iterable[str] | None) -> frozenset[str]:
+    """The AWS provider's two lists, by the stack file's rules. Raises BatchwrightError."""
+    patterns = [*filter(None, keys or ()), *(f"{prefix}*" for prefix in prefixes or () if prefix)]
+    report = Report("ignoreTags")
+    found = stack_settings.read_ignored_tags(Reader(report), node_of(patterns, Node(None, "ignoreTags", 0)))
+    report.finish()
+    return found
 
 
 class Connections:
@@ -93,7 +103,9 @@ class Connections:
             region = self.region(own_region)
             if region not in self._by_region:
                 aws = Aws(region=region, session=self._session(region), stop=self._stop)
-                self._by_region[region] = SingleResources(aws, self._stack, self.settings.retention)
+                self._by_region[region] = SingleResources(
+                    aws, self._stack, self.settings.retention, self.settings.ignored_tags
+                )
             return self._by_region[region]
 
     def _session(self, region: str) -> Session:

@@ -128,9 +128,11 @@ class SingleResources:
     A call that fails before its first write raises BatchwrightError, or Stopped.
     """
 
-    def __init__(self, aws: Aws, stack: str, retention: Retention) -> None:
+    def __init__(
+        self, aws: Aws, stack: str, retention: Retention, ignored_tags: frozenset[str] = frozenset()
+    ) -> None:
         self._aws = aws
-        self._stack = Stack(stack, retention=retention)
+        self._stack = Stack(stack, retention=retention, ignored_tags=ignored_tags)
         self._lookout = SharedLookout(aws)
         self._wiring = threading.Lock()
 
@@ -278,9 +280,13 @@ class SingleResources:
         attributes = {**KINDS[kind].attributes_of(live), "name": resource.name, "physicalName": live.name}
         reported = ("status", "statusReason", "ecsClusterArn", "serviceRole")
         attributes.update((key, live.data[key]) for key in reported if key in live.data)
-        return State(
-            kind, resource.name, request, tags.users_own(live.tags), attributes, live.tags.get(tags.INSTANCE)
-        )
+        # A tool expects to read back what it has set, so of an ignored tag it is told just that.
+        ignored = self._stack.ignored_tags
+        held = {
+            key: text for key, text in tags.users_own(live.tags).items() if not tags.is_ignored(key, ignored)
+        }
+        held |= {key: text for key, text in resource.tags.items() if tags.is_ignored(key, ignored)}
+        return State(kind, resource.name, request, held, attributes, live.tags.get(tags.INSTANCE))
 
     @staticmethod
     def _unknown(spec: ResourceSpec, state: State | None, this_pass: Pass) -> frozenset[str]:

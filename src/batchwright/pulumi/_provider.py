@@ -25,7 +25,7 @@ _OTHER_IDENTITIES = (
     "sharedConfigFiles",
     "sharedCredentialsFiles",
 )
-_NOT_HONOURED = ("allowedAccountIds", "forbiddenAccountIds", "ignoreTags")
+_NOT_HONOURED = ("allowedAccountIds", "forbiddenAccountIds")
 
 # By root resource: the Automation API runs many programs in one process.
 _shared: WeakKeyDictionary[pulumi.Resource, "Provider | None"] = WeakKeyDictionary()
@@ -43,6 +43,7 @@ class Provider(pulumi.ProviderResource):
         profile: Input[str] | None = None,
         assume_roles: Input[Sequence[Input[Mapping[str, Input[str]]]]] | None = None,
         default_tags: Input[Mapping[str, Any]] | None = None,
+        ignore_tags: Input[Mapping[str, Any]] | None = None,
         retention: Input[Mapping[str, Any]] | None = None,
         stack: Input[str] | None = None,
     ) -> None:

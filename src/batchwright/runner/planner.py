@@ -9,7 +9,7 @@ from dataclasses import replace
 from datetime import datetime
 
 from batchwright.kinds.registry import KINDS
-from batchwright.lifecycle import changes, make_before_break, removals
+from batchwright.lifecycle import changes, make_before_break, others, removals
 from batchwright.lifecycle.context import Context
 from batchwright.lifecycle.options import Options
 from batchwright.model.desired import Resource, Stack
@@ -17,7 +17,7 @@ from batchwright.model.memory import Memory
 from batchwright.model.observed import Motion, Observed, Reads
 from batchwright.model.problems import Problem
 from batchwright.model.tasks import On, Pass, Planned, Refused, Task, Wait
-from batchwright.model.values import Address, Kind, resolve
+from batchwright.model.values import FORMER, Address, Kind, resolve
 from batchwright.model.words import count, listed
 
 _BY_SERVICE = sorted(KINDS.values(), key=lambda spec: spec.service)
@@ -52,7 +52,7 @@ def reads(stack: Stack, scope: frozenset[Address] | None) -> Reads:
 def plan(stack: Stack, observed: Observed, options: Options, memory: Memory, now: datetime) -> Pass:
     context = Context(KINDS, stack, observed, options, memory, now)
     for address, resource in stack.resources.items():
-        resource = _resolved(context, resource)
+        resource = others.with_their_values(context, _resolved(context, resource))
         context.requests[address] = resource.request
         context.record(address, _plan_resource(context, resource))
     tasks = [planned.task for planned in context.planned.values() if planned.task]
@@ -99,7 +99,12 @@ def motion(stack: Stack, tasks: Iterable[Task]) -> Motion:
         resource = stack.resources.get(task.address)
         is_resting = resource is not None and task.wait is not None and task.wait.on is On.OTHER_TASK
         if not is_resting:
-            written.add(which := (task.address.kind, resource.name if resource else task.address.key))
+            written.add(
+                which := (
+                    task.address.kind,
+                    resource.name if resource else task.address.key.removesuffix(FORMER),
+                )
+            )
             if task.subject or any(step.only_tags for step in task.steps):
                 retagged.add(which)
     return Motion(frozenset(kinds), frozenset(written), frozenset(retagged))

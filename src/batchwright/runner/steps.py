@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 
 from batchwright.aws import writes
@@ -61,7 +61,7 @@ class Performer:
 
     def perform(self, task: Task, is_change: bool, planned_at: datetime) -> Wait | Problem | None:
         """The task's steps in order, up to the first that does not succeed."""
-        spec = KINDS[task.address.kind]
+        spec, began = KINDS[task.address.kind], self._aws.clock.now()  # one time for all its steps
         for step in task.steps:
             self._before_write()
             if step.is_irreversible and self._aws.clock.now() - planned_at > EVIDENCE_KEEPS_FOR:
@@ -70,7 +70,8 @@ class Performer:
             try:
                 if step.unless_running and writes.has_running_execution(self._aws, step.unless_running):
                     return Wait(On.WORK, "an execution has started since the scan")
-                reply = writes.perform(self._aws, spec.service, spec.tagging, step)
+                timed = replace(step, params=step.params | step.when_sent(began)) if step.when_sent else step
+                reply = writes.perform(self._aws, spec.service, spec.tagging, timed)
                 identity = spec.identity_in(step.operation, reply)
             except AwsError as error:
                 return self._note_refusal(key, step, error)

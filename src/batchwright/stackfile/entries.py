@@ -1,5 +1,6 @@
 """One entry of a section, read as a create request but not yet linked to the others."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache
 from typing import Any
@@ -11,11 +12,17 @@ from batchwright.stackfile import pasted
 from batchwright.stackfile.definitions import read_definition
 from batchwright.stackfile.documents import Files
 from batchwright.stackfile.expressions import Expressions, Uses
+from batchwright.stackfile.ignored import read_ignored
+from batchwright.stackfile.merging import merged_keys, over_a_file
 from batchwright.stackfile.nodes import FAILED, Node, describe, key_in
 from batchwright.stackfile.reader import ANY, OPTIONAL_NAME, TEXT, Reader, Shape
-from batchwright.stackfile.settings import LIFECYCLE, read_lifecycle, read_setting
+from batchwright.stackfile.report import suggest
+from batchwright.stackfile.sections import Declared
+from batchwright.stackfile.settings import LIFECYCLE, PLAIN_LIFECYCLE, read_lifecycle, read_setting
 from batchwright.stackfile.shapes import TAGS, request_shape
 
+_LONGEST_CHAIN = 20
+_INSTEAD_OF = {"definition": "definitionFile", "definitionFile": "definition"}
 TAG_LIST = Shape("list", item=Shape("structure", members={"key": TEXT, "value": TEXT}, required=("key",)))
 
 
@@ -29,6 +36,7 @@ class Entry:
     lifecycle: Lifecycle = field(default_factory=Lifecycle)
     uses: Uses = field(default_factory=Uses)
     is_readable: bool = False
+    copy: str = ""  # the key of the `forEach` item that it is made for
 
     @property
     def name(self) -> Any:
@@ -40,10 +48,13 @@ def entry_shape(kind: Kind) -> Shape:
     """The create request, and the keys that a stack file adds to it."""
     shape = request_shape(kind)
     members = {name: member for name, member in shape.members.items() if name not in refused_keys(kind)}
-    members["from"] = TEXT
-    notes = {"from": "A JSON or YAML file with the request. Keys beside this one are merged over it."}
-    if KINDS[kind].in_file.has_lifecycle:
-        members["lifecycle"] = LIFECYCLE
+    members |= {"from": TEXT, "extends": ANY, "forEach": ANY}
+    members["lifecycle"] = LIFECYCLE if KINDS[kind].in_file.has_rollout else PLAIN_LIFECYCLE
+    notes = {
+        "from": "A JSON or YAML file with the request. Keys beside this one are merged over it.",
+        "extends": "A key under `templates`, or a list of them. This entry is merged over them.",
+        "forEach": "A list or a mapping. Each item makes a copy, KEY-ITEM, with each.key and each.value.",
+    }
     if KINDS[kind].document:
         members |= {"definitionFile": TEXT, "substitutions": Shape("map", item=ANY)}
         notes["definitionFile"] = "A JSON or YAML file with the definition."
@@ -54,25 +65,31 @@ def entry_shape(kind: Kind) -> Shape:
 
 def refused_keys(kind: Kind) -> dict[str, str]:
     """Each with the remedy."""
-    rules, remedy = KINDS[kind].in_file, "Only compute environments have lifecycle settings: remove it."
-    return {**({} if rules.has_lifecycle else {"lifecycle": remedy}), **rules.refused}
+    return dict(KINDS[kind].in_file.refused)
 
 
 class EntryReader:
-    def __init__(self, reader: Reader, expressions: Expressions, files: Files) -> None:
+    def __init__(
+        self, reader: Reader, expressions: Expressions, files: Files, templates: Mapping[str, Declared]
+    ) -> None:
         self._reader = reader
         self._report = reader.report
         self._expressions = expressions
         self._files = files
+        self._templates = templates
 
-    def read(self, address: Address, node: Node) -> Entry:
-        entry = Entry(address, node, node)
+    def read(self, address: Address, declared: Declared, name_prefix: str) -> Entry:
+        node, each = declared.layers[0], declared.each
+        entry = Entry(address, node, node, copy=str(each.key.value) if each else "")
+        self._expressions.each, self._report.copy = each, entry.copy
         with self._expressions.tracking() as entry.uses:
-            keys = self._keys(address, node)
-            if keys is not None:
+            layers = self._layers(address, declared.layers, [], set())
+            if layers is not None:
+                keys = self._merged(layers, entry_shape(address.kind))
                 entry.body = node.holding(keys)
                 entry.is_readable = True
-                self._read_request(entry, keys)
+                self._read_request(entry, keys, name_prefix + address.key)
+        self._expressions.each, self._report.copy = None, ""
         return entry
 
     def read_tags(self, node: Node) -> Json:
@@ -83,14 +100,76 @@ class EntryReader:
             return self._tags_of_pairs(tags, "key", "value", node)
         return tags if isinstance(tags, dict) else {}
 
-    def _keys(self, address: Address, node: Node) -> dict[str, Node] | None:
-        shape = entry_shape(address.kind)
-        own = node.holding({}) if node.value is None else self._reader.container(node, shape, "")
-        own_keys = self._request_in(own, address, address.key, node, is_file=False)
-        if own_keys is None or "from" not in own_keys:
-            return own_keys
-        at = own_keys.pop("from")
-        path = read_setting(self._reader, at, "from")
+    def _layers(
+        self, address: Address, nodes: Sequence[Node], chain: list[str], used: set[str]
+    ) -> list[dict[str, Node]] | None:
+        """Of an entry or a template: what it extends, itself, and its stage's. None if one is broken."""
+        shape, layers = entry_shape(address.kind), []
+        for node in nodes:
+            own = node.holding({}) if node.value is None else self._reader.container(node, shape, "")
+            if (keys := self._request_in(own, address, address.key, node, is_file=False)) is None:
+                return None
+            layers.append(keys)
+        # A stage that names another file or template means it in the place of the first.
+        last = {
+            name: keys.pop(name) for keys in layers for name in ("from", "extends", "forEach") if name in keys
+        }
+        if chain and "forEach" in last:
+            self._report.error(
+                last["forEach"], "a template cannot have `forEach`", "Move it to the resource."
+            )
+        first = self._over_its_file(address, layers[0], last["from"]) if "from" in last else layers[0]
+        below = self._extended(address, last["extends"], chain, used) if "extends" in last else []
+        return None if first is None or below is None else [*below, first, *layers[1:]]
+
+    def _extended(
+        self, address: Address, given: Node, chain: list[str], used: set[str]
+    ) -> list[dict[str, Node]] | None:
+        layers = []
+        for at in given.value if isinstance(given.value, list) else [given]:
+            with self._expressions.required():
+                name = read_setting(self._reader, at, "extends")
+            if isinstance(name, Unknown):
+                return None
+            if name is None or (name in used and name not in chain):  # a shared base lies under both, once
+                continue
+            if fault := self._fault_in_extending(name, chain):
+                self._report.error(at, *fault)
+                return None
+            used.add(name)
+            for node in self._templates[name].layers:
+                self._expressions.count_copy(node, at)
+            if (found := self._layers(address, self._templates[name].layers, [*chain, name], used)) is None:
+                return None
+            layers += found
+        return layers
+
+    def _fault_in_extending(self, name: str, chain: list[str]) -> tuple[str, str] | None:
+        if name not in self._templates:
+            return f"there is no template {name!r}", suggest(
+                name, self._templates, "Add it under `templates`."
+            )
+        if name in chain:
+            return (
+                f"templates extend each other: {' -> '.join([*chain[chain.index(name) :], name])}",
+                "Remove one link.",
+            )
+        if len(chain) >= _LONGEST_CHAIN:
+            return f"templates extend each other more than {_LONGEST_CHAIN} deep", "Shorten the chain."
+        return None
+
+    def _merged(self, layers: list[dict[str, Node]], shape: Shape) -> dict[str, Node]:
+        keys = layers[0]
+        for over in layers[1:]:
+            replaced = {other for name, other in _INSTEAD_OF.items() if name in over}
+            keys = merged_keys(
+                self._reader, {k: v for k, v in keys.items() if k not in replaced}, over, shape
+            )
+        return keys
+
+    def _over_its_file(self, address: Address, own_keys: dict[str, Node], at: Node) -> dict[str, Node] | None:
+        with self._expressions.required():
+            path = read_setting(self._reader, at, "from")
         if not isinstance(path, str):
             return own_keys if path is None else None
         named = own_keys.get(KINDS[address.kind].name_field)
@@ -102,10 +181,17 @@ class EntryReader:
         self._expressions.count_copy(at.holding(base), at)
         if nested := base.pop("from", None):
             self._report.error(nested, "a file named by `from` cannot have a `from`", "Merge the two files.")
+        for key in ("extends", "forEach"):
+            if nested := base.pop(key, None):
+                self._report.error(
+                    nested, f"a file named by `from` cannot have `{key}`", "Move it beside `from`."
+                )
         if "definitionFile" in own_keys:
             base.pop("definition", None)
-        merged: dict[str, Node] = _merged(at.holding(base), at.holding(own_keys), shape).value
-        return merged
+        keys: dict[str, Node] = over_a_file(
+            at.holding(base), at.holding(own_keys), entry_shape(address.kind)
+        ).value
+        return keys
 
     def _request_in(
         self, node: Node, address: Address, name: str, at: Node, *, is_file: bool
@@ -126,19 +212,20 @@ class EntryReader:
                     self._report.error(node.value[key], f"a {noun} cannot have `{key}`", remedy)
         return self._reader.entries(node, shape, f"the {noun}")
 
-    def _read_request(self, entry: Entry, keys: dict[str, Node]) -> None:
+    def _read_request(self, entry: Entry, keys: dict[str, Node], usual_name: str) -> None:
         kind, request = entry.address.kind, entry.request
         shape, info = entry_shape(kind), KINDS[kind]
-        request[info.name_field] = entry.address.key
+        request[info.name_field] = usual_name
         for name, node in keys.items():
             if node.value is None or name in ("definition", "definitionFile", "substitutions"):
                 continue
             if name == "tags":
                 entry.tags |= self.read_tags(node)
             elif name == info.name_field:
-                request[name] = self._read_name(node, name) or entry.address.key
+                request[name] = self._read_name(node, name) or usual_name
             elif name == "lifecycle":
-                entry.lifecycle = read_lifecycle(self._reader, node)
+                lifecycle = read_lifecycle(self._reader, node, shape.members[name])
+                entry.lifecycle = replace(lifecycle, ignore=read_ignored(self._reader, node, kind))
             elif (value := self._reader.read(node, shape.members[name], name)) is not None:
                 request[name] = value
         info.in_file.complete(request)
@@ -149,9 +236,8 @@ class EntryReader:
         self._reader.require(request, shape.required, entry.at, f"the {info.noun}")
 
     def _read_name(self, node: Node, field: str) -> Any:
-        with self._expressions.tracking() as uses:
+        with self._expressions.required() as uses:
             name = self._reader.read(node, OPTIONAL_NAME, field)
-        self._expressions.uses.add(uses)
         if uses.secrets:
             self._report.error(node, "a name cannot hold a secret", "It is shown everywhere: use a variable.")
             return FAILED
@@ -163,7 +249,8 @@ class EntryReader:
         if file and node:
             self._report.error(file, "both `definition` and `definitionFile` are given", "Keep one of them.")
         elif file:
-            path = read_setting(self._reader, file, "definitionFile")
+            with self._expressions.required():
+                path = read_setting(self._reader, file, "definitionFile")
             node = (
                 self._files.document(path, file, holes=True) if isinstance(path, str) else file.holding(path)
             )
@@ -201,20 +288,3 @@ class EntryReader:
                     at, "a tag's key cannot refer to a resource", "Use a variable or a literal."
                 )
         return tags
-
-
-def _merged(base: Node, over: Node, shape: Shape) -> Node:
-    """Mappings are merged key by key. Anything else, null included, replaces what was there."""
-    if not (isinstance(base.value, dict) and isinstance(over.value, dict)):
-        return over
-    if shape.type not in ("structure", "map"):
-        return over
-    keys = dict(base.value)
-    by_lower_case = {key.lower(): key for key in reversed(keys)} if shape.type == "structure" else {}
-    for key, node in over.value.items():
-        old = key if key in base.value else by_lower_case.get(key.lower())
-        if old in keys:
-            member = shape.item or shape.members.get(shape.by_lower_case.get(key.lower(), ""), ANY)
-            node = _merged(keys.pop(old), node, member)
-        keys[key] = node
-    return over.holding(keys)

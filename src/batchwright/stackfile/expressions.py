@@ -4,10 +4,11 @@ import re
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from batchwright.kinds.registry import KINDS
 from batchwright.model.masking import holds_secret
-from batchwright.model.problems import BatchwrightError
+from batchwright.model.problems import BatchwrightError, Problem
 from batchwright.model.values import Address, Deferred, Kind, Ref, Unknown
 from batchwright.stackfile.lookups import Outside, key_for, mistake, steps_of
 from batchwright.stackfile.nodes import (
@@ -29,7 +30,7 @@ _LONGEST_CHAIN = 20
 _BRACES = re.compile(r"\$?\$\{\{|\}\}")
 _OUTSIDE_ROOTS = ("aws", "ssm", "cloudformation", "tfstate", "pulumi")
 _SECTIONS = {str(kind): kind for kind in Kind}
-_ROOTS = ("vars", "env", *_OUTSIDE_ROOTS, *_SECTIONS)
+_ROOTS = ("vars", "env", "each", *_OUTSIDE_ROOTS, *_SECTIONS)
 
 
 @dataclass
@@ -38,11 +39,26 @@ class Uses:
 
     addresses: dict[Address, Node] = field(default_factory=dict)  # each with its first mention
     secrets: set[str] = field(default_factory=set)
+    missing: dict[Problem, Node] = field(default_factory=dict)  # variables without a value, likewise
 
     def add(self, other: "Uses") -> None:
         for address, node in other.addresses.items():
             self.addresses.setdefault(address, node)
         self.secrets |= other.secrets
+        for problem, node in other.missing.items():
+            self.missing.setdefault(problem, node)
+
+
+class Each(NamedTuple):
+    """What one copy of a `forEach` is made for."""
+
+    key: Node
+    value: Node
+    uses: Uses
+
+
+class _MissingError(BatchwrightError):
+    """A variable has no value, which matters only to some commands."""
 
 
 class Expressions:
@@ -55,7 +71,14 @@ class Expressions:
         variables: Mapping[str, str],
         environ: Mapping[str, str],
         keys: Mapping[Kind, Collection[str]],
+        stage: str | None,
+        needs_every_value: bool,
     ) -> None:
+        self.each: Each | None = None
+        self.unknown_keys: set[tuple[Kind, str]] = set()  # how those of an unknown `forEach` begin
+        self._stage = stage
+        self._needs_every_value = needs_every_value
+        self._told: set[Problem] = set()
         self.uses = Uses()
         self.variables_used: set[str] = set()
         self._report = report
@@ -75,6 +98,26 @@ class Expressions:
             yield self.uses
         finally:
             self.uses = outer
+
+    @contextmanager
+    def required(self) -> Iterator[Uses]:
+        """For what every command must know, such as a name."""
+        with self.tracking() as uses:
+            yield uses
+        for problem, at in uses.missing.items():
+            self._tell_once(problem, at)
+        self.uses.add(uses)
+
+    def lack(self, problem: Problem, at: Node) -> None:
+        """Notes a value that is not to be had."""
+        self.uses.missing.setdefault(problem, at)
+        if self._needs_every_value:
+            self._tell_once(problem, at)
+
+    def _tell_once(self, problem: Problem, at: Node) -> None:
+        if problem not in self._told:
+            self._told.add(problem)
+            self._report.error(at, problem.cause, problem.remedy)
 
     def derive(self, source: str, texts: Collection[str]) -> None:
         """Whatever is made from a secret, by splitting or decoding it, is secret too."""
@@ -145,20 +188,29 @@ class Expressions:
             if not isinstance(expression, str):
                 raise mistake("a reference cannot be a part of another expression", "Use a variable.")
             return self._value(expression.strip(), at)
+        except _MissingError as error:
+            self.lack(error.problems[0], at)
         except BatchwrightError as error:
             self._report.include_at(at, error)
-            return at.holding(FAILED)
+        return at.holding(FAILED)
 
     def _value(self, expression: str, at: Node) -> Node:
         root, _, path = expression.partition(".")
+        if expression == "stage" and self._stage is not None:
+            return at.holding(self._stage)
         if root not in _ROOTS or not path:
             raise mistake(f"unknown expression ${{{{ {expression} }}}}", _root_remedy(root, path))
         if root == "vars":
             return self._variable_part(path, at)
+        if root == "each":
+            return self._each_part(path, at)
         if root == "env":
             if path not in self._environ:
-                raise mistake(f"the environment variable {path} is not set", "Set it, or use a variable.")
+                cause = f"the environment variable {path} is not set"
+                raise _MissingError(Problem(cause, "Set it, or use a variable."))
             return at.holding(_checked(self._environ[path], expression))
+        if any(root == kind and path.startswith(start) for kind, start in self.unknown_keys):
+            return at.holding(FAILED)
         if root in _SECTIONS:
             return at.holding(Deferred((self._reference(_SECTIONS[root], path, at),)))
         found = self._outside.look_up(root, path)
@@ -185,6 +237,25 @@ class Expressions:
         self.uses.addresses.setdefault(address, at)
         return Ref(address, attribute)
 
+    def _each_part(self, path: str, at: Node) -> Node:
+        each, (name, *steps) = self.each, steps_of(path)
+        if each is None:
+            raise mistake(f"each.{path} is used outside a forEach", "Give this resource a `forEach`.")
+        if name not in ("key", "value"):
+            raise mistake(f"there is no each.{name}", "Write each.key or each.value.")
+        node = each.key if name == "key" else each.value
+        self.uses.add(each.uses)
+        self.each = None  # an item cannot be made of itself
+        try:
+            for step in steps:
+                node = self.expand(node)
+                if not isinstance(node.value, Unknown):
+                    node = node.value[key_for(node.value, step, f"each.{path}")]
+            self.count_copy(node, at)
+            return self.expand_all(node)
+        finally:
+            self.each = each
+
     def _variable_part(self, path: str, at: Node) -> Node:
         name, *steps = [path] if path in self._defaults or path in self._variables else steps_of(path)
         node = self._variable(name, at)
@@ -210,7 +281,8 @@ class Expressions:
             remedy = f"Pass --var {name}=VALUE, or give it a default under `vars`."
             if default is None and (match := closest(name, [*self._defaults, *self._variables])):
                 remedy = f"Did you mean {match!r}? {remedy}"
-            raise mistake(f"the variable {name!r} has no value", remedy)
+            problem = Problem(f"the variable {name!r} has no value", remedy)
+            raise _MissingError(problem)
         if name not in self._evaluated:
             self._evaluated[name] = self._default(name, default)
         node, uses = self._evaluated[name]
@@ -228,11 +300,13 @@ class Expressions:
                 f"variables refer to each other more than {_LONGEST_CHAIN} deep", "Shorten the chain."
             )
         self._evaluating.append(name)
+        each, self.each = self.each, None  # a variable is the same for every copy
         try:
             with self.tracking() as uses:
                 return self.expand_all(default), uses
         finally:
             self._evaluating.pop()
+            self.each = each
 
     def count_copy(self, node: Node, at: Node) -> None:
         """Variables, substitutions and shared files that repeat each other can multiply as aliases do."""
@@ -275,6 +349,8 @@ def _checked(text: str, source: str) -> str:
 
 
 def _root_remedy(root: str, path: str) -> str:
+    if root == "stage" and not path:
+        return "Give the file `stages`, or write ${{ vars.stage }} for a variable."
     if root in _ROOTS:
         return f"Name a value after `{root}.`."
     if not path and root.isidentifier():

@@ -29,7 +29,8 @@ class _EntryLinker(NamedTuple):
 class Links:
     """Changes the entries in place."""
 
-    def __init__(self, entries: Mapping[Address, Entry], report: Report) -> None:
+    def __init__(self, entries: Mapping[Address, Entry], report: Report, *, has_prefix: bool) -> None:
+        self._has_prefix = has_prefix
         self._entries = entries
         self._report = report
         self._by_name: dict[tuple[Kind, str], Address] = {}
@@ -117,6 +118,9 @@ class Links:
         """What names a resource in plain text should not be deployed before it."""
         for kind, text in KINDS[entry.address.kind].names_used(entry.request):
             target = self.target(text, kind, by_key=False)
+            if target is None and self._has_prefix and (meant := self.target(text, kind)):
+                cause = f"{entry.address}: {text!r} is sent as it is, and {meant} is named otherwise in AWS"
+                self._report.warn(entry.at, cause, f"Write {Ref(meant, 'arn')}.")
             if target and target not in entry.uses.addresses and not self._needs(target, entry.address):
                 entry.uses.addresses[target] = entry.at
 

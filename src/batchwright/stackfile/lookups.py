@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Mapping
 from typing import Any, Protocol, TypeVar
 
+from batchwright.model.images import EcrImage
 from batchwright.model.problems import BatchwrightError, Problem
 from batchwright.model.values import Unknown, leaves
 from batchwright.stackfile.documents import Files
@@ -35,6 +36,8 @@ class Lookups(Protocol):
     def stack_outputs(self, name: str) -> Mapping[str, str]: ...
 
     def read_object(self, s3_url: str) -> bytes: ...
+
+    def digest(self, name: str, image: EcrImage) -> str: ...
 
 
 Connect = Callable[[str | None], Lookups]
@@ -109,6 +112,12 @@ class Outside:
             return self._inside(root, name, steps, f"{root}.{path}")
         except _UnavailableError as unavailable:
             return Marked(unavailable.value)
+
+    def digest(self, name: str, image: EcrImage) -> str | Unknown:
+        try:
+            return self._ask(("image", name), lambda aws: aws.digest(name, image))
+        except _UnavailableError as unavailable:
+            return unavailable.value
 
     def _identity(self, name: str) -> Any:
         if name not in ("account", "region", "partition"):

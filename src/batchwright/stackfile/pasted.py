@@ -7,7 +7,7 @@ from batchwright.stackfile.reader import Shape
 from batchwright.stackfile.report import Report
 
 # People also write these by hand, expecting them to have an effect.
-_NO_PROOF_OF_PASTING = {"updatepolicy", "description", "label"}
+_NO_PROOF_OF_PASTING = {"updatepolicy", "description", "label", "groupname"}
 _ENVELOPE = {"nexttoken", "responsemetadata", "status_code"}
 
 

@@ -1,5 +1,6 @@
 """Collects the problems of one load, so that all are told at once, in file order, without secrets."""
 
+import re
 from bisect import bisect
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
@@ -22,6 +23,8 @@ class TooManyErrors(Exception):
 class Report:
     def __init__(self, main_file: str) -> None:
         self.subject = ""  # the address of the resource being read
+        self.stage: str | None = None  # while several are read, one after the other
+        self.copy = ""  # the key of the `forEach` item that it is made for
         self.secrets: set[str] = set()
         self._main_file = main_file
         # By place and cause, because an anchor or a variable repeats one mistake in many resources.
@@ -29,14 +32,19 @@ class Report:
         self._warnings: dict[tuple[str, str], Problem] = {}
 
     def error(self, at: Node, cause: str, remedy: str) -> None:
-        if (at.place, cause) in self._errors:
+        if (key := self._key(at, cause)) in self._errors:
             return
         if len(self._errors) >= MOST_ERRORS:
             raise TooManyErrors
-        self._errors[at.place, cause] = self._problem(at, cause, remedy)
+        self._errors[key] = self._problem(at, cause, remedy)
 
     def warn(self, at: Node, cause: str, remedy: str) -> None:
-        self._warnings.setdefault((at.place, cause), self._problem(at, cause, remedy))
+        self._warnings.setdefault(self._key(at, cause), self._problem(at, cause, remedy))
+
+    def _key(self, at: Node, cause: str) -> tuple[str, str]:
+        """Copies that differ only in their own item make one mistake."""
+        own = self.copy and rf"(?<![A-Za-z0-9]){re.escape(self.copy)}(?![A-Za-z0-9])|[0-9][0-9,.]*"
+        return at.place, re.sub(own, "", cause) if own else cause
 
     def include(self, error: BatchwrightError) -> None:
         if len(self._errors) >= MOST_ERRORS:
@@ -77,6 +85,7 @@ class Report:
         return self._presented(self._warnings.values())
 
     def _problem(self, at: Node, cause: str, remedy: str) -> Problem:
+        cause += f" (stage {self.stage})" if self.stage else ""
         return Problem(f"{self.subject}: {cause}" if self.subject else cause, remedy, at.place)
 
     def _presented(self, problems: Iterable[Problem]) -> tuple[Problem, ...]:

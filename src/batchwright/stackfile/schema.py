@@ -7,7 +7,7 @@ from batchwright.kinds.registry import KINDS
 from batchwright.model.values import Json, Kind
 from batchwright.stackfile.entries import TAG_LIST, entry_shape, refused_keys
 from batchwright.stackfile.reader import BOOLEAN_WORDS, COMMENT_KEYS, Shape
-from batchwright.stackfile.settings import STACK_FILE
+from batchwright.stackfile.settings import CANARY, STACK_FILE
 from batchwright.stackfile.shapes import TAGS
 
 _EXPRESSION = r"\$\{\{"
@@ -31,7 +31,12 @@ def json_schema() -> Json:
             "patternProperties": {r"^(_comment|\$comment|//)": {}},
             "additionalProperties": {"$ref": f"#/definitions/{kind}"},
         }
+    any_entry = {"anyOf": [{"$ref": f"#/definitions/{kind}"} for kind in Kind]}
+    schema["properties"]["templates"]["additionalProperties"] = any_entry
     del schema["pattern"]
+    own = {name: {"$ref": f"#/properties/{name}"} for name in schema["properties"] if name != "stages"}
+    stage = {**schema, "type": ["object", "null"], "properties": own}
+    schema["properties"]["stages"]["additionalProperties"] = stage
     return {
         "$schema": "http://json-schema.org/draft-07/schema#",
         "title": "Batchwright stack file",
@@ -44,8 +49,12 @@ def json_schema() -> Json:
 
 def _entry(kind: Kind, writer: "_Writer") -> Json:
     schema = writer.structure(entry_shape(kind))
-    schema["properties"]["tags"] = _tags(writer)
-    schema["patternProperties"][_other_case("tags")] = _tags(writer)
+    if "tags" in schema["properties"]:
+        schema["properties"]["tags"] = _tags(writer)
+        schema["patternProperties"][_other_case("tags")] = _tags(writer)
+    if KINDS[kind].in_file.has_rollout:
+        canary = schema["properties"]["lifecycle"]["properties"]["canary"]
+        canary["anyOf"] = [{"type": "string"}, writer.structure(CANARY)]
     schema["patternProperties"][_any_case(*KINDS[kind].request.READ_ONLY)] = {}
     return schema
 
@@ -75,7 +84,7 @@ class _Writer:
         if shape.type == "map" and shape.item:
             return _container(["object"], additionalProperties=self.of(shape.item))
         if shape.type == "document":
-            return _container(["object"])
+            return {"type": ["object", "array", "string", "null"]}
         if shape.enum:
             text = {"type": ["string", "null"], "pattern": f"{_EXPRESSION}|{_any_case(*shape.enum)}"}
             # Editors that follow YAML 1.1 read OFF as a boolean.

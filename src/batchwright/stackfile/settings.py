@@ -10,6 +10,7 @@ from batchwright.model.masking import holds_secret
 from batchwright.model.values import Deferred, Kind, Unknown
 from batchwright.stackfile.nodes import FAILED, Node, describe, locate
 from batchwright.stackfile.reader import ANY, TEXT, Reader, Shape
+from batchwright.stackfile.report import Report
 from batchwright.stackfile.shapes import TAGS
 
 SOURCES = Shape("structure", members={"tfstate": Shape("map", item=TEXT), "pulumi": Shape("map", item=TEXT)})
@@ -33,14 +34,21 @@ RETENTION = Shape(
     },
 )
 CANARY = Shape("structure", members={"jobDefinition": TEXT, "timeout": TEXT}, required=("jobDefinition",))
+PLAIN_LIFECYCLE = Shape(
+    "structure",
+    members={"ignore": Shape("list", item=TEXT)},
+    documentation={"ignore": "Paths of fields that others set. Once it exists, AWS's values stay."},
+)
 LIFECYCLE = Shape(
     "structure",
     members={
         "rollout": Shape("string", enum=("auto", "in-place", "replace")),
         "moveForeignQueues": Shape("boolean"),
         "canary": ANY,  # text, or a CANARY
+        **PLAIN_LIFECYCLE.members,
     },
     documentation={
+        **PLAIN_LIFECYCLE.documentation,
         "rollout": "How a change that replaces instances is made.",
         "moveForeignQueues": "Whether a replacement may repoint queues that the stack does not own.",
         "canary": "A job that must succeed on new capacity: KEY, or {jobDefinition: KEY, timeout: 20m}.",
@@ -58,6 +66,12 @@ STACK_FILE = Shape(
         "lock": TEXT,
         "sources": SOURCES,
         "outputs": Shape("map", item=ANY),
+        "namePrefix": TEXT,
+        "pinImages": Shape("boolean"),
+        "tagInstances": Shape("boolean"),
+        "ignoreTags": Shape("list", item=TEXT),
+        "templates": Shape("map", item=ANY),
+        "stages": Shape("map", item=ANY),
         **{str(kind): Shape("map", item=ANY) for kind in Kind},
     },
     required=("stack",),
@@ -71,7 +85,18 @@ STACK_FILE = Shape(
         "lock": "An S3 object, s3://BUCKET/KEY, that keeps two applies apart.",
         "sources": "Terraform states and Pulumi exports that expressions may read.",
         "outputs": "Values to print after an apply.",
+        "namePrefix": "Goes before every name that defaults to its key.",
+        "pinImages": "Deploy the tags of private ECR images as digests.",
+        "tagInstances": "Put each environment's tags, the stack's included, on its instances too.",
+        "ignoreTags": "Keys of others' tags, which are never compared or removed. `*` is any text.",
+        "templates": "Parts of requests, for `extends`.",
+        "stages": "Variants of this file, chosen by --stage. Each is merged over the rest, and null removes.",
     },
+)
+STAGE = replace(
+    STACK_FILE,
+    members={key: shape for key, shape in STACK_FILE.members.items() if key != "stages"},
+    required=(),
 )
 
 _LISTS_OF_NAMES = {
@@ -90,8 +115,38 @@ _FORMS = {
     "ignoreMachines": _MACHINE_PATTERN,
     "onlyMachines": _MACHINE_PATTERN,
     "ignoreWords": (re.compile(r"[\w.+@-]{1,128}"), "Write the name of one queue, definition or machine."),
+    "namePrefix": (re.compile(r"[A-Za-z0-9_-]{0,100}"), "Use letters, digits, hyphens and underscores."),
+    "ignoreTags": (
+        re.compile(r"(?=.{1,128}$)([^*]*\*){0,3}[^*]*"),
+        "Write a tag's key, with up to three `*`.",
+    ),
     "allowedAccounts": (re.compile(r"[0-9]{12}"), "Write the account's 12 digits, without hyphens."),
 }
+
+
+def mapping_in(report: Report, node: Node | None, name: str) -> dict[str, Node]:
+    if node is not None and isinstance(node.value, dict):
+        return node.value
+    if node is not None and node.value and node.value is not FAILED:
+        remedy = "Write each entry under its name, as `NAME: ...`, without a dash."
+        report.error(node, f"{name} must be a mapping, not {describe(node)}", remedy)
+    return {}
+
+
+def is_stack_name(text: str) -> bool:
+    return _FORMS["stack"][0].fullmatch(text) is not None
+
+
+def read_flag(reader: Reader, node: Node | None, name: str) -> bool:
+    return node is not None and reader.read(node, STACK_FILE.members[name], name) is True
+
+
+def read_ignored_tags(reader: Reader, node: Node | None) -> frozenset[str]:
+    if node is None:
+        return frozenset()
+    return _read_names(
+        reader, node, reader.read(node, STACK_FILE.members["ignoreTags"], "ignoreTags"), "ignoreTags"
+    )
 
 
 def read_setting(reader: Reader, node: Node | None, name: str) -> str | Unknown | None:
@@ -101,7 +156,7 @@ def read_setting(reader: Reader, node: Node | None, name: str) -> str | Unknown 
         return value
     if isinstance(value, Deferred):
         reader.report.error(node, f"{name} cannot refer to a resource", "Use a variable or a literal.")
-    elif name in ("stack", "region") and holds_secret(value, reader.report.secrets):
+    elif name in ("stack", "region", "namePrefix") and holds_secret(value, reader.report.secrets):
         reader.report.error(node, f"{name} cannot hold a secret", "It is shown everywhere: use a variable.")
     elif name in _FORMS and not _FORMS[name][0].fullmatch(value):
         reader.report.error(node, f"{name} cannot be {describe(node.holding(value))}", _FORMS[name][1])
@@ -156,8 +211,8 @@ def _read_names(reader: Reader, node: Node, given: Any, key: str) -> frozenset[s
     return frozenset(name for name in names if isinstance(name, str))
 
 
-def read_lifecycle(reader: Reader, node: Node) -> Lifecycle:
-    given = reader.read(node, LIFECYCLE, "lifecycle")
+def read_lifecycle(reader: Reader, node: Node, shape: Shape) -> Lifecycle:
+    given = reader.read(node, shape, "lifecycle")
     if not isinstance(given, dict):
         return Lifecycle()
     rollout: Any = given["rollout"] if isinstance(given.get("rollout"), str) else "auto"

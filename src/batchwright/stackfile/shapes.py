@@ -6,7 +6,7 @@ from dataclasses import replace
 from functools import cache
 
 from batchwright.kinds.registry import KINDS
-from batchwright.model.compare import is_name_field
+from batchwright.model.compare import DOCUMENTS, is_name_field
 from batchwright.model.problems import Problem
 from batchwright.model.service_models import loader
 from batchwright.model.values import Json, Kind
@@ -39,13 +39,15 @@ def read_request(kind: Kind, value: Json, place: str) -> tuple[Json, list[Proble
 
 @cache
 def request_shape(kind: Kind) -> Shape:
-    """As in the API, except that `tags` is a map on every kind and a `definition` is a document."""
+    """As in the API, except that `tags` is a map on every kind and JSON text is a document."""
     info = KINDS[kind]
     model = loader().load_service_model(info.service, "service-2")
     shape = _compile(model["operations"][info.create_operation]["input"]["shape"], model["shapes"], {})
-    members = shape.members | {"tags": TAGS, info.name_field: TEXT}
-    if info.document:
-        members["definition"] = Shape("document")
+    members = {key: member for key, member in shape.members.items() if key != "Tags"}
+    for key, operation in info.in_file.added.items():
+        other = _compile(model["operations"][operation]["input"]["shape"], model["shapes"], {})
+        members[key] = other.members[key]
+    members |= {"tags": TAGS, info.name_field: TEXT}
     return replace(shape, members=members)
 
 
@@ -79,6 +81,8 @@ def _compile(name: str, model: Json, compiled: dict[str, Shape]) -> Shape:
 
 
 def _member(key: str, shape: Shape, is_required: bool) -> Shape:
+    if key in DOCUMENTS:
+        return Shape("document")
     if not is_name_field(key):
         return shape
     if shape.type == "list" and shape.item and shape.item.type == "string":

@@ -1,4 +1,4 @@
-"""The commands that write: `apply`, `prune`, `destroy`, `rollback` and `unlock`."""
+"""The commands that write: `apply`, `prune`, `destroy`, `rollback`, `release` and `unlock`."""
 
 import os
 from datetime import timedelta
@@ -102,8 +102,8 @@ def prune(
 
     With no stack file here and no -f, it prunes what the Terraform and Pulumi providers manage.
     """
-    if name is not None and (stack.file or stack.variables or not name):
-        raise click.UsageError("--stack takes a stack's name, and goes without -f and --var")
+    if name is not None and (stack.file or stack.variables or stack.stage or not name):
+        raise click.UsageError("--stack takes a stack's name, and goes without -f, --stage and --var")
 
     def run(name: str | None) -> Result:
         return Writing(stack, output, yes=yes, full=full).run(
@@ -114,7 +114,7 @@ def prune(
             )
         )
 
-    if name or stack.file or stack.variables or os.path.lexists(DEFAULT_FILE):
+    if name or stack.file or stack.variables or stack.stage or os.path.lexists(DEFAULT_FILE):
         return _conclude(run(name), output)
 
     print_lines([f"No {DEFAULT_FILE} here: pruning for the Terraform and Pulumi providers."], err=True)
@@ -160,6 +160,23 @@ def rollback(name: str, stack: StackOptions, to: int | None, yes: bool, output: 
     """Register an earlier revision of job definition NAME anew, and repoint its dependants."""
     writing = Writing(stack, output, yes=yes)
     result = writing.run(lambda deployment, review: deployment.rollback(name, to=to, review=review))
+    return _conclude(result, output)
+
+
+@click.command()
+@click.argument("addresses", nargs=-1, metavar="[ADDRESS]...")
+@stack_options
+@click.option("--all", "everything", is_flag=True, help="All that the stack owns.")
+@click.option("--to", metavar="STACK", help="The stack that is to own them. Default: none.")
+@_yes
+@output_option()
+def release(
+    addresses: tuple[str, ...], stack: StackOptions, everything: bool, to: str | None, yes: bool, output: str
+) -> int:
+    """Hand resources over, with every revision and drain. Only tags change."""
+    result = Writing(stack, output, yes=yes).run(
+        lambda deployment, review: deployment.release(addresses, everything=everything, to=to, review=review)
+    )
     return _conclude(result, output)
 
 

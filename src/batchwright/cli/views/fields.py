@@ -18,7 +18,7 @@ _ATTRIBUTES = {"arn": "ARN", "arnPrefix": "ARN prefix"}
 # The fields that say most about a new resource. The first group that matches is the field's label.
 _HEADLINE = re.compile(
     r"(?:^|\.)(image|command|instanceTypes|maxvCpus|numNodes|priority|shareDecaySeconds|platformCapabilities"
-    r"|ImageId|imageIdOverride|UserData|roleArn|jobRoleArn|privileged|schedulingPolicyArn)$"
+    r"|ImageId|imageIdOverride|UserData|roleArn|jobRoleArn|privileged|schedulingPolicyArn|ScheduleExpression|totalQuantity)$"
     r"|^computeResources\.(type)$|resourceRequirements\[(\w+)]\.value$|\.Ebs\.(VolumeSize)$"
 )
 _MEMBERS = {

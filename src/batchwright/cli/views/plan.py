@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from batchwright import Change, Plan
 from batchwright.cli.output import problem_lines, safe, styled
+from batchwright.cli.views.alike import Together, chores_once, entries, grouped, warnings_once
 from batchwright.cli.views.fields import Line, field_lines
 from batchwright.cli.views.words import count
 
@@ -16,6 +17,7 @@ _SIGNS = {
     "update": ("~", "yellow"),
     "revise": ("~", "yellow"),
     "replace": ("!", "magenta"),
+    "release": ("<", "cyan"),
     "delete": ("-", "red"),
 }
 _LINE_COLOURS = {"+": "green", "-": "red"}
@@ -26,7 +28,7 @@ def plan_lines(plan: Plan, *, full: bool = False) -> list[str]:
     """With `full`, nothing is summarised."""
     lines = [f"Stack {styled(plan.stack, bold=True)} in account {safe(plan.account)}, {safe(plan.region)}"]
     previous: list[str] = []
-    for change in plan.changes:
+    for change in entries(plan.changes, full=full):
         block = list(change_lines(change, full=full))
         lines += block if len(block) == len(previous) == 1 else ["", *block]
         previous = block
@@ -36,8 +38,9 @@ def plan_lines(plan: Plan, *, full: bool = False) -> list[str]:
         width = max(len(action) for action, _ in rows)
         lines += [f"  {styled(a.ljust(width), _CHORE_COLOURS.get(a))}  {safe(text)}" for a, text in rows]
     if plan.warnings:
-        lines += ["", *problem_lines(plan.warnings, "warning")]
-    return [*lines, "", styled(summary(plan), bold=True), styled(f"Checksum: {plan.checksum}", dim=True)]
+        lines += ["", *problem_lines(plan.warnings if full else warnings_once(plan.warnings), "warning")]
+    lines += ["", styled(summary(plan), bold=True)]
+    return [*lines, styled(f"Checksum: {plan.checksum}", dim=True)] if plan.checksum else lines
 
 
 def change_lines(change: Change, *, full: bool = False) -> Iterator[str]:
@@ -48,6 +51,9 @@ def change_lines(change: Change, *, full: bool = False) -> Iterator[str]:
     yield title
     yield from (f"    {safe(reason)}" for reason in reasons)
     yield from diff_lines(field_lines(change, full=full))
+    yield from (
+        f"    {styled(line, dim=True)}" for line in (change.names if isinstance(change, Together) else ())
+    )
     yield from (f"    {number}. {safe(step)}" for number, step in enumerate(change.steps, 1))
     yield from (f"    {styled(f'Protected: {text}', 'cyan')}" for text in change.protects)
 
@@ -59,13 +65,13 @@ def diff_lines(lines: Iterable[Line]) -> Iterator[str]:
 
 def chores(housekeeping: Sequence[Change], *, full: bool) -> list[tuple[str, str]]:
     """Each action and its reason, with long runs of one action cut short."""
-    by_action: dict[str, list[str]] = {}
-    for change in housekeeping:
-        # Every other reason begins with its subject.
-        subject = f"{change.address}: " if change.action == "rewire" else ""
-        by_action.setdefault(change.action, []).append(subject + "; ".join(change.reasons))
     rows = []
-    for action, reasons in by_action.items():
+    for group in grouped(housekeeping, lambda change: change.action):
+        action, reasons = group[0].action, ["; ".join(change.reasons) for change in group]
+        if action == "rewire":  # every other reason begins with its subject
+            reasons = [f"{change.address}: {reason}" for change, reason in zip(group, reasons, strict=True)]
+        elif not full:
+            reasons = chores_once(group)
         # What stays for running work is the last thing to leave out.
         reasons.sort(key=lambda reason: " stays" not in reason)
         shown = reasons if full or len(reasons) <= _MOST_OF_ONE_CHORE + 1 else reasons[:_MOST_OF_ONE_CHORE]

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 
 from batchwright import Change, Plan
 from batchwright.cli.output import markdown, markdown_block, markdown_code
+from batchwright.cli.views.alike import Together, entries, warnings_once
 from batchwright.cli.views.fields import field_lines
 from batchwright.cli.views.plan import chores, summary
 from batchwright.cli.views.words import count
@@ -23,14 +24,14 @@ def plan_markdown(plan: Plan, *, full: bool = False) -> str:
         f"**{summary(plan)}** Account {markdown(plan.account)}, {markdown(plan.region)}.",
     ]
     if plan.warnings:
-        warnings = [f"- **Warning:** {_prose(warning)}" for warning in plan.warnings]
+        warnings = [f"- **Warning:** {_prose(warning)}" for warning in warnings_once(plan.warnings)]
         head.append(_list_within(warnings, _ROOM_FOR_A_LIST))
     foot = []
     if plan.housekeeping:
         rows = [f"- **{action}**: {_prose(text)}" for action, text in chores(plan.housekeeping, full=full)]
         foot += ["#### Housekeeping", _list_within(rows, _ROOM_FOR_A_LIST)]
     foot.append(f"Checksum, for `batchwright apply --expect`: `{plan.checksum}`")
-    body = _changes(plan.changes, full, _LIMIT - _size([*head, *foot]))
+    body = _changes(entries(plan.changes, full=full), full, _LIMIT - _size([*head, *foot]))
     return "\n\n".join([*head, *body, *foot])
 
 
@@ -57,6 +58,7 @@ def _title(change: Change) -> str:
 def _details(change: Change, full: bool) -> str:
     notes = [f"- {_prose(reason)}" for reason in change.reasons]
     notes += [f"- **Protected:** {_prose(text)}" for text in change.protects]
+    notes += [f"- {markdown(line)}" for line in change.names] if isinstance(change, Together) else []
     lines = [_clipped(f"{sign} {text}") for sign, text in field_lines(change, full=full, inline=False)]
     if len(lines) > _MOST_LINES:
         lines[_MOST_LINES:] = [f"  ... and {count(len(lines) - _MOST_LINES, 'more line')}"]

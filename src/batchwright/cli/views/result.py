@@ -5,6 +5,7 @@ from typing import Any
 
 from batchwright import Note, Result
 from batchwright.cli.output import safe, styled, to_json
+from batchwright.cli.views.alike import notes_once
 from batchwright.cli.views.fields import value_text
 from batchwright.cli.views.words import count, table
 
@@ -60,6 +61,7 @@ def note_lines(notes: Iterable[Note]) -> list[str]:
 def _section(title: str, notes: Sequence[Note]) -> list[str]:
     if not notes:
         return []
+    notes = notes_once(notes)
     rest = len(notes) - _MOST_NOTES
     more = [f"  ... and {rest:,} more"] if rest > 0 else []
     return ["", styled(title, bold=True), *note_lines(notes[:_MOST_NOTES]), *more]

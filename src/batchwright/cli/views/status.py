@@ -6,6 +6,7 @@ from collections import Counter
 from typing import TYPE_CHECKING
 
 from batchwright.cli.output import safe, styled
+from batchwright.cli.views.alike import entries
 from batchwright.cli.views.fields import difference_lines
 from batchwright.cli.views.plan import change_lines, diff_lines
 from batchwright.cli.views.result import note_lines
@@ -46,7 +47,9 @@ def status_lines(status: Status, *, full: bool = False) -> list[str]:
         ]
     if status.drift:
         lines += ["", styled(f"Drift: an apply would make {count(len(status.drift), 'change')}", bold=True)]
-        lines += (line for change in status.drift for line in change_lines(change))
+        lines += (
+            line for entry in entries(status.drift, full=full) for line in change_lines(entry, full=full)
+        )
     if status.draining:
         lines += ["", styled("Draining", bold=True), *note_lines(status.draining)]
     fine = Counter(item.address.partition(".")[0] for item in status.resources if item.healthy)
@@ -64,7 +67,7 @@ def status_lines(status: Status, *, full: bool = False) -> list[str]:
     return [
         *lines,
         f"Work: {', '.join(work)}.",
-        *([] if status.drift else ["No drift: AWS matches the stack file."]),
+        *([] if status.drift or status.uncompared else ["No drift: AWS matches the stack file."]),
     ]
 
 

@@ -82,7 +82,8 @@ class Fleet:
         # Tagged ones first: an untagged namesake is not taken over while the stack has its own.
         for live in sorted(self.environments.values(), key=lambda live: live.owner is None):
             ours = (context.stack.name, live.logical_name)
-            taken = live.owner is None and context.owns(live) and ours not in members
+            was_a_member = tags.NAME in live.tags or live.is_superseded  # of a stack that has released it
+            taken = live.owner is None and context.owns(live) and (ours not in members or was_a_member)
             key = ours if taken else (live.owner, live.logical_name if live.owner else live.name)
             self._key_of[live.name] = key
             members.setdefault(key, []).append(live)

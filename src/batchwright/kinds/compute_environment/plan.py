@@ -188,7 +188,7 @@ def _keep(fleet: Fleet, resource: Resource, group: Group, member: Live, is_new: 
     others = [other for other in group.members if other is not member]
     predecessors = [other for other in others if other.status != "DELETING" and not other.is_superseded]
     successors.require_movable(fleet, group, [other for other in predecessors if other.status != "INVALID"])
-    steps: list[Step] = []
+    steps = [step for other in others for step in ownership.take_over(context, other)]
     if move is Move.TAKE_OVER:
         group = replace(group, target=member, outgoing=others)
         # From here on it is housekeeping, which `prune` can finish from the tags alone.

@@ -249,3 +249,13 @@ def architecture(request: Json) -> str | None:
         return None
     found = {"arm64" if _ARM.match(name) else "x86_64" for name in names}
     return found.pop() if len(found) == 1 else None
+
+
+def tag_instances(request: Json, tags: Json) -> None:
+    """Those that it sets itself win. Fargate has no instances."""
+    resources = resources_of(request)
+    field = {"EC2": "tags", "SPOT": "tags", "ECS_MANAGED_INSTANCES": "capacityTags"}.get(
+        str(resources.get("type"))
+    )
+    if field and tags and isinstance(own := resources.get(field, {}), dict):
+        resources[field] = {**tags, **own}

@@ -9,7 +9,7 @@ from batchwright.kinds.spec import BATCH_NAME, Importing, InFile, KindSpec, Perm
 from batchwright.lifecycle.changes import name_and_arn
 from batchwright.lifecycle.context import Context
 from batchwright.lifecycle.removals import ONCE_UNNEEDED
-from batchwright.lifecycle.rules import Removal, nothing
+from batchwright.lifecycle.rules import Going, Removal, nothing
 from batchwright.model.live import Live
 from batchwright.model.values import Json, Kind
 from batchwright.model.words import count
@@ -47,6 +47,7 @@ SPEC = KindSpec(
     create_operation="CreateComputeEnvironment",
     name_field="computeEnvironmentName",
     arn_format="compute-environment/",
+    own_tags=7,
     request=request,
     attributes=("name", "arn"),
     attributes_of=name_and_arn,
@@ -54,7 +55,11 @@ SPEC = KindSpec(
     plan=plan.plan,
     holds=None,
     removal=Removal(
-        drains.members_by_name, has_grace=False, outlook=ONCE_UNNEEDED, protects=drains.protects, finish=None
+        drains.members_by_name,
+        going=Going.ONCE_MARKED,
+        outlook=ONCE_UNNEEDED,
+        protects=drains.protects,
+        finish=None,
     ),
     carry_on=drains.plan,
     retire=nothing,
@@ -72,14 +77,14 @@ SPEC = KindSpec(
     in_file=InFile(
         reply_keys=("computeEnvironments",),
         parts=(request.RESOURCES,),
+        added={},
         refused={
             "updatePolicy": "Batchwright sends the policy that spares running jobs: use `lifecycle.rollout`."
         },
-        has_lifecycle=True,
+        has_rollout=True,
         complete=_complete,
         link=links.link,
         name_rule=BATCH_NAME,
-        own_tags=7,
         check=checks.check,
         check_among=checks.check_among,
     ),
@@ -87,6 +92,9 @@ SPEC = KindSpec(
         reads=("batch:DescribeComputeEnvironments",),
         writes=("batch:CreateComputeEnvironment", "batch:UpdateComputeEnvironment"),
         deletes=("batch:DeleteComputeEnvironment",),
+        other_arns=(),
     ),
-    importing=Importing(why_not=nothing, shorten=_shorten, link=links.link_imported, add_notes=nothing),
+    importing=Importing(
+        why_not=nothing, shorten=_shorten, link=links.link_imported, add_notes=nothing, arns_in=nothing
+    ),
 )

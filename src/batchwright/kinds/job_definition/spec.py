@@ -1,11 +1,11 @@
 """What a job definition is."""
 
 from batchwright.aws.api import Tagging
-from batchwright.kinds.job_definition import checks, plan, request, retention, stale_callers
+from batchwright.kinds.job_definition import checks, links, plan, request, retention, stale_callers
 from batchwright.kinds.job_definition.api import Definitions
 from batchwright.kinds.spec import BATCH_NAME, Importing, InFile, KindSpec, Permissions, reply_field
 from batchwright.lifecycle.context import Context
-from batchwright.lifecycle.rules import Removal, nothing
+from batchwright.lifecycle.rules import Going, Removal, nothing
 from batchwright.model.live import Live
 from batchwright.model.mentions import mentions_of_definition
 from batchwright.model.observed import Holder
@@ -36,6 +36,7 @@ SPEC = KindSpec(
     create_operation="RegisterJobDefinition",
     name_field="jobDefinitionName",
     arn_format="job-definition/",
+    own_tags=4,
     request=request,
     attributes=("name", "arn", "revision", "arnPrefix"),
     attributes_of=plan.attributes_of,
@@ -43,7 +44,11 @@ SPEC = KindSpec(
     plan=plan.plan,
     holds=_holds,
     removal=Removal(
-        plan.by_name, has_grace=False, outlook="its revisions are retired", protects=nothing, finish=None
+        plan.by_name,
+        going=Going.ONCE_MARKED,
+        outlook="its revisions are retired",
+        protects=nothing,
+        finish=None,
     ),
     carry_on=nothing,
     retire=retention.plan,
@@ -53,7 +58,7 @@ SPEC = KindSpec(
     identity_in=reply_field("jobDefinitionArn"),
     neighbours=(),
     has_status=False,
-    names_used=nothing,
+    names_used=links.names_used,
     name_changes=False,
     identities=plan.identities,
     health=_health,
@@ -61,12 +66,12 @@ SPEC = KindSpec(
     in_file=InFile(
         reply_keys=("jobDefinitions",),
         parts=("containerProperties", "nodeProperties", "ecsProperties", "eksProperties"),
+        added={},
         refused={},
-        has_lifecycle=False,
+        has_rollout=False,
         complete=_complete,
-        link=nothing,
+        link=links.link,
         name_rule=BATCH_NAME,
-        own_tags=4,
         check=checks.check,
         check_among=checks.check_among,
     ),
@@ -74,6 +79,7 @@ SPEC = KindSpec(
         reads=("batch:DescribeJobDefinitions",),
         writes=("batch:RegisterJobDefinition",),
         deletes=("batch:DeregisterJobDefinition",),
+        other_arns=(),
     ),
-    importing=Importing(why_not=nothing, shorten=_shorten, link=nothing, add_notes=nothing),
+    importing=Importing(why_not=nothing, shorten=_shorten, link=nothing, add_notes=nothing, arns_in=nothing),
 )

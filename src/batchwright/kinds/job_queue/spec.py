@@ -11,7 +11,7 @@ from batchwright.lifecycle import ownership
 from batchwright.lifecycle.changes import name_and_arn
 from batchwright.lifecycle.context import Context
 from batchwright.lifecycle.removals import ONCE_UNNEEDED, each_alone
-from batchwright.lifecycle.rules import Removal, nothing
+from batchwright.lifecycle.rules import Going, Removal, nothing
 from batchwright.model.live import Live
 from batchwright.model.observed import Need
 from batchwright.model.values import Json, Kind
@@ -44,6 +44,7 @@ SPEC = KindSpec(
     create_operation="CreateJobQueue",
     name_field="jobQueueName",
     arn_format="job-queue/",
+    own_tags=3,
     request=request,
     attributes=("name", "arn"),
     attributes_of=name_and_arn,
@@ -52,7 +53,7 @@ SPEC = KindSpec(
     holds=None,
     removal=Removal(
         each_alone,
-        has_grace=True,
+        going=Going.AFTER_GRACE,
         outlook=ONCE_UNNEEDED,
         protects=removal.warn_of_missing_successors,
         finish=removal.finish,
@@ -73,12 +74,12 @@ SPEC = KindSpec(
     in_file=InFile(
         reply_keys=("jobQueues",),
         parts=(),
+        added={},
         refused={},
-        has_lifecycle=False,
+        has_rollout=False,
         complete=nothing,
         link=links.link,
         name_rule=BATCH_NAME,
-        own_tags=3,
         check=checks.check,
         check_among=checks.check_among,
     ),
@@ -86,6 +87,7 @@ SPEC = KindSpec(
         reads=("batch:DescribeJobQueues",),
         writes=("batch:CreateJobQueue", "batch:UpdateJobQueue"),
         deletes=("batch:DeleteJobQueue",),
+        other_arns=(),
     ),
     importing=Importing(
         why_not=lambda found: (
@@ -94,5 +96,6 @@ SPEC = KindSpec(
         shorten=_shorten,
         link=links.link_imported,
         add_notes=nothing,
+        arns_in=nothing,
     ),
 )

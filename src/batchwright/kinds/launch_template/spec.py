@@ -6,7 +6,7 @@ from batchwright.kinds.launch_template import api, checks, importing, plan, requ
 from batchwright.kinds.spec import Importing, InFile, KindSpec, NameRule, Permissions
 from batchwright.lifecycle import ownership
 from batchwright.lifecycle.removals import ONCE_UNNEEDED, each_alone
-from batchwright.lifecycle.rules import Removal, nothing
+from batchwright.lifecycle.rules import Going, Removal, nothing
 from batchwright.model.values import Kind
 
 _ONE_CALL = "It belongs to one call, not to the template: remove it."
@@ -18,6 +18,7 @@ SPEC = KindSpec(
     create_operation="CreateLaunchTemplate",
     name_field="LaunchTemplateName",
     arn_format="launch-template/",
+    own_tags=3,
     request=request,
     attributes=("name", "arn", "id", "version"),
     attributes_of=plan.attributes_of,
@@ -25,7 +26,7 @@ SPEC = KindSpec(
     plan=plan.plan,
     holds=None,
     removal=Removal(
-        each_alone, has_grace=False, outlook=ONCE_UNNEEDED, protects=nothing, finish=retention.finish
+        each_alone, going=Going.ONCE_MARKED, outlook=ONCE_UNNEEDED, protects=nothing, finish=retention.finish
     ),
     carry_on=nothing,
     retire=retention.plan,
@@ -43,14 +44,14 @@ SPEC = KindSpec(
     in_file=InFile(
         reply_keys=("LaunchTemplateVersions", "LaunchTemplateVersion"),
         parts=("LaunchTemplateData",),
+        added={},
         refused={"ClientToken": _ONE_CALL, "DryRun": _ONE_CALL},
-        has_lifecycle=False,
+        has_rollout=False,
         complete=nothing,
         link=nothing,
         name_rule=NameRule(
             re.compile(r"[A-Za-z0-9().\-/_]{3,128}"), "3 to 128 letters, digits and ( ) . - / _"
         ),
-        own_tags=3,
         check=checks.check,
         check_among=nothing,
     ),
@@ -58,6 +59,9 @@ SPEC = KindSpec(
         reads=("ec2:DescribeLaunchTemplates", "ec2:DescribeLaunchTemplateVersions"),
         writes=("ec2:CreateLaunchTemplate", "ec2:CreateLaunchTemplateVersion", "ec2:ModifyLaunchTemplate"),
         deletes=("ec2:DeleteLaunchTemplate", "ec2:DeleteLaunchTemplateVersions"),
+        other_arns=(),
     ),
-    importing=Importing(importing.why_not, importing.shorten, link=nothing, add_notes=importing.add_notes),
+    importing=Importing(
+        importing.why_not, importing.shorten, link=nothing, add_notes=importing.add_notes, arns_in=nothing
+    ),
 )

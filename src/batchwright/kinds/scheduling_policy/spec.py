@@ -8,7 +8,7 @@ from batchwright.kinds.spec import BATCH_NAME, PLAINLY, InFile, KindSpec, Permis
 from batchwright.lifecycle import ownership
 from batchwright.lifecycle.changes import name_and_arn
 from batchwright.lifecycle.removals import ONCE_UNNEEDED, each_alone
-from batchwright.lifecycle.rules import Removal, nothing
+from batchwright.lifecycle.rules import Going, Removal, nothing
 from batchwright.model.live import Live
 from batchwright.model.values import Kind, chunks
 
@@ -32,13 +32,16 @@ SPEC = KindSpec(
     create_operation="CreateSchedulingPolicy",
     name_field="name",
     arn_format="scheduling-policy/",
+    own_tags=3,
     request=request,
     attributes=("name", "arn"),
     attributes_of=name_and_arn,
     deployed=ownership.deployed,
     plan=plan.plan,
     holds=None,
-    removal=Removal(each_alone, has_grace=False, outlook=ONCE_UNNEEDED, protects=nothing, finish=plan.finish),
+    removal=Removal(
+        each_alone, going=Going.ONCE_MARKED, outlook=ONCE_UNNEEDED, protects=nothing, finish=plan.finish
+    ),
     carry_on=nothing,
     retire=nothing,
     advise=nothing,
@@ -55,12 +58,12 @@ SPEC = KindSpec(
     in_file=InFile(
         reply_keys=("schedulingPolicies",),
         parts=("fairsharePolicy",),
+        added={},
         refused={},
-        has_lifecycle=False,
+        has_rollout=False,
         complete=nothing,
         link=nothing,
         name_rule=BATCH_NAME,
-        own_tags=3,
         check=checks.check,
         check_among=nothing,
     ),
@@ -68,6 +71,7 @@ SPEC = KindSpec(
         reads=("batch:ListSchedulingPolicies", "batch:DescribeSchedulingPolicies"),
         writes=("batch:CreateSchedulingPolicy", "batch:UpdateSchedulingPolicy"),
         deletes=("batch:DeleteSchedulingPolicy",),
+        other_arns=(),
     ),
     importing=PLAINLY,
 )

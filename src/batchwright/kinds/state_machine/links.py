@@ -45,14 +45,14 @@ def add_notes(found: Found, catalogue: Catalogue) -> None:
 
 def link_imported(found: Found, entry: Json, catalogue: Catalogue) -> None:
     if "definition" in entry:
-        entry["definition"] = _linked(catalogue, found, entry["definition"], "")
+        entry["definition"] = linked(catalogue, found, entry["definition"], "")
 
 
-def _linked(catalogue: Catalogue, found: Found, value: Any, field: str) -> Any:
+def linked(catalogue: Catalogue, found: Found, value: Any, field: str) -> Any:
     if isinstance(value, dict):
-        return {key: _linked(catalogue, found, item, key) for key, item in value.items()}
+        return {key: linked(catalogue, found, item, key) for key, item in value.items()}
     if isinstance(value, list):
-        return [_linked(catalogue, found, item, "") for item in value]
+        return [linked(catalogue, found, item, "") for item in value]
     if not isinstance(value, str) or isinstance(value, Expression):
         return value
     if _TASK_FIELDS.get(field) is Kind.JOB_DEFINITION and (pin := _SHORT_PIN.fullmatch(value)):

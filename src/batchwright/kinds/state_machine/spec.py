@@ -16,7 +16,7 @@ from batchwright.kinds.state_machine import api, checks, links, plan, request, r
 from batchwright.lifecycle import ownership
 from batchwright.lifecycle.changes import name_and_arn
 from batchwright.lifecycle.removals import ONCE_UNNEEDED, each_alone
-from batchwright.lifecycle.rules import Removal, nothing
+from batchwright.lifecycle.rules import Going, Removal, nothing
 from batchwright.model.desired import Source
 from batchwright.model.mentions import mentions
 from batchwright.model.observed import Holder
@@ -40,13 +40,16 @@ SPEC = KindSpec(
     create_operation="CreateStateMachine",
     name_field="name",
     arn_format="stateMachine:",
+    own_tags=3,
     request=request,
     attributes=("name", "arn"),
     attributes_of=name_and_arn,
     deployed=ownership.deployed,
     plan=plan.plan,
     holds=_holds,
-    removal=Removal(each_alone, has_grace=True, outlook=ONCE_UNNEEDED, protects=nothing, finish=plan.finish),
+    removal=Removal(
+        each_alone, going=Going.AFTER_GRACE, outlook=ONCE_UNNEEDED, protects=nothing, finish=plan.finish
+    ),
     carry_on=nothing,
     retire=retention.plan,
     advise=nothing,
@@ -59,16 +62,16 @@ SPEC = KindSpec(
     name_changes=False,
     identities=None,
     health=by_status,
-    document=Document(api.definition_faults, links.arns_in),
+    document=Document(api.definition_faults),
     in_file=InFile(
         reply_keys=("stateMachines",),
         parts=(),
+        added={},
         refused={},
-        has_lifecycle=False,
+        has_rollout=False,
         complete=nothing,
         link=nothing,
         name_rule=NameRule(_NAME, "1 to 80 letters, digits, hyphens and underscores"),
-        own_tags=3,
         check=checks.check,
         check_among=submissions.check_among,
     ),
@@ -81,8 +84,13 @@ SPEC = KindSpec(
         ),
         writes=("states:CreateStateMachine", "states:UpdateStateMachine"),
         deletes=("states:DeleteStateMachine", "states:DeleteStateMachineVersion"),
+        other_arns=(),
     ),
     importing=Importing(
-        why_not=nothing, shorten=_shorten, link=links.link_imported, add_notes=links.add_notes
+        why_not=nothing,
+        shorten=_shorten,
+        link=links.link_imported,
+        add_notes=links.add_notes,
+        arns_in=links.arns_in,
     ),
 )

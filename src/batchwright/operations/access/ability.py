@@ -17,9 +17,10 @@ from batchwright.kinds.state_machine.submissions import destinations, may_run_ot
 from batchwright.model.demand import containers_of, demand_of
 from batchwright.model.desired import Resource, Stack
 from batchwright.model.fields import Siblings
+from batchwright.model.images import in_ecr
 from batchwright.model.values import Json, Kind, name_in, references
 from batchwright.model.words import listed
-from batchwright.operations.access.checks import Check, Judgement, in_ecr, unreadable
+from batchwright.operations.access.checks import Check, Judgement, unreadable
 from batchwright.operations.access.prerequisites import Category, prerequisites
 
 _IN_MANIFESTS = {"amd64": "x86_64", "arm64": "arm64"}

@@ -1,8 +1,8 @@
 """The IAM policy that each operation needs. A test holds these tables to the calls in the source."""
 
+from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, field
-from itertools import takewhile
 from typing import Literal, get_args
 
 from batchwright.aws.client import Aws
@@ -12,10 +12,12 @@ from batchwright.kinds.registry import KINDS
 from batchwright.model import masking, tags
 from batchwright.model.compare import flatten
 from batchwright.model.desired import Stack
+from batchwright.model.images import EcrImage
 from batchwright.model.live import CANARY_QUEUE_PREFIX
+from batchwright.model.partitions import ANY_PARTITION, partition_of
 from batchwright.model.problems import BatchwrightError, Problem
 from batchwright.model.values import Json, Kind, name_in
-from batchwright.operations.access.partitions import ANY_PARTITION, partition_of
+from batchwright.model.words import shared_start
 from batchwright.operations.access.prerequisites import Category, prerequisites
 
 Purpose = Literal["plan", "apply", "verify", "run", "why", "import"]
@@ -85,9 +87,8 @@ _EKS = (  # (IA2)
     *("DescribeCluster", "DescribeAccessEntry", "CreateAccessEntry", "DeleteAccessEntry"),
     "AssociateAccessPolicy",
 )
-_NAMED_IN_REQUESTS = ("consumable-resource", "service-environment")  # IAM checks the write on them too
 _MOST_NAMES = 10
-_ROLE_USERS = ("batch", "ec2", "ecs", "ecs-tasks", "spotfleet", "states")
+_ROLE_USERS = ("batch", "ec2", "ecs", "ecs-tasks", "events", "scheduler", "spotfleet", "states")
 
 
 @dataclass
@@ -98,6 +99,7 @@ class Lookups:
     stacks: set[str] = field(default_factory=lambda: {"*"})
     objects: set[str] = field(default_factory=set)
     decrypts: bool = True
+    pins_images: bool = True
 
 
 class RecordingLookups(AwsLookups):
@@ -114,6 +116,11 @@ class RecordingLookups(AwsLookups):
     def stack_outputs(self, name: str) -> dict[str, str]:
         self._seen.stacks.add(name)
         return super().stack_outputs(name)
+
+    def digest(self, name: str, image: EcrImage) -> str:
+        """Not asked for: whoever prints a policy may not be allowed to yet."""
+        self._seen.pins_images = True
+        return "sha256:" + "0" * 64
 
     def read_object(self, s3_url: str) -> bytes:
         self._seen.objects.add(s3_url)
@@ -134,7 +141,17 @@ def policy(purposes: Collection[str], stack: Stack | None, lookups: Lookups, reg
         statements += writer.run()
     if {"run", "why"} & set(purposes) or ("apply" in purposes and writer.has_canaries):
         statements.append(_allow("ReadLogs", ["logs:GetLogEvents"], writer.log_groups()))
-    return {"Version": "2012-10-17", "Statement": [item for item in statements if item["Resource"]]}
+    statements = [item for item in statements if item["Resource"]]
+    return {"Version": "2012-10-17", "Statement": statements if stack else _with_reads_joined(statements)}
+
+
+def _with_reads_joined(statements: list[Json]) -> list[Json]:
+    """Without a stack these are on anything anyway, and a managed policy holds only 6,144 characters."""
+    reads = [
+        item for item in statements if item["Sid"] in ("Read", "ReadStackOutputs", "ReadLogs", "PinImages")
+    ]
+    joined = _allow("Read", (action for item in reads for action in item["Action"]), ["*"])
+    return [joined, *(item for item in statements if item not in reads)]
 
 
 def _allow(sid: str, actions: Iterable[str], resources: Iterable[str], condition: Json | None = None) -> Json:
@@ -166,17 +183,18 @@ class _Writer:
         return "*" if self._stack and masking.holds_secret(name, self._stack.secrets) else name
 
     def _of_kinds(self, kinds: Iterable[Kind]) -> list[str]:
-        """Any name: an apply also removes what the file no longer names."""
-        infos = (KINDS[kind] for kind in kinds)
-        return [arn for info in infos for arn in self._arns(info.service_in_arn, f"{info.arn_format}*")]
+        """Any name: an apply also removes what the file no longer names. One ARN a service, to save room."""
+        forms: defaultdict[str, list[str]] = defaultdict(list)
+        for spec in (KINDS[kind] for kind in kinds):
+            forms[spec.service_in_arn] += [spec.arn_format, *spec.permissions.other_arns]
+        return [arn for service in forms for arn in self._arns(service, shared_start(forms[service]) + "*")]
 
     def _names(self, kind: Kind) -> list[str]:
         """A long list would not fit in a policy, so it becomes the prefix that the names share."""
         names = [resource.name for resource in self._resources if resource.address.kind is kind]
         if len(names) <= _MOST_NAMES:
             return names
-        shared = takewhile(lambda letters: len(set(letters)) == 1, zip(*names, strict=False))
-        return ["".join(letters[0] for letters in shared) + "*"]
+        return [shared_start(names) + "*"]
 
     def _object(self, url: str) -> str:
         return f"arn:{self._partition.name}:s3:::{self._public(url.removeprefix('s3://'))}"
@@ -197,11 +215,12 @@ class _Writer:
         yield _allow("DecryptParameters", ["kms:Decrypt"], keys, through_ssm)
         stacks = (a for n in seen.stacks for a in self._arns("cloudformation", f"stack/{self._public(n)}/*"))
         yield _allow("ReadStackOutputs", ["cloudformation:DescribeStacks"], stacks)
+        repositories = [f"arn:{self._partition.name}:ecr:*:*:repository/*"] if seen.pins_images else []
+        yield _allow("PinImages", ["ecr:DescribeImages"], repositories)
         yield _allow("ReadStates", ["s3:GetObject"], map(self._object, seen.objects))
 
     def writes(self) -> Iterator[Json]:
-        named = (arn for kind in _NAMED_IN_REQUESTS for arn in self._arns("batch", f"{kind}/*"))
-        yield _allow("Write", _WRITES, [*self._of_kinds(Kind), *named])
+        yield _allow("Write", _WRITES, self._of_kinds(Kind))
         owner = self._public(self._stack.name) if self._stack else "*"
         owned = {"StringLike": {f"aws:ResourceTag/{tags.STACK}": owner}}
         yield _allow("DeleteWhatTheStackOwns", _DELETES, self._of_kinds(Kind), owned)
@@ -286,9 +305,6 @@ class _Writer:
         by_tag = {"Null": {f"aws:ResourceTag/{tags.CANARY}": "false"}}
         yield _allow(
             "EndCanaries", ["batch:TerminateJob"], [arn for arn in arns if arn.endswith(":job/*")], by_tag
-        )
-        yield _allow(
-            "TagCanaries", ["batch:TagResource"], arns, {"Null": {f"aws:RequestTag/{tags.CANARY}": "false"}}
         )
 
     def log_groups(self) -> Iterator[str]:

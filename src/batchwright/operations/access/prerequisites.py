@@ -1,10 +1,12 @@
 """What a stack names but does not create: roles, images, secrets, log groups and its network."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import StrEnum
 from typing import Any
 
+from batchwright.kinds.registry import KINDS
+from batchwright.model.compare import DOCUMENTS
 from batchwright.model.desired import Resource
 from batchwright.model.values import Json
 
@@ -33,11 +35,12 @@ class Prerequisite:
 
 
 RESERVED_LOGS = "aws/"  # no log group can be created under it
+_ITS_OWN = "its own"
 _TRUSTED = {
     "serviceRole": "batch",
     "spotIamFleetRole": "spotfleet",
     "infrastructureRoleArn": "ecs",
-    "roleArn": "states",
+    **dict.fromkeys(("roleArn", "RoleArn"), _ITS_OWN),
     **dict.fromkeys(("jobRoleArn", "executionRoleArn", "taskRoleArn"), "ecs-tasks"),
 }
 _CATEGORIES = {
@@ -53,11 +56,14 @@ _CATEGORIES = {
     ),
 }
 # Their keys are the user's own, and mean nothing to AWS.
-_FREE_FORM = {"definition", "parameters", "options", "tags", "capacityTags", "labels", "annotations"}
+_FREE_FORM = {*DOCUMENTS, "parameters", "options", "tags", "capacityTags", "labels", "annotations"}
 
 
 def prerequisites(resource: Resource) -> list[Prerequisite]:
-    return list(dict.fromkeys(_walk(resource.request, "")))
+    """A role that is not given to a job or an instance is assumed by the resource's own service."""
+    own = KINDS[resource.address.kind].service_in_arn
+    found = _walk(resource.request, "")
+    return list(dict.fromkeys(replace(one, service=own) if one.service == _ITS_OWN else one for one in found))
 
 
 def _walk(value: Any, field: str) -> Iterator[Prerequisite]:

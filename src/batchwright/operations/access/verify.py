@@ -12,11 +12,12 @@ from batchwright.kinds.compute_environment.quota import QUOTA
 from batchwright.kinds.registry import KINDS
 from batchwright.model import masking
 from batchwright.model.desired import Stack
+from batchwright.model.images import in_ecr
 from batchwright.model.live import Live
+from batchwright.model.partitions import partition_of
 from batchwright.model.values import Json, Kind, as_list, name_in
 from batchwright.operations.access.ability import Ability
-from batchwright.operations.access.checks import Check, Judgement, in_ecr, unreadable
-from batchwright.operations.access.partitions import partition_of
+from batchwright.operations.access.checks import Check, Judgement, unreadable
 from batchwright.operations.access.prerequisites import RESERVED_LOGS, Category, Prerequisite, prerequisites
 from batchwright.runner.survey import require_allowed_account
 

@@ -22,7 +22,7 @@ def drop_if_too_deep(found: Found) -> None:
 
 def linked_names(found: Found) -> Iterator[tuple[Kind, str]]:
     spec = KINDS[found.kind]
-    in_document = spec.document.arns_in(found.request.get("definition")) if spec.document else ()
+    in_document = spec.importing.arns_in(found.request)
     for kind, text in spec.names_used(found.request):
         if is_local(text, found.arn):
             yield kind, (name_in(text) if text.startswith("arn:") else text).partition(":")[0]
@@ -50,5 +50,5 @@ def kind_and_name(arn: str) -> tuple[Kind, str]:
     resource = arn.split(":", 5)[5]
     for kind, spec in KINDS.items():
         if resource.startswith(spec.arn_format):
-            return kind, resource.removeprefix(spec.arn_format).partition(":")[0]
+            return kind, name_in(resource.removeprefix(spec.arn_format)).partition(":")[0]
     raise LookupError(arn)

@@ -21,7 +21,7 @@ def entries_of(selection: Selection, hider: Hider) -> dict[Found, Json]:
     entries = {}
     for found in sorted(selection.chosen.values(), key=lambda f: (list(Kind).index(f.kind), f.name)):
         entry = shortened(found.kind, found.request)
-        if own := tags.users_own(found.tags):
+        if "tags" not in KINDS[found.kind].in_file.refused and (own := tags.users_own(found.tags)):
             entry["tags"] = dict(sorted(own.items()))
         entry = hider.hide(found, entry)
         KINDS[found.kind].importing.link(found, entry, catalogue)
@@ -41,7 +41,10 @@ def _add_notes(found: Found, catalogue: Catalogue) -> None:
 
 
 def stack_text(settings: Json, entries: Mapping[Found, Json], notes: Iterable[Problem], handover: str) -> str:
-    common = _common_tags(list(entries.values()))
+    untaggable = [found for found in entries if "tags" in KINDS[found.kind].in_file.refused]
+    common = _common_tags([entry for found, entry in entries.items() if found not in untaggable] or [{}])
+    # What has no tags of its own shows the stack's, if it is the stack's.
+    common = next((tags.users_own(found.tags) for found in untaggable if found.owner), common)
     lines = [line for note in notes for line in yaml_text.comment(str(note))]
     lines += yaml_text.dump({**settings, "tags": common} if common else settings)
     for kind in Kind:
@@ -52,7 +55,7 @@ def stack_text(settings: Json, entries: Mapping[Found, Json], notes: Iterable[Pr
             if KINDS[kind].service == "ec2":
                 entry = _lower_camel(entry)
             if own := {
-                key: text for key, text in entries[found].get("tags", {}).items() if key not in common
+                key: text for key, text in entries[found].get("tags", {}).items() if common.get(key) != text
             }:
                 entry["tags"] = own
             for note in found.notes:

@@ -14,7 +14,7 @@ from batchwright.model.desired import Retention
 from batchwright.model.durations import parse_duration
 from batchwright.model.problems import BatchwrightError, Problem
 from batchwright.model.values import Json, is_known
-from batchwright.plugins.connections import AssumedRole, ProviderSettings, read_retention
+from batchwright.plugins.connections import AssumedRole, ProviderSettings, read_ignored_tags, read_retention
 from batchwright.plugins.pulumi import wire
 from batchwright.plugins.pulumi.validation import as_text, misshapen
 
@@ -40,8 +40,15 @@ def settings_of(configuration: Json) -> ProviderSettings:
     tags = given.get("defaultTags")
     if isinstance(tags, dict) and not isinstance(tags.get("tags"), dict):
         given["defaultTags"] = {"tags": tags}
+    if isinstance(ignored := given.get("ignoreTags"), list):
+        given["ignoreTags"] = {"keys": ignored}
+    elif isinstance(ignored, dict):
+        given["ignoreTags"] = {
+            key.replace("key_prefixes", "keyPrefixes"): item for key, item in ignored.items()
+        }
     if problems := list(misshapen(SETTINGS, given)):
         raise BatchwrightError(problems)
+    ignored = as_text(given.get("ignoreTags") or {})
     return ProviderSettings(
         region=as_text(given.get("region")) or None,
         profile=as_text(given.get("profile")) or None,
@@ -49,6 +56,7 @@ def settings_of(configuration: Json) -> ProviderSettings:
         default_tags=as_text((given.get("defaultTags") or {}).get("tags") or {}),
         retention=_retention(given.get("retention") or {}),
         stack=as_text(given.get("stack")) or None,
+        ignored_tags=read_ignored_tags(ignored.get("keys"), ignored.get("keyPrefixes")),
     )
 
 

@@ -32,6 +32,9 @@ SETTINGS = (
     ),
     _setting("default_tags", "block", "one", _setting("tags", "string", "map")),
     _setting(
+        "ignore_tags", "block", "one", *(_setting(name, "string", "set") for name in ("keys", "key_prefixes"))
+    ),
+    _setting(
         "retention",
         "block",
         "one",

@@ -6,7 +6,7 @@ from typing import Any
 from batchwright.model.durations import parse_duration
 from batchwright.model.problems import BatchwrightError, Problem
 from batchwright.model.values import UNKNOWN, Json, is_known
-from batchwright.plugins.connections import AssumedRole, ProviderSettings, read_retention
+from batchwright.plugins.connections import AssumedRole, ProviderSettings, read_ignored_tags, read_retention
 
 
 def read_settings(config: Json) -> ProviderSettings | None:
@@ -23,6 +23,7 @@ def read_settings(config: Json) -> ProviderSettings | None:
         for role in config["assume_role"]
         if role["role_arn"]
     )
+    ignored: Json = next(iter(config.get("ignore_tags") or ()), {})
     return ProviderSettings(
         region=config["region"] or None,
         profile=config["profile"] or None,
@@ -30,6 +31,7 @@ def read_settings(config: Json) -> ProviderSettings | None:
         default_tags=_default_tags(config["default_tags"]),
         retention=read_retention(_retention(config["retention"])),
         stack=config["stack"] or None,
+        ignored_tags=read_ignored_tags(ignored.get("keys"), ignored.get("key_prefixes")),
     )
 
 

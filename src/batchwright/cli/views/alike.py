@@ -1,0 +1,206 @@
+"""Says the same change on many resources once, and then the exceptions."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from dataclasses import dataclass, replace
+from typing import TypeVar
+
+from batchwright import Change, Difference, Note, Problem
+from batchwright.model.values import Deferred, Ref, Unknown
+from batchwright.model.words import listed, shared_start
+
+MANY = 3
+_MANY_NEW = 9  # fewer creations each keep their own summary
+_NAMES_ON_A_LINE = 6
+_REVISION = re.compile(r"(?<![\w-])[\w-]+:[0-9]+\b")
+_END_OF_A_NAME = re.compile(r".*[:/@]", re.DOTALL)
+_IMAGE = re.compile(r"\.image$")
+_RIGHTS = re.compile(r"(\.privileged|[rR]oleArn)$")
+_RIGHTS_AND_IMAGE = re.compile(f"{_RIGHTS.pattern}|{_IMAGE.pattern}")
+_PIN = re.compile(r"arn:.*:job-definition/([\w-]+):[0-9]+")
+_T = TypeVar("_T")
+
+
+@dataclass(frozen=True)
+class Together(Change):
+    """Stands for several changes. Its `address` reads like `56 job definitions`."""
+
+    keys: tuple[str, ...] = ()
+
+    @property
+    def names(self) -> list[str]:
+        """In lines. What is deleted or given away is named in full."""
+        if self.action not in ("delete", "release"):
+            return [listed(self.keys, _NAMES_ON_A_LINE)]
+        starts = range(0, len(self.keys), _NAMES_ON_A_LINE)
+        return [", ".join(self.keys[start : start + _NAMES_ON_A_LINE]) for start in starts]
+
+
+def entries(changes: Sequence[Change], *, full: bool) -> list[Change]:
+    if full:
+        return list(changes)
+
+    def sort_of(change: Change) -> Hashable:
+        is_special = change.steps or change.protects  # it touches running work
+        return id(change) if is_special else (change.address.partition(".")[0], change.action)
+
+    return [entry for group in grouped(map(_with_pins_folded, changes), sort_of) for entry in _folded(group)]
+
+
+def grouped(items: Iterable[_T], key: Callable[[_T], Hashable]) -> list[list[_T]]:
+    groups = defaultdict(list)
+    for item in items:
+        groups[key(item)].append(item)
+    return list(groups.values())
+
+
+def many(address: str, number: int) -> str:
+    """`56 job definitions`, from the address of one."""
+    return f"{number:,} {re.sub('[A-Z]', lambda letter: f' {letter[0].lower()}', address.partition('.')[0])}"
+
+
+def in_general(text: str, address: str) -> str:
+    """Without what is particular to that resource."""
+    own = rf"(?<![\w-])([\w-]*[_-])?{re.escape(address.partition('.')[2])}(?![\w-])"
+    return re.sub(own, "*", _REVISION.sub("*", text)) if "." in address else text
+
+
+def notes_once(notes: Sequence[Note]) -> list[Note]:
+    found = []
+    for group in grouped(notes, lambda n: (n.address.partition(".")[0], in_general(n.message, n.address))):
+        addresses = dict.fromkeys(note.address for note in group)
+        if len(addresses) < MANY:
+            found += group
+        else:
+            found.append(Note(many(group[0].address, len(addresses)), f"{group[0].message}, and likewise"))
+    return found
+
+
+def warnings_once(problems: Iterable[Problem]) -> list[Problem]:
+    return [
+        one
+        for group in grouped(problems, lambda problem: replace(problem, place=""))
+        for one in (group if len(group) < MANY else [replace(group[0], place=listed(p.place for p in group))])
+    ]
+
+
+def chores_once(chores: Sequence[Change]) -> list[str]:
+    """The reasons for one action. Most begin with their subject."""
+    texts = ["; ".join(chore.reasons) for chore in chores]
+    found: list[str] = []
+    for group in grouped((text.partition(" ") for text in texts), lambda parts: parts[2]):
+        subjects = listed((subject for subject, _, _ in group), MANY)
+        found += map("".join, group) if len(group) < MANY else [f"{subjects}: each {group[0][2]}"]
+    return found
+
+
+def _folded(changes: list[Change]) -> list[Change]:
+    """Of one kind and action: those that have the commonest difference, and so on with the rest."""
+    is_new = changes[0].action == "create"
+    if len(changes) < (_MANY_NEW if is_new else MANY):
+        return changes
+    gists = {id(change): {_gist(item) for item in change.differences} for change in changes}
+    if is_new:
+        return _created(changes)
+    found: list[Change] = []
+    rest = changes
+    while len(rest) >= MANY:
+        ((commonest, number),) = Counter(
+            g for one in rest for g in sorted(gists[id(one)]) or [()]
+        ).most_common(1)
+        if number < MANY:
+            break
+        members = [one for one in rest if commonest in (gists[id(one)] or [()])]
+        rest = [one for one in rest if commonest not in (gists[id(one)] or [()])]
+        shared = set.intersection(*(gists[id(one)] for one in members))
+        found += [_together(members, shared), *_exceptions(members, shared)]
+    return [*found, *rest]
+
+
+def _created(changes: list[Change]) -> list[Change]:
+    """One with other rights than the rest stands apart, and so does one that lacks the usual image."""
+
+    def fields(change: Change, pattern: re.Pattern[str]) -> tuple[str, ...]:
+        return tuple(repr(item) for item in change.differences if pattern.search(item.path))
+
+    commonest = max(map(len, grouped(changes, lambda one: fields(one, _IMAGE))))
+    telling = _RIGHTS_AND_IMAGE if commonest > len(changes) / 2 else _RIGHTS
+    found: list[Change] = []
+    for group in grouped(changes, lambda one: fields(one, telling)):
+        shared = set.intersection(*({_gist(item) for item in one.differences} for one in group))
+        found += group if len(group) < MANY else [_together(group, shared)]
+    return found
+
+
+def _together(members: list[Change], shared: set[tuple[str, ...]]) -> Together:
+    usual = _usual(members)
+    differences = [
+        _for_all([item for one in members for item in one.differences if item.path == first.path])
+        for first in usual.differences
+        if _gist(first) in shared
+    ]
+    reasons = [_REVISION.sub("each", reason) for reason in usual.reasons]
+    keys = tuple(one.address.partition(".")[2] for one in members)
+    return Together(
+        many(usual.address, len(members)), usual.action, tuple(reasons), tuple(differences), keys=keys
+    )
+
+
+def _exceptions(members: list[Change], shared: set[tuple[str, ...]]) -> list[Change]:
+    usual, found = _why(_usual(members)), []
+    for one in members:
+        more = tuple(item for item in one.differences if _gist(item) not in shared)
+        reasons = [reason for reason, why in zip(one.reasons, _why(one), strict=True) if why not in usual]
+        if more or reasons:
+            found.append(replace(one, reasons=("as above, and:", *reasons), differences=more))
+    return _folded(found) if found and len(found) < len(members) else found
+
+
+def _why(change: Change) -> tuple[str, ...]:
+    return tuple(_REVISION.sub("*", reason) for reason in change.reasons)
+
+
+def _usual(members: list[Change]) -> Change:
+    return max(grouped(members, _why), key=len)[0]
+
+
+def _gist(item: Difference) -> tuple[str, ...]:
+    """`repo-a:v1 -> repo-a:v2` and `repo-b:v1 -> repo-b:v2` are the same change."""
+    shortened = _shortened(item)
+    return item.path, repr(shortened.before), repr(shortened.after), _followed(item)
+
+
+def _shortened(item: Difference) -> Difference:
+    if _followed(item):
+        return Difference(item.path, Unknown("its job definition"), Unknown("the new revision of that"))
+    if isinstance(item.before, str) and isinstance(item.after, str):
+        start = _END_OF_A_NAME.match(shared_start([item.before, item.after]))
+        if start and "\n" not in item.before + item.after:
+            return Difference(
+                item.path, *(f"...{text[start.end() - 1 :]}" for text in (item.before, item.after))
+            )
+    return item
+
+
+def _for_all(items: list[Difference]) -> Difference:
+    return items[0] if all(item == items[0] for item in items) else _shortened(items[0])
+
+
+def _followed(item: Difference) -> str:
+    """If it only goes on to the next revision: the name that it had, with `*` for the key of the new one."""
+    ref = item.after.parts[0] if isinstance(item.after, Deferred) and len(item.after.parts) == 1 else None
+    was = _PIN.fullmatch(str(item.before))
+    if not (isinstance(ref, Ref) and was and was[1].endswith(ref.address.key)):
+        return ""
+    return was[1].removesuffix(ref.address.key) + "*"
+
+
+def _with_pins_folded(change: Change) -> Change:
+    """A workflow that submits fifty definitions has fifty fields that follow them."""
+    following = max(grouped(filter(_followed, change.differences), _followed), key=len, default=[])
+    if len(following) <= MANY:
+        return change
+    first, others = following[0], (item for item in change.differences if item not in following)
+    folded = replace(_shortened(first), path=f"{first.path} and {len(following) - 1:,} more")
+    return replace(change, differences=(folded, *others))

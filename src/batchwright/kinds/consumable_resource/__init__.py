@@ -1,0 +1,1 @@
+"""Consumable resources."""

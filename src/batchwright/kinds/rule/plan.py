@@ -1,0 +1,126 @@
+"""A rule changes in place, and each of its targets in one write, so that no event is lost or sent twice."""
+
+from dataclasses import replace
+
+from batchwright.kinds.rule import request as rule
+from batchwright.kinds.rule.request import BUS, bus_of, targets_of
+from batchwright.lifecycle import changes, ownership, read_back
+from batchwright.lifecycle.context import Context
+from batchwright.model.desired import Resource
+from batchwright.model.live import Live
+from batchwright.model.tasks import Comparison, Next, Planned, Step
+from batchwright.model.values import Json, Kind
+
+_MOST_TARGETS = 5  # (EB2)
+
+
+def _on_its_bus(context: Context, resource: Resource) -> Live | None:
+    namesakes = context.observed.named(Kind.RULE, resource.name)
+    return next((live for live in namesakes if bus_of(live.data) == bus_of(resource.request)), None)
+
+
+def deployed(context: Context, resource: Resource) -> Live | None:
+    """On whichever bus, if the file names another."""
+    namesakes = [_on_its_bus(context, resource), *context.observed.named(Kind.RULE, resource.name)]
+    return next((live for live in namesakes if live and context.owns(live)), None)
+
+
+def plan(context: Context, resource: Resource) -> Planned:
+    live = _on_its_bus(context, resource)
+    if live is None:
+        return _create(context, resource)
+    ownership.require_ours(context, live)
+    held = rule.request_of(live)
+    resource = replace(resource, request=rule.with_their_ids(held, resource.request))
+    compared = changes.compare(rule, held, resource.request)
+    compared = read_back.without_echoes(context, resource, live, compared, lambda _: False)
+    steps = [] if compared.wait else _updates(live, resource.request, compared)
+    steps = [read_back.aimed(context, live, step, compared.found) for step in steps]
+    steps[:-1] = [replace(step, aims=frozenset()) for step in steps[:-1]]  # together they are one try
+    elsewhere = [one for one in context.observed.named(Kind.RULE, live.name) if one is not live]
+    moved = [one for one in elsewhere if one.owner == context.stack.name]
+    steps += [step for one in moved for step in _deletion(one)]
+    reasons = [f"it leaves the bus {bus_of(one.data)}" for one in moved]
+    planned = changes.in_place(
+        context, resource, live, compared.found, steps, compared.wait, reasons, echoes=compared.echoes
+    )
+    return replace(planned, is_ready=not (steps or compared.wait))
+
+
+def _create(context: Context, resource: Resource) -> Planned:
+    request, bus = rule.to_send(resource.request), bus_of(resource.request)
+    steps = [replace(changes.create_step(context, resource), params=_without_targets(request))]
+    steps += _put_targets(resource.name, bus, request.get("Targets", []))
+    for old in filter(context.is_leaving, context.observed.all(Kind.RULE)):
+        if _fires_alike(rule.request_of(old), resource.request) and old.data.get("State") != "DISABLED":
+            # At once, since its removal waits for all else that the plan creates.
+            steps.append(Step(f"disable {old.name}", "DisableRule", {"Name": old.name, BUS: bus}))
+            cause = f"It takes the place of {old.name}, so an event in the seconds between may reach both"
+            context.warn(resource.address, cause, f"To rename only its key, give it `name: {old.name}`.")
+    steps = [replace(step, variant="new") for step in steps]  # an update may have to send the same again
+    planned = changes.creation(context, resource, steps[0])
+    assert planned.task
+    arn = context.arn(Kind.RULE, resource.name if bus == "default" else f"{bus}/{resource.name}")
+    return replace(
+        planned, task=replace(planned.task, steps=steps), attributes={**planned.attributes, "arn": arn}
+    )
+
+
+def _fires_alike(held: Json, wanted: Json) -> bool:
+    before, after = rule.normalised(held), rule.normalised(wanted)
+    shares_a_target = any(
+        old["Arn"] == new.get("Arn") or old["Id"] == new.get("Id")
+        for old in targets_of(held)
+        for new in targets_of(wanted)
+    )
+    is_same = all(before.get(key) == after.get(key) for key in ("ScheduleExpression", "EventPattern"))
+    return bus_of(held) == bus_of(wanted) and is_same and shares_a_target
+
+
+def _updates(live: Live, wanted: Json, compared: Comparison) -> list[Step]:
+    """The rule itself is put only if it differs: that may start a rate anew."""
+    request, bus = rule.to_send(wanted), bus_of(live.data)
+    is_hidden = read_back.HIDDEN in compared.found
+    own = (
+        [Step(f"update {live.name}", "PutRule", _without_targets(request))]
+        if compared.fields - {"Targets"}
+        else []
+    )
+    changed = [
+        target
+        for target in targets_of(request)
+        if is_hidden or any(item.path.startswith(f"Targets[{target['Id']}]") for item in compared.found)
+    ]
+    ids = {target["Id"] for target in targets_of(request)}
+    gone = [
+        target["Id"]
+        for target in targets_of(live.data)
+        if target["Id"] not in ids and "Targets" in compared.fields
+    ]
+    put, remove = _put_targets(live.name, bus, changed), _remove_targets(live, gone)
+    targets = [*remove, *put] if len(ids) + len(gone) > _MOST_TARGETS else [*put, *remove]
+    # It is not let loose on its old targets.
+    return [*targets, *own] if live.data.get("State") == "DISABLED" else [*own, *targets]
+
+
+def _without_targets(request: Json) -> Json:
+    return {key: value for key, value in request.items() if key != "Targets"}
+
+
+def _put_targets(name: str, bus: str, targets: list[Json]) -> list[Step]:
+    params = {"Rule": name, BUS: bus, "Targets": targets}
+    return [Step(f"set the targets of {name}", "PutTargets", params)] if targets else []
+
+
+def _remove_targets(live: Live, ids: list[str]) -> list[Step]:
+    params = {"Rule": live.name, BUS: bus_of(live.data), "Ids": ids}
+    return [Step(f"remove targets of {live.name}", "RemoveTargets", params)] if ids else []
+
+
+def _deletion(live: Live) -> list[Step]:
+    delete = Step(f"delete {live.name}", "DeleteRule", {"Name": live.name, BUS: bus_of(live.data)})
+    return [*_remove_targets(live, [target["Id"] for target in targets_of(live.data)]), delete]
+
+
+def finish(context: Context, live: Live) -> Next:
+    return _deletion(live)

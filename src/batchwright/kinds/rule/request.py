@@ -1,0 +1,55 @@
+"""Rules: a PutRule request, with the `Targets` of PutTargets (EB1, EB2)."""
+
+from batchwright.kinds import triggers
+from batchwright.model.compare import Table, normalise
+from batchwright.model.live import Live
+from batchwright.model.values import Json, mappings_in
+
+READ_ONLY = ("Arn", "ManagedBy", "CreatedBy")
+BUS = "EventBusName"
+
+_TABLE = Table(
+    defaults={"State": "ENABLED", BUS: "default", "Description": ""},
+    rewrites={BUS: lambda bus: bus.rpartition(":event-bus/")[2] if isinstance(bus, str) else bus},
+)
+
+
+def bus_of(request: Json) -> str:
+    return str(normalised({BUS: request.get(BUS)}).get(BUS, "default"))
+
+
+def targets_of(request: Json) -> list[Json]:
+    return [target for _, target in mappings_in(request.get("Targets"))]
+
+
+def request_of(live: Live) -> Json:
+    return dict(triggers.parsed(live.without(READ_ONLY)))
+
+
+def normalised(request: Json) -> Json:
+    return normalise(request, _TABLE)
+
+
+def comparable(held: Json, wanted: Json) -> tuple[Json, Json]:
+    return normalised(held), normalised(with_their_ids(held, wanted))
+
+
+def with_their_ids(held: Json, wanted: Json) -> Json:
+    """A target with a new id keeps the old: otherwise it would briefly be there twice, or not at all."""
+    ids, known = ({target.get("Id") for target in targets_of(side)} for side in (wanted, held))
+    spare = [target for target in targets_of(held) if target["Id"] not in ids]
+
+    is_one_for_one = len(spare) == len(ids - known) == 1
+
+    def as_deployed(target: Json) -> Json:
+        same = next((one for one in spare if is_one_for_one or one["Arn"] == target.get("Arn")), None)
+        if same is None or target.get("Id") in known:
+            return target
+        spare.remove(same)
+        return {**target, "Id": same["Id"]}
+
+    return {**wanted, "Targets": list(map(as_deployed, targets_of(wanted)))} if spare else wanted
+
+
+def to_send(request: Json) -> Json:
+    return triggers.sendable(request)

@@ -1,0 +1,126 @@
+"""What a schedule is."""
+
+from batchwright.kinds import triggers
+from batchwright.kinds.schedule import api, groups, plan, request
+from batchwright.kinds.spec import Importing, InFile, KindSpec, NameRule, Permissions, reply_field
+from batchwright.kinds.state_machine.links import arns_in, task_targets
+from batchwright.lifecycle.changes import name_and_arn
+from batchwright.lifecycle.rules import Going, Removal, nothing
+from batchwright.model.desired import Source
+from batchwright.model.fields import Field
+from batchwright.model.found import Catalogue, Found
+from batchwright.model.mentions import mentions
+from batchwright.model.observed import Holder
+from batchwright.model.values import Json, Kind, references
+
+_SUBMIT = ":aws-sdk:batch:submitJob"
+
+
+def _holds(name: str, given: Json) -> Holder:
+    return Holder(Source.SCHEDULES, f"{name} (as planned)", mentions(given.get("Target")))
+
+
+def _complete(given: Json) -> None:
+    given.setdefault("FlexibleTimeWindow", {"Mode": "OFF"})
+
+
+def _check(schedule: Field) -> None:
+    triggers.check_expression(schedule["ScheduleExpression"], ("cron", "rate", "at"))
+    for date in schedule.among(*request.DATES):
+        if date.text and request.moment(date.text) is None:
+            date.error(f"{date.name} cannot be {date.text!r}", "Write it as 2027-01-31T02:00:00Z.")
+    if schedule["ActionAfterCompletion"].text == "DELETE":  # (OP27)
+        schedule["ActionAfterCompletion"].error(
+            "a schedule that deletes itself would come back with each apply", "Remove it."
+        )
+    arn, given = schedule["Target"]["Arn"], schedule["Target"]["Input"]
+    if ":job-queue/" in arn.text or any(
+        ref.address.kind is Kind.JOB_QUEUE for ref in references(arn.value)
+    ):  # (OP28)
+        arn.error(
+            "a schedule cannot have a queue as its target",
+            f"Use arn:aws:scheduler::{_SUBMIT}, with JobQueue in `input`.",
+        )
+    elif arn.text and not arn.text.startswith("arn:"):
+        arn.error(f"a target's arn cannot be {arn.text!r}", "Write an ARN, or ${{ stateMachines.KEY.arn }}.")
+    for name in ("JobName", "JobQueue", "JobDefinition") if arn.text.endswith(_SUBMIT) else ():
+        if (given.missing or isinstance(given.value, dict)) and given[name].missing:
+            given[name].warn(
+                f"the input has no {name}, so each firing would fail", "Add it, in that letter case."
+            )
+
+
+def _why_not(found: Found) -> list[str]:
+    return (
+        ["it deletes itself once it has fired"]
+        if found.request.get("ActionAfterCompletion") == "DELETE"
+        else []
+    )
+
+
+def _add_notes(found: Found, catalogue: Catalogue) -> None:
+    if found.live and not found.owner:
+        cause = f"It has no tags, so adopting moves it out of the group {groups.group_of(found.live)}"
+        found.note(cause, "If its role's trust names that group, allow the stack's group first.")
+
+
+SPEC = KindSpec(
+    noun="schedule",
+    service="scheduler",
+    create_operation="CreateSchedule",
+    name_field="Name",
+    arn_format="schedule/",
+    own_tags=3,
+    request=request,
+    attributes=("name", "arn"),
+    attributes_of=name_and_arn,
+    deployed=plan.deployed,
+    plan=plan.plan,
+    holds=_holds,
+    removal=Removal(plan.by_address, Going.AT_ONCE, triggers.OUTLOOK, protects=nothing, finish=plan.finish),
+    carry_on=nothing,
+    retire=nothing,
+    advise=nothing,
+    reader=api.Schedules,
+    tagging=api.GroupTagging(),
+    identity_in=reply_field("ScheduleArn"),
+    neighbours=(),
+    has_status=False,
+    names_used=lambda given: task_targets(given.get("Target")),
+    name_changes=False,
+    identities=None,
+    health=triggers.health,
+    document=None,
+    in_file=InFile(
+        reply_keys=("Schedules",),
+        parts=(),
+        added={},
+        refused={
+            "GroupName": "Remove it: a stack keeps its schedules in a group of its own.",
+            "ClientToken": "Remove it.",
+            "tags": "AWS has none for a schedule. The stack's tags go on its group.",
+        },
+        has_rollout=False,
+        complete=_complete,
+        link=nothing,
+        name_rule=NameRule(triggers.NAME, triggers.NAME_IN_WORDS),
+        check=_check,
+        check_among=nothing,
+    ),
+    permissions=Permissions(
+        reads=(
+            *("scheduler:ListSchedules", "scheduler:GetSchedule"),
+            *("scheduler:GetScheduleGroup", "scheduler:ListTagsForResource"),
+        ),
+        # A schedule has no tag that its deletion could depend on.
+        writes=(
+            *("scheduler:CreateSchedule", "scheduler:UpdateSchedule"),
+            *("scheduler:DeleteSchedule", "scheduler:CreateScheduleGroup"),
+        ),
+        deletes=("scheduler:DeleteScheduleGroup",),
+        other_arns=("schedule-group/",),
+    ),
+    importing=Importing(
+        why_not=_why_not, shorten=nothing, link=triggers.link_imported, add_notes=_add_notes, arns_in=arns_in
+    ),
+)

@@ -1,0 +1,138 @@
+"""`release`: gives resources up, or to another stack. Only the ownership tag changes.
+
+Every mark stays, so that the next owner carries on with a drain or a grace period.
+"""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import ExitStack
+
+from batchwright.aws import writes
+from batchwright.aws.client import Aws
+from batchwright.aws.lock import Lock
+from batchwright.kinds.registry import KINDS
+from batchwright.lifecycle import ownership
+from batchwright.lifecycle.options import Options
+from batchwright.model import masking, tags
+from batchwright.model.desired import Stack
+from batchwright.model.live import Live
+from batchwright.model.problems import BatchwrightError, Problem, Stopped
+from batchwright.model.tasks import Action, Change, Step
+from batchwright.model.values import Address, Kind
+from batchwright.model.words import listed
+from batchwright.operations.writing import address_in, unknown_address
+from batchwright.runner.results import Event, Note, OnEvent, Plan, Result, Review
+from batchwright.runner.survey import Survey
+from batchwright.stackfile.settings import is_stack_name
+
+_Going = Mapping[Address, list[Live]]
+
+
+def release(
+    aws: Aws,
+    stack: Stack,
+    texts: Collection[str],
+    everything: bool,
+    to: str | None,
+    review: Review | None,
+    tell: OnEvent,
+) -> Result:
+    if bool(texts) == everything:
+        raise BatchwrightError(Problem("Say what to release", "Give addresses, or --all, and not both."))
+    if to is not None and (not is_stack_name(to) or to == stack.name):
+        raise BatchwrightError(Problem(f"Nothing can be released to {to!r}", "Give another stack's name."))
+    asked = [address_in(stack, text) for text in texts]
+    survey = Survey(aws, stack, Options())
+    going = _going(survey, asked, to)
+    reason = f"released: it becomes the stack {to}'s" if to else "released: no stack owns it any more"
+    changes = tuple(Change(str(address), Action.RELEASE, (reason,)) for address in going)
+    plan = Plan(stack.name, aws.account, aws.region, changes, (), tuple(_advice(stack, going, to)), "")
+    if review is not None and not review(plan):
+        raise BatchwrightError(Problem("Cancelled; nothing was changed"))
+    with ExitStack() as held:
+        lock = held.enter_context(Lock(aws, stack.lock)) if stack.lock and going else None
+        if lock:
+            held.enter_context(aws.beating(lock.renew))
+        survey.refresh()  # a deploy may have added a revision while the plan was read
+        now = {address: lives for address, lives in _owned(survey).items() if address in going}
+        return _retag(aws, stack, plan, now, to, lock, tell)
+
+
+def _owned(survey: Survey) -> _Going:
+    """Oldest first, so that a release which is cut short leaves the current one with its old owner."""
+    context, owned = survey.context(), defaultdict(list)
+    for live in (live for kind in Kind for live in survey.observed.all(kind)):
+        if live.owner == survey.stack.name:
+            proved = survey.observed.one(Kind.COMPUTE_ENVIRONMENT, live.tags.get(tags.CANARY, ""))
+            owned[context.address_of(proved if proved and live.is_temporary else live)].append(live)
+    return {address: sorted(lives, key=Live.rank) for address, lives in owned.items()}
+
+
+def _going(survey: Survey, asked: list[Address], to: str | None) -> _Going:
+    owned, stack = _owned(survey), survey.stack
+    for address in (address for address in asked if address not in owned):
+        name = stack.resources[address].name if address in stack.resources else address.key
+        owners = {live.owner for live in survey.observed.all(address.kind) if live.logical_name == name}
+        if address not in stack.resources and not owners:
+            raise unknown_address(stack, str(address))
+        if to not in owners:  # otherwise it has been done
+            raise BatchwrightError(
+                Problem("This stack does not own it", "See `batchwright status`.", str(address))
+            )
+    going = {address: lives for address, lives in owned.items() if address in asked or not asked}
+    holders = {_tagged_through(live) for lives in going.values() for live in lives}
+    tied = [a for a, lives in owned.items() if a not in going and _tagged_through(lives[0]) in holders]
+    if left_out := [str(a) for a in tied if _tagged_through(owned[a][0]) != owned[a][0].arn]:
+        cause = f"These share one ownership tag with what is to be released: {listed(left_out, most=20)}"
+        raise BatchwrightError(Problem(cause, "Release them together."))
+    return going
+
+
+def _tagged_through(live: Live) -> str:
+    return KINDS[live.kind].tagging.tagged_through(live.arn)
+
+
+def _advice(stack: Stack, going: _Going, to: str | None) -> Iterator[Problem]:
+    if in_file := [str(address) for address in going if address in stack.resources]:
+        yield Problem(f"This file still has {listed(in_file)}", "Take that out before its next apply.")
+    if going and to:
+        yield Problem(
+            f"The next apply of {to} removes whatever its file lacks", "Add these to that file first."
+        )
+    if users := [
+        str(a) for a, one in stack.resources.items() if a not in going and one.depends_on & going.keys()
+    ]:
+        remedy = "Write their names in AWS there. Give an environment that goes moveForeignQueues."
+        yield Problem(f"What stays refers to what goes: {listed(users)}", remedy)
+
+
+def _retag(
+    aws: Aws, stack: Stack, plan: Plan, going: _Going, to: str | None, lock: Lock | None, tell: OnEvent
+) -> Result:
+    done, failures, retagged = list[Note](), list[Problem](), set[str]()
+
+    def steps_for(live: Live) -> list[Step]:
+        if to:
+            return ownership.tag(live, {tags.STACK: to}, f"give {live.label} to {to}")
+        return ownership.untag(live, [tags.STACK], f"give {live.label} up")
+
+    def retag(address: Address) -> None:
+        try:
+            for live in (live for live in going[address] if _tagged_through(live) not in retagged):
+                retagged.add(_tagged_through(live))
+                (step,) = steps_for(live)
+                if lock:
+                    lock.confirm()
+                writes.perform(aws, KINDS[live.kind].service, KINDS[live.kind].tagging, step)
+                done.append(Note(str(address), step.summary))
+                tell(Event("done", str(address), step.summary))
+        except BatchwrightError as error:
+            failures.append(Problem(error.problems[0].cause, error.problems[0].remedy, str(address)))
+
+    interrupted = False
+    try:
+        aws.each(retag, going)
+    except (Stopped, KeyboardInterrupt):
+        interrupted = True
+    failed = masking.redact_problems(failures, stack.secrets)
+    return Result(plan, tuple(done), failures=failed, warnings=plan.warnings, interrupted=interrupted)

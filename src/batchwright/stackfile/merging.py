@@ -1,0 +1,97 @@
+"""Lays one part of a stack file over another."""
+
+from batchwright.model.compare import LIST_KEYS
+from batchwright.model.values import Unknown
+from batchwright.stackfile.nodes import Node, key_in
+from batchwright.stackfile.reader import ANY, Reader, Shape
+
+# Where two items are compared, an environment's place goes by its name. Where one is laid over the other,
+# it is the place that stays. And another image type is meant in the place of the first.
+_KEYS = {name: key for name, key in LIST_KEYS.items() if name != "ec2Configuration"} | {
+    "computeEnvironmentOrder": "order",
+    "serviceEnvironmentOrder": "order",
+    "nodeRangeProperties": "targetNodes",
+    "initContainers": "name",
+}
+_ONE_OF_SEVERAL_FORMS = ("volumes",)  # so an item is replaced whole
+_NULL_HAS_A_MEANING = ("InputPath", "ResultPath", "OutputPath")  # in the States Language
+_CONTAINERS = ("structure", "map", "list", "document")
+
+
+def over_a_file(base: Node, over: Node, shape: Shape) -> Node:
+    """For `from`. Mappings are merged key by key. Anything else, null included, replaces what was there."""
+    if not (isinstance(base.value, dict) and isinstance(over.value, dict)):
+        return over
+    if shape.type not in ("structure", "map"):
+        return over
+    keys = dict(base.value)
+    by_lower_case = {key.lower(): key for key in reversed(keys)} if shape.type == "structure" else {}
+    for key, node in over.value.items():
+        old = key if key in base.value else by_lower_case.get(key.lower())
+        if old in keys:
+            member = shape.item or shape.members.get(shape.by_lower_case.get(key.lower(), ""), ANY)
+            node = over_a_file(keys.pop(old), node, member)
+        keys[key] = node
+    return over.holding(keys)
+
+
+def merged(reader: Reader, base: Node, over: Node, shape: Shape, name: str = "") -> Node:
+    """For `extends` and stages. Lists that have a key are merged by it too, and null removes."""
+    if over.value is None or base.value is None:
+        return over
+    if shape.type in _CONTAINERS and (shape.type != "list" or name in _KEYS):
+        base, over = (
+            reader.container(node, shape, name, holes=name == "definition") for node in (base, over)
+        )
+        if isinstance(base.value, Unknown):
+            return base
+    if isinstance(base.value, dict) and isinstance(over.value, dict):
+        return over.holding(merged_keys(reader, base.value, over.value, shape))
+    if isinstance(base.value, list) and isinstance(over.value, list) and shape.item and over.value:
+        if name in _KEYS:
+            return over.holding(_merged_items(reader, base.value, over.value, shape.item, name))
+        if name == "taskProperties" and len(base.value) == len(over.value) == 1:  # there is only ever one
+            return over.holding([merged(reader, base.value[0], over.value[0], shape.item)])
+    return over
+
+
+def merged_keys(
+    reader: Reader, base: dict[str, Node], over: dict[str, Node], shape: Shape
+) -> dict[str, Node]:
+    keys = dict(base)
+    for key, node in over.items():
+        old = key_in(base, key) if shape.type == "structure" else key
+        member = shape.by_lower_case.get(key.lower(), key)
+        if old is not None and old in keys:
+            inner = shape.item or shape.members.get(member, ANY)
+            node = merged(reader, keys[old] if old == key else keys.pop(old), node, inner, member)
+        keys[key] = node
+        if node.value is None and shape.type in ("any", "document") and key not in _NULL_HAS_A_MEANING:
+            del keys[key]
+    return keys
+
+
+def _merged_items(reader: Reader, base: list[Node], over: list[Node], shape: Shape, name: str) -> list[Node]:
+    field = _KEYS[name]
+
+    def label(item: Node) -> object:
+        key = key_in(item.value, field) if isinstance(item.value, dict) else None
+        text = reader.expand(item.value[key]).value if key else None
+        if not isinstance(text, str):
+            return object()
+        return text.lower() if shape.members[field].enum else text
+
+    items: list[Node | None] = list(base)
+    places = {label(item): index for index, item in enumerate(base)}
+    for item in over:
+        index = places.pop(label(item), None)
+        fields = item.value.items() if isinstance(item.value, dict) else ()
+        others = [node.value for key, node in fields if key.lower() != field.lower()]
+        removes = bool(others) and all(value is None for value in others)
+        if index is None:
+            items += [] if removes else [item]
+        elif removes or name in _ONE_OF_SEVERAL_FORMS:
+            items[index] = None if removes else item
+        else:
+            items[index] = merged(reader, base[index], item, shape)
+    return [item for item in items if item is not None]

@@ -1,0 +1,3 @@
+from tests.cli.conftest import cli, wire
+
+__all__ = ["cli", "wire"]
