@@ -2,7 +2,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint test-aws-provider simulate benchmark
+.PHONY: demo test lint test-pulumi test-aws-provider simulate benchmark
 
 demo: .venv/installed-sandbox
 	$(BIN)/batchwright demo
@@ -15,6 +15,19 @@ lint: .venv/installed-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+test-pulumi: .venv/installed-dev .tools/pulumi/bin/pulumi .tools/pulumi/bin/pulumi-language-yaml
+	PATH="$(CURDIR)/.tools/pulumi/bin:$$PATH" $(BIN)/python -m pytest -n 3 -m pulumi_engine
+
+# Needs Go. Without optimisation, it builds sooner. The version is the one in go.mod.
+GO_BUILD = CGO_ENABLED=0 go build -C $(<D) -buildvcs=false -gcflags='all=-N -l -dwarf=false' -o "$(CURDIR)/$@"
+PULUMI_VERSION = $$(go list -C $(<D) -m -f '{{.Version}}' github.com/pulumi/pulumi/pkg/v3)
+
+.tools/pulumi/bin/pulumi: tests/tools/pulumi/go.mod
+	$(GO_BUILD) -ldflags="-s -w -X github.com/pulumi/pulumi/sdk/v3/go/common/version.Version=$(PULUMI_VERSION)" tool
+
+.tools/pulumi/bin/pulumi-language-yaml: tests/tools/pulumi-yaml/go.mod
+	$(GO_BUILD) -ldflags="-s -w" tool
 
 test-aws-provider: .venv/installed-dev
 	$(BIN)/python -m pytest -m aws_provider

@@ -7,6 +7,7 @@ from batchwright.check.findings import Finding, Level, Rule, hazard_if
 from batchwright.check.planned import PlannedChange, Role, Side, Tool, ToolAction, ToolPlan
 from batchwright.check.remedies import PROVIDER_LONGEST_TIMEOUT_MINUTES, Remedy
 from batchwright.check.templates import rebuilds_instances
+from batchwright.kinds.compute_environment.request import RESOURCES
 from batchwright.kinds.job_queue import request as job_queue
 from batchwright.model.observed import UnfinishedJob
 from batchwright.model.values import Unknown, name_in
@@ -23,6 +24,50 @@ def findings(plan: ToolPlan, evidence: Evidence) -> Iterator[Finding]:
             yield from _deleted(plan, change, name, evidence.look(change, fleet=True))
         elif rebuilds_instances(plan, change):
             yield from _rebuilt(plan, change, name, evidence.look(change, fleet=True))
+        yield from _scaled_down(plan, change)
+    for change in plan.of(Role.ENVIRONMENT):
+        if change.is_batchwright and change.action is ToolAction.UPDATE:
+            yield from _under_a_queue_left_behind(plan, change, evidence)
+
+
+def _scaled_down(plan: ToolPlan, change: PlannedChange) -> Iterator[Finding]:
+    """(CE18, ER9)"""
+    if change.action is not ToolAction.UPDATE or change.before is None or change.after is None:
+        return
+    now, wanted = (side.attributes.get("desiredVcpus") for side in (change.before, change.after))
+    if isinstance(now, int) and isinstance(wanted, int) and wanted < now and RESOURCES in change.edited:
+        cause = (
+            f"Batch has scaled {change.old_name} to {now} vCPUs, and this sets it back to {wanted}. "
+            "AWS refuses that, so the apply fails."
+        )
+        yield Finding(
+            Level.HAZARD, Rule.UPDATE_REFUSED, change.address, cause, Remedy.OMIT_DESIRED.spelled(plan)
+        )
+
+
+def _under_a_queue_left_behind(
+    plan: ToolPlan, change: PlannedChange, evidence: Evidence
+) -> Iterator[Finding]:
+    """The AWS provider knows nothing of drains, and writes a queue's list whole (CE26)."""
+    arn = change.before.attributes.get("arn") if change.before else None
+    name = name_in(arn) if isinstance(arn, str) else ""
+    for queue in plan.judged(Role.QUEUE):
+        if queue.action is ToolAction.UPDATE and name in _members(queue.before) - _members(queue.after):
+            seen = evidence.look(change, fleet=True)
+            jobs = [job for job in seen.jobs_on(name) if job.queue == queue.old_name] if seen else []
+            if jobs or not is_certain(seen):
+                cause = (
+                    f"If {name} is replaced, the AWS provider detaches it, which may end its running jobs."
+                )
+                remedy = Remedy.MOVE_QUEUE.spelled(plan)
+                yield Finding(
+                    hazard_if(jobs),
+                    Rule.ENVIRONMENT_UNDER_JOBS,
+                    queue.address,
+                    cause,
+                    remedy,
+                    job_labels(jobs),
+                )
 
 
 def _members(queue: Side | None) -> set[str]:

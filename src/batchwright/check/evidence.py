@@ -9,6 +9,7 @@ from batchwright.lifecycle.holders import Holders
 from batchwright.model.desired import Source
 from batchwright.model.live import Live
 from batchwright.model.observed import Holder, Scan, UnfinishedJob
+from batchwright.model.reliance import Reliance
 from batchwright.model.words import holder_text
 
 
@@ -16,12 +17,16 @@ from batchwright.model.words import holder_text
 class Questions:
     sources: set[Source] = field(default_factory=set)
     fleet: bool = False  # the environments, the queues, and where each job is
+    reliances: bool = False  # with `fleet`: what each busy or draining environment relies on
 
 
 class Region:
     """One account and region. Unless it is `complete`, what is absent from it may still exist."""
 
-    def __init__(self, scan: Scan, fleet: Fleet, complete: bool) -> None:
+    def __init__(
+        self, scan: Scan, fleet: Fleet, reliances: Mapping[str, set[Reliance]], complete: bool
+    ) -> None:
+        self.reliances = reliances  # by environment
         self.scan = scan
         self.fleet = fleet
         self.complete = complete
@@ -42,12 +47,18 @@ class Evidence:
         self.questions: dict[Location, Questions] = {}
 
     def look(
-        self, change: PlannedChange, sources: Collection[Source] = (), *, fleet: bool = False
+        self,
+        change: PlannedChange,
+        sources: Collection[Source] = (),
+        *,
+        fleet: bool = False,
+        reliances: bool = False,
     ) -> Region | None:
         """None where AWS has not been read."""
         asked = self.questions.setdefault(change.location, Questions())
         asked.sources.update(sources)
-        asked.fleet |= fleet
+        asked.fleet |= fleet or reliances
+        asked.reliances |= reliances
         return self._regions.get(change.location)
 
 

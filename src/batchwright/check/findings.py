@@ -24,6 +24,8 @@ class Rule(StrEnum):
     QUEUE_DELETED = "queue-deleted"
     MACHINE_DELETED = "state-machine-deleted"
     NAME_CLASH = "name-clash"
+    DEPENDENCY_DELETED = "dependency-deleted"
+    UPDATE_REFUSED = "update-refused"
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from batchwright.check import deletions, environments, revisions, templates
+from batchwright.check import deletions, environments, revisions, supports, templates
 from batchwright.check.callers import Callers
 from batchwright.check.evidence import Evidence
 from batchwright.check.findings import Finding, Level
@@ -41,6 +41,7 @@ def judge(plan: ToolPlan, evidence: Evidence) -> list[Finding]:
         *templates.findings(plan, evidence),
         *environments.findings(plan, evidence),
         *deletions.findings(plan, callers, evidence),
+        *supports.findings(plan, evidence),
     ]
     addresses = {change.address for change in plan.changes}
 

@@ -7,6 +7,7 @@ from batchwright.check.evidence import Evidence, Questions, Region
 from batchwright.check.findings import Verdict
 from batchwright.check.judge import blind_spots, judge
 from batchwright.check.planned import Location, ToolPlan
+from batchwright.kinds.compute_environment import reliances
 from batchwright.kinds.compute_environment.fleet import Fleet
 from batchwright.kinds.registry import KINDS
 from batchwright.lifecycle.context import Context
@@ -17,6 +18,7 @@ from batchwright.model.masking import redact_problem
 from batchwright.model.memory import Memory
 from batchwright.model.observed import Need, Observed, Scan
 from batchwright.model.problems import BatchwrightError, Problem
+from batchwright.model.reliance import Reliance
 from batchwright.model.values import Kind
 
 if TYPE_CHECKING:
@@ -57,13 +59,14 @@ def check_online(plan: ToolPlan, *, region: str | None = None, **connection: Any
         aws = home if name == home.region else Aws(region=name, **connection)
         sources = {source for questions in asked.values() for source in questions.sources}
         scan, fleet = _read(aws, account, Questions(sources, any(q.fleet for q in asked.values())))
-        gaps += scan.gaps
+        relied_on, unread = _reliances(aws, fleet) if any(q.reliances for q in asked.values()) else ({}, [])
+        gaps += [*scan.gaps, *unread]
         for location in asked:
             is_elsewhere = location.region not in (None, name)
             if is_elsewhere:
                 cause = f"--region is {name}, but the plan has resources in {location.region}"
                 gaps.append(Problem(cause, "Leave --region out."))
-            regions[location] = Region(scan, fleet, complete=not scan.gaps and not is_elsewhere)
+            regions[location] = Region(scan, fleet, relied_on, not (scan.gaps or unread or is_elsewhere))
     masked = dict.fromkeys(redact_problem(gap, plan.secrets) for gap in gaps)
     return Verdict(plan.tool, judge(plan, Evidence(regions)), tuple(masked), online=True)
 
@@ -80,6 +83,18 @@ def _account_of(aws: "Aws") -> str:
     except BatchwrightError as error:
         problems = (replace(p, remedy=f"{p.remedy} {_OR_OFFLINE}".lstrip()) for p in error.problems)
         raise BatchwrightError(problems) from error
+
+
+def _reliances(aws: "Aws", fleet: Fleet) -> tuple[dict[str, set[Reliance]], list[Problem]]:
+    found, gaps = {}, list[Problem]()
+    for live in fleet.environments.values():
+        if fleet.jobs_on(live) or live.is_superseded or live.removed_at:
+            found[live.name] = reliances.of(live.data)
+            try:
+                found[live.name] |= reliances.in_full(aws, live.data)
+            except BatchwrightError as error:
+                gaps += error.problems
+    return found, gaps
 
 
 def _read(aws: "Aws", account: str, asked: Questions) -> tuple[Scan, Fleet]:

@@ -117,6 +117,20 @@ class Remedy(Enum):
         "Stop starting it, and remove or rename it once its executions have ended. To leave it in AWS, "
         "deploy it with `retainOnDelete: true` first.",
     )
+    KEEP_DEPENDENCY = Spellings(
+        "Add its successor beside it, and remove it in a later apply, once the work has ended. With "
+        "`create_before_destroy` on it, `batchwright_compute_environment` holds its deletion back.",
+        "Add its successor beside it, and remove it in a later update, once the work has ended. "
+        "`batchwright.pulumi.ComputeEnvironment` holds its deletion back until then.",
+    )
+    OMIT_DESIRED = Spellings(
+        "Remove `desired_vcpus`, or add `compute_resources[0].desired_vcpus` to `ignore_changes`.",
+        "Remove `desiredVcpus`, or add `computeResources.desiredVcpus` to `ignoreChanges`.",
+    )
+    MOVE_QUEUE = Spellings(
+        "Make it a `batchwright_job_queue`, which keeps the old environment until its jobs end.",
+        "Make it a `batchwright.pulumi.JobQueue`, which keeps the old environment until its jobs end.",
+    )
 
     def spelled(self, plan: ToolPlan, it: PlannedChange | None = None) -> str:
         text: str = self.value.terraform if plan.tool is Tool.TERRAFORM else self.value.pulumi

@@ -105,7 +105,10 @@ def _spoken(version: Any) -> str:
 
 
 def _missed(plan: ToolPlan, template: PlannedChange, environment: PlannedChange) -> Iterator[Finding]:
-    if environment.is_batchwright or environment.after is None:
+    if environment.after is None:
+        return
+    if environment.is_batchwright:
+        yield from _left_on_the_default(plan, template, environment, environment.after)
         return
     for use in template_uses(environment.after.request):
         if not _names(use, template.before):
@@ -123,6 +126,19 @@ def _missed(plan: ToolPlan, template: PlannedChange, environment: PlannedChange)
             level = hazard_if(version in _FLOATING or template.declaration in sources)
         fix = remedy.spelled(plan, template)
         yield Finding(level, Rule.TEMPLATE_NOT_APPLIED, environment.address, cause, fix)
+
+
+def _left_on_the_default(
+    plan: ToolPlan, template: PlannedChange, environment: PlannedChange, after: Side
+) -> Iterator[Finding]:
+    """Batchwright follows the default version, but this change does not move that."""
+    uses = (use for use in template_uses(after.request) if _names(use, template.before))
+    stays = any(_version(environment, use) in (None, "$Default") for use in uses)
+    if stays and template.action is ToolAction.UPDATE and not _is_promoted(template):
+        name = template.old_name or "the template"
+        cause = f"It stays on the default version of {name}, so this change will not reach its instances."
+        remedy = Remedy.NUMBER_VERSION.spelled(plan)
+        yield Finding(Level.HAZARD, Rule.TEMPLATE_NOT_APPLIED, environment.address, cause, remedy)
 
 
 def _is_reached(plan: ToolPlan, template: PlannedChange, environment: PlannedChange, version: Any) -> bool:

@@ -6,7 +6,7 @@ from batchwright.model.problems import BatchwrightError, Problem
 
 _MODULES = {
     "sandbox": ("moto", "flask", "flask_cors", "cbor2"),
-    "terraform": ("grpc", "msgpack", "cryptography", "google.protobuf"),
+    "terraform": ("grpc", "msgpack", "cryptography", "google.protobuf", "tree_sitter", "tree_sitter_hcl"),
     "pulumi": ("pulumi", "grpc"),
 }
 

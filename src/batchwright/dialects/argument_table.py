@@ -3,11 +3,10 @@
 Both providers derive their schemas from `ARGUMENTS`. `arguments.py` translates by it.
 """
 
-import re
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
-from batchwright.dialects.spelling import camel
+from batchwright.dialects.spelling import camel, snake
 from batchwright.model.values import Kind
 
 Type = Literal["string", "integer", "float", "boolean", "json", "block"]
@@ -38,7 +37,7 @@ class Argument:
     @property
     def python(self) -> str:
         """As Pulumi's Python SDK spells it."""
-        return re.sub(r"[A-Z]", lambda capital: "_" + capital[0].lower(), self.pulumi)
+        return snake(self.pulumi)
 
 
 def _value(name: str, type: Type = "string", nesting: Nesting = "one", **rest: Any) -> Argument:
@@ -210,6 +209,7 @@ _COMPUTE_ENVIRONMENT = (
     ),
     TIMEOUTS,
     _output("ecs_cluster_arn"),
+    _output("physical_name"),
     _output("status"),
     _output("status_reason"),
     *_COMMON,

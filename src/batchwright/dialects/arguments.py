@@ -13,21 +13,22 @@ from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 from batchwright.dialects.argument_table import ARGUMENTS, Argument
+from batchwright.dialects.spelling import camel
 from batchwright.model.desired import Canary
 from batchwright.model.durations import parse_timeout
 from batchwright.model.problems import BatchwrightError, Problem
 from batchwright.model.values import UNKNOWN, Json, Kind, Unknown
 
-__all__ = ["PULUMI", "TERRAFORM", "Dialect", "Translation"]
+__all__ = ["FORMER_ARGUMENTS", "PULUMI", "TERRAFORM", "Dialect", "Translation"]
 
-# Those of the AWS provider 5 and pulumi-aws 6, in both spellings.
-_FORMER_NAMES = {
-    "compute_environment_name": "name",
-    "computeEnvironmentName": "name",
-    "compute_environment_name_prefix": "name_prefix",
-    "computeEnvironmentNamePrefix": "name_prefix",
+# Those of the AWS provider 5 and pulumi-aws 6, each with Terraform's name for what took its place.
+FORMER_ARGUMENTS = {
+    Kind.COMPUTE_ENVIRONMENT: {
+        "compute_environment_name": "name",
+        "compute_environment_name_prefix": "name_prefix",
+    },
+    Kind.JOB_QUEUE: {"compute_environments": "compute_environment_order"},
 }
-_FORMER_ORDER = ("compute_environments", "computeEnvironments")
 
 
 @dataclass(frozen=True)
@@ -67,16 +68,14 @@ class Dialect:
         """
         table = {argument.terraform: argument for argument in ARGUMENTS[kind]}
         result = self._respelled(ARGUMENTS[kind], arguments)
-        for former, name in _FORMER_NAMES.items():
-            if kind is Kind.COMPUTE_ENVIRONMENT and (value := result.pop(former, None)):
-                result[self.name_of(table[name])] = value
-        for former in _FORMER_ORDER:
-            if kind is Kind.JOB_QUEUE and (listed := result.pop(former, None)):
-                order = table["compute_environment_order"]
-                key = self.name_of(order.members[0])
-                if isinstance(listed, list):
-                    listed = [{key: arn, "order": place} for place, arn in enumerate(listed)]
-                result[self.name_of(order)] = result.get(self.name_of(order)) or listed
+        for former, name in FORMER_ARGUMENTS.get(kind, {}).items():
+            argument, values = table[name], [result.pop(key, None) for key in (former, camel(former))]
+            value = next(filter(None, values), None)
+            if argument.members and isinstance(value, list):
+                key = self.name_of(argument.members[0])
+                value = [{key: arn, "order": place} for place, arn in enumerate(value)]
+            if value and not (argument.members and result.get(self.name_of(argument))):
+                result[self.name_of(argument)] = value
         return result
 
     def read(self, kind: Kind, arguments: Mapping[str, Any]) -> Translation:

@@ -3,13 +3,14 @@
 from typing import Any
 
 from batchwright.dialects.argument_table import PULUMI_TYPES, Argument, Nesting, Type
+from batchwright.dialects.spelling import snake
 
 PACKAGE = "batchwright"
 TOKENS = {kind: f"{PACKAGE}:index:{name}" for kind, name in PULUMI_TYPES.items()}
 
 
 def _setting(name: str, type: Type = "string", nesting: Nesting = "one", **rest: Any) -> Argument:
-    return Argument(name, name, None, type, nesting, **rest)
+    return Argument(snake(name), name, None, type, nesting, **rest)
 
 
 _ROLE = (_setting("roleArn", required=True), *map(_setting, ("sessionName", "externalId", "duration")))
@@ -31,5 +32,7 @@ SETTINGS = (
     ),
     _setting("retention", "block", members=_RETENTION),
     _setting("stack"),
+    _setting("whenBusy"),
+    _setting("allowedAccountIds", nesting="list"),
 )
-SHARED_WITH_AWS = ("region", "profile", "assumeRoles", "defaultTags", "ignoreTags")
+SHARED_WITH_AWS = ("region", "profile", "assumeRoles", "defaultTags", "ignoreTags", "allowedAccountIds")

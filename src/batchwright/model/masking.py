@@ -4,6 +4,7 @@ import hashlib
 import json
 import re
 from collections.abc import Collection, Iterable
+from dataclasses import replace
 from typing import Any
 
 from batchwright.model import tags
@@ -71,7 +72,8 @@ def sensitive_values(fields: dict[str, Any], tag: str) -> frozenset[str]:
 
 def redact_problem(problem: Problem, secrets: Collection[str]) -> Problem:
     details = tuple(redact(line, by_line(secrets)) for line in problem.details)
-    return Problem(redact(problem.cause, secrets), redact(problem.remedy, secrets), problem.place, details)
+    cause, remedy = redact(problem.cause, secrets), redact(problem.remedy, secrets)
+    return replace(problem, cause=cause, remedy=remedy, details=details)
 
 
 def by_line(secrets: Collection[str]) -> set[str]:

@@ -73,6 +73,16 @@ class Unknown:
 UNKNOWN = Unknown()
 
 
+def values_under(value: Any, *keys: str) -> Iterator[Any]:
+    """The leaves under any of these keys, at any depth."""
+    if isinstance(value, dict):
+        for key, item in value.items():
+            yield from leaves(item) if key in keys else values_under(item, *keys)
+    elif isinstance(value, list):
+        for item in value:
+            yield from values_under(item, *keys)
+
+
 def mappings_in(items: Any) -> list[tuple[int, Json]]:
     """With their positions, of what should be a list of them."""
     return [

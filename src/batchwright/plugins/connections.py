@@ -18,6 +18,7 @@ from batchwright.model.desired import Retention
 from batchwright.model.problems import BatchwrightError, Problem
 from batchwright.model.values import Unknown
 from batchwright.plugins.single import SingleResources
+from batchwright.plugins.when_busy import WhenBusy
 from batchwright.stackfile import settings as stack_settings
 from batchwright.stackfile.nodes import Node, node_of
 from batchwright.stackfile.reader import Reader
@@ -45,6 +46,8 @@ class ProviderSettings:
     retention: Retention = field(default_factory=Retention)
     stack: str | None = None
     ignored_tags: frozenset[str] = frozenset()
+    when_busy: WhenBusy = WhenBusy.FAIL
+    allowed_accounts: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         if self.stack and not _LABEL.fullmatch(self.stack):
@@ -104,7 +107,12 @@ class Connections:
             if region not in self._by_region:
                 aws = Aws(region=region, session=self._session(region), stop=self._stop)
                 self._by_region[region] = SingleResources(
-                    aws, self._stack, self.settings.retention, self.settings.ignored_tags
+                    aws,
+                    self._stack,
+                    self.settings.retention,
+                    self.settings.ignored_tags,
+                    when_busy=self.settings.when_busy,
+                    allowed_accounts=self.settings.allowed_accounts,
                 )
             return self._by_region[region]
 

@@ -2,18 +2,23 @@
 
 from collections.abc import Iterator
 
+from batchwright.kinds.compute_environment.request import template_in, template_uses
+from batchwright.kinds.launch_template import request as launch_template
 from batchwright.model.problems import Problem
 from batchwright.model.tasks import Action, Pass, Task
+from batchwright.model.values import Kind
 from batchwright.runner.survey import Survey
 
 
-def notices(survey: Survey, this_pass: Pass) -> list[Problem]:
-    found = list(this_pass.warnings)
+def notices(survey: Survey, this_pass: Pass, instance: str | None) -> list[Problem]:
+    """`instance` is None for a resource that was moved or imported."""
+    found = [*this_pass.warnings, *_versions_not_followed(survey)]
     for task in this_pass.changes:
         if task.change.action is Action.REPLACE:
             detail = f"Why: {'; '.join(task.causes)}. Steps: {'; '.join(task.change.steps)}."
             found.append(Problem(f"{task.address.key} is replaced by a new environment", detail))
-            found += _detaching_queues(survey, task.address.key)
+            # Its queues were then moved with it, and a move writes no tags. `check` can tell for certain.
+            found += _detaching_queues(survey, task.address.key) if instance else ()
         found += map(Problem, filter(None, [*task.change.protects, task.notice]))
     told = (task for task in this_pass.housekeeping if task.change.action not in (Action.MARK, Action.REWIRE))
     return found + [Problem(_outlook(task)) for task in told]
@@ -23,6 +28,22 @@ def _outlook(task: Task) -> str:
     if task.change.action is Action.DRAIN and task.is_due:
         return f"{task.subject} is on its way out, and the apply carries on with that"
     return task.change.reasons[0]
+
+
+def _versions_not_followed(survey: Survey) -> Iterator[Problem]:
+    """Neither tool moves a template's default version unless it is told to."""
+    templates = survey.observed.all(Kind.LAUNCH_TEMPLATE)
+    for resource in survey.stack.resources.values():
+        unset = [template_in(use) for use in template_uses(resource.request) if not use.get("version")]
+        for live in (t for t in templates if t.name in unset or t.data["LaunchTemplateId"] in unset):
+            default, latest = live.data["DefaultVersionNumber"], launch_template.latest(live)
+            if default < latest:
+                yield Problem(
+                    f"{resource.name} stays behind its launch template {live.name}",
+                    f"It gives no version, so it gets the default, {default}. The latest is {latest}. "
+                    "To follow the template, set its version to the template's latest_version. "
+                    "To stay, set it to a number or to $Default.",
+                )
 
 
 def _detaching_queues(survey: Survey, environment: str) -> Iterator[Problem]:

@@ -25,8 +25,10 @@ from batchwright.model.masking import mask_differences, redact_problem
 from batchwright.model.problems import BatchwrightError, Problem, Stopped
 from batchwright.model.tasks import Action, Pass
 from batchwright.model.values import Address, Json, Kind, is_known
+from batchwright.operations import stranded
 from batchwright.operations.writing import DEFAULT_WAIT
 from batchwright.plugins.notices import notices
+from batchwright.plugins.when_busy import WhenBusy, as_errors, as_warnings
 from batchwright.runner.lookout import SharedLookout
 from batchwright.runner.results import Result
 from batchwright.runner.run import Limits, Run
@@ -38,6 +40,7 @@ PULUMI_STACK = tags.PROVIDER_STACK_PREFIX + "pulumi"
 _Pause = Callable[[float], None]
 
 _LAST_LOOK_SECONDS = 15
+_SECONDS_BETWEEN_TRIES = 20
 _REPLACED_ATTRIBUTES = frozenset({"arn", "physicalName", "ecsClusterArn", "status", "statusReason"})
 
 
@@ -74,7 +77,10 @@ class State:
 
 @dataclass(frozen=True)
 class Preview:
-    """`action` is that of a plan's change, `finish` for a drain that can now be completed, or None."""
+    """`action` is that of a plan's change, or None.
+
+    Or it is `finish` for a drain that can now be completed, or `drain` for one that must be waited for.
+    """
 
     state: State | None
     action: str | None = None
@@ -122,6 +128,14 @@ def _refused_differences(spec: ResourceSpec, state: State | None) -> tuple[Diffe
     return mask_differences(found, spec.secrets)
 
 
+def _removed_queues(survey: Survey, spec: ResourceSpec) -> frozenset[Address]:
+    """Those of an environment that have left the tool's state, but not AWS. Its delete finishes them."""
+    fleet = survey.fleet()
+    members = fleet.own(spec.name).members if spec.kind is Kind.COMPUTE_ENVIRONMENT else ()
+    queues = (queue for member in members for queue in fleet.queues_of(member))
+    return frozenset(Address(q.kind, q.name) for q in queues if q.removed_at and q.owner == survey.stack.name)
+
+
 class SingleResources:
     """Safe to call from many threads. Setting `aws.stop` ends every call soon.
 
@@ -129,10 +143,20 @@ class SingleResources:
     """
 
     def __init__(
-        self, aws: Aws, stack: str, retention: Retention, ignored_tags: frozenset[str] = frozenset()
+        self,
+        aws: Aws,
+        stack: str,
+        retention: Retention,
+        ignored_tags: frozenset[str] = frozenset(),
+        *,
+        when_busy: WhenBusy = WhenBusy.FAIL,
+        allowed_accounts: tuple[str, ...] = (),
     ) -> None:
         self._aws = aws
-        self._stack = Stack(stack, retention=retention, ignored_tags=ignored_tags)
+        self._stack = Stack(
+            stack, retention=retention, ignored_tags=ignored_tags, allowed_accounts=allowed_accounts
+        )
+        self._fails_when_busy = when_busy is WhenBusy.FAIL
         self._lookout = SharedLookout(aws)
         self._wiring = threading.Lock()
 
@@ -142,15 +166,12 @@ class SingleResources:
     def preview(self, spec: ResourceSpec, *, exists: bool, drift_only: bool = False) -> Preview:
         """`exists` says that the provider's state has it. `drift_only` skips the scan for holders."""
         survey = self._survey(spec, exists=exists, retire=False)
-        this_pass, state = survey.make_pass(), self._state(survey)
+        # After a delete that failed, the tool must go on seeing it, or it would delete what it depends on.
+        may_be_held = spec.kind in (Kind.COMPUTE_ENVIRONMENT, Kind.JOB_DEFINITION) and self._fails_when_busy
+        this_pass, state = survey.make_pass(), self._state(survey, even_if_removed=exists and may_be_held)
         task = next(iter(this_pass.changes), None)
         if task is None:
-            is_due = spec.kind is Kind.COMPUTE_ENVIRONMENT and any(
-                task.is_due for task in this_pass.housekeeping
-            )
-            return Preview(
-                state, "finish" if is_due else None, warnings=survey.redacted(notices(survey, this_pass))
-            )
+            return self._preview_drain(spec, survey, this_pass, state)
         if not drift_only and spec.kind is Kind.JOB_DEFINITION:  # only a change pays for the scan
             self._lookout.turn_to(task.address, writes=False)
             this_pass = survey.make_pass(
@@ -158,17 +179,36 @@ class SingleResources:
             )
         refusals = [task.error] if task.error else []
         is_final = is_known(spec.request) and not task.lacks_a_resource
+        warnings = notices(survey, this_pass, spec.instance)
+        if not is_final and not task.lacks_a_resource:  # which the same run may be about to create
+            warnings += refusals
+        may_roll = task.change.action is Action.REPLACE or task.lacks_a_resource
+        if may_roll and spec.kind is Kind.COMPUTE_ENVIRONMENT and self._fails_when_busy and not drift_only:
+            warnings += as_warnings(stranded.by_replacing(survey, spec.name, spec.request))
         return Preview(
             state,
             task.change.action,
             _refused_differences(spec, state) if refusals else task.change.differences,
             self._unknown(spec, state, this_pass),
-            survey.redacted([*notices(survey, this_pass), *(() if is_final else refusals)]),
+            survey.redacted(warnings),
             survey.redacted(refusals if is_final else ()),
         )
 
+    def _preview_drain(
+        self, spec: ResourceSpec, survey: Survey, this_pass: Pass, state: State | None
+    ) -> Preview:
+        """Of a resource that is as it should be, but for what it replaced."""
+        action, warnings = None, notices(survey, this_pass, spec.instance)
+        if spec.kind is Kind.COMPUTE_ENVIRONMENT:
+            # With no step here, nothing would hold back the deletions that an earlier error put off.
+            if self._fails_when_busy and (found := stranded.after_update(survey, spec.kind, spec.name)):
+                action, warnings = "drain", [*warnings, *as_warnings(found)]
+            elif any(task.is_due for task in this_pass.housekeeping):
+                action = "finish"
+        return Preview(state, action, warnings=survey.redacted(warnings))
+
     def put(self, spec: ResourceSpec, *, exists: bool, timeout: timedelta | None = None) -> Outcome:
-        """Creates or updates. A drain that outlasts `timeout` is a warning."""
+        """Creates or updates. A drain that outlasts `timeout` is a warning, unless it would be stranded."""
         self._lookout.turn_to(Address(spec.kind, spec.name), writes=True)
         with self._turn(spec.kind) as pause:
             survey = self._survey(spec, exists=exists)
@@ -176,27 +216,48 @@ class SingleResources:
         state = self._state(survey) if result.ok else self._last_look(survey)
         if state is not None and spec.kind is Kind.JOB_DEFINITION and result.ok:
             state = replace(state, attributes={**state.attributes, **attributes})
-        return self._outcome(state, result)
+        # Never on a create: Terraform answers an error there by deleting the resource.
+        is_judged = exists and self._fails_when_busy and result.ok and result.pending
+        found = stranded.after_update(survey, spec.kind, spec.name) if is_judged else []
+        return self._outcome(state, result, survey.redacted(as_errors(found)))
 
     def preview_delete(self, spec: ResourceSpec) -> Preview:
         self._lookout.turn_to(Address(spec.kind, spec.name), writes=False)
         survey = self._survey(spec, exists=True, deleting=True)
-        return Preview(None, Action.DELETE, warnings=survey.redacted(notices(survey, survey.make_pass())))
+        warnings = notices(survey, survey.make_pass(), spec.instance)
+        return Preview(None, Action.DELETE, warnings=survey.redacted(warnings))
 
     def delete(self, spec: ResourceSpec, *, timeout: timedelta | None = None) -> Outcome:
-        """What work still needs is marked and kept, with a warning; `batchwright prune` finishes it."""
-        state = self.read(spec.kind, spec.name)
+        """What work still needs is marked and kept. That is an error if it would be stranded."""
+        first_look = self._survey(ResourceSpec(spec.kind, spec.name), exists=True, retire=False)
+        state = self._state(first_look)
         if state is not None and state.instance not in (None, spec.instance):
             cause = f"{spec.name} is left as it is: it has since been created again under the same name"
             return Outcome(None, warnings=(Problem(cause),))
         self._lookout.turn_to(Address(spec.kind, spec.name), writes=True)
         with self._turn(spec.kind) as pause:
-            survey = self._survey(spec, exists=True, deleting=True)
+            survey = self._survey(spec, exists=True, deleting=True, also=_removed_queues(first_look, spec))
             survey.options = survey.options.at_any_cost()  # asked for by name
-            result, _ = self._run(survey, timeout, pause)
-        outcome = self._outcome(None if result.ok else state, result)
+            result, errors = self._run_delete(spec, survey, timeout, pause)
+        outcome = self._outcome(None if result.ok and not errors else state, result, errors)
         kept = (Problem(note.message, "`batchwright prune` retires it later.") for note in result.kept)
-        return replace(outcome, warnings=(*outcome.warnings, *kept))
+        return outcome if errors else replace(outcome, warnings=(*outcome.warnings, *kept))
+
+    def _run_delete(
+        self, spec: ResourceSpec, survey: Survey, timeout: timedelta | None, pause: _Pause
+    ) -> tuple[Result, tuple[Problem, ...]]:
+        """A run does not wait for an environment that a queue still uses. This does, while jobs run on it."""
+        clock = self._aws.clock
+        deadline = clock.now() + (DEFAULT_WAIT if timeout is None else timeout)
+        while True:
+            result, _ = self._run(survey, max(deadline - clock.now(), timedelta()), pause)
+            is_judged = self._fails_when_busy and result.ok and (result.pending or result.kept)
+            found = stranded.after_delete(survey, spec.kind, spec.name) if is_judged else []
+            seconds = (deadline - clock.now()).total_seconds()
+            if not found or seconds <= 0 or spec.kind is not Kind.COMPUTE_ENVIRONMENT:
+                return result, survey.redacted(as_errors(found))
+            pause(min(seconds, _SECONDS_BETWEEN_TRIES))
+            survey.refresh()
 
     @contextmanager
     def _turn(self, kind: Kind) -> Iterator[_Pause]:
@@ -219,7 +280,13 @@ class SingleResources:
             yield pause
 
     def _survey(
-        self, spec: ResourceSpec, *, exists: bool, retire: bool = True, deleting: bool = False
+        self,
+        spec: ResourceSpec,
+        *,
+        exists: bool,
+        retire: bool = True,
+        deleting: bool = False,
+        also: frozenset[Address] = frozenset(),
     ) -> Survey:
         resource = _resource(spec)
         if spec.instance:
@@ -232,7 +299,7 @@ class SingleResources:
         resources = {} if deleting else {resource.address: resource}
         stack = replace(self._stack, resources=resources, retention=retention, secrets=spec.secrets)
         options = Options(
-            Aim(frozenset([resource.address])),
+            Aim(also | {resource.address}),
             Takeover.CLAIM if exists else Takeover.NONE,
             tidying=Tidying(retire, is_thrifty=True, retention_from=RetentionFrom.PROVIDER),
         )
@@ -257,16 +324,18 @@ class SingleResources:
         finally:
             limit.cancel()
 
-    def _outcome(self, state: State | None, result: Result) -> Outcome:
+    def _outcome(self, state: State | None, result: Result, errors: tuple[Problem, ...]) -> Outcome:
+        if errors:  # they say what is pending
+            return Outcome(state, result.warnings, errors)
         later = "A later apply, or `batchwright prune`, finishes it."
         pending = (Problem(note.message, later, note.address) for note in result.pending)
         return Outcome(state, (*result.warnings, *pending), result.failures, result.interrupted)
 
-    def _state(self, survey: Survey) -> State | None:
+    def _state(self, survey: Survey, even_if_removed: bool = False) -> State | None:
         (resource,) = survey.stack.resources.values()
         kind, fleet = resource.address.kind, survey.fleet()
         live = KINDS[kind].deployed(fleet.context, resource)
-        if live is None or live.removed_at:
+        if live is None or (live.removed_at and not even_if_removed):
             return None
         request = {**KINDS[kind].request.request_of(live), KINDS[kind].name_field: resource.name}
         if kind is Kind.JOB_QUEUE and job_queue.ORDER in request:

@@ -2,19 +2,22 @@
 
 import copy
 import re
-from collections.abc import Mapping, Sequence
-from functools import partial
-from typing import Any, ClassVar, Self
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial, wraps
+from typing import Any, ClassVar, ParamSpec, Self, cast
 
 import pulumi
 from pulumi import Input, Output, ResourceOptions
 
-from batchwright.dialects.argument_table import ARGUMENTS, Argument
-from batchwright.dialects.arguments import PULUMI
+from batchwright.dialects.argument_table import ARGUMENTS, PULUMI_TYPES, Argument
+from batchwright.dialects.arguments import FORMER_ARGUMENTS, PULUMI
 from batchwright.dialects.pulumi_package import TOKENS
+from batchwright.dialects.spelling import snake
 from batchwright.model.values import Kind
+from batchwright.pulumi._args import as_plain
 from batchwright.pulumi._provider import provider_for
 
+_P = ParamSpec("_P")
 _FIRST_STEP = re.compile(r"(\w+)((?:\[[\d*]+\])*)(\.?)(.*)", re.DOTALL)
 
 
@@ -28,15 +31,23 @@ class BatchResource(pulumi.CustomResource):
     tags_all: Output[Mapping[str, str]]
 
     @classmethod
-    def get(cls, resource_name: str, id: Input[str], opts: ResourceOptions | None = None) -> Self:
-        """Looks up a resource without managing it. `id` is its name, `name@region` or its ARN."""
+    def get(
+        cls, resource_name: str, id: Input[str], opts: ResourceOptions | None = None, **state: Any
+    ) -> Self:
+        """Looks up a resource without managing it. `id` is its name, `name@region` or its ARN.
+
+        Of the `state` that `pulumi_aws` takes, only `region` narrows the look-up.
+        """
         resource = cls.__new__(cls)
-        resource._register(resource_name, ResourceOptions.merge(opts, ResourceOptions(id=id)), {})
+        opts = ResourceOptions.merge(opts, ResourceOptions(id=id))
+        resource._register(resource_name, opts, {"region": state.get("region")})
         return resource
 
     def _register(self, resource_name: str, opts: ResourceOptions | None, given: Mapping[str, Any]) -> None:
         if not isinstance(opts, ResourceOptions | None):
-            raise TypeError(f"{resource_name}: pass the arguments by keyword, and `opts` as ResourceOptions")
+            raise TypeError(
+                f"{resource_name}: pass the arguments by keyword or as `args`, and `opts` as ResourceOptions"
+            )
         table, type_token = ARGUMENTS[self._kind], TOKENS[self._kind]
         # The SDK's own translate_*_property hooks would respell the keys of tags and parameters too.
         inputs = {item.pulumi: _input(self._kind, item, given.get(item.python)) for item in table}
@@ -44,7 +55,7 @@ class BatchResource(pulumi.CustomResource):
         opts.provider = provider_for(type_token, resource_name, opts)
         for option in ("ignore_changes", "replace_on_changes", "additional_secret_outputs"):
             if paths := getattr(opts, option):
-                setattr(opts, option, [_schema_path(table, path) for path in paths])
+                setattr(opts, option, [_schema_path(table, _todays(self._kind, path)) for path in paths])
         pulumi.CustomResource.__init__(self, type_token, resource_name, inputs, opts)
         for item in table:
             self.__dict__[item.python] = self.__dict__.pop(item.pulumi).apply(partial(_output, item))
@@ -60,12 +71,58 @@ class _Block(dict[str, Any]):
             raise AttributeError(name) from None
 
 
+def as_in_pulumi_aws(init: Callable[_P, None]) -> Callable[_P, None]:
+    """Lets a constructor take an `...Args` object in place of its keywords, and the names of version 6."""
+
+    @wraps(init)
+    def construct(self: BatchResource, resource_name: str, *rest: Any, **given: Any) -> None:
+        if rest and type(rest[0]).__name__ == f"{PULUMI_TYPES[self._kind]}Args":
+            given["args"], *rest = rest  # type: ignore[assignment]
+        elif rest[1:] and rest[0] is None:
+            rest = rest[1:]
+        given = {**as_plain(given.pop("args", None) or {}), **given}
+        for former, name in FORMER_ARGUMENTS.get(self._kind, {}).items():
+            argument = next(item for item in ARGUMENTS[self._kind] if item.terraform == name)
+            if (value := given.pop(former, None)) is None:
+                continue
+            if given.get(argument.python) is not None:
+                raise TypeError(f"{resource_name}: give {argument.python} or {former}, not both")
+            given[argument.python] = Output.from_input(value).apply(_in_order) if argument.members else value
+        init(self, resource_name, *rest, **given)  # type: ignore[arg-type]
+
+    return cast(Callable[_P, None], construct)
+
+
+def _in_order(environments: Sequence[str]) -> list[dict[str, Any]]:
+    return [{"compute_environment": arn, "order": place} for place, arn in enumerate(environments)]
+
+
+def _todays(kind: Kind, path: str) -> str:
+    renamed = FORMER_ARGUMENTS.get(kind, {}).get(snake(path))
+    return next((item.pulumi for item in ARGUMENTS[kind] if item.terraform == renamed), path)
+
+
 def _input(kind: Kind, argument: Argument, value: Any) -> Any:
+    value = as_plain(value)
     if isinstance(value, Output) and argument.type in ("block", "json"):
         return value.apply(partial(_input, kind, argument))
     if argument.type == "json" and isinstance(value, Mapping):
         return Output.json_dumps(value)
-    return PULUMI.canonical(kind, {argument.pulumi: value})[argument.pulumi]
+    return PULUMI.canonical(kind, {argument.pulumi: _late_blocks(argument, value)})[argument.pulumi]
+
+
+def _late_blocks(argument: Argument, value: Any) -> Any:
+    """A block deep inside may be an Output that gives an `...Args` object."""
+    if argument.type != "block":
+        return value
+    if isinstance(value, Output):
+        return value.apply(lambda block: _late_blocks(argument, as_plain(block)))
+    if isinstance(value, list):
+        return [_late_blocks(argument, item) for item in value]
+    members = {key: item for item in argument.members for key in (item.python, item.pulumi)}
+    if not isinstance(value, dict):
+        return value
+    return {key: _late_blocks(members[key], item) if key in members else item for key, item in value.items()}
 
 
 def _output(argument: Argument, value: Any) -> Any:

@@ -14,21 +14,15 @@ from pulumi import Input, Output, ResourceOptions
 from pulumi.runtime.config import get_config, is_config_secret
 
 from batchwright.dialects.pulumi_package import PACKAGE, SETTINGS, SHARED_WITH_AWS
+from batchwright.dialects.spelling import snake
+from batchwright.pulumi._aws_provider import OTHER_IDENTITIES, settings_of
 
 # Part of a URN in users' state: never rename it.
 _SHARED_NAME = "batchwright-stack-config"
-# Ignoring one of these would act in another account than `pulumi_aws` does.
-_OTHER_IDENTITIES = (
-    "accessKey",
-    "assumeRoleWithWebIdentity",
-    "endpoints",
-    "sharedConfigFiles",
-    "sharedCredentialsFiles",
-)
-_NOT_HONOURED = ("allowedAccountIds", "forbiddenAccountIds")
 
 # By root resource: the Automation API runs many programs in one process.
 _shared: WeakKeyDictionary[pulumi.Resource, "Provider | None"] = WeakKeyDictionary()
+_twins: WeakKeyDictionary[pulumi.Resource, "Provider"] = WeakKeyDictionary()  # by `aws.Provider`
 
 
 class Provider(pulumi.ProviderResource):
@@ -46,6 +40,8 @@ class Provider(pulumi.ProviderResource):
         ignore_tags: Input[Mapping[str, Any]] | None = None,
         retention: Input[Mapping[str, Any]] | None = None,
         stack: Input[str] | None = None,
+        when_busy: Input[str] | None = None,
+        allowed_account_ids: Input[Sequence[Input[str]]] | None = None,
     ) -> None:
         given = locals()
         inputs = {
@@ -65,11 +61,7 @@ def provider_for(token: str, resource_name: str, opts: ResourceOptions) -> pulum
     if PACKAGE in by_package:
         return by_package[PACKAGE]
     if "aws" in by_package:  # the SDK would drop it without a word
-        raise pulumi.RunError(
-            f"{resource_name}: a pulumi_aws provider cannot set the region or account of a Batchwright "
-            "resource. Pass a batchwright.pulumi.Provider with the same settings, in `provider` or "
-            "in the parent's `providers`."
-        )
+        return _twin_of(by_package["aws"], resource_name)
     root = pulumi.runtime.get_root_resource()
     if root is None:
         return _from_stack_config()
@@ -78,16 +70,23 @@ def provider_for(token: str, resource_name: str, opts: ResourceOptions) -> pulum
     return _shared[root]
 
 
+def _twin_of(aws: pulumi.ProviderResource, resource_name: str) -> Provider:
+    """Its name and its parent are part of a URN in users' state."""
+    if aws not in _twins:
+        settings = {snake(key): value for key, value in settings_of(aws, resource_name).items()}
+        _twins[aws] = Provider(aws._name, ResourceOptions(parent=aws), **settings)
+    return _twins[aws]
+
+
 def _from_stack_config() -> Provider | None:
-    for key in _OTHER_IDENTITIES:
+    for key in OTHER_IDENTITIES:
         if get_config(f"aws:{key}") and not get_config(f"{PACKAGE}:profile"):
             raise pulumi.RunError(
                 f"Batchwright does not read aws:{key}, so it might act in another account than pulumi_aws. "
                 f"Set {PACKAGE}:profile, or pass a batchwright.pulumi.Provider."
             )
-    for key in _NOT_HONOURED:
-        if get_config(f"aws:{key}"):
-            pulumi.warn(f"aws:{key} does not apply to Batchwright's resources.")
+    if get_config("aws:forbiddenAccountIds"):
+        pulumi.warn("aws:forbiddenAccountIds does not apply to Batchwright's resources.")
     return (
         Provider(_SHARED_NAME) if any(get_config(k) for s in SHARED_WITH_AWS for k in _aws_keys(s)) else None
     )

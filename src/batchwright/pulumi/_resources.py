@@ -1,12 +1,13 @@
-"""The four resource classes. Nested blocks are plain dicts, in snake_case or camelCase."""
+"""The four resource classes. Nested blocks are `...Args` objects, or dicts in snake_case or camelCase."""
 
 from collections.abc import Mapping, Sequence
+from operator import itemgetter
 from typing import Any, TypeAlias
 
 from pulumi import Input, Output, ResourceOptions
 
-from batchwright.model.values import Kind
-from batchwright.pulumi._base import BatchResource
+from batchwright.model.values import Kind, name_in
+from batchwright.pulumi._base import BatchResource, as_in_pulumi_aws
 
 Block: TypeAlias = Input[Mapping[str, Any]]
 Blocks: TypeAlias = Input[Sequence[Block]]
@@ -34,6 +35,7 @@ class JobDefinition(BatchResource):
     scheduling_priority: Output[int | None]
     timeout: Output[Mapping[str, Any] | None]
 
+    @as_in_pulumi_aws
     def __init__(
         self,
         resource_name: str,
@@ -64,6 +66,7 @@ class ComputeEnvironment(BatchResource):
     _kind = Kind.COMPUTE_ENVIRONMENT
 
     ecs_cluster_arn: Output[str]
+    physical_name: Output[str]
     status: Output[str]
     status_reason: Output[str]
     type: Output[str]
@@ -76,6 +79,7 @@ class ComputeEnvironment(BatchResource):
     timeouts: Output[Mapping[str, Any] | None]
     update_policy: Output[Mapping[str, Any] | None]
 
+    @as_in_pulumi_aws
     def __init__(
         self,
         resource_name: str,
@@ -96,6 +100,18 @@ class ComputeEnvironment(BatchResource):
     ) -> None:
         self._register(resource_name, opts, locals())
 
+    def _register(self, resource_name: str, opts: ResourceOptions | None, given: Mapping[str, Any]) -> None:
+        super()._register(resource_name, opts, given)
+        self.physical_name = self.arn.apply(name_in)  # a state from 0.1.0 lacks the output
+
+    @property
+    def compute_environment_name(self) -> Output[str]:
+        return self.name
+
+    @property
+    def compute_environment_name_prefix(self) -> Output[str | None]:
+        return self.name_prefix
+
 
 class JobQueue(BatchResource):
     """A job queue."""
@@ -109,6 +125,7 @@ class JobQueue(BatchResource):
     scheduling_policy_arn: Output[str | None]
     timeouts: Output[Mapping[str, Any] | None]
 
+    @as_in_pulumi_aws
     def __init__(
         self,
         resource_name: str,
@@ -126,6 +143,13 @@ class JobQueue(BatchResource):
     ) -> None:
         self._register(resource_name, opts, locals())
 
+    @property
+    def compute_environments(self) -> Output[Sequence[str]]:
+        def in_order(entries: Sequence[Mapping[str, Any]] | None) -> Sequence[str]:
+            return [one["compute_environment"] for one in sorted(entries or (), key=itemgetter("order"))]
+
+        return self.compute_environment_orders.apply(in_order)
+
 
 class SchedulingPolicy(BatchResource):
     """A fair-share scheduling policy."""
@@ -134,6 +158,7 @@ class SchedulingPolicy(BatchResource):
 
     fair_share_policy: Output[Mapping[str, Any] | None]
 
+    @as_in_pulumi_aws
     def __init__(
         self,
         resource_name: str,

@@ -1,5 +1,6 @@
 """moto, for the services that the model leaves out. It is imported when first needed."""
 
+import re
 import threading
 from functools import cache
 from typing import Any, ClassVar
@@ -9,6 +10,7 @@ from batchwright.sandbox.messages import Request, Response
 
 _MISSING = "This service needs moto, which is not installed: pip install 'batchwright[sandbox]'"
 _MOTO_OWN_PATHS = ("/moto-api", "/latest/meta-data/", "/latest/api/")
+_AWS_POLICY = re.compile(rb"iam(::|%3A%3A)aws(:|%3A)policy|Action=ListPolicies\b", re.IGNORECASE)
 
 
 class MotoBridge:
@@ -27,6 +29,8 @@ class MotoBridge:
         with self._lock:
             application = _application()
             self._swap_in()
+            if _AWS_POLICY.search(request.body):
+                _load_aws_policies(self._account)
             try:
                 return _run(application, request, self._account)
             except Exception as error:  # moto raises whatever it likes at input that it did not expect
@@ -62,6 +66,21 @@ def _application() -> Any:
     default_user_config["batch"] = {"use_docker": False}
     default_user_config["lambda"] = {"use_docker": False}
     return DomainDispatcherApplication(create)
+
+
+def _load_aws_policies(account: str) -> None:
+    """The policies that AWS manages. There are over a thousand, so they are loaded when first named."""
+    from moto.core.config import default_user_config
+    from moto.iam.models import iam_backends
+
+    backend = iam_backends[account]["aws"]
+    if not backend.aws_managed_policies:
+        default_user_config["iam"] = {"load_aws_managed_policies": True}
+        try:
+            backend.aws_managed_policies = backend._init_aws_policies()
+        finally:
+            del default_user_config["iam"]
+        backend.managed_policies.update((policy.arn, policy) for policy in backend.aws_managed_policies)
 
 
 def _state_tables() -> list[dict[Any, Any]]:

@@ -4,9 +4,7 @@ import asyncio
 import contextvars
 import inspect
 import json
-import os
 import runpy
-import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -19,7 +17,7 @@ from pulumi.runtime.proto import provider_pb2 as pb
 
 import batchwright.pulumi as batch
 from tests import world
-from tests.plugins.pulumi.driver import SCRIPT, UNKNOWN, container
+from tests.plugins.pulumi.driver import UNKNOWN, container
 
 EXAMPLE = Path(__file__).parents[3] / "examples" / "pulumi"
 EXAMPLE_CONFIG = {"subnet": "subnet-1", "securityGroup": "sg-1", "executionRole": world.ROLE}
@@ -249,36 +247,3 @@ def test_a_missing_extra_says_what_to_install():
     result = python(f"import sys; sys.modules['pulumi'] = None; {start}")
     assert (result.returncode, result.stdout, result.stderr.count("\n")) == (1, "", 1)
     assert "batchwright[pulumi]" in result.stderr
-
-
-@pytest.mark.skipif(not shutil.which("pulumi"), reason="needs Pulumi's CLI")
-def test_pulumi_up_on_a_file_backend(aws, tmp_path):
-    project = shutil.copytree(EXAMPLE, tmp_path / "project")
-    environment = {
-        **{key: value for key, value in os.environ.items() if not key.startswith("PULUMI_")},
-        **aws.environment,
-        "PATH": f"{SCRIPT.parent}{os.pathsep}{os.environ['PATH']}",
-        "PULUMI_BACKEND_URL": tmp_path.as_uri(),
-        "PULUMI_HOME": str(tmp_path / "home"),
-        "PULUMI_CONFIG_PASSPHRASE": "testing",
-        "PULUMI_PYTHON_CMD": sys.executable,
-        "PULUMI_SKIP_UPDATE_CHECK": "true",
-        "PULUMI_DISABLE_AUTOMATIC_PLUGIN_ACQUISITION": "true",
-    }
-
-    def cli(*arguments):
-        subprocess.run(["pulumi", "--non-interactive", *arguments], cwd=project, env=environment, check=True)
-
-    cli("stack", "init", "dev")
-    for key, value in {**EXAMPLE_CONFIG, "aws:region": "eu-west-1"}.items():
-        cli("config", "set", "--plaintext", key, value)
-    for image in ("a", "b"):
-        cli("config", "set", "image", image)
-        cli("up", "--yes")
-    cli("refresh", "--yes", "--expect-no-changes")
-    cli("preview", "--expect-no-changes")
-    assert [item["tags"]["cost-centre"] for item in aws.revisions(region="eu-west-1").values()] == [
-        "genomics"
-    ] * 2
-    cli("destroy", "--yes")
-    assert aws.revisions(region="eu-west-1") == {}

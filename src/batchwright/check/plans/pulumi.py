@@ -29,6 +29,10 @@ _ROLES = {
     "aws:cloudwatch/eventTarget:EventTarget": Role.RULE_TARGET,
     "aws:scheduler/schedule:Schedule": Role.SCHEDULE,
     "aws:pipes/pipe:Pipe": Role.PIPE,
+    "aws:iam/role:Role": Role.IAM_ROLE,
+    "aws:iam/instanceProfile:InstanceProfile": Role.INSTANCE_PROFILE,
+    "aws:ec2/securityGroup:SecurityGroup": Role.SECURITY_GROUP,
+    "aws:cloudwatch/logGroup:LogGroup": Role.LOG_GROUP,
 }
 _SECRET = Unknown("(a secret)")
 _STAND_INS = {"04da6b54-80e4-46f7-96ec-b56ff0331ba9": UNKNOWN, "[secret]": _SECRET}

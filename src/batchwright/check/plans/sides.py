@@ -31,6 +31,8 @@ def side(dialect: Dialect, role: Role, arguments: Json, outputs: Json | None = N
         request = given.request
         if policy := _block(arguments.get("update_policy") or arguments.get("updatePolicy")):
             request = {**request, "updatePolicy": policy}
+        compute = _block((outputs or {}).get("computeResources") or attributes.get("computeResources"))
+        attributes["desiredVcpus"] = compute.get("desiredVcpus") if isinstance(compute, dict) else None
     elif role is Role.MACHINE:
         request = {"definition": attributes.get("definition")}
     else:

@@ -1,4 +1,4 @@
-"""`terraform install`, and the hidden command that its launcher runs."""
+"""`terraform install` and `migrate`, and the hidden command that the launcher runs."""
 
 from pathlib import Path
 
@@ -7,14 +7,15 @@ import click
 from batchwright._version import __version__
 from batchwright.cli.extras import require_extra
 from batchwright.cli.options import output_option
-from batchwright.cli.output import print_json, print_lines, safe
+from batchwright.cli.output import print_json, print_lines, print_problems, safe, styled
 from batchwright.model.problems import BatchwrightError, Problem
+from batchwright.model.words import count
 from batchwright.plugins.terraform import install as mirrors
 
 
 @click.group()
 def terraform() -> None:
-    """Install the Terraform and OpenTofu provider."""
+    """Install the Terraform and OpenTofu provider, and move to it."""
 
 
 @terraform.command()
@@ -38,6 +39,40 @@ def install(directory: Path, output: str) -> None:
     print_lines(
         ["", "Then add this to required_providers in each module, and run init:", requirement], err=True
     )
+
+
+@terraform.command()
+@click.argument("directory", metavar="DIR", type=click.Path(path_type=Path, readable=False))
+@click.option("--yes", "-y", is_flag=True, help="Write the changes. Without this, they are only shown.")
+@output_option()
+def migrate(directory: Path, yes: bool, output: str) -> None:
+    """Move the configuration in DIR, and its local modules, from aws_batch_* to this provider.
+
+    It renames the types and references, and adds moved blocks, required_providers and provider blocks.
+    It calls neither Terraform nor AWS.
+    """
+    require_extra("terraform")
+    from batchwright.plugins.terraform.migration.migrate import prepare, write
+
+    migration = prepare(directory)
+    if yes:
+        write(migration.edits)
+    print_problems(migration.warnings, "warning")
+    if output == "json":
+        files = [{"path": edit.shown_as, "diff": "\n".join(edit.diff())} for edit in migration.edits]
+        facts = {"ok": True, "written": yes and bool(files), "moved": migration.moved, "files": files}
+        print_json({**facts, "warnings": migration.warnings})
+        return
+    colours = {"+": "green", "-": "red", "@": "cyan"}
+    print_lines(styled(line, colours[line[0]]) for edit in migration.edits for line in edit.diff())
+    what = f"{count(len(migration.moved), 'resource')}, with changes to {count(len(migration.edits), 'file')}"
+    if not migration.edits:
+        print_lines(["Nothing to change."])
+    elif yes:
+        then = "Next: `batchwright terraform install`, `terraform init` and `terraform plan` (1.8 or later)."
+        print_lines(["", f"Moved {what}.", then])
+    else:
+        print_lines(["", f"This would move {what}. Pass --yes to write them."])
 
 
 @terraform.command(hidden=True)

@@ -48,6 +48,20 @@ class Templates(KindReader):
         ]
 
 
+def one_version(aws: "Aws", template: str, version: str) -> Json | None:
+    """`template` is an id or a name. None if it, or that version, is gone."""
+    from batchwright.aws.errors import AwsError
+
+    which = {"LaunchTemplateId" if template.startswith("lt-") else "LaunchTemplateName": template}
+    try:
+        reply = aws.call("ec2", "DescribeLaunchTemplateVersions", Versions=[version], **which)
+    except AwsError as error:
+        if error.code.startswith("InvalidLaunchTemplate"):
+            return None
+        raise
+    return next(iter(reply["LaunchTemplateVersions"]), None)
+
+
 class Ec2Tagging(Tagging):
     actions = ("ec2:CreateTags", "ec2:DeleteTags")
     takes_any_text = True

@@ -17,6 +17,7 @@ from batchwright.model.values import Json, is_known
 from batchwright.plugins.connections import AssumedRole, ProviderSettings, read_ignored_tags, read_retention
 from batchwright.plugins.pulumi import wire
 from batchwright.plugins.pulumi.validation import as_text, misshapen
+from batchwright.plugins.when_busy import WhenBusy
 
 _PULUMIS_OWN = ("version", "pluginDownloadURL")
 
@@ -57,6 +58,8 @@ def settings_of(configuration: Json) -> ProviderSettings:
         retention=_retention(given.get("retention") or {}),
         stack=as_text(given.get("stack")) or None,
         ignored_tags=read_ignored_tags(ignored.get("keys"), ignored.get("keyPrefixes")),
+        when_busy=WhenBusy.read(given.get("whenBusy"), "whenBusy"),
+        allowed_accounts=tuple(str(one).zfill(12) for one in given.get("allowedAccountIds") or () if one),
     )
 
 
@@ -65,7 +68,7 @@ def _structured(table: Sequence[Argument], given: Json) -> Json:
     result = {}
     for key, value in given.items():
         setting = next((item for item in table if key in (item.pulumi, item.python)), None)
-        if setting and setting.type == "block":
+        if setting and (setting.type == "block" or setting.nesting == "list"):
             value = _block(setting, value)
         result[setting.pulumi if setting else key] = value
     return result

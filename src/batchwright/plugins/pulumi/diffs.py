@@ -13,7 +13,7 @@ from batchwright.plugins.pulumi.inputs import Inputs
 from batchwright.plugins.single import Preview
 
 # The output that stands for an action when no argument does.
-_STAND_INS = {"finish": "status", "update": "tagsAll", "adopt": "tagsAll"}
+_STAND_INS = {"finish": "status", "drain": "status", "update": "tagsAll", "adopt": "tagsAll"}
 
 
 def in_program(olds: Json, old: Inputs, new: Inputs) -> set[Path]:

@@ -217,6 +217,8 @@ class Operations:
             self._log.inform(self._urn, "It is gone from AWS, and will be created again.")
         elif preview.action == "finish":
             self._log.inform(self._urn, "The environment that it replaced has drained, and can be deleted.")
+        elif preview.action == "drain":
+            self._log.inform(self._urn, "The environment that it replaced is still draining.")
         elif drifted:
             self._log.inform(
                 self._urn, f"AWS differs from the program in {', '.join(map(paths.spell, drifted))}."

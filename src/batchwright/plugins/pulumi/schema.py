@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 
 from batchwright._version import __version__
-from batchwright.dialects.argument_table import ARGUMENTS, PULUMI_TYPES, Argument
+from batchwright.dialects import descriptions
+from batchwright.dialects.argument_table import ARGUMENTS, PULUMI_TYPES, TERRAFORM_TYPES, Argument
 from batchwright.dialects.pulumi_package import PACKAGE, SETTINGS, TOKENS
 from batchwright.kinds.registry import KINDS
 from batchwright.model.values import Json, Kind
@@ -14,7 +15,7 @@ _ALWAYS_SET = ("name", "region")
 
 def package_schema() -> Json:
     types: Json = {}
-    settings = _properties("Provider", SETTINGS, types)
+    settings = _properties("Provider", "provider", SETTINGS, types)
     return {
         "name": PACKAGE,
         "displayName": "Batchwright",
@@ -30,7 +31,7 @@ def package_schema() -> Json:
 
 def _resource(kind: Kind, types: Json) -> Json:
     table, name = ARGUMENTS[kind], PULUMI_TYPES[kind]
-    inputs = _properties(name, [item for item in table if not item.output], types)
+    inputs = _properties(name, TERRAFORM_TYPES[kind], [item for item in table if not item.output], types)
     for key in _ALWAYS_SET:
         inputs[key]["willReplaceOnChanges"] = True
     return {
@@ -39,16 +40,19 @@ def _resource(kind: Kind, types: Json) -> Json:
         "type": "object",
         "inputProperties": inputs,
         "requiredInputs": [item.pulumi for item in table if item.required and item.pulumi != "name"],
-        "properties": _properties(name, table, types),
+        "properties": _properties(name, TERRAFORM_TYPES[kind], table, types),
         "required": [
             item.pulumi for item in table if item.required or item.output or item.pulumi in _ALWAYS_SET
         ],
     }
 
 
-def _properties(owner: str, table: Sequence[Argument], types: Json) -> Json:
-    """Adds the types of blocks to `types`."""
-    return {item.pulumi: _type(owner, item, types) for item in table}
+def _properties(owner: str, block: str, table: Sequence[Argument], types: Json) -> Json:
+    """`owner` is the type's name, and `block` Terraform's for it. Adds the types of blocks to `types`."""
+    return {
+        item.pulumi: {**_type(owner, item, types), "description": descriptions.of(block, item.terraform)}
+        for item in table
+    }
 
 
 def _type(owner: str, argument: Argument, types: Json) -> Json:
@@ -58,7 +62,7 @@ def _type(owner: str, argument: Argument, types: Json) -> Json:
         token = f"{PACKAGE}:index:{name}"
         types[token] = {
             "type": "object",
-            "properties": _properties(name, argument.members, types),
+            "properties": _properties(name, argument.terraform, argument.members, types),
             "required": [member.pulumi for member in argument.members if member.required],
         }
         item = {"$ref": f"#/types/{token}"}

@@ -42,8 +42,8 @@ class Diagnostics:
     def warn(self, problems: Iterable[Problem]) -> None:
         self._add("WARNING", problems, is_about_values=True)
 
-    def fail(self, problems: Iterable[Problem]) -> None:
-        self._add("ERROR", problems, is_about_values=True)
+    def fail(self, problems: Iterable[Problem], is_about_values: bool = True) -> None:
+        self._add("ERROR", problems, is_about_values)
 
     def _add(self, severity: str, problems: Iterable[Problem], is_about_values: bool) -> None:
         for problem in dict.fromkeys(problems):

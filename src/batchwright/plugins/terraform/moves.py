@@ -12,6 +12,7 @@ from batchwright.plugins.terraform.values import conformed
 
 # What the AWS provider stores where the configuration is silent, besides "", 0, false, [] and {}.
 _DEFAULTS = {"state": "ENABLED", "deregister_on_new_revision": True, "host_network": True}
+_DEFAULT_IMAGE_TYPES = ("ECS_AL2", "ECS_AL2023", "EKS_AL2", "EKS_AL2023")
 
 
 def moved_state(kind: Kind, provider: str, source_type: str, source: Json) -> Json:
@@ -25,6 +26,10 @@ def moved_state(kind: Kind, provider: str, source_type: str, source: Json) -> Js
     state["region"] = state["region"] or state["arn"].split(":")[3]  # version 5 has no such attribute
     if kind is Kind.JOB_DEFINITION:
         state["id"] = state["name"]
+    if kind is Kind.COMPUTE_ENVIRONMENT:
+        state["physical_name"] = state["name"]
+        for resources in filter(_has_the_image_that_aws_chose, state["compute_resources"]):
+            resources["ec2_configuration"] = []
     return state
 
 
@@ -37,6 +42,14 @@ def with_stored_zeros(wanted: Any, held: Any) -> Any:
         merged = {key: with_stored_zeros(given.get(key), held.get(key)) for key in {**held, **given}}
         return {key: value for key, value in merged.items() if value is not None} or wanted
     return held if wanted is None and held == 0 else wanted
+
+
+def _has_the_image_that_aws_chose(resources: Json) -> bool:
+    """The AWS provider stores that block though the configuration has none (CE31), and a plan may not."""
+    match resources["ec2_configuration"]:
+        case [{"image_type": image_type, "image_id_override": image, "image_kubernetes_version": None}]:
+            return image_type in _DEFAULT_IMAGE_TYPES and image in (None, resources["image_id"])
+    return False
 
 
 def _without_unset(table: Sequence[Argument], values: Json) -> Json:

@@ -5,6 +5,7 @@ keeps its prior spelling depends on that argument alone, and never on the previe
 """
 
 import copy
+from collections.abc import Sequence
 from typing import Any
 
 from batchwright.dialects.argument_table import ARGUMENTS, Argument
@@ -19,7 +20,8 @@ _INERT = {
     "compute_resources": ("desired_vcpus",),
     "update_policy": ("job_execution_timeout_minutes", "terminate_jobs_on_update"),
 }
-_ROLLOUT = ("arn", "ecs_cluster_arn", "status", "status_reason")
+_ANY_CASE = ("action", "allocation_strategy", "state", "type")
+_ROLLOUT = ("arn", "physical_name", "ecs_cluster_arn", "status", "status_reason")
 
 
 def wanted_arguments(kind: Kind, config: Json, prior: Json) -> Json:
@@ -28,6 +30,7 @@ def wanted_arguments(kind: Kind, config: Json, prior: Json) -> Json:
     for argument in ARGUMENTS[kind]:
         if _is_respelled(kind, argument, config[argument.terraform], prior[argument.terraform]):
             wanted[argument.terraform] = prior[argument.terraform]
+    _keep_letter_case(ARGUMENTS[kind], wanted, prior)
     if kind is not Kind.COMPUTE_ENVIRONMENT:
         return wanted
     for block, names in _INERT.items():
@@ -121,6 +124,19 @@ def _is_respelled(kind: Kind, argument: Argument, new: Any, old: Any) -> bool:
         return False
     held, given = (TERRAFORM.read(kind, {argument.terraform: value}).request for value in (old, new))
     return adapter.same_meaning(kind, held, given)
+
+
+def _keep_letter_case(table: Sequence[Argument], wanted: Json, prior: Json) -> None:
+    """The AWS provider stores `retry` for RETRY. Inside a block, too, a plan may keep the prior value."""
+    for argument in table:
+        name = argument.terraform
+        new, old = wanted.get(name), prior.get(name)
+        if name in _ANY_CASE and isinstance(new, str) and isinstance(old, str) and new.lower() == old.lower():
+            wanted[name] = old
+        elif argument.type == "block" and argument.nesting != "set" and isinstance(new, list):
+            for block, before in zip(new, old or (), strict=False):
+                if isinstance(block, dict):
+                    _keep_letter_case(argument.members, block, before)
 
 
 def _ignores_all_changes(config: Json, prior: Json) -> bool:

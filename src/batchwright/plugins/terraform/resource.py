@@ -7,6 +7,7 @@ from batchwright.dialects.arguments import TERRAFORM
 from batchwright.kinds.registry import KINDS
 from batchwright.model.problems import BatchwrightError, Problem
 from batchwright.model.values import UNKNOWN, Json, Kind, Unknown, is_known, map_leaves
+from batchwright.operations.stranded import Stranded
 from batchwright.plugins import adapter
 from batchwright.plugins.connections import Connections
 from batchwright.plugins.single import Outcome, Preview, ResourceSpec, SingleResources, findings, new_instance
@@ -192,7 +193,8 @@ class Resource:
         if expects_state and outcome.state is None and not errors:
             errors.append(Problem(f"The {KINDS[self._kind].noun} is not there yet", "Apply again."))
         self._diagnostics.notify(outcome.warnings)
-        self._diagnostics.fail(errors)
+        for error in dict.fromkeys(errors):
+            self._diagnostics.fail([error], is_about_values=not isinstance(error, Stranded))
         return not errors
 
 

@@ -4,6 +4,7 @@ import json
 from collections.abc import Sequence
 from typing import Any
 
+from batchwright.dialects import descriptions
 from batchwright.dialects.argument_table import ARGUMENTS, TERRAFORM_TYPES, Argument, Nesting, Type
 from batchwright.dialects.arguments import TERRAFORM
 from batchwright.plugins.terraform.protocol import pb
@@ -24,6 +25,8 @@ SETTINGS = (
     _setting("region"),
     _setting("profile"),
     _setting("stack"),
+    _setting("when_busy"),
+    _setting("allowed_account_ids", "string", "set"),
     _setting(
         "assume_role",
         "block",
@@ -57,21 +60,27 @@ _WIRE_TYPES = {
 
 
 def provider_schema() -> Any:
-    return pb.Schema(block=_block(SETTINGS))
+    return pb.Schema(block=_block(SETTINGS, "provider", descriptions.PROVIDER))
 
 
 def resource_schemas() -> dict[str, Any]:
-    return {name: pb.Schema(version=0, block=_block(TABLES[kind])) for name, kind in KINDS_BY_TYPE.items()}
+    return {
+        name: pb.Schema(
+            version=0, block=_block(TABLES[kind], TERRAFORM_TYPES[kind], descriptions.RESOURCES[kind])
+        )
+        for name, kind in KINDS_BY_TYPE.items()
+    }
 
 
-def _block(table: Sequence[Argument]) -> Any:
+def _block(table: Sequence[Argument], name: str, description: str) -> Any:
     return pb.Schema.Block(
-        attributes=[_attribute(argument) for argument in table if argument.type != "block"],
-        block_types=[_nested(argument) for argument in table if argument.type == "block"],
+        attributes=[_attribute(argument, name) for argument in table if argument.type != "block"],
+        block_types=[_nested(argument, name) for argument in table if argument.type == "block"],
+        description=description,
     )
 
 
-def _attribute(argument: Argument) -> Any:
+def _attribute(argument: Argument, owner: str) -> Any:
     item = _WIRE_TYPES[argument.type]
     return pb.Schema.Attribute(
         name=argument.terraform,
@@ -79,11 +88,12 @@ def _attribute(argument: Argument) -> Any:
         required=argument.required,
         optional=not argument.required and not argument.output,
         computed=argument.computed,
+        description=descriptions.of(owner, argument.terraform),
     )
 
 
-def _nested(argument: Argument) -> Any:
-    block = _block(argument.members)
+def _nested(argument: Argument, owner: str) -> Any:
+    block = _block(argument.members, argument.terraform, descriptions.of(owner, argument.terraform))
     if not TERRAFORM.is_list(argument):
         return pb.Schema.NestedBlock(type_name=argument.terraform, block=block, nesting="SINGLE")
     return pb.Schema.NestedBlock(

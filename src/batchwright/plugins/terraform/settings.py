@@ -7,6 +7,7 @@ from batchwright.model.durations import parse_duration
 from batchwright.model.problems import BatchwrightError, Problem
 from batchwright.model.values import UNKNOWN, Json, is_known
 from batchwright.plugins.connections import AssumedRole, ProviderSettings, read_ignored_tags, read_retention
+from batchwright.plugins.when_busy import WhenBusy
 
 
 def read_settings(config: Json) -> ProviderSettings | None:
@@ -32,6 +33,8 @@ def read_settings(config: Json) -> ProviderSettings | None:
         retention=read_retention(_retention(config["retention"])),
         stack=config["stack"] or None,
         ignored_tags=read_ignored_tags(ignored.get("keys"), ignored.get("key_prefixes")),
+        when_busy=WhenBusy.read(config["when_busy"], "when_busy"),
+        allowed_accounts=tuple(filter(None, config["allowed_account_ids"] or ())),
     )
 
 

@@ -1,0 +1,100 @@
+"""Templates, roles and groups that are deleted from under running work, whichever provider runs it."""
+
+from collections.abc import Iterator
+
+from batchwright.check.evidence import Evidence, Region, holder_labels, is_certain, job_labels
+from batchwright.check.findings import Finding, Rule, hazard_if
+from batchwright.check.planned import PlannedChange, Role, ToolAction, ToolPlan
+from batchwright.check.remedies import Remedy
+from batchwright.kinds.compute_environment import reliances as environment_reliances
+from batchwright.kinds.job_definition import reliances as definition_reliances
+from batchwright.model.desired import Source
+from batchwright.model.live import Live
+from batchwright.model.reliance import Reliance, Support, relying_on
+from batchwright.model.words import count_jobs, holders_text, listed
+
+_SUPPORTS = {
+    Role.TEMPLATE: Support.TEMPLATE,
+    Role.IAM_ROLE: Support.ROLE,
+    Role.INSTANCE_PROFILE: Support.PROFILE,
+    Role.SECURITY_GROUP: Support.SECURITY_GROUP,
+    Role.LOG_GROUP: Support.LOG_GROUP,
+}
+
+
+def findings(plan: ToolPlan, evidence: Evidence) -> Iterator[Finding]:
+    for change in plan.changes:
+        if change.role in _SUPPORTS and change.deletes:
+            yield from _deleted(plan, change, evidence)
+
+
+def _known_as(change: PlannedChange) -> set[Reliance]:
+    names = [change.old_name, change.before.attributes.get("id")] if change.before else []
+    return relying_on(_SUPPORTS[change.role], names)
+
+
+def _lost_with(plan: ToolPlan, change: PlannedChange) -> set[Reliance]:
+    """An instance profile is worth nothing without its role."""
+    lost = _known_as(change)
+    for profile in plan.of(Role.INSTANCE_PROFILE):
+        if profile.before and relying_on(Support.ROLE, [profile.before.attributes.get("role")]) & lost:
+            lost |= _known_as(profile)
+    return lost
+
+
+def _deleted(plan: ToolPlan, change: PlannedChange, evidence: Evidence) -> Iterator[Finding]:
+    lost = _lost_with(plan, change)
+    environments = [
+        one
+        for one in plan.of(Role.ENVIRONMENT)
+        if one.before and environment_reliances.of(one.before.request) & lost
+    ]
+    definitions = [
+        one
+        for one in plan.of(Role.JOB_DEFINITION)
+        if one.before and definition_reliances.of(one.before.request) & lost
+    ]
+    users, at_risk = list[str](), list[str]()
+    # A role has no region. What is draining is in no plan, so each environment's region is looked at.
+    places = {one.location: one for one in (change, *plan.of(Role.ENVIRONMENT))}.values()
+    near = [one for one in places if _is_global(change) or one.location.may_be(change.location)]
+    looks = [evidence.look(one, reliances=True) for one in near if change.role is not Role.LOG_GROUP]
+    for seen in filter(None, looks):
+        for name, relied_on in seen.reliances.items():
+            if relied_on & lost and (how := _use(plan, seen, seen.fleet.environments[name])):
+                users.append(how)
+                at_risk += job_labels(seen.jobs_on(name))
+    for definition in definitions:
+        looks.append(region := evidence.look(definition, {Source.JOBS, Source.EXECUTIONS}))
+        name, held = definition.old_name or "", definition.before.attributes if definition.before else {}
+        if region and isinstance(number := held.get("revision"), int):
+            running = [h for h in region.holders.of_revision(name, number, True) if h.running and not h.word]
+            users += [f"{name}:{number}, for {holders_text(running)}"] if running else []
+            at_risk += holder_labels(running)
+    noun = _SUPPORTS[change.role]
+    if users:
+        cause = f"This {noun} is deleted while it is used by {listed(users)}."
+    elif (environments or definitions) and not all(map(is_certain, looks)):
+        cause = f"This {noun} is deleted. Jobs that are running with it can fail."
+        at_risk = [one.address for one in (*environments, *definitions)]
+    else:
+        return
+    remedy = Remedy.KEEP_DEPENDENCY.spelled(plan)
+    yield Finding(
+        hazard_if(users), Rule.DEPENDENCY_DELETED, change.address, cause, remedy, list(dict.fromkeys(at_risk))
+    )
+
+
+def _is_global(change: PlannedChange) -> bool:
+    return change.role in (Role.IAM_ROLE, Role.INSTANCE_PROFILE)
+
+
+def _use(plan: ToolPlan, seen: Region, live: Live) -> str:
+    """Empty if it has drained, and this plan deletes it."""
+    if jobs := seen.jobs_on(live.name):
+        return f"{live.name}, which has {count_jobs(jobs, 'running job')}"
+    is_finished = any(
+        one.is_batchwright and one.old_name == live.logical_name and one.action is not ToolAction.KEEP
+        for one in plan.of(Role.ENVIRONMENT)
+    )
+    return "" if is_finished else f"{live.name}, which is draining"

@@ -1,0 +1,1 @@
+"""`terraform migrate`: rewrites a configuration from `aws_batch_*` to this provider's types."""

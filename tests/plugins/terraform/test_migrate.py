@@ -1,0 +1,187 @@
+"""`terraform migrate`, on text alone. `test_aws_provider` applies what it writes."""
+
+import json
+
+import pytest
+
+from batchwright.cli.main import main
+
+REQUIRED = 'batchwright = { source = "terraform.local/batchwright/batchwright" }'
+HEAD = f"terraform {{\n  required_providers {{\n    {REQUIRED}\n  }}\n}}\n\n"
+QUEUE = 'resource "aws_batch_job_queue" "main" {\n  name = "main"\n}\n'
+
+
+def moved(address):
+    return f"\nmoved {{\n  from = aws_batch_{address}\n  to   = batchwright_{address}\n}}\n"
+
+
+MOVED_QUEUE = QUEUE.replace("aws_batch", "batchwright") + moved("job_queue.main")
+
+
+@pytest.fixture
+def migrate(tmp_path, capsys, monkeypatch):
+    """Takes files, and returns them as they are afterwards. Asserts that a second run changes nothing."""
+    monkeypatch.chdir(tmp_path)
+
+    def files():
+        return {str(p.relative_to(tmp_path)): p.read_bytes() for p in tmp_path.rglob("*") if p.is_file()}
+
+    def migrate(given, directory=".", status=0):
+        for name, text in given.items():
+            (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+            (tmp_path / name).write_bytes(text if isinstance(text, bytes) else text.encode())
+        before = files()
+        assert main(["terraform", "migrate", directory]) == status and files() == before
+        migrate.shown, migrate.said = capsys.readouterr()
+        assert main(["terraform", "migrate", directory, "--yes"]) == status
+        after = files()
+        capsys.readouterr()
+        if status:
+            assert after == before
+        else:
+            main(["terraform", "migrate", directory, "--yes", "--output", "json"])
+            assert json.loads(capsys.readouterr().out)["files"] == [] and files() == after
+        return {name: text.decode(errors="replace") for name, text in after.items()}
+
+    return migrate
+
+
+def test_references_change_and_text_and_data_sources_do_not(migrate):
+    uses = """
+# aws_batch_job_queue.main is the queue
+data "aws_batch_job_queue" "main" { name = "aws_batch_job_queue.main" }
+output "all"   {   value = [for q in {T}_job_queue.main : q.arn] /* aws_batch_job_queue.main */ }
+locals {
+  splat  = {T}_job_queue.main[*].arn
+  data   = data.aws_batch_job_queue.main.arn
+  other  = var.aws_batch_job_queue.main
+  text   = "é aws_batch_job_queue.main $${aws_batch_job_queue.main.arn} ${{T}_job_queue.main["a"].arn}"
+  script = <<-EOT
+    aws_batch_job_queue.main %{ for q in {T}_job_queue.main }${q.arn}%{ endfor }
+  EOT
+}
+resource "null_resource" "after" {
+  depends_on = [{T}_job_queue.main, "{T}_job_queue.main"]
+}
+moved {
+  from = aws_batch_job_queue.earlier
+  to   = aws_batch_job_queue.main
+}
+"""
+    after = migrate({"main.tf": QUEUE, "uses.tf": uses.replace("{T}", "aws_batch")})
+    assert after == {"main.tf": HEAD + MOVED_QUEUE, "uses.tf": uses.replace("{T}", "batchwright")}
+    assert '-resource "aws_batch_job_queue" "main" {' in migrate.shown and migrate.said == ""
+
+
+@pytest.mark.parametrize(
+    "saved",
+    [
+        lambda text: text.replace("\n", "\r\n"),
+        lambda text: "\ufeff" + text,
+        lambda text: text.rstrip("\n"),
+        lambda text: text.replace('"main"\n}', '"main"\n} # the end').replace("\n", "\r\n"),
+    ],
+)
+def test_a_file_stays_as_it_was_saved(migrate, saved):
+    assert migrate({"main.tf": saved(QUEUE)}) == {"main.tf": saved(HEAD + MOVED_QUEUE)}
+
+
+def test_providers_get_twins_and_reach_local_modules(migrate):
+    root = """terraform {
+  required_providers { aws = { source = "hashicorp/aws" } }
+}
+provider "aws" { region = "us-east-1" }
+provider "aws" {
+  alias      = "eu"
+  region     = var.region
+  secret_key = "hunter2"
+  access_key = "hunter1"
+  default_tags {
+    tags = { team = "data" }
+  }
+}
+module "outer" {
+  source    = "../outer"
+  providers = { aws = aws.eu }
+}
+import {
+  to = module.outer.module.inner["a"].aws_batch_job_queue.main
+  id = "main"
+}
+"""
+    outer = 'module "inner" {\n  source = "./inner"\n  providers = {\n    aws.far = aws # all\n  }\n}\n'
+    inner = QUEUE.replace('  name = "main"', "  provider = aws.far")
+    after = migrate({"root/main.tf": root, "outer/main.tf": outer, "outer/inner/main.tf": inner}, "root")
+    twin = 'provider "batchwright" {\n  alias  = "eu"\n  region = var.region\n  default_tags {\n'
+    for expected in (twin, "{ batchwright = batchwright.eu, aws = aws.eu }", '"].batchwright_job_', REQUIRED):
+        assert expected in after["root/main.tf"]
+    assert after["root/main.tf"].count('provider "batchwright"') == 1
+    assert "    batchwright.far = batchwright\n    aws.far = aws # all\n" in after["outer/main.tf"]
+    assert "configuration_aliases = [batchwright.far]" in after["outer/inner/main.tf"]
+    assert "provider = batchwright.far" in after["outer/inner/main.tf"]
+    assert "lacks access_key" in migrate.said and "Other configurations may share" in migrate.said
+    assert "hunter" not in migrate.shown + migrate.said
+
+    second = migrate({"second/main.tf": root.partition("import")[0]}, "second")
+    assert second["second/main.tf"] == after["root/main.tf"].partition("import")[0]
+
+
+def test_the_names_of_version_5_become_todays(migrate):
+    text = """resource "aws_batch_compute_environment" "e" {
+  compute_environment_name = "e"
+}
+resource "aws_batch_job_queue" "main" {
+  compute_environments = [aws_batch_compute_environment.e.arn]
+  name                 = aws_batch_compute_environment.e.compute_environment_name
+}
+"""
+    after = migrate({"main.tf": text})["main.tf"]
+    assert '  name                     = "e"' in after and "environment.e.name\n" in after
+    assert '_order" {\n    for_each = [batchwright_compute_environment.e.arn]\n    content {\n' in after
+    assert "main.tf:6" in migrate.said and "physical_name" in migrate.said
+
+
+def test_an_override_is_renamed_and_moved_once(migrate):
+    after = migrate({"main.tf": QUEUE, "a_override.tf": QUEUE})
+    assert after == {"main.tf": HEAD + MOVED_QUEUE, "a_override.tf": MOVED_QUEUE.partition("\nmoved")[0]}
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "said"),
+    [
+        ("out.tf.json", '{"output": {"a": {"value": "${aws_batch_job_queue.main.arn}"}}}', "JSON is not"),
+        ("new.tf", HEAD + QUEUE.replace("aws_batch", "batchwright"), "exists too"),
+    ],
+)
+def test_what_cannot_be_moved_safely_is_left_and_named(migrate, name, text, said):
+    assert migrate({"main.tf": QUEUE, name: text}) == {"main.tf": QUEUE, name: text}
+    assert "main.tf:1: aws_batch_job_queue.main is not moved" in migrate.said and said in migrate.said
+
+
+def test_a_module_that_is_not_local_is_named(migrate):
+    calls = 'module "jobs" { source = "git::https://token@example.test/x" }\n'
+    calls += 'module "vpc" { source = "a/vpc/aws" }'
+    listing = json.dumps({"Modules": [{"Key": "jobs", "Dir": ".terraform/modules/jobs"}]})
+    files = {
+        "main.tf": calls,
+        ".terraform/modules/modules.json": listing,
+        ".terraform/modules/jobs/a.tf": QUEUE,
+    }
+    assert migrate(files) == files
+    assert "module jobs are not moved" in migrate.said and "not looked at: vpc" in migrate.said
+    assert "token" not in migrate.said
+
+
+@pytest.mark.parametrize(
+    ("text", "said"),
+    [
+        ('\n\nresource "a" "b" {\n  x = = 1\n}\n', "z.tf:4: this cannot be read as HCL"),
+        (QUEUE.encode("utf-16"), "z.tf: it is not UTF-8"),
+        ('module "m" { source = "./gone" }', "z.tf:1: the directory gone cannot be read"),
+        ("#" * 2**21 + "\n", "over 2 MiB"),
+    ],
+    ids=["syntax", "encoding", "module", "size"],
+)
+def test_one_bad_file_changes_nothing(migrate, text, said):
+    migrate({"main.tf": QUEUE, "z.tf": text}, status=1)
+    assert said in migrate.said
