@@ -32,7 +32,9 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__, allow_abbrev=False)
     parser.add_argument("--seeds", type=int, default=200)
     parser.add_argument("--first", type=int, default=0)
-    parser.add_argument("--step", type=int, default=1, help="10, from 8 for canaries or 3 for triggers")
+    parser.add_argument(
+        "--step", type=int, default=1, help="10, from 8 (canaries), 3 (triggers) or 6 (sweeps)"
+    )
     parser.add_argument("--processes", type=int, default=os.cpu_count())
     parser.add_argument("--replay", type=int, metavar="SEED")
     parser.add_argument(

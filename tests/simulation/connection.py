@@ -47,6 +47,8 @@ class DirectSession:
     def _call(self, service, operation, params):
         if service == "autoscaling":  # moto's, slow, and no one here makes any group
             return {}
+        if service == "cloudformation":  # the same, and no stack
+            return {"StackResources": []}
         if service != "s3":
             return self._sandbox.call(service, operation, params, caller=ENGINE)
 

@@ -21,6 +21,7 @@ from tests.simulation.ending import check_end_state
 from tests.simulation.faults import NO_STRESS, Crash, Faults, random_switches
 from tests.simulation.invariants import Broken, Invariant, Operation, Watcher
 from tests.simulation.meddlers import Meddlers
+from tests.simulation.other_tool import SWEPT, OtherTool
 from tests.simulation.provider import PROVIDER_STACK, Tool
 from tests.simulation.turns import Turns
 from tests.simulation.workers import STREAM_INTERVAL, Workers
@@ -65,6 +66,9 @@ class Episode:
         broken_by_hand, lock = set(), LockObject()
         self.workers = Workers(sandbox, random, broken_by_hand)
         self.meddlers = Meddlers(sandbox, random, broken_by_hand)
+        self._has_sweeps = seed % 10 == 6 or stress.has_sweeps
+        self.counts["with sweeps"] = self._has_sweeps
+        self.other_tool = OtherTool(sandbox, random, broken_by_hand)
         self._stack = PROVIDER_STACK if self._uses_a_provider else "sim"
         self.watcher = Watcher(sandbox, self._stack, broken_by_hand, lock)
         # A crash between a write and the record of its echo leaves a revision that seems to differ.
@@ -102,6 +106,8 @@ class Episode:
             for _ in range(self.random.randint(2, 4)):
                 self._between_deploys()
                 self._deploy()
+                for _ in range(2 * self._has_sweeps):
+                    self._sweep()
             self._settle()
         self.counts["calls"] = len(self.sandbox.calls)
         self.counts["jobs"] = len(self.sandbox.jobs)
@@ -123,6 +129,8 @@ class Episode:
         self.turns.sleep(seconds)
         if self.random.random() < self._work_rate * (8 if seconds > 5 else 1):
             self._act(self.workers.work)
+        if self._has_sweeps and not self._is_settling and self.random.random() < 0.01:
+            self._act(self.other_tool.deploy)
 
     def _act(self, action):
         if self._stress.is_bare and action == self.workers.work:
@@ -167,6 +175,22 @@ class Episode:
 
     def _prune(self, earlier, wait):
         self._operate(earlier, "prune")
+
+    def _sweep(self):
+        """Beside a tool that keeps registering, under the faults of the last deploy."""
+        random = self.random
+        for _ in range(random.randint(1, 4)):
+            self._act(self.other_tool.deploy)
+            self._act(self.meddlers.meddle if random.random() < 0.4 else self.workers.work)
+        self._pass(5)  # what people have deregistered shows by then
+        if random.random() < 0.3:
+            self._between_deploys()
+            self._pass(5)
+        grace = timedelta(seconds=random.choice((0, 0, 60, 3600)))
+        patterns = random.choice(([SWEPT], ["*"], ["a", "nf-one"]))
+        self._operate(
+            self._write_file(), "sweep", patterns=patterns, keep=random.choice((1, 1, 2)), grace=grace
+        )
 
     def _race(self, earlier, wait):
         self.counts["races"] += 1
@@ -232,7 +256,7 @@ class Episode:
     def _front_end(self, file):
         connection = {"region": "us-east-1", "session": self._session, "clock": self, "concurrency": 1}
         connection["on_event"] = lambda event: self.log(f"  {event.kind}: {event.address}: {event.message}")
-        if self._uses_a_provider:
+        if self._uses_a_provider and self._running.operation.name != "sweep":
             return Tool(file, self._tool_state, **connection)
         return Deployment(file, **connection)
 
@@ -247,6 +271,9 @@ class Episode:
             command, grace, self._has_a_lock, [], "adopt" in options
         )
 
+        if command == "sweep":
+            operation.grace, operation.needs_lock = options["grace"], False
+            operation.patterns = options["patterns"]
         schedules = json.loads(file.read_text()).get("schedules", {}) if is_whole else {}
         operation.beats = {name: one["scheduleExpression"] for name, one in schedules.items()}
 
@@ -321,6 +348,11 @@ class Episode:
             if not result.pending and all(_is_within_keep(note.message) for note in result.kept):
                 break
             self.sandbox.advance(2 * _DAY)
+        if self._has_sweeps:
+            for _ in range(2):  # the first waits out Express executions
+                self._require_ok(self._operate(file, "sweep", patterns=[SWEPT], keep=1, grace=timedelta()))
+                self.sandbox.advance(3600)
+            self.other_tool.check_end_state()
         plan = self._operate(file, "plan")
         if plan.changes:
             raise Broken(Invariant.CONVERGES, f"the plan is not empty after the prunes: {plan.changes}")

@@ -36,6 +36,7 @@ class Stress(NamedTuple):
     is_bare: bool = False  # keep 1, no grace period, and no other work that would hold things anyway
     has_canaries: bool = False
     has_triggers: bool = False
+    has_sweeps: bool = False
     edit: str | None = None  # a method of `Author`
     way: str | None = None  # a method of `Episode` that deploys
     meddling: str | None = None  # a method of `Meddlers`

@@ -29,9 +29,10 @@ from batchwright.model.desired import Source
 from batchwright.model.mentions import NOTHING
 from batchwright.model.tasks import Step
 from batchwright.model.values import Kind
-from batchwright.operations import history
+from batchwright.operations import history, sweep
 from tests.simulation.faults import NO_STRESS, Stress
 from tests.simulation.invariants import Invariant
+from tests.simulation.other_tool import NAMES
 
 
 class Guard(NamedTuple):
@@ -98,6 +99,28 @@ def marks_without_room(patch):
     patch.setattr(ownership, "mark", lambda planning, *rest: ownership.tag(*rest))
 
 
+def others_are_not_held(patch):
+    of_revision = holders.Holders.of_revision
+    patch.setattr(
+        holders.Holders,
+        "of_revision",
+        lambda found, name, *rest, **more: [] if name in NAMES else of_revision(found, name, *rest, **more),
+    )
+
+
+def sweeping_every_name(patch):
+    series = retention._series
+
+    def whoever_owns_it(planning):
+        if planning.options.tidying.sweeps is None:
+            return series(planning)
+        found = planning.observed.resources[Kind.JOB_DEFINITION].values()
+        return [retention._Series(revisions, 1, planning.stack.retention) for revisions in found]
+
+    patch.setattr(retention, "_series", whoever_owns_it)
+    patch.setattr(sweep, "_is_owned", lambda live: False)
+
+
 GUARDS = {
     **{f"{source} hold a revision": Guard(Invariant.REVISION_HELD, ignoring(source)) for source in Source},
     "definitions hold a revision": Guard(Invariant.REVISION_HELD, ignoring(None)),
@@ -127,6 +150,12 @@ GUARDS = {
     ),
     "Express executions are waited out": Guard(
         Invariant.CALLERS_SURVIVE, returning(evidence, "unseen_work_lasts", timedelta())
+    ),
+    "holders keep a revision from a sweep": Guard(
+        Invariant.REVISION_HELD, others_are_not_held, Stress(has_sweeps=True)
+    ),
+    "a sweep leaves a stack's names alone": Guard(
+        Invariant.SWEEP, sweeping_every_name, Stress(has_sweeps=True)
     ),
     "callers keep a queue": Guard(Invariant.CALLERS_SURVIVE, returning(holders.Holders, "of_queue", [])),
     "executions keep a machine": Guard(

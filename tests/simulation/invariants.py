@@ -6,8 +6,9 @@ from collections import Counter
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from enum import StrEnum
+from fnmatch import fnmatchcase
 
-from tests.simulation.account import CANARY, REMOVED, STACK, THEIRS
+from tests.simulation.account import CANARY, REMOVED, RETIRE, STACK, THEIRS
 from tests.simulation.workers import orders_of
 
 _TARGET_FIELDS = (
@@ -40,6 +41,7 @@ class Invariant(StrEnum):
     NO_DEAD_PIN = "no revision is born with a dead pin"
     MAKE_BEFORE_BREAK = "nothing is removed before the plan's creations are ready"
     GRACE = "a removed queue or machine works for the grace period"
+    SWEEP = "a sweep only marks and retires old revisions of other tools' names that match"
     LOCK = "no write without the lock"
     CONVERGES = "a run without faults converges"
     TIDY = "nothing is left over"
@@ -64,6 +66,7 @@ class Operation:
     adopts: bool = False
     has_crashed: bool = False
     beats: dict = field(default_factory=dict)  # the expressions of its file's schedules, by name
+    patterns: list = field(default_factory=list)  # of a sweep
 
 
 class Watcher:
@@ -119,7 +122,9 @@ class Watcher:
                 raise Broken(Invariant.OWNERSHIP, f"{call.operation} {call.params}")
             return
         target = self._target(call)
-        if (
+        if operation.name == "sweep":
+            self._check_sweep(call, target, operation)
+        elif (
             target is not None
             and target.tags.get(STACK, self._stack if operation.adopts and target.name != THEIRS else None)
             != self._stack
@@ -180,6 +185,24 @@ class Watcher:
             may_wait = len(queue.order) == 3 or self.is_racing or (closes_a_queue and queue is target)
             if self._served.get(queue.name) and not self._serves(queue) and not may_wait:
                 raise Broken(Invariant.QUEUE_SERVES, f"{call.operation} left {queue.name} without one")
+
+    def _check_sweep(self, call, target, operation):
+        if call.operation not in ("TagResource", "UntagResource", "DeregisterJobDefinition"):
+            raise Broken(Invariant.SWEEP, call.operation)
+        active = [
+            r for r in self.sandbox.revisions.values() if r.name == target.name and r.status == "ACTIVE"
+        ]
+        is_newest = not any(other.number > target.number for other in active)
+        is_matched = any(fnmatchcase(target.name, pattern) for pattern in operation.patterns)
+        keys = set(call.params.get("tags", call.params.get("tagKeys", [RETIRE])))
+        if not is_matched or any(STACK in one.tags for one in active) or keys != {RETIRE}:
+            raise Broken(Invariant.SWEEP, f"{call.operation} {call.params}")
+        if is_newest and call.operation != "UntagResource":
+            raise Broken(Invariant.SWEEP, f"{call.operation} on the newest, {target.arn}")
+        if call.operation == "DeregisterJobDefinition":
+            since = target.tags.get(RETIRE)
+            if since is None or self.sandbox.clock.now() - datetime.fromisoformat(since) < operation.grace:
+                raise Broken(Invariant.GRACE, f"{target.arn} was marked at {since}")
 
     def _schedules_that_fire(self):
         now, found = self.sandbox.clock.now(), Counter()

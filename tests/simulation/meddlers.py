@@ -9,6 +9,7 @@ from botocore.exceptions import ClientError
 from tests import world
 from tests.simulation import stacks
 from tests.simulation.account import REMOVED, STACK, THEIRS, UNPROVED, NothingToChoose, Person
+from tests.simulation.other_tool import NAMES
 
 _VERSION_RULE = "starts-a-version"
 
@@ -199,7 +200,7 @@ class Meddlers(Person):
                     self.call("batch", "TerminateJob", jobId=job.id, reason="done")
             self.sandbox.advance(5)
         active = [revision for revision in self.sandbox.revisions.values() if revision.status == "ACTIVE"]
-        for revision in active:
+        for revision in (one for one in active if one.name not in NAMES):
             if not any(STACK in other.tags for other in active if other.name == revision.name):
                 self.broken_by_hand |= {f"{revision.name}:{revision.number}", f"name {revision.name} "}
                 self.call("batch", "DeregisterJobDefinition", jobDefinition=revision.arn)

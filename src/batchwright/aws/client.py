@@ -70,11 +70,18 @@ class Aws:
         self._has_replied = False
         self._identity_reply: Json = {}
         self._heartbeats: list[Callable[[], None]] = []
+        self._denials: list[Problem] | None = None
 
     def watched(self, heartbeat: Callable[[], None]) -> "Aws":
         """The same clients and pace, with a heartbeat that only the calls through it have."""
         other = copy.copy(self)
         other._heartbeats = [*self._heartbeats, heartbeat]
+        return other
+
+    def noting_denials(self, denials: list[Problem]) -> "Aws":
+        """The same, for a reader that carries on without what it is denied."""
+        other = copy.copy(self)
+        other._denials = denials
         return other
 
     def unstopped(self) -> "Aws":
@@ -138,6 +145,8 @@ class Aws:
                         _PERISHABLE_FOR if operation.startswith(_PERISHABLE) else _THROTTLED_FOR
                     ):
                         continue
+                if error.denied and self._denials is not None:
+                    self._denials += error.problems
                 failures += 1
                 harmless = error.unreachable or (error.unsure and operation.startswith(_READS))
                 attempts = _ATTEMPTS if self._has_replied else _ATTEMPTS_BEFORE_FIRST_REPLY

@@ -101,7 +101,7 @@ class MachineScanner:
         arns = sorted(aws.unless_missing(lambda: _version_arns(aws, machine)), key=version_number)
         old = arns[: -which.keep] + [arn for arn in arns[-which.keep :] if version_number(arn) in which.also]
         is_ours = {arn: version.is_ours for arn in old for version in _version(aws, machine, arn)}
-        routes = _alias_routes(aws, machine) if any(is_ours.values()) else []
+        routes = _alias_routes(aws, machine.arn) if any(is_ours.values()) else []
         return [
             Version(version_number(arn), ours, tuple(alias for alias, routed in routes if routed == arn))
             for arn, ours in is_ours.items()
@@ -176,7 +176,11 @@ def _version(aws: Aws, machine: _Machine, arn: str) -> list[_Version]:
     return aws.unless_missing(read)
 
 
-def _alias_routes(aws: Aws, machine: _Machine) -> list[tuple[str, str]]:
+def aliased_versions(aws: Aws, machine_arn: str) -> set[int]:
+    return {version_number(routed) for _, routed in _alias_routes(aws, machine_arn)}
+
+
+def _alias_routes(aws: Aws, machine_arn: str) -> list[tuple[str, str]]:
     """Each alias's name with a version that it routes to."""
 
     def routes(entry: Json) -> list[tuple[str, str]]:
@@ -184,7 +188,7 @@ def _alias_routes(aws: Aws, machine: _Machine) -> list[tuple[str, str]]:
         alias = aws.call("stepfunctions", "DescribeStateMachineAlias", stateMachineAliasArn=arn)
         return [(alias["name"], route["stateMachineVersionArn"]) for route in alias["routingConfiguration"]]
 
-    query = {"stateMachineArn": machine.arn}
+    query = {"stateMachineArn": machine_arn}
     return aws.gather(
         routes, aws.items("stepfunctions", "ListStateMachineAliases", "stateMachineAliases", **query)
     )
@@ -195,12 +199,11 @@ def _gaps(unread: dict[str, Problem]) -> list[Problem]:
     by_remedy = defaultdict(list)
     for name, problem in sorted(unread.items()):
         by_remedy[problem.remedy].append(name)
-    ignore = "A machine that submits no job of this stack can be left out, with retention.ignoreMachines."
     return [
         Problem(
             f"The state machine{'s' if names[1:] else ''} {listed(names)} cannot be read:"
             f" {unread[names[0]].cause}",
-            f"{remedy} {ignore}".strip(),
+            remedy,
         )
         for remedy, names in by_remedy.items()
     ]

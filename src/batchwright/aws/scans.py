@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection, Iterator, Sequence, Set
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from batchwright.aws import api, job_scan
 from batchwright.aws.client import Aws
@@ -29,9 +29,26 @@ from batchwright.model.timing import LAG
 
 _T = TypeVar("_T")
 _MACHINES = frozenset({Source.STATE_MACHINES, Source.VERSIONS, Source.EXECUTIONS})
-_NARROW = "If that service cannot be used here, leave it out of retention.scan."
 _LISTINGS_OF_A_QUEUE = 5
 _LISTINGS_OF_WHAT_MAY_RUN = 3
+
+
+class Narrowing(NamedTuple):
+    """How the user leaves out what cannot be read. It ends a gap's remedy."""
+
+    of_a_service: str = ""
+    of_a_machine: str = ""
+
+
+BY_RETENTION = Narrowing(
+    "If that service cannot be used here, leave it out of retention.scan.",
+    "A machine that submits no job of this stack can be left out, with retention.ignoreMachines.",
+)
+BY_SWEEP_FLAGS = Narrowing(
+    "If that service cannot be used here, leave it out with --skip.",
+    "A machine that submits none of these definitions can be left out, with --ignore-machine.",
+)
+_NO_NARROWING = Narrowing()
 
 
 @dataclass(frozen=True)
@@ -42,15 +59,16 @@ class Reach:
     only_machines: frozenset[str] = frozenset()
     ignored_machines: frozenset[str] = frozenset()
     own: frozenset[str] = frozenset()
+    narrowing: Narrowing = _NO_NARROWING
 
     @staticmethod
-    def of(need: Need, retention: Retention, own: Collection[str]) -> "Reach":
+    def of(need: Need, retention: Retention, own: Collection[str], narrowing: Narrowing) -> "Reach":
         sources = retention.scan
         if need is Need.CALLERS:  # deleting a queue or a machine ends the work in it
             sources |= _MACHINES | {Source.JOBS}
         elif need is Need.PINS:
             sources &= STANDING_CALLERS
-        reach = Reach(sources, retention.only_machines, retention.ignored_machines)
+        reach = Reach(sources, retention.only_machines, retention.ignored_machines, narrowing=narrowing)
         return replace(reach, own=frozenset(name for name in own if not reach.has_machine(name)))
 
     def has_machine(self, name: str) -> bool:
@@ -147,11 +165,13 @@ class Scanner:
         # Work flows from triggers to executions to jobs. Read in that order, none slips between two reads.
         for source, listing in triggers.items():
             holders += _attempt(partial(self._triggers.holders, meter, source, listing), trigger_gaps)
-        holders += _attempt(lambda: self._machines.holders(meter, machines, sources, gaps), gaps)
+        machine_gaps: list[Problem] = []
+        holders += _attempt(lambda: self._machines.holders(meter, machines, sources, machine_gaps), gaps)
         if Source.JOBS in sources and self._aws.clock.now() - meter.began > LAG:
             queues = _attempt(lambda: api.queues(meter.aws), gaps)  # work may have moved to a new one
         jobs = _attempt(lambda: _holding_jobs(meter, queues, names), gaps)
-        gaps += (Problem(gap.cause, f"{gap.remedy} {_NARROW}".strip()) for gap in trigger_gaps)
+        gaps += _advised(trigger_gaps, reach.narrowing.of_a_service)
+        gaps += _advised(machine_gaps, reach.narrowing.of_a_machine)
         return Scan(jobs=jobs, holders=holders, gaps=sorted(dict.fromkeys(gaps), key=str))
 
     def _definitions(self, meter: Meter) -> Iterator[Holder]:
@@ -171,6 +191,10 @@ class Scanner:
 
 def _holding_jobs(meter: Meter, queues: Sequence[Live], names: Set[str]) -> list[UnfinishedJob]:
     return meter.gather("queues' jobs", lambda queue: job_scan.holding_jobs(meter, queue, names), queues)
+
+
+def _advised(gaps: Sequence[Problem], advice: str) -> list[Problem]:
+    return [Problem(gap.cause, f"{gap.remedy} {advice}".strip()) for gap in gaps]
 
 
 def _attempt(read: Callable[[], list[_T]], gaps: list[Problem]) -> list[_T]:

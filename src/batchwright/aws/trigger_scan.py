@@ -1,7 +1,7 @@
 """Finds what EventBridge rules, schedules and pipes name (EB1-EB5). Disabled ones count too."""
 
 from collections.abc import Callable
-from datetime import datetime
+from datetime import datetime, timedelta
 
 from batchwright.aws.client import Aws
 from batchwright.aws.errors import AwsError
@@ -25,7 +25,9 @@ def list_triggers(meter: Meter, source: Source) -> list[Json]:
 
     def rules_on(bus: Json) -> list[Json]:
         rules = _listed(meter, "events", "ListRules", "Rules", EventBusName=bus["Name"], Limit=100)
-        return [{"Name": rule["Name"], "GroupName": bus["Name"]} for rule in rules]
+        return [
+            {"Name": rule["Name"], "State": rule.get("State"), "GroupName": bus["Name"]} for rule in rules
+        ]
 
     return meter.aws.gather(rules_on, _listed(meter, "events", "ListEventBuses", "EventBuses"))
 
@@ -58,13 +60,23 @@ class TriggerScanner:
                 return [known[1]]
             asked_at = meter.aws.clock.now()
             described, targets = _READERS[source](meter.aws, group, entry["Name"])
-            holder = Holder(source, name, mentions(targets))
+            holder = Holder(
+                source, name, mentions(targets), is_paused=_is_paused(entry | described, asked_at)
+            )
             # Two changes in quick succession may carry the same time.
             if (modified := described.get(field)) and modified + LAG <= asked_at:
                 self._read[source, name] = modified, holder
             return [holder]
 
         return meter.gather(source, read, listed)
+
+
+def _is_paused(trigger: Json, now: datetime) -> bool:
+    # `at()` is in the schedule's own time zone, so it is over for certain only a day later.
+    once = str(trigger.get("ScheduleExpression", ""))
+    has_fired = once.startswith("at(") and once < f"at({now - timedelta(days=1):%Y-%m-%dT%H:%M:%S})"
+    is_off = trigger.get("State") == "DISABLED" or trigger.get("DesiredState") == "STOPPED"
+    return is_off or has_fired or bool(trigger.get("EndDate") and trigger["EndDate"] < now)
 
 
 def _rule(aws: Aws, bus: str, name: str) -> tuple[Json, object]:

@@ -1,4 +1,4 @@
-"""What a check reports."""
+"""What a check or an audit reports."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -26,6 +26,20 @@ class Rule(StrEnum):
     NAME_CLASH = "name-clash"
     DEPENDENCY_DELETED = "dependency-deleted"
     UPDATE_REFUSED = "update-refused"
+    EXPORTED_REVISION = "exported-revision"
+    # Of an audit, which also has STALE_REVISION and TEMPLATE_NOT_APPLIED:
+    MISSING_REVISION = "missing-revision"
+    MISSING_QUEUE = "missing-queue"
+    QUEUE_DISABLED = "queue-disabled"
+    QUEUE_UNUSABLE = "queue-unusable"
+    QUEUE_BLOCKED = "queue-blocked"
+    ENVIRONMENT_INVALID = "environment-invalid"
+    ENVIRONMENT_DISABLED = "environment-disabled"
+    TEMPLATE_MISSING = "template-missing"
+    IDLE_CAPACITY = "idle-capacity"
+    TAGS_LOST = "tags-lost"
+    IDENTICAL_REVISIONS = "identical-revisions"
+    UNUSED_REVISIONS = "unused-revisions"
 
 
 @dataclass(frozen=True)
@@ -44,7 +58,7 @@ class Finding:
 class Verdict:
     """With `gaps`, something could not be read, and the lack of a hazard proves nothing."""
 
-    tool: Tool
+    tool: Tool | None  # None for an audit
     findings: Sequence[Finding]
     gaps: Sequence[Problem]
     online: bool

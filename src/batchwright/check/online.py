@@ -1,5 +1,6 @@
 """Judges another tool's plan, with the engine's own scan of what is running. It only reads."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
@@ -58,7 +59,7 @@ def check_online(plan: ToolPlan, *, region: str | None = None, **connection: Any
     for name, asked in by_region.items():
         aws = home if name == home.region else Aws(region=name, **connection)
         sources = {source for questions in asked.values() for source in questions.sources}
-        scan, fleet = _read(aws, account, Questions(sources, any(q.fleet for q in asked.values())))
+        scan, fleet = _read(aws, Questions(sources, any(q.fleet for q in asked.values())))
         relied_on, unread = _reliances(aws, fleet) if any(q.reliances for q in asked.values()) else ({}, [])
         gaps += [*scan.gaps, *unread]
         for location in asked:
@@ -97,21 +98,30 @@ def _reliances(aws: "Aws", fleet: Fleet) -> tuple[dict[str, set[Reliance]], list
     return found, gaps
 
 
-def _read(aws: "Aws", account: str, asked: Questions) -> tuple[Scan, Fleet]:
+def _read(aws: "Aws", asked: Questions) -> tuple[Scan, Fleet]:
     from batchwright.aws.scans import Reach, Scanner
 
     scanner, gaps = Scanner(aws), list[Problem]()
 
-    def by_name(kind: Kind) -> dict[str, list[Live]]:
+    def every(kind: Kind) -> list[Live]:
         try:
-            return {live.name: [live] for live in KINDS[kind].reader(aws).find()} if asked.fleet else {}
+            return KINDS[kind].reader(aws).find() if asked.fleet else []
         except BatchwrightError as error:
             gaps.extend(error.problems)
-            return {}
+            return []
 
-    resources = {kind: by_name(kind) for kind in (Kind.COMPUTE_ENVIRONMENT, Kind.JOB_QUEUE)}
+    environments, queues = every(Kind.COMPUTE_ENVIRONMENT), every(Kind.JOB_QUEUE)
     holders = scanner.holders(Reach(frozenset(asked.sources))) if asked.sources else Scan()
-    placed = scanner.jobs([queue for (queue,) in resources[Kind.JOB_QUEUE].values()])
+    placed = scanner.jobs(queues)
     scan = replace(holders, gaps=list(dict.fromkeys([*gaps, *holders.gaps, *placed.gaps])))
-    observed = Observed("", aws.region, account, resources, {Need.JOBS: placed})
-    return scan, Fleet(Context(KINDS, Stack(""), observed, Options(), Memory(), aws.clock.now()))
+    return scan, fleet_of(aws, environments, queues, placed)
+
+
+def fleet_of(aws: "Aws", environments: Iterable[Live], queues: Iterable[Live], placed: Scan) -> Fleet:
+    """Everyone's, seen from no stack."""
+    resources = {
+        Kind.COMPUTE_ENVIRONMENT: {live.name: [live] for live in environments},
+        Kind.JOB_QUEUE: {live.name: [live] for live in queues},
+    }
+    observed = Observed(aws.partition, aws.region, aws.account, resources, {Need.JOBS: placed})
+    return Fleet(Context(KINDS, Stack(""), observed, Options(), Memory(), aws.clock.now()))

@@ -166,7 +166,8 @@ def _deregistered(plan: ToolPlan, loss: _Loss, callers: Callers, seen: Region | 
     repointed = [caller for caller in users if not loss.affects(caller.after)]
     at_risk = holder_labels(live)
     if submitters:
-        cause = f"{loss}, which is still needed by {holders_text(submitters)}. Submitting it will fail."
+        needed_by = holders_text(submitters, has_settings=False)
+        cause = f"{loss}, which is still needed by {needed_by}. Submitting it will fail."
     elif unseen:
         machines = listed(caller.change.old_name or "a state machine" for caller in unseen)
         cause = (

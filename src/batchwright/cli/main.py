@@ -28,6 +28,11 @@ class Entry(NamedTuple):
 
 
 SECTIONS = {
+    "With any tool, and no stack file": {
+        "audit": Entry("check", "Find what is broken or will break in the region. Only reads."),
+        "check": Entry("check", "Say what a Terraform, Pulumi or CloudFormation deploy would break."),
+        "sweep": Entry("apply", "Retire other tools' old revisions, once nothing needs them."),
+    },
     "Deploy": {
         "validate": Entry("stack_file", "Check the stack file, offline."),
         "render": Entry("stack_file", "Print the requests that the stack file resolves to."),
@@ -51,8 +56,7 @@ SECTIONS = {
     },
     "Move over": {
         "import": Entry("import_", "Print a stack file for what already exists."),
-        "check": Entry("check", "Say what a Terraform plan or Pulumi preview would break."),
-        "terraform": Entry("terraform", "Install the Terraform and OpenTofu provider."),
+        "terraform": Entry("terraform", "Install the Terraform and OpenTofu provider, and move to it."),
     },
     "Set up and try": {
         "demo": Entry("demo", "Redeploy under a running workflow, on a sandbox."),

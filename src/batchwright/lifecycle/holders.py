@@ -93,6 +93,9 @@ class Holders:
     def is_current_revision(self, holder: Holder) -> bool:
         return holder.source is None and bool(holder.revision and holder.revision in self._newest.items())
 
+    def has_newer_revision(self, name: str, number: int) -> bool:
+        return self._newest.get(name, 0) > number
+
     def pinned_revisions(self, name: str) -> set[int]:
         return {number for pinned, number in self._by_pin if pinned == name}
 

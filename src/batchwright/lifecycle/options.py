@@ -43,6 +43,7 @@ class Tidying:
     is_thrifty: bool = False  # what needs a costly scan is left to `prune`
     retention_from: RetentionFrom = RetentionFrom.FILE
     grace: timedelta | None = None  # from --grace, for when there is no stack file to put it in
+    sweeps: frozenset[str] | None = None  # for `sweep`: the names of other tools' definitions
 
 
 @dataclass(frozen=True)

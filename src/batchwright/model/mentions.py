@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Any, NamedTuple
 
+from batchwright.model.submissions import Submissions, submissions
 from batchwright.model.values import Json, mappings_in, name_in
 
 _NAME = r"[A-Za-z0-9_-]+"
@@ -33,6 +34,7 @@ _PASSED_ON = re.compile(r"(Parameters|Input|\w+Overrides?)(\.\$)?")
 _EXACT = ("jobqueue", "jobdefinition")
 _PASSED_TO_A_JOB = ("command", "args", "parameters", "environment", "env")
 _NO_REFERENCE = ("image", "tags", "jobDefinitionArn")
+_NO_SUBMISSIONS = Submissions()
 
 
 @dataclass(frozen=True)
@@ -52,6 +54,7 @@ class Mentions:
     computes_machine: bool = False
     passes_its_input: bool = False  # to a job or an execution, which may take a name from it
     starts_work: bool = False  # jobs, or executions
+    submissions: Submissions = _NO_SUBMISSIONS  # of a machine or a trigger
 
 
 NOTHING = Mentions()
@@ -83,6 +86,7 @@ def mentions(document: Any) -> Mentions:
         computes_machine=any(_is_computed(task, "StateMachineArn") for task in starts),
         passes_its_input=any(map(_passes_its_input, submits + starts)),
         starts_work=bool(submits or starts),
+        submissions=submissions(document),
     )
 
 

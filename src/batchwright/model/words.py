@@ -24,10 +24,10 @@ def count(number: int, noun: str) -> str:
     return f"{number} {noun}{'' if number == 1 else 's'}"
 
 
-def listed(names: Iterable[str], most: int = 4) -> str:
+def listed(names: Iterable[str], most: int = 4, separator: str = ", ") -> str:
     unique = list(dict.fromkeys(names))
     more = f" and {len(unique) - most} more" if len(unique) > most else ""
-    return ", ".join(unique[:most]) + more
+    return separator.join(unique[:most]) + more
 
 
 def shared_start(texts: Iterable[str]) -> str:
@@ -45,8 +45,8 @@ def holder_text(holder: Holder) -> str:
     return f"{noun_for(holder)} {holder.name}" + (f", by the word {holder.word!r}" if holder.word else "")
 
 
-def holders_text(holders: Sequence[Holder]) -> str:
-    """A bare word may be a coincidence, so its holders are named, with the way to overrule them."""
+def holders_text(holders: Sequence[Holder], has_settings: bool = True) -> str:
+    """A bare word may be a coincidence, so its holders are named, with the setting that overrules them."""
     exact = [holder for holder in holders if not holder.word]
     counts: Counter[str] = Counter()
     for holder in exact:
@@ -55,7 +55,8 @@ def holders_text(holders: Sequence[Holder]) -> str:
     parts = [listed([*(count(number, noun) for noun, number in counts.items()), *named], most=6)]
     if by_word := [holder for holder in holders if holder.word]:
         names = listed(f"{noun_for(holder)} {holder.name}" for holder in by_word)
-        overrule = "" if exact else " (if that is a coincidence, add it to retention.ignoreWords)"
+        advice = " (if that is a coincidence, add it to retention.ignoreWords)"
+        overrule = advice if has_settings and not exact else ""
         parts.append(f"{names}, by the word {by_word[0].word!r}{overrule}")
     return ", ".join(filter(None, parts))
 

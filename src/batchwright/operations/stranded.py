@@ -99,7 +99,7 @@ def _revisions_in_use(survey: Survey, name: str) -> Iterator[Stranded]:
 
 def _queue_not_moved(fleet: Fleet, name: str) -> Iterator[Stranded]:
     queue = fleet.context.observed.one(Kind.JOB_QUEUE, name)
-    resource = queue and fleet.context.resource_of(queue)
+    resource = fleet.context.resource_of(queue) if queue else None
     if queue is None or resource is None:
         return
     serving = {group for _, group in wiring.listed_groups(fleet, queue)}

@@ -17,6 +17,7 @@ from batchwright.model.messages import did_you_mean, nearest
 from batchwright.model.observed import Need
 from batchwright.model.problems import BatchwrightError, Problem
 from batchwright.model.values import Address, Kind
+from batchwright.operations.adoption import taken_from_cloudformation
 from batchwright.operations.running_work import running_work
 from batchwright.runner import checksum, planner
 from batchwright.runner.results import OnEvent, Result, Review
@@ -57,6 +58,8 @@ def survey_for_apply(
         owned = (live.logical_name for live in survey.observed.all(address.kind) if live.owner == stack.name)
         if address not in stack.resources and address.key not in owned:
             raise unknown_address(stack, str(address))
+    if adopt:
+        survey.stack = replace(stack, warnings=(*stack.warnings, *taken_from_cloudformation(survey)))
     context = survey.context()
     banned = {
         a: frozenset(identities(context, stack.resources[a]))
@@ -68,7 +71,7 @@ def survey_for_apply(
 
 
 def with_grace(stack: Stack, grace: timedelta | None) -> Stack:
-    _require_duration(grace)
+    require_duration(grace)
     if grace is None:
         return stack
     warnings = list(stack.warnings)
@@ -79,7 +82,7 @@ def with_grace(stack: Stack, grace: timedelta | None) -> Stack:
     return replace(stack, retention=replace(stack.retention, grace=grace), warnings=tuple(warnings))
 
 
-def _require_duration(grace: timedelta | None) -> None:
+def require_duration(grace: timedelta | None) -> None:
     if grace is not None and not (isinstance(grace, timedelta) and timedelta() <= grace <= LONGEST):
         raise BatchwrightError(
             Problem(f"grace cannot be {grace!r}", f"Give a timedelta of 0 to {LONGEST.days} days.")
@@ -92,7 +95,7 @@ def survey_for_prune(aws: Aws, stack: Stack) -> Survey:
 
 def survey_for_prune_by_name(aws: Aws, name: str, grace: timedelta | None) -> Survey:
     """Without the file: by the marks and the retention that a provider left on the resources."""
-    _require_duration(grace)
+    require_duration(grace)
     survey = Survey(
         aws, Stack(name), Options(tidying=Tidying(retention_from=RetentionFrom.TAGS, grace=grace)).only(())
     )

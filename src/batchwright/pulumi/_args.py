@@ -16,7 +16,8 @@ def _classes(name: str, table: Sequence[Argument], former: Sequence[str] = ()) -
     # Pulumi names a resource that has no name.
     required = [item.python for item in given if item.required and (item.python != "name" or item.api)]
     optional = [*(item.python for item in given if item.python not in required), *former]
-    fields = [*((key, Any) for key in required), *((key, Any, field(default=None)) for key in optional)]
+    fields: list[Any] = [(key, Any) for key in required]
+    fields += [(key, Any, field(default=None)) for key in optional]
     yield make_dataclass(f"{name}Args", fields, kw_only=True)
     keys = {**dict.fromkeys(required, Any), **dict.fromkeys(optional, NotRequired[Any])}
     yield TypedDict(f"{name}ArgsDict", keys)  # type: ignore[operator]

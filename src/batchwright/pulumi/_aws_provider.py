@@ -1,10 +1,12 @@
 """The settings of an `aws.Provider`, for a provider of ours that acts in the same account and region."""
 
+from operator import methodcaller
 from typing import Any
 
 import pulumi
 from pulumi import Output
 
+from batchwright.dialects.pulumi_package import SHARED_WITH_AWS
 from batchwright.dialects.spelling import snake
 
 # Ignoring one of these would act in another account than `pulumi_aws` does.
@@ -16,11 +18,14 @@ OTHER_IDENTITIES = (
     "sharedCredentialsFiles",
 )
 _WHO_AM_I = "aws:index/getCallerIdentity:getCallerIdentity"
+_AS_REGISTERED = "pulumi:pulumi:getResource"  # the engine's own function, behind resource references
 
 
-def settings_of(provider: pulumi.ProviderResource, resource_name: str) -> dict[str, Any]:
-    """Each is an Output. One of them fails the program if the account cannot be known."""
-    given = vars(provider)  # the SDK leaves an Output there for every argument, given or not
+def settings_of(provider: pulumi.ProviderResource, resource_name: str) -> dict[str, Output[Any]]:
+    """They fail the program if the account cannot be known.
+
+    The engine is asked, because the SDK's object holds only some of them: it loses `assume_roles`.
+    """
 
     def refusal(why: str) -> pulumi.RunError:
         return pulumi.RunError(
@@ -29,34 +34,24 @@ def settings_of(provider: pulumi.ProviderResource, resource_name: str) -> dict[s
             "`provider` or in the parent's `providers`."
         )
 
-    async def is_set(name: str) -> bool:
-        """In a preview, an argument that was left out looks unknown too, but has no value at all."""
-        return name in given and await given[name].future(with_unknowns=True) not in (None, "", "[]", "{}")
-
-    async def first_of(*names: str) -> Any:
-        for name in names:
-            if await is_set(name):
-                return given[name]
-        return None
-
-    async def accounts() -> Any:
-        for key in OTHER_IDENTITIES:
-            if await is_set(snake(key)):
-                raise refusal(f"it sets {snake(key)}")
-        if not await is_set("region") and not await is_set("profile"):
+    async def carried_over(registered: Any) -> dict[str, Any]:
+        state = registered.get("state", {}) if isinstance(registered, dict) else {}
+        given = {key: value for key, value in state.items() if value not in (None, "", "[]", "{}")}
+        if other := next((key for key in OTHER_IDENTITIES if key in given), None):
+            raise refusal(f"it sets {snake(other)}")
+        if "region" not in given and "profile" not in given:
             raise refusal("it has no region")
-        return await _account_of(provider) or await first_of("allowed_account_ids")
+        given.setdefault("assumeRoles", given.get("assumeRole"))  # version 6
+        return {**given, "allowedAccountIds": await _account_of(provider) or given.get("allowedAccountIds")}
 
-    if not all(isinstance(given.get(name), Output) for name in ("region", "profile", "access_key")):
-        raise refusal("its settings cannot be read")
-    return {
-        "region": Output.from_input(first_of("region")),
-        "profile": Output.from_input(first_of("profile")),
-        "assumeRoles": Output.from_input(first_of("assume_roles", "assume_role")),
-        "defaultTags": Output.from_input(first_of("default_tags")),
-        "ignoreTags": Output.from_input(first_of("ignore_tags")),
-        "allowedAccountIds": Output.from_input(accounts()),
-    }
+    def ask(urn: str) -> Output[Any]:
+        """Its id is unknown in a first preview, which must not hide the settings."""
+        return pulumi.runtime.invoke_output(_AS_REGISTERED, {"urn": urn}).apply(
+            carried_over, run_with_unknowns=True
+        )
+
+    found: Output[Any] = provider.urn.apply(ask)
+    return {key: found.apply(methodcaller("get", key)) for key in SHARED_WITH_AWS}
 
 
 async def _account_of(provider: pulumi.ProviderResource) -> list[str] | None:

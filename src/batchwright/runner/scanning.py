@@ -4,7 +4,7 @@ from dataclasses import replace
 from datetime import datetime, timedelta
 
 from batchwright.aws.meter import Budget, TooCostly
-from batchwright.aws.scans import Reach
+from batchwright.aws.scans import BY_RETENTION, BY_SWEEP_FLAGS, Reach
 from batchwright.diagnosis.job import explain_canary
 from batchwright.kinds.compute_environment.fleet import Fleet
 from batchwright.model.live import Live
@@ -76,9 +76,10 @@ class Scanning:
         }
         own = in_file | {machine.name for machine in _own(fleet, Kind.STATE_MACHINE)}
         pages = max(_LEAST_DEFINITION_PAGES, len(context.observed.resources.get(Kind.JOB_DEFINITION, ())))
+        narrowing = BY_RETENTION if context.options.tidying.sweeps is None else BY_SWEEP_FLAGS
         wanted = Wanted(
             need,
-            Reach.of(need, context.stack.retention, own),
+            Reach.of(need, context.stack.retention, own, narrowing),
             replace(_HOLDERS, definition_pages=pages) if context.options.tidying.is_thrifty else None,
             not_before=fresh_from or (latest.began if latest else None),  # never one older than the last
             is_fresh=fresh_from is not None,

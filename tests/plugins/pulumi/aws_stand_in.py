@@ -66,6 +66,9 @@ class StandIn(provider_pb2_grpc.ResourceProviderServicer):
         revision = int(MessageToDict(request.olds).get("revision", 1)) + 1
         return pb.UpdateResponse(properties=outputs(request, request.news, revision))
 
+    def Read(self, request, context):
+        return pb.ReadResponse(id=request.id, properties=request.properties, inputs=request.inputs)
+
     def Delete(self, request, context):
         return Empty()
 

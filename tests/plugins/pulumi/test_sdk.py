@@ -247,3 +247,30 @@ def test_a_missing_extra_says_what_to_install():
     result = python(f"import sys; sys.modules['pulumi'] = None; {start}")
     assert (result.returncode, result.stdout, result.stderr.count("\n")) == (1, "", 1)
     assert "batchwright[pulumi]" in result.stderr
+
+
+def test_every_args_class_of_pulumi_aws_is_here_with_its_fields():
+    from pulumi_aws import batch as aws_batch
+
+    assert aws_batch.JobQueue  # which loads the module
+    theirs = {name: found for name, found in vars(aws_batch).items() if name.endswith("Args")}
+    assert len(theirs) > 30
+    for name, found in theirs.items():
+        fields = set(inspect.signature(found.__init__).parameters) - {"__self__"}
+        assert fields <= set(inspect.signature(getattr(batch, name)).parameters), name
+        assert fields <= set(getattr(batch, f"{name}Dict").__annotations__), name
+
+
+def test_the_names_of_version_6_work(aws, stack):
+    def program():
+        resources = batch.ComputeEnvironmentComputeResourcesArgs(
+            type="FARGATE", max_vcpus=4, subnets=["subnet-1"], security_group_ids=["sg-1"]
+        )
+        small = batch.ComputeEnvironment(
+            "small", compute_environment_name_prefix="pool-", type="MANAGED", compute_resources=resources
+        )
+        queue = batch.JobQueue("main", state="ENABLED", priority=1, compute_environments=[small.arn])
+        return [small.compute_environment_name, queue.compute_environments]
+
+    _, (name, members) = run(stack, program)
+    assert name.startswith("pool-") and [arn.rpartition("/")[2] for arn in members] == [name]

@@ -188,7 +188,7 @@ def test_a_role_is_not_deleted_from_under_a_job(project, account, sandbox, check
     project.program = pipeline(role="old")
     project.up()
     job = account.run_job()
-    project.program = pipeline(role="new")
+    project.program = pipeline(role="new", strategy="BEST_FIT")
     assert check() == {("dependency-deleted", "service")}
     for options in ((), ("--refresh",)):
         assert "spot still has 1 running job, and uses a role" in project.up(*options, fails=True)
@@ -237,10 +237,10 @@ def test_a_secret_is_neither_shown_nor_stored(project, account):
 def test_an_import_writes_nothing(project, account):
     account.batch.register_job_definition(jobDefinitionName="align", **world.definition())
     account.batch.create_scheduling_policy(name="fair")
-    project.run(
-        "import", "batchwright:index:SchedulingPolicy", "fair", "fair", "--yes", "--generate-code=false"
-    )
-    assert project.writes == []
+    # The command starts a language host, and YAML's is the one at hand.
+    (project.directory / "Pulumi.yaml").write_text("name: project\nruntime: yaml\n")
+    project.run("import", "batchwright:index:SchedulingPolicy", "fair", "fair", "--yes")
+    assert project.writes == [] and "name: fair" in project.printed
 
     def program():
         batch.SchedulingPolicy("fair", name="fair", opts=pulumi.ResourceOptions(protect=True))
@@ -318,20 +318,27 @@ def test_that_program_works_with_only_the_import_changed_and_its_own_provider(pr
         return program
 
     project.configure(aws__region="us-west-2", aws__profile="not-for-explicit-providers")
-    project.program = with_a_provider(access_key="testing", secret_key="testing")
-    project.up(fails=True)
-    assert "because it sets access_key" in project.printed
+    for name, value in {"access_key": "testing", "shared_config_files": ["other"]}.items():
+        project.program = with_a_provider(**{name: value})
+        project.run("preview", fails=True)
+        assert f"because it sets {name}" in project.printed
 
-    project.program = with_a_provider()
+    def with_a_role():
+        role = aws.ProviderAssumeRoleArgs(role_arn=world.ROLE, external_id=pulumi.Output.secret("hunter2"))
+        with_a_provider(assume_roles=[role])()
+
+    project.program = with_a_role
     project.environment["STAND_IN_ACCOUNT"] = "999999999999"
     project.up(fails=True)
-    assert "Use credentials for 999999999999" in project.printed and sandbox.writes() == []
+    assert "Use credentials for 999999999999" in project.printed
+    assert {call.operation for call in sandbox.writes()} <= {"AssumeRole"}
 
     del project.environment["STAND_IN_ACCOUNT"]
     project.run("up", "--yes")
     (queue,) = sandbox.client("batch", region="eu-west-1").describe_job_queues()["jobQueues"]
-    assert users_own(queue["tags"]) == {"team": "data"}
-    project.assert_no_changes()
+    assert users_own(queue["tags"]) == {"team": "data"} and "hunter2" not in project.stored
+    assert any(call.operation == "AssumeRole" for call in sandbox.calls)
+    project.run("preview", "--expect-no-changes")
 
 
 YAML = """
@@ -374,4 +381,4 @@ def test_a_yaml_program_is_typed_by_the_served_schema(tmp_path, sandbox, served,
 
     (tmp_path / "Pulumi.yaml").write_text(YAML.replace("maxVcpus", "maxCpus"))
     project.run("preview", fails=True)
-    assert "maxCpus does not exist" in project.printed
+    assert "Existing properties are: maxVcpus" in project.printed

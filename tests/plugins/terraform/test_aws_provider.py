@@ -6,6 +6,7 @@ Deselected by default: see docs/terraform.md.
 import json
 import os
 import re
+import shutil
 from pathlib import Path
 
 import pytest
@@ -80,7 +81,8 @@ def test_the_schema_is_the_aws_providers(workspace):
     for name, ours in found[ADDRESS]["resource_schemas"].items():
         theirs = found[AWS]["resource_schemas"][name.replace("batchwright_", "aws_batch_")]
         differing = {line.split()[0] for line in set(outline(ours["block"])) ^ set(outline(theirs["block"]))}
-        added = {"timeouts", "timeouts.create", "timeouts.update", "timeouts.delete"}
+        added = {"timeouts", "timeouts.create", "timeouts.update", "timeouts.delete", "physical_name"}
+        added |= {"canary", "canary.job_definition", "canary.timeout"}
         # Its SDK lets `id` and `tags_all` be set, to no effect.
         assert differing - {"id", "tags_all"} == (added if name.endswith("environment") else set())
 
@@ -158,3 +160,67 @@ def test_a_queue_left_on_the_aws_provider_is_moved_too(workspace, account, sandb
     (successor,) = account.members()
     assert successor != "spot" and "spot" not in account.environments()
     workspace.assert_no_changes()
+
+
+@pytest.fixture
+def migrated(workspace, capsys):
+    """The module in `migrated/`: deployed with the AWS provider, and then moved over by the command."""
+    shutil.copytree(Path(__file__).with_name("migrated"), workspace.directory, dirs_exist_ok=True)
+    workspace.run("init")
+    workspace.apply()
+    assert main(["terraform", "migrate", str(workspace.directory), "--yes"]) == 0
+    workspace.run("fmt", "-check", "-recursive", "main.tf", "jobs")
+    workspace.run("init")
+    assert workspace.writes_of(workspace.apply) == []
+    assert "0 added, 0 changed, 0 destroyed" in workspace.printed and "Warning" not in workspace.printed
+    return workspace
+
+
+def test_after_migrate_a_template_is_kept_for_as_long_as_a_job_uses_it(migrated, account, sandbox, check):
+    module = migrated.directory / "jobs" / "main.tf"
+    briefly = '  timeouts { update = "1s" }\n  compute_resources {'
+    module.write_text(module.read_text().replace("  compute_resources {", briefly))
+    job = account.run_job()
+    assert check(boot="two") == {("dependency-deleted", "module.jobs.aws_launch_template.boot")}
+    for boot in ("two", "three"):
+        printed = migrated.run("apply", "-auto-approve", status=1, boot=boot)
+        assert "still has 1 running job, and uses a launch template" in printed
+        assert "boot-one" in sandbox.templates
+
+    sandbox.finish_job(job)
+    migrated.apply()
+    migrated.assert_no_changes()
+    assert list(sandbox.templates) == ["boot-three"]
+    assert [item["status"] for item in account.environments().values()] == ["VALID"] * 2
+    assert (account.job_status(job), sandbox.casualties) == ("SUCCEEDED", [])
+
+
+def test_the_way_back_is_the_one_in_the_manual(migrated, account):
+    """After a replacement, so that the names in AWS are no longer the first ones."""
+    module = migrated.directory / "jobs" / "main.tf"
+    module.write_text(module.read_text().replace("BEST_FIT_PROGRESSIVE", "BEST_FIT").replace("x:1", "x:2"))
+    migrated.apply()
+    imports = ""
+    for address, instance in migrated.instances().items():
+        if address.startswith("batchwright_"):
+            old = re.sub(r"\[(\w+)]", r'["\1"]', address.replace("batchwright_", "aws_batch_"))
+            held = instance["attributes"]
+            imports += (
+                f'import {{\n to = module.jobs.{old}\n id = "{held.get("physical_name", held["arn"])}"\n}}\n'
+            )
+    text = re.sub(r"moved {.*?}\n", "", module.read_text(), flags=re.DOTALL)
+    removed = "".join(
+        f"removed {{\n from = batchwright_{kind}.{name}\n lifecycle {{ destroy = false }}\n}}\n"
+        for kind, name in re.findall(r'resource "batchwright_(\w+)" "(\w+)"', text)
+    )
+    text = text.replace("batchwright_", "aws_batch_")
+    text = text.replace("_name = launch_template.value.name", "_id = launch_template.value.id")
+    text = "ignore_changes = [name, name_prefix]".join(text.rsplit("create_before_destroy = true", 1))
+    module.write_text(text + removed)
+    (migrated.directory / "imports.tf").write_text(imports)
+    environments = set(account.environments())
+
+    assert set(migrated.writes_of(migrated.apply)) == {"UntagResource"}
+    migrated.assert_no_changes()
+    assert set(account.environments()) == environments and list(account.revisions()) == [1, 2]
+    assert not any(address.startswith("batchwright_") for address in migrated.instances())

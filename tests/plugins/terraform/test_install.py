@@ -32,6 +32,17 @@ def outline(block, path=""):
         yield from outline(item["block"], f"{path}{name}.")
 
 
+def undescribed(block, path):
+    inner = {name: item["block"] for name, item in block.get("block_types", {}).items()}
+    yield from (
+        path + name
+        for name, item in {**block.get("attributes", {}), **inner}.items()
+        if not item.get("description")
+    )
+    for name, item in inner.items():
+        yield from undescribed(item, f"{path}{name}.")
+
+
 def test_the_printed_configuration_works_and_the_schema_is_pinned(workspace, tmp_path, capsys):
     """Users' configurations and states depend on every line of schema.txt."""
     assert main(["terraform", "install", str(tmp_path / 'a "mirror" ${é}')]) == 0
@@ -41,6 +52,7 @@ def test_the_printed_configuration_works_and_the_schema_is_pinned(workspace, tmp
     schemas = {"provider": found["provider"], **found["resource_schemas"]}
     lines = sorted(line for name, item in schemas.items() for line in outline(item["block"], f"{name}."))
     assert lines == Path(__file__).with_name("schema.txt").read_text().splitlines()
+    assert [path for name, item in schemas.items() for path in undescribed(item["block"], f"{name}.")] == []
 
 
 def test_the_launcher_is_the_same_wherever_it_is_installed(tmp_path, monkeypatch):

@@ -1,4 +1,4 @@
-"""The commands that write: `apply`, `prune`, `destroy`, `rollback`, `release` and `unlock`."""
+"""The commands that write: `apply`, `prune`, `sweep`, `destroy`, `rollback`, `release` and `unlock`."""
 
 import os
 from datetime import timedelta
@@ -9,6 +9,7 @@ from batchwright import Result
 from batchwright.cli.options import (
     DEFAULT_FILE,
     StackOptions,
+    aws_options,
     duration,
     full_option,
     grace_option,
@@ -19,6 +20,7 @@ from batchwright.cli.options import (
 from batchwright.cli.output import print_json, print_lines, safe
 from batchwright.cli.views.result import result_json
 from batchwright.cli.writing import Writing
+from batchwright.model.desired import Retention
 
 _yes = click.option("-y", "--yes", is_flag=True, help="Do not ask. Needed to write without a terminal.")
 
@@ -131,6 +133,69 @@ def prune(
         errors = [problem for result in results for problem in result.failures]
         print_json({"ok": ok, "errors": errors, "stacks": [result_json(result) for result in results]})
     return 0 if ok else 1
+
+
+@click.command()
+@click.argument("patterns", nargs=-1, required=True, metavar="PATTERN...")
+@click.option(
+    "--keep",
+    type=click.IntRange(min=1),
+    metavar="N",
+    help=f"How many of each name's newest revisions always stay. Default: {Retention.keep}.",
+)
+@click.option(
+    "--grace",
+    callback=duration,
+    metavar="DURATION",
+    help=f"How long a revision stays after it is first found unused. Default: {Retention.grace.days}d.",
+)
+@click.option(
+    "--skip",
+    multiple=True,
+    type=click.Choice(["rules", "schedules", "pipes"]),
+    help="Do not scan these, which then hold nothing. Repeatable.",
+)
+@click.option(
+    "--ignore-machine",
+    "ignored",
+    multiple=True,
+    metavar="PATTERN",
+    help="Do not scan these state machines, which then hold nothing. Repeatable.",
+)
+@click.option("--dry-run", is_flag=True, help="Only show what would be done.")
+@_yes
+@aws_options
+@full_option
+@output_option()
+def sweep(
+    patterns: tuple[str, ...],
+    keep: int | None,
+    grace: timedelta | None,
+    skip: tuple[str, ...],
+    ignored: tuple[str, ...],
+    dry_run: bool,
+    yes: bool,
+    stack: StackOptions,
+    full: bool,
+    output: str,
+) -> int:
+    """Retire other tools' old job definition revisions, once nothing needs them. Fit for a schedule.
+
+    A PATTERN is a definition's name, in which * is any text: quote it. One run marks what is unused, and a
+    run after the grace period deregisters what still is. The newest revision is never touched.
+    """
+    result = Writing(stack, output, yes=yes, full=full).run(
+        lambda deployment, review: deployment.sweep(
+            patterns,
+            keep=keep,
+            grace=grace,
+            skip=skip,
+            ignore_machines=ignored,
+            dry_run=dry_run,
+            review=review,
+        )
+    )
+    return _conclude(result, output)
 
 
 @click.command()

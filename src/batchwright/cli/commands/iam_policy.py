@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     "purposes",
     nargs=-1,
     required=True,
-    type=click.Choice(["plan", "apply", "verify", "run", "why", "import"]),
+    type=click.Choice(["plan", "apply", "verify", "run", "why", "import", "audit", "sweep"]),
 )
 @stack_options
 @output_option()

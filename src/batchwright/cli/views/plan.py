@@ -26,7 +26,8 @@ _CHORE_COLOURS = {"keep": "cyan", "unmark": "cyan", "deregister": "red", "delete
 
 def plan_lines(plan: Plan, *, full: bool = False) -> list[str]:
     """With `full`, nothing is summarised."""
-    lines = [f"Stack {styled(plan.stack, bold=True)} in account {safe(plan.account)}, {safe(plan.region)}"]
+    whose = f"Stack {styled(plan.stack, bold=True)}" if plan.stack else "Other tools' revisions"
+    lines = [f"{whose} in account {safe(plan.account)}, {safe(plan.region)}"]
     previous: list[str] = []
     for change in entries(plan.changes, full=full):
         block = list(change_lines(change, full=full))
@@ -77,7 +78,7 @@ def chores(housekeeping: Sequence[Change], *, full: bool) -> list[tuple[str, str
         shown = reasons if full or len(reasons) <= _MOST_OF_ONE_CHORE + 1 else reasons[:_MOST_OF_ONE_CHORE]
         rows += [(action, reason) for reason in shown]
         if rest := len(reasons) - len(shown):
-            rows.append((action, f"... and {rest:,} more (`batchwright plan --full` lists them)"))
+            rows.append((action, f"... and {rest:,} more (`--full` lists them)"))
     return rows
 
 

@@ -27,7 +27,7 @@ def result_lines(result: Result, command: str) -> list[str]:
         lines += _section("Kept", result.kept if command == "destroy" else ())
         return [*lines, "", f"To carry on from here, {again}."]
     if result.pending:
-        also = " For a drain, `batchwright prune` is enough." if command != "prune" else ""
+        also = "" if command in ("prune", "sweep") else " For a drain, `batchwright prune` is enough."
         lines += ["", styled(f"{command.capitalize()} done for now: {writes}.", "green", bold=True)]
         lines += _section("Still draining or waiting", result.pending)
         lines += [f"To finish, {again} later.{also}"]

@@ -1,4 +1,4 @@
-"""What `check` found, as text and as Markdown."""
+"""What `check` or `audit` found, as text and as Markdown."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -12,12 +12,16 @@ _MOST_OF_A_KIND = {"hazard": 20, "note": 5}
 _COLOURS = {"hazard": "red", "note": "yellow"}
 
 
+def _command(verdict: Verdict) -> str:
+    return "check" if verdict.tool else "audit"
+
+
 def _summary(verdict: Verdict) -> str:
     hazards, notes = len(verdict.hazards), len(verdict.notes)
     found = count(hazards, "hazard") if hazards else "No hazards"
     found += f", {count(notes, 'note')}" if notes else ""
     if verdict.gaps:
-        return f"{found} so far. The check is incomplete."
+        return f"{found} so far. The {_command(verdict)} is incomplete."
     return f"{found}." if verdict.online else f"{found}. Offline: running work was not looked at."
 
 
@@ -65,7 +69,7 @@ def _prose(text: str) -> str:
 
 def verdict_markdown(verdict: Verdict) -> Iterator[str]:
     shown, left_out = _shortened(verdict.findings)
-    yield from ("### Batchwright check", "", _summary(verdict))
+    yield from (f"### Batchwright {_command(verdict)}", "", _summary(verdict))
     for gap in verdict.gaps:
         yield from ("", f"> **Incomplete:** {_prose(str(gap))}")
     for finding in shown:

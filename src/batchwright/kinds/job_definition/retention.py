@@ -28,36 +28,66 @@ class _Old(NamedTuple):
     holders: list[Holder]
 
 
+class _Series(NamedTuple):
+    """The revisions of one name that this run may retire, newest first, and how many of them stay."""
+
+    revisions: Sequence[Live]
+    keep: int
+    retention: Retention
+
+
 def plan(context: Context) -> Iterator[Task]:
     old: dict[tuple[str, int], _Old] = {}
-    for name in sorted(context.observed.resources.get(Kind.JOB_DEFINITION, ())):
-        ours = our_revisions(context, name)
-        retention = _retention(context, ours[0]) if ours else None
-        if retention is None or not context.in_scope(address := context.address_of(ours[0])):
-            continue
-        keep = _how_many_stay(context, address, ours, retention)
-        for live in ours[:keep]:
-            if tags.RETIRE in live.tags and not (live is ours[0] and address in context.changing):
+    for revisions, keep, retention in _series(context):
+        newest = revisions[0]
+        for live in revisions[:keep]:
+            is_replaced = live is newest and context.address_of(newest) in context.changing
+            if tags.RETIRE in live.tags and not is_replaced:
                 yield _unmark(context, live, "it is one of the newest again")
-        for live in reversed(ours[keep:]):
+        for live in reversed(revisions[keep:]):
             # Once a new revision is registered, callers by name no longer get this one.
-            answers_to_its_name = live is ours[0] and not context.in_file(live)
+            answers_to_its_name = live is newest and not context.in_file(live)
             holders = evidence.holders(context, Need.HOLDERS).of_revision(
-                name, live.revision, answers_to_its_name
+                live.name, live.revision, answers_to_its_name
             )
-            old[name, live.revision] = _Old(live, retention, holders)
+            old[live.name, live.revision] = _Old(live, retention, holders)
     for pin, (live, retention, _) in old.items():
         found, holders = evidence.holders(context, Need.HOLDERS), _without_circles(old, pin)
         if holders and not _all_leave_together(context, live, holders):
-            yield _unmark(context, live, holders_text(holders))
+            yield _unmark(context, live, holders_text(holders, has_settings=context.owns(live)))
         elif found.gaps:
             sweep.leave_for_later(context, found.gaps, "revision")
             if not found.is_left_for_prune:
                 yield _task(
                     context, live, Action.KEEP, "stays active: the scan for what needs it is incomplete", []
                 )
+        elif why := "" if context.owns(live) else _why_not_swept(live, found):
+            yield _unmark(context, live, why)
         else:
             yield _retire(context, live, retention, found, holders)
+
+
+def _series(context: Context) -> Iterator[_Series]:
+    swept = context.options.tidying.sweeps
+    for name, revisions in sorted(context.observed.resources.get(Kind.JOB_DEFINITION, {}).items()):
+        if swept is not None:
+            # A stack may have adopted the name since the sweep began.
+            if name in swept and all(live.owner is None for live in revisions):
+                retention = context.stack.retention
+                yield _Series(revisions, retention.keep or len(revisions), retention)
+            continue
+        ours = our_revisions(context, name)
+        recorded = _retention(context, ours[0]) if ours else None
+        if recorded and context.in_scope(address := context.address_of(ours[0])):
+            yield _Series(ours, _how_many_stay(context, address, ours, recorded), recorded)
+
+
+def _why_not_swept(live: Live, found: Holders) -> str:
+    """Of another tool's revision that nothing holds."""
+    if not found.has_newer_revision(live.name, live.revision):  # the scan is the later reading
+        return "it has become the newest"
+    counted = {key for key in (*live.tags, tags.RETIRE) if not key.startswith("aws:")}
+    return "its tags leave no room for a mark" if len(counted) > tags.MOST else ""
 
 
 def _without_circles(old: Mapping[tuple[str, int], _Old], pin: tuple[str, int]) -> list[Holder]:

@@ -20,27 +20,21 @@ from batchwright.model.values import Json, Kind, name_in
 from batchwright.model.words import shared_start
 from batchwright.operations.access.prerequisites import Category, prerequisites
 
-Purpose = Literal["plan", "apply", "verify", "run", "why", "import"]
+Purpose = Literal["plan", "apply", "verify", "run", "why", "import", "audit", "sweep"]
 
 _LISTINGS = (*(action for spec in KINDS.values() for action in spec.permissions.reads), "tag:GetResources")
-_SCANS = (
-    "autoscaling:DescribeAutoScalingGroups",
-    "batch:DescribeJobs",
-    "batch:ListJobs",
+_HOLDERS = (
+    *("batch:DescribeJobDefinitions", "batch:DescribeJobQueues", "batch:DescribeJobs", "batch:ListJobs"),
     "batch:ListServiceJobs",
-    "events:ListEventBuses",
-    "events:ListRules",
-    "events:ListTargetsByRule",
-    "pipes:DescribePipe",
-    "pipes:ListPipes",
-    "scheduler:GetSchedule",
-    "scheduler:ListSchedules",
-    "states:DescribeExecution",
-    "states:DescribeStateMachineAlias",
-    "states:DescribeStateMachineForExecution",
-    "states:ListExecutions",
-    "states:ListStateMachineAliases",
-    "states:ListStateMachineVersions",
+    *("events:ListEventBuses", "events:ListRules", "events:ListTargetsByRule"),
+    *("pipes:DescribePipe", "pipes:ListPipes", "scheduler:GetSchedule", "scheduler:ListSchedules"),
+    *("states:DescribeExecution", "states:DescribeStateMachine", "states:DescribeStateMachineForExecution"),
+    *("states:ListExecutions", "states:ListStateMachines", "states:ListStateMachineVersions"),
+)
+_SCANS = (
+    *_HOLDERS,
+    "autoscaling:DescribeAutoScalingGroups",
+    *("states:DescribeStateMachineAlias", "states:ListStateMachineAliases"),
 )
 _OF_INSTANCES = (  # what they need in order to join a cluster
     *(
@@ -74,9 +68,18 @@ _VERIFY = (
     "secretsmanager:DescribeSecret",
     "ssm:DescribeParameters",
 )
+_OF_STACKS = ("cloudformation:DescribeStackResources",)  # whose resource it is, before it is adopted
 _READS = {
-    **dict.fromkeys(("plan", "apply"), _LISTINGS + _SCANS + _DIAGNOSIS),
-    "import": _LISTINGS + _SCANS,  # it plans the file that it writes
+    **dict.fromkeys(("plan", "apply"), _LISTINGS + _SCANS + _DIAGNOSIS + _OF_STACKS),
+    # It plans the file that it writes.
+    "import": (*_LISTINGS, *_SCANS, *_OF_STACKS, "cloudformation:ListStackResources"),
+    "audit": (
+        *_HOLDERS,
+        *_DIAGNOSIS,
+        *("ec2:DescribeLaunchTemplateVersions", "states:ListStateMachineAliases"),
+        "states:DescribeStateMachineAlias",
+    ),
+    "sweep": _HOLDERS,
     "verify": _VERIFY,
     "run": (*_DIAGNOSIS, "batch:DescribeJobDefinitions"),
     "why": _DIAGNOSIS,
@@ -133,8 +136,10 @@ def policy(purposes: Collection[str], stack: Stack | None, lookups: Lookups, reg
         raise BatchwrightError(Problem(f"A policy is for one or more of: {', '.join(get_args(Purpose))}"))
     writer = _Writer(stack, region)
     statements = [_allow("Read", (action for purpose in purposes for action in _READS[purpose]), ["*"])]
-    if set(purposes) != {"import"}:
+    if set(purposes) - {"import", "audit", "sweep"}:  # those read no stack file
         statements += writer.lookups(lookups)
+    if "sweep" in purposes:
+        statements += writer.sweep()
     if "apply" in purposes:
         statements += [*writer.writes(), *writer.implied(), *writer.lock(), *writer.canaries()]
     if "run" in purposes:
@@ -286,6 +291,15 @@ class _Writer:
             yield _allow("Lock", ["s3:DeleteObject", "s3:GetObject", "s3:PutObject"], [key])
             # Without this, S3 denies a read of a lock that is not there.
             yield _allow("SeeThatThereIsNoLock", ["s3:ListBucket"], [key.partition("/")[0]])
+
+    def sweep(self) -> Iterator[Json]:
+        revisions = self._arns("batch", "job-definition/*")
+        unowned: Json = {"Null": {f"aws:ResourceTag/{tags.STACK}": "true"}}
+        only_the_mark = {**unowned, "ForAllValues:StringEquals": {"aws:TagKeys": [tags.RETIRE]}}
+        yield _allow(
+            "MarkOthersRevisions", ["batch:TagResource", "batch:UntagResource"], revisions, only_the_mark
+        )
+        yield _allow("RetireOthersRevisions", ["batch:DeregisterJobDefinition"], revisions, unowned)
 
     def run(self) -> Iterator[Json]:
         definitions, queues = self._names(Kind.JOB_DEFINITION), self._names(Kind.JOB_QUEUE)

@@ -1,0 +1,1 @@
+"""`audit`: what is broken, or will break, in a whole region, whoever deployed it."""

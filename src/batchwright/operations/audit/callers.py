@@ -1,0 +1,169 @@
+"""Machines, executions and triggers that name what is gone, closed or old (JD4, JD5, SF1-SF6)."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from enum import Enum
+from typing import NamedTuple
+
+from batchwright.aws.machine_scan import aliased_versions
+from batchwright.check.findings import Finding, Level, Rule, hazard_if
+from batchwright.kinds.registry import KINDS
+from batchwright.model.desired import Source
+from batchwright.model.found import home_of
+from batchwright.model.observed import Holder
+from batchwright.model.values import Kind, name_in
+from batchwright.model.words import holder_text, listed
+from batchwright.operations.audit.region import Region
+
+
+class _Caller(Enum):
+    """Each with its address, in which `{}` is the machine or the trigger."""
+
+    STANDING = "{}"
+    RUNNING = "running executions of {}"
+    REDRIVABLE = "failed executions of {}"
+    VERSION = "published versions of {}"
+
+
+class _Fault(NamedTuple):
+    rule: Rule
+    what: str  # what it names, and what is wrong with that
+    is_certain: bool = True
+
+
+_STOP_REDEPLOYS = (
+    "To stop this recurring, have your tool keep old revisions, and `batchwright sweep` retire them."
+)
+_REMEDIES = {
+    Rule.MISSING_REVISION: "Point it at an active revision, or at the definition's name alone, which means "
+    f"the newest. {_STOP_REDEPLOYS}",
+    Rule.MISSING_QUEUE: "Point it at a queue that exists, or create one of that name.",
+    Rule.QUEUE_DISABLED: "Enable the queue, or point this at another.",
+    Rule.STALE_REVISION: "If that is not meant, point it at the newest revision, or at the name alone.",
+}
+# An execution or a version keeps its definition for good (SF1, SF6).
+_FOR_EXECUTIONS = {
+    Rule.MISSING_REVISION: "A revision cannot be brought back, so start the work again on a machine that "
+    f"names an active one. {_STOP_REDEPLOYS}",
+    Rule.MISSING_QUEUE: "Create a queue of that name before they reach it.",
+    Rule.QUEUE_DISABLED: "Enable the queue until they have ended.",
+    Rule.STALE_REVISION: "Keep that revision active until they have ended.",
+}
+_FOR_VERSIONS = "Publish a version that names what is there now, and move aliases and triggers to it."
+_CONSEQUENCES = {
+    _Caller.STANDING: "What it submits there fails.",
+    _Caller.RUNNING: "Those that have yet to submit it will fail.",
+    _Caller.REDRIVABLE: "A redrive would fail there.",
+    _Caller.VERSION: "An execution started through them fails.",
+}
+
+
+def findings(region: Region) -> Iterator[Finding]:
+    known = _Known(region)
+    faulty = [
+        (holder, fault) for holder in region.scan.holders if holder.source for fault in known.faults(holder)
+    ]
+    started = _versions_that_are_started(region, [holder for holder, fault in faulty if _breaks(fault)])
+    grouped: defaultdict[tuple[_Caller, str, Rule, bool], list[tuple[Holder, _Fault]]] = defaultdict(list)
+    for holder, fault in faulty:
+        caller = _caller(holder)
+        is_live = {
+            _Caller.STANDING: not holder.is_paused,
+            _Caller.RUNNING: True,
+            _Caller.VERSION: (holder.machine, holder.version) in started,
+        }.get(caller, False)
+        if _breaks(fault) or (fault.rule is Rule.STALE_REVISION and is_live) or caller is _Caller.STANDING:
+            subject = holder_text(holder) if caller is _Caller.STANDING else holder.machine
+            grouped[caller, subject, fault.rule, is_live and _breaks(fault)].append((holder, fault))
+    for (caller, subject, rule, is_hazard), found in grouped.items():
+        yield _finding(caller, subject, rule, hazard_if(is_hazard), found)
+
+
+def _breaks(fault: _Fault) -> bool:
+    return fault.is_certain and fault.rule is not Rule.STALE_REVISION
+
+
+def _caller(holder: Holder) -> _Caller:
+    if holder.source is Source.EXECUTIONS:
+        return _Caller.RUNNING if holder.running else _Caller.REDRIVABLE
+    return _Caller.VERSION if holder.source is Source.VERSIONS else _Caller.STANDING
+
+
+def _finding(
+    caller: _Caller, subject: str, rule: Rule, level: Level, found: Sequence[tuple[Holder, _Fault]]
+) -> Finding:
+    named = listed((fault.what for _, fault in found), separator="; ")
+    cause = f"{'It names' if caller is _Caller.STANDING else 'They name'} {named}."
+    if found[0][0].is_paused:
+        cause += " It does not fire now."
+    elif any(_breaks(fault) for _, fault in found):
+        is_unused = caller is _Caller.VERSION and level is Level.NOTE
+        cause += " No alias or trigger starts them." if is_unused else f" {_CONSEQUENCES[caller]}"
+    remedy = {_Caller.STANDING: _REMEDIES[rule], _Caller.VERSION: _FOR_VERSIONS}.get(
+        caller, _FOR_EXECUTIONS[rule]
+    )
+    if caller is _Caller.REDRIVABLE:
+        remedy = "Start the work anew, in place of a redrive."
+    at_risk = () if caller is _Caller.STANDING else dict.fromkeys(holder_text(holder) for holder, _ in found)
+    return Finding(level, rule, caller.value.format(subject), cause, remedy, tuple(at_risk))
+
+
+def _versions_that_are_started(region: Region, broken: Sequence[Holder]) -> set[tuple[str, int]]:
+    """By an alias, or by a machine or a trigger that names them."""
+    aws = region.aws
+    machines = sorted({holder.machine for holder in broken if holder.source is Source.VERSIONS})
+    aliased = region.ask_each(
+        "state machines' aliases",
+        lambda asking, name: aliased_versions(
+            asking, KINDS[Kind.STATE_MACHINE].arn(aws.partition, aws.region, aws.account, name)
+        ),
+        machines,
+    )
+    callers = (
+        h for h in region.scan.holders if h.running or (_caller(h) is _Caller.STANDING and not h.is_paused)
+    )
+    named = {version for holder in callers for version in holder.mentions.versions}
+    return named | {(name, number) for name, numbers in aliased.items() for number in numbers}
+
+
+class _Known:
+    def __init__(self, region: Region) -> None:
+        self._region = region
+        self._active: defaultdict[str, set[int]] = defaultdict(set)
+        for name, revisions in (region.revisions or {}).items():
+            self._active[name].update(one.number for one in revisions if one.is_active)
+        for holder in region.scan.holders:  # the earlier reading
+            if holder.source is None and holder.revision:
+                self._active[holder.revision[0]].add(holder.revision[1])
+
+    def faults(self, holder: Holder) -> Iterator[_Fault]:
+        given = holder.mentions.submissions
+        if self._region.revisions is not None:
+            for text in self._here(given.definitions):
+                yield from self._of_definition(text)
+            for text in self._here(given.passed_on):
+                dead = (fault for fault in self._of_definition(text) if _breaks(fault))
+                yield from (fault._replace(is_certain=False) for fault in dead)
+        if (queues := self._region.queues) is not None:
+            for name in self._here(given.queues):
+                if name not in queues and name not in self._region.earlier_queues:
+                    yield _Fault(Rule.MISSING_QUEUE, f"the queue {name}, which does not exist")
+                elif name in queues and not queues[name].enabled:
+                    yield _Fault(Rule.QUEUE_DISABLED, f"the queue {name}, which is disabled")
+
+    def _here(self, texts: frozenset[str]) -> list[str]:
+        """As names. What is in another account or region is not judged."""
+        home = self._region.aws.region, self._region.aws.account
+        return sorted(
+            {name_in(text) for text in texts if not text.startswith("arn:") or home_of(text) == home}
+        )
+
+    def _of_definition(self, label: str) -> Iterator[_Fault]:
+        name, _, number = label.partition(":")
+        active = self._active.get(name)
+        if not active:
+            yield _Fault(Rule.MISSING_REVISION, f"{label}, and {name} has no active revision")
+        elif number and int(number) not in active:
+            yield _Fault(Rule.MISSING_REVISION, f"{label}, which is not active (the newest is {max(active)})")
+        elif number and int(number) < max(active):
+            yield _Fault(Rule.STALE_REVISION, f"{label}, and the newest revision is {max(active)}")

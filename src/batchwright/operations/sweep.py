@@ -1,0 +1,62 @@
+"""`sweep`: retires other tools' old revisions, by the rules that retire a stack's own."""
+
+import re
+from collections.abc import Collection, Iterator
+from fnmatch import fnmatchcase
+
+from batchwright.aws.client import Aws
+from batchwright.aws.meter import Meter
+from batchwright.kinds.registry import KINDS
+from batchwright.lifecycle.options import Options, Tidying
+from batchwright.model.desired import Retention, Stack
+from batchwright.model.live import Live
+from batchwright.model.observed import Reads
+from batchwright.model.problems import BatchwrightError, Problem
+from batchwright.model.values import Kind
+from batchwright.model.words import listed
+from batchwright.operations.writing import require_duration
+from batchwright.runner.survey import Survey
+
+_PATTERN = re.compile(r"[A-Za-z0-9_*?\[\]!-]{1,256}")
+_WILDCARD = re.compile(r"[*?\[]")
+
+
+def survey_for_sweep(aws: Aws, patterns: Collection[str], retention: Retention) -> Survey:
+    _require_usable(patterns, retention)
+    names = None if any(map(_WILDCARD.search, patterns)) else set(patterns)
+    with Meter(aws) as meter:
+        meter.begin("listing job definitions")
+        revisions = KINDS[Kind.JOB_DEFINITION].reader(meter.aws).find(names)
+    matching = [live for live in revisions if any(fnmatchcase(live.name, one) for one in patterns)]
+    swept = frozenset(live.name for live in matching) - {live.name for live in matching if _is_owned(live)}
+    stack = Stack("", retention=retention, warnings=tuple(_left_out(patterns, matching)))
+    options = Options(tidying=Tidying(sweeps=swept)).only(())
+    return Survey(aws, stack, options, Reads(stack.name, {Kind.JOB_DEFINITION: swept}))
+
+
+def _is_owned(live: Live) -> bool:
+    return live.owner is not None
+
+
+def _require_usable(patterns: Collection[str], retention: Retention) -> None:
+    if isinstance(patterns, str) or not patterns:
+        raise BatchwrightError(Problem("A sweep needs a list of patterns", "Give one such as 'align-*'."))
+    if unusable := [pattern for pattern in patterns if not _PATTERN.fullmatch(pattern)]:
+        raise BatchwrightError(
+            Problem(
+                f"No job definition's name can match {listed(map(repr, unusable))}",
+                "Give names without a revision. Quote a pattern, or the shell expands it: 'nf-*'.",
+            )
+        )
+    if not isinstance(retention.keep, int) or retention.keep < 1:
+        raise BatchwrightError(Problem(f"keep cannot be {retention.keep!r}", "Give 1 or more."))
+    require_duration(retention.grace)
+
+
+def _left_out(patterns: Collection[str], matching: Collection[Live]) -> Iterator[Problem]:
+    names = {live.name for live in matching}
+    if idle := [one for one in patterns if not any(fnmatchcase(name, one) for name in names)]:
+        yield Problem(f"No active job definition matches {listed(idle)}", "Check the name and the region.")
+    if owned := sorted({live.name for live in matching if _is_owned(live)}):
+        cause = f"Left alone, because Batchwright manages them: {listed(owned)}"
+        yield Problem(cause, "`batchwright prune` retires their revisions.")

@@ -1,0 +1,124 @@
+"""A step that would let the tool delete what running work uses is an error."""
+
+from datetime import timedelta
+
+import pytest
+
+from batchwright.aws.client import Aws
+from batchwright.model.desired import Retention
+from batchwright.model.values import Kind
+from batchwright.plugins.single import ResourceSpec, SingleResources
+from batchwright.plugins.when_busy import WhenBusy
+from tests.world import ROLE, definition, environment, queue
+
+BRIEFLY = timedelta(seconds=30)
+ALIGN = ResourceSpec(Kind.JOB_DEFINITION, "align", definition(container={"jobRoleArn": ROLE}))
+MAIN = ResourceSpec(Kind.JOB_QUEUE, "main", queue("spot"))
+
+
+def spot(template="one", **resources):
+    use = {"launchTemplateName": template, "version": "1"}
+    return ResourceSpec(Kind.COMPUTE_ENVIRONMENT, "spot", environment(use, resources=resources))
+
+
+@pytest.fixture
+def provider(world):
+    def provider(when_busy=WhenBusy.FAIL):
+        aws = Aws(session=world.session, clock=world.clock, workers=1)
+        return SingleResources(aws, "provider:test", Retention(), when_busy=when_busy)
+
+    for name in ("one", "two"):
+        world.ec2.create_launch_template(LaunchTemplateName=name, LaunchTemplateData={"EbsOptimized": True})
+    for spec in (spot(), MAIN, ALIGN):
+        assert provider().put(spec, exists=False).errors == ()
+    return provider
+
+
+@pytest.mark.parametrize(
+    ("changed", "lost"),
+    [
+        (spot("two"), "launch template one"),
+        (spot(securityGroupIds=["sg-2"]), "security group sg-1"),
+        (spot(instanceRole="other"), "instance profile ecsInstanceRole"),
+    ],
+)
+def test_a_drain_that_outlasts_the_timeout_fails_until_it_is_over(world, provider, changed, lost):
+    job = world.submit()
+    assert "this step fails" in str(provider().preview(changed, exists=True).warnings)
+    for _ in range(2):
+        (error,) = provider().put(changed, exists=True, timeout=BRIEFLY).errors
+        assert error.details == (f"running: work ({job})", f"uses: {lost}")
+        assert provider().preview(changed, exists=True).action == "drain"
+    world.advance(3600)
+    assert provider().put(changed, exists=True, timeout=BRIEFLY).errors == ()
+    assert list(world.environments()) == world.members() != ["spot"]
+    assert world.job_status(job) == "SUCCEEDED"
+
+
+@pytest.mark.parametrize(
+    ("changed", "when_busy"), [(spot("two"), WhenBusy.LEAVE), (spot(instanceTypes=["c6i"]), WhenBusy.FAIL)]
+)
+def test_it_is_a_warning_where_nothing_is_lost_or_the_user_says_so(world, provider, changed, when_busy):
+    world.submit()
+    outcome = provider(when_busy).put(changed, exists=True, timeout=BRIEFLY)
+    assert outcome.errors == () and "1 running job" in str(outcome.warnings)
+    assert provider(when_busy).preview(changed, exists=True).action is None
+
+
+def test_a_group_that_only_the_template_names_counts(world, provider):
+    for group in ("sg-2", "sg-3"):
+        data = {"SecurityGroupIds": [group]}
+        world.ec2.create_launch_template_version(LaunchTemplateName="one", LaunchTemplateData=data)
+
+    def put(version):
+        use = {"launchTemplateName": "one", "version": version}
+        return provider().put(spot(launchTemplate=use), exists=True, timeout=BRIEFLY).errors
+
+    assert put("2") == ()
+    world.submit()
+    assert "uses: security group sg-2" in put("3")[0].details
+
+
+def test_a_queue_that_could_not_be_moved_is_an_error(world, provider):
+    """It lists as many environments as AWS allows, so the successor must wait for a place."""
+    for name in "bc":
+        provider().put(ResourceSpec(Kind.COMPUTE_ENVIRONMENT, name, environment()), exists=False)
+    provider().put(ResourceSpec(Kind.JOB_QUEUE, "main", queue("spot", "b", "c")), exists=True)
+    world.submit()
+    errors = provider().put(spot(instanceTypes=["c6i"]), exists=True, timeout=BRIEFLY).errors
+    assert "main could not be moved" in errors[0].cause and world.members() == ["spot", "b", "c"]
+
+
+def test_a_destroy_under_a_job_fails_and_the_next_carries_on(world, provider):
+    job = world.submit()
+
+    def destroy():
+        resources = provider()
+        return [bool(resources.delete(spec, timeout=BRIEFLY).errors) for spec in (ALIGN, MAIN, spot())]
+
+    assert destroy() == [True, False, True]
+    assert all(provider().preview(spec, exists=True).state for spec in (ALIGN, spot()))
+    world.advance(3600)
+    assert destroy() == [False] * 3 and world.job_status(job) == "SUCCEEDED"
+    assert (world.environments(), world.queues(), world.active()) == ({}, {}, [])
+
+
+def test_with_leave_a_destroy_under_a_job_succeeds_and_keeps_it_running(world, provider):
+    job = world.submit()
+    resources = provider(WhenBusy.LEAVE)
+    assert [resources.delete(spec, timeout=BRIEFLY).errors for spec in (ALIGN, MAIN, spot())] == [()] * 3
+    assert world.job_status(job) == "RUNNING"
+
+
+def test_an_unset_version_that_stays_behind_is_said(world, provider):
+    unset = spot(launchTemplate={"launchTemplateName": "one"})
+    provider().put(unset, exists=True)
+    assert provider().preview(unset, exists=True).warnings == ()
+    world.ec2.create_launch_template_version(LaunchTemplateName="one", LaunchTemplateData={"KeyName": "k"})
+    (warning,) = provider().preview(unset, exists=True).warnings
+    assert "stays behind" in warning.cause and "latest_version" in warning.remedy
+
+
+def test_a_template_that_the_same_run_creates_is_no_warning(provider):
+    preview = provider().preview(spot("later"), exists=True)
+    assert (preview.warnings, preview.errors) == ((), ())
