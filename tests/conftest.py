@@ -42,3 +42,10 @@ def make_world(tmp_path):
 @pytest.fixture
 def world(make_world):
     return make_world()
+
+
+@pytest.fixture
+def cloudformation(monkeypatch):
+    from tests.cloudformation import CloudFormation
+
+    return CloudFormation(monkeypatch)

@@ -74,7 +74,7 @@ def run(sandbox, capsys):
             out, err = capsys.readouterr()
             if target:
                 Path(target).write_text(out)
-        assert status == 0 or (status == 2 and (words[0] == "check" or "--exit-code" in words)), (
+        assert status == 0 or (status == 2 and (words[0] in ("check", "audit") or "--exit-code" in words)), (
             f"{line}\n{err}"
         )
         return status

@@ -14,7 +14,8 @@ from tests.operations.support import CLUSTER, chain
 from tests.operations.test_verify import sound_stack
 from tests.world import AT_ONCE, ENGINE, ROLE, definition, environment, pipeline, queue, rule, schedule
 
-PURPOSES = ("plan", "apply", "verify", "run", "why", "import")
+OF_A_STACK = ("plan", "apply", "verify", "run", "why", "import")
+PURPOSES = (*OF_A_STACK, "audit", "sweep", "check")
 NEEDS_NO_PERMISSION = {"sts:GetCallerIdentity"}
 OF_THE_PROVIDERS_OWN_CREDENTIALS = {"sts:AssumeRole"}
 # AWS checks these on the way, though no such call is made (IA2).
@@ -158,6 +159,7 @@ def test_a_whole_life_stays_within_the_policy_and_uses_all_of_it(world):
     assert unused - actions(deployment.iam_policy("why")) == {
         "batch:ListServiceJobs",
         "states:DescribeExecution",
+        "cloudformation:DescribeStackResources",  # and for --adopt
     }
 
 
@@ -247,7 +249,7 @@ def test_an_instance_profile_is_passed_with_its_role_and_its_path(world, cli):
     ],
 )
 def test_each_partition_has_its_arns_and_principals(cli, region, partition, local_principals):
-    policy = cli("iam-policy", *PURPOSES, *(["--region", region] if region else [])).json
+    policy = cli("iam-policy", *OF_A_STACK, *(["--region", region] if region else [])).json
     arns = [arn for statement in policy["Statement"] for arn in statement["Resource"] if arn != "*"]
     assert {arn.split(":")[1] for arn in arns} == {partition}
     services = statements(policy)["PassRoles"]["Condition"]["StringEquals"]["iam:PassedToService"]

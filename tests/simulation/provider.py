@@ -52,7 +52,8 @@ class Tool:
         attributes, changes = {}, []
         for address, resource in self._stack.resources.items():
             preview = self._resources.preview(self._spec(resource, attributes), exists=True)
-            changes += [f"{preview.action} {address}"] if preview.action not in (None, "finish") else []
+            is_housekeeping = preview.action in (None, "finish", "drain")
+            changes += [] if is_housekeeping else [f"{preview.action} {address}"]
             attributes[address] = preview.state.attributes if preview.state else {}
         left = self._without_a_file()._prune_stack(PROVIDER_STACK, True, timedelta(), None).plan
         return replace(left, changes=tuple(changes))

@@ -4,13 +4,14 @@ from collections.abc import Iterator, Sequence
 
 from batchwright.check.evidence import Evidence, Region, is_certain, job_labels
 from batchwright.check.findings import Finding, Level, Rule, hazard_if
-from batchwright.check.planned import PlannedChange, Role, Side, Tool, ToolAction, ToolPlan
+from batchwright.check.planned import PlannedChange, Role, Side, ToolAction, ToolPlan
 from batchwright.check.remedies import PROVIDER_LONGEST_TIMEOUT_MINUTES, Remedy
 from batchwright.check.templates import rebuilds_instances
-from batchwright.kinds.compute_environment.request import RESOURCES
+from batchwright.kinds.compute_environment.request import RESOURCES, Impact, comparable, impact
 from batchwright.kinds.job_queue import request as job_queue
+from batchwright.model.compare import differences
 from batchwright.model.observed import UnfinishedJob
-from batchwright.model.values import Unknown, name_in
+from batchwright.model.values import Unknown, is_known, name_in
 from batchwright.model.words import count, listed
 
 _DEFAULT_TIMEOUT_MINUTES = 30  # (CE16)
@@ -22,12 +23,29 @@ def findings(plan: ToolPlan, evidence: Evidence) -> Iterator[Finding]:
             continue
         if change.deletes:
             yield from _deleted(plan, change, name, evidence.look(change, fleet=True))
+        elif not plan.profile.checks_updates and (why := _why_not_in_place(change)):
+            cause = f"It is updated in place, which AWS refuses: {why[0]}. The deploy fails."  # (CF7)
+            yield Finding(
+                Level.HAZARD, Rule.UPDATE_REFUSED, change.address, cause, Remedy.REPLACE_SAFELY.spelled(plan)
+            )
         elif rebuilds_instances(plan, change):
             yield from _rebuilt(plan, change, name, evidence.look(change, fleet=True))
         yield from _scaled_down(plan, change)
     for change in plan.of(Role.ENVIRONMENT):
         if change.is_batchwright and change.action is ToolAction.UPDATE:
             yield from _under_a_queue_left_behind(plan, change, evidence)
+
+
+def _why_not_in_place(change: PlannedChange) -> list[str]:
+    if change.action is not ToolAction.UPDATE or change.before is None or change.after is None:
+        return []
+    if not is_known([change.before.request, change.after.request]):
+        return []
+    before, after = comparable(change.before.request, change.after.request)
+    level, reasons = impact(
+        before, after, (d for d in differences(before, after) if d.path.startswith(RESOURCES))
+    )
+    return reasons if level is Impact.REPLACEMENT else []
 
 
 def _scaled_down(plan: ToolPlan, change: PlannedChange) -> Iterator[Finding]:
@@ -94,8 +112,8 @@ def _deleted(plan: ToolPlan, change: PlannedChange, name: str, seen: Region | No
     if blocking:
         cause = (
             f"{name} is {verb} while {count(len(blocking), 'queue')} still "
-            f"{'uses' if len(blocking) == 1 else 'use'} it. The provider disables it, AWS refuses the delete "
-            '("found existing JobQueue relationship"), and it is left disabled, starting no jobs.'
+            f"{'uses' if len(blocking) == 1 else 'use'} it. {plan.profile.actor} disables it, AWS refuses "
+            'the delete ("found existing JobQueue relationship"), and it is left disabled, starting no jobs.'
         )
         remedy = _how_to_remove(plan, change, name)
         yield Finding(Level.HAZARD, Rule.ENVIRONMENT_UNDER_QUEUE, change.address, cause, remedy, blocking)
@@ -111,9 +129,9 @@ def _deleted(plan: ToolPlan, change: PlannedChange, name: str, seen: Region | No
 
 
 def _is_attached_at_delete(plan: ToolPlan, queue: PlannedChange, change: PlannedChange, name: str) -> bool:
-    """Terraform deletes a resource before it updates what depended on it; Pulumi deletes last."""
+    """Terraform deletes a resource before it updates what depended on it; the others delete last."""
     deletes_last = change.action is ToolAction.CREATE_THEN_DELETE or (
-        change.action is ToolAction.DELETE and (plan.tool is Tool.PULUMI or change.is_leftover)
+        change.action is ToolAction.DELETE and (plan.profile.deletes_last or change.is_leftover)
     )
     if queue.deletes:
         return False

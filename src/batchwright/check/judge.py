@@ -2,11 +2,12 @@
 
 from dataclasses import replace
 
-from batchwright.check import deletions, environments, revisions, supports, templates
+from batchwright.check import cloudformation, deletions, environments, revisions, supports, templates
 from batchwright.check.callers import Callers
 from batchwright.check.evidence import Evidence
 from batchwright.check.findings import Finding, Level
-from batchwright.check.planned import Role, ToolPlan
+from batchwright.check.planned import Role, Tool, ToolPlan
+from batchwright.check.plans.cloudformation.unknowns import spoken
 from batchwright.kinds.compute_environment.request import RESOURCES
 from batchwright.kinds.job_queue.request import ORDER
 from batchwright.model.masking import redact
@@ -20,6 +21,8 @@ def blind_spots(plan: ToolPlan) -> list[Problem]:
         Role.ENVIRONMENT: (RESOURCES, any(t.edited or t.deletes for t in plan.of(Role.TEMPLATE))),
         Role.QUEUE: (ORDER, any(e.deletes for e in plan.judged(Role.ENVIRONMENT))),
     }
+    if plan.tool is Tool.CLOUDFORMATION and plan.gaps:  # they say why
+        return list(plan.gaps)
     remedy = "Check it by hand, or upgrade botocore if it uses a value that AWS has only just added."
     return [
         *plan.gaps,
@@ -43,10 +46,13 @@ def judge(plan: ToolPlan, evidence: Evidence) -> list[Finding]:
         *deletions.findings(plan, callers, evidence),
         *supports.findings(plan, evidence),
     ]
+    clashes = list(cloudformation.name_clashes(plan))
+    failing = {clash.address for clash in clashes}  # the deploy stops before it deletes those
+    found = [*clashes, *(one for one in found if one.address not in failing), *cloudformation.findings(plan)]
     addresses = {change.address for change in plan.changes}
 
     def masked(finding: Finding) -> Finding:
         at_risk = [item if item in addresses else redact(item, plan.secrets) for item in finding.at_risk]
-        return replace(finding, cause=redact(finding.cause, plan.secrets), at_risk=tuple(at_risk))
+        return replace(finding, cause=redact(spoken(finding.cause), plan.secrets), at_risk=tuple(at_risk))
 
     return sorted(map(masked, found), key=lambda finding: (finding.level is Level.NOTE, finding.address))

@@ -15,7 +15,7 @@ from batchwright.lifecycle.context import Context
 from batchwright.lifecycle.options import Options
 from batchwright.model.desired import Stack
 from batchwright.model.live import Live
-from batchwright.model.masking import redact_problem
+from batchwright.model.masking import redact_problem, redact_problems
 from batchwright.model.memory import Memory
 from batchwright.model.observed import Need, Observed, Scan
 from batchwright.model.problems import BatchwrightError, Problem
@@ -29,7 +29,9 @@ _OR_OFFLINE = "Or pass --offline to judge the file alone."
 
 
 def check_offline(plan: ToolPlan) -> Verdict:
-    return Verdict(plan.tool, judge(plan, Evidence()), blind_spots(plan), online=False)
+    return Verdict(
+        plan.tool, judge(plan, Evidence()), redact_problems(blind_spots(plan), plan.secrets), online=False
+    )
 
 
 def check_online(plan: ToolPlan, *, region: str | None = None, **connection: Any) -> Verdict:

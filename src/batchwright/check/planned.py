@@ -12,6 +12,34 @@ from batchwright.model.values import Json
 class Tool(StrEnum):
     TERRAFORM = "terraform"
     PULUMI = "pulumi"
+    CLOUDFORMATION = "cloudformation"
+
+
+class Profile(NamedTuple):
+    """How a tool behaves, where the tools differ."""
+
+    actor: str  # what makes the calls, to begin a sentence
+    deletes_last: bool  # what leaves the configuration goes after its dependants have been updated
+    always_creates_first: bool  # so a name that stays in use fails the deploy (CF9)
+    checks_updates: bool  # it replaces an environment that AWS cannot update
+
+
+PROFILES = {
+    Tool.TERRAFORM: Profile(
+        "The provider", deletes_last=False, always_creates_first=False, checks_updates=True
+    ),
+    Tool.PULUMI: Profile("The provider", deletes_last=True, always_creates_first=False, checks_updates=True),
+    Tool.CLOUDFORMATION: Profile(
+        "CloudFormation", deletes_last=True, always_creates_first=True, checks_updates=False
+    ),
+}
+
+# Stands for a definition's current revision where only templates are at hand. No real one is as high.
+SOME_REVISION = 900_000_000
+
+
+def revision_label(name: str, number: int) -> str:
+    return f"{name}:{number}" if number < SOME_REVISION else f"the current revision of {name}"
 
 
 class Role(Enum):
@@ -89,6 +117,7 @@ class PlannedChange:
     dependencies: frozenset[str] = frozenset()  # declarations, those reached through locals included
     is_leftover: bool = False  # the old half of a replacement that an earlier run left unfinished
     is_batchwright: bool = False
+    may_be_replaced: bool = False  # an update, unless the tool goes by its older rules (CF11)
 
     @property
     def creates(self) -> bool:
@@ -125,6 +154,15 @@ class PlannedChange:
         return other.declaration in self.dependencies or bool(self.attributes_used_of(other))
 
 
+class Export(NamedTuple):
+    """A revision's ARN that other stacks may import. `importers` is None where they are not known."""
+
+    address: str
+    name: str
+    changes: bool  # or else it is new
+    importers: Sequence[str] | None
+
+
 @dataclass(frozen=True)
 class ToolPlan:
     """`gaps` say what the file leaves out. `secrets` are the sensitive values that a finding might quote."""
@@ -134,6 +172,11 @@ class ToolPlan:
     region: str | None = None
     gaps: Sequence[Problem] = ()
     secrets: frozenset[str] = frozenset()
+    exports: Sequence[Export] = ()
+
+    @property
+    def profile(self) -> Profile:
+        return PROFILES[self.tool]
 
     def of(self, role: Role, near: PlannedChange | None = None) -> list[PlannedChange]:
         """With `near`, only those that may be in its account and region."""

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from batchwright.check.callers import REVISION_ARN, Caller, Callers
 from batchwright.check.evidence import Evidence, Region, holder_labels, is_certain
 from batchwright.check.findings import Finding, Level, Rule, hazard_if
-from batchwright.check.planned import PlannedChange, Role, ToolAction, ToolPlan
+from batchwright.check.planned import SOME_REVISION, PlannedChange, Role, ToolAction, ToolPlan, revision_label
 from batchwright.check.remedies import Remedy
 from batchwright.model.desired import Source
 from batchwright.model.mentions import Mentions
@@ -41,7 +41,9 @@ class _Loss:
         if self.change.deletes:
             verb = "Deleting" if self.change.action is ToolAction.DELETE else "Replacing"
             return f"{verb} it deregisters every revision of {self.name}"
-        return f"This change registers a new revision and deregisters {self.name}:{self.current}"
+        return (
+            f"This change registers a new revision and deregisters {revision_label(self.name, self.current)}"
+        )
 
 
 def findings(plan: ToolPlan, callers: Callers, evidence: Evidence) -> Iterator[Finding]:
@@ -83,7 +85,9 @@ def _loss(change: PlannedChange, successors: Sequence[PlannedChange]) -> _Loss |
     if change.action is not ToolAction.UPDATE or change.after is None or not change.edited:
         return None
     deregisters = change.after.attributes.get("deregisterOnNewRevision") is not False
-    return _Loss(change, name, current, frozenset({current, by_id or current}), deregisters, frees_name=False)
+    # Where the current number is not known, any fixed one may be it.
+    revisions = None if current >= SOME_REVISION else frozenset({current, by_id or current})
+    return _Loss(change, name, current, revisions, deregisters, frees_name=False)
 
 
 def _empty_blocks(plan: ToolPlan, change: PlannedChange) -> Iterator[Finding]:
@@ -127,8 +131,8 @@ def _left_behind(plan: ToolPlan, loss: _Loss, callers: Callers) -> Iterator[Find
         if not loss.affects(caller.after):
             continue
         pinned = loss.pinned_by(caller.after)
-        named = f"{loss.name}:{pinned[-1]}" if pinned else loss.name
-        if loss.deregisters and (definition.deletes or loss.current in pinned):
+        named = revision_label(loss.name, pinned[-1]) if pinned else loss.name
+        if loss.deregisters and (loss.revisions is None or loss.current in pinned):
             cause = f"It will still name {named}, which this plan deregisters, so what it submits will fail."
         else:
             cause = f"It will still name {named} after this plan registers a newer revision."
@@ -193,6 +197,13 @@ def _deregistered(plan: ToolPlan, loss: _Loss, callers: Callers, seen: Region | 
         return
     remedy = Remedy.FORGET_DEFINITION if change.deletes else Remedy.KEEP_REVISIONS
     level = hazard_if(submitters or unseen)
+    if change.after and change.after.attributes.get("beginsToKeep"):
+        remedy = Remedy.KEEP_REVISIONS_FIRST
+        if change.edited == {"resourceRetentionPolicy"}:  # then no revision may be made at all (CF4)
+            level, cause = (
+                hazard_if(submitters),
+                f"The policy may not protect the deploy that adds it. If not: {cause}",
+            )
     yield Finding(level, Rule.REVISION_DEREGISTERED, change.address, cause, remedy.spelled(plan), at_risk)
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from batchwright.check.evidence import Evidence, Region, holder_labels, is_certain, job_labels
 from batchwright.check.findings import Finding, Rule, hazard_if
-from batchwright.check.planned import PlannedChange, Role, ToolAction, ToolPlan
+from batchwright.check.planned import PlannedChange, Role, ToolAction, ToolPlan, revision_label
 from batchwright.check.remedies import Remedy
 from batchwright.kinds.compute_environment import reliances as environment_reliances
 from batchwright.kinds.job_definition import reliances as definition_reliances
@@ -69,7 +69,7 @@ def _deleted(plan: ToolPlan, change: PlannedChange, evidence: Evidence) -> Itera
         name, held = definition.old_name or "", definition.before.attributes if definition.before else {}
         if region and isinstance(number := held.get("revision"), int):
             running = [h for h in region.holders.of_revision(name, number, True) if h.running and not h.word]
-            users += [f"{name}:{number}, for {holders_text(running)}"] if running else []
+            users += [f"{revision_label(name, number)}, for {holders_text(running)}"] if running else []
             at_risk += holder_labels(running)
     noun = _SUPPORTS[change.role]
     if users:

@@ -314,14 +314,15 @@ class Deployment:
         *,
         terraform: str | os.PathLike[str] | None = None,
         pulumi: str | os.PathLike[str] | None = None,
+        cloudformation: str | None = None,
         offline: bool = False,
     ) -> "Imported":
-        """A stack file for `names`, else for everything, in a state, an export or the account. Read-only."""
+        """A stack file for `names`, else for everything, in another tool's care or the account. Read-only."""
         from batchwright.operations.importing import operation
 
-        if terraform is not None and pulumi is not None:
+        if [terraform, pulumi, cloudformation].count(None) < 2:
             raise BatchwrightError(
-                Problem("An import has one source", "Give a state or an export, not both.")
+                Problem("An import has one source", "Give a state, an export or a CloudFormation stack.")
             )
         if terraform is not None:
             return operation.from_file(
@@ -333,6 +334,8 @@ class Deployment:
             raise BatchwrightError(
                 Problem("The account cannot be read offline", "Give a state or an export.")
             )
+        if cloudformation is not None:
+            return operation.from_cloudformation(self._connect, stack, names, cloudformation)
         return operation.from_account(self._connect, stack, names)
 
     @_stoppable

@@ -2,6 +2,7 @@
 
 import gc
 import os
+import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import replace
@@ -21,6 +22,9 @@ from batchwright.stackfile.report import Report, TooManyErrors
 from batchwright.stackfile.text import decode, read_text, read_up_to, within_memory
 
 _REQUEST_KEYS = {"containerproperties", "jobdefinitionname", "computeenvironmentname", "jobqueuename"}
+_TEMPLATE_TYPE = re.compile(r"""Type["']?\s*:\s*["']?(AWS|Custom)::|AWSTemplateFormatVersion""")
+_TEMPLATE_SECTION = re.compile(r"""(^|["'{])Resources["']?\s*:""", re.MULTILINE)
+_STACK_KEY = re.compile(rf"""(^|["'{{])(^stack|{"|".join(Kind)})["']?\s*:""", re.MULTILINE)
 
 
 def load_stack(
@@ -72,6 +76,7 @@ class StackFile(NamedTuple):
 
     def _load(self, given: Given, every_stage: bool) -> Stack:
         report = Report(self.name)
+        _refuse_a_template(self.text, self.name)
         with _collector_paused(), report.collecting():
             root = parse_document(self.text, self.name, report)
             top, files = _top_level(root, report), Files(self.directory, report)
@@ -101,6 +106,16 @@ class StackFile(NamedTuple):
                         remedy = "Give each its own `stack`, or `allowedAccounts` that do not overlap."
                         report.error(at, f"the stages {other} and {stage} are both the stack {name}", remedy)
                 seen += [(stage, name, set(accounts))] if isinstance(name, str) else []
+
+
+def _refuse_a_template(text: str, place: str) -> None:
+    """By its text, since parsing would report every `!Ref` in it."""
+    if _TEMPLATE_TYPE.search(text) and _TEMPLATE_SECTION.search(text) and not _STACK_KEY.search(text):
+        remedy = (
+            "To check a deploy of it, run `batchwright check` on it with --stack or --before. "
+            "For a stack file of what it has deployed, run `batchwright import --from-cloudformation STACK`."
+        )
+        raise BatchwrightError(Problem("this is a CloudFormation template, not a stack file", remedy, place))
 
 
 @contextmanager

@@ -30,9 +30,10 @@ _TYPED_TAGS = {_CORE_TAG + name for name in ("int", "float", "bool", "null", "me
 _UNTYPED_TAGS = {"!", *(_CORE_TAG + name for name in ("str", "map", "seq", "timestamp"))}
 
 
-def parse_yaml(text: str, file: str, report: Report) -> Node:
+def parse_yaml(text: str, file: str, report: Report, *, has_functions: bool = False) -> Node:
+    """With `has_functions`, `!Sub x` is read as CloudFormation reads it: `{Fn::Sub: x}`."""
     try:
-        return _Builder(text, file, report).document()
+        return _Builder(text, file, report, has_functions).document()
     except yaml.MarkedYAMLError as error:
         raise _syntax_error(error, text, file) from None
     except yaml.reader.ReaderError as error:
@@ -45,7 +46,8 @@ def parse_yaml(text: str, file: str, report: Report) -> Node:
 
 
 class _Builder:
-    def __init__(self, text: str, file: str, report: Report) -> None:
+    def __init__(self, text: str, file: str, report: Report, has_functions: bool) -> None:
+        self._has_functions = has_functions
         self._next: Any = _LOADER(text).get_event
         self._file = file
         self._report = report
@@ -148,6 +150,10 @@ class _Builder:
         return node
 
     def _apply_tag(self, tag: str, node: Node) -> None:
+        if self._has_functions and tag.startswith("!") and tag != "!":
+            name = tag[1:] if tag in ("!Ref", "!Condition") else f"Fn::{tag[1:]}"
+            node.value, node.plain = {name: node.holding(node.value)}, False
+            return
         node.plain = tag in _TYPED_TAGS and isinstance(node.value, str)
         if not node.plain and tag not in _UNTYPED_TAGS:
             cause = f"the YAML tag {tag.replace(_CORE_TAG, '!!')} is not supported"

@@ -3,6 +3,7 @@
 import json
 import os
 import runpy
+import shlex
 import signal
 from pathlib import Path
 
@@ -14,7 +15,7 @@ from batchwright.cli.main import main
 from batchwright.model.tags import users_own
 from batchwright.sandbox import Sandbox, Switches, serve
 from tests import world
-from tests.plugins.pulumi.driver import container
+from tests.plugins.pulumi.driver import SCRIPT, container
 from tests.plugins.pulumi.engine import Project, find_program
 from tests.plugins.terraform.account import Account
 from tests.plugins.terraform.workspace import until
@@ -382,3 +383,65 @@ def test_a_yaml_program_is_typed_by_the_served_schema(tmp_path, sandbox, served,
     (tmp_path / "Pulumi.yaml").write_text(YAML.replace("maxVcpus", "maxCpus"))
     project.run("preview", fails=True)
     assert "Existing properties are: maxVcpus" in project.printed
+
+
+def test_the_move_from_pulumi_aws_and_the_handover_are_as_the_manual_says(project, account, capsys):
+    import pulumi_aws as aws
+
+    def align(module, **options):
+        def program():
+            opts = pulumi.ResourceOptions(**options)
+            module.JobDefinition(
+                "align", opts, name="align", type="container", container_properties=container()
+            )
+
+        return program
+
+    account.batch.register_job_definition(
+        jobDefinitionName="align", type="container", containerProperties=json.loads(container())
+    )
+    project.program = align(aws.batch, retain_on_delete=True)
+    project.up()
+    stored = project.stored
+    (project.directory / "export.json").write_text(project.run("stack", "export", "--show-secrets"))
+    main(
+        [
+            "import",
+            "--stack",
+            "s",
+            "--from-pulumi",
+            str(project.directory / "export.json"),
+            "--offline",
+            "--output",
+            "json",
+        ]
+    )
+    (command,) = [
+        line for line in json.loads(capsys.readouterr().out)["handover"].splitlines() if line[0] != "#"
+    ]
+    project.run(*shlex.split(command)[1:])
+    assert "aws:batch" in stored and project["align"] is None
+
+    project.up()
+    project.program = align(batch, import_="align")
+    assert "[retain]" in project.up() and project.writes == []
+    project.program = align(batch)
+    project.assert_no_changes()
+    project.configure(batchwright__defaultTags='{"team": "data"}')  # its first change makes it ours
+    project.up()
+    project.up("--replace", "**::align")
+    assert list(account.revisions()) == [1]
+
+
+def test_the_provider_is_found_by_its_path_and_follows_autonaming(tmp_path, sandbox, served, account):
+    plugins = {"providers": [{"name": "batchwright", "path": str(SCRIPT.parent)}]}
+    project = Project(
+        tmp_path, sandbox, served, json.dumps({"name": "project", "runtime": "python", "plugins": plugins})
+    )
+    project.environment["PATH"] = os.defpath
+    project.run("config", "set", "--path", "pulumi:autonaming.mode", "verbatim")
+    project.program = lambda: (
+        batch.JobDefinition("align", type="container", container_properties=container()) and None
+    )
+    project.up()
+    assert list(account.revisions()) == [1]

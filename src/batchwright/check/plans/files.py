@@ -3,7 +3,7 @@
 import json
 import re
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, NamedTuple
 
 from batchwright.check.planned import ToolPlan
 from batchwright.check.plans import pulumi, terraform
@@ -25,17 +25,30 @@ _EITHER = (
 _TERRAFORM = "Run `terraform plan -out=tfplan`, then check the output of `terraform show -json tfplan`."
 _PULUMI = f"Check the output of `{pulumi.COMMAND}`."
 _DOCUMENT_START = re.compile(r'(?:^|(?<=\}))\{\s*"(?:format_version|config|steps)"', re.MULTILINE)
+_YAML_TEMPLATE = re.compile(r"""^["']?(Resources|AWSTemplateFormatVersion)["']? *:""", re.MULTILINE)
 _FOR_PEOPLE = re.compile(
     r"(?:Terraform|OpenTofu) (?:will perform|used the selected)|No changes\.|Refreshing state"
 )
 
 
-def read_plan(source: Path | BinaryIO) -> ToolPlan:
+class Template(NamedTuple):
+    """The file is CloudFormation's, which needs another to be compared with."""
+
+    text: str
+
+
+class SavedChangeSet(NamedTuple):
+    """The output of `aws cloudformation describe-change-set`, which lacks the templates."""
+
+    id: str
+
+
+def read_plan(source: Path | BinaryIO) -> ToolPlan | Template | SavedChangeSet:
     place = str(source) if isinstance(source, Path) else "standard input"
     return within_memory(lambda: _read(source, place), place)
 
 
-def _read(source: Path | BinaryIO, place: str) -> ToolPlan:
+def _read(source: Path | BinaryIO, place: str) -> ToolPlan | Template | SavedChangeSet:
     try:
         text = (
             read_text(source) if isinstance(source, Path) else decode(read_up_to(source, LARGEST_FILE), place)
@@ -45,8 +58,14 @@ def _read(source: Path | BinaryIO, place: str) -> ToolPlan:
     except ZipArchiveError:
         cause, remedy = "this is a binary plan file", "Check the output of `terraform show -json` on it."
         raise BatchwrightError(Problem(cause, remedy, place)) from None
+    if _YAML_TEMPLATE.search(text) and not text.lstrip().startswith("{") and not _mistaken_text(text):
+        return Template(text)
     document = _document(text, place)
     keys = document.keys() if isinstance(document, dict) else set()
+    if keys & {"Resources", "TemplateBody", "AWSTemplateFormatVersion"}:
+        return Template(text)
+    if "ChangeSetId" in keys:
+        return SavedChangeSet(str(document["ChangeSetId"]))
     try:
         if keys & {"resource_changes", "planned_values", "errored"}:
             return terraform.read(document, place)
@@ -56,7 +75,8 @@ def _read(source: Path | BinaryIO, place: str) -> ToolPlan:
         raise BatchwrightError(Problem("its values are nested too deeply to read", _EITHER, place)) from None
     except (LookupError, TypeError, AttributeError, ValueError):
         raise BatchwrightError(Problem("this is not a complete plan or preview", _EITHER, place)) from None
-    cause, remedy = _mistake(document) or ("this is neither a Terraform plan nor a Pulumi preview", _EITHER)
+    neither = "this is neither a Terraform plan nor a Pulumi preview, nor a CloudFormation template"
+    cause, remedy = _mistake(document) or (neither, _EITHER)
     raise BatchwrightError(Problem(cause, remedy, place))
 
 
@@ -110,6 +130,8 @@ def _mistake(document: Any) -> tuple[str, str] | None:
         return "this plan or state is encrypted", "Check the output of `tofu show -json` on a plan file."
     if keys & {"lineage", "terraform_version", "format_version", "backend"}:
         return "this is a Terraform state, which holds no changes", _TERRAFORM
+    if "artifacts" in keys:
+        return "this is the manifest of a CDK app", "Give the folder that holds it."
     if "summary" in keys and "steps" not in keys:
         return "this is the summary of `pulumi preview --output json`, which leaves out the values", _PULUMI
     return None

@@ -40,13 +40,13 @@ def side(dialect: Dialect, role: Role, arguments: Json, outputs: Json | None = N
     if not name and role in BATCH_KINDS and isinstance(arn := attributes.get("arn"), str):
         name = name_in(arn).partition(":")[0]
     if role is Role.RULE_TARGET:
-        name = _qualified(attributes.get("eventBusName"), attributes.get("rule"))
+        name = qualified(attributes.get("eventBusName"), attributes.get("rule"))
     elif role is Role.SCHEDULE:
-        name = _qualified(attributes.get("groupName"), name)
+        name = qualified(attributes.get("groupName"), name)
     return Side(name if isinstance(name, str) and name else None, request, attributes)
 
 
-def _qualified(group: Any, name: Any) -> Any:
+def qualified(group: Any, name: Any) -> Any:
     """As a scan names it."""
     group = group.rpartition("event-bus/")[2] if isinstance(group, str) else ""
     return f"{group}/{name}" if group not in ("", "default") and isinstance(name, str) else name

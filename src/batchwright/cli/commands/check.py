@@ -1,48 +1,119 @@
-"""`check`: what a Terraform plan or a Pulumi preview would break."""
+"""`check` and `audit`: what a deploy would break, and what is broken already."""
 
 import sys
+from collections.abc import Callable, Mapping
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import click
 
-from batchwright.cli.options import StackOptions, aws_options, output_option
-from batchwright.cli.output import print_json, print_lines, print_problems
+from batchwright.cli.options import StackOptions, aws_options, key_values, output_option
+from batchwright.cli.output import print_json, print_lines, print_problems, safe
+
+if TYPE_CHECKING:
+    from batchwright.check.findings import Verdict
+    from batchwright.cli.progress import Progress
+
+_PATH = click.Path(readable=False, allow_dash=True)
+
+
+def _parameters(name: str, meaning: str) -> Callable[[Any], Any]:
+    return click.option(
+        name, multiple=True, callback=key_values, metavar="KEY=VALUE", help=f"{meaning} Repeatable."
+    )
 
 
 @click.command()
-@click.argument("file", type=click.Path(readable=False, allow_dash=True))
-@click.option("--offline", is_flag=True, help="Judge the file alone, without asking AWS what is running.")
+@click.argument("file", type=_PATH, required=False)
+@click.option("--offline", is_flag=True, help="Judge the files alone, without asking AWS what is running.")
+@click.option(
+    "--before", type=_PATH, metavar="OLD", help="The template or cdk.out folder to compare with, offline."
+)
+@click.option(
+    "--stack", "stacks", multiple=True, metavar="NAME", help="The deployed stack to compare with. Repeatable."
+)
+@click.option(
+    "--change-set", metavar="NAME", help="A change set that exists: its ARN, or its name with --stack."
+)
+@_parameters("--parameter", "A template parameter that the deploy sets.")
+@_parameters("--before-parameter", "A parameter's value in OLD, which the deploy keeps.")
 @aws_options
 @output_option("markdown")
-def check(file: str, offline: bool, stack: StackOptions, output: str) -> int:
-    """Say what applying a Terraform plan or a Pulumi preview would break. Writes nothing.
+def check(
+    file: str | None,
+    offline: bool,
+    before: str | None,
+    stacks: tuple[str, ...],
+    change_set: str | None,
+    parameter: Mapping[str, str],
+    before_parameter: Mapping[str, str],
+    stack: StackOptions,
+    output: str,
+) -> int:
+    """Say what a deploy with Terraform, Pulumi, CloudFormation, SAM or CDK would break. Writes nothing.
 
     \b
-    FILE, or - for standard input, is the output of one of:
-      terraform show -json PLAN
-      pulumi preview --json --show-sames --show-replacement-steps
+    FILE, or - for standard input, is one of:
+      the output of `terraform show -json PLAN`
+      the output of `pulumi preview --json --show-sames --show-replacement-steps`
+      a template or a cdk.out folder, with --stack NAME or --before OLD
 
     The region is each resource's own, unless --region is given. Exits 2 on a hazard, 0 on none,
     and 1 on an error or when there is none in what could be read.
     """
-    from batchwright.check.online import check_offline, check_online
-    from batchwright.check.plans.files import read_plan
     from batchwright.cli.progress import Progress
-    from batchwright.cli.views.verdict import verdict_lines, verdict_markdown
+    from batchwright.operations import checking
+
+    mistakes = {
+        "Give a FILE to check, or --change-set.": not (file or change_set),
+        "--change-set goes without FILE, --before, --offline and --parameter.": change_set
+        and (file or before or offline or parameter),
+        "A change set's name needs one --stack.": change_set
+        and (stacks[1:] or not (stacks or change_set.startswith("arn:"))),
+        "--stack reads AWS, so it goes without --before and --offline.": stacks and (before or offline),
+        "--before-parameter goes with --before.": before_parameter and not before,
+        "Only FILE can be standard input.": before == "-",
+        "--before and --stack cannot be empty.": "" in (before, *stacks),
+    }
+    if mistake := next((text for text, is_made in mistakes.items() if is_made), None):
+        raise click.UsageError(mistake)
+    source = sys.stdin.buffer if file == "-" else Path(file) if file else None
+    old = Path(before) if before else None
+    asked = checking.Asked(source, offline, old, stacks, change_set, parameter, before_parameter)
+    with Progress() as progress:
+        verdict = checking.check(asked, stack.region, _connection(stack, progress))
+    return _report(verdict, output)
+
+
+@click.command()
+@aws_options
+@output_option("markdown")
+def audit(stack: StackOptions, output: str) -> int:
+    """Find what is broken, or will break, in this region's Batch, whoever deployed it. Writes nothing.
+
+    It needs no stack file, and only the permissions of `batchwright iam-policy audit`. Exits 2 on a hazard,
+    0 on none, and 1 on an error or when there is none in what could be read.
+    """
+    from batchwright.cli.progress import Progress
+    from batchwright.operations.audit import operation
+
+    with Progress() as progress:
+        verdict, where = operation.audit(stack.region, _connection(stack, progress))
+    print_lines([f"Account {safe(where.account)}, {safe(where.region)}", ""] if output == "text" else [])
+    return _report(verdict, output)
+
+
+def _connection(stack: StackOptions, progress: "Progress") -> dict[str, Any]:
+    """The arguments of `Aws`, but for the region."""
     from batchwright.runner.results import scan_event
 
-    plan = read_plan(sys.stdin.buffer if file == "-" else Path(file))
-    if offline:
-        verdict = check_offline(plan)
-    else:
-        with Progress() as progress:
-            verdict = check_online(
-                plan,
-                region=stack.region,
-                profile=stack.profile,
-                on_scan=lambda text, is_over: progress.show(scan_event(text, is_over)),
-                **stack.connection,
-            )
+    given = {"workers" if key == "concurrency" else key: value for key, value in stack.connection.items()}
+    return {"profile": stack.profile, "on_scan": lambda *told: progress.show(scan_event(*told)), **given}
+
+
+def _report(verdict: "Verdict", output: str) -> int:
+    from batchwright.cli.views.verdict import verdict_lines, verdict_markdown
+
     status = 2 if verdict.hazards else 1 if verdict.gaps else 0
     print_problems(verdict.gaps, "error" if status == 1 else "warning")
     if output == "json":

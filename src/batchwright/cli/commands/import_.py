@@ -15,6 +15,7 @@ from batchwright.cli.views.words import count
     "--from-terraform", metavar="STATE", help="A state, or `terraform show -json`: a file or s3://."
 )
 @click.option("--from-pulumi", metavar="EXPORT", help="The output of `pulumi stack export`: a file or s3://.")
+@click.option("--from-cloudformation", metavar="STACK", help="A deployed stack, with those nested in it.")
 @click.option("--offline", is_flag=True, help="Use the state or export alone, and do not ask AWS.")
 @aws_options
 @output_option()
@@ -25,20 +26,26 @@ def import_(
     everything: bool,
     from_terraform: str | None,
     from_pulumi: str | None,
+    from_cloudformation: str | None,
     offline: bool,
     output: str,
 ) -> None:
     """Print a stack file for what already exists. Changes nothing.
 
-    A NAME is a name, an ARN, an address such as jobQueues.main, or a Terraform address. It brings along
-    what it links to. Save the output as batchwright.yaml, then run `batchwright apply --adopt`.
+    A NAME is a name, an ARN, an address such as jobQueues.main, a Terraform address or a logical id. It
+    brings along what it links to. Save the output as batchwright.yaml, then run `batchwright apply --adopt`.
     """
     if everything and names:
         raise click.UsageError("Give either --all or names.")
-    if not (everything or names or from_terraform or from_pulumi):
-        raise click.UsageError("Say what to import: --all, names, --from-terraform or --from-pulumi.")
+    if not (everything or names or from_terraform or from_pulumi or from_cloudformation):
+        raise click.UsageError("Say what to import: --all, names, or one of the --from options.")
     imported = stack.deployment().import_stack(
-        stack_name, names, terraform=from_terraform or None, pulumi=from_pulumi or None, offline=offline
+        stack_name,
+        names,
+        terraform=from_terraform or None,
+        pulumi=from_pulumi or None,
+        cloudformation=from_cloudformation or None,
+        offline=offline,
     )
     if output == "json":
         print_json(imported)
@@ -46,5 +53,6 @@ def import_(
     print_text(imported.text)
     print_problems(imported.notes, "warning")
     steps = ["", *map(safe, imported.handover.splitlines()), ""] if imported.handover else []
+    then = "follow those steps, then " if from_cloudformation else "then "
     summary = f"{count(len(imported.addresses), 'resource')}. Nothing was changed."
-    print_lines([*steps, f"{summary} Save the file, then run `batchwright apply --adopt`."], err=True)
+    print_lines([*steps, f"{summary} Save the file, {then}run `batchwright apply --adopt`."], err=True)

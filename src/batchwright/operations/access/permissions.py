@@ -20,7 +20,7 @@ from batchwright.model.values import Json, Kind, name_in
 from batchwright.model.words import shared_start
 from batchwright.operations.access.prerequisites import Category, prerequisites
 
-Purpose = Literal["plan", "apply", "verify", "run", "why", "import", "audit", "sweep"]
+Purpose = Literal["plan", "apply", "verify", "run", "why", "import", "audit", "sweep", "check"]
 
 _LISTINGS = (*(action for spec in KINDS.values() for action in spec.permissions.reads), "tag:GetResources")
 _HOLDERS = (
@@ -72,7 +72,13 @@ _OF_STACKS = ("cloudformation:DescribeStackResources",)  # whose resource it is,
 _READS = {
     **dict.fromkeys(("plan", "apply"), _LISTINGS + _SCANS + _DIAGNOSIS + _OF_STACKS),
     # It plans the file that it writes.
-    "import": (*_LISTINGS, *_SCANS, *_OF_STACKS, "cloudformation:ListStackResources"),
+    "import": (
+        *_LISTINGS,
+        *_SCANS,
+        *_OF_STACKS,
+        "cloudformation:ListStackResources",
+        "cloudformation:DescribeStacks",
+    ),
     "audit": (
         *_HOLDERS,
         *_DIAGNOSIS,
@@ -80,6 +86,12 @@ _READS = {
         "states:DescribeStateMachineAlias",
     ),
     "sweep": _HOLDERS,
+    "check": (
+        *_HOLDERS,
+        *("batch:DescribeComputeEnvironments", "ec2:DescribeLaunchTemplateVersions"),
+        *("cloudformation:DescribeChangeSet", "cloudformation:DescribeStacks", "cloudformation:GetTemplate"),
+        *("cloudformation:ListImports", "cloudformation:ListStackResources"),
+    ),
     "verify": _VERIFY,
     "run": (*_DIAGNOSIS, "batch:DescribeJobDefinitions"),
     "why": _DIAGNOSIS,
@@ -136,7 +148,7 @@ def policy(purposes: Collection[str], stack: Stack | None, lookups: Lookups, reg
         raise BatchwrightError(Problem(f"A policy is for one or more of: {', '.join(get_args(Purpose))}"))
     writer = _Writer(stack, region)
     statements = [_allow("Read", (action for purpose in purposes for action in _READS[purpose]), ["*"])]
-    if set(purposes) - {"import", "audit", "sweep"}:  # those read no stack file
+    if set(purposes) - {"import", "audit", "sweep", "check"}:  # those read no stack file
         statements += writer.lookups(lookups)
     if "sweep" in purposes:
         statements += writer.sweep()

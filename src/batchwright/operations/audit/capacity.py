@@ -97,8 +97,8 @@ def _blocked(region: Region, queues: Sequence[Live]) -> Iterator[Finding]:
     def head_of(aws: Aws, name: str) -> Diagnosis | None:
         return of_queue(aws.noting_denials(region.gaps), name)
 
-    waiting = {job.queue for job in region.scan.jobs if not job.running}
-    names = [queue.name for queue in queues if queue.name in waiting or region.scan.gaps]
+    with_jobs = {job.queue for job in region.scan.jobs}
+    names = [queue.name for queue in queues if queue.name in with_jobs or region.scan.gaps]
     for name, head in region.ask_each("the heads of queues", head_of, names).items():
         if head and head.blocked:
             cause = f"{head.job_name} ({head.job_id}), at its head, will not start. {head.cause}."

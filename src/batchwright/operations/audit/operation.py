@@ -1,10 +1,12 @@
 """Runs every rule of the audit. It only reads."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from typing import Any
 
 from batchwright.aws.client import Aws
 from batchwright.check.findings import Level, Rule, Verdict
+from batchwright.check.planned import Location
 from batchwright.model.problems import Problem
 from batchwright.operations.audit import callers, capacity, revisions
 from batchwright.operations.audit.region import read_region
@@ -24,12 +26,14 @@ _WORST_FIRST = (
 )
 
 
-def audit(aws: Aws) -> Verdict:
-    aws.account  # noqa: B018  (without credentials there is one error, and not a gap for every read)
+def audit(region_name: str | None, connection: Mapping[str, Any]) -> tuple[Verdict, Location]:
+    """`connection` is for `Aws`."""
+    aws = Aws(region=region_name, **connection)
+    where = Location(aws.account, aws.region)  # without credentials, this is the one error
     region = read_region(aws)
     found = [*callers.findings(region), *capacity.findings(region), *revisions.findings(region)]
     found.sort(key=lambda one: (one.level is Level.NOTE, _WORST_FIRST.index(one.rule), one.address))
-    return Verdict(None, found, _once_each(region.gaps), online=True)
+    return Verdict(None, found, _once_each(region.gaps), online=True), where
 
 
 def _once_each(gaps: Iterable[Problem]) -> list[Problem]:

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from batchwright.aws.client import Aws
@@ -11,7 +12,7 @@ from batchwright.aws.lookups import AwsLookups
 from batchwright.model import masking, tags
 from batchwright.model.found import home_of
 from batchwright.model.problems import BatchwrightError, Problem
-from batchwright.operations.importing import selection, yaml_text
+from batchwright.operations.importing import cloudformation, selection, yaml_text
 from batchwright.operations.importing.account import Account
 from batchwright.operations.importing.handover import handover
 from batchwright.operations.importing.hiding import Hider
@@ -28,7 +29,7 @@ Connect = Callable[[str | None], Aws]
 
 @dataclass(frozen=True)
 class Imported:
-    """`text` is the stack file. `handover` makes Terraform or Pulumi forget the resources in it."""
+    """`text` is the stack file. `handover` makes the other tool forget the resources in it."""
 
     text: str
     addresses: tuple[str, ...]
@@ -41,7 +42,7 @@ def from_account(connect: Connect, stack: str, names: Collection[str]) -> Import
     aws = connect(None)
     home = aws.region, aws.account
     chosen = selection.from_account(Account(aws, stack), stack, names)
-    return _written(chosen, home, aws, None)
+    return _written(chosen, home, aws, set(), lambda taken: "")
 
 
 def from_file(
@@ -65,14 +66,22 @@ def from_file(
         try:
             if aws.account == home[1]:
                 chosen = selection.from_records(records, Account(aws, stack), stack, names, home[0])
-                return _written(chosen, home, aws, records)
+                return _written(chosen, home, aws, records.secrets, partial(handover, records))
             why = Problem(f"these credentials are for account {aws.account}, and not for {home[1]}")
         except AwsError as error:
             why = error.problems[0]
         fallback = Problem(f"{fallback.cause}: {why.cause}", why.remedy)
     chosen = selection.from_records(records, None, stack, names, home[0])
     chosen.notes.insert(0, fallback)
-    return _written(chosen, home, None, records)
+    return _written(chosen, home, None, records.secrets, partial(handover, records))
+
+
+def from_cloudformation(connect: Connect, stack: str, names: Collection[str], source: str) -> Imported:
+    _require_usable_name(stack)
+    aws = connect(source.split(":")[3] if source.startswith("arn:") and source.count(":") > 4 else None)
+    members = cloudformation.members_of(aws, source)
+    chosen = selection.from_members(members, Account(aws, stack), stack, names)
+    return _written(chosen, (aws.region, aws.account), aws, set(), partial(cloudformation.handover, members))
 
 
 def _read(connect: Connect, tool: Tool, place: str) -> Records:
@@ -113,8 +122,14 @@ def _home(records: Records, region: str | None, place: str) -> tuple[str, str]:
     raise BatchwrightError(Problem(cause, remedy, place))
 
 
-def _written(chosen: Selection, home: tuple[str, str], aws: Aws | None, records: Records | None) -> Imported:
-    secrets = records.secrets if records else set()
+def _written(
+    chosen: Selection,
+    home: tuple[str, str],
+    aws: Aws | None,
+    secrets: set[str],
+    hand_over: Callable[[Collection[str]], str],
+) -> Imported:
+    """`hand_over` takes the origins of what is in the file."""
     if not chosen.chosen:
         nothing = Problem(f"There is nothing to import in {home[0]} of account {home[1]}")
         raise BatchwrightError(
@@ -131,6 +146,6 @@ def _written(chosen: Selection, home: tuple[str, str], aws: Aws | None, records:
     for notes in lists:
         notes[:] = [masking.redact_problem(note, secrets) for note in notes]
     taken = {origin for found in entries for origin in found.origins}
-    steps = handover(records, taken) if records else ""
+    steps = hand_over(taken)
     text = stack_text(settings, entries, chosen.notes, steps)
     return Imported(text, tuple(by_address), tuple(note for notes in lists for note in notes), steps)

@@ -9,6 +9,7 @@ from batchwright.model.found import Found, by_name, home_of
 from batchwright.model.problems import BatchwrightError, Problem
 from batchwright.model.values import Address, Kind
 from batchwright.operations.importing.account import Account
+from batchwright.operations.importing.cloudformation import Members
 from batchwright.operations.importing.found import kind_and_name, linked_names
 from batchwright.operations.importing.records import Records
 
@@ -83,6 +84,24 @@ def from_records(
             first.marked = first.marked or found.marked
     lives = account.look_up(recorded) if account else {}
     current = [_as_it_is_now(found, lives.get(key), account) for key, found in recorded.items()]
+    return _narrowed(selection, current, names, "that file")
+
+
+def from_members(members: Members, account: Account, stack: str, names: Collection[str]) -> Selection:
+    """CloudFormation says which resources it has, and AWS what they hold."""
+    selection, current = Selection(stack, notes=list(members.notes)), []
+    lives = account.look_up(list(members.ours.values()))
+    for origin, key in members.ours.items():
+        if live := lives.get(key):
+            live.origins.append(origin)
+            current.append(live)
+        else:
+            why = account.denied.get(key[0]) or Problem("it is no longer in AWS")
+            selection.notes.append(Problem(f"Left out: {why.cause}", why.remedy, origin))
+    return _narrowed(selection, current, names, "that stack")
+
+
+def _narrowed(selection: Selection, current: list[Found], names: Collection[str], where: str) -> Selection:
     if not names:
         selection.add(current)
         return selection
@@ -92,7 +111,7 @@ def from_records(
         or [index[key] for key in _meanings(name) if key in index]
         for name in names
     }
-    _require_all_found(matches, "that file", [])
+    _require_all_found(matches, where, [])
     asked = (found for items in matches.values() for found in items)
     selection.add(asked, lambda keys: {key: index[key] for key in keys if key in index})
     return selection

@@ -1,0 +1,203 @@
+"""Stacks before and after, as the changes that CloudFormation would make."""
+
+import json
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import Any
+
+from batchwright.check.callers import REVISION_ARN
+from batchwright.check.planned import Export, Location, PlannedChange, Role, Side, Tool, ToolAction, ToolPlan
+from batchwright.check.plans.cloudformation import documents
+from batchwright.check.plans.cloudformation.api_requests import request_of
+from batchwright.check.plans.cloudformation.parameters import kept_by_a_deploy
+from batchwright.check.plans.cloudformation.resource_types import Fate
+from batchwright.check.plans.cloudformation.sources import Pair
+from batchwright.check.plans.cloudformation.stacks import App, Resource, Stack
+from batchwright.check.plans.cloudformation.unknowns import Unknowns
+from batchwright.check.plans.sides import BATCH_KINDS, names_a_revision, qualified
+from batchwright.model.problems import BatchwrightError, Problem
+from batchwright.model.values import UNKNOWN, Json, as_list, leaves
+
+_CALLERS = (Role.MACHINE, Role.RULE_TARGET, Role.SCHEDULE, Role.PIPE)
+_TARGETS = ("Targets", "Target", "TargetParameters", "Enrichment", "EnrichmentParameters")
+_RETAINING = ("Retain", "RetainExceptOnCreate")
+_SUBSTITUTION = re.compile(r"\$\{([^{}]+)\}")
+
+
+def plan_of(pairs: Sequence[Pair]) -> ToolPlan:
+    unknowns, gaps, secrets = Unknowns(), list[Problem](), set[str]()
+    old_app, new_app = App(unknowns, gaps, secrets), App(unknowns, gaps, secrets)
+    stacks = []
+    for before, after in map(_completed, pairs):
+        named = after or before
+        path = f"{named.name}/" if named and len(pairs) > 1 else ""
+        old = Stack(old_app, before, path, None) if before else None
+        stacks.append((old, Stack(new_app, after, path, old) if after else None))
+    changes = [change for old, new in stacks for change in _changes(old, new, gaps)]
+    exports = [export for stack in new_app.stacks for export in _exports(stack, old_app, gaps)]
+    regions = (change.location.region for change in changes if change.location.region)
+    # One doubt is met before the deploy and after it.
+    once_each = list({(gap.cause, gap.remedy): gap for gap in gaps}.values())
+    return ToolPlan(Tool.CLOUDFORMATION, changes, next(regions, None), once_each, frozenset(secrets), exports)
+
+
+def _completed(pair: Pair) -> Pair:
+    """What only one side says holds for both."""
+    before, after = pair
+    if before is None or after is None:
+        return pair
+    location = Location(*(one or other for one, other in zip(before.location, after.location, strict=True)))
+    shared: Json = {"name": before.name or after.name, "location": location}
+    parameters = {**kept_by_a_deploy(before, after), **after.parameters}
+    return Pair(
+        replace(before, tags=after.tags if before.tags is None else before.tags, **shared),
+        replace(
+            after, tags=before.tags if after.tags is None else after.tags, parameters=parameters, **shared
+        ),
+    )
+
+
+def _changes(
+    old: Stack | None, new: Stack | None, gaps: list[Problem], is_kept: bool = False
+) -> Iterator[PlannedChange]:
+    """With `is_kept`, it is a nested stack that is retained."""
+    for logical_id in {**(old.declared if old else {}), **(new.declared if new else {})}:
+        before, after = (stack.resource(logical_id) if stack else None for stack in (old, new))
+        is_retained = is_kept or bool(
+            before and not after and before.declared.get("DeletionPolicy") in _RETAINING
+        )
+        old_child, new_child = (stack.child(logical_id) if stack else None for stack in (old, new))
+        # A nested stack that cannot be read is a gap, and no reason to think its resources deleted.
+        if (old_child or new_child) and bool(old_child) == bool(before) and bool(new_child) == bool(after):
+            yield from _changes(old_child, new_child, gaps, is_retained)
+        sides = [(stack, one) for stack, one in ((old, before), (new, after)) if stack and one]
+        if any(one.role is not Role.OTHER or names_a_revision(one.properties) for _, one in sides):
+            yield from _of_one(sides, before, after, is_retained, gaps)
+        gaps += (
+            problem for stack, one in sides for problem in _doubts(stack, one, bool(old_child or new_child))
+        )
+
+
+def _doubts(stack: Stack, resource: Resource, is_a_stack: bool) -> Iterator[Problem]:
+    """Those that bear on a rule. A new value in a machine or a trigger is a harmless update."""
+    is_judged = resource.role in (*BATCH_KINDS, Role.TEMPLATE)
+    doubts = (
+        stack.unknowns.doubts_in(resource.properties) if is_judged or resource.role in _CALLERS else set()
+    )
+    found = {doubt.problem for doubt in doubts if is_judged or doubt.hides_text}
+    if is_judged or is_a_stack or resource.role in _CALLERS:
+        found |= {doubt.problem for doubt in stack.unknowns.doubts_in(resource.condition)}
+    return iter(sorted(found, key=str))
+
+
+def _of_one(
+    sides: Sequence[tuple[Stack, Resource]],
+    before: Resource | None,
+    after: Resource | None,
+    is_retained: bool,
+    gaps: list[Problem],
+) -> Iterator[PlannedChange]:
+    (stack, resource), found = sides[-1], [_side(*side, gaps) for side in sides]
+    old, new = found[0] if before else None, found[-1] if after else None
+    address = stack.path + resource.logical_id
+    change = PlannedChange(
+        address, address, resource.logical_id, resource.role, ToolAction.KEEP, old, new, stack.source.location
+    )
+    if before is None:
+        yield replace(change, action=ToolAction.CREATE)
+    elif after is None:
+        yield replace(change, after=old) if is_retained else replace(change, action=ToolAction.DELETE)
+    elif after.fate is Fate.REPLACED and after.declared.get("UpdateReplacePolicy") == "Retain":  # (CF18)
+        yield replace(change, address=f"{address} (retained)", after=old)
+        yield replace(change, action=ToolAction.CREATE, before=None)
+    elif after.fate in (Fate.REPLACED, Fate.CREATED):
+        yield replace(change, action=ToolAction.CREATE_THEN_DELETE)
+    elif after.fate is Fate.SAME and old and new and old.request == new.request:
+        yield change
+    else:
+        yield _updated(change, before, after, stack)
+
+
+def _updated(change: PlannedChange, before: Resource, after: Resource, stack: Stack) -> PlannedChange:
+    renamed = {"VersionDescription": "description"}
+    edited = frozenset(
+        renamed.get(key, key[0].lower() + key[1:]) for key in after.edited - {"Tags", "TagSpecifications"}
+    )
+    is_in_doubt = "Tags" in after.edited and after.logical_id not in (stack.source.announced or {})  # (CF11)
+    change = replace(
+        change,
+        action=ToolAction.UPDATE,
+        edited=edited,
+        may_be_replaced=is_in_doubt and change.role in (Role.JOB_DEFINITION, Role.QUEUE),
+    )
+    if change.role is Role.JOB_DEFINITION and change.after:
+        # The policy is taken to protect only once it has been deployed (CF4).
+        attributes = {
+            "deregisterOnNewRevision": not (_skips(before) and _skips(after)),
+            "beginsToKeep": _skips(after),
+        }
+        return replace(change, after=replace(change.after, attributes=attributes))
+    return change
+
+
+def _skips(definition: Resource) -> bool:
+    policy = definition.properties.get("ResourceRetentionPolicy")
+    return isinstance(policy, dict) and policy.get("SkipDeregisterOnUpdate") == "true"
+
+
+def _side(stack: Stack, resource: Resource, gaps: list[Problem]) -> Side:
+    role, given, (name, identity, number) = resource.role, resource.properties, resource.identity
+    if role in BATCH_KINDS:
+        return Side(name, request_of(BATCH_KINDS[role], given), {"revision": number})
+    if role is Role.MACHINE:
+        request = {"definition": _definition(stack, resource, gaps), "events": given.get("Events")}
+        if request["definition"] is UNKNOWN:
+            request["substitutions"] = given.get("DefinitionSubstitutions")
+        return Side(name, request, {"type": given.get("StateMachineType")})
+    if role in _CALLERS:
+        group = given.get("GroupName") or given.get("EventBusName")
+        return Side(qualified(group, name), {key: given[key] for key in _TARGETS if key in given}, {})
+    return Side(name, given, {"id": identity, "role": next(iter(as_list(given.get("Roles"))), None)})
+
+
+def _definition(stack: Stack, machine: Resource, gaps: list[Problem]) -> Any:
+    """(CF13)"""
+    given = machine.properties
+    try:
+        body = given.get("DefinitionString") or given.get("Definition")
+        body = body or stack.source.text_at(given.get("DefinitionS3Location"))
+        values = given.get("DefinitionSubstitutions")
+        values = values if isinstance(values, dict) else {}
+        text = _SUBSTITUTION.sub(
+            lambda found: str(values.get(found[1], found[0])),
+            body if isinstance(body, str) else json.dumps(body),
+        )
+        if "States" not in text:
+            raise BatchwrightError(
+                Problem("it cannot be worked out", "Give the parameters that it is made of.")
+            )
+        # A number that is unknown leaves JSON that cannot be parsed. Its text still shows what it names.
+        return text if text.lstrip().startswith("{") else documents.parse(text, machine.logical_id)
+    except BatchwrightError as error:
+        why = error.problems[0]
+        cause = f"the definition of {machine.logical_id} is not read: {replace(why, remedy='')}"
+        gaps.append(Problem(cause, why.remedy, stack.place))
+        return UNKNOWN
+
+
+def _exports(stack: Stack, old_app: App, gaps: list[Problem]) -> Iterator[Export]:
+    """Those that give a revision's ARN, and are new or get another value."""
+    deployed = stack.earlier.exports if stack.earlier else {}
+    for name, output in stack.exports.items():
+        before = stack.earlier.output(deployed[name]) if stack.earlier and name in deployed else None
+        after = stack.output(output)
+        if before == after or not any(REVISION_ARN.search(str(leaf)) for leaf in leaves(before or after)):
+            continue
+        importers = sorted(importer for export, importer in old_app.imports if export == name) or None
+        try:
+            if stack.source.importers and before:
+                importers = stack.source.importers(name)
+        except BatchwrightError as error:
+            gaps += error.problems
+        yield Export(f"{stack.path}Outputs.{output}", name, before is not None, importers)

@@ -1,0 +1,129 @@
+"""A stack as CloudFormation holds it, and as a change set would leave it (CF19-CF25)."""
+
+import re
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from typing import Any
+from urllib.parse import unquote
+
+from batchwright.aws import cloudformation
+from batchwright.aws.client import Aws
+from batchwright.aws.lookups import AwsLookups
+from batchwright.check.planned import Location
+from batchwright.check.plans.cloudformation.documents import LARGEST_TEMPLATE, parse_template
+from batchwright.check.plans.cloudformation.sources import Announced, Pair, Source
+from batchwright.dialects.cloudformation_types import TYPES
+from batchwright.kinds.job_definition.api import revisions
+from batchwright.model.problems import BatchwrightError, Problem
+from batchwright.model.values import Json, Kind
+from batchwright.stackfile.text import decode
+
+_S3_URLS = (
+    re.compile(r"s3://([^/]+)/([^?]+)"),
+    re.compile(r"https://s3[.-][^/]+/([^/]+)/([^?]+)"),
+    re.compile(r"https://([^/]+)\.s3[.-][^/]+/([^?]+)"),
+)
+_IS_EMPTY = re.compile(r"didn't contain changes|No updates are to be performed")  # (CF23)
+
+
+def fetch(aws: Aws, location: Any) -> str:
+    if isinstance(location, dict) and {"Bucket", "Key"} <= location.keys():
+        bucket, key = location["Bucket"], location["Key"]
+    elif found := next(filter(None, (pattern.match(str(location)) for pattern in _S3_URLS)), None):
+        bucket, key = found[1], unquote(found[2])
+    else:
+        raise BatchwrightError(Problem("it is neither a file nor in S3", "Check a change set instead."))
+    url = f"s3://{bucket}/{key}"
+    return decode(AwsLookups(aws).read_object(url), url, LARGEST_TEMPLATE)
+
+
+def as_deployed(aws: Aws, stack: Json, text_at: Callable[[Any], str], *, processed: bool) -> Source | None:
+    """None for a stack that has only a change set so far."""
+    if stack["StackStatus"] == "REVIEW_IN_PROGRESS":
+        return None
+    ids = {
+        one["LogicalResourceId"]: _physical_id(aws, one)
+        for one in cloudformation.resources(aws, stack["StackId"])
+    }
+
+    def nested(logical_id: str, url: Any) -> Source:
+        child = as_deployed(
+            aws, cloudformation.stack(aws, ids.get(logical_id, logical_id)), text_at, processed=processed
+        )
+        if child is None:
+            raise BatchwrightError(Problem("it is not deployed"))
+        return child
+
+    body = cloudformation.template(aws, stack["StackId"], processed=processed)
+    source = _source(aws, stack, body, f"the deployed stack {stack['StackName']}")
+    return replace(source, physical_ids=ids, nested=nested, text_at=text_at)
+
+
+def _physical_id(aws: Aws, resource: Json) -> str:
+    """A definition may be known by its name alone (CF3), which is its newest revision."""
+    given = str(resource["PhysicalResourceId"])
+    if resource["ResourceType"] != TYPES[Kind.JOB_DEFINITION] or ":" in given:
+        return given
+    return next((live.arn for live in revisions(aws, jobDefinitionName=given, status="ACTIVE")), given)
+
+
+def _source(aws: Aws, described: Json, body: Any, place: str) -> Source:
+    """`described` is a stack or a change set."""
+    parameters = {one["ParameterKey"]: one for one in described.get("Parameters") or ()}
+    return Source(
+        place,
+        parse_template(body, place),
+        described["StackName"],
+        Location(aws.account, aws.region),
+        {tag["Key"]: tag["Value"] for tag in described.get("Tags") or ()},
+        {key: one["ParameterValue"] for key, one in parameters.items() if "ParameterValue" in one},
+        {key: one["ResolvedValue"] for key, one in parameters.items() if "ResolvedValue" in one},
+        text_at=partial(fetch, aws),
+        importers=partial(cloudformation.importers, aws),
+    )
+
+
+def change_set_pair(aws: Aws, name: str, stack_name: str | None) -> Pair:
+    change_set = cloudformation.change_set(aws, name, stack_name)
+    stack = cloudformation.stack(aws, change_set["StackId"])
+    before = as_deployed(aws, stack, partial(fetch, aws), processed=True)
+    status, reason = change_set["Status"], change_set.get("StatusReason", "")
+    if status == "FAILED" and _IS_EMPTY.search(reason):
+        return Pair(before, before)
+    if status != "CREATE_COMPLETE" or change_set.get("ExecutionStatus", "AVAILABLE") != "AVAILABLE":
+        state = change_set["ExecutionStatus"] if status == "CREATE_COMPLETE" else status
+        cause = f"The change set {change_set['ChangeSetName']} is {state}" + (f": {reason}" if reason else "")
+        raise BatchwrightError(Problem(cause, "Check one that is ready to be executed."))
+    return Pair(before, _proposed(aws, change_set))
+
+
+def _proposed(aws: Aws, change_set: Json) -> Source:
+    changes = {
+        change["LogicalResourceId"]: change
+        for entry in change_set["Changes"]
+        if (change := entry.get("ResourceChange"))
+    }
+
+    def nested(logical_id: str, url: Any) -> Source:
+        if "ChangeSetId" not in changes.get(logical_id, {}):
+            cause = "the change set does not include it"  # (CF24)
+            raise BatchwrightError(Problem(cause, "Create the change set with --include-nested-stacks."))
+        return _proposed(aws, cloudformation.change_set(aws, changes[logical_id]["ChangeSetId"]))
+
+    body = cloudformation.template(
+        aws, change_set["StackId"], processed=True, change_set=change_set["ChangeSetId"]
+    )
+    source = _source(aws, change_set, body, f"the change set {change_set['ChangeSetName']}")
+    announced = {
+        key: _announced(one) for key, one in changes.items() if one["Action"] in ("Modify", "Dynamic")
+    }
+    return replace(source, tags=source.tags or None, announced=announced, nested=nested)
+
+
+def _announced(change: Json) -> Announced:
+    """What merely may follow from another resource's change is worked out from the templates."""
+    details = change.get("Details") or ()
+    certain = (one["Target"] for one in details if one.get("Evaluation") == "Static")
+    edited = (one.get("Name", "Tags") for one in certain if one["Attribute"] in ("Properties", "Tags"))
+    return Announced(change.get("Replacement", "Conditional"), frozenset(edited), bool(details))

@@ -1,0 +1,64 @@
+"""A template's text as plain values. Every scalar is text, as it is to CloudFormation."""
+
+import json
+from typing import Any
+
+from batchwright.model.problems import BatchwrightError, Problem
+from batchwright.model.values import Json
+from batchwright.stackfile.json_parser import parse_json
+from batchwright.stackfile.nodes import NULLS, Node
+from batchwright.stackfile.report import Report
+from batchwright.stackfile.text import MIB
+from batchwright.stackfile.yaml_parser import parse_yaml
+
+LARGEST_TEMPLATE = 8 * MIB  # CloudFormation takes one, but that is before SAM or a script packages it
+_BOOLEANS = {"True": "true", "TRUE": "true", "False": "false", "FALSE": "false"}
+
+
+def parse(body: Any, place: str) -> Any:
+    """`body` is JSON or YAML text, or what botocore has already parsed."""
+    text = body if isinstance(body, str) else json.dumps(body)
+    if len(text) > LARGEST_TEMPLATE:
+        cause = f"it is larger than the limit of {LARGEST_TEMPLATE // MIB} MiB for a template"
+        raise BatchwrightError(Problem(cause, "Check that it is the right file.", place))
+    report = Report(place)
+    with report.collecting():
+        is_json = text.lstrip("{ \t\n").startswith('"') and text.lstrip().startswith("{")
+        root = (
+            parse_json(text, place, report)
+            if is_json
+            else parse_yaml(text, place, report, has_functions=True)
+        )
+    report.finish()
+    return _plain(root)
+
+
+def parse_template(body: Any, place: str) -> Json:
+    document = parse(body, place)
+    if isinstance(document, dict) and "TemplateBody" in document:  # `aws cloudformation get-template`
+        document = parse(document["TemplateBody"], place)
+    if not isinstance(document, dict) or not isinstance(document.get("Resources"), dict):
+        cause = "this is not a CloudFormation template: it has no Resources"
+        raise BatchwrightError(Problem(cause, "Give a template, or a cdk.out folder.", place))
+    for section in ("Parameters", "Mappings", "Conditions", "Outputs"):
+        if not isinstance(document.setdefault(section, {}) or {}, dict):
+            raise BatchwrightError(Problem(f"its {section} is not a mapping", "Correct the template.", place))
+        document[section] = document[section] or {}
+    for name, resource in document["Resources"].items():
+        is_whole = isinstance(resource, dict) and isinstance(resource.get("Type"), str)
+        if not name.startswith("Fn::") and not (
+            is_whole and isinstance(resource.get("Properties") or {}, dict)
+        ):
+            cause = f"the resource {name} needs a Type, and Properties that are a mapping"
+            raise BatchwrightError(Problem(cause, "Correct the template.", place))
+    return document
+
+
+def _plain(node: Node) -> Any:
+    if isinstance(node.value, dict):
+        return {key: _plain(item) for key, item in node.value.items()}
+    if isinstance(node.value, list):
+        return list(map(_plain, node.value))
+    if node.plain and isinstance(node.value, str):
+        return None if node.value in NULLS else _BOOLEANS.get(node.value, node.value)
+    return node.value

@@ -1,0 +1,86 @@
+"""The values of a stack's parameters, and of the pseudo parameters such as `AWS::Region`."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from batchwright.check.plans.cloudformation.sources import Source
+from batchwright.check.plans.cloudformation.unknowns import Doubt, Unknowns
+from batchwright.model.partitions import partition_of
+from batchwright.model.problems import BatchwrightError, Problem
+from batchwright.model.values import Json, as_list
+
+_HIDDEN = "****"  # how AWS shows a NoEcho parameter
+
+
+def kept_by_a_deploy(before: Source, after: Source) -> dict[str, Any]:
+    """A parameter keeps its value, unless it is given another. A new default is taken as one."""
+    kept = {}
+    for name in after.template["Parameters"].keys() & before.template["Parameters"].keys():
+        old, new = (_declared(source, name).get("Default") for source in (before, after))
+        if new in (None, old) and (value := before.parameters.get(name, old)) is not None:
+            kept[name] = value
+    return kept
+
+
+def _declared(source: Source, name: str) -> Json:
+    found = source.template["Parameters"][name]
+    return found if isinstance(found, dict) else {}
+
+
+class Parameters:
+    """`path` tells a nested stack's from its parent's. What is NoEcho is added to `secrets`."""
+
+    def __init__(self, source: Source, path: str, unknowns: Unknowns, secrets: set[str]) -> None:
+        self._source, self._path, self._word, self._secrets = source, path, unknowns.word, secrets
+        self._values: dict[str, Any] = {}
+
+    def value(self, name: str) -> Any:
+        if name not in self._values:
+            kind = str(_declared(self._source, name).get("Type"))
+            found = self._text(name, kind)
+            is_list = "List" in kind and isinstance(found, str)
+            self._values[name] = [item.strip() for item in found.split(",")] if is_list else found
+        return self._values[name]
+
+    def pseudo(self, name: str) -> str | None:
+        if name == "AWS::NoValue":
+            return None
+        account, region = self._source.location
+        known: Mapping[str, str | None] = {
+            "AWS::Region": region,
+            "AWS::AccountId": account,
+            "AWS::StackName": self._source.name,
+            "AWS::Partition": region and partition_of(region).name,
+            "AWS::URLSuffix": region
+            and ("amazonaws.com.cn" if region.startswith("cn-") else "amazonaws.com"),
+        }
+        return known.get(name) or self._word(name, self._path if name.startswith("AWS::Stack") else "")
+
+    def _text(self, name: str, kind: str) -> Any:
+        declared = _declared(self._source, name)
+        value = self._source.parameters.get(name, declared.get("Default"))
+        if value is None:
+            remedy = (
+                f"If it stays as it is, say what it is with --before-parameter {name}=VALUE. "
+                "Give a new value with --parameter."
+            )
+            return self._word(
+                self._path, name, doubt=Doubt(Problem(f"The parameter {name} has no value", remedy))
+            )
+        if str(declared.get("NoEcho")).lower() == "true":
+            if value == _HIDDEN:
+                return self._word(self._path, name, _HIDDEN)
+            self._secrets.update(text for text in as_list(value) if isinstance(text, str))
+        return self._from_ssm(name, str(value)) if kind.startswith("AWS::SSM::Parameter::Value<") else value
+
+    def _from_ssm(self, name: str, key: str) -> str:
+        if name in self._source.resolved:
+            return self._source.resolved[name]
+        try:
+            value, is_secret = self._source.ssm_value(key)
+        except BatchwrightError as error:
+            why = error.problems[0]
+            cause = f"The parameter {name} is read from SSM at each deploy, and {why.cause}"
+            return self._word("ssm", key, doubt=Doubt(Problem(cause, why.remedy)))
+        self._secrets.update([value] if is_secret else [])
+        return value

@@ -1,0 +1,122 @@
+"""Finds the two sides that a check compares: on disk, in AWS, or in a change set."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
+from pathlib import Path
+
+from batchwright.aws import cloudformation
+from batchwright.aws.client import Aws
+from batchwright.aws.lookups import AwsLookups
+from batchwright.check.planned import Location, ToolPlan
+from batchwright.check.plans.cloudformation import deployed, local
+from batchwright.check.plans.cloudformation.comparison import plan_of
+from batchwright.check.plans.cloudformation.sources import Pair, Source
+from batchwright.model.messages import did_you_mean, nearest
+from batchwright.model.problems import BatchwrightError, Problem
+from batchwright.model.words import listed
+
+Connect = Callable[[str | None], Aws]  # takes the region that the app gives
+
+
+@dataclass(frozen=True)
+class Proposal:
+    """A template or a cdk.out folder. `text` is the file's, if it has been read."""
+
+    path: Path
+    text: str | None = None
+    parameters: Mapping[str, str] = field(default_factory=dict)
+
+
+def against_files(new: Proposal, old: Proposal, region: str | None) -> ToolPlan:
+    befores, afters = (
+        [
+            replace(one, location=one.location._replace(region=one.location.region or region))
+            for one in _with_parameters(local.sources_at(side.path, text=side.text), side)
+        ]
+        for side in (old, new)
+    )
+    if len(befores) == len(afters) == 1 and not (befores[0].name and afters[0].name):
+        return _planned([Pair(befores[0], afters[0])], new)
+    if not all(one.name for one in (*befores, *afters)):
+        cause = "One side is a single template, and the other has several stacks"
+        raise BatchwrightError(Problem(cause, "Give two cdk.out folders, or two templates."))
+    pairs = [Pair(_namesake(after, befores), after) for after in afters]
+    if not any(pair.before for pair in pairs):
+        cause = f"The two have no stack in common: {listed(one.name for one in befores)} came before"
+        raise BatchwrightError(Problem(cause, "Give two builds of one app, or two templates.", str(old.path)))
+    # `cdk deploy` leaves a stack that the app no longer has.
+    left = [Pair(one, one) for one in befores if not any(pair.before is one for pair in pairs)]
+    return _planned([*pairs, *left], new)
+
+
+def _namesake(after: Source, befores: Sequence[Source]) -> Source | None:
+    found = [one for one in befores if one.name == after.name and one.location.may_be(after.location)]
+    return found[0] if found else None
+
+
+def against_deployed(new: Proposal, names: Sequence[str], connect: Connect) -> ToolPlan:
+    """Without `names`, every stack of the app."""
+    sources = _with_parameters(
+        local.sources_at(new.path, lambda at: deployed.fetch(connect(None), at), new.text), new
+    )
+    if not sources[0].name and len(names) != 1:
+        remedy = "Name its deployed stack once with --stack NAME, or give the old template with --before OLD."
+        raise BatchwrightError(Problem("a template is checked against one other", remedy, str(new.path)))
+    return _planned([_deployed_pair(one, bool(names), connect) for one in _chosen(sources, names)], new)
+
+
+def _chosen(sources: Sequence[Source], names: Sequence[str]) -> list[Source]:
+    if len(sources) == len(names) == 1:
+        return [replace(sources[0], name=names[0])]
+    known = [one.name for one in sources]
+    for name in sorted(set(names) - set(known)):
+        remedy = did_you_mean(nearest(name, known), f"It has {listed(known)}.")
+        raise BatchwrightError(Problem(f"The app has no stack {name}", remedy))
+    return [one for one in sources if one.name in names or not names]
+
+
+def _deployed_pair(after: Source, must_exist: bool, connect: Connect) -> Pair:
+    account, region = after.location
+    aws = connect(region)
+    if account not in (None, aws.account):
+        cause = f"These credentials are for account {aws.account}, but the stack {after.name} is in {account}"
+        raise BatchwrightError(Problem(cause, "Use credentials for it, or choose others with --stack."))
+    stack = (cloudformation.stack if must_exist else cloudformation.find_stack)(aws, after.name)
+    before = deployed.as_deployed(aws, stack, after.text_at, processed=False) if stack else None
+    deployed_tags = before.tags if before and before.tags else {}  # `cdk deploy --tags` are in no manifest
+    return Pair(
+        before,
+        replace(
+            after,
+            location=Location(aws.account, aws.region),
+            tags={**deployed_tags, **(after.tags or {})},
+            ssm_value=AwsLookups(aws).parameter,
+            importers=partial(cloudformation.importers, aws),
+        ),
+    )
+
+
+def of_change_set(name: str, stack: str | None, connect: Connect) -> ToolPlan:
+    aws = connect(name.split(":")[3] if name.startswith("arn:") and name.count(":") > 4 else None)
+    return _planned([deployed.change_set_pair(aws, name, stack)], None)
+
+
+def _with_parameters(sources: Sequence[Source], side: Proposal) -> list[Source]:
+    declared = [name for one in sources for name in one.template["Parameters"]]
+    for name in sorted(side.parameters.keys() - set(declared)):
+        remedy = did_you_mean(nearest(name, declared), "Check its name.")
+        raise BatchwrightError(Problem(f"it has no parameter {name}", remedy, str(side.path)))
+    return [replace(one, parameters=side.parameters) for one in sources]
+
+
+def _planned(pairs: Sequence[Pair], new: Proposal | None) -> ToolPlan:
+    place = str(new.path) if new else ""
+    try:
+        return plan_of(pairs)
+    except RecursionError:
+        cause = "its resources refer to each other in too long a chain"
+        raise BatchwrightError(Problem(cause, "Check a change set of a smaller stack.", place)) from None
+    except (LookupError, TypeError, AttributeError, ValueError):
+        cause = "a value in it, or in the template before it, has a shape that CloudFormation does not take"
+        raise BatchwrightError(Problem(cause, "cfn-lint shows where.", place)) from None

@@ -1,0 +1,130 @@
+"""What CloudFormation does with each type: its name, what `Ref` gives, and what replaces it (CF1-CF13)."""
+
+from collections.abc import Collection
+from enum import Enum, auto
+from typing import Any, NamedTuple
+
+from batchwright.aws.cloudformation import NESTED_STACK
+from batchwright.check.planned import SOME_REVISION, Role
+from batchwright.dialects.cloudformation_types import TYPES
+from batchwright.model.values import Json, Kind, values_under
+
+
+class Type(NamedTuple):
+    role: Role
+    name_property: str
+    arn_format: str = ""  # with the service, where its ARN has to be spelled out
+    replaced_for: tuple[str, ...] = ()  # besides its name
+
+
+_OTHER = Role.OTHER
+KNOWN = {
+    TYPES[Kind.JOB_DEFINITION]: Type(Role.JOB_DEFINITION, "JobDefinitionName", "batch:job-definition/"),
+    TYPES[Kind.COMPUTE_ENVIRONMENT]: Type(
+        Role.ENVIRONMENT, "ComputeEnvironmentName", "batch:compute-environment/", ("Tags",)
+    ),
+    TYPES[Kind.JOB_QUEUE]: Type(Role.QUEUE, "JobQueueName", "batch:job-queue/", ("JobQueueType",)),
+    TYPES[Kind.LAUNCH_TEMPLATE]: Type(Role.TEMPLATE, "LaunchTemplateName"),
+    TYPES[Kind.STATE_MACHINE]: Type(
+        Role.MACHINE, "StateMachineName", "states:stateMachine:", ("StateMachineType",)
+    ),
+    TYPES[Kind.RULE]: Type(Role.RULE_TARGET, "Name", replaced_for=("EventBusName",)),
+    TYPES[Kind.SCHEDULE]: Type(Role.SCHEDULE, "Name"),
+    "AWS::Pipes::Pipe": Type(Role.PIPE, "Name", replaced_for=("Source",)),
+    "AWS::IAM::Role": Type(Role.IAM_ROLE, "RoleName", "iam:role/", ("Path",)),
+    "AWS::IAM::InstanceProfile": Type(
+        Role.INSTANCE_PROFILE, "InstanceProfileName", "iam:instance-profile/", ("Path",)
+    ),
+    "AWS::EC2::SecurityGroup": Type(Role.SECURITY_GROUP, "GroupName", "", ("GroupDescription", "VpcId")),
+    "AWS::Logs::LogGroup": Type(Role.LOG_GROUP, "LogGroupName"),
+    # What definitions and queues often refer to. Of any other type, a change may be a replacement.
+    TYPES[Kind.SCHEDULING_POLICY]: Type(_OTHER, "Name"),
+    TYPES[Kind.CONSUMABLE_RESOURCE]: Type(_OTHER, "ConsumableResourceName", "", ("ResourceType",)),
+    "AWS::S3::Bucket": Type(_OTHER, "BucketName"),
+    "AWS::SecretsManager::Secret": Type(_OTHER, "Name"),
+    "AWS::SQS::Queue": Type(_OTHER, "QueueName", "", ("FifoQueue",)),
+    "AWS::SNS::Topic": Type(_OTHER, "TopicName", "", ("FifoTopic",)),
+    "AWS::ECR::Repository": Type(_OTHER, "RepositoryName", "", ("EncryptionConfiguration",)),
+    "AWS::Lambda::Function": Type(_OTHER, "FunctionName", "", ("PackageType",)),
+    "AWS::SSM::Parameter": Type(_OTHER, "Name"),
+    NESTED_STACK: Type(_OTHER, ""),
+}
+_DEFAULTS = {"StateMachineType": "STANDARD", "Path": "/", "EventBusName": "default"}
+# Of an environment, at any depth (CF5), and in its `ComputeResources` (CF6).
+_ALWAYS_REPLACING = (
+    "SpotIamFleetRole",
+    "EksClusterArn",
+    "KubernetesNamespace",
+    "CapacityOptionType",
+    "FipsEnabled",
+)
+_CONDITIONALLY_REPLACING = (
+    *("AllocationStrategy", "BidPercentage", "Ec2Configuration", "Ec2KeyPair", "ImageId", "InstanceRole"),
+    *("InstanceTypes", "LaunchTemplate", "PlacementGroup", "ScalingPolicy", "SecurityGroupIds", "Subnets"),
+    *("Tags", "Type"),
+)
+
+
+class Fate(Enum):
+    SAME = auto()
+    CREATED = auto()
+    UPDATED = auto()
+    REPLACED = auto()
+    PERHAPS_REPLACED = auto()
+
+
+class Identity(NamedTuple):
+    """`number` is a definition's revision, or a template's latest version."""
+
+    name: str
+    id: str
+    number: int = SOME_REVISION
+
+
+def changed(before: Json, after: Json) -> list[str]:
+    return [key for key in {**before, **after} if _as_meant(key, before) != _as_meant(key, after)]
+
+
+def _as_meant(key: str, holder: Json) -> Any:
+    return holder.get(key, _DEFAULTS.get(key)) or None
+
+
+def fate_of(type_name: str, before: Json, after: Json, edited: Collection[str]) -> Fate:
+    known = KNOWN.get(type_name)
+    if not edited:
+        return Fate.SAME
+    if known is None:
+        return Fate.UPDATED if set(edited) == {"Tags"} else Fate.PERHAPS_REPLACED
+    is_replaced = {known.name_property, *known.replaced_for}.intersection(edited)
+    if is_replaced or (known.role is Role.ENVIRONMENT and _is_environment_replaced(before, after)):
+        return Fate.REPLACED
+    return Fate.UPDATED
+
+
+def _is_environment_replaced(before: Json, after: Json) -> bool:
+    if str(before.get("Type")).upper() != str(after.get("Type")).upper():
+        return True
+    if any([*values_under(before, key)] != [*values_under(after, key)] for key in _ALWAYS_REPLACING):
+        return True
+    old, new = (
+        found if isinstance(found := side.get("ComputeResources"), dict) else {} for side in (before, after)
+    )
+    fields = set(changed(old, new)).intersection(_CONDITIONALLY_REPLACING)
+    if str(old.get("Type")).upper().startswith("FARGATE"):  # which ignores the flag (CF7)
+        return "Type" in fields
+    return bool(fields) and after.get("ReplaceComputeEnvironment") != "false"
+
+
+def value_of(known: Type, identity: Identity, attribute: str) -> str | None:
+    """What `Ref` gives, if `attribute` is empty. None where only its staying the same is known."""
+    if known.role is Role.TEMPLATE:
+        # CloudFormation cannot move the default version (CF12), so it is as good as naming none.
+        numbers = {"LatestVersionNumber": str(identity.number), "DefaultVersionNumber": "$Default"}
+        return numbers.get(attribute, identity.id)
+    service, _, prefix = known.arn_format.partition(":")
+    if service and (attribute.endswith("Arn") or (not attribute and service != "iam")):
+        revision = f":{identity.number}" if known.role is Role.JOB_DEFINITION else ""
+        return f"arn:aws:{service}:region:account:{prefix}{identity.name}{revision}"
+    if known.role is Role.SECURITY_GROUP:
+        return identity.id
+    return identity.name if attribute in ("", "Name") and known.role is not _OTHER else None

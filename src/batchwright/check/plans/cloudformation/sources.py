@@ -1,0 +1,47 @@
+"""One stack as it is deployed or as it is proposed, wherever that was read from."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from batchwright.check.planned import Location
+from batchwright.model.problems import BatchwrightError, Problem
+from batchwright.model.values import Json
+
+NOWHERE = Location(None, None)
+
+
+class Announced(NamedTuple):
+    """What a change set says of one resource. `edited` are the properties that it knows to change."""
+
+    replacement: str
+    edited: frozenset[str]
+    is_explained: bool  # it has details at all
+
+
+def _unavailable(*_: object) -> Any:
+    raise BatchwrightError(Problem("it is not at hand", "Check against the deployed stack, with --stack."))
+
+
+@dataclass(frozen=True)
+class Source:
+    """The functions raise BatchwrightError for what cannot be had."""
+
+    place: str  # for messages
+    template: Json
+    name: str = ""
+    location: Location = NOWHERE
+    tags: Mapping[str, str] | None = None  # None if it does not say
+    parameters: Mapping[str, Any] = field(default_factory=dict)
+    resolved: Mapping[str, str] = field(default_factory=dict)  # the values behind SSM parameters
+    physical_ids: Mapping[str, str] = field(default_factory=dict)
+    announced: Mapping[str, Announced] | None = None
+    nested: Callable[[str, Any], "Source"] = _unavailable  # by logical id and TemplateURL
+    text_at: Callable[[Any], str] = _unavailable  # by a path or an S3 location
+    ssm_value: Callable[[str], tuple[str, bool]] = _unavailable  # and whether it is secret
+    importers: Callable[[str], list[str]] | None = None  # by export. None offline.
+
+
+class Pair(NamedTuple):
+    before: Source | None
+    after: Source | None

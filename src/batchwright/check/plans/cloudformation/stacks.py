@@ -1,0 +1,260 @@
+"""A stack's resources with their values worked out, before a deploy or after it.
+
+What a resource's `Ref` gives follows from its fate: a new revision, a new name, or the same as before. So a
+change reaches whatever refers to it, and comparing the values finds that too.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any
+
+from batchwright.aws.cloudformation import NESTED_STACK
+from batchwright.check.planned import SOME_REVISION, Role
+from batchwright.check.plans.cloudformation import resource_types, sam
+from batchwright.check.plans.cloudformation.functions import BY_CHANGE_SET, Evaluator
+from batchwright.check.plans.cloudformation.parameters import Parameters
+from batchwright.check.plans.cloudformation.resource_types import Fate, Identity
+from batchwright.check.plans.cloudformation.sources import Announced, Source
+from batchwright.check.plans.cloudformation.unknowns import Doubt, Unknowns
+from batchwright.dialects.cloudformation_types import TYPES, name_of
+from batchwright.model.problems import BatchwrightError, Problem
+from batchwright.model.values import Json, Kind, as_list, mappings_in
+
+_UNDERSTOOD = (sam.TRANSFORM, "AWS::LanguageExtensions")
+_MOST_STACKS = 1000
+_DEEPEST_NESTING = 20
+_OF_BATCH = (Role.JOB_DEFINITION, Role.ENVIRONMENT, Role.QUEUE, Role.TEMPLATE)
+
+
+@dataclass
+class App:
+    """The stacks that are deployed together, on one side."""
+
+    unknowns: Unknowns
+    gaps: list[Problem]
+    secrets: set[str]
+    stacks: list["Stack"] = field(default_factory=list)  # nested ones are added as they are met
+    imports: set[tuple[str, str]] = field(default_factory=set)  # each export, with a stack that imports it
+
+
+@dataclass(frozen=True)
+class Resource:
+    logical_id: str
+    declared: Json
+    properties: Json
+    fate: Fate
+    identity: Identity
+    edited: frozenset[str]
+    condition: bool | str  # text is an unknown
+
+    @property
+    def type(self) -> str:
+        return str(self.declared["Type"])
+
+    @property
+    def role(self) -> Role:
+        return resource_types.KNOWN[self.type].role if self.type in resource_types.KNOWN else Role.OTHER
+
+
+class Stack:
+    """`earlier` is the same stack before the deploy. `path` begins its resources' addresses."""
+
+    def __init__(self, app: App, source: Source, path: str, earlier: "Stack | None") -> None:
+        self.app, self.source, self.path, self.earlier = app, source, path, earlier
+        self.template, self.place, self.unknowns = source.template, source.place, app.unknowns
+        self._parameters = Parameters(source, path, app.unknowns, app.secrets)
+        self._evaluator = Evaluator(self)
+        self._resources: dict[str, Resource | None] = {}
+        self._children: dict[str, Stack | None] = {}
+        self._pending: set[str] = set()
+        self.declared = {
+            key: sam.expanded(one)
+            for key, one in self.template["Resources"].items()
+            if not key.startswith("Fn::")
+        }
+        app.stacks.append(self)
+        macros = [name for name in as_list(self.template.get("Transform")) if name not in _UNDERSTOOD]
+        for name in (*macros, *(self.template["Resources"].keys() - self.declared.keys())):
+            what = name.get("Name") if isinstance(name, dict) else name
+            app.gaps.append(Problem(f"{what} is not expanded", BY_CHANGE_SET, self.place))
+
+    def resources(self) -> Iterator[Resource]:
+        return filter(None, map(self.resource, self.declared))
+
+    def resource(self, logical_id: str) -> Resource | None:
+        """None if it is not there, or its condition is false."""
+        if logical_id in self._pending:
+            cause = f"{logical_id} refers to itself, by way of others"
+            raise BatchwrightError(Problem(cause, "CloudFormation refuses that too.", self.place))
+        if logical_id not in self._resources:
+            self._pending.add(logical_id)
+            self._resources[logical_id] = self._evaluate(logical_id) if logical_id in self.declared else None
+            self._pending.remove(logical_id)
+        return self._resources[logical_id]
+
+    def child(self, logical_id: str) -> "Stack | None":
+        """A nested stack. None if it is not there, or cannot be read, which is a gap."""
+        found = self.resource(logical_id)
+        if found is None or found.type != NESTED_STACK:
+            return None
+        if logical_id not in self._children:
+            self._children[logical_id] = self._open(found)
+        return self._children[logical_id]
+
+    def output(self, name: str) -> Any:
+        declared = self.template["Outputs"].get(name)
+        if not isinstance(declared, dict) or self._condition_of(declared) is False:
+            return None
+        return self._evaluator.value(declared.get("Value"))
+
+    @cached_property
+    def exports(self) -> dict[str, str]:
+        """Its outputs' names, by the names that they are exported under."""
+        outputs = self.template["Outputs"].items()
+        exported = ((key, one["Export"]) for key, one in outputs if isinstance(one, dict) and "Export" in one)
+        return {
+            str(self._evaluator.value(how.get("Name"))): key for key, how in exported if isinstance(how, dict)
+        }
+
+    # What the functions ask:
+
+    def ref(self, name: str) -> Any:
+        if name in self.template["Parameters"]:
+            return self._parameters.value(name)
+        return self._parameters.pseudo(name) if name.startswith("AWS::") else self.attribute(name, "")
+
+    def attribute(self, resource: str, attribute: str) -> Any:
+        if resource not in self.declared:  # SAM makes some, such as a function's role
+            return self.unknowns.word(self.path, resource, attribute)
+        if (found := self.resource(resource)) is None:
+            return None
+        if attribute.startswith("Outputs.") and (child := self.child(resource)):
+            return child.output(attribute.removeprefix("Outputs."))
+        if (found.type, attribute) == ("AWS::SSM::Parameter", "Value"):
+            return found.properties.get("Value")
+        known = resource_types.KNOWN.get(found.type)
+        if known and (value := resource_types.value_of(known, found.identity, attribute)):
+            return value
+        cause = f"{resource} changes, and may give another value to what refers to it"
+        doubt = (
+            Doubt(Problem(cause, BY_CHANGE_SET, self.place)) if found.fate is Fate.PERHAPS_REPLACED else None
+        )
+        return self.unknowns.word(found.identity.id, attribute, doubt=doubt)
+
+    def imported(self, export: str) -> Any:
+        """One from elsewhere cannot change while it is imported (CF15)."""
+        self.app.imports.add((export, self.source.name))
+        others = (
+            one
+            for one in self.app.stacks
+            if one is not self and one.source.location.may_be(self.source.location)
+        )
+        exporter = next((one for one in others if export in one.exports), None)
+        return exporter.output(exporter.exports[export]) if exporter else self.unknowns.word("import", export)
+
+    def output_of(self, stack: str, output: str) -> Any:
+        """It is read only when this stack is itself deployed, which an unchanged one is not (CF15)."""
+        if self.earlier and self.earlier.template == self.template:
+            return self.earlier.output_of(stack, output)
+        producer = next(
+            (one for one in self.app.stacks if one.source.name == stack and one is not self), None
+        )
+        return producer.output(output) if producer else self.unknowns.word("output", stack, output)
+
+    def _condition_of(self, declared: Json) -> bool | str:
+        return self._evaluator.condition(declared["Condition"]) if "Condition" in declared else True
+
+    def _evaluate(self, logical_id: str) -> Resource | None:
+        declared = self.declared[logical_id]
+        if (condition := self._condition_of(declared)) is False:
+            return None
+        properties = self._evaluator.value(declared["Properties"])
+        properties = properties if isinstance(properties, dict) else {"Properties": properties}
+        if declared["Type"] == TYPES[Kind.COMPUTE_ENVIRONMENT]:  # the stack's replace it too (CF5)
+            own = properties.get("Tags") or {}
+            properties["Tags"] = {**(self.source.tags or {}), **own} if isinstance(own, dict) else own
+        old = self.earlier.resource(logical_id) if self.earlier else None
+        if old is None or old.type != declared["Type"]:
+            fate, edited = Fate.CREATED, frozenset[str]()
+        else:
+            edited = frozenset(resource_types.changed(old.properties, properties))
+            fate = resource_types.fate_of(old.type, old.properties, properties, edited)
+            if announced := (self.source.announced or {}).get(logical_id):
+                fate, edited = self._as_announced(old, properties, edited, announced)
+        identity = self._identity(
+            logical_id, properties, old if fate is not Fate.CREATED else None, fate, edited
+        )
+        return Resource(logical_id, declared, properties, fate, identity, edited, condition)
+
+    def _as_announced(
+        self, old: Resource, properties: Json, edited: frozenset[str], announced: Announced
+    ) -> tuple[Fate, frozenset[str]]:
+        """The change set knows best what is replaced, and sees a new value behind a NoEcho parameter."""
+        unseen = announced.edited - edited - {"Tags"}
+        if (old.role in (Role.ENVIRONMENT, Role.QUEUE) and unseen) or (
+            old.role in _OF_BATCH and not (edited or announced.is_explained)
+        ):
+            cause = f"it changes {old.logical_id} in a way that the templates do not show"
+            self.app.gaps.append(Problem(cause, "Look at that change by hand.", self.place))
+        edited |= announced.edited
+        fate = resource_types.fate_of(old.type, old.properties, properties, edited)
+        if announced.replacement == "False" and fate is not Fate.SAME:
+            is_custom = old.type.startswith(("Custom::", "AWS::CloudFormation::Custom"))  # it answers anew
+            return Fate.PERHAPS_REPLACED if is_custom else Fate.UPDATED, edited
+        return Fate.REPLACED if announced.replacement == "True" else fate, edited
+
+    def _identity(
+        self, logical_id: str, properties: Json, old: Resource | None, fate: Fate, edited: frozenset[str]
+    ) -> Identity:
+        known = resource_types.KNOWN.get(
+            self.declared[logical_id]["Type"], resource_types.Type(Role.OTHER, "")
+        )
+        if old and fate is not Fate.REPLACED:
+            is_revised = bool(edited - {"Tags", "TagSpecifications"})
+            return old.identity._replace(number=old.identity.number + is_revised)
+        given = properties.get(known.name_property)
+        made_up = f"{self.path}{logical_id}".replace("/", "-") + ("-new" if old else "")
+        name = given if isinstance(given, str) and given else made_up
+        if physical_id := self.source.physical_ids.get(logical_id):
+            revision = physical_id.rpartition(":")[2] if known.role is Role.JOB_DEFINITION else ""
+            is_an_id = known.role in (Role.TEMPLATE, Role.SECURITY_GROUP, Role.LOG_GROUP)
+            name = (given or physical_id) if is_an_id else name_of(physical_id)
+            return Identity(str(name), physical_id, int(revision) if revision.isdecimal() else SOME_REVISION)
+        return Identity(name, made_up, SOME_REVISION + (2 if self.earlier else 0))
+
+    def _open(self, found: Resource) -> "Stack | None":
+        earlier = self.earlier.child(found.logical_id) if self.earlier else None
+        url, given = found.properties.get("TemplateURL"), found.properties.get("Parameters")
+        if len(self.app.stacks) > _MOST_STACKS or self.path.count("/") > _DEEPEST_NESTING:
+            cause = f"its stacks nest more than {_DEEPEST_NESTING} deep, or number over {_MOST_STACKS:,}"
+            raise BatchwrightError(Problem(cause, "Look for a template that includes itself.", self.place))
+        # The same object in S3 is the template that is deployed.
+        is_same = isinstance(url, str) and "://" in url and "TemplateURL" not in found.edited
+        is_announced = found.logical_id in (self.source.announced or {})
+        try:
+            if earlier and earlier.source.physical_ids and is_same and not is_announced:
+                source = replace(earlier.source, physical_ids={}, resolved={})
+            else:
+                source = self.source.nested(found.logical_id, url)
+        except BatchwrightError as error:
+            why = error.problems[0]
+            cause = f"the nested stack {found.logical_id} is not read: {replace(why, remedy='')}"
+            self.app.gaps.append(Problem(cause, why.remedy, self.place))
+            return None
+        own = found.properties.get("Tags")
+        tags: dict[Any, Any] = (
+            own
+            if isinstance(own, dict)
+            else {one.get("Key"): one.get("Value") for _, one in mappings_in(own)}
+        )
+        source = replace(
+            source,
+            name=earlier.source.name if earlier else source.name,
+            location=self.source.location,
+            tags={**(self.source.tags or {}), **tags},
+            ssm_value=self.source.ssm_value,
+            importers=self.source.importers,
+            parameters=given if isinstance(given, dict) else {},
+        )
+        return Stack(self.app, source, f"{self.path}{found.logical_id}/", earlier)

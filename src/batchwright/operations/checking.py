@@ -1,0 +1,76 @@
+"""`check`: reads whichever tool's plan it is given, and judges it."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cache
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, BinaryIO
+
+from batchwright.check.findings import Verdict
+from batchwright.check.online import check_offline, check_online
+from batchwright.check.planned import ToolPlan
+from batchwright.check.plans.files import SavedChangeSet, Template, read_plan
+from batchwright.model.problems import BatchwrightError, Problem
+
+if TYPE_CHECKING:
+    from batchwright.aws.client import Aws
+
+
+@dataclass(frozen=True)
+class Asked:
+    """All but the first two are for CloudFormation. With `before`, the check is offline too."""
+
+    file: Path | BinaryIO | None
+    offline: bool = False
+    before: Path | None = None
+    stacks: Sequence[str] = ()
+    change_set: str | None = None
+    parameters: Mapping[str, str] = field(default_factory=dict)
+    old_parameters: Mapping[str, str] = field(default_factory=dict)
+
+
+def check(asked: Asked, region: str | None, connection: Mapping[str, Any]) -> Verdict:
+    """`connection` is for `Aws`."""
+
+    @cache
+    def connect(region_in_app: str | None) -> "Aws":
+        from batchwright.aws.client import Aws
+
+        return Aws(region=region or region_in_app, **connection)
+
+    is_a_file = asked.file is not None and not (isinstance(asked.file, Path) and asked.file.is_dir())
+    found = read_plan(asked.file) if asked.file and is_a_file else None
+    if not isinstance(found, ToolPlan):
+        found = _of_cloudformation(asked, found, region, connect)
+    elif asked.before or asked.stacks or asked.parameters:
+        cause = "--before, --stack and --parameter are for CloudFormation, and this is a plan"
+        raise BatchwrightError(Problem(cause, "Leave them out."))
+    if asked.offline or asked.before:
+        return check_offline(found)
+    return check_online(found, region=region, **connection)
+
+
+def _of_cloudformation(
+    asked: Asked,
+    found: Template | SavedChangeSet | None,
+    region: str | None,
+    connect: Callable[[str | None], "Aws"],
+) -> ToolPlan:
+    from batchwright.check.plans.cloudformation import reading
+
+    if asked.change_set:
+        return reading.of_change_set(asked.change_set, next(iter(asked.stacks), None), connect)
+    path = asked.file if isinstance(asked.file, Path) else Path("standard input")
+    if isinstance(found, SavedChangeSet):
+        if asked.offline or asked.before:
+            cause = "a saved change set leaves out the templates, so the check would be incomplete"
+            remedy = "Check it online, or give the two templates: NEW --before OLD."
+            raise BatchwrightError(Problem(cause, remedy, str(path)))
+        return reading.of_change_set(found.id, None, connect)
+    new = reading.Proposal(path, found.text if found else None, asked.parameters)
+    if asked.before:
+        return reading.against_files(new, reading.Proposal(asked.before, None, asked.old_parameters), region)
+    if asked.offline:
+        remedy = "Give the template or the cdk.out folder that is deployed, with --before."
+        raise BatchwrightError(Problem("there is nothing to compare it with offline", remedy, str(path)))
+    return reading.against_deployed(new, asked.stacks, connect)

@@ -1,0 +1,71 @@
+"""What a CloudFormation stack manages, and how it lets go without deleting (CF16-CF18, CF28)."""
+
+from collections.abc import Collection
+from dataclasses import dataclass, field
+
+from batchwright.aws import cloudformation
+from batchwright.aws.client import Aws
+from batchwright.dialects.cloudformation_types import TYPES, name_of
+from batchwright.model.problems import Problem
+from batchwright.model.values import Kind
+from batchwright.model.words import listed
+
+_KINDS = {name: kind for kind, name in TYPES.items()}
+# CDK makes these inside a construct, and deletes them with it.
+_SUPPORTS = (
+    *("AWS::IAM::Role", "AWS::IAM::Policy", "AWS::IAM::InstanceProfile"),
+    *("AWS::EC2::SecurityGroup", "AWS::Logs::LogGroup"),
+)
+
+
+@dataclass
+class Members:
+    """By logical id. In a nested stack, that follows the stack's own and a dot."""
+
+    stack: str
+    ours: dict[str, tuple[Kind, str]] = field(default_factory=dict)
+    supports: list[str] = field(default_factory=list)
+    notes: list[Problem] = field(default_factory=list)
+
+
+def members_of(aws: Aws, name: str) -> Members:
+    stack = cloudformation.stack(aws, name)
+    members = Members(stack["StackName"])
+    if hidden := [
+        one["ParameterKey"] for one in stack.get("Parameters", ()) if one.get("ParameterValue") == "****"
+    ]:
+        cause = (
+            f"The file may hold the values of NoEcho parameters, which cannot be recognised: {listed(hidden)}"
+        )
+        members.notes.append(Problem(cause, "Read it before you commit it."))
+    pending = [("", stack["StackId"])]
+    for path, stack_id in pending:
+        for resource in cloudformation.resources(aws, stack_id):
+            origin, type_name = path + resource["LogicalResourceId"], resource["ResourceType"]
+            if type_name == cloudformation.NESTED_STACK:
+                pending.append((f"{origin}.", resource["PhysicalResourceId"]))
+            elif type_name in _KINDS:
+                members.ours[origin] = _KINDS[type_name], name_of(resource["PhysicalResourceId"])
+            elif type_name in _SUPPORTS:
+                members.supports.append(origin)
+    return members
+
+
+def handover(members: Members, taken: Collection[str]) -> str:
+    lines = [
+        f"To make the CloudFormation stack {members.stack} let go without deleting anything:",
+        "1. Give these `DeletionPolicy: Retain` and `UpdateReplacePolicy: Retain`",
+        "   (CDK: RemovalPolicy.RETAIN), and deploy that change alone:",
+        *(f"     {origin}" for origin in members.ours if origin in taken),
+        "2. Take them out of the template. Where something else refers to one, write its name there.",
+    ]
+    if members.supports:
+        lines += [
+            "   Keep or retain those of these that they use. CDK removes them with their construct:",
+            *(f"     {origin}" for origin in members.supports),
+        ]
+    lines += [
+        "3. Create a change set. Confirm that each removal says `PolicyAction: Retain`, and execute it.",
+        "4. Run `batchwright apply --adopt`.",
+    ]
+    return "".join(f"# {line}\n" for line in lines)
