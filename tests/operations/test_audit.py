@@ -203,7 +203,9 @@ def test_lost_tags_repeats_and_unused_revisions(world, audit):
 )
 def test_what_is_denied_is_said_once_and_nothing_is_guessed(world, audit, action):
     for _ in range(3):  # so that one waits
-        world.submit(containerOverrides={"resourceRequirements": sizes("64", "512")})
+        world.submit(
+            containerOverrides={"command": ["sleep", "999"], "resourceRequirements": sizes("64", "512")}
+        )
     world.sandbox.deny(action)
     assert audit() == ([], [])
     (error,) = audit.ran.json["errors"]

@@ -54,7 +54,10 @@ def _is_on_its_way_out(live: Live) -> bool:
 
 
 def _is_needed(region: Region, queue: Live) -> bool:
-    return queue.enabled or any(not job.running for job in region.holders.jobs_in(queue.name))
+    """A job that stands for others may stand for some that wait."""
+    return queue.enabled or any(
+        not job.running or job.count > 1 for job in region.holders.jobs_in(queue.name)
+    )
 
 
 def _state(region: Region, live: Live, stopped: Sequence[Live]) -> Iterator[Finding]:
@@ -85,8 +88,8 @@ def _stopped(region: Region, queue: Live, environments: Mapping[str, Live]) -> F
         cause = (
             f"It has no usable environment: {listed(map(state_of, members_of(queue))) or 'it lists none'}."
         )
-    waiting = [job for job in region.holders.jobs_in(queue.name) if not job.running]
-    cause += f" It has {count_jobs(waiting, 'waiting job')}." if waiting else ""
+    jobs = region.holders.jobs_in(queue.name)
+    cause += f" It has {count_jobs(jobs)}." if jobs else ""
     remedy = "Enable or mend one of its environments, or add one that works."
     return Finding(
         hazard_if(_is_needed(region, queue)), Rule.QUEUE_UNUSABLE, f"job queue {queue.name}", cause, remedy
