@@ -3,6 +3,7 @@
 import json
 
 import pytest
+import yaml
 
 from tests.cloudformation import machine, resource, template
 
@@ -197,7 +198,7 @@ def test_a_resource_that_may_answer_anew_is_a_doubt(compare):
         return template({"Build": build, IMAGE: {"Fn::GetAtt": ["Build", "Image"]}})
 
     assert compare(with_build(1), with_build(1)).is_silent
-    assert "Build changes" in compare(with_build(1), with_build(2)).err
+    assert "Build may give another value" in compare(with_build(1), with_build(2)).err
 
 
 @pytest.fixture
@@ -295,3 +296,45 @@ for _ in range(25):
 def test_bad_input_is_one_clear_error(compare, new, said):
     outcome = compare(template(), new)
     assert (outcome.status, outcome.err.count("error:")) == (1, 1) and said in outcome.err
+
+
+def test_a_new_default_may_or_may_not_take_effect(compare):
+    def with_minutes(default, *edits):
+        policy = {"Spot.Properties.UpdatePolicy": {"JobExecutionTimeoutMinutes": {"Ref": "Minutes"}}}
+        return template(policy, *edits, Parameters={"Minutes": {"Type": "Number", "Default": default}})
+
+    old, new = with_minutes(30), with_minutes(360, NEW_INSTANCES)
+    assert "If parameters keep their old values" in compare(old, new).finding("update-ends-jobs")["cause"]
+    assert compare(old, new, "--parameter", "Minutes=360").status == 0
+
+
+def test_ordinary_spellings_are_understood(compare):
+    subnets = {"Subnets": {"Type": "List<AWS::EC2::Subnet::Id>"}}
+    edits = {
+        f"{COMPUTE}.Subnets": {"Ref": "Subnets"},
+        "Main.DeletionPolicy": {"Fn::If": ["On", "Retain", "Delete"]},
+    }
+    old = template(edits, SKIP, Parameters=subnets, Conditions={"On": {"Fn::Equals": ["a", "a"]}})
+    new = renamed(renamed(old, "Main", "Second"), "busybox:1", "busybox:2")
+    assert compare(*(yaml.dump(one).replace("true", "yes") for one in (old, new))).is_silent
+
+
+def test_one_nested_file_on_both_sides_hides_its_changes(compare, tmp_path):
+    (tmp_path / "inner.json").write_text(json.dumps(template()))
+    outer = {"Resources": {"Inner": resource("CloudFormation::Stack", TemplateURL="inner.json")}}
+    outcome = compare(outer, outer)
+    assert outcome.status == 1 and "a folder of its own" in outcome.err
+
+
+def test_removing_an_export_and_switching_the_flag_with_a_change(compare):
+    outputs = {"Pin": {"Value": {"Ref": "Align"}, "Export": {"Name": "pin"}}}
+    assert compare(template(Outputs=outputs), template()).hazards == [("exported-revision", "Outputs.Pin")]
+    default = template({"Spot.Properties.ReplaceComputeEnvironment": None})
+    assert compare(default, template(NEW_INSTANCES)).notes == [("update-refused", "Spot")]
+
+
+def test_a_functions_version_may_change_with_its_code(compare):
+    document = template(
+        {"Fn": resource("Serverless::Function", CodeUri="src/"), IMAGE: {"Ref": "Fn.Version"}}
+    )
+    assert "Fn may give another value" in compare(document, document).err

@@ -21,6 +21,7 @@ def deployed(world, cloudformation):
     assert used <= actions(world.deployment().iam_policy("check")) | {
         "sts:GetCallerIdentity",
         "ssm:GetParameter",
+        "s3:GetObject",
     }
 
 
@@ -136,3 +137,40 @@ def test_a_stack_that_is_missing_or_denied_is_an_error(world, online):
     world.sandbox.deny("cloudformation:GetTemplate")
     denied = online(template(), "--stack", "app")
     assert denied.status == 1 and "GetTemplate" in json.loads(denied.out)["errors"][0]["cause"]
+
+
+def test_dropping_a_tag_that_the_stack_has_too_replaces_the_environment(world, online, cloudformation):
+    cloudformation.deploy("app", template(NEW_TAG), Tags=[{"Key": "team", "Value": "data"}])
+    world.submit()
+    assert online(template(NEW_TAG), "--stack", "app").is_silent
+    assert online(template(), "--stack", "app").hazards == [UNDER_JOBS]
+
+
+def test_a_nested_template_is_read_from_s3_though_its_url_is_the_same(world, online, cloudformation):
+    url = "https://templates.s3.amazonaws.com/inner.json"
+    outer = {"Resources": {"Inner": resource("CloudFormation::Stack", TemplateURL=url)}}
+    cloudformation.deploy("inner", template())
+    cloudformation.deploy("app", outer, {"Inner": "inner"})
+    world.s3.create_bucket(Bucket="templates")
+    world.s3.put_object(Bucket="templates", Key="inner.json", Body=json.dumps(template(NEW_IMAGE)).encode())
+    world.start()
+    assert online(outer, "--stack", "app").hazards == [("revision-deregistered", "Inner/Align")]
+
+
+def test_an_arn_written_out_is_no_change_and_an_unsettled_stack_is_a_gap(world, online, cloudformation):
+    cloudformation.deploy("app", template({IMAGE: {"Ref": "Main"}}))
+    assert online(template({IMAGE: PHYSICAL_IDS["Main"]}), "--stack", "app").is_silent
+    cloudformation.deploy("app", template(), StackStatus="UPDATE_FAILED")
+    assert "UPDATE_FAILED" in online(template(), "--stack", "app").err
+
+
+def test_an_update_in_place_may_change_an_attribute(change_set, cloudformation):
+    def with_table(view):
+        table = resource("DynamoDB::Table", StreamSpecification={"StreamViewType": view})
+        return template({"Table": table, IMAGE: {"Fn::GetAtt": "Table.StreamArn"}})
+
+    cloudformation.deploy("app", with_table("KEYS_ONLY"))
+    changes = modified("Table", name="StreamSpecification"), modified("Align")
+    cloudformation.propose("next", "app", with_table("NEW_IMAGE"), *changes)
+    outcome = change_set()
+    assert outcome.status == 1 and "Table may give" in outcome.err and "--change-set" not in outcome.err

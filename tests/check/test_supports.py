@@ -41,11 +41,14 @@ def test_what_a_busy_or_draining_environment_uses(world, online, address, delete
 
 
 def test_a_running_jobs_role(world, online):
+    """Its revision is neither the plan's nor active."""
     world.apply(stack.pipeline())
-    values = definition(container_properties='{"jobRoleArn": "arn:aws:iam::123456789012:role/instances"}')
-    document = plan(same(DEFINITION, values), ROLE)
+    with_role = stack.definition(container={"jobRoleArn": "arn:aws:iam::123456789012:role/instances"})
+    world.batch.register_job_definition(jobDefinitionName="align", **with_role)
+    document = plan(same(DEFINITION, definition(revision=3)), ROLE)
     assert online(document).is_silent
     world.submit()
+    world.batch.deregister_job_definition(jobDefinition="align:2")
     assert online(document).hazards == [("dependency-deleted", ROLE["address"])]
 
 

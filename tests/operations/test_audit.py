@@ -99,9 +99,15 @@ def test_triggers_that_name_what_is_gone_are_hazards_while_they_fire(world, audi
 def test_what_only_looks_like_a_name_or_lies_elsewhere_is_not_judged(world, audit):
     elsewhere = BATCH.replace("123456789012", "999999999999")
     create_machine(world, "far", submit_task(f"{elsewhere}:job-definition/x:1", f"{elsewhere}:job-queue/x"))
-    create_machine(world, "assumed", submit_task("x:1", "x", Credentials={"RoleArn": ROLE}))
+    create_machine(
+        world,
+        "assumed",
+        submit_task("x:1", "x", Credentials={"RoleArn": ROLE.replace("123456789012", "999999999999")}),
+    )
     create_machine(world, "data", {"Type": "Pass", "Result": {"JobQueue": "x", "at": "localhost:80 align:7"}})
     assert audit() == ([], [])
+    create_machine(world, "here", submit_task("x:1", Credentials={"RoleArn": ROLE}))
+    assert audit() == ([("missing-revision", "state machine here")], [])
 
 
 def test_a_dead_version_is_a_hazard_only_if_something_starts_it(world, audit):

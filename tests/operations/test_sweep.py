@@ -117,3 +117,11 @@ def test_bad_input_changes_nothing(world, cli, words):
 def test_one_text_is_not_taken_for_a_list_of_letters(world):
     with pytest.raises(BatchwrightError, match="list of patterns"):
         world.deployment().sweep("nf-*")
+
+
+def test_the_revision_that_a_cloudformation_stack_still_gives_out_stays(world, cli):
+    register(world, times=3)
+    for label in ("theirs:1", "theirs:2"):  # only AWS itself can set such a tag
+        world.sandbox.revisions[label].tags["aws:cloudformation:stack-name"] = "app"
+    ran = cli("sweep", "theirs", *AT_ONCE)
+    assert world.active("theirs") == [2, 3] and "Sweep: 1 to deregister, 1 to keep." in ran.out

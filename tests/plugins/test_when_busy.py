@@ -1,5 +1,6 @@
 """A step that would let the tool delete what running work uses is an error."""
 
+from dataclasses import replace
 from datetime import timedelta
 
 import pytest
@@ -122,3 +123,46 @@ def test_an_unset_version_that_stays_behind_is_said(world, provider):
 def test_a_template_that_the_same_run_creates_is_no_warning(provider):
     preview = provider().preview(spot("later"), exists=True)
     assert (preview.warnings, preview.errors) == ((), ())
+
+
+def test_a_replacement_under_the_same_name_fails_at_the_old_ones_delete(world, provider):
+    """As with `create_before_destroy`. The create must not fail: Terraform would delete what it made."""
+    world.submit()
+    old, new = replace(spot(), instance="old"), replace(spot("two"), instance="new")
+    assert provider().put(new, exists=False, timeout=BRIEFLY).errors == ()
+    assert "still has 1 running job" in provider().delete(old).errors[0].cause
+    world.advance(3600)
+    assert provider().delete(old).errors == () and world.members()[0] != "spot"
+
+
+def test_a_job_on_a_revision_that_is_not_ours_or_not_active_holds_its_role(world, provider):
+    world.submit()
+    provider().put(
+        replace(ALIGN, request=definition("busybox:2", container={"jobRoleArn": ROLE})), exists=True
+    )
+    world.batch.deregister_job_definition(jobDefinition="align:1")
+    for _ in range(2):
+        assert "align:1 is still needed" in provider().delete(ALIGN).errors[0].cause
+    world.advance(3600)
+    assert (provider().delete(ALIGN).errors, world.active()) == ((), [])
+
+
+def test_an_environment_on_latest_may_be_on_any_version(world, provider):
+    def publish(group):
+        world.ec2.create_launch_template_version(
+            LaunchTemplateName="one", LaunchTemplateData={"SecurityGroupIds": [group]}
+        )
+
+    floating = spot(launchTemplate={"launchTemplateName": "one", "version": "$Latest"})
+    publish("sg-8")
+    world.batch.update_compute_environment(
+        computeEnvironment="spot",
+        computeResources={"launchTemplate": {"launchTemplateName": "one", "version": "$Latest"}},
+    )
+    world.advance(10)
+    world.submit()
+    publish("sg-9")
+    assert (
+        "uses: security group sg-8"
+        in provider().put(floating, exists=True, timeout=BRIEFLY).errors[0].details
+    )

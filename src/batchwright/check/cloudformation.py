@@ -1,4 +1,4 @@
-"""What can go wrong only under CloudFormation (CF9, CF11, CF15)."""
+"""What can go wrong only under CloudFormation (CF7, CF9, CF11, CF15)."""
 
 from collections.abc import Iterator
 
@@ -35,6 +35,11 @@ def findings(plan: ToolPlan) -> Iterator[Finding]:
         rule = Rule.QUEUE_DELETED if is_queue else Rule.REVISION_DEREGISTERED
         if is_queue or not change.edited:  # else a revision is registered anyway
             yield Finding(Level.NOTE, rule, change.address, cause, Remedy.ASK_CHANGE_SET.spelled(plan))
+    for change in (change for change in plan.changes if change.may_stick):
+        cause = "ReplaceComputeEnvironment changes together with its resources, so a rollback can get stuck."
+        yield Finding(
+            Level.NOTE, Rule.UPDATE_REFUSED, change.address, cause, Remedy.SWITCH_ALONE.spelled(plan)
+        )
     for export in plan.exports:
         level = hazard_if(export.changes and export.importers != [])
         at_risk = [f"stack {name}" for name in export.importers or ()]
@@ -46,4 +51,4 @@ def _cause(export: Export) -> str:
     if not export.changes or export.importers == []:
         return "It exports a revision's ARN. Once a stack imports that, the definition can no longer change."
     who = f"{listed(export.importers)} imports it" if export.importers else "any stack imports it"
-    return f"It exports a revision's ARN, which this changes. CloudFormation refuses that while {who}."
+    return f"This changes or removes an exported revision's ARN. CloudFormation refuses that while {who}."

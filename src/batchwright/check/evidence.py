@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from batchwright.check.planned import Location, PlannedChange
 from batchwright.kinds.compute_environment.fleet import Fleet
@@ -18,15 +19,19 @@ class Questions:
     sources: set[Source] = field(default_factory=set)
     fleet: bool = False  # the environments, the queues, and where each job is
     reliances: bool = False  # with `fleet`: what each busy or draining environment relies on
+    revision_reliances: bool = False  # with `sources`: what each revision with running work relies on
+
+
+class Reliances(NamedTuple):
+    of_environments: Mapping[str, set[Reliance]]
+    of_revisions: Mapping[tuple[str, int], set[Reliance]]
 
 
 class Region:
     """One account and region. Unless it is `complete`, what is absent from it may still exist."""
 
-    def __init__(
-        self, scan: Scan, fleet: Fleet, reliances: Mapping[str, set[Reliance]], complete: bool
-    ) -> None:
-        self.reliances = reliances  # by environment
+    def __init__(self, scan: Scan, fleet: Fleet, reliances: Reliances, complete: bool) -> None:
+        self.reliances = reliances
         self.scan = scan
         self.fleet = fleet
         self.complete = complete
@@ -53,12 +58,14 @@ class Evidence:
         *,
         fleet: bool = False,
         reliances: bool = False,
+        revision_reliances: bool = False,
     ) -> Region | None:
         """None where AWS has not been read."""
         asked = self.questions.setdefault(change.location, Questions())
         asked.sources.update(sources)
         asked.fleet |= fleet or reliances
         asked.reliances |= reliances
+        asked.revision_reliances |= revision_reliances
         return self._regions.get(change.location)
 
 

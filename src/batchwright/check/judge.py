@@ -21,8 +21,9 @@ def blind_spots(plan: ToolPlan) -> list[Problem]:
         Role.ENVIRONMENT: (RESOURCES, any(t.edited or t.deletes for t in plan.of(Role.TEMPLATE))),
         Role.QUEUE: (ORDER, any(e.deletes for e in plan.judged(Role.ENVIRONMENT))),
     }
-    if plan.tool is Tool.CLOUDFORMATION and plan.gaps:  # they say why
-        return list(plan.gaps)
+    gaps = list(dict.fromkeys([*plan.gaps, *(plan.otherwise.gaps if plan.otherwise else ())]))
+    if plan.tool is Tool.CLOUDFORMATION and gaps:  # they say why
+        return gaps
     remedy = "Check it by hand, or upgrade botocore if it uses a value that AWS has only just added."
     return [
         *plan.gaps,
@@ -49,6 +50,8 @@ def judge(plan: ToolPlan, evidence: Evidence) -> list[Finding]:
     clashes = list(cloudformation.name_clashes(plan))
     failing = {clash.address for clash in clashes}  # the deploy stops before it deletes those
     found = [*clashes, *(one for one in found if one.address not in failing), *cloudformation.findings(plan)]
+    if plan.otherwise:
+        found = _with_the_worse(found, judge(plan.otherwise, evidence))
     addresses = {change.address for change in plan.changes}
 
     def masked(finding: Finding) -> Finding:
@@ -56,3 +59,13 @@ def judge(plan: ToolPlan, evidence: Evidence) -> list[Finding]:
         return replace(finding, cause=redact(spoken(finding.cause), plan.secrets), at_risk=tuple(at_risk))
 
     return sorted(map(masked, found), key=lambda finding: (finding.level is Level.NOTE, finding.address))
+
+
+def _with_the_worse(found: list[Finding], otherwise: list[Finding]) -> list[Finding]:
+    hazards = {(one.rule, one.address) for one in found if one.level is Level.HAZARD}
+    worse = {
+        (one.rule, one.address): replace(one, cause=f"If parameters keep their old values: {one.cause}")
+        for one in otherwise
+        if one.level is Level.HAZARD and (one.rule, one.address) not in hazards
+    }
+    return [*(one for one in found if (one.rule, one.address) not in worse), *worse.values()]

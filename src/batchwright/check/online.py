@@ -1,17 +1,19 @@
 """Judges another tool's plan, with the engine's own scan of what is running. It only reads."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
-from batchwright.check.evidence import Evidence, Questions, Region
+from batchwright.check.evidence import Evidence, Questions, Region, Reliances
 from batchwright.check.findings import Verdict
 from batchwright.check.judge import blind_spots, judge
 from batchwright.check.planned import Location, ToolPlan
 from batchwright.kinds.compute_environment import reliances
 from batchwright.kinds.compute_environment.fleet import Fleet
+from batchwright.kinds.job_definition import reliances as definition_reliances
 from batchwright.kinds.registry import KINDS
 from batchwright.lifecycle.context import Context
+from batchwright.lifecycle.holders import Holders
 from batchwright.lifecycle.options import Options
 from batchwright.model.desired import Stack
 from batchwright.model.live import Live
@@ -19,7 +21,6 @@ from batchwright.model.masking import redact_problem, redact_problems
 from batchwright.model.memory import Memory
 from batchwright.model.observed import Need, Observed, Scan
 from batchwright.model.problems import BatchwrightError, Problem
-from batchwright.model.reliance import Reliance
 from batchwright.model.values import Kind
 
 if TYPE_CHECKING:
@@ -62,7 +63,7 @@ def check_online(plan: ToolPlan, *, region: str | None = None, **connection: Any
         aws = home if name == home.region else Aws(region=name, **connection)
         sources = {source for questions in asked.values() for source in questions.sources}
         scan, fleet = _read(aws, Questions(sources, any(q.fleet for q in asked.values())))
-        relied_on, unread = _reliances(aws, fleet) if any(q.reliances for q in asked.values()) else ({}, [])
+        relied_on, unread = _reliances(aws, scan, fleet, asked.values())
         gaps += [*scan.gaps, *unread]
         for location in asked:
             is_elsewhere = location.region not in (None, name)
@@ -88,16 +89,23 @@ def _account_of(aws: "Aws") -> str:
         raise BatchwrightError(problems) from error
 
 
-def _reliances(aws: "Aws", fleet: Fleet) -> tuple[dict[str, set[Reliance]], list[Problem]]:
-    found, gaps = {}, list[Problem]()
-    for live in fleet.environments.values():
+def _reliances(
+    aws: "Aws", scan: Scan, fleet: Fleet, asked: Collection[Questions]
+) -> tuple[Reliances, list[Problem]]:
+    of_environments, of_revisions, gaps = {}, {}, list[Problem]()
+    for live in fleet.environments.values() if any(one.reliances for one in asked) else ():
         if fleet.jobs_on(live) or live.is_superseded or live.removed_at:
-            found[live.name] = reliances.of(live.data)
+            of_environments[live.name] = reliances.of(live.data)
             try:
-                found[live.name] |= reliances.in_full(aws, live.data)
+                of_environments[live.name] |= reliances.in_full(aws, live.data, exists=True)
             except BatchwrightError as error:
                 gaps += error.problems
-    return found, gaps
+    if any(one.revision_reliances for one in asked):
+        try:
+            of_revisions = definition_reliances.of_revisions(aws, Holders(scan).revisions_at_work())
+        except BatchwrightError as error:
+            gaps += error.problems
+    return Reliances(of_environments, of_revisions), gaps
 
 
 def _read(aws: "Aws", asked: Questions) -> tuple[Scan, Fleet]:

@@ -118,6 +118,7 @@ class PlannedChange:
     is_leftover: bool = False  # the old half of a replacement that an earlier run left unfinished
     is_batchwright: bool = False
     may_be_replaced: bool = False  # an update, unless the tool goes by its older rules (CF11)
+    may_stick: bool = False  # should the deploy be rolled back (CF7)
 
     @property
     def creates(self) -> bool:
@@ -159,7 +160,7 @@ class Export(NamedTuple):
 
     address: str
     name: str
-    changes: bool  # or else it is new
+    changes: bool  # or goes. Else it is new.
     importers: Sequence[str] | None
 
 
@@ -173,6 +174,7 @@ class ToolPlan:
     gaps: Sequence[Problem] = ()
     secrets: frozenset[str] = frozenset()
     exports: Sequence[Export] = ()
+    otherwise: "ToolPlan | None" = None  # what the same deploy may do instead
 
     @property
     def profile(self) -> Profile:

@@ -94,7 +94,7 @@ class Remedy(Enum):
         "Set `launchTemplate.version` to the `latestVersion` of {it}, as a string, and "
         f"{_UPDATE_POLICY.pulumi} to let running jobs finish.",
         "Set `Version: !GetAtt {it}.LatestVersionNumber` in its `LaunchTemplate` (CDK: `addPropertyOverride` "
-        "with `latestVersionNumber`). To let running jobs finish, set `ReplaceComputeEnvironment: false` and "
+        "with `latestVersionNumber`). For running jobs, first deploy `ReplaceComputeEnvironment: false` and "
         f"{_UPDATE_POLICY.cloudformation}.",
     )
     NUMBER_VERSION = Spellings(
@@ -166,13 +166,12 @@ class Remedy(Enum):
     KEEP_REVISIONS_FIRST = _in_cloudformation(
         "Deploy `SkipDeregisterOnUpdate` by itself, while nothing runs, before any other change to it."
     )
-    RENAME = _in_cloudformation(
-        "Give it a new name with this change, or none. Check again then: the old one is deleted."
-    )
+    RENAME = _in_cloudformation("Give it a new name with this change, or none, and check again.")
     EXPORT_NAME = _in_cloudformation(
         "Export the definition's name in a new output, and move the importers to that before changing it. "
-        "In CDK, give it a `jobDefinitionName`, and use that text in the other stack."
+        "In CDK, write its present name in the other stack, and keep the export with `exportValue` meanwhile."
     )
+    SWITCH_ALONE = _in_cloudformation("Deploy `ReplaceComputeEnvironment` by itself first.")
     ASK_CHANGE_SET = _in_cloudformation("Create a change set, and check that with --change-set.")
 
     def spelled(self, plan: ToolPlan, it: PlannedChange | None = None) -> str:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from batchwright.check.evidence import Evidence, Region, holder_labels, is_certain, job_labels
 from batchwright.check.findings import Finding, Rule, hazard_if
-from batchwright.check.planned import PlannedChange, Role, ToolAction, ToolPlan, revision_label
+from batchwright.check.planned import PlannedChange, Role, ToolAction, ToolPlan
 from batchwright.check.remedies import Remedy
 from batchwright.kinds.compute_environment import reliances as environment_reliances
 from batchwright.kinds.job_definition import reliances as definition_reliances
@@ -56,21 +56,26 @@ def _deleted(plan: ToolPlan, change: PlannedChange, evidence: Evidence) -> Itera
     ]
     users, at_risk = list[str](), list[str]()
     # A role has no region. What is draining is in no plan, so each environment's region is looked at.
-    places = {one.location: one for one in (change, *plan.of(Role.ENVIRONMENT))}.values()
+    places = {one.location: one for one in (change, *plan.of(Role.ENVIRONMENT), *definitions)}.values()
     near = [one for one in places if _is_global(change) or one.location.may_be(change.location)]
     looks = [evidence.look(one, reliances=True) for one in near if change.role is not Role.LOG_GROUP]
     for seen in filter(None, looks):
-        for name, relied_on in seen.reliances.items():
+        for name, relied_on in seen.reliances.of_environments.items():
             if relied_on & lost and (how := _use(plan, seen, seen.fleet.environments[name])):
                 users.append(how)
                 at_risk += job_labels(seen.jobs_on(name))
-    for definition in definitions:
-        looks.append(region := evidence.look(definition, {Source.JOBS, Source.EXECUTIONS}))
-        name, held = definition.old_name or "", definition.before.attributes if definition.before else {}
-        if region and isinstance(number := held.get("revision"), int):
-            running = [h for h in region.holders.of_revision(name, number, True) if h.running and not h.word]
-            users += [f"{revision_label(name, number)}, for {holders_text(running)}"] if running else []
-            at_risk += holder_labels(running)
+    # Work may be on an older revision than the plan's, or on another configuration's.
+    sources = {Source.JOBS, *([Source.EXECUTIONS] if plan.of(Role.JOB_DEFINITION) else [])}
+    for one in near if change.role in (Role.IAM_ROLE, Role.LOG_GROUP) else ():
+        looks.append(region := evidence.look(one, sources, revision_reliances=True))
+        for (name, number), relied_on in region.reliances.of_revisions.items() if region else ():
+            if region and relied_on & lost:
+                is_newest = not region.holders.has_newer_revision(name, number)
+                running = [
+                    h for h in region.holders.of_revision(name, number, is_newest) if h.running and not h.word
+                ]
+                users += [f"{name}:{number}, for {holders_text(running)}"] if running else []
+                at_risk += holder_labels(running)
     noun = _SUPPORTS[change.role]
     if users:
         cause = f"This {noun} is deleted while it is used by {listed(users)}."

@@ -93,6 +93,14 @@ class Holders:
     def is_current_revision(self, holder: Holder) -> bool:
         return holder.source is None and bool(holder.revision and holder.revision in self._newest.items())
 
+    def revisions_at_work(self) -> set[tuple[str, int]]:
+        """Those that a job runs, or that running work is going to submit."""
+        running = [holder for holder in self._all if holder.running]
+        named = {holder.mentions for holder in running}
+        pins = {pin for one in named for pin in one.pins if pin[0] in self._newest}
+        by_name = {pin for pin in self._newest.items() if any(pin[0] in one.definitions for one in named)}
+        return pins | by_name | {holder.revision for holder in running if holder.revision}
+
     def has_newer_revision(self, name: str, number: int) -> bool:
         return self._newest.get(name, 0) > number
 

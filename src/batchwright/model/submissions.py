@@ -8,6 +8,7 @@ from typing import Any, NamedTuple, TypeGuard
 
 _SUBMIT = re.compile(r":batch:submitJob", re.IGNORECASE)
 _FIXED = re.compile(r"(arn:[\w:-]+/)?[\w-]+(:\d{1,9})?", re.ASCII)  # and so no expression
+_ROLE_ACCOUNT = re.compile(r":iam::(\d{12}):role/")
 _QUEUE_ARN = re.compile(r"arn:[\w-]+:batch:[\w-]+:\d+:job-queue/[\w-]+", re.ASCII)
 _DEFINITION_ARN = re.compile(r"arn:[\w-]+:batch:[\w-]+:\d+:job-definition/[\w-]+:\d{1,9}(?!\d)", re.ASCII)
 
@@ -56,9 +57,21 @@ def _requests(value: Any) -> Iterator[dict[str, Any]]:
 
 
 def _own_requests(item: dict[str, Any]) -> list[Any]:
-    # With `Credentials`, a task acts in what may be another account.
-    if _SUBMIT.search(str(item.get("Resource"))) and "Credentials" not in item:
-        return [item.get("Parameters", item.get("Arguments"))]
+    if _SUBMIT.search(str(item.get("Resource"))):
+        request = item.get("Parameters", item.get("Arguments"))
+        return [_as_another_role(request, str(item["Credentials"])) if "Credentials" in item else request]
     if _SUBMIT.search(str(item.get("Arn"))):
         return [_parsed(item.get("Input"))]
     return [item.get("BatchParameters"), item.get("BatchJobParameters")]
+
+
+def _as_another_role(request: Any, credentials: str) -> dict[str, str]:
+    """A name is then one of that role's account. Its ARN here has no region."""
+    account = found[1] if (found := _ROLE_ACCOUNT.search(credentials)) else "unknown"
+    given = (
+        {key: text for key, text in request.items() if _is_fixed(text)} if isinstance(request, dict) else {}
+    )
+    return {
+        key: text if text.startswith("arn:") else f"arn:aws:batch::{account}:any/{text}"
+        for key, text in given.items()
+    }

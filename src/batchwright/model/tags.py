@@ -23,6 +23,7 @@ DEPARTING = PREFIX + "departing"
 UNPROVED = PREFIX + "unproved"
 CANARY = PREFIX + "canary"
 QUANTITY = PREFIX + "quantity"
+CLOUDFORMATION_STACK = "aws:cloudformation:stack-name"  # AWS sets it, on some kinds (CF16)
 
 EVERY_FIELD = "all"  # a value of SENSITIVE
 

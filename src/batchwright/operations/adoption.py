@@ -8,11 +8,11 @@ from batchwright.aws.errors import AwsError
 from batchwright.dialects.cloudformation_types import TYPES, physical_ids
 from batchwright.model.live import Live
 from batchwright.model.problems import Problem
+from batchwright.model.tags import CLOUDFORMATION_STACK
 from batchwright.model.values import Address
 from batchwright.model.words import listed
 from batchwright.runner.survey import Survey
 
-_STACK_TAG = "aws:cloudformation:stack-name"
 _MOST_REVISIONS = 3  # the stack's own may not be the newest
 
 
@@ -22,13 +22,13 @@ def taken_from_cloudformation(survey: Survey) -> list[Problem]:
 
     def owner_of(address: Address, lives: Sequence[Live]) -> str | None:
         # A tag may outlive its stack, but it tells which revision to ask about.
-        likely = sorted(lives, key=lambda live: _STACK_TAG not in live.tags)[:_MOST_REVISIONS]
+        likely = sorted(lives, key=lambda live: CLOUDFORMATION_STACK not in live.tags)[:_MOST_REVISIONS]
         ids = dict.fromkeys(one for live in likely for one in physical_ids(live))
         try:
             return cloudformation.owner(survey.aws, TYPES[address.kind], ids)
         except AwsError as error:
             unasked[address] = error.problems[0]
-            return likely[0].tags.get(_STACK_TAG)
+            return likely[0].tags.get(CLOUDFORMATION_STACK)
 
     adopted = [
         (address, lives)

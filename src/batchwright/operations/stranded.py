@@ -62,7 +62,9 @@ def _busy(survey: Survey, members: Sequence[Live], successor: Json | None) -> It
         work, jobs = _work_on(survey, member) if member.status != "DELETING" else ("", [])
         if not work:
             continue
-        lost = reliances.in_full(survey.aws, member.data) - reliances.in_full(survey.aws, successor or {})
+        lost = reliances.in_full(survey.aws, member.data, exists=True) - reliances.in_full(
+            survey.aws, successor or {}
+        )
         if lost:
             unshared = " that its successor does not" if successor else ""
             yield Stranded(
@@ -86,15 +88,23 @@ def _work_on(survey: Survey, member: Live) -> tuple[str, list[str]]:
 
 
 def _revisions_in_use(survey: Survey, name: str) -> Iterator[Stranded]:
-    kept = our_revisions(survey.context(), name)
-    for live in kept:
-        if not (lost := definition_reliances.of(live.data)):
-            continue
-        survey.scan(Need.HOLDERS)
-        holders = evidence.holders(survey.context(), Need.HOLDERS)
-        if running := [h for h in holders.of_revision(name, live.revision, live is kept[0]) if h.running]:
-            cause = f"{live.label} is still needed by {holders_text(running)}, and uses {_nouns(lost)}"
-            yield Stranded(cause, details=_details(list(map(holder_text, running)), lost))
+    """Work may run on a revision from before the move, or on one that is no longer active."""
+    ours = our_revisions(survey.context(), name)
+    at_stake = {one for live in ours for one in definition_reliances.of(live.data)}
+    if not at_stake:
+        return
+    survey.scan(Need.HOLDERS)
+    holders, newest = evidence.holders(survey.context(), Need.HOLDERS), ours[0].revision
+    running = {
+        (name, number): found
+        for number in sorted({newest, *holders.pinned_revisions(name)})
+        if (found := [h for h in holders.of_revision(name, number, number == newest) if h.running])
+    }
+    for (_, number), relied_on in definition_reliances.of_revisions(survey.aws, running).items():
+        if lost := relied_on & at_stake:
+            work = running[name, number]
+            cause = f"{name}:{number} is still needed by {holders_text(work)}, and uses {_nouns(lost)}"
+            yield Stranded(cause, details=_details(list(map(holder_text, work)), lost))
 
 
 def _queue_not_moved(fleet: Fleet, name: str) -> Iterator[Stranded]:

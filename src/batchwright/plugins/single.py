@@ -232,16 +232,26 @@ class SingleResources:
         first_look = self._survey(ResourceSpec(spec.kind, spec.name), exists=True, retire=False)
         state = self._state(first_look)
         if state is not None and state.instance not in (None, spec.instance):
-            cause = f"{spec.name} is left as it is: it has since been created again under the same name"
-            return Outcome(None, warnings=(Problem(cause),))
+            return self._delete_replaced(spec, first_look, state)
         self._lookout.turn_to(Address(spec.kind, spec.name), writes=True)
         with self._turn(spec.kind) as pause:
             survey = self._survey(spec, exists=True, deleting=True, also=_removed_queues(first_look, spec))
             survey.options = survey.options.at_any_cost()  # asked for by name
+            # Before anything is deregistered, so that the tool still finds it next time.
+            is_judged = self._fails_when_busy and spec.kind is Kind.JOB_DEFINITION
+            if is_judged and (found := stranded.after_delete(survey, spec.kind, spec.name)):
+                return Outcome(state, errors=survey.redacted(as_errors(found)))
             result, errors = self._run_delete(spec, survey, timeout, pause)
         outcome = self._outcome(None if result.ok and not errors else state, result, errors)
         kept = (Problem(note.message, "`batchwright prune` retires it later.") for note in result.kept)
         return outcome if errors else replace(outcome, warnings=(*outcome.warnings, *kept))
+
+    def _delete_replaced(self, spec: ResourceSpec, survey: Survey, state: State) -> Outcome:
+        """The create that replaced it may have begun a drain, and could not fail for that. This step can."""
+        if self._fails_when_busy and (found := stranded.after_update(survey, spec.kind, spec.name)):
+            return Outcome(state, errors=survey.redacted(as_errors(found)))
+        cause = f"{spec.name} is left as it is: it has since been created again under the same name"
+        return Outcome(None, warnings=(Problem(cause),))
 
     def _run_delete(
         self, spec: ResourceSpec, survey: Survey, timeout: timedelta | None, pause: _Pause

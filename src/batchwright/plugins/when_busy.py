@@ -23,7 +23,8 @@ class WhenBusy(StrEnum):
 def as_errors(stranded: Iterable[Problem]) -> tuple[Problem, ...]:
     remedy = (
         "This step fails so that nothing is deleted from under that work. Run it again when the work has "
-        "ended, and it carries on. To go on regardless, set the provider's when_busy to leave."
+        "ended, and it carries on. To go on regardless, set the provider's when_busy to leave "
+        "(in Pulumi whenBusy, which a destroy sees only after an `up`)."
     )
     return tuple(replace(problem, remedy=remedy) for problem in stranded)
 

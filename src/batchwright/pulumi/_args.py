@@ -2,7 +2,10 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import field, make_dataclass
+from inspect import isawaitable
 from typing import Any, NotRequired, TypedDict
+
+from pulumi import Output
 
 from batchwright.dialects.argument_table import ARGUMENTS, PULUMI_TYPES, Argument
 from batchwright.dialects.arguments import FORMER_ARGUMENTS
@@ -37,9 +40,15 @@ for _made in CLASSES.values():
     _made.__module__ = _MODULE
 
 
+def class_names(value: object) -> set[str]:
+    return {base.__name__ for base in type(value).__mro__}
+
+
 def as_plain(value: Any) -> Any:
     """With a dict in place of each `...Args` object, ours or `pulumi_aws`'s."""
-    if type(value).__name__ in CLASSES and not isinstance(value, Mapping):
+    if isawaitable(value) and not isinstance(value, Output):
+        return Output.from_input(value).apply(as_plain)
+    if class_names(value) & CLASSES.keys() and not isinstance(value, Mapping):
         value = {key: item for key, item in vars(value).items() if item is not None}
     if isinstance(value, Mapping):
         return {key: as_plain(item) for key, item in value.items()}

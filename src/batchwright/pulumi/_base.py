@@ -14,7 +14,7 @@ from batchwright.dialects.arguments import FORMER_ARGUMENTS, PULUMI
 from batchwright.dialects.pulumi_package import TOKENS
 from batchwright.dialects.spelling import snake
 from batchwright.model.values import Kind
-from batchwright.pulumi._args import as_plain
+from batchwright.pulumi._args import as_plain, class_names
 from batchwright.pulumi._provider import provider_for
 
 _P = ParamSpec("_P")
@@ -52,7 +52,10 @@ class BatchResource(pulumi.CustomResource):
         # The SDK's own translate_*_property hooks would respell the keys of tags and parameters too.
         inputs = {item.pulumi: _input(self._kind, item, given.get(item.python)) for item in table}
         opts = copy.copy(opts) if opts else ResourceOptions()
-        opts.provider = provider_for(type_token, resource_name, opts)
+        given_provider, opts.provider = opts.provider, provider_for(type_token, resource_name, opts)
+        if given_provider and given_provider is not opts.provider:  # its children inherit that
+            listed = opts.providers.values() if isinstance(opts.providers, Mapping) else opts.providers or ()
+            opts.providers = {one.package: one for one in (*listed, given_provider)}
         for option in ("ignore_changes", "replace_on_changes", "additional_secret_outputs"):
             if paths := getattr(opts, option):
                 setattr(opts, option, [_schema_path(table, _todays(self._kind, path)) for path in paths])
@@ -63,6 +66,11 @@ class BatchResource(pulumi.CustomResource):
 
 class _Block(dict[str, Any]):
     """Read by key or by attribute, as the blocks of `pulumi_aws` are."""
+
+    def __missing__(self, key: str) -> Any:
+        if snake(key) == key:
+            raise KeyError(key)
+        return self[snake(key)]
 
     def __getattr__(self, name: str) -> Any:
         try:
@@ -76,7 +84,7 @@ def as_in_pulumi_aws(init: Callable[_P, None]) -> Callable[_P, None]:
 
     @wraps(init)
     def construct(self: BatchResource, resource_name: str, *rest: Any, **given: Any) -> None:
-        if rest and type(rest[0]).__name__ == f"{PULUMI_TYPES[self._kind]}Args":
+        if rest and f"{PULUMI_TYPES[self._kind]}Args" in class_names(rest[0]):
             given["args"], *rest = rest  # type: ignore[assignment]
         elif rest[1:] and rest[0] is None:
             rest = rest[1:]

@@ -58,7 +58,8 @@ def provider_for(token: str, resource_name: str, opts: ResourceOptions) -> pulum
     by_package: dict[str, pulumi.ProviderResource] = {
         p.package: p for p in reversed([opts.provider, *listed, *inherited]) if p is not None
     }
-    if PACKAGE in by_package:
+    # A parent's twin is only its `aws.Provider` again, and the resource may have another.
+    if PACKAGE in by_package and by_package[PACKAGE] not in list(_twins.values()):
         return by_package[PACKAGE]
     if "aws" in by_package:  # the SDK would drop it without a word
         return _twin_of(by_package["aws"], resource_name)

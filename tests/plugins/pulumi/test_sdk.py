@@ -38,7 +38,7 @@ class Forwarding(pulumi.runtime.Mocks):
         if args.typ == "pulumi:providers:batchwright":
             self.stack.configure(**inputs)
         if not args.typ.startswith("batchwright:"):
-            return "id", {}
+            return "id", inputs if args.typ == "pulumi:providers:aws" else {}
         if args.resource_id:
             self.stack.import_(type_, args.resource_id)
             return args.resource_id, self.stack.state[type_]["outputs"]
@@ -274,3 +274,31 @@ def test_the_names_of_version_6_work(aws, stack):
 
     _, (name, members) = run(stack, program)
     assert name.startswith("pool-") and [arn.rpartition("/")[2] for arn in members] == [name]
+
+
+def test_each_resource_keeps_its_own_aws_provider_and_hands_it_to_its_children(aws, stack):
+    import pulumi_aws
+
+    def program():
+        west, eu = (pulumi_aws.Provider(name, region=name) for name in ("us-west-2", "eu-west-1"))
+        parent = batch.SchedulingPolicy("parent", pulumi.ResourceOptions(provider=west))
+        pulumi_aws.cloudwatch.LogGroup("logs", opts=pulumi.ResourceOptions(parent=parent))
+        return batch.SchedulingPolicy("child", pulumi.ResourceOptions(parent=parent, provider=eu)).arn
+
+    seen, _ = run(stack, program)
+    assert "batchwright::eu-west-1" in seen["child"].provider and "aws::us-west-2" in seen["logs"].provider
+
+
+def test_an_args_object_may_be_of_a_subclass_or_awaited(aws, stack):
+    class Twice(batch.JobDefinitionRetryStrategyArgs):
+        pass
+
+    async def later():
+        return Twice(attempts=2)
+
+    def program():
+        return batch.JobDefinition(
+            "align", type="container", container_properties=container(), retry_strategy=later()
+        ).retry_strategy
+
+    assert run(stack, program)[1]["attempts"] == 2

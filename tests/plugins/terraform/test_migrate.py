@@ -185,3 +185,46 @@ def test_a_module_that_is_not_local_is_named(migrate):
 def test_one_bad_file_changes_nothing(migrate, text, said):
     migrate({"main.tf": QUEUE, "z.tf": text}, status=1)
     assert said in migrate.said
+
+
+AWS = 'provider "aws" {\n  region = "eu-west-1"\n}\n'
+CALL = 'module "jobs" {\n  source = "./jobs"\n}\n'
+
+
+def test_an_empty_provider_block_in_a_module_stands_for_its_callers(migrate):
+    after = migrate({"main.tf": AWS + CALL, "jobs/main.tf": 'provider "aws" {}\n' + QUEUE})
+    assert AWS.replace("aws", "batchwright") in after["main.tf"]
+    assert 'provider "batchwright"' not in after["jobs/main.tf"]
+
+
+def test_an_override_may_choose_a_modules_provider(migrate):
+    far = AWS.replace("region", 'alias = "far"\n  assume_role { external_id = "hunter2" }\n  region')
+    override = 'module "jobs" {\n  providers = { aws = aws.far }\n}\n'
+    after = migrate({"main.tf": far + CALL, "override.tf": override, "jobs/main.tf": QUEUE})
+    assert "batchwright = batchwright.far" in after["override.tf"]
+    assert after["main.tf"].count("hunter2") == 2 and "hunter2" not in migrate.shown
+
+
+@pytest.mark.parametrize(
+    ("files", "said"),
+    [
+        ({"main.tf": QUEUE, "p.tf.json": '{"provider": {"aws": {"region": "a"}}}'}, "p.tf.json: Providers"),
+        ({"main.tf": QUEUE, "terragrunt.hcl": ""}, "terragrunt.hcl: Providers"),
+        ({"main.tf": QUEUE + AWS + 'provider "batchwright" {}\n'}, "lacks this one's region"),
+        (
+            {"main.tf": CALL.replace("}", "  providers = { aws = prod }\n}"), "jobs/a.tf": QUEUE},
+            "not called aws",
+        ),
+        (
+            {"main.tf": CALL, "jobs/a.tf": HEAD + QUEUE.replace('name = "main"', "provider = aws.b")},
+            "[batchwright.b]",
+        ),
+        (
+            {"main.tf": QUEUE + "locals { a = [for e in local.all : e.compute_environment_name] }\n"},
+            "now called name",
+        ),
+    ],
+)
+def test_what_needs_a_hand_is_said(migrate, files, said):
+    migrate(files)
+    assert said in migrate.said

@@ -223,6 +223,7 @@ def test_retention_follows_the_settings_and_never_makes_a_plan(provider, account
 
 
 def test_two_environments_of_a_queue_are_replaced_at_once_under_a_job(provider, account, sandbox):
+    provider.configure(when_busy="leave")  # the queue has room for only one of the two successors
     names = ("spot", "steady")
     pools = [provider.resource("compute_environment", environment(name=name)) for name in names]
     main = provider.resource("job_queue", queue(*names))
@@ -246,7 +247,8 @@ def test_two_environments_of_a_queue_are_replaced_at_once_under_a_job(provider, 
     assert (main.changes(queue(*names)), sandbox.casualties) == (set(), [])
 
 
-def test_deleting_a_busy_queue_warns_and_kills_nothing(provider, account, sandbox):
+def test_with_leave_deleting_a_busy_queue_warns_and_kills_nothing(provider, account, sandbox):
+    provider.configure(when_busy="leave")
     spot = provider.resource("compute_environment", environment())
     main = provider.resource("job_queue", queue("spot"))
     align = provider.resource("job_definition", definition())

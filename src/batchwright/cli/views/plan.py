@@ -83,6 +83,9 @@ def chores(housekeeping: Sequence[Change], *, full: bool) -> list[tuple[str, str
 
 
 def summary(plan: Plan) -> str:
+    if not plan.stack:  # a sweep, which is all housekeeping
+        tasks = Counter(change.action for change in plan.housekeeping)
+        return f"Sweep: {', '.join(f'{n:,} to {action}' for action, n in tasks.items()) or 'nothing to do'}."
     actions = Counter(change.action for change in plan.changes)
     ordered = (action for action in {**_SIGNS, **actions} if actions[action])
     parts = ", ".join(f"{actions[action]:,} to {action}" for action in ordered)

@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING
 
 from batchwright.kinds.compute_environment.request import template_in, template_uses
-from batchwright.kinds.launch_template.api import one_version
+from batchwright.kinds.launch_template.api import versions
 from batchwright.model.reliance import Reliance, Support, relying_on
 from batchwright.model.values import Json, is_known, values_under
 
@@ -22,13 +22,16 @@ def of(request: Json) -> set[Reliance]:
     )
 
 
-def in_full(aws: "Aws", request: Json) -> set[Reliance]:
-    """Templates by name, with what the version in use names. One that is gone is left out."""
+def in_full(aws: "Aws", request: Json, *, exists: bool = False) -> set[Reliance]:
+    """Templates by name, with what the version in use names. One that is gone is left out.
+
+    If an environment that `exists` gives no number, it may be on any version (CE19).
+    """
     found = {one for one in of(request) if one.support is not Support.TEMPLATE}
-    for use in template_uses(request):
-        template, number = template_in(use), use.get("version") or "$Default"
+    for use in (use for use in template_uses(request) if isinstance(template_in(use), str)):
+        number = use.get("version") or "$Default"
         which = str(number) if is_known(number) else "$Latest"
-        if isinstance(template, str) and (version := one_version(aws, template, which)):
+        for version in versions(aws, template_in(use), None if exists and not which.isdecimal() else which):
             data = version.get("LaunchTemplateData", {})
             found.add(Reliance(Support.TEMPLATE, version["LaunchTemplateName"]))
             found |= relying_on(Support.PROFILE, values_under(data, "IamInstanceProfile"))

@@ -61,7 +61,7 @@ def plan(context: Context) -> Iterator[Task]:
                 yield _task(
                     context, live, Action.KEEP, "stays active: the scan for what needs it is incomplete", []
                 )
-        elif why := "" if context.owns(live) else _why_not_swept(live, found):
+        elif why := "" if context.owns(live) else _why_not_swept(context, live, found):
             yield _unmark(context, live, why)
         else:
             yield _retire(context, live, retention, found, holders)
@@ -82,10 +82,14 @@ def _series(context: Context) -> Iterator[_Series]:
             yield _Series(ours, _how_many_stay(context, address, ours, recorded), recorded)
 
 
-def _why_not_swept(live: Live, found: Holders) -> str:
+def _why_not_swept(context: Context, live: Live, found: Holders) -> str:
     """Of another tool's revision that nothing holds."""
     if not found.has_newer_revision(live.name, live.revision):  # the scan is the later reading
         return "it has become the newest"
+    if stack := live.tags.get(tags.CLOUDFORMATION_STACK):  # its `Ref` still gives the last one that it made
+        revisions = context.observed.named(live.kind, live.name)
+        if live is next(one for one in revisions if one.tags.get(tags.CLOUDFORMATION_STACK) == stack):
+            return f"it is the current one of the CloudFormation stack {stack}"
     counted = {key for key in (*live.tags, tags.RETIRE) if not key.startswith("aws:")}
     return "its tags leave no room for a mark" if len(counted) > tags.MOST else ""
 
@@ -145,7 +149,7 @@ def _retire(
     if not countdown.is_over:
         outlook = f"is unused, and goes in {format_duration(countdown.left)}"
     elif delaying:
-        outlook = f"stays active until {holders_text(delaying)} that compute their job definition are over"
+        outlook = f"stays active for {holders_text(delaying)}, which may compute its name"
     elif going_first:
         outlook = f"goes after {holders_text(going_first)}"
     else:

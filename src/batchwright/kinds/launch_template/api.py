@@ -48,18 +48,22 @@ class Templates(KindReader):
         ]
 
 
-def one_version(aws: "Aws", template: str, version: str) -> Json | None:
-    """`template` is an id or a name. None if it, or that version, is gone."""
+def versions(aws: "Aws", template: str, version: str | None = None) -> list[Json]:
+    """That one, or all. `template` is an id or a name. There are none if it, or that version, is gone."""
     from batchwright.aws.errors import AwsError
 
-    which = {"LaunchTemplateId" if template.startswith("lt-") else "LaunchTemplateName": template}
+    which: Json = {"LaunchTemplateId" if template.startswith("lt-") else "LaunchTemplateName": template}
+    which |= {"Versions": [version]} if version else {}
     try:
-        reply = aws.call("ec2", "DescribeLaunchTemplateVersions", Versions=[version], **which)
+        return list(aws.items("ec2", "DescribeLaunchTemplateVersions", "LaunchTemplateVersions", **which))
     except AwsError as error:
         if error.code.startswith("InvalidLaunchTemplate"):
-            return None
+            return []
         raise
-    return next(iter(reply["LaunchTemplateVersions"]), None)
+
+
+def one_version(aws: "Aws", template: str, version: str) -> Json | None:
+    return next(iter(versions(aws, template, version)), None)
 
 
 class Ec2Tagging(Tagging):

@@ -153,9 +153,9 @@ class _Known:
 
     def _here(self, texts: frozenset[str]) -> list[str]:
         """As names. What is in another account or region is not judged."""
-        home = self._region.aws.region, self._region.aws.account
+        homes = {(region, self._region.aws.account) for region in (self._region.aws.region, "")}
         return sorted(
-            {name_in(text) for text in texts if not text.startswith("arn:") or home_of(text) == home}
+            {name_in(text) for text in texts if not text.startswith("arn:") or home_of(text) in homes}
         )
 
     def _of_definition(self, label: str) -> Iterator[_Fault]:

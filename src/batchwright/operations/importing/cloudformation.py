@@ -1,5 +1,6 @@
 """What a CloudFormation stack manages, and how it lets go without deleting (CF16-CF18, CF28)."""
 
+import re
 from collections.abc import Collection
 from dataclasses import dataclass, field
 
@@ -10,6 +11,7 @@ from batchwright.model.problems import Problem
 from batchwright.model.values import Kind
 from batchwright.model.words import listed
 
+_REVISION = re.compile(r":job-definition/.+:(\d+)$")
 _KINDS = {name: kind for kind, name in TYPES.items()}
 # CDK makes these inside a construct, and deletes them with it.
 _SUPPORTS = (
@@ -24,6 +26,7 @@ class Members:
 
     stack: str
     ours: dict[str, tuple[Kind, str]] = field(default_factory=dict)
+    revisions: dict[str, int] = field(default_factory=dict)
     supports: list[str] = field(default_factory=list)
     notes: list[Problem] = field(default_factory=list)
 
@@ -46,6 +49,8 @@ def members_of(aws: Aws, name: str) -> Members:
                 pending.append((f"{origin}.", resource["PhysicalResourceId"]))
             elif type_name in _KINDS:
                 members.ours[origin] = _KINDS[type_name], name_of(resource["PhysicalResourceId"])
+                if found := _REVISION.search(resource["PhysicalResourceId"]):
+                    members.revisions[origin] = int(found[1])
             elif type_name in _SUPPORTS:
                 members.supports.append(origin)
     return members

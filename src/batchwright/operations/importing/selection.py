@@ -95,6 +95,8 @@ def from_members(members: Members, account: Account, stack: str, names: Collecti
         if live := lives.get(key):
             live.origins.append(origin)
             current.append(live)
+            if (number := members.revisions.get(origin, live.number)) != live.number:
+                live.note(f"The stack's revision is {number}; this is the newest in AWS, {live.number}")
         else:
             why = account.denied.get(key[0]) or Problem("it is no longer in AWS")
             selection.notes.append(Problem(f"Left out: {why.cause}", why.remedy, origin))

@@ -11,7 +11,7 @@ from batchwright.check.planned import Export, Location, PlannedChange, Role, Sid
 from batchwright.check.plans.cloudformation import documents
 from batchwright.check.plans.cloudformation.api_requests import request_of
 from batchwright.check.plans.cloudformation.parameters import kept_by_a_deploy
-from batchwright.check.plans.cloudformation.resource_types import Fate
+from batchwright.check.plans.cloudformation.resource_types import Fate, besides_tags
 from batchwright.check.plans.cloudformation.sources import Pair
 from batchwright.check.plans.cloudformation.stacks import App, Resource, Stack
 from batchwright.check.plans.cloudformation.unknowns import Unknowns
@@ -26,10 +26,17 @@ _SUBSTITUTION = re.compile(r"\$\{([^{}]+)\}")
 
 
 def plan_of(pairs: Sequence[Pair]) -> ToolPlan:
+    """`update-stack` takes a parameter's new default, and `deploy` keeps its value. Either may follow."""
+    taking, keeping = ([_completed(pair, takes) for pair in pairs] for takes in (True, False))
+    plan = _plan_of(taking)
+    return plan if taking == keeping else replace(plan, otherwise=_plan_of(keeping))
+
+
+def _plan_of(pairs: Sequence[Pair]) -> ToolPlan:
     unknowns, gaps, secrets = Unknowns(), list[Problem](), set[str]()
     old_app, new_app = App(unknowns, gaps, secrets), App(unknowns, gaps, secrets)
     stacks = []
-    for before, after in map(_completed, pairs):
+    for before, after in pairs:
         named = after or before
         path = f"{named.name}/" if named and len(pairs) > 1 else ""
         old = Stack(old_app, before, path, None) if before else None
@@ -42,14 +49,17 @@ def plan_of(pairs: Sequence[Pair]) -> ToolPlan:
     return ToolPlan(Tool.CLOUDFORMATION, changes, next(regions, None), once_each, frozenset(secrets), exports)
 
 
-def _completed(pair: Pair) -> Pair:
+def _completed(pair: Pair, takes_new_defaults: bool) -> Pair:
     """What only one side says holds for both."""
     before, after = pair
     if before is None or after is None:
         return pair
     location = Location(*(one or other for one, other in zip(before.location, after.location, strict=True)))
     shared: Json = {"name": before.name or after.name, "location": location}
-    parameters = {**kept_by_a_deploy(before, after), **after.parameters}
+    parameters = {
+        **kept_by_a_deploy(before, after, takes_new_defaults=takes_new_defaults),
+        **after.parameters,
+    }
     return Pair(
         replace(before, tags=after.tags if before.tags is None else before.tags, **shared),
         replace(
@@ -121,9 +131,7 @@ def _of_one(
 
 def _updated(change: PlannedChange, before: Resource, after: Resource, stack: Stack) -> PlannedChange:
     renamed = {"VersionDescription": "description"}
-    edited = frozenset(
-        renamed.get(key, key[0].lower() + key[1:]) for key in after.edited - {"Tags", "TagSpecifications"}
-    )
+    edited = frozenset(renamed.get(key, key[0].lower() + key[1:]) for key in besides_tags(after.edited))
     is_in_doubt = "Tags" in after.edited and after.logical_id not in (stack.source.announced or {})  # (CF11)
     change = replace(
         change,
@@ -131,6 +139,8 @@ def _updated(change: PlannedChange, before: Resource, after: Resource, stack: St
         edited=edited,
         may_be_replaced=is_in_doubt and change.role in (Role.JOB_DEFINITION, Role.QUEUE),
     )
+    if change.role is Role.ENVIRONMENT and {"ReplaceComputeEnvironment", "ComputeResources"} <= after.edited:
+        return replace(change, may_stick=True)
     if change.role is Role.JOB_DEFINITION and change.after:
         # The policy is taken to protect only once it has been deployed (CF4).
         attributes = {
@@ -187,11 +197,11 @@ def _definition(stack: Stack, machine: Resource, gaps: list[Problem]) -> Any:
 
 
 def _exports(stack: Stack, old_app: App, gaps: list[Problem]) -> Iterator[Export]:
-    """Those that give a revision's ARN, and are new or get another value."""
+    """Those that give a revision's ARN, and come, go or get another value."""
     deployed = stack.earlier.exports if stack.earlier else {}
-    for name, output in stack.exports.items():
+    for name, output in (deployed | stack.exports).items():
         before = stack.earlier.output(deployed[name]) if stack.earlier and name in deployed else None
-        after = stack.output(output)
+        after = stack.output(output) if name in stack.exports else None
         if before == after or not any(REVISION_ARN.search(str(leaf)) for leaf in leaves(before or after)):
             continue
         importers = sorted(importer for export, importer in old_app.imports if export == name) or None

@@ -57,6 +57,9 @@ def as_deployed(aws: Aws, stack: Json, text_at: Callable[[Any], str], *, process
 
     body = cloudformation.template(aws, stack["StackId"], processed=processed)
     source = _source(aws, stack, body, f"the deployed stack {stack['StackName']}")
+    if (status := stack["StackStatus"]).endswith(("_IN_PROGRESS", "_FAILED")):
+        cause = f"it is {status}, so its resources may not be as its template says"
+        source = replace(source, gaps=(Problem(cause, "Check again once it has settled.", source.place),))
     return replace(source, physical_ids=ids, nested=nested, text_at=text_at)
 
 

@@ -12,7 +12,8 @@ from batchwright.stackfile.text import MIB
 from batchwright.stackfile.yaml_parser import parse_yaml
 
 LARGEST_TEMPLATE = 8 * MIB  # CloudFormation takes one, but that is before SAM or a script packages it
-_BOOLEANS = {"True": "true", "TRUE": "true", "False": "false", "FALSE": "false"}
+# CloudFormation reads YAML 1.1.
+_BOOLEANS = {**dict.fromkeys(("true", "yes", "on"), "true"), **dict.fromkeys(("false", "no", "off"), "false")}
 
 
 def parse(body: Any, place: str) -> Any:
@@ -60,5 +61,5 @@ def _plain(node: Node) -> Any:
     if isinstance(node.value, list):
         return list(map(_plain, node.value))
     if node.plain and isinstance(node.value, str):
-        return None if node.value in NULLS else _BOOLEANS.get(node.value, node.value)
+        return None if node.value in NULLS else _BOOLEANS.get(node.value.lower(), node.value)
     return node.value

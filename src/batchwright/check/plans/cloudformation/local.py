@@ -47,7 +47,9 @@ class Folder:
     def _nested(self, logical_id: str, url: Any) -> Source:
         path = self._path(url)
         folder = Folder(path.parent, self._fetch, self._assets) if path else self
-        return folder.source(self.text_at(url), str(path or f"the template of {logical_id}"))
+        return folder.source(
+            self.text_at(url), str(path or f"the template of {logical_id}"), file=path and path.resolve()
+        )
 
 
 def sources_at(path: Path, fetch: Fetch = nothing_remote, text: str | None = None) -> list[Source]:
@@ -65,7 +67,7 @@ def sources_at(path: Path, fetch: Fetch = nothing_remote, text: str | None = Non
     text = read_text(path, LARGEST_TEMPLATE) if text is None else text
     beside = path.with_name(path.name.replace(".template.json", ".assets.json")) if path.name else path
     assets = _assets(beside) if beside != path and beside.is_file() else {}
-    return [Folder(path.parent, fetch, assets).source(text, str(path))]
+    return [Folder(path.parent, fetch, assets).source(text, str(path), file=path.resolve())]
 
 
 def _json(path: Path) -> Json:
@@ -105,6 +107,7 @@ def _stacks(directory: Path, fetch: Fetch, depth: int) -> Iterator[Source]:
         yield Folder(directory, fetch, assets).source(
             _with_resources(read_text(file, LARGEST_TEMPLATE)),
             str(file),
+            file=file.resolve(),
             name=str(settings.get("stackName", key)),
             location=Location(*(None if part.startswith("unknown") else part for part in (account, region))),
             tags=dict(settings.get("tags", {})),

@@ -1,5 +1,6 @@
 """The values of a stack's parameters, and of the pseudo parameters such as `AWS::Region`."""
 
+import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -10,14 +11,18 @@ from batchwright.model.problems import BatchwrightError, Problem
 from batchwright.model.values import Json, as_list
 
 _HIDDEN = "****"  # how AWS shows a NoEcho parameter
+_PART = re.compile(r"[\w.+=-]{4,}")
+_NETWORK = re.compile(r"^(List<)?AWS::EC2::(VPC|Subnet|SecurityGroup|AvailabilityZone|KeyPair)::")
 
 
-def kept_by_a_deploy(before: Source, after: Source) -> dict[str, Any]:
-    """A parameter keeps its value, unless it is given another. A new default is taken as one."""
+def kept_by_a_deploy(before: Source, after: Source, *, takes_new_defaults: bool) -> dict[str, Any]:
+    """A parameter keeps its value unless it is given another, which for some tools a new default is."""
     kept = {}
     for name in after.template["Parameters"].keys() & before.template["Parameters"].keys():
         old, new = (_declared(source, name).get("Default") for source in (before, after))
-        if new in (None, old) and (value := before.parameters.get(name, old)) is not None:
+        if (new in (None, old) or not takes_new_defaults) and (
+            value := before.parameters.get(name, old)
+        ) is not None:
             kept[name] = value
     return kept
 
@@ -59,6 +64,8 @@ class Parameters:
     def _text(self, name: str, kind: str) -> Any:
         declared = _declared(self._source, name)
         value = self._source.parameters.get(name, declared.get("Default"))
+        if value is None and _NETWORK.search(kind):  # no ordinary deploy changes it
+            return self._word(self._path, name)
         if value is None:
             remedy = (
                 f"If it stays as it is, say what it is with --before-parameter {name}=VALUE. "
@@ -70,7 +77,8 @@ class Parameters:
         if str(declared.get("NoEcho")).lower() == "true":
             if value == _HIDDEN:
                 return self._word(self._path, name, _HIDDEN)
-            self._secrets.update(text for text in as_list(value) if isinstance(text, str))
+            for text in (text for text in as_list(value) if isinstance(text, str)):
+                self._secrets.update([text, *_PART.findall(text)])  # Fn::Split may take it apart
         return self._from_ssm(name, str(value)) if kind.startswith("AWS::SSM::Parameter::Value<") else value
 
     def _from_ssm(self, name: str, key: str) -> str:

@@ -5,8 +5,9 @@ from enum import Enum, auto
 from typing import Any, NamedTuple
 
 from batchwright.aws.cloudformation import NESTED_STACK
-from batchwright.check.planned import SOME_REVISION, Role
+from batchwright.check.planned import SOME_REVISION, Location, Role
 from batchwright.dialects.cloudformation_types import TYPES
+from batchwright.model.partitions import partition_of
 from batchwright.model.values import Json, Kind, values_under
 
 
@@ -17,11 +18,12 @@ class Type(NamedTuple):
     replaced_for: tuple[str, ...] = ()  # besides its name
 
 
+STACK_TAGS = "StackTags"  # no real property: an environment is compared with them (CF5)
 _OTHER = Role.OTHER
 KNOWN = {
     TYPES[Kind.JOB_DEFINITION]: Type(Role.JOB_DEFINITION, "JobDefinitionName", "batch:job-definition/"),
     TYPES[Kind.COMPUTE_ENVIRONMENT]: Type(
-        Role.ENVIRONMENT, "ComputeEnvironmentName", "batch:compute-environment/", ("Tags",)
+        Role.ENVIRONMENT, "ComputeEnvironmentName", "batch:compute-environment/", ("Tags", STACK_TAGS)
     ),
     TYPES[Kind.JOB_QUEUE]: Type(Role.QUEUE, "JobQueueName", "batch:job-queue/", ("JobQueueType",)),
     TYPES[Kind.LAUNCH_TEMPLATE]: Type(Role.TEMPLATE, "LaunchTemplateName"),
@@ -85,6 +87,10 @@ def changed(before: Json, after: Json) -> list[str]:
     return [key for key in {**before, **after} if _as_meant(key, before) != _as_meant(key, after)]
 
 
+def besides_tags(edited: Collection[str]) -> set[str]:
+    return {key for key in edited if not key.endswith("Tags") and key != "TagSpecifications"}
+
+
 def _as_meant(key: str, holder: Json) -> Any:
     return holder.get(key, _DEFAULTS.get(key)) or None
 
@@ -94,7 +100,7 @@ def fate_of(type_name: str, before: Json, after: Json, edited: Collection[str]) 
     if not edited:
         return Fate.SAME
     if known is None:
-        return Fate.UPDATED if set(edited) == {"Tags"} else Fate.PERHAPS_REPLACED
+        return Fate.PERHAPS_REPLACED if besides_tags(edited) else Fate.UPDATED
     is_replaced = {known.name_property, *known.replaced_for}.intersection(edited)
     if is_replaced or (known.role is Role.ENVIRONMENT and _is_environment_replaced(before, after)):
         return Fate.REPLACED
@@ -115,7 +121,7 @@ def _is_environment_replaced(before: Json, after: Json) -> bool:
     return bool(fields) and after.get("ReplaceComputeEnvironment") != "false"
 
 
-def value_of(known: Type, identity: Identity, attribute: str) -> str | None:
+def value_of(known: Type, identity: Identity, attribute: str, location: Location) -> str | None:
     """What `Ref` gives, if `attribute` is empty. None where only its staying the same is known."""
     if known.role is Role.TEMPLATE:
         # CloudFormation cannot move the default version (CF12), so it is as good as naming none.
@@ -124,7 +130,9 @@ def value_of(known: Type, identity: Identity, attribute: str) -> str | None:
     service, _, prefix = known.arn_format.partition(":")
     if service and (attribute.endswith("Arn") or (not attribute and service != "iam")):
         revision = f":{identity.number}" if known.role is Role.JOB_DEFINITION else ""
-        return f"arn:aws:{service}:region:account:{prefix}{identity.name}{revision}"
+        partition = partition_of(location.region).name if location.region else "aws"
+        home = f"{'' if service == 'iam' else location.region or 'region'}:{location.account or 'account'}"
+        return f"arn:{partition}:{service}:{home}:{prefix}{identity.name}{revision}"
     if known.role is Role.SECURITY_GROUP:
         return identity.id
     return identity.name if attribute in ("", "Name") and known.role is not _OTHER else None

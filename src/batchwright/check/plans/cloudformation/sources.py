@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from batchwright.check.planned import Location
@@ -34,6 +35,8 @@ class Source:
     tags: Mapping[str, str] | None = None  # None if it does not say
     parameters: Mapping[str, Any] = field(default_factory=dict)
     resolved: Mapping[str, str] = field(default_factory=dict)  # the values behind SSM parameters
+    file: Path | None = None
+    gaps: tuple[Problem, ...] = ()
     physical_ids: Mapping[str, str] = field(default_factory=dict)
     announced: Mapping[str, Announced] | None = None
     nested: Callable[[str, Any], "Source"] = _unavailable  # by logical id and TemplateURL

@@ -22,6 +22,8 @@ from batchwright.model.problems import BatchwrightError, Problem
 from batchwright.model.values import Json, Kind, as_list, mappings_in
 
 _UNDERSTOOD = (sam.TRANSFORM, "AWS::LanguageExtensions")
+_BY_HAND = "Look at that change by hand."
+_POLICIES = ("DeletionPolicy", "UpdateReplacePolicy")
 _MOST_STACKS = 1000
 _DEEPEST_NESTING = 20
 _OF_BATCH = (Role.JOB_DEFINITION, Role.ENVIRONMENT, Role.QUEUE, Role.TEMPLATE)
@@ -74,6 +76,7 @@ class Stack:
             if not key.startswith("Fn::")
         }
         app.stacks.append(self)
+        app.gaps += source.gaps
         macros = [name for name in as_list(self.template.get("Transform")) if name not in _UNDERSTOOD]
         for name in (*macros, *(self.template["Resources"].keys() - self.declared.keys())):
             what = name.get("Name") if isinstance(name, dict) else name
@@ -125,6 +128,8 @@ class Stack:
         return self._parameters.pseudo(name) if name.startswith("AWS::") else self.attribute(name, "")
 
     def attribute(self, resource: str, attribute: str) -> Any:
+        if resource.endswith(".Version") and not attribute:  # as SAM spells it
+            return self.attribute(resource.removesuffix(".Version"), "Version")
         if resource not in self.declared:  # SAM makes some, such as a function's role
             return self.unknowns.word(self.path, resource, attribute)
         if (found := self.resource(resource)) is None:
@@ -134,12 +139,13 @@ class Stack:
         if (found.type, attribute) == ("AWS::SSM::Parameter", "Value"):
             return found.properties.get("Value")
         known = resource_types.KNOWN.get(found.type)
-        if known and (value := resource_types.value_of(known, found.identity, attribute)):
+        if known and (
+            value := resource_types.value_of(known, found.identity, attribute, self.source.location)
+        ):
             return value
-        cause = f"{resource} changes, and may give another value to what refers to it"
-        doubt = (
-            Doubt(Problem(cause, BY_CHANGE_SET, self.place)) if found.fate is Fate.PERHAPS_REPLACED else None
-        )
+        cause = f"{resource} may give another value to what refers to it"
+        remedy = BY_CHANGE_SET if self.source.announced is None else _BY_HAND
+        doubt = Doubt(Problem(cause, remedy, self.place)) if _may_change(found, attribute) else None
         return self.unknowns.word(found.identity.id, attribute, doubt=doubt)
 
     def imported(self, export: str) -> Any:
@@ -171,9 +177,9 @@ class Stack:
             return None
         properties = self._evaluator.value(declared["Properties"])
         properties = properties if isinstance(properties, dict) else {"Properties": properties}
-        if declared["Type"] == TYPES[Kind.COMPUTE_ENVIRONMENT]:  # the stack's replace it too (CF5)
-            own = properties.get("Tags") or {}
-            properties["Tags"] = {**(self.source.tags or {}), **own} if isinstance(own, dict) else own
+        if declared["Type"] == TYPES[Kind.COMPUTE_ENVIRONMENT]:
+            properties[resource_types.STACK_TAGS] = dict(self.source.tags or {})
+        declared = declared | {key: self._evaluator.value(declared.get(key)) for key in _POLICIES}
         old = self.earlier.resource(logical_id) if self.earlier else None
         if old is None or old.type != declared["Type"]:
             fate, edited = Fate.CREATED, frozenset[str]()
@@ -196,7 +202,7 @@ class Stack:
             old.role in _OF_BATCH and not (edited or announced.is_explained)
         ):
             cause = f"it changes {old.logical_id} in a way that the templates do not show"
-            self.app.gaps.append(Problem(cause, "Look at that change by hand.", self.place))
+            self.app.gaps.append(Problem(cause, _BY_HAND, self.place))
         edited |= announced.edited
         fate = resource_types.fate_of(old.type, old.properties, properties, edited)
         if announced.replacement == "False" and fate is not Fate.SAME:
@@ -211,7 +217,7 @@ class Stack:
             self.declared[logical_id]["Type"], resource_types.Type(Role.OTHER, "")
         )
         if old and fate is not Fate.REPLACED:
-            is_revised = bool(edited - {"Tags", "TagSpecifications"})
+            is_revised = bool(resource_types.besides_tags(edited))
             return old.identity._replace(number=old.identity.number + is_revised)
         given = properties.get(known.name_property)
         made_up = f"{self.path}{logical_id}".replace("/", "-") + ("-new" if old else "")
@@ -229,11 +235,9 @@ class Stack:
         if len(self.app.stacks) > _MOST_STACKS or self.path.count("/") > _DEEPEST_NESTING:
             cause = f"its stacks nest more than {_DEEPEST_NESTING} deep, or number over {_MOST_STACKS:,}"
             raise BatchwrightError(Problem(cause, "Look for a template that includes itself.", self.place))
-        # The same object in S3 is the template that is deployed.
-        is_same = isinstance(url, str) and "://" in url and "TemplateURL" not in found.edited
-        is_announced = found.logical_id in (self.source.announced or {})
+        is_left_alone = self.source.announced is not None and found.logical_id not in self.source.announced
         try:
-            if earlier and earlier.source.physical_ids and is_same and not is_announced:
+            if earlier and is_left_alone:
                 source = replace(earlier.source, physical_ids={}, resolved={})
             else:
                 source = self.source.nested(found.logical_id, url)
@@ -242,6 +246,10 @@ class Stack:
             cause = f"the nested stack {found.logical_id} is not read: {replace(why, remedy='')}"
             self.app.gaps.append(Problem(cause, why.remedy, self.place))
             return None
+        is_shared = earlier and source.file and source.file == earlier.source.file
+        if is_shared and self.earlier and self.source.file != self.earlier.source.file:
+            cause = f"both templates name the one file {source.file}, so a change to it cannot be seen"
+            self.app.gaps.append(Problem(cause, "Check the old version out in a folder of its own."))
         own = found.properties.get("Tags")
         tags: dict[Any, Any] = (
             own
@@ -258,3 +266,13 @@ class Stack:
             parameters=given if isinstance(given, dict) else {},
         )
         return Stack(self.app, source, f"{self.path}{found.logical_id}/", earlier)
+
+
+def _may_change(resource: Resource, attribute: str) -> bool:
+    """Even an update in place can change an attribute, such as a table's stream (CF22)."""
+    is_edited = bool(resource_types.besides_tags(resource.edited))
+    if resource.type == "AWS::Lambda::Function" and attribute == "Version":
+        code = resource.properties.get("CodeUri")
+        return is_edited or (isinstance(code, str) and "://" not in code)  # a folder, whatever is in it
+    is_unlisted = resource.type not in resource_types.KNOWN and attribute not in ("", "Arn")
+    return resource.fate is Fate.PERHAPS_REPLACED or (is_edited and is_unlisted)

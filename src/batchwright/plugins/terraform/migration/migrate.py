@@ -17,6 +17,7 @@ from batchwright.plugins.terraform.migration import modules, providers, resource
 from batchwright.plugins.terraform.migration.modules import Module
 
 _DECLARES_ONE = re.compile(rf"""^\s*resource\s+"?({"|".join(resources.OLD_TYPES)})\b""", re.MULTILINE)
+_EXTERNAL_ID = re.compile(r'(\bexternal_id *= *)"[^"\n]*"')
 
 
 @dataclass(frozen=True)
@@ -28,7 +29,11 @@ class Edit:
 
     def diff(self) -> Iterator[str]:
         """Without the lines around a change, which may hold a secret."""
-        old, new = (re.split(r"\r?\n", text.decode("utf-8-sig")) for text in (self.before, self.after))
+        texts = (
+            _EXTERNAL_ID.sub(r'\1"(sensitive)"', text.decode("utf-8-sig"))
+            for text in (self.before, self.after)
+        )
+        old, new = (re.split(r"\r?\n", text) for text in texts)
         return difflib.unified_diff(old, new, self.shown_as, self.shown_as, n=0, lineterm="")
 
 

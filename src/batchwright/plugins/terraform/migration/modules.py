@@ -71,6 +71,14 @@ class _Loader:
                 path = directory / source.replace("\\\\", "/")
                 called = self.module(path, file.place(given.node)) if is_local else None
                 module.calls.append(Call(file, block, source, called))
+        called_as = {tuple(call.block.labels): call for call in module.calls}
+        for file, block in module.blocks("module"):  # an override may give a call its providers
+            if (
+                "source" not in block.attributes
+                and (call := called_as.get(tuple(block.labels)))
+                and call.module
+            ):
+                module.calls.append(call._replace(file=file, block=block))
         self.finished.append(module)
         return module
 

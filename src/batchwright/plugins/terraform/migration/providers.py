@@ -1,12 +1,14 @@
 """Gives each AWS provider configuration that a Batch resource uses a twin, and passes that to modules."""
 
+import re
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 
 from batchwright.model.problems import Problem
 from batchwright.model.words import listed
 from batchwright.plugins.terraform.install import ADDRESS
 from batchwright.plugins.terraform.migration.hcl import Attribute, Block, File, text_of
-from batchwright.plugins.terraform.migration.modules import Module
+from batchwright.plugins.terraform.migration.modules import Module, entries_of
 from batchwright.plugins.terraform.migration.resources import NEW_TYPES, Address, provider_of
 from batchwright.plugins.terraform.schema import SETTINGS
 
@@ -32,15 +34,45 @@ def configure(modules: Sequence[Module], moving: dict[Module, set[Address]]) -> 
         }
         for call in module.calls:
             if call.module and (wanted := needs.get(call.module)):
-                used |= _pass_on(call.file, call.block, wanted)
-        defined = {name: _configurations(module, name) for name in ("aws", _OURS)}
-        for alias in sorted(used - defined[_OURS].keys()):
+                used |= _pass_on(call.file, call.block, wanted, problems)
+        is_root = module is modules[-1]
+        defined = {name: _configurations(module, name, is_root) for name in ("aws", _OURS)}
+        for alias in sorted(used):
             for file, block in defined["aws"].get(alias, ()):
-                problems += _add_twin(file, block)
+                ours = defined[_OURS].get(alias)
+                problems += (
+                    _not_in_twin(file, block, [one for _, one in ours]) if ours else _add_twin(file, block)
+                )
         needs[module] = used - defined["aws"].keys() - defined[_OURS].keys()
         if used:
-            _require(module, sorted(needs[module] - {""}))
+            problems += _require(module, sorted(needs[module] - {""}))
+        if used or any(needs.values()):
+            problems += _configured_elsewhere(module)
     return problems
+
+
+def _json_files(module: Module, *keys: str) -> list[Path]:
+    paths = (path for path in entries_of(module.directory, ".tf.json", ".tofu.json") if path.is_file())
+    return [path for path in paths if any(f'"{key}"' in path.read_text(errors="replace") for key in keys)]
+
+
+def _configured_elsewhere(module: Module) -> Iterator[Problem]:
+    generators = entries_of(module.directory, "terragrunt.hcl")
+    for path in (*_json_files(module, "provider", "module", "required_providers"), *generators):
+        yield Problem(
+            "Providers and modules that this file sets up are not changed",
+            "Add the batchwright provider there by hand, or it uses the SDK's usual account and region.",
+            f"{module.shown_as}/{path.name}",
+        )
+
+
+def _not_in_twin(file: File, block: Block, ours: Sequence[Block]) -> Iterator[Problem]:
+    def settings(one: Block) -> set[str]:
+        return {*one.attributes, *(inner.name for inner in one.blocks)}
+
+    if lacking := sorted((settings(block) & _COPIED).difference(*map(settings, ours))):
+        cause = f"The batchwright provider block that exists lacks this one's {listed(lacking)}"
+        yield Problem(cause, "Copy them, unless that is meant.", file.place(block.node))
 
 
 def _alias(reference: str) -> Alias:
@@ -51,16 +83,17 @@ def _as_ours(reference: str) -> str:
     return reference.replace("aws", _OURS, 1)
 
 
-def _configurations(module: Module, name: str) -> dict[Alias, list[tuple[File, Block]]]:
+def _configurations(module: Module, name: str, is_root: bool) -> dict[Alias, list[tuple[File, Block]]]:
     found: dict[Alias, list[tuple[File, Block]]] = {}
     for file, block in module.blocks("provider"):
-        if block.labels == [name]:
+        is_a_proxy = not (is_root or block.blocks or block.attributes.keys() - {"alias"})  # for its caller's
+        if block.labels == [name] and not is_a_proxy:
             alias = block.attributes.get("alias")
             found.setdefault((alias and alias.literal) or "", []).append((file, block))
     return found
 
 
-def _pass_on(file: File, call: Block, wanted: set[Alias]) -> set[Alias]:
+def _pass_on(file: File, call: Block, wanted: set[Alias], problems: list[Problem]) -> set[Alias]:
     """Returns the caller's own configurations that the module gets."""
     given = call.attributes.get("providers")
     entries = {entry.name: entry for entry in given.entries} if given else {}
@@ -68,6 +101,10 @@ def _pass_on(file: File, call: Block, wanted: set[Alias]) -> set[Alias]:
     for alias in sorted(wanted):
         theirs, ours = (".".join(filter(None, [name, alias])) for name in ("aws", _OURS))
         entry = entries.get(ours) or entries.get(theirs)
+        if entry and ours not in entries and not re.match(r'"?aws(?![\w-])', text_of(entry.value)):
+            cause = "This module's AWS provider is not called aws, so it gets no batchwright provider"
+            problems.append(Problem(cause, "Add one, and pass it by hand.", file.place(entry.node)))
+            continue
         used.add(_alias(text_of(entry.value).strip('"')) if entry else "")
         if given and entry and ours not in entries:
             _add_entry(file, given, entry, f"{ours} = {_as_ours(text_of(entry.value))}")
@@ -106,7 +143,7 @@ def _add_twin(file: File, block: Block) -> Iterator[Problem]:
         )
 
 
-def _require(module: Module, aliases: Sequence[Alias]) -> None:
+def _require(module: Module, aliases: Sequence[Alias]) -> Iterator[Problem]:
     names = ", ".join(f"{_OURS}.{alias}" for alias in aliases)
     passed = f", configuration_aliases = [{names}]" if aliases else ""
     entry = f'{_OURS} = {{ source = "{ADDRESS}"{passed} }}'
@@ -114,7 +151,13 @@ def _require(module: Module, aliases: Sequence[Alias]) -> None:
     lists = [
         (file, one) for file, block in settings for one in block.blocks if one.type == "required_providers"
     ]
-    if any(_OURS in block.attributes for _, block in lists):
+    for file, given in (
+        (file, block.attributes[_OURS]) for file, block in lists if _OURS in block.attributes
+    ):
+        if any(f"{_OURS}.{alias}" not in text_of(given.value) for alias in aliases):
+            yield Problem(f"It needs configuration_aliases = [{names}]", "Add that.", file.place(given.node))
+        return
+    if _json_files(module, "required_providers"):  # a module may have only one such block
         return
     new_list = f"required_providers {{\n    {entry}\n  }}"
     if lists:

@@ -151,6 +151,18 @@ def _steps(variable: Node) -> list[Node]:
 
 def _references(file: File, block: Block, ours: set[Address]) -> Iterator[Problem]:
     for node in descendants(block.node):
+        if node.type == "variable_expr" and text_of(node) not in (
+            *OLD_TYPES,
+            "data",
+            "var",
+            "local",
+            "module",
+        ):
+            for step in (
+                step for step in _steps(node) if text_of(step).startswith("compute_environment_name")
+            ):
+                cause = "If this is an environment's compute_environment_name, it is now called name"
+                yield Problem(cause, "Rename it by hand.", file.place(step))
         if node.type != "variable_expr" or (type_ := text_of(node)) not in OLD_TYPES:
             continue
         name, attribute, *_ = [*_steps(node), None, None]
