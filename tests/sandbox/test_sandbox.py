@@ -194,3 +194,11 @@ def test_moto_serves_the_rest_and_keeps_sandboxes_apart(sandbox):
     assert s3.get_object(**lock)["Body"].read() == b"mine"
     sandbox.reset()
     assert s3.list_buckets()["Buckets"] == []
+
+
+def test_the_policies_that_aws_manages_exist():
+    iam, arn = Sandbox().client("iam"), "arn:aws:iam::aws:policy/service-role/AWSBatchServiceRole"
+    iam.create_role(RoleName="service", AssumeRolePolicyDocument="{}")
+    iam.attach_role_policy(RoleName="service", PolicyArn=arn)
+    (attached,) = iam.list_attached_role_policies(RoleName="service")["AttachedPolicies"]
+    assert attached["PolicyArn"] == arn
