@@ -174,3 +174,18 @@ def test_an_update_in_place_may_change_an_attribute(change_set, cloudformation):
     cloudformation.propose("next", "app", with_table("NEW_IMAGE"), *changes)
     outcome = change_set()
     assert outcome.status == 1 and "Table may give" in outcome.err and "--change-set" not in outcome.err
+
+
+def test_an_app_is_compared_with_its_stacks_of_the_same_names(world, tmp_path, capsys):
+    def check(*names):
+        stack = {"type": "aws:cloudformation:stack", "properties": {"templateFile": "t.json"}}
+        (tmp_path / "manifest.json").write_text(json.dumps({"artifacts": dict.fromkeys(names, stack)}))
+        connection = {"session": world.sandbox.session("check"), "clock": world.clock, "workers": 1}
+        return Outcome(
+            main(["check", str(tmp_path), "--output", "json"], connection=connection), *capsys.readouterr()
+        )
+
+    (tmp_path / "t.json").write_text(json.dumps(template(NEW_IMAGE)))
+    world.start()
+    assert check("app", "new").hazards == [("revision-deregistered", "app/Align")]
+    assert "None of the app's stacks is deployed in us-east-1" in check("new").err

@@ -125,3 +125,9 @@ def test_the_revision_that_a_cloudformation_stack_still_gives_out_stays(world, c
         world.sandbox.revisions[label].tags["aws:cloudformation:stack-name"] = "app"
     ran = cli("sweep", "theirs", *AT_ONCE)
     assert world.active("theirs") == [2, 3] and "Sweep: 1 to deregister, 1 to keep." in ran.out
+
+
+def test_many_revisions_are_told_once(world, cli):
+    register(world, times=40)
+    ran = cli("sweep", "theirs", *AT_ONCE)
+    assert len((ran.out + ran.err).splitlines()) < 25 and "more revisions" in ran.err

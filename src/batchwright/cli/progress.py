@@ -67,7 +67,7 @@ class Progress:
         sort = event.kind, event.address.partition(".")[0], in_general(event.message, event.address)
         with self._lock:
             told = self._alike.get(sort, [])
-            is_news = event.kind != "done" and any(one.address == event.address for one in told)
+            is_news = event.kind != "done" and event in told
             if self._is_full or not told or is_news:
                 self._tell_the_rest()  # it came first
                 self._alike[sort] = [event]
@@ -87,13 +87,11 @@ class Progress:
             for told in self._alike.values():
                 rest = told[1:]
                 if (number := len({event.address for event in rest})) >= MANY:
-                    rest = [
-                        replace(
-                            rest[0],
-                            address=many(rest[0].address, number),
-                            message=f"{rest[0].message}, and likewise",
-                        )
-                    ]
+                    address = many(rest[0].address, number)
+                    rest = [replace(rest[0], address=address, message=f"{rest[0].message}, and likewise")]
+                elif (number := len(set(rest))) >= MANY:  # they differ only in the revision
+                    more = f"and likewise {number - 1:,} more revisions"
+                    rest = [replace(rest[0], message=f"{rest[0].message}, {more}")]
                 for event in rest:
                     self._tell(event)
                 del told[1:]

@@ -24,7 +24,7 @@ def findings(region: Region) -> Iterator[Finding]:
             Level.NOTE,
             Rule.UNUSED_REVISIONS,
             "job definitions",
-            f"Nothing here uses {count(unused.total(), 'old revision')} of those that are still active.",
+            f"Still active, though nothing here uses them: {count(unused.total(), 'old revision')}.",
             "`batchwright sweep NAME --dry-run` shows which of them it would retire.",
             [f"{name}: {number:,}" for name, number in unused.most_common() if number],
         )

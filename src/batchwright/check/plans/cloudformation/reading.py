@@ -63,7 +63,14 @@ def against_deployed(new: Proposal, names: Sequence[str], connect: Connect) -> T
     if not sources[0].name and len(names) != 1:
         remedy = "Name its deployed stack once with --stack NAME, or give the old template with --before OLD."
         raise BatchwrightError(Problem("a template is checked against one other", remedy, str(new.path)))
-    return _planned([_deployed_pair(one, bool(names), connect) for one in _chosen(sources, names)], new)
+    pairs = [_deployed_pair(one, bool(names), connect) for one in _chosen(sources, names)]
+    if not names and not any(pair.before for pair in pairs):  # more likely the wrong place than a new app
+        aws = connect(sources[0].location.region)
+        cause = f"None of the app's stacks is deployed in {aws.region} of account {aws.account}"
+        raise BatchwrightError(
+            Problem(cause, "Check the region and the account. A first deploy needs no check.")
+        )
+    return _planned(pairs, new)
 
 
 def _chosen(sources: Sequence[Source], names: Sequence[str]) -> list[Source]:
