@@ -130,6 +130,14 @@ def test_a_renamed_schedule_begins_when_the_old_one_ends(world):
     world.assert_converged()
 
 
+def test_a_schedule_that_gets_the_times_of_one_that_leaves_takes_over_from_it(world):
+    world.apply(stack(schedules={"nightly": schedule(), "daily": schedule(expression="cron(0 9 * * ? *)")}))
+    world.apply(stack(schedules={"daily": schedule()}))
+    begins, ends = [call.params for call in world.sandbox.writes() if call.operation == "UpdateSchedule"]
+    assert (begins["Name"], ends["Name"], begins["StartDate"]) == ("daily", "nightly", ends["EndDate"])
+    world.assert_converged()
+
+
 def test_a_rate_keeps_its_beat_through_updates_and_a_rename(world):
     world.apply(stack(schedules={"often": schedule(expression="rate(6 hours)")}))
     began = only_trigger(world).body["CreationDate"].replace(microsecond=0)

@@ -15,7 +15,7 @@ from batchwright import BatchwrightError, Deployment
 from batchwright.model.durations import parse_duration
 from batchwright.sandbox import ManualClock, Sandbox
 from tests.simulation import stacks
-from tests.simulation.account import STACK
+from tests.simulation.account import REMOVED, STACK
 from tests.simulation.connection import DirectSession, LockObject
 from tests.simulation.ending import check_end_state
 from tests.simulation.faults import NO_STRESS, Crash, Faults, random_switches
@@ -335,6 +335,9 @@ class Episode:
         if result and "The canary" in str(result.failures):  # one of an earlier run, whose job people failed
             result = self._operate(file, "apply", wait=timedelta(hours=6))
         self._require_ok(result)
+        if self._has_a_stream and self._awaits_a_grace_period(result):
+            self.sandbox.advance(2 * _DAY)
+            self._require_ok(self._operate(file, "apply", wait=timedelta(hours=6)))
         if changes := self._operate(file, "plan").changes:
             raise Broken(Invariant.CONVERGES, f"the plan is not empty: {changes}")
         self._has_a_stream = False
@@ -359,6 +362,18 @@ class Episode:
         self.watcher.check_casualties()
         duplicates = Counter(dict.fromkeys(stacks.DEFINITIONS, self.watcher.duplicates))
         check_end_state(self.sandbox, self.author, self._called_for + self.meddlers.disturbances + duplicates)
+
+    def _awaits_a_grace_period(self, result):
+        """A full queue overflows onto an environment that has to stay open for a removed queue."""
+        queues, waiting = self.sandbox.queues.values(), {note.address for note in result.pending}
+        kept_open = {name for queue in queues if REMOVED in queue.tags for name in queue.environment_names}
+        return any(
+            f"jobQueues.{queue.name}" in waiting
+            and len(queue.order) == 3
+            and queue.environment_names[-1] in kept_open
+            for queue in queues
+            if REMOVED not in queue.tags
+        )
 
     def _require_ok(self, result):
         if result is None or not result.ok:

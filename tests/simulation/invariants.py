@@ -235,6 +235,8 @@ class Watcher:
     def check_casualties(self):
         casualties = self.sandbox.casualties
         for casualty in casualties[self._judged :]:
+            if casualty.kind == "job" and CANARY in self.sandbox.jobs[casualty.subject].tags:
+                continue  # the engine's own, which it ends in any case
             if not self._is_broken_by_hand(casualty.detail) and not self._was_destroyed_unseen(casualty):
                 broken = Invariant.JOBS_SURVIVE if casualty.kind == "job" else Invariant.CALLERS_SURVIVE
                 raise Broken(broken, casualty)

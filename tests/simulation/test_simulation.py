@@ -61,6 +61,12 @@ def test_a_batch_of_seeds_loses_no_work_and_converges(first):
     assert failures == {}
 
 
+@pytest.mark.parametrize("seed", [4153, 4858, 8763])
+def test_rare_stories(seed):
+    """A schedule takes another's times, or comes back. A canary's queue is deleted twice in one run."""
+    assert failure_of(seed)[1] is None
+
+
 def test_episodes_also_pass_through_botocore_s_clients():
     assert [failure_of(seed, real_clients=True)[1] for seed in range(6)] == [None] * 6
 

@@ -39,6 +39,7 @@ class Performer:
         self._before_write = before_write
         self._performed: dict[_Key, datetime] = {}
         self._last_about_tag: dict[tuple[str, str], tuple[_Key, str]] = {}
+        self._deletions: dict[str, _Key] = {}  # by ARN
         self._refusals: dict[_Key, _Refusal] = {}
         self.written: dict[Address, Written] = {}
         self.writes_against: Counter[Fact] = Counter()
@@ -77,6 +78,7 @@ class Performer:
                 return self._note_refusal(key, step, error)
             self._performed[key] = self._aws.clock.now()
             self._forget_what_it_undoes(key, step)
+            self._forget_an_earlier_deletion(key, step)
             self.writes_against.update(step.aims)
             # An update does not unmake what this run created.
             is_news = not step.operation.startswith("Update") or task.address not in self.written
@@ -92,6 +94,14 @@ class Performer:
             if operation != step.operation:
                 self._performed.pop(last, None)
             self._last_about_tag[step.target, tag] = key, step.operation
+
+    def _forget_an_earlier_deletion(self, key: _Key, step: Step) -> None:
+        """What can be updated has been made again, as a canary's queue is, and may have to go again."""
+        for arn in (value for value in step.params.values() if isinstance(value, str)):
+            if step.is_irreversible:
+                self._deletions[arn] = key
+            elif step.operation == "UpdateJobQueue" and arn in self._deletions:
+                self._performed.pop(self._deletions.pop(arn), None)
 
     def _note_refusal(self, key: _Key, step: Step, error: AwsError) -> Wait | Problem:
         now, last = self._aws.clock.now(), self._refusals.get(key)

@@ -52,9 +52,13 @@ def plan(context: Context, resource: Resource) -> Planned:
     compared = changes.compare(schedule, held, wanted)
     compared = read_back.without_echoes(context, resource, live, compared, lambda _: is_first_look)
     steps, wait = list[Step](), compared.wait
+    # One that comes back after a rename, or gets another's times, takes over as a new one does.
+    has_new_times = _has_ended(context, live) or not timing.fire_alike(live.data, resource.request)
+    before = _predecessor(context, resource) if compared.found and has_new_times else None
     if compared.found and not wait:
         step = _write(f"update {live.name}", resource.request, live)
-        steps = [read_back.aimed(context, live, step, compared.found)]
+        step, *ending = _taking_over(context, resource, step, before)
+        steps = [read_back.aimed(context, live, step, compared.found), *ending]
     going = [twin for twin in twins if context.owns(twin)]
     for twin in going[:1] if not (steps or wait) else ():
         upcoming = finish(context, twin)
@@ -65,7 +69,8 @@ def plan(context: Context, resource: Resource) -> Planned:
             context.warn(resource.address, cause, "" if twin.owner else "With --adopt, that one is deleted.")
     reasons = [f"{group_of(twin)}/{twin.name}, which does the same, is deleted" for twin in going]
     found = [*compared.found, *map(_its_deletion, going)]
-    return changes.in_place(context, resource, live, found, steps, wait, reasons, echoes=compared.echoes)
+    planned = changes.in_place(context, resource, live, found, steps, wait, reasons, echoes=compared.echoes)
+    return replace(planned, decision=before)
 
 
 def _its_deletion(twin: Live) -> Difference:
@@ -150,22 +155,27 @@ def _creation(context: Context, resource: Resource, group: str, before: Live | N
     wanted = resource.request
     create = Step(f"create {resource.name}", "CreateSchedule", _request(wanted, group))
     create = replace(create, when_sent=partial(timing.start_of, wanted, before))
+    return _taking_over(context, resource, create, before)
+
+
+def _taking_over(context: Context, resource: Resource, write: Step, before: Live | None) -> list[Step]:
+    """`write`, and what ends the firings of the schedule `before` it."""
+    wanted = resource.request
     is_recurring = not str(wanted.get("ScheduleExpression")).startswith("at(")
-    if not (before and is_recurring and timing.fire_alike(before.data, wanted)) or _has_ended(
-        context, before
-    ):
-        return [create]
+    is_alike = before is not None and is_recurring and timing.fire_alike(before.data, wanted)
+    if before is None or not is_alike or _has_ended(context, before):
+        return [write]
     if timing.period(wanted):  # its next firing is the new one's first, so it has none left
         return [
-            create,
+            replace(write, when_sent=partial(timing.start_of, wanted, before)),
             _write(f"disable {before.name}", {**schedule.request_of(before), "State": "DISABLED"}, before),
         ]
 
     def begins(now: datetime) -> datetime:
         return max(schedule.moment(wanted.get("StartDate")) or now, timing.handover_time(now))
 
-    create = replace(create, when_sent=lambda now: {"StartDate": schedule.spelled(begins(now))})
-    return [create, _ending(before, resource.name, begins)]
+    write = replace(write, when_sent=lambda now: {"StartDate": schedule.spelled(begins(now))})
+    return [write, _ending(before, resource.name, begins)]
 
 
 def _ending(old: Live, successor: str, when: Callable[[datetime], datetime]) -> Step:
