@@ -7,8 +7,9 @@ BIN := .venv/bin
 demo: .venv/installed-sandbox
 	$(BIN)/batchwright demo
 
+# Many tests start Batchwright as a process, which would otherwise compile it anew each time.
 test: .venv/installed-dev
-	$(BIN)/python -m pytest -n 4
+	PYTHONDONTWRITEBYTECODE= $(BIN)/python -m pytest -n 4
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

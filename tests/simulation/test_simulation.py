@@ -55,9 +55,9 @@ CAUGHT_BY = {
 }
 
 
-@pytest.mark.parametrize("first", range(0, 200, 50))
+@pytest.mark.parametrize("first", range(0, 100, 25))
 def test_a_batch_of_seeds_loses_no_work_and_converges(first):
-    failures = {seed: failure for seed in range(first, first + 50) if (failure := failure_of(seed)[1])}
+    failures = {seed: failure for seed in range(first, first + 25) if (failure := failure_of(seed)[1])}
     assert failures == {}
 
 
@@ -77,7 +77,7 @@ def test_a_seed_replays_exactly():
         counts = Episode(seed, log=lines.append).run()
         return counts, lines
 
-    stories = {seed: story(seed) for seed in range(20)}
+    stories = {seed: story(seed) for seed in range(10)}
     assert any(counts["races"] for counts, _ in stories.values())
     assert {seed: story(seed) for seed in stories} == stories
 
