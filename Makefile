@@ -2,7 +2,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint test-pulumi test-aws-provider simulate benchmark
+.PHONY: demo test lint test-slow test-pulumi test-aws-provider simulate benchmark
 
 demo: .venv/installed-sandbox
 	$(BIN)/batchwright demo
@@ -16,6 +16,9 @@ lint: .venv/installed-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+test-slow: .venv/installed-dev
+	PYTHONDONTWRITEBYTECODE= $(BIN)/python -m pytest -n 4 -m slow
 
 test-pulumi: .venv/installed-dev .tools/pulumi/bin/pulumi .tools/pulumi/bin/pulumi-language-yaml
 	PATH="$(CURDIR)/.tools/pulumi/bin:$$PATH" $(BIN)/python -m pytest -n 3 -m pulumi_engine

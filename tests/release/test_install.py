@@ -13,6 +13,8 @@ from batchwright import __version__
 from tests.cli.support import ROOT, served
 from tests.release.pythons import find_python
 
+pytestmark = pytest.mark.slow
+
 SHIPPED = ("pyproject.toml", "README.md", "LICENSE", "NOTICE", ".gitignore", "src", "examples")
 
 

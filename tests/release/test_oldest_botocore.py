@@ -11,6 +11,8 @@ from uv import find_uv_bin
 
 from tests.cli.support import ROOT
 
+pytestmark = pytest.mark.slow
+
 OLDEST = re.search(r'"botocore>=([\d.]+)', (ROOT / "pyproject.toml").read_text())[1]
 SERVICES = ("batch", "stepfunctions", "ec2", "events", "scheduler", "pipes", "s3")
 # A name of one word, such as "add", turns up in the source by chance.

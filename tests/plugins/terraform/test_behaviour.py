@@ -4,10 +4,14 @@ import shutil
 import threading
 from pathlib import Path
 
+import pytest
+
 from batchwright.sandbox import AwsError, Switches
 from tests.plugins.terraform.test_promises import STACK, interrupt
 from tests.plugins.terraform.workspace import CALLER
 from tests.world import definition, fargate, queue
+
+pytestmark = pytest.mark.slow
 
 SIZES = '[{ type = "VCPU", value = "1" }, { type = "MEMORY", value = "512" }]'
 FARGATE = """

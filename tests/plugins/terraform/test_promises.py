@@ -10,6 +10,8 @@ from batchwright.cli.main import main
 from batchwright.model.tags import users_own
 from tests.plugins.terraform.workspace import CALLER, until
 
+pytestmark = pytest.mark.slow
+
 ALIGN = "batchwright_job_definition.align"
 SPOT = "batchwright_compute_environment.spot"
 STACK = Path(__file__).with_name("stack.tf").read_text()
