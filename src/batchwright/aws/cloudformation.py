@@ -9,6 +9,7 @@ from batchwright.model.problems import BatchwrightError, Problem
 from batchwright.model.values import Json
 
 NESTED_STACK = "AWS::CloudFormation::Stack"
+HIDDEN = "****"  # how AWS shows a NoEcho parameter
 _LET_GO = ("DELETE_COMPLETE", "DELETE_SKIPPED")
 _MOST_DESCRIBED = 100  # (CF17)
 

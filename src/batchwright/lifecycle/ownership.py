@@ -98,16 +98,21 @@ def take_over(context: Context, live: Live) -> list[Step]:
 
 def mark(context: Context, live: Live, values: Mapping[str, str], summary: str = "") -> list[Step]:
     """Tags it, first making room if others have filled its tags (JD12). Those that the file names go last."""
-    counted = {key for key in (*live.tags, *values) if not key.startswith("aws:")}
     resource = context.resource_of(live)
     in_file = resource.tags if resource else {}
     ignored = context.stack.ignored_tags
     spare = sorted(
         tags.users_own(live.tags), key=lambda key: (tags.is_ignored(key, ignored), key in in_file, key)
     )
-    going = spare[: max(0, len(counted) - tags.MOST)]
+    going = spare[: tags_too_many(live, values)]
     making_room = untag(live, going, f"untag {live.label}, which has no room for a mark: {listed(going)}")
     return [*making_room, *tag(live, values, summary, variant=dict(values))]
+
+
+def tags_too_many(live: Live, keys: Collection[str]) -> int:
+    """How far these would take it over the limit, in which AWS's own tags do not count (JD12)."""
+    counted = {key for key in (*live.tags, *keys) if not key.startswith("aws:")}
+    return max(0, len(counted) - tags.MOST)
 
 
 def room_made(marking: Sequence[Step]) -> list[str]:

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Any, NamedTuple
 
-from batchwright.model.submissions import Submissions, submissions
+from batchwright.model.submissions import SUBMIT, Submissions, submissions
 from batchwright.model.values import Json, mappings_in, name_in
 
 _NAME = r"[A-Za-z0-9_-]+"
@@ -22,7 +22,6 @@ _ARN = re.compile(r"arn:[^\s\"',;]+")
 _BETWEEN_WORDS = re.compile(r":-|://|[\s\"'`\\=,;:@|&<>(){}\[\]]+")
 _SHORT_OPTION = re.compile(r"-[A-Za-z](.+)")  # `-qside`
 _REVISION_APART = re.compile(r"rev(?:ision)?\W+(\d{1,9})\b", re.IGNORECASE)  # `CHILD=align CHILD_REV=3`
-_SUBMIT = re.compile(r":batch:submitJob", re.IGNORECASE)
 _START = re.compile(r":(states|sfn):start(Sync)?Execution", re.IGNORECASE)
 
 # A state called `align` is no use of the definition `align`. Inside data, these keys are the user's own.
@@ -64,7 +63,7 @@ def mentions(document: Any) -> Mentions:
     """Of a state machine or a trigger. `document` is any JSON value. JSON inside its strings is read too."""
     nodes = list(_walk(document))
     texts = [node for node in nodes if isinstance(node.value, str)]
-    submits = [node.value for node in nodes if _is_task(node.value, _SUBMIT)]
+    submits = [node.value for node in nodes if _is_task(node.value, SUBMIT)]
     starts = [node.value for node in nodes if _is_task(node.value, _START)]
     found = _in_text("\n".join(node.value for node in texts))
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any, NamedTuple, TypeGuard
 
-_SUBMIT = re.compile(r":batch:submitJob", re.IGNORECASE)
+SUBMIT = re.compile(r":batch:submitJob", re.IGNORECASE)
 _FIXED = re.compile(r"(arn:[\w:-]+/)?[\w-]+(:\d{1,9})?", re.ASCII)  # and so no expression
 _ROLE_ACCOUNT = re.compile(r":iam::(\d{12}):role/")
 _QUEUE_ARN = re.compile(r"arn:[\w-]+:batch:[\w-]+:\d+:job-queue/[\w-]+", re.ASCII)
@@ -57,10 +57,10 @@ def _requests(value: Any) -> Iterator[dict[str, Any]]:
 
 
 def _own_requests(item: dict[str, Any]) -> list[Any]:
-    if _SUBMIT.search(str(item.get("Resource"))):
+    if SUBMIT.search(str(item.get("Resource"))):
         request = item.get("Parameters", item.get("Arguments"))
         return [_as_another_role(request, str(item["Credentials"])) if "Credentials" in item else request]
-    if _SUBMIT.search(str(item.get("Arn"))):
+    if SUBMIT.search(str(item.get("Arn"))):
         return [_parsed(item.get("Input"))]
     return [item.get("BatchParameters"), item.get("BatchJobParameters")]
 

@@ -17,7 +17,7 @@ from batchwright.aws.clock import Clock
 from batchwright.aws.lookups import AwsLookups
 from batchwright.lifecycle.options import Aim, Options
 from batchwright.model import masking
-from batchwright.model.desired import Retention, Source, Stack
+from batchwright.model.desired import Stack
 from batchwright.model.problems import BatchwrightError, Problem, Stopped
 from batchwright.model.values import is_known, references, resolve
 from batchwright.operations import writing as operations
@@ -176,17 +176,9 @@ class Deployment:
         review: Review | None = None,
     ) -> Result:
         """Retires other tools' old revisions, of the names that match. It reads no file."""
-        from batchwright.operations.sweep import survey_for_sweep
+        from batchwright.operations.sweep import retention_for, survey_for_sweep
 
-        if unknown := set(skip) - set(Source):
-            cause = f"There is no source called {min(unknown)} to skip"
-            raise BatchwrightError(Problem(cause, f"Give one of {', '.join(Source)}."))
-        retention = Retention(
-            Retention.keep if keep is None else keep,
-            Retention.grace if grace is None else grace,
-            frozenset(source for source in Source if source not in skip),
-            frozenset(ignore_machines),
-        )
+        retention = retention_for(keep, grace, skip, ignore_machines)
         survey = survey_for_sweep(self._connect(None), patterns, retention)
         return self._prune(survey, dry_run, timedelta(), review)
 

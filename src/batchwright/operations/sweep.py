@@ -2,13 +2,14 @@
 
 import re
 from collections.abc import Collection, Iterator
+from datetime import timedelta
 from fnmatch import fnmatchcase
 
 from batchwright.aws.client import Aws
 from batchwright.aws.meter import Meter
 from batchwright.kinds.registry import KINDS
 from batchwright.lifecycle.options import Options, Tidying
-from batchwright.model.desired import Retention, Stack
+from batchwright.model.desired import Retention, Source, Stack
 from batchwright.model.live import Live
 from batchwright.model.observed import Reads
 from batchwright.model.problems import BatchwrightError, Problem
@@ -19,6 +20,21 @@ from batchwright.runner.survey import Survey
 
 _PATTERN = re.compile(r"[A-Za-z0-9_*?\[\]!-]{1,256}")
 _WILDCARD = re.compile(r"[*?\[]")
+
+
+def retention_for(
+    keep: int | None, grace: timedelta | None, skip: Collection[str], ignored_machines: Collection[str]
+) -> Retention:
+    """None is the default."""
+    if unknown := set(skip) - set(Source):
+        cause = f"There is no source called {min(unknown)} to skip"
+        raise BatchwrightError(Problem(cause, f"Give one of {', '.join(Source)}."))
+    return Retention(
+        Retention.keep if keep is None else keep,
+        Retention.grace if grace is None else grace,
+        frozenset(source for source in Source if source not in skip),
+        frozenset(ignored_machines),
+    )
 
 
 def survey_for_sweep(aws: Aws, patterns: Collection[str], retention: Retention) -> Survey:

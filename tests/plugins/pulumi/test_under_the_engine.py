@@ -13,33 +13,18 @@ import pytest
 import batchwright.pulumi as batch
 from batchwright.cli.main import main
 from batchwright.model.tags import users_own
-from batchwright.sandbox import Sandbox, Switches, serve
 from tests import world
 from tests.plugins.pulumi.driver import SCRIPT, container
 from tests.plugins.pulumi.engine import Project, find_program
-from tests.plugins.terraform.account import Account
+from tests.plugins.terraform.conftest import account, sandbox, served
 from tests.plugins.terraform.workspace import until
+
+__all__ = ["account", "sandbox", "served"]
 
 pytestmark = pytest.mark.pulumi_engine
 
 EXAMPLE = Path(__file__).parents[3] / "examples" / "pulumi"
 CHECK = ("preview", "--json", "--show-sames", "--show-replacement-steps")
-
-
-@pytest.fixture
-def sandbox():
-    return Sandbox(switches=Switches(detach_kills_jobs=True, old_definition_seconds=0))
-
-
-@pytest.fixture
-def served(sandbox):
-    with serve(sandbox) as served:
-        yield served
-
-
-@pytest.fixture
-def account(sandbox):
-    return Account(sandbox)
 
 
 @pytest.fixture

@@ -90,8 +90,7 @@ def _why_not_swept(context: Context, live: Live, found: Holders) -> str:
         revisions = context.observed.named(live.kind, live.name)
         if live is next(one for one in revisions if one.tags.get(tags.CLOUDFORMATION_STACK) == stack):
             return f"it is the current one of the CloudFormation stack {stack}"
-    counted = {key for key in (*live.tags, tags.RETIRE) if not key.startswith("aws:")}
-    return "its tags leave no room for a mark" if len(counted) > tags.MOST else ""
+    return "its tags leave no room for a mark" if ownership.tags_too_many(live, [tags.RETIRE]) else ""
 
 
 def _without_circles(old: Mapping[tuple[str, int], _Old], pin: tuple[str, int]) -> list[Holder]:

@@ -35,7 +35,9 @@ def members_of(aws: Aws, name: str) -> Members:
     stack = cloudformation.stack(aws, name)
     members = Members(stack["StackName"])
     if hidden := [
-        one["ParameterKey"] for one in stack.get("Parameters", ()) if one.get("ParameterValue") == "****"
+        one["ParameterKey"]
+        for one in stack.get("Parameters", ())
+        if one.get("ParameterValue") == cloudformation.HIDDEN
     ]:
         cause = (
             f"The file may hold the values of NoEcho parameters, which cannot be recognised: {listed(hidden)}"

@@ -78,7 +78,7 @@ def from_file(
 
 def from_cloudformation(connect: Connect, stack: str, names: Collection[str], source: str) -> Imported:
     _require_usable_name(stack)
-    aws = connect(source.split(":")[3] if source.startswith("arn:") and source.count(":") > 4 else None)
+    aws = connect(home_of(source)[0] or None)
     members = cloudformation.members_of(aws, source)
     chosen = selection.from_members(members, Account(aws, stack), stack, names)
     return _written(chosen, (aws.region, aws.account), aws, set(), partial(cloudformation.handover, members))

@@ -4,13 +4,13 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
+from batchwright.aws.cloudformation import HIDDEN
 from batchwright.check.plans.cloudformation.sources import Source
 from batchwright.check.plans.cloudformation.unknowns import Doubt, Unknowns
 from batchwright.model.partitions import partition_of
 from batchwright.model.problems import BatchwrightError, Problem
 from batchwright.model.values import Json, as_list
 
-_HIDDEN = "****"  # how AWS shows a NoEcho parameter
 _PART = re.compile(r"[\w.+=-]{4,}")
 _NETWORK = re.compile(r"^(List<)?AWS::EC2::(VPC|Subnet|SecurityGroup|AvailabilityZone|KeyPair)::")
 
@@ -75,8 +75,8 @@ class Parameters:
                 self._path, name, doubt=Doubt(Problem(f"The parameter {name} has no value", remedy))
             )
         if str(declared.get("NoEcho")).lower() == "true":
-            if value == _HIDDEN:
-                return self._word(self._path, name, _HIDDEN)
+            if value == HIDDEN:
+                return self._word(self._path, name, HIDDEN)
             for text in (text for text in as_list(value) if isinstance(text, str)):
                 self._secrets.update([text, *_PART.findall(text)])  # Fn::Split may take it apart
         return self._from_ssm(name, str(value)) if kind.startswith("AWS::SSM::Parameter::Value<") else value

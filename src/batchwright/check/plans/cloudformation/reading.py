@@ -12,6 +12,7 @@ from batchwright.check.planned import Location, ToolPlan
 from batchwright.check.plans.cloudformation import deployed, local
 from batchwright.check.plans.cloudformation.comparison import plan_of
 from batchwright.check.plans.cloudformation.sources import Pair, Source
+from batchwright.model.found import home_of
 from batchwright.model.messages import did_you_mean, nearest
 from batchwright.model.problems import BatchwrightError, Problem
 from batchwright.model.words import listed
@@ -105,7 +106,7 @@ def _deployed_pair(after: Source, must_exist: bool, connect: Connect) -> Pair:
 
 
 def of_change_set(name: str, stack: str | None, connect: Connect) -> ToolPlan:
-    aws = connect(name.split(":")[3] if name.startswith("arn:") and name.count(":") > 4 else None)
+    aws = connect(home_of(name)[0] or None)
     return _planned([deployed.change_set_pair(aws, name, stack)], None)
 
 
