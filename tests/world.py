@@ -96,6 +96,14 @@ def rule(job_definition="align", job_queue="main", target_id="job", **fields):
     return {"eventPattern": {"source": ["lab"]}, "targets": [{**target, "batchParameters": job}], **fields}
 
 
+def subscriber(name, job=None, target="arn:aws:events:::aws-sdk:batch:submitJob"):
+    """A CreateSubscriber request. `job` is what it submits."""
+    invoking = {"RoleArn": ROLE, "TargetArn": target}
+    invoking |= {"UniversalTargetParameters": {"Input": json.dumps(job)}} if job else {}
+    bus = f"arn:aws:events:us-east-1:123456789012:event-busv2/lab/{'a' * 25}"
+    return {"Name": name, "EventBusArn": bus, "InvokeConfiguration": invoking}
+
+
 def needing(consumable, image="busybox:1"):
     wanted = [{"consumableResource": consumable, "quantity": 1}]
     return definition(image, consumableResourceProperties={"consumableResourceList": wanted})

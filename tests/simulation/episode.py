@@ -16,6 +16,7 @@ from batchwright.model.durations import parse_duration
 from batchwright.sandbox import ManualClock, Sandbox
 from tests.simulation import stacks
 from tests.simulation.account import REMOVED, STACK
+from tests.simulation.callers import UnseenCallers
 from tests.simulation.connection import DirectSession, LockObject
 from tests.simulation.ending import check_end_state
 from tests.simulation.faults import NO_STRESS, Crash, Faults, random_switches
@@ -58,6 +59,9 @@ class Episode:
         )
         if stress.is_bare:
             self.author.choices["retention"] = dict(AT_ONCE)
+        self._has_unseen_callers = seed % 3 == 1 or stress.has_unseen_callers
+        if self._has_unseen_callers and not stress.is_bare:
+            self.author.choices["retention"]["grace"] = random.choice(("2m", "1d"))
         self.counts = Counter({"with a provider": self._uses_a_provider, "with a stream": self._has_a_stream})
         self.counts["with canaries"] = self._has_canaries
         self.counts["with triggers"] = bool(self.author.choices["triggers"])
@@ -71,6 +75,8 @@ class Episode:
         self.other_tool = OtherTool(sandbox, random, broken_by_hand)
         self._stack = PROVIDER_STACK if self._uses_a_provider else "sim"
         self.watcher = Watcher(sandbox, self._stack, broken_by_hand, lock)
+        self.callers = UnseenCallers(sandbox, random, broken_by_hand, self.watcher.given_up)
+        self.counts["with unseen callers"] = self._has_unseen_callers
         # A crash between a write and the record of its echo leaves a revision that seems to differ.
         self.watcher.may_duplicate = self.faults.reshapes_reads
         self._running = threading.local()
@@ -108,6 +114,8 @@ class Episode:
                 self._deploy()
                 for _ in range(2 * self._has_sweeps):
                     self._sweep()
+                if self._has_unseen_callers:
+                    self._let_days_pass()
             self._settle()
         self.counts["calls"] = len(self.sandbox.calls)
         self.counts["jobs"] = len(self.sandbox.jobs)
@@ -138,7 +146,16 @@ class Episode:
         if name := action():
             self.log(f"people: {name}")
 
+    def _let_days_pass(self):
+        """`prune` runs on its schedule, and some of the callers come back."""
+        for _ in range(self.random.randint(0, 3)):
+            self.sandbox.advance(self.random.choice((600, _DAY, 3 * _DAY, 6 * _DAY)))
+            self._operate(self._write_file(), "prune")
+            self.callers.carry_on()
+
     def _between_deploys(self):
+        for _ in range(2 * self._has_unseen_callers):
+            self._act(self.callers.begin)
         if meddling := self._stress.meddling:
             self._act(lambda: self.meddlers.do_one_of([getattr(self.meddlers, meddling)]))
         for _ in range(self.random.randint(0, 6)):
@@ -274,6 +291,7 @@ class Episode:
         if command == "sweep":
             operation.grace, operation.needs_lock = options["grace"], False
             operation.patterns = options["patterns"]
+        operation.waits_for_use = bool(operation.grace)
         schedules = json.loads(file.read_text()).get("schedules", {}) if is_whole else {}
         operation.beats = {name: one["scheduleExpression"] for name, one in schedules.items()}
 

@@ -6,6 +6,7 @@ from batchwright.sandbox import AwsError, LostReply, ReadBack, Switches, throttl
 
 _DENIABLE = (
     *("ListExecutions", "ListJobs", "DescribeJobs", "ListRules", "ListPipes", "GetSchedule"),
+    *("ListFunctions", "DescribeSubscriber"),
     *("ListStateMachineAliases", "CreateJobQueue", "CreateJobQueue", "CreateComputeEnvironment"),
     *("CreateStateMachine", "UpdateStateMachine", "RegisterJobDefinition"),
 )
@@ -37,6 +38,7 @@ class Stress(NamedTuple):
     has_canaries: bool = False
     has_triggers: bool = False
     has_sweeps: bool = False
+    has_unseen_callers: bool = False
     edit: str | None = None  # a method of `Author`
     way: str | None = None  # a method of `Episode` that deploys
     meddling: str | None = None  # a method of `Meddlers`
@@ -60,6 +62,7 @@ def random_switches(random):
         relationship_lingers_seconds=random.choice((0, 1, 8)),
         old_definition_seconds=random.choice((0, 1, 3)),
         old_definition_chance=random.choice((0.5, 1)),
+        finished_job_seconds=random.choice((7, 7, 30)) * 86400,
         page_size_cap=random.choice((None, None, None, 2)),
         read_back=tuple(random.sample(_SURPRISES, 2)) if random.random() < 0.12 else (),
     )

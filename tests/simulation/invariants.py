@@ -23,12 +23,14 @@ _TARGET_FIELDS = (
 _OF_TRIGGERS = ("events", "scheduler")
 _WRITES_TO_A_TEMPLATE = ("CreateTags", "CreateLaunchTemplateVersion")
 _REDRIVABLE_FOR = 14 * 86400
+WEEK = 7 * 86400
 
 
 class Invariant(StrEnum):
     JOBS_SURVIVE = "no job is killed"
     CALLERS_SURVIVE = "no execution or trigger fails"
     REVISION_HELD = "a revision stays while it is needed"
+    USE_HOLDS = "whatever was used in the last week still works"
     HEAD_JOBS_CAN_SUBMIT = "a head job can submit what it was told to"
     VERSION_HELD = "a published version stays while it is needed"
     TEMPLATE_VERSION_HELD = "a template version stays while it is used"
@@ -55,6 +57,10 @@ class Broken(BaseException):
         self.invariant = invariant
 
 
+def is_among(broken_by_hand, text):
+    return any(re.search(re.escape(thing) + r"(?!\d)", text) for thing in broken_by_hand)
+
+
 @dataclass(eq=False)
 class Operation:
     """One run of the engine."""
@@ -65,6 +71,7 @@ class Operation:
     creations: list = field(default_factory=list)  # (section, name) of what its file has and AWS lacked
     adopts: bool = False
     has_crashed: bool = False
+    waits_for_use: bool = False  # it is no destroy, and has a grace period
     beats: dict = field(default_factory=dict)  # the expressions of its file's schedules, by name
     patterns: list = field(default_factory=list)  # of a sweep
 
@@ -76,6 +83,7 @@ class Watcher:
         self.may_duplicate = False
         self.is_racing = False
         self.duplicates = 0
+        self.given_up = set()  # the ARNs of what runs have removed that were told not to wait for use
         self._stack = stack
         self._broken_by_hand = broken_by_hand
         self._lock = lock
@@ -132,6 +140,8 @@ class Watcher:
             is_a_move = target.name == THEIRS and set(call.params) == {"jobQueue", "computeEnvironmentOrder"}
             if not (is_a_move and self.may_move_their_queue):
                 raise Broken(Invariant.OWNERSHIP, f"{call.operation} on {target.arn}")
+        if target is not None and CANARY not in target.tags:
+            self._check_use(call, target, operation)
         if call.operation == "DeleteStateMachineVersion":
             self._check_version_unheld(call.params["stateMachineVersionArn"])
         self._served = {
@@ -185,6 +195,29 @@ class Watcher:
             may_wait = len(queue.order) == 3 or self.is_racing or (closes_a_queue and queue is target)
             if self._served.get(queue.name) and not self._serves(queue) and not may_wait:
                 raise Broken(Invariant.QUEUE_SERVES, f"{call.operation} left {queue.name} without one")
+
+    def _check_use(self, call, target, operation):
+        """Whoever did the work. The jobs of a deleted queue do not count: AWS lists them nowhere."""
+        box, now = self.sandbox, self.sandbox.clock.now().timestamp()
+        if call.operation == "DeregisterJobDefinition":
+            work = [job for queue in box.queues.values() for job in queue.jobs if job.revision is target]
+        elif call.operation == "UpdateJobQueue" and call.params.get("state") == "DISABLED":
+            work = target.jobs
+        elif call.operation in ("DeleteStateMachine", "DeleteStateMachineVersion"):
+            version = call.params.get("stateMachineVersionArn")
+            listed = target.executions if target.type == "STANDARD" else ()
+            work = [one for one in listed if not version or version in one.started_through.values()]
+        else:
+            return
+
+        def holds_for(one):
+            can_be_redriven = call.operation == "DeleteStateMachine" and one.status != "SUCCEEDED"
+            return _REDRIVABLE_FOR if can_be_redriven else WEEK
+
+        if not operation.waits_for_use:
+            self.given_up.add(target.arn)
+        elif recent := [one.arn for one in work if now - (one.stopped_at or now) < holds_for(one)]:
+            raise Broken(Invariant.USE_HOLDS, f"{call.operation} on {target.arn}, after {recent[-1]}")
 
     def _check_sweep(self, call, target, operation):
         if call.operation not in ("TagResource", "UntagResource", "DeregisterJobDefinition"):
@@ -243,7 +276,7 @@ class Watcher:
         self._judged = len(casualties)
 
     def _is_broken_by_hand(self, text):
-        return any(re.search(re.escape(thing) + r"(?!\d)", text) for thing in self._broken_by_hand)
+        return is_among(self._broken_by_hand, text)
 
     def _was_destroyed_unseen(self, casualty):
         """`destroy` does not wait for Express executions, which it cannot list."""
@@ -291,9 +324,11 @@ class Watcher:
             raise Broken(Invariant.GRACE, f"{target.name} was removed at {since}")
 
     def _trigger_texts(self):
+        box = self.sandbox
         return {
-            trigger.arn: json.dumps([trigger.body, trigger.targets], default=str)
-            for trigger in self.sandbox.triggers.values()
+            **{one.arn: json.dumps([one.body, one.targets], default=str) for one in box.triggers.values()},
+            **{one.arn: json.dumps(one.versions) for one in box.state().functions.values()},
+            **{one.arn: json.dumps(one.tags) for one in box.queues.values() if one.status != "DELETING"},
         }
 
     def _check_unheld(self, revision):

@@ -23,6 +23,7 @@ class Meddlers(Person):
     def meddle(self):
         pins = [self.pin_by_machine, self.pin_by_rule, self.pin_by_schedule, self.pin_by_pipe]
         pins += [self.alias_a_version, self.trigger_a_version]
+        pins += [self.pin_by_function, self.pin_by_subscriber]
         return self.do_one_of(
             [
                 *pins,
@@ -114,6 +115,16 @@ class Meddlers(Person):
             TargetParameters=pin,
         )
 
+    def pin_by_function(self):
+        variables = {"DEFINITION": self.newest_revision().arn, "QUEUE": self.open_queue().name}
+        request = {"Role": world.ROLE, "Code": {}, "Environment": {"Variables": variables}}
+        self.call("lambda", "CreateFunction", FunctionName=THEIRS, **request)
+
+    def pin_by_subscriber(self):
+        job = {"JobName": "fired", "JobQueue": self.open_queue().name}
+        job["JobDefinition"] = self.newest_revision().arn
+        self.call("eventbridgev2", "CreateSubscriber", **world.subscriber(THEIRS, job))
+
     def deregister(self):
         revision = self.newest_revision()
         self.broken_by_hand |= {f"{revision.name}:{revision.number}", f"name {revision.name} "}
@@ -187,6 +198,7 @@ class Meddlers(Person):
             priority=1,
             state="ENABLED",
             computeEnvironmentOrder=order,
+            tags={"DefaultDefinition": self.newest_revision().arn},
         )
 
     def withdraw_what_blocks(self):
@@ -215,14 +227,21 @@ class Meddlers(Person):
 
     def withdraw_pins(self):
         """All that these people made. The versions that Batchwright published are left to it."""
+        subscribers = [arn for arn, one in self.sandbox.triggers.items() if one.kind == "subscriber"]
         for service, operation, params in [
             ("events", "RemoveTargets", {"Rule": THEIRS, "EventBusName": THEIRS, "Ids": ["1"]}),
             ("events", "RemoveTargets", {"Rule": _VERSION_RULE, "Ids": ["1"]}),
             ("scheduler", "DeleteSchedule", {"Name": THEIRS}),
             ("pipes", "DeletePipe", {"Name": THEIRS}),
+            ("lambda", "DeleteFunction", {"FunctionName": THEIRS}),
+            *(("eventbridgev2", "DeleteSubscriber", {"SubscriberArn": arn}) for arn in subscribers),
         ]:
             with suppress(ClientError):
                 self.call(service, operation, **params)
+        for thing in {**self.sandbox.queues, **self.sandbox.environments, **self.sandbox.revisions}.values():
+            if stray := [key for key in thing.tags if key.startswith("stray")]:
+                with suppress(ClientError):
+                    self.call("batch", "UntagResource", resourceArn=thing.arn, tagKeys=stray)
         for machine in self.sandbox.machines.values():
             for alias in list(machine.aliases.values()):
                 arn = alias["stateMachineAliasArn"]

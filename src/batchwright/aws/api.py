@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 from batchwright.model.live import Live
 from batchwright.model.observed import Motion
+from batchwright.model.problems import Problem
 from batchwright.model.values import Json, Kind
 
 if TYPE_CHECKING:
@@ -29,6 +30,8 @@ class KindReader(ABC):
         self.aws = aws
         self.stack = stack
         self.tagged = tagged
+        self.unread: dict[str, Problem] = {}  # the places, such as an event bus, that it could not look in
+        self.gaps: list[Problem] = []  # those of them in which the stack owns something
 
     @abstractmethod
     def find(self, names: Collection[str] | None = None) -> list[Live]:

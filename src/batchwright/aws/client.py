@@ -37,7 +37,15 @@ _PERISHABLE_FOR = 10.0
 _ATTEMPTS = 8
 _ATTEMPTS_BEFORE_FIRST_REPLY = 3
 _WORKERS = 16
-_NOT_IN_EVERY_REGION = ("pipes", "scheduler", "events")
+# What a reply calls the way to its next page, and what the request calls it.
+_TOKENS = {key: key for key in ("nextToken", "NextToken", "PaginationToken")} | {"NextMarker": "Marker"}
+# Each with its name in botocore's table of endpoints.
+_NOT_IN_EVERY_REGION = {
+    "pipes": "pipes",
+    "scheduler": "scheduler",
+    "events": "events",
+    "eventbridgev2": "eventsv2",
+}
 
 
 class Aws:
@@ -150,7 +158,7 @@ class Aws:
                 failures += 1
                 harmless = error.unreachable or (error.unsure and operation.startswith(_READS))
                 attempts = _ATTEMPTS if self._has_replied else _ATTEMPTS_BEFORE_FIRST_REPLY
-                if error.unreachable and service in _NOT_IN_EVERY_REGION and not self.is_offered(service):
+                if error.is_outage and not self.is_offered(service):
                     attempts = 1
                 if not harmless or failures >= attempts:
                     raise error from cause
@@ -162,21 +170,20 @@ class Aws:
 
     def is_offered(self, service: str) -> bool:
         """False where botocore's data knows the region and has no endpoint there. The data can lag."""
-        for partition in models.loader().load_data("endpoints")["partitions"]:
+        name = _NOT_IN_EVERY_REGION.get(service)
+        for partition in models.loader().load_data("endpoints")["partitions"] if name else ():
             if self.region in partition["regions"]:
-                return self.region in partition["services"].get(service, {}).get("endpoints", ())
+                return self.region in partition["services"].get(name, {}).get("endpoints", ())
         return True
 
     def pages(self, service: str, operation: str, /, **params: Any) -> Iterator[Json]:
         while True:
             page = self.call(service, operation, **params)
             yield page
-            token = next(
-                (key for key in ("nextToken", "NextToken", "PaginationToken") if page.get(key)), None
-            )
+            token = next((key for key in _TOKENS if page.get(key)), None)
             if token is None:
                 return
-            params[token] = page[token]
+            params[_TOKENS[token]] = page[token]
 
     def items(self, service: str, operation: str, key: str, /, **params: Any) -> Iterator[Any]:
         for page in self.pages(service, operation, **params):

@@ -1,8 +1,12 @@
 """botocore's failures as problems that say what to do."""
 
+from collections import defaultdict
+from collections.abc import Mapping
+
 from botocore import exceptions
 
 from batchwright.model.problems import BatchwrightError, Problem
+from batchwright.model.words import listed
 
 _THROTTLED = {
     "TooManyRequestsException",
@@ -22,7 +26,7 @@ _BAD_CREDENTIALS = {
     "SignatureDoesNotMatch",
     "AuthFailure",
 }
-_IAM_PREFIXES = {"stepfunctions": "states", "resourcegroupstaggingapi": "tag"}
+_IAM_PREFIXES = {"stepfunctions": "states", "resourcegroupstaggingapi": "tag", "eventbridgev2": "events"}
 _SIGN_IN = "Sign in again, pass --profile, or set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY."
 
 
@@ -34,10 +38,17 @@ class AwsError(BatchwrightError):
     """A call that failed. With `unsure`, a write may have been carried out all the same."""
 
     def __init__(
-        self, problem: Problem, *, code: str = "", unsure: bool = False, unreachable: bool = False
+        self,
+        problem: Problem,
+        *,
+        code: str = "",
+        action: str = "",
+        unsure: bool = False,
+        unreachable: bool = False,
     ) -> None:
         super().__init__(problem)
         self.code = code
+        self.action = action  # as IAM calls it, if AWS has refused it
         self.unsure = unsure
         self.unreachable = unreachable
 
@@ -48,6 +59,11 @@ class AwsError(BatchwrightError):
     @property
     def missing(self) -> bool:
         return any(word in self.code for word in ("NotFound", "DoesNotExist", "NoSuchKey", "Id.Malformed"))
+
+    @property
+    def is_outage(self) -> bool:
+        """Then every other call to that service would fail too."""
+        return not self.code and (self.unsure or self.unreachable)
 
     @property
     def throttled(self) -> bool:
@@ -91,4 +107,25 @@ def _refusal(error: exceptions.ClientError, action: str) -> AwsError:
         problem = Problem(f"AWS does not accept these credentials: {message}", _SIGN_IN)
     else:
         problem = Problem(f"{action} failed: {message}")
-    return AwsError(problem, code=code, unsure=status >= 500 and code not in _THROTTLED)
+    return AwsError(problem, code=code, action=action, unsure=status >= 500 and code not in _THROTTLED)
+
+
+def unreadable(unread: Mapping[str, Problem], noun: str, plural: str) -> list[Problem]:
+    """One problem for all the things, by name, that failed in the same way."""
+    by_remedy = defaultdict(list)
+    for name, problem in sorted(unread.items()):
+        by_remedy[problem.remedy].append(name)
+    return [
+        Problem(
+            f"The {plural if names[1:] else noun} {listed(names)} cannot be read: {unread[names[0]].cause}",
+            remedy,
+        )
+        for remedy, names in by_remedy.items()
+    ]
+
+
+def of_a_bus(error: AwsError) -> Problem:
+    """AWS does not document how it refuses a bus's key, so a denial may be about either (EB8)."""
+    problem = error.problems[0]
+    remedy = f"{problem.remedy.removesuffix('.')}, and kms:Decrypt if the bus has its own KMS key."
+    return Problem(problem.cause, remedy) if error.denied else problem

@@ -2,7 +2,8 @@
 
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 from itertools import takewhile
@@ -41,6 +42,15 @@ def _with_earlier_revisions(named: Mentions, earlier: Mentions) -> Mentions:
         for older in range(max(seen.get(name, 0) + 1, revision - _MOST_DOUBTED), revision)
     }
     return replace(named, pins=named.pins | between)
+
+
+@contextmanager
+def _as_a_gap() -> Iterator[None]:
+    """Drops an error's code, so that one unreadable execution is not taken for a deleted machine."""
+    try:
+        yield
+    except AwsError as error:
+        raise AwsError(error.problems[0]) from error
 
 
 def version_number(arn: str) -> int:
@@ -89,12 +99,8 @@ class ExecutionScan:
     def _with_input(self, execution: Json, named: Mentions) -> Mentions:
         arn = execution["executionArn"]
         if arn not in self._known.inputs:
-            try:
+            with _as_a_gap():
                 reply = self._aws.call("stepfunctions", "DescribeExecution", executionArn=arn)
-            except AwsError as error:
-                if not error.denied and not error.code.startswith("Kms"):
-                    raise AwsError(error.problems[0]) from error
-                return replace(named, computes_definition=True, computes_queue=True)  # it may name anything
             self._known.inputs[arn] = with_input(named, reply.get("input", ""))
         return self._known.inputs[arn]
 
@@ -170,11 +176,8 @@ class ExecutionScan:
     def _definition(self, execution: Json) -> _Definition:
         arn = execution["executionArn"]
         if arn not in self._known.definitions:
-            try:
+            with _as_a_gap():
                 reply = self._aws.call("stepfunctions", "DescribeStateMachineForExecution", executionArn=arn)
-            except AwsError as error:
-                # Without its code, so that one unreadable execution is a gap and not a deleted machine.
-                raise AwsError(error.problems[0]) from error
             text = reply["definition"]
             self._known.definitions[arn] = _Definition(
                 reply.get("revisionId"), reply["updateDate"], text, mentions(text)

@@ -11,7 +11,7 @@ from batchwright.aws.errors import AwsError
 from batchwright.aws.meter import Meter
 from batchwright.model.demand import demand_of
 from batchwright.model.live import Live
-from batchwright.model.mentions import Mentions, mentions_of_job
+from batchwright.model.mentions import among, mentions_of_job
 from batchwright.model.observed import CanaryJob, UnfinishedJob
 from batchwright.model.problems import Problem
 from batchwright.model.values import Json, chunks, name_in
@@ -30,7 +30,7 @@ def jobs_in(aws: Aws, queue: Live, plain: set[str], *, counts_waiting: bool = Fa
 
     `plain` remembers the pending jobs that are no arrays.
     """
-    if _is_for_services(queue):
+    if is_for_services(queue):
         return list(_service_jobs(aws, queue))
     listed: dict[str, Json] = {}
     for status in _UNFINISHED:
@@ -51,7 +51,7 @@ def canaries_in(aws: Aws, queue: str) -> list[CanaryJob]:
     filters = [{"name": "JOB_NAME", "values": ["canary-*"]}]  # finds them in any status (JQ14)
     listing = aws.items("batch", "ListJobs", "jobSummaryList", jobQueue=queue, filters=filters)
     return [
-        CanaryJob(job["jobId"], job["jobName"], job["status"], _time(job, "createdAt") or aws.clock.now())
+        CanaryJob(job["jobId"], job["jobName"], job["status"], time_in(job, "createdAt") or aws.clock.now())
         for job in listing
     ]
 
@@ -59,7 +59,7 @@ def canaries_in(aws: Aws, queue: str) -> list[CanaryJob]:
 def places_of(aws: Aws, queue: Live) -> list[UnfinishedJob]:
     """One running job for each place where the queue has any."""
     places: dict[tuple[str | None, bool | None], UnfinishedJob] = {}
-    for data in () if _is_for_services(queue) else _that_may_run(aws, queue):
+    for data in () if is_for_services(queue) else _that_may_run(aws, queue):
         for job in (
             _job(queue, one) for one in (_placed_children(aws, data) if _is_parent(data) else [data])
         ):
@@ -70,11 +70,11 @@ def places_of(aws: Aws, queue: Live) -> list[UnfinishedJob]:
 
 def holding_jobs(meter: Meter, queue: Live, names: Set[str]) -> list[UnfinishedJob]:
     """Every unfinished job, with which of `names` it was given. Of many alike, one stands for the rest."""
-    if _is_for_services(queue):
+    if is_for_services(queue):
         return _thinned(_service_jobs(meter.aws, queue))
 
     def holding(data: Json) -> UnfinishedJob:
-        job = replace(_job(queue, data), mentions=_among(mentions_of_job(data), names))
+        job = replace(_job(queue, data), mentions=among(mentions_of_job(data), names))
         if job.definition is None:  # a listing lacks it (JQ15)
             raise AwsError(Problem(f"AWS lists the job {job.id} but does not describe it yet", "Try again."))
         return job
@@ -106,17 +106,6 @@ def _thinned(jobs: Iterable[UnfinishedJob]) -> list[UnfinishedJob]:
     return found
 
 
-def _among(named: Mentions, names: Set[str]) -> Mentions:
-    """Without the sample ids, paths and times that make each job's words its own."""
-    words = frozenset(word for word in named.words if word in names)
-    return replace(
-        named,
-        pins=frozenset(pin for pin in named.pins if pin[0] in names),
-        words=words,
-        numbers=named.numbers if words else frozenset(),
-    )
-
-
 def _that_may_run(aws: Aws, queue: Live) -> Iterator[Json]:
     for status in _MAY_RUN:
         for page in _pages(aws, status, jobQueue=queue.arn):
@@ -140,7 +129,7 @@ def _describe(aws: Aws, ids: list[str]) -> dict[str, Json]:
     return {job["jobId"]: job for part in parts for job in part}
 
 
-def _is_for_services(queue: Live) -> bool:
+def is_for_services(queue: Live) -> bool:
     return bool(queue.data.get("serviceEnvironmentOrder"))
 
 
@@ -158,7 +147,7 @@ def _is_parent(job: Json) -> bool:
     return ":" not in job["jobId"] and bool(job.get("arrayProperties", {}).get("size"))
 
 
-def _time(data: Json, field: str) -> datetime | None:
+def time_in(data: Json, field: str) -> datetime | None:
     return datetime.fromtimestamp(data[field] / 1000, UTC) if data.get(field) else None
 
 
@@ -169,12 +158,12 @@ def _job(queue: Live, data: Json) -> UnfinishedJob:
         name=data.get("jobName", ""),
         queue=queue.name,
         running=data["status"] in _PLACED and not _is_parent(data),
-        created=_time(data, "createdAt"),
+        created=time_in(data, "createdAt"),
         cluster=_cluster(data),
         definition=(name, int(revision)) if revision.isdecimal() else None,
         is_child=":" in data["jobId"],
         is_eks=_is_eks(data) if "jobQueue" in data else None,  # a mere summary does not say
-        started=_time(data, "startedAt"),
+        started=time_in(data, "startedAt"),
         vcpus=demand_of(data).vcpus if data["status"] in _PLACED else 0,
     )
 

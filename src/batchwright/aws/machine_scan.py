@@ -1,13 +1,12 @@
 """Finds what state machines, their versions and their executions name (SF1-SF8)."""
 
-from collections import defaultdict
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import NamedTuple
 
 from batchwright.aws.client import Aws
-from batchwright.aws.errors import AwsError
+from batchwright.aws.errors import AwsError, unreadable
 from batchwright.aws.execution_scan import Executions, ExecutionScan, version_number
 from batchwright.aws.meter import Meter
 from batchwright.model import tags
@@ -18,7 +17,6 @@ from batchwright.model.observed import Holder, Version, VersionsOf
 from batchwright.model.problems import Problem
 from batchwright.model.timing import LAG
 from batchwright.model.values import Json
-from batchwright.model.words import listed
 
 # Three calls, of which AWS allows few (SF16). So this many machines can be scanned thrice within one burst.
 _COST_OF_A_MACHINE = 6
@@ -74,8 +72,8 @@ class MachineScanner:
                 try:
                     return aws.unless_missing(lambda: read(machine))
                 except AwsError as error:
-                    if not error.code and (error.unsure or error.unreachable):
-                        raise  # an outage, which every other machine would meet too
+                    if error.is_outage:
+                        raise
                     unread[machine.name] = error.problems[0]
                     return []
 
@@ -93,7 +91,7 @@ class MachineScanner:
             )
         if Source.EXECUTIONS in sources:
             found += read_all("state machines' executions", lambda machine: _executions(aws, machine))
-        gaps += _gaps(unread)
+        gaps += unreadable(unread, "state machine", "state machines")
         return found
 
     def old_versions(self, aws: Aws, live: Live, which: VersionsOf) -> list[Version]:
@@ -192,18 +190,3 @@ def _alias_routes(aws: Aws, machine_arn: str) -> list[tuple[str, str]]:
     return aws.gather(
         routes, aws.items("stepfunctions", "ListStateMachineAliases", "stateMachineAliases", **query)
     )
-
-
-def _gaps(unread: dict[str, Problem]) -> list[Problem]:
-    """One for all the machines that failed in the same way."""
-    by_remedy = defaultdict(list)
-    for name, problem in sorted(unread.items()):
-        by_remedy[problem.remedy].append(name)
-    return [
-        Problem(
-            f"The state machine{'s' if names[1:] else ''} {listed(names)} cannot be read:"
-            f" {unread[names[0]].cause}",
-            remedy,
-        )
-        for remedy, names in by_remedy.items()
-    ]

@@ -22,7 +22,7 @@ class Observer:
         self._readers = {kind: readers[kind](aws, reads.stack, tagged) for kind in reads.names}
         self._tagged: dict[tuple[str, ...], list[str]] = {}
         self._tagged_lock = threading.Lock()
-        self._warnings: list[Problem] = []
+        self._gaps: list[Problem] = []
         self._resources: dict[Kind, dict[str, Sequence[Live]]] = {}
 
     def observe(self, motion: Motion | None = None) -> Observed:
@@ -36,7 +36,12 @@ class Observer:
         stale = [kind for kind in self._readers if motion is None or kind in motion.kinds]
         self._resources = self._resources | dict(zip(stale, aws.each(read, stale), strict=True))
         is_crowded = any(reader.has_too_many for reader in self._readers.values())
-        return Observed(*place, self._resources, warnings=tuple(self._warnings), is_crowded=is_crowded)
+        gaps = [*self._gaps, *(gap for reader in self._readers.values() for gap in reader.gaps)]
+        missed = [
+            Problem(f"Resources that have left the file may be missed: {g.cause}", g.remedy) for g in gaps
+        ]
+        unread = {kind: reader.unread for kind, reader in self._readers.items()}
+        return Observed(*place, self._resources, gaps=missed, unread=unread, is_crowded=is_crowded)
 
     def _owned(self, *types: str) -> list[str]:
         types = types or tuple(r.tagging_type for r in self._readers.values() if r.tagging_type)
@@ -59,8 +64,8 @@ class Observer:
         except AwsError as error:
             if not error.denied:
                 raise
-            cause = f"Resources that have left the file may be missed: {error.problems[0].cause}"
-            self._warnings.append(Problem(cause, error.problems[0].remedy))
+            denial = error.problems[0]
+            self._gaps.append(Problem(denial.cause, f"{denial.remedy} With --target, it is not needed."))
             return []
 
 

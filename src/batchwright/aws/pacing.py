@@ -78,5 +78,11 @@ def allowances(region: str) -> dict[str, Allowance]:
     found |= dict.fromkeys(
         ("batch:ListJobs", "batch:DescribeJobs", "batch:ListServiceJobs"), Allowance(50, 10)
     )
-    triggers = ("events:ListTargetsByRule", "scheduler:GetSchedule", "pipes:DescribePipe")
+    found |= dict.fromkeys(("lambda:ListFunctions", "lambda:ListAliases"), Allowance(7, 7))  # (LA3)
+    triggers = (
+        "events:ListTargetsByRule",
+        "events:DescribeSubscriber",
+        "scheduler:GetSchedule",
+        "pipes:DescribePipe",
+    )
     return found | {action: Allowance(25, 20) for action in triggers}

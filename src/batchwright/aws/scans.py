@@ -1,27 +1,33 @@
 """Makes the scans that a plan asks for. What cannot be read becomes a gap, never an absence."""
 
-from collections.abc import Callable, Collection, Iterator, Sequence, Set
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass, replace
+from datetime import datetime
 from fnmatch import fnmatchcase
 from functools import partial
 from typing import Any, NamedTuple, TypeVar
 
-from batchwright.aws import api, job_scan
+from batchwright.aws import api, job_scan, use_scan
 from batchwright.aws.client import Aws
 from batchwright.aws.errors import AwsError
+from batchwright.aws.function_scan import function_holders
 from batchwright.aws.machine_scan import MachineScanner, list_machines
 from batchwright.aws.meter import Budget, Meter, TooCostly
-from batchwright.aws.trigger_scan import TRIGGERS, TriggerScanner, list_triggers
+from batchwright.aws.trigger_scan import TriggerScanner, list_triggers
+from batchwright.model import tags
 from batchwright.model.desired import Retention, Source
 from batchwright.model.live import Live
-from batchwright.model.mentions import NOTHING, Mentions, mentions_of_definition
+from batchwright.model.mentions import NOTHING, Mentions, among, mentions_of_definition, mentions_of_variables
 from batchwright.model.observed import (
     STANDING_CALLERS,
+    TRIGGERS,
     Holder,
     Need,
     Scan,
     TemplateUse,
     UnfinishedJob,
+    Use,
     VersionsOf,
 )
 from batchwright.model.problems import Problem
@@ -34,19 +40,31 @@ _LISTINGS_OF_WHAT_MAY_RUN = 3
 
 
 class Narrowing(NamedTuple):
-    """How the user leaves out what cannot be read. It ends a gap's remedy."""
+    """How the user leaves out what cannot be read. Each ends a gap's remedy, and `{}` is the source."""
 
     of_a_service: str = ""
     of_a_machine: str = ""
+    of_a_bus: str = ""
+    of_a_function: str = ""
 
 
 BY_RETENTION = Narrowing(
-    "If that service cannot be used here, leave it out of retention.scan.",
-    "A machine that submits no job of this stack can be left out, with retention.ignoreMachines.",
+    "Or leave `{}` out of retention.scan, and apply: they then hold nothing.",
+    *(
+        f"A {noun} that starts no work of this stack can be left out: list it in retention.{key}, and apply."
+        for noun, key in (
+            ("machine", "ignoreMachines"),
+            ("bus", "ignoreBuses"),
+            ("function", "ignoreFunctions"),
+        )
+    ),
 )
 BY_SWEEP_FLAGS = Narrowing(
-    "If that service cannot be used here, leave it out with --skip.",
-    "A machine that submits none of these definitions can be left out, with --ignore-machine.",
+    "Or pass --skip {}: they then hold nothing.",
+    *(
+        f"A {noun} that submits none of these definitions can be left out, with --ignore-{noun}."
+        for noun in ("machine", "bus", "function")
+    ),
 )
 _NO_NARROWING = Narrowing()
 
@@ -58,6 +76,8 @@ class Reach:
     sources: frozenset[Source] = frozenset(Source)
     only_machines: frozenset[str] = frozenset()
     ignored_machines: frozenset[str] = frozenset()
+    ignored_buses: frozenset[str] = frozenset()
+    ignored_functions: frozenset[str] = frozenset()
     own: frozenset[str] = frozenset()
     narrowing: Narrowing = _NO_NARROWING
 
@@ -68,18 +88,26 @@ class Reach:
             sources |= _MACHINES | {Source.JOBS}
         elif need is Need.PINS:
             sources &= STANDING_CALLERS
-        reach = Reach(sources, retention.only_machines, retention.ignored_machines, narrowing=narrowing)
+        ignored = retention.ignored_machines, retention.ignored_buses, retention.ignored_functions
+        reach = Reach(sources, retention.only_machines, *ignored, narrowing=narrowing)
         return replace(reach, own=frozenset(name for name in own if not reach.has_machine(name)))
 
     def has_machine(self, name: str) -> bool:
-        def matches(patterns: frozenset[str]) -> bool:
-            return any(fnmatchcase(name, pattern) for pattern in patterns)
+        is_chosen = not self.only_machines or _matches(name, self.only_machines)
+        return name in self.own or (is_chosen and not _matches(name, self.ignored_machines))
 
-        is_chosen = not self.only_machines or matches(self.only_machines)
-        return name in self.own or (is_chosen and not matches(self.ignored_machines))
+    def has_bus(self, name: str) -> bool:
+        return not _matches(name, self.ignored_buses)
+
+    def has_function(self, name: str) -> bool:
+        return not _matches(name, self.ignored_functions)
 
     def covers(self, other: "Reach") -> bool:
         return self.sources >= other.sources and replace(self, sources=other.sources) == other
+
+
+def _matches(name: str, patterns: Collection[str]) -> bool:
+    return any(fnmatchcase(name, pattern) for pattern in patterns)
 
 
 class Scanner:
@@ -91,6 +119,7 @@ class Scanner:
         self._triggers = TriggerScanner()
         self._revisions: dict[str, Mentions] = {}
         self._plain_jobs: set[str] = set()
+        self._revision_uses = use_scan.RevisionUses()
 
     def jobs(self, queues: Sequence[Live], *, counts_waiting: bool = False) -> Scan:
         with Meter(self._aws) as meter:
@@ -139,22 +168,41 @@ class Scanner:
             executions = _attempt(lambda: self._machines.holders(meter, listing, [Source.EXECUTIONS], []), [])
             return Scan(jobs=_attempt(lambda: _holding_jobs(meter, queues, names), []), holders=executions)
 
+    def use_of_queue(self, queue: Live, now: datetime) -> Scan:
+        return _uses(lambda: {queue.arn: use_scan.of_queue(self._aws, queue, now)})
+
+    def use_of_machine(self, arn: str, now: datetime) -> Scan:
+        return _uses(lambda: {arn: use_scan.of_machine(self._aws, arn, now)})
+
+    def use_of_revisions(
+        self, arns: Collection[str], read_after: datetime, now: datetime, budget: Budget | None = None
+    ) -> Scan:
+        with Meter(self._aws, budget) as meter:
+            return _uses(lambda: self._revision_uses.read(meter, arns, read_after, now))
+
     def holders(self, reach: Reach, budget: Budget | None = None) -> Scan:
         with Meter(self._aws, budget) as meter:
             found = self._holders(meter, reach)
             return replace(found, began=meter.began, ended=self._aws.clock.now())
 
     def _holders(self, meter: Meter, reach: Reach) -> Scan:
-        sources, gaps, trigger_gaps = reach.sources, list[Problem](), list[Problem]()
+        sources, narrowing = reach.sources, reach.narrowing
+        by_advice: defaultdict[str, list[Problem]] = defaultdict(list)
+        gaps = by_advice[""]
+
+        def gaps_of(source: Source) -> list[Problem]:
+            return by_advice[narrowing.of_a_service.format(source)]
 
         # First the listings, which tell what the rest will cost.
         machines = (
             _attempt(lambda: list_machines(meter, reach.has_machine), gaps) if sources & _MACHINES else []
         )
-        queues = _attempt(lambda: api.queues(meter.aws), gaps) if Source.JOBS in sources else []
-        meter.expect(len(queues) * _LISTINGS_OF_A_QUEUE)
+        has_queues = bool(sources & {Source.JOBS, Source.QUEUE_TAGS})
+        queues = _attempt(lambda: api.queues(meter.aws), gaps) if has_queues else []
+        meter.expect(len(queues) * _LISTINGS_OF_A_QUEUE if Source.JOBS in sources else 0)
+        bus_gaps = by_advice[narrowing.of_a_bus]
         triggers = {
-            source: _attempt(partial(list_triggers, meter, source), trigger_gaps)
+            source: _attempt(partial(list_triggers, meter, source, reach.has_bus, bus_gaps), gaps_of(source))
             for source in TRIGGERS
             if source in sources
         }
@@ -163,16 +211,24 @@ class Scanner:
         names |= {queue.name for queue in queues} | {machine["name"] for machine in machines}
 
         # Work flows from triggers to executions to jobs. Read in that order, none slips between two reads.
+        if Source.FUNCTIONS in sources:
+            locked = by_advice[narrowing.of_a_function]
+            read = partial(function_holders, meter, reach.has_function, names, locked)
+            holders += _attempt(read, gaps_of(Source.FUNCTIONS))
         for source, listing in triggers.items():
-            holders += _attempt(partial(self._triggers.holders, meter, source, listing), trigger_gaps)
-        machine_gaps: list[Problem] = []
+            holders += _attempt(partial(self._triggers.holders, meter, source, listing), gaps_of(source))
+        machine_gaps = by_advice[narrowing.of_a_machine]
         holders += _attempt(lambda: self._machines.holders(meter, machines, sources, machine_gaps), gaps)
-        if Source.JOBS in sources and self._aws.clock.now() - meter.began > LAG:
+        if has_queues and self._aws.clock.now() - meter.began > LAG:
             queues = _attempt(lambda: api.queues(meter.aws), gaps)  # work may have moved to a new one
-        jobs = _attempt(lambda: _holding_jobs(meter, queues, names), gaps)
-        gaps += _advised(trigger_gaps, reach.narrowing.of_a_service)
-        gaps += _advised(machine_gaps, reach.narrowing.of_a_machine)
-        return Scan(jobs=jobs, holders=holders, gaps=sorted(dict.fromkeys(gaps), key=str))
+        holders += _queue_tags(queues, names) if Source.QUEUE_TAGS in sources else ()
+        jobs = _attempt(lambda: _holding_jobs(meter, queues, names), gaps) if Source.JOBS in sources else []
+        advised = (
+            Problem(gap.cause, f"{gap.remedy} {advice}".strip())
+            for advice, found in by_advice.items()
+            for gap in found
+        )
+        return Scan(jobs=jobs, holders=holders, gaps=sorted(dict.fromkeys(advised), key=str))
 
     def _definitions(self, meter: Meter) -> Iterator[Holder]:
         """Anyone's, since a head job's definition may be another stack's or another tool's."""
@@ -193,8 +249,22 @@ def _holding_jobs(meter: Meter, queues: Sequence[Live], names: Set[str]) -> list
     return meter.gather("queues' jobs", lambda queue: job_scan.holding_jobs(meter, queue, names), queues)
 
 
-def _advised(gaps: Sequence[Problem], advice: str) -> list[Problem]:
-    return [Problem(gap.cause, f"{gap.remedy} {advice}".strip()) for gap in gaps]
+def _queue_tags(queues: Sequence[Live], names: Set[str]) -> Iterator[Holder]:
+    """Some workflow engines find where to submit in a tag of the queue that they run in."""
+    for queue in (queue for queue in queues if queue.status != "DELETING"):
+        own = tags.users_own(queue.tags)
+        numbers = mentions_of_variables(own).numbers  # a name and its revision may be in two tags
+        for key, value in own.items():
+            named = replace(mentions_of_variables({key: value}), numbers=numbers)
+            if (named := among(named, names)) != NOTHING:
+                yield Holder(Source.QUEUE_TAGS, queue.name, named, tag=(key, value))
+
+
+def _uses(read: Callable[[], Mapping[str, Use | None]]) -> Scan:
+    try:
+        return Scan(uses={arn: use for arn, use in read().items() if use})
+    except AwsError as error:
+        return Scan(gaps=error.problems)
 
 
 def _attempt(read: Callable[[], list[_T]], gaps: list[Problem]) -> list[_T]:

@@ -1,35 +1,52 @@
-"""Finds what EventBridge rules, schedules and pipes name (EB1-EB5). Disabled ones count too."""
+"""Finds what rules, schedules, pipes and subscribers name (EB1-EB5, EB9). Disabled ones count too."""
 
 from collections.abc import Callable
 from datetime import datetime, timedelta
 
 from batchwright.aws.client import Aws
-from batchwright.aws.errors import AwsError
+from batchwright.aws.errors import AwsError, of_a_bus, unreadable
 from batchwright.aws.meter import Meter
 from batchwright.model.desired import Source
 from batchwright.model.mentions import mentions
 from batchwright.model.observed import Holder
+from batchwright.model.problems import Problem
 from batchwright.model.timing import LAG
 from batchwright.model.values import Json
 
-TRIGGERS = (Source.RULES, Source.SCHEDULES, Source.PIPES)
-_MODIFIED = {Source.SCHEDULES: "LastModificationDate", Source.PIPES: "LastModifiedTime"}  # rules have none
+_MODIFIED = {  # rules have none
+    Source.SCHEDULES: "LastModificationDate",
+    Source.PIPES: "LastModifiedTime",
+    Source.SUBSCRIBERS: "LastModifiedTime",
+}
 _PIPE_FIELDS = ("Target", "TargetParameters", "Enrichment", "EnrichmentParameters")
 
 
-def list_triggers(meter: Meter, source: Source) -> list[Json]:
+def list_triggers(
+    meter: Meter, source: Source, has_bus: Callable[[str], bool], bus_gaps: list[Problem]
+) -> list[Json]:
+    """Adds to `bus_gaps` the event buses whose rules cannot be listed."""
     if source is Source.SCHEDULES:
         return _listed(meter, "scheduler", "ListSchedules", "Schedules", MaxResults=100)
     if source is Source.PIPES:
         return _listed(meter, "pipes", "ListPipes", "Pipes", Limit=100)
+    if source is Source.SUBSCRIBERS:
+        return _listed(meter, "eventbridgev2", "ListSubscribers", "Subscribers", MaxResults=100)
+    unread: dict[str, Problem] = {}
 
-    def rules_on(bus: Json) -> list[Json]:
-        rules = _listed(meter, "events", "ListRules", "Rules", EventBusName=bus["Name"], Limit=100)
-        return [
-            {"Name": rule["Name"], "State": rule.get("State"), "GroupName": bus["Name"]} for rule in rules
-        ]
+    def rules_on(bus: str) -> list[Json]:
+        try:
+            rules = _listed(meter, "events", "ListRules", "Rules", EventBusName=bus, Limit=100)
+        except AwsError as error:
+            if error.missing or error.is_outage:
+                raise
+            unread[bus] = of_a_bus(error)
+            return []
+        return [{"Name": rule["Name"], "State": rule.get("State"), "GroupName": bus} for rule in rules]
 
-    return meter.aws.gather(rules_on, _listed(meter, "events", "ListEventBuses", "EventBuses"))
+    buses = (bus["Name"] for bus in _listed(meter, "events", "ListEventBuses", "EventBuses"))
+    found = meter.aws.gather(rules_on, filter(has_bus, buses))
+    bus_gaps += unreadable(unread, "event bus", "event buses")
+    return found
 
 
 def _listed(meter: Meter, service: str, operation: str, key: str, **params: object) -> list[Json]:
@@ -40,13 +57,13 @@ def _listed(meter: Meter, service: str, operation: str, key: str, **params: obje
             found += page.get(key, ())
             meter.expect(len(page.get(key, ())))
     except AwsError as error:
-        if found or not error.unreachable or meter.aws.is_offered(service):
+        if found or not error.is_outage or meter.aws.is_offered(service):
             raise
     return found
 
 
 class TriggerScanner:
-    """Reads a schedule or a pipe again only if the listing shows that it has changed."""
+    """Reads a trigger again only if the listing shows that it has changed, or cannot show that."""
 
     def __init__(self) -> None:
         self._read: dict[tuple[Source, str], tuple[datetime, Holder]] = {}
@@ -55,17 +72,17 @@ class TriggerScanner:
         def read(entry: Json) -> list[Holder]:
             group = entry.get("GroupName", "default")
             name = entry["Name"] if group == "default" else f"{group}/{entry['Name']}"
-            field = _MODIFIED.get(source, "")
-            if (known := self._read.get((source, name))) and known[0] == entry.get(field):
+            field, key = _MODIFIED.get(source, ""), (source, str(entry.get("SubscriberArn", name)))
+            if (known := self._read.get(key)) and known[0] == entry.get(field):
                 return [known[1]]
             asked_at = meter.aws.clock.now()
-            described, targets = _READERS[source](meter.aws, group, entry["Name"])
+            described, targets = _READERS[source](meter.aws, entry)
             holder = Holder(
                 source, name, mentions(targets), is_paused=_is_paused(entry | described, asked_at)
             )
             # Two changes in quick succession may carry the same time.
             if (modified := described.get(field)) and modified + LAG <= asked_at:
-                self._read[source, name] = modified, holder
+                self._read[key] = modified, holder
             return [holder]
 
         return meter.gather(source, read, listed)
@@ -75,26 +92,37 @@ def _is_paused(trigger: Json, now: datetime) -> bool:
     # `at()` is in the schedule's own time zone, so it is over for certain only a day later.
     once = str(trigger.get("ScheduleExpression", ""))
     has_fired = once.startswith("at(") and once < f"at({now - timedelta(days=1):%Y-%m-%dT%H:%M:%S})"
-    is_off = trigger.get("State") == "DISABLED" or trigger.get("DesiredState") == "STOPPED"
-    return is_off or has_fired or bool(trigger.get("EndDate") and trigger["EndDate"] < now)
+    is_off = trigger.get("State", trigger.get("DesiredState")) in ("DISABLED", "STOPPED")
+    is_over = has_fired or trigger.get("Revoked") or (trigger.get("EndDate") and trigger["EndDate"] < now)
+    return is_off or bool(is_over)
 
 
-def _rule(aws: Aws, bus: str, name: str) -> tuple[Json, object]:
-    return {}, list(aws.items("events", "ListTargetsByRule", "Targets", Rule=name, EventBusName=bus))
+def _rule(aws: Aws, entry: Json) -> tuple[Json, object]:
+    which = {"Rule": entry["Name"], "EventBusName": entry["GroupName"]}
+    return {}, list(aws.items("events", "ListTargetsByRule", "Targets", **which))
 
 
-def _schedule(aws: Aws, group: str, name: str) -> tuple[Json, object]:
-    schedule = aws.call("scheduler", "GetSchedule", Name=name, GroupName=group)
+def _schedule(aws: Aws, entry: Json) -> tuple[Json, object]:
+    schedule = aws.call("scheduler", "GetSchedule", Name=entry["Name"], GroupName=entry["GroupName"])
     return schedule, schedule.get("Target")
 
 
-def _pipe(aws: Aws, _: str, name: str) -> tuple[Json, object]:
-    pipe = aws.call("pipes", "DescribePipe", Name=name)
+def _pipe(aws: Aws, entry: Json) -> tuple[Json, object]:
+    pipe = aws.call("pipes", "DescribePipe", Name=entry["Name"])
     return pipe, [pipe.get(field) for field in _PIPE_FIELDS]
 
 
-_READERS: dict[Source, Callable[[Aws, str, str], tuple[Json, object]]] = {
+def _subscriber(aws: Aws, entry: Json) -> tuple[Json, object]:
+    """Its target is given the shape of a schedule's."""
+    subscriber = aws.call("eventbridgev2", "DescribeSubscriber", SubscriberArn=entry["SubscriberArn"])
+    invoking = subscriber.get("InvokeConfiguration", {})
+    target = {"Arn": invoking.get("TargetArn"), **invoking.get("UniversalTargetParameters", {})}
+    return subscriber, [target, subscriber.get("Transformer")]
+
+
+_READERS: dict[Source, Callable[[Aws, Json], tuple[Json, object]]] = {
     Source.RULES: _rule,
     Source.SCHEDULES: _schedule,
     Source.PIPES: _pipe,
+    Source.SUBSCRIBERS: _subscriber,
 }

@@ -3,13 +3,13 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from batchwright.check.planned import PlannedChange, Role, Side, ToolAction, ToolPlan
 from batchwright.model.desired import Source
-from batchwright.model.mentions import Mentions, mentions, mentions_of_definition
+from batchwright.model.mentions import Mentions, mentions, mentions_of_definition, mentions_of_variables
 from batchwright.model.observed import Holder
-from batchwright.model.values import is_known, leaves
+from batchwright.model.values import as_list, is_known, leaves
 
 REVISION_ARN = re.compile(r"job-definition/([A-Za-z0-9_-]+):(\d{1,9})(?!\d)")
 
@@ -18,6 +18,7 @@ _SOURCES = {
     Role.RULE_TARGET: Source.RULES,
     Role.SCHEDULE: Source.SCHEDULES,
     Role.PIPE: Source.PIPES,
+    Role.FUNCTION: Source.FUNCTIONS,
 }
 
 
@@ -61,6 +62,8 @@ class Callers:
                 self._by_identity[_SOURCES[caller.change.role], caller.change.old_name].append(caller)
             elif caller.change.role is Role.JOB_DEFINITION:
                 self._by_identity[None, caller.change.old_name].append(caller)
+            elif caller.change.role is Role.QUEUE:
+                self._by_identity[Source.QUEUE_TAGS, caller.change.old_name].append(caller)
 
     def naming(self, name: str, near: PlannedChange) -> list[Caller]:
         found = self._by_definition.get(name, [])
@@ -80,21 +83,43 @@ class Callers:
             if holder.source is None and holder.revision:  # the plan has only a definition's current revision
                 found = planned(None, holder.revision[0])
                 return any(caller in known or caller.change.action is not ToolAction.KEEP for caller in found)
+            if holder.tag:
+                return any(_drops_tag(c.change, *holder.tag) for c in planned(holder.source, holder.name))
+            # A function's aliases are taken to follow it.
+            name = holder.name.partition(":")[0] if holder.source is Source.FUNCTIONS else holder.name
             return any(c.change.deletes for c in planned(Source.STATE_MACHINES, holder.machine)) or any(
                 caller in known or (caller.is_hidden and caller.change.action is not ToolAction.KEEP)
-                for caller in planned(holder.source, holder.name)
+                for caller in planned(holder.source, name)
             )
 
         return [holder for holder in holders if not is_settled(holder)]
 
 
+def _drops_tag(queue: PlannedChange, key: str, value: str) -> bool:
+    if queue.after is None or queue.action is ToolAction.KEEP:
+        return queue.after is None
+    held = queue.after.attributes.get("tags")
+    return not isinstance(held, dict) or held.get(key) != value
+
+
 def _mentioned(change: PlannedChange, side: Side | None) -> Mentions:
     if side is None:
         return Mentions()
-    if change.role in _SOURCES:
-        return mentions(side.request)
     if change.role is Role.JOB_DEFINITION:
         return mentions_of_definition(side.name or "", side.request)
+    if change.role in _SOURCES and change.role is not Role.FUNCTION:
+        return mentions(side.request)
+    named = mentions_of_variables(_variables(side)) if change.role is Role.FUNCTION else Mentions()
     # Elsewhere `name:1` is more likely an image, so only an ARN counts.
     text = "\n".join(leaf for leaf in leaves(side.request) if isinstance(leaf, str))
-    return Mentions(pins=frozenset((name, int(number)) for name, number in REVISION_ARN.findall(text)))
+    return replace(
+        named, pins=named.pins | {(name, int(number)) for name, number in REVISION_ARN.findall(text)}
+    )
+
+
+def _variables(function: Side) -> dict[str, str]:
+    """In each tool's spelling. Terraform makes a list of the block."""
+    blocks = as_list(function.request.get("environment", function.request.get("Environment")))
+    given = (block.get("variables", block.get("Variables")) for block in blocks if isinstance(block, dict))
+    pairs = (pair for variables in given if isinstance(variables, dict) for pair in variables.items())
+    return {name: value for name, value in pairs if isinstance(value, str)}

@@ -14,20 +14,19 @@ from batchwright.check.evidence import (
 from batchwright.check.findings import Finding, Rule, hazard_if
 from batchwright.check.planned import PlannedChange, Role, ToolAction, ToolPlan
 from batchwright.check.remedies import Remedy
-from batchwright.model.desired import Source
 from batchwright.model.mentions import Mentions
 from batchwright.model.observed import Holder
-from batchwright.model.words import count, count_jobs
+from batchwright.model.values import Kind
+from batchwright.model.words import count, count_jobs, use_text
 
 
 def findings(plan: ToolPlan, callers: Callers, evidence: Evidence) -> Iterator[Finding]:
     for queue in plan.judged(Role.QUEUE):
         if queue.deletes:
-            seen = evidence.look(queue, set(Source))
-            yield from _queue(plan, queue, callers, seen)
+            yield from _queue(plan, queue, callers, evidence.look_for_users(queue))
     for caller in callers.all:
         if caller.is_machine and caller.change.deletes:
-            yield from _machine(plan, caller, callers, evidence.look(caller.change, set(Source)))
+            yield from _machine(plan, caller, callers, evidence.look_for_users(caller.change))
 
 
 def _verb(change: PlannedChange) -> str:
@@ -66,10 +65,19 @@ def _callers(
     return planned + holder_labels(filter(is_sure_to_break, outside)), unsure
 
 
+def _recent_use(plan: ToolPlan, change: PlannedChange, kind: Kind, seen: Region | None) -> list[str]:
+    """It shows a caller that nothing else does. One that finds a successor under the same name is served."""
+    use = seen.last_use(kind, change.old_name) if seen and change.old_name else None
+    noun = "job" if kind is Kind.JOB_QUEUE else "execution"
+    return [use_text(use, noun)] if use and _successor(plan, change) is None else []
+
+
 def _queue(plan: ToolPlan, queue: PlannedChange, callers: Callers, seen: Region | None) -> Iterator[Finding]:
     name = queue.old_name
     jobs = seen.holders.jobs_in(name) if seen and name else []
     sure, unsure = _callers(plan, queue, callers, seen.holders.of_queue(name) if seen and name else [])
+    is_open = queue.before is not None and queue.before.request.get("state") != "DISABLED"
+    sure += _recent_use(plan, queue, Kind.JOB_QUEUE, seen) if is_open and not jobs else []
     effects = []
     if jobs:
         effects.append(f"terminates its {count_jobs(jobs)}")
@@ -78,7 +86,6 @@ def _queue(plan: ToolPlan, queue: PlannedChange, callers: Callers, seen: Region 
     if sure or unsure:
         effects.append("breaks what still submits to it" if sure else "may break what still names it")
     if effects:
-        is_open = queue.before is not None and queue.before.request.get("state") != "DISABLED"
         yield Finding(
             hazard_if(jobs or sure or (is_open and not is_certain(seen))),
             Rule.QUEUE_DELETED,
@@ -95,12 +102,16 @@ def _machine(plan: ToolPlan, caller: Caller, callers: Callers, seen: Region | No
     live = seen.holders.of_machine(name) if seen and name else []
     running = [holder for holder in live if holder.machine == name]
     sure, unsure = _callers(plan, machine, callers, [holder for holder in live if holder.machine != name])
-    effects, is_hazard = [], bool(running or sure)
+    sure += [] if running else _recent_use(plan, machine, Kind.STATE_MACHINE, seen)
+    redrivable = seen.holders.redrivable_in(name) if seen and name else []
+    effects, is_hazard = [], bool(running or sure or redrivable)
     if running:
         effects.append(f"ends its {count(len(running), 'running execution')} at the next step")
     elif caller.is_express or not is_certain(seen):  # (SF7)
         effects.append("ends any running execution at the next step")
         is_hazard |= bool(named.definitions or named.computes_definition or caller.is_hidden)
+    if redrivable:
+        effects.append(f"loses {count(len(redrivable), 'failed execution')} that could still be redriven")
     if sure or unsure:
         effects.append("breaks what still starts it" if sure else "may break what still names it")
     if effects:
@@ -110,5 +121,5 @@ def _machine(plan: ToolPlan, caller: Caller, callers: Callers, seen: Region | No
             machine.address,
             f"{_verb(machine)} {name or 'it'} {' and '.join(effects)}.",
             _remedy(plan, machine, Remedy.DRAIN_MACHINE),
-            holder_labels(running) + sure + unsure,
+            holder_labels([*running, *redrivable]) + sure + unsure,
         )

@@ -9,14 +9,16 @@ from batchwright.kinds.compute_environment.fleet import Fleet
 from batchwright.lifecycle.holders import Holders
 from batchwright.model.desired import Source
 from batchwright.model.live import Live
-from batchwright.model.observed import Holder, Scan, UnfinishedJob
+from batchwright.model.observed import Holder, Scan, UnfinishedJob, Use
 from batchwright.model.reliance import Reliance
+from batchwright.model.values import Kind
 from batchwright.model.words import holder_text
 
 
 @dataclass
 class Questions:
     sources: set[Source] = field(default_factory=set)
+    going: set[PlannedChange] = field(default_factory=set)  # with `sources`: when each was last used
     fleet: bool = False  # the environments, the queues, and where each job is
     reliances: bool = False  # with `fleet`: what each busy or draining environment relies on
     revision_reliances: bool = False  # with `sources`: what each revision with running work relies on
@@ -37,6 +39,10 @@ class Region:
         self.complete = complete
         self.holders = Holders(scan)
         self.computing = [h for h in self.holders.may_compute_definition(fleet.context.now) if h.running]
+
+    def last_use(self, kind: Kind, name: str) -> Use | None:
+        """A revision is named as `align:3`."""
+        return self.scan.uses.get(self.fleet.context.arn(kind, name))
 
     def environment(self, name: str) -> Live | None:
         return self.fleet.environments.get(name)
@@ -67,6 +73,11 @@ class Evidence:
         asked.reliances |= reliances
         asked.revision_reliances |= revision_reliances
         return self._regions.get(change.location)
+
+    def look_for_users(self, going: PlannedChange) -> Region | None:
+        """Every holder, and the last use of what this change deletes or deregisters."""
+        self.questions.setdefault(going.location, Questions()).going.add(going)
+        return self.look(going, set(Source))
 
 
 def is_certain(seen: Region | None) -> bool:

@@ -8,6 +8,7 @@ from batchwright.check.evidence import Evidence, Questions, Region, Reliances
 from batchwright.check.findings import Verdict
 from batchwright.check.judge import blind_spots, judge
 from batchwright.check.planned import Location, ToolPlan
+from batchwright.check.uses import with_uses
 from batchwright.kinds.compute_environment import reliances
 from batchwright.kinds.compute_environment.fleet import Fleet
 from batchwright.kinds.job_definition import reliances as definition_reliances
@@ -62,7 +63,8 @@ def check_online(plan: ToolPlan, *, region: str | None = None, **connection: Any
     for name, asked in by_region.items():
         aws = home if name == home.region else Aws(region=name, **connection)
         sources = {source for questions in asked.values() for source in questions.sources}
-        scan, fleet = _read(aws, Questions(sources, any(q.fleet for q in asked.values())))
+        going = {change for questions in asked.values() for change in questions.going}
+        scan, fleet = _read(aws, Questions(sources, going, any(q.fleet for q in asked.values())))
         relied_on, unread = _reliances(aws, scan, fleet, asked.values())
         gaps += [*scan.gaps, *unread]
         for location in asked:
@@ -122,6 +124,7 @@ def _read(aws: "Aws", asked: Questions) -> tuple[Scan, Fleet]:
 
     environments, queues = every(Kind.COMPUTE_ENVIRONMENT), every(Kind.JOB_QUEUE)
     holders = scanner.holders(Reach(frozenset(asked.sources))) if asked.sources else Scan()
+    holders = with_uses(aws, scanner, holders, asked.going)
     placed = scanner.jobs(queues)
     scan = replace(holders, gaps=list(dict.fromkeys([*gaps, *holders.gaps, *placed.gaps])))
     return scan, fleet_of(aws, environments, queues, placed)

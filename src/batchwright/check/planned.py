@@ -53,11 +53,12 @@ class Role(Enum):
     RULE_TARGET = auto()
     SCHEDULE = auto()
     PIPE = auto()
+    FUNCTION = auto()
     IAM_ROLE = auto()
     INSTANCE_PROFILE = auto()
     SECURITY_GROUP = auto()
     LOG_GROUP = auto()
-    OTHER = auto()  # anything else that holds a revision's ARN, such as a function's environment
+    OTHER = auto()  # anything else that holds a revision's ARN, such as a parameter
 
 
 class ToolAction(Enum):

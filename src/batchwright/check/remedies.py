@@ -142,11 +142,11 @@ class Remedy(Enum):
         "For a rename in CDK, `overrideLogicalId` keeps the queue.",
     )
     DRAIN_MACHINE = Spellings(
-        "Stop starting it, and remove or rename it once its executions have ended. To leave it in AWS, "
+        "Stop starting it, and remove or rename it once it has been idle for a week. To leave it in AWS, "
         "drop it with a `removed` block that has `lifecycle { destroy = false }`.",
-        "Stop starting it, and remove or rename it once its executions have ended. To leave it in AWS, "
+        "Stop starting it, and remove or rename it once it has been idle for a week. To leave it in AWS, "
         "deploy it with `retainOnDelete: true` first.",
-        f"Deploy it with {_RETAIN} first, and delete it once its executions have ended.",
+        f"Deploy it with {_RETAIN} first, and delete it once it has been idle for a week.",
     )
     KEEP_DEPENDENCY = Spellings(
         "Add its successor beside it, and remove it in a later apply, once the work has ended. With "

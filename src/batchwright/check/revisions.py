@@ -16,7 +16,8 @@ from batchwright.check.remedies import Remedy
 from batchwright.model.desired import Source
 from batchwright.model.mentions import Mentions
 from batchwright.model.observed import Holder
-from batchwright.model.words import holders_text, listed
+from batchwright.model.values import Kind
+from batchwright.model.words import holders_text, listed, use_text
 
 
 @dataclass(frozen=True)
@@ -61,7 +62,7 @@ def findings(plan: ToolPlan, callers: Callers, evidence: Evidence) -> Iterator[F
             yield from _successors_deregistered(plan, loss, successors)
             yield from _left_behind(plan, loss, callers)
             if loss.deregisters:
-                yield from _deregistered(plan, loss, callers, evidence.look(change, set(Source)))
+                yield from _deregistered(plan, loss, callers, evidence.look_for_users(change))
 
 
 def _revision_in(arn: object) -> int | None:
@@ -69,13 +70,18 @@ def _revision_in(arn: object) -> int | None:
     return int(found[2]) if found else None
 
 
+def current_revision(change: PlannedChange) -> int | None:
+    held = change.before.attributes if change.before else {}
+    found = _revision_in(held.get("arn")) or held.get("revision") or _revision_in(held.get("id"))
+    return found if isinstance(found, int) else None
+
+
 def _loss(change: PlannedChange, successors: Sequence[PlannedChange]) -> _Loss | None:
     if change.before is None or change.before.name is None:
         return None
     name, held = change.before.name, change.before.attributes
     by_id = _revision_in(held.get("id"))  # Pulumi never moves an id on
-    current = _revision_in(held.get("arn")) or held.get("revision") or by_id
-    if not isinstance(current, int):
+    if (current := current_revision(change)) is None:
         return None
     if change.deletes:
         is_unnamed = change.after is not None and change.after.name is None
@@ -169,6 +175,7 @@ def _deregistered(plan: ToolPlan, loss: _Loss, callers: Callers, seen: Region | 
     unseen = [c for c in users if c.is_machine and (c.is_express or not is_certain(seen))]
     repointed = [caller for caller in users if not loss.affects(caller.after)]
     at_risk = holder_labels(live)
+    pinned, perhaps_by_name = _recent_uses(loss, seen) if seen else ([], [])
     if submitters:
         needed_by = holders_text(submitters, has_settings=False)
         cause = f"{loss}, which is still needed by {needed_by}. Submitting it will fail."
@@ -179,6 +186,9 @@ def _deregistered(plan: ToolPlan, loss: _Loss, callers: Callers, seen: Region | 
             "and will fail when they submit it."
         )
         at_risk += [f"running executions of {caller.change.address}" for caller in unseen]
+    elif pinned:
+        cause = f"{loss}, and it is in use. Whatever submitted those jobs will fail the next time."
+        at_risk += pinned
     elif any(holder.word for holder in live):
         cause = f"{loss}. Its name is passed as a bare word, which may be a coincidence."
     elif live:
@@ -191,12 +201,17 @@ def _deregistered(plan: ToolPlan, loss: _Loss, callers: Callers, seen: Region | 
     elif repointed:
         cause = f"{loss} before its users are repointed. Work that they start until then can fail."
         at_risk = [caller.change.address for caller in repointed]
+    elif perhaps_by_name:
+        cause = (
+            f"{loss}. Its recent jobs may have come by name. If they asked for that revision, the next fails."
+        )
+        at_risk = perhaps_by_name
     elif not users and not is_certain(seen):
         cause = f"{loss}. Nothing that this plan keeps names it, but something outside the plan may."
     else:
         return
     remedy = Remedy.FORGET_DEFINITION if change.deletes else Remedy.KEEP_REVISIONS
-    level = hazard_if(submitters or unseen)
+    level = hazard_if(submitters or unseen or pinned)
     if change.after and change.after.attributes.get("beginsToKeep"):
         remedy = Remedy.KEEP_REVISIONS_FIRST
         if change.edited == {"resourceRetentionPolicy"}:  # then no revision may be made at all (CF4)
@@ -205,6 +220,20 @@ def _deregistered(plan: ToolPlan, loss: _Loss, callers: Callers, seen: Region | 
                 f"The policy may not protect the deploy that adds it. If not: {cause}",
             )
     yield Finding(level, Rule.REVISION_DEREGISTERED, change.address, cause, remedy.spelled(plan), at_risk)
+
+
+def _recent_uses(loss: _Loss, seen: Region) -> tuple[list[str], list[str]]:
+    """The last jobs whose callers are left with nothing, and those whose callers may get the new revision.
+
+    No job says whether it was submitted by name, which means the newest revision (JD5).
+    """
+    pinned, perhaps_by_name = list[str](), list[str]()
+    for number in seen.holders.active_revisions(loss.name) if loss.change.deletes else [loss.current]:
+        label = f"{loss.name}:{number}"
+        if use := seen.last_use(Kind.JOB_DEFINITION, label):
+            is_served = not loss.frees_name and not seen.holders.has_newer_revision(loss.name, number)
+            (perhaps_by_name if is_served else pinned).append(f"{label}, {use_text(use)}")
+    return pinned, perhaps_by_name
 
 
 def _merely_runs_it(holder: Holder, loss: _Loss) -> bool:

@@ -3,11 +3,12 @@
 from collections.abc import Sequence
 from datetime import timedelta
 
-from batchwright.lifecycle import evidence, ownership
+from batchwright.lifecycle import evidence, ownership, use
 from batchwright.lifecycle.context import Context
 from batchwright.lifecycle.holders import Holders
 from batchwright.lifecycle.sweep import Countdown
 from batchwright.model import tags
+from batchwright.model.desired import Source
 from batchwright.model.live import Live
 from batchwright.model.memory import Claim, Fact
 from batchwright.model.observed import Holder, Need
@@ -22,12 +23,17 @@ def until_uncalled(
     """Work that cannot be listed is waited out from when the last caller was seen to be gone (SF7)."""
     removed_at, retired_at = live.removed_at, live.retired_at
     uncalled_since = retired_at if removed_at and retired_at and retired_at >= removed_at else None
-    if callers and uncalled_since:
+    usage = use.of_removed(context, live)
+    if (callers or usage.holds) and uncalled_since:
         return ownership.untag(live, [tags.RETIRE], f"clear the mark on {live.name}, which has callers again")
+    if usage.holds:  # for a week, so no run stays for it
+        return Wait(
+            On.OUTSIDE, "; ".join([*([_wait_for(context, callers).reason] if callers else []), usage.text])
+        )
     if callers:
         return _wait_for(context, callers)
-    if found.gaps:
-        return gap_wait(found.gaps)
+    if gaps := [*found.gaps, *usage.gaps]:
+        return gap_wait(gaps)
     if unseen and not context.options.is_destroy:
         if removed_at and uncalled_since is None:
             return ownership.mark(context, live, {tags.RETIRE: tags.NOW}, f"mark {live.name} as unused")
@@ -47,5 +53,7 @@ def _wait_for(context: Context, callers: Sequence[Holder]) -> Wait:
 
     if any(holder.running for holder in callers):
         return Wait(On.WORK, holders_text(callers))
+    if all(holder.source is Source.EXECUTIONS for holder in callers):  # they can be redriven
+        return Wait(On.OUTSIDE, holders_text(callers))
     on = On.OTHER_TASK if all(map(is_ours_to_change, callers)) else On.OUTSIDE
     return Wait(on, f"named by {holders_text(callers)}")

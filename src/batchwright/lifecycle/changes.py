@@ -4,7 +4,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import replace
 from datetime import timedelta
 
-from batchwright.lifecycle import ownership, read_back
+from batchwright.lifecycle import ownership, read_back, retention
 from batchwright.lifecycle.context import Context
 from batchwright.lifecycle.options import Takeover
 from batchwright.lifecycle.rules import Request
@@ -28,6 +28,7 @@ from batchwright.model.tasks import (
 )
 from batchwright.model.values import Json
 
+NEW_RETENTION = "retagged: `retention` changes, and `prune` goes by what was applied"
 ADOPTED = "adopted: it gets this stack's ownership tag"
 
 
@@ -125,7 +126,7 @@ def in_place(
     steps: Sequence[Step] = (),
     wait: Wait | None = None,
     reasons: Sequence[str] = (),
-    marks: Collection[str] = (tags.REMOVED, tags.RETIRE),
+    marks: Collection[str] = (tags.REMOVED, tags.RETIRE, tags.CLOSED),
     protects: Sequence[str] = (),
     echoes: Sequence[Difference] = (),
 ) -> Planned:
@@ -146,9 +147,11 @@ def in_place(
         action, reasons = Action.ADOPT, ["adopted: it only gets this stack's ownership tag"]
     if not read_back.are_recorded(live, echoes):
         reasons.append("tagged with how AWS reads it back, which is then no change")
+    if (new_retention := retention.differences(context, live)) and not reasons:
+        reasons.append(NEW_RETENTION)
     if not reasons:
         reasons.append(wait.reason if wait else "retagged: tags change in place")
-    change = describe(resource, live, action, reasons, found, protects=protects)
+    change = describe(resource, live, action, reasons, [*found, *new_retention], protects=protects)
     return Planned(Task(resource.address, change, [*retagging, *steps], wait), attributes)
 
 

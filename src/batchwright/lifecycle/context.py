@@ -45,6 +45,7 @@ class Context:
     making_room: list[Live] = field(default_factory=list)  # what must go to free a place under a quota
     is_short_of_room: bool = False  # then no scan is too costly: the deploy waits for it
     left_for_prune: list[str] = field(default_factory=list)
+    gaps: dict[Problem, str] = field(default_factory=dict)  # each with what follows from it
     warnings: list[Problem] = field(default_factory=list)
 
     indexes: dict[object, Any] = field(default_factory=dict)  # what is worked out once in a pass
@@ -102,8 +103,8 @@ class Context:
             return False
         return live.removed_at is not None or self.is_active(self.address_of(live))
 
-    def removal_grace(self, live: Live) -> timedelta:
-        """How long a removed queue or machine keeps working."""
+    def grace_given(self, live: Live) -> timedelta:
+        """What the user has set for something that has been removed."""
         if self.options.has_retention:
             return self.stack.retention.grace
         if self.options.tidying.grace is not None:
@@ -111,14 +112,21 @@ class Context:
         recorded = tags.read_retention(live.tags.get(tags.RETENTION))
         return recorded.grace if recorded else timedelta()  # what marked it did not wait either
 
-    def scan(self, need: Question, *, even_if_forced: bool = False) -> Scan:
-        """A scan that has not been made yet is one big gap."""
+    def removal_grace(self, live: Live) -> timedelta:
+        """How long it keeps working in any case."""
+        return timedelta() if self.options.tidying.skips_grace else self.grace_given(live)
+
+    def scan(self, need: Question, *, even_if_forced: bool = False, is_advice: bool = False) -> Scan:
+        """A scan that has not been made yet is one big gap. Nothing rests on one that `is_advice`."""
         if self.options.is_forced and not even_if_forced:
             return Scan()
         if need not in self.observed.scans:
             self.needs.add(need)
             return Scan(gaps=[Problem("not scanned yet")])
-        return self.observed.scans[need]
+        found = self.observed.scans[need]
+        for gap in () if is_advice else found.gaps:
+            self.gaps.setdefault(gap, "Whatever may still be needed stays")
+        return found
 
     def has_lasted(self, fact: Fact, duration: timedelta) -> bool:
         """Call it in each pass in which `fact` is true."""

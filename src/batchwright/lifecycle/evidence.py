@@ -4,12 +4,13 @@ from collections.abc import Iterator
 from dataclasses import replace
 from datetime import timedelta
 
+from batchwright.lifecycle import use
 from batchwright.lifecycle.context import Context
 from batchwright.lifecycle.holders import Gone, Holders
 from batchwright.lifecycle.rules import Going
 from batchwright.model.desired import Source
 from batchwright.model.live import Live
-from batchwright.model.observed import Holder, Need
+from batchwright.model.observed import Holder, Need, Scan
 from batchwright.model.timing import EXPRESS_LIFETIME, LAG
 from batchwright.model.values import Kind, map_leaves
 
@@ -19,14 +20,42 @@ _REPOINTED = (Source.STATE_MACHINES, Source.SCHEDULES, Source.RULES)
 def holders(context: Context, need: Need) -> Holders:
     """Ask once every resource has been planned. `--target` narrows the writes, and none of this."""
     if need not in context.indexes:
-        scan = context.scan(need)
+        scan = context.scan(need, is_advice=need is Need.PINS)
         standing = [*scan.holders, *(holder for holder, _ in _own_triggers(context).values())]
-        found = [*(h for h in standing if not _is_being_repointed(context, h)), *_planned(context)]
-        gone = Gone(_gone(context, Kind.JOB_DEFINITION), _gone(context, Kind.STATE_MACHINE))
-        ignored = context.stack.retention.ignored_words
-        context.indexes[need] = Holders(replace(scan, holders=found), ignored, gone)
+        staying = (h for h in standing if not _is_being_repointed(context, h) and not _is_a_label(context, h))
+        scan = replace(scan, holders=[*staying, *_planned(context)])
+        context.indexes[need] = Holders(scan) if need is Need.PINS else _indexed(context, scan)
     index: Holders = context.indexes[need]
     return index
+
+
+def _indexed(context: Context, scan: Scan) -> Holders:
+    """An old revision that was used lately may be used again, and then needs what it names."""
+    leaving = {
+        kind: _leaving(context, kind) for kind in (Kind.JOB_DEFINITION, Kind.STATE_MACHINE, Kind.JOB_QUEUE)
+    }
+    gone = Gone(
+        *(frozenset(live.name for live in lives if _is_gone(context, live)) for lives in leaving.values())
+    )
+    ignored = context.stack.retention.ignored_words
+    index = Holders(scan, ignored, gone)
+    graces = {live.name: context.grace_given(live) for lives in leaving.values() for live in lives}
+    held_by_use = {name for name, grace in graces.items() if grace}
+    idle = index.idle_revisions_that_reach(held_by_use) if held_by_use and not scan.gaps else ()
+    if not idle:
+        return index
+    pins = {context.arn(Kind.JOB_DEFINITION, f"{name}:{number}"): (name, number) for name, number in idle}
+    usages = use.of_revisions(context, dict.fromkeys(pins, max(graces.values())))
+    used = [pins[arn] for arn, usage in usages.items() if usage.holds]
+    return Holders(replace(scan, gaps=use.gaps_in(usages.values())), ignored, gone, used)
+
+
+def _is_a_label(context: Context, holder: Holder) -> bool:
+    """`project: align` on a queue does not send jobs to `align`, if `align` has that very tag too."""
+    if holder.tag is None:
+        return False
+    key, value = holder.tag
+    return any(live.tags.get(key) == value for kind in Kind for live in context.observed.named(kind, value))
 
 
 def grace_left(context: Context, live: Live) -> timedelta:
@@ -90,8 +119,13 @@ def _planned(context: Context) -> Iterator[Holder]:
             yield holds(context.stack.resources[address].name, map_leaves(request, str))
 
 
-def _gone(context: Context, kind: Kind) -> frozenset[str]:
+def _leaving(context: Context, kind: Kind) -> list[Live]:
     newest = (found[0] for found in context.observed.resources.get(kind, {}).values())
-    return frozenset(
-        live.name for live in newest if context.is_leaving(live) and grace_left(context, live) <= LAG
-    )
+    return list(filter(context.is_leaving, newest))
+
+
+def _is_gone(context: Context, live: Live) -> bool:
+    if grace_left(context, live) > LAG:
+        return False
+    usage = use.of_removed(context, live)
+    return not (usage.holds or usage.gaps)

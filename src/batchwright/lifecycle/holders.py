@@ -1,7 +1,7 @@
 """The one answer to "what needs this?", for revisions, queues, machines and their versions."""
 
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator, Set
 from dataclasses import replace
 from datetime import datetime
 from functools import cached_property
@@ -20,11 +20,13 @@ class Gone(NamedTuple):
 
     definitions: frozenset[str] = frozenset()
     machines: frozenset[str] = frozenset()
+    queues: frozenset[str] = frozenset()
 
 
 class _InUse(NamedTuple):
     revisions: set[_Revision]
     machines: set[str]  # of those that are gone
+    queues: set[str]  # the same
 
 
 _NOTHING_GONE = Gone()
@@ -33,11 +35,19 @@ _NOTHING_GONE = Gone()
 class Holders:
     """A scan, indexed by what each holder names. A holder that matches by a bare word has its `word` set.
 
-    An old revision, or a machine that is gone, holds only while something else may start it. Otherwise
-    last month's head revision would keep a renamed queue, and two things that name each other would stay.
+    An old revision, or a machine or a queue that is gone, holds only while something else may start work
+    there, or if it is among the revisions `used` lately. Otherwise last month's head revision would keep a
+    renamed queue, and two things that name each other would stay.
     """
 
-    def __init__(self, scan: Scan, ignored_words: Collection[str] = (), gone: Gone = _NOTHING_GONE) -> None:
+    def __init__(
+        self,
+        scan: Scan,
+        ignored_words: Collection[str] = (),
+        gone: Gone = _NOTHING_GONE,
+        used: Collection[_Revision] = (),
+    ) -> None:
+        self._used = used
         self.gaps = scan.gaps
         self.is_left_for_prune = LEFT_FOR_PRUNE in scan.gaps
         self._jobs = [job for job in scan.jobs if not job.is_child]
@@ -57,7 +67,8 @@ class Holders:
         """A bare name stands for the newest ACTIVE revision (JD5). Even an idle revision's pin holds."""
         found = list(self._by_pin.get((name, number), ()))
         for named in self._with_numbers:
-            if number in named.numbers and name in named.words and name not in self._ignored_words:
+            is_named = name in named.words or name in named.definitions
+            if number in named.numbers and is_named and name not in self._ignored_words:
                 found += (replace(holder, word=name) for holder in self._by_mentions[named])
         if answers_to_its_name:
             by_name = self._naming(name, lambda named: named.definitions)
@@ -66,7 +77,8 @@ class Holders:
 
     def of_queue(self, name: str) -> list[Holder]:
         """What may submit to it. Its own jobs are in `jobs_in`."""
-        return self._that_may_run(self._naming(name, lambda named: named.queues), self._in_use)
+        naming = self._naming(name, lambda named: named.queues)
+        return self._that_may_run((h for h in naming if not (h.tag and h.name == name)), self._in_use)
 
     def of_consumable(self, name: str) -> list[Holder]:
         """Even an idle revision: a job of it would wait for ever (OP23)."""
@@ -76,10 +88,26 @@ class Holders:
         return [job for job in self._jobs if job.queue == queue]
 
     def of_machine(self, name: str) -> list[Holder]:
-        """Its running executions, and what may start one. Those that could be redriven go with it."""
+        """Its running executions, and what may start one."""
         callers = [h for h in self._naming(name, lambda named: named.machines) if h.machine != name]
         running = [holder for holder in self._all if holder.machine == name and holder.running]
         return running + self._that_may_run(callers, self._in_use_without_gone_machines)
+
+    def redrivable_in(self, machine: str) -> list[Holder]:
+        executions = (holder for holder in self._all if holder.source is Source.EXECUTIONS)
+        return [holder for holder in executions if holder.machine == machine and not holder.running]
+
+    def idle_revisions_that_reach(self, names: Set[str]) -> set[_Revision]:
+        """Those that would hold one of `names`, or start a revision that does, if anyone used them."""
+        idle = {
+            holder.revision: holder.mentions
+            for holder in self._all
+            if holder.source is None and holder.revision and holder.revision not in self._in_use.revisions
+        }
+        found = {pin for pin, m in idle.items() if names & (m.queues | m.machines | m.definitions | m.words)}
+        while more := {pin for pin, named in idle.items() if named.pins & found} - found:
+            found |= more
+        return found
 
     def of_version(self, machine: str, number: int) -> list[Holder]:
         """AWS itself refuses to delete one that has an alias (SF6)."""
@@ -103,6 +131,10 @@ class Holders:
 
     def has_newer_revision(self, name: str, number: int) -> bool:
         return self._newest.get(name, 0) > number
+
+    def active_revisions(self, name: str) -> list[int]:
+        found = (holder.revision for holder in self._all if holder.source is None and holder.revision)
+        return sorted(number for of, number in found if of == name)
 
     def pinned_revisions(self, name: str) -> set[int]:
         return {number for pinned, number in self._by_pin if pinned == name}
@@ -161,6 +193,8 @@ class Holders:
             return holder.revision in in_use.revisions
         if holder.source in _OF_A_MACHINE and holder.machine in self._gone.machines:
             return holder.machine in in_use.machines
+        if holder.source is Source.QUEUE_TAGS and holder.name in self._gone.queues:
+            return holder.name in in_use.queues
         return True
 
     @cached_property
@@ -175,7 +209,8 @@ class Holders:
     def _reach(self, machines: set[str]) -> _InUse:
         """Follows names from whatever may run by itself, to the revisions and machines that it may start."""
         current = {pin for pin in self._newest.items() if pin[0] not in self._gone.definitions}
-        in_use = _InUse(current | {job.definition for job in self._jobs if job.definition}, machines)
+        at_work = {job.definition for job in self._jobs if job.definition}
+        in_use = _InUse({*current, *at_work, *self._used}, machines, {job.queue for job in self._jobs})
         unread = dict(self._by_mentions)
         while reached := [m for m, group in unread.items() if any(self._may_run(h, in_use) for h in group)]:
             for named in reached:
@@ -185,6 +220,7 @@ class Holders:
                 in_use.revisions.update(named.pins, ((name, self._newest[name]) for name in by_name))
                 in_use.revisions.update((name, number) for number in named.numbers for name in words)
                 in_use.machines.update(self._gone.machines & (named.machines | words))
+                in_use.queues.update(self._gone.queues & (named.queues | words))
         return in_use
 
 

@@ -40,9 +40,11 @@ class RetentionFrom(Enum):
 @dataclass(frozen=True)
 class Tidying:
     retire: bool = True
+    is_the_task: bool = False  # as for `prune`, which fails if it cannot scan. A deploy only warns.
     is_thrifty: bool = False  # what needs a costly scan is left to `prune`
     retention_from: RetentionFrom = RetentionFrom.FILE
     grace: timedelta | None = None  # from --grace, for when there is no stack file to put it in
+    skips_grace: bool = False  # for a provider's delete. Unlike with `grace: 0s`, recent use still holds.
     sweeps: frozenset[str] | None = None  # for `sweep`: the names of other tools' definitions
 
 

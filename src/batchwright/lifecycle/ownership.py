@@ -2,9 +2,10 @@
 
 from collections.abc import Collection, Mapping, Sequence
 
-from batchwright.lifecycle import read_back
+from batchwright.lifecycle import read_back, retention
 from batchwright.lifecycle.context import Context
 from batchwright.lifecycle.options import RetentionFrom
+from batchwright.lifecycle.rules import nothing
 from batchwright.model import masking, tags
 from batchwright.model.compare import Difference
 from batchwright.model.desired import Resource
@@ -12,6 +13,8 @@ from batchwright.model.live import Live
 from batchwright.model.tasks import TAG, UNTAG, Refused, Step
 from batchwright.model.values import Kind
 from batchwright.model.words import listed
+
+NO_ROOM = "has no room for a mark: it has the most tags that AWS allows"
 
 
 def require_ours(context: Context, live: Live) -> None:
@@ -54,7 +57,7 @@ def deployed(context: Context, resource: Resource) -> Live | None:
 def ownership_tags(context: Context, kind: Kind) -> dict[str, str]:
     ours = {tags.STACK: context.stack.name}
     if kind is Kind.JOB_DEFINITION and context.options.tidying.retention_from is RetentionFrom.PROVIDER:
-        ours[tags.RETENTION] = tags.write_retention(context.stack.retention)
+        ours[tags.RETENTION] = retention.record_of(context.stack)
     return ours
 
 
@@ -65,6 +68,10 @@ def wanted_tags(context: Context, resource: Resource) -> dict[str, str]:
         fields = {**context.kinds[kind].request.normalised(resource.request), "tags": dict(resource.tags)}
         if sensitive := masking.sensitive_tag(fields, resource.secrets):
             wanted[tags.SENSITIVE] = sensitive
+    # The record gives way to a mark and to echoes. The stack's other resources have it too.
+    has_room = len({*wanted, tags.RETENTION, tags.SENSITIVE, tags.RETIRE}) <= tags.MOST
+    if context.kinds[kind].retire is not nothing and has_room:
+        wanted[tags.RETENTION] = retention.record_of(context.stack)
     return wanted
 
 
@@ -88,6 +95,9 @@ def retag(
     managed = {*tags.users_own(live.tags), tags.SENSITIVE, tags.RETENTION, tags.READ_BACK, *marks}
     stale = [key for key in live.tags if key in managed and key not in wanted]
     fresh = {key: value for key, value in wanted.items() if live.tags.get(key) != value}
+    lacks_only_the_record = fresh.keys() == {tags.RETENTION} and tags.RETENTION not in live.tags
+    if lacks_only_the_record and not is_changing and tags.RETENTION not in ownership_tags(context, live.kind):
+        fresh = {}  # what has no record, as up to format 2, gets one with its next change
     summary = f"tag {live.label}{' first' if is_changing else ''}: {listed(fresh)}"
     return [*untag(live, stale), *tag(live, fresh, summary, variant=is_changing)]
 
@@ -97,19 +107,35 @@ def take_over(context: Context, live: Live) -> list[Step]:
 
 
 def mark(context: Context, live: Live, values: Mapping[str, str], summary: str = "") -> list[Step]:
-    """Tags it, first making room if others have filled its tags (JD12). Those that the file names go last."""
+    """Tags it, first making room if its tags are full (JD12). `tags.NOW` becomes a mark for this very one."""
+    values = {key: tags.mark_for(live.arn) if text == tags.NOW else text for key, text in values.items()}
+    going = _spare_tags(context, live)[: _tags_too_many(live, values)]
+    making_room = untag(live, going, f"untag {live.label}, which has no room for a mark: {listed(going)}")
+    if not has_room(context, live, values):
+        context.warn(context.address_of(live), f"{live.label} {NO_ROOM}", "Take one of them off.")
+        making_room = []
+    return [*making_room, *tag(live, values, summary, variant=values)]
+
+
+def has_room(context: Context, live: Live, keys: Collection[str]) -> bool:
+    return _tags_too_many(live, keys) <= len(_spare_tags(context, live))
+
+
+def _spare_tags(context: Context, live: Live) -> list[str]:
+    """Those that the stack may remove in any apply. The ones that the file names go last.
+
+    An apply never touches an old revision's tags. Nor is it known without the file which tags are others'.
+    """
+    is_an_old_revision = live.kind is Kind.JOB_DEFINITION and context.in_file(live)
+    if is_an_old_revision or not context.owns(live) or not context.options.has_retention:
+        return []
     resource = context.resource_of(live)
     in_file = resource.tags if resource else {}
-    ignored = context.stack.ignored_tags
-    spare = sorted(
-        tags.users_own(live.tags), key=lambda key: (tags.is_ignored(key, ignored), key in in_file, key)
-    )
-    going = spare[: tags_too_many(live, values)]
-    making_room = untag(live, going, f"untag {live.label}, which has no room for a mark: {listed(going)}")
-    return [*making_room, *tag(live, values, summary, variant=dict(values))]
+    spare = (key for key in tags.users_own(live.tags) if not tags.is_ignored(key, context.stack.ignored_tags))
+    return sorted(spare, key=lambda key: (key in in_file, key))
 
 
-def tags_too_many(live: Live, keys: Collection[str]) -> int:
+def _tags_too_many(live: Live, keys: Collection[str]) -> int:
     """How far these would take it over the limit, in which AWS's own tags do not count (JD12)."""
     counted = {key for key in (*live.tags, *keys) if not key.startswith("aws:")}
     return max(0, len(counted) - tags.MOST)

@@ -2,13 +2,14 @@
 
 from collections.abc import Iterator, Sequence
 
-from batchwright.lifecycle import evidence, ownership
+from batchwright.lifecycle import evidence, ownership, retention, use
+from batchwright.lifecycle.changes import NEW_RETENTION
 from batchwright.lifecycle.context import Context
 from batchwright.lifecycle.rules import Going
 from batchwright.model import tags
 from batchwright.model.durations import format_duration
 from batchwright.model.live import Live
-from batchwright.model.tasks import Action, Change, Next, On, Task, Wait
+from batchwright.model.tasks import UNTAG, Action, Change, Next, On, Task, Wait
 from batchwright.model.timing import LAG
 from batchwright.model.values import Kind
 from batchwright.model.words import UNTIL_PRUNE
@@ -18,7 +19,7 @@ ONCE_UNNEEDED = "it goes once nothing needs it"
 
 def plan(context: Context) -> tuple[list[Task], list[Task]]:
     """The changes that mark, and the housekeeping that finishes what is marked."""
-    marking, finishing = [], []
+    marking, finishing = list[Task](), list[Task]()
     for lives in _leaving(context):
         live = lives[0]
         removal = context.kinds[live.kind].removal
@@ -26,11 +27,18 @@ def plan(context: Context) -> tuple[list[Task], list[Task]]:
         if removal.going is Going.AT_ONCE:
             is_due = upcoming and context.is_active(context.address_of(live))
             marking += [_delete(context, live, upcoming)] if upcoming and is_due else []
-        elif unmarked := [item for item in lives if not item.removed_at and item.status != "DELETING"]:
-            if context.is_active(context.address_of(live)):
-                marking.append(_mark(context, unmarked, upcoming))
-        elif upcoming is not None:
-            finishing.append(_finishing(context, live, upcoming))
+            continue
+        is_active = context.is_active(context.address_of(live))
+        unmarked = [item for item in lives if not item.removed_at and item.status != "DELETING"]
+        if full := [
+            item for item in unmarked if not ownership.has_room(context, item, _marks(context, item))
+        ]:
+            finishing += (_left_unmarked(context, item) for item in full)
+        if markable := [item for item in unmarked if item not in full]:
+            marking += [_mark(context, markable, upcoming)] if is_active else []
+        elif not full:
+            marking += _new_retention(context, live) if is_active else []
+            finishing += [] if upcoming is None else [_finishing(context, live, upcoming)]
     return marking, finishing
 
 
@@ -46,27 +54,54 @@ def _leaving(context: Context) -> Iterator[Sequence[Live]]:
                 yield lives
 
 
+def _marks(context: Context, live: Live) -> dict[str, str]:
+    marks = {**ownership.ownership_tags(context, live.kind), tags.REMOVED: tags.NOW}
+    if context.kinds[live.kind].removal.going is Going.AFTER_GRACE or tags.RETENTION in live.tags:
+        marks[tags.RETENTION] = retention.record_of(context.stack)
+    return marks
+
+
 def _mark(context: Context, lives: Sequence[Live], upcoming: Next | None) -> Task:
     address = context.address_of(lives[0])
     removal = context.kinds[address.kind].removal
-    mark, outlook = (
-        {**ownership.ownership_tags(context, address.kind), tags.REMOVED: tags.NOW},
-        removal.outlook,
-    )
-    if removal.going is Going.AFTER_GRACE:
-        mark[tags.RETENTION] = tags.write_retention(context.stack.retention)  # for `prune --stack`
-        if grace := context.removal_grace(lives[0]):
-            outlook = f"it keeps working for {format_duration(grace)}, and then goes once nothing needs it"
+    outlook = removal.outlook
+    if removal.going is Going.AFTER_GRACE and (grace := context.removal_grace(lives[0])):
+        outlook = f"it keeps working for {format_duration(grace)}, and then goes once nothing needs it"
     steps = [
         step
         for live in lives
-        for step in ownership.mark(context, live, mark, f"mark {live.label} as removed")
+        for step in ownership.mark(context, live, _marks(context, live), f"mark {live.label} as removed")
     ]
     protects = [f"{lives[0].name} stays for now: {why}"] if (why := _why_needed(upcoming)) else []
     protects += removal.protects(context, lives)
-    reasons = (_reason(context, outlook), *ownership.room_made(steps))
+    reasons = (_reason(context, outlook + _last_use(context, lives[0])), *ownership.room_made(steps))
     change = Change(str(address), Action.DELETE, reasons, protects=tuple(protects))
     return Task(address, change, steps, subject="remove")
+
+
+def _left_unmarked(context: Context, live: Live) -> Task:
+    reason = f"{live.label} has left the stack, and stays: it {ownership.NO_ROOM}"
+    return Task.chore(context.address_of(live), f"unmarked {live.label}", Action.KEEP, reason, [])
+
+
+def _new_retention(context: Context, live: Live) -> list[Task]:
+    """A record that stayed as it was would bind `prune` for as long as this one exists."""
+    found = (
+        []
+        if context.options.is_destroy or live.status == "DELETING"
+        else retention.differences(context, live)
+    )
+    if not found:
+        return []
+    address, record = context.address_of(live), {tags.RETENTION: retention.record_of(context.stack)}
+    change = Change(str(address), Action.UPDATE, (NEW_RETENTION,), tuple(found))
+    return [Task(address, change, ownership.tag(live, record), subject="retention")]
+
+
+def _last_use(context: Context, live: Live) -> str:
+    """Where use holds it, the wait says so instead."""
+    usage = use.of_removed(context, live)
+    return f" ({usage.text})" if usage.text and not usage.holds else ""
 
 
 def _delete(context: Context, live: Live, upcoming: Next) -> Task:
@@ -88,13 +123,15 @@ def _finishing(context: Context, live: Live, upcoming: Next) -> Task:
         reason = f"{live.name} has left the stack: {outlook}"
         return Task.chore(context.address_of(live), "delete", action, reason, then)
 
-    if isinstance(upcoming, list) and upcoming[0].only_tags:
-        return task(Action.MARK, upcoming[-1].summary, upcoming)
+    if isinstance(upcoming, list) and upcoming[-1].only_tags:
+        action = Action.UNMARK if upcoming[-1].operation == UNTAG else Action.MARK
+        return task(action, upcoming[-1].summary, upcoming)
     works_on = context.kinds[live.kind].removal.going is Going.AFTER_GRACE and live.status != "DELETING"
+    why, last_use = _why_needed(upcoming), _last_use(context, live)
     if works_on and not context.options.is_forced and (left := evidence.grace_left(context, live)) > LAG:
-        why = _why_needed(upcoming)
         longer = f"; then {why}" if upcoming == UNTIL_PRUNE else why and f", or while needed: {why}"
-        return task(Action.KEEP, f"it keeps working for {format_duration(left)}{longer}", [])
-    return task(
-        Action.DELETE, upcoming.reason if isinstance(upcoming, Wait) else upcoming[0].summary, upcoming
-    )
+        return task(Action.KEEP, f"it keeps working for {format_duration(left)}{last_use}{longer}", [])
+    if why and use.of_removed(context, live).holds:
+        return task(Action.KEEP, f"it stays while it is in use: {why}", [])
+    outlook = upcoming.reason if isinstance(upcoming, Wait) else upcoming[-1].summary
+    return task(Action.DELETE, outlook + last_use, upcoming)

@@ -53,7 +53,7 @@ def leave_for_later(context: Context, gaps: Sequence[Problem], noun: str, number
     if LEFT_FOR_PRUNE in gaps:
         context.left_for_prune += [f"old {noun}"] * number
     else:
-        context.warnings += (Problem(f"No {noun} is retired: {gap.cause}", gap.remedy) for gap in gaps)
+        context.gaps.update(dict.fromkeys(gaps, f"No {noun} is retired"))
 
 
 class Retiring(NamedTuple):

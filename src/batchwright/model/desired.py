@@ -16,6 +16,9 @@ class Source(StrEnum):
     RULES = "rules"
     SCHEDULES = "schedules"
     PIPES = "pipes"
+    SUBSCRIBERS = "subscribers"
+    FUNCTIONS = "functions"
+    QUEUE_TAGS = "queueTags"
     STATE_MACHINES = "stateMachines"
     VERSIONS = "versions"
     EXECUTIONS = "executions"
@@ -32,6 +35,8 @@ class Retention:
     ignored_machines: frozenset[str] = frozenset()  # others' machines that are not scanned; `*` is any text
     ignored_words: frozenset[str] = frozenset()  # names that do not hold as bare words
     only_machines: frozenset[str] = frozenset()  # if any: all of others' machines that are scanned
+    ignored_buses: frozenset[str] = frozenset()  # event buses whose rules are not scanned
+    ignored_functions: frozenset[str] = frozenset()
 
 
 @dataclass(frozen=True)
@@ -78,6 +83,7 @@ class Stack:
     region: str | None = None
     allowed_accounts: tuple[str, ...] = ()
     retention: Retention = Retention()
+    lasting_retention: Retention | None = None  # what is recorded, if this run alone goes by `retention`
     lock: str | None = None
     outputs: Mapping[str, Any] = field(default_factory=dict)
     secrets: frozenset[str] = frozenset()  # those of every resource and output

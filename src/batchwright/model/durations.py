@@ -32,6 +32,12 @@ def format_duration(duration: timedelta) -> str:
     return "".join(parts[:2]) or "0s"
 
 
+def format_age(age: timedelta) -> str:
+    """The largest unit alone, rounded down."""
+    seconds = max(0, int(age.total_seconds()))
+    return next((f"{seconds // size}{unit}" for unit, size in _UNITS.items() if seconds >= size), "0s")
+
+
 def parse_timeout(text: str) -> timedelta:
     """A duration in which something can happen."""
     if not (duration := parse_duration(text)):

@@ -55,11 +55,11 @@ class Live:
 
     @property
     def removed_at(self) -> datetime | None:
-        return tags.read_time(self.tags[tags.REMOVED]) if tags.REMOVED in self.tags else None
+        return tags.read_mark(self.tags[tags.REMOVED], self.arn) if tags.REMOVED in self.tags else None
 
     @property
     def retired_at(self) -> datetime | None:
-        return tags.read_time(self.tags[tags.RETIRE]) if tags.RETIRE in self.tags else None
+        return tags.read_mark(self.tags[tags.RETIRE], self.arn) if tags.RETIRE in self.tags else None
 
     @property
     def generation(self) -> int:

@@ -1,14 +1,17 @@
-"""Which definitions, queues and machines something names (SF9-SF11, EB1-EB5)."""
+"""Which definitions, queues and machines something names (SF9-SF11, EB1-EB5).
+
+Each source only chooses which of its values to pass to `_read`. So a form that holds in one holds in all.
+"""
 
 import json
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping, Set
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Any, NamedTuple
 
-from batchwright.model.submissions import SUBMIT, Submissions, submissions
+from batchwright.model.submissions import SUBMIT, Submissions, submissions, submissions_in_variables
 from batchwright.model.values import Json, mappings_in, name_in
 
 _NAME = r"[A-Za-z0-9_-]+"
@@ -17,9 +20,13 @@ _PIN = re.compile(rf"(?<![A-Za-z0-9_-])(?=({_NAME}):(\d{{1,9}})(?!\d))")
 _BARE_DEFINITION = re.compile(rf"job-definition/({_NAME})(?![A-Za-z0-9_-]|:\d)")
 _QUEUE = re.compile(rf"job-queue/({_NAME})")
 _MACHINE = re.compile(r":stateMachine:([^:/\s\"'\\]+)(?::(\d{1,9})(?![\w-]))?")
+_ONE_NAME = re.compile(rf"(arn:\S+/)?{_NAME}(:\d+)?")
 _ARN = re.compile(r"arn:[^\s\"',;]+")
 # `--queue=side`, "side,main" and `${QUEUE:-side}` have the word `side`. `side.py` and `/data/side` do not.
 _BETWEEN_WORDS = re.compile(r":-|://|[\s\"'`\\=,;:@|&<>(){}\[\]]+")
+# `side/work` has both words. What begins like this is a path, or a URL's host and path, and has neither.
+_PATH_STARTS = ("/", ".", "~", "$")
+_URL_START = re.compile(r"\b(?:s3|https?)://")
 _SHORT_OPTION = re.compile(r"-[A-Za-z](.+)")  # `-qside`
 _REVISION_APART = re.compile(r"rev(?:ision)?\W+(\d{1,9})\b", re.IGNORECASE)  # `CHILD=align CHILD_REV=3`
 _START = re.compile(r":(states|sfn):start(Sync)?Execution", re.IGNORECASE)
@@ -53,7 +60,7 @@ class Mentions:
     computes_machine: bool = False
     passes_its_input: bool = False  # to a job or an execution, which may take a name from it
     starts_work: bool = False  # jobs, or executions
-    submissions: Submissions = _NO_SUBMISSIONS  # of a machine or a trigger
+    submissions: Submissions = _NO_SUBMISSIONS  # of a machine, a trigger or a function
 
 
 NOTHING = Mentions()
@@ -62,31 +69,24 @@ NOTHING = Mentions()
 def mentions(document: Any) -> Mentions:
     """Of a state machine or a trigger. `document` is any JSON value. JSON inside its strings is read too."""
     nodes = list(_walk(document))
-    texts = [node for node in nodes if isinstance(node.value, str)]
     submits = [node.value for node in nodes if _is_task(node.value, SUBMIT)]
     starts = [node.value for node in nodes if _is_task(node.value, _START)]
-    found = _in_text("\n".join(node.value for node in texts))
-
-    def given_as(key: str) -> set[str]:
-        return {name_in(node.value) for node in texts if node.key == key}
-
-    def may_be_a_name(node: _Node) -> bool:
-        is_label = node.key in _NEVER_A_NAME or (node.key in _LABELS and not node.is_data)
-        return not is_label and (node.key not in _EXACT or "{%" in node.value)
-
-    return replace(
-        found,
-        definitions=found.definitions | given_as("jobdefinition"),
-        queues=found.queues | given_as("jobqueue"),
-        consumables=frozenset(given_as("consumableresource")),
-        words=_words(node.value for node in texts if may_be_a_name(node)),
+    named = replace(
+        _read(nodes),
         computes_definition=any(_is_computed(task, "JobDefinition") for task in submits),
         computes_queue=any(_is_computed(task, "JobQueue") for task in submits),
         computes_machine=any(_is_computed(task, "StateMachineArn") for task in starts),
-        passes_its_input=any(map(_passes_its_input, submits + starts)),
         starts_work=bool(submits or starts),
         submissions=submissions(document),
     )
+    computes_a_name = named.computes_definition or named.computes_queue or named.computes_machine
+    return replace(named, passes_its_input=computes_a_name or any(map(_passes_its_input, submits + starts)))
+
+
+def mentions_of_variables(variables: Mapping[str, str]) -> Mentions:
+    """Of a function's environment, or of tags."""
+    named = _of_passed_values(tuple(variables.items()))
+    return replace(named, submissions=submissions_in_variables(variables.values()))
 
 
 def with_input(named: Mentions, given: str) -> Mentions:
@@ -94,6 +94,17 @@ def with_input(named: Mentions, given: str) -> Mentions:
     more = _of_passed_values((("", given),))
     sets = ("pins", "definitions", "queues", "machines", "versions", "words", "numbers")
     return replace(named, **{name: getattr(named, name) | getattr(more, name) for name in sets})
+
+
+def among(named: Mentions, names: Set[str]) -> Mentions:
+    """Without the words that name nothing here, such as sample ids, paths and times."""
+    words = frozenset(word for word in named.words if word in names)
+    return replace(
+        named,
+        pins=frozenset(pin for pin in named.pins if pin[0] in names),
+        words=words,
+        numbers=named.numbers if words or named.definitions else frozenset(),
+    )
 
 
 def mentions_of_definition(name: str, request: Json) -> Mentions:
@@ -104,7 +115,8 @@ def mentions_of_definition(name: str, request: Json) -> Mentions:
     return replace(
         found,
         pins=frozenset(pin for pin in found.pins if pin[0] != name),
-        definitions=found.definitions - {name},
+        definitions=(found.definitions | passed.definitions) - {name},
+        queues=found.queues | passed.queues,
         words=passed.words - {name},
         numbers=passed.numbers,
         consumables=passed.consumables,
@@ -131,10 +143,30 @@ def consumables_in(holder: Json) -> list[Json]:
 
 @lru_cache(maxsize=1024)  # most jobs of an account are given the same
 def _of_passed_values(values: tuple[tuple[str, str], ...]) -> Mentions:
-    nodes = _walk([text for _, text in values], is_data=True)
-    texts = [node.value for node in nodes if isinstance(node.value, str)]
-    numbers = _REVISION_APART.findall(" ".join(f"{name} {text}" for name, text in values))
-    return replace(_in_text("\n".join(texts)), words=_words(texts), numbers=frozenset(map(int, numbers)))
+    return _read([node for name, text in values for node in _walk(text, is_data=True, label=name)])
+
+
+def _read(nodes: list["_Node"]) -> Mentions:
+    texts = [node for node in nodes if isinstance(node.value, str)]
+    found = _in_text("\n".join(node.value for node in texts))
+    scalars = (node for node in nodes if isinstance(node.value, str | int))
+    numbers = _REVISION_APART.findall(" ".join(f"{node.label} {node.value}" for node in scalars))
+
+    def given_as(key: str) -> frozenset[str]:
+        return frozenset(name_in(node.value) for node in texts if node.key == key)
+
+    def may_be_a_name(node: _Node) -> bool:
+        is_label = node.key in _NEVER_A_NAME or (node.key in _LABELS and not node.is_data)
+        return not is_label and not (node.key in _EXACT and _ONE_NAME.fullmatch(node.value))
+
+    return replace(
+        found,
+        definitions=found.definitions | given_as("jobdefinition"),
+        queues=found.queues | given_as("jobqueue"),
+        consumables=given_as("consumableresource"),
+        words=_words(node.value for node in texts if may_be_a_name(node)),
+        numbers=frozenset(map(int, numbers)),
+    )
 
 
 def _passed_values(value: Any) -> Iterator[tuple[str, str]]:
@@ -164,31 +196,43 @@ def _in_text(text: str) -> Mentions:
 
 
 def _words(texts: Iterable[str]) -> frozenset[str]:
-    words = set(_BETWEEN_WORDS.split(_ARN.sub(" ", " ".join(texts)))) - {""}
-    return frozenset(words | {match[1] for word in words if (match := _SHORT_OPTION.fullmatch(word))})
+    words = set(_BETWEEN_WORDS.split(_URL_START.sub(" /", _ARN.sub(" ", " ".join(texts)))))
+    words |= {match[1] for word in words if (match := _SHORT_OPTION.fullmatch(word))}
+    joined = [word for word in words if "/" in word and not word.startswith(_PATH_STARTS)]
+    return frozenset(words.union(*(word.split("/") for word in joined)) - {""})
 
 
 class _Node(NamedTuple):
     key: str  # in lower case
     value: Any
     is_data: bool
+    label: str = ""  # the name of the variable or parameter whose value it is
 
 
-def _walk(document: Any, skipped: tuple[str, ...] = (), is_data: bool = False) -> Iterator[_Node]:
-    pending = [_Node("", document, is_data)]
+def _walk(
+    document: Any, skipped: tuple[str, ...] = (), is_data: bool = False, label: str = ""
+) -> Iterator[_Node]:
+    """In the document's order, so that `--revision` comes just before its number."""
+    pending = [_Node("", document, is_data, label)]
     while pending:
-        key, value, is_data = pending.pop()
+        key, value, is_data, label = pending.pop()
         if isinstance(value, str) and value.lstrip().startswith(("{", "[")):
             with suppress(ValueError, RecursionError):
                 value = json.loads(value)
-        yield _Node(key, value, is_data)
+        yield _Node(key, value, is_data, label)
         if isinstance(value, dict):
-            for name, item in value.items():
-                begins_data = name.lower() in _DATA and key != "states"
-                pending += [] if name in skipped else [_Node(name.lower(), item, is_data or begins_data)]
-            pending.extend(_Node("", name, is_data) for name in value if is_data or ":" in name)
+            variable = value.get("name", value.get("Name"))
+            for name, item in reversed(value.items()):
+                lower = name.lower()
+                holds_data = is_data or (lower in _DATA and key != "states")
+                if name not in skipped:
+                    pending.append(
+                        _Node(lower, item, holds_data, str(variable) if lower == "value" else name)
+                    )
+                if is_data or ":" in name:
+                    pending.append(_Node("", name, is_data))
         elif isinstance(value, list):
-            pending.extend(_Node(key, item, is_data) for item in value)
+            pending.extend(_Node(key, item, is_data) for item in reversed(value))
 
 
 def _passes_its_input(task: Json) -> bool:

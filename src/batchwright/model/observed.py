@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from datetime import datetime
+from datetime import datetime, timedelta
 from enum import Enum, auto
 from typing import NamedTuple
 
@@ -28,7 +28,8 @@ class Need(Enum):
 LEFT_FOR_PRUNE = Problem("it is left for `batchwright prune`, which scans the whole region")
 
 # These start work again and again, on whatever they name.
-STANDING_CALLERS = frozenset({Source.RULES, Source.SCHEDULES, Source.PIPES, Source.STATE_MACHINES})
+TRIGGERS = (Source.RULES, Source.SCHEDULES, Source.PIPES, Source.SUBSCRIBERS)
+STANDING_CALLERS = frozenset({*TRIGGERS, Source.FUNCTIONS, Source.STATE_MACHINES})
 
 
 class VersionsOf(NamedTuple):
@@ -53,7 +54,29 @@ class DiagnosisOf:
     job: str
 
 
-Question = Need | VersionsOf | CanariesIn | DiagnosisOf
+@dataclass(frozen=True)
+class UseOf:
+    """When a queue, a state machine or a published version was last used."""
+
+    arn: str
+
+
+@dataclass(frozen=True)
+class UseOfRevisions:
+    """When these were last used, in any queue. Without `read_after`, this run's first reading will do."""
+
+    arns: frozenset[str]
+    read_after: datetime | None = None
+
+
+Question = Need | VersionsOf | CanariesIn | DiagnosisOf | UseOf | UseOfRevisions
+
+
+class Use(NamedTuple):
+    """The last job or execution of the past week, whoever started it."""
+
+    name: str
+    age: timedelta
 
 
 class CanaryJob(NamedTuple):
@@ -108,6 +131,7 @@ class Holder:
     revision: tuple[str, int] | None = None  # the revision that it is, or that the job runs
     count: int = 1
     is_paused: bool = False  # a trigger that is disabled, or whose time is over. It holds all the same.
+    tag: tuple[str, str] | None = None  # the key and the value, of a queue's tag
     word: str = ""  # in an answer: the bare word that it holds by
 
 
@@ -129,6 +153,7 @@ class Scan:
     old_versions: Sequence[Version] = ()
     canaries: Sequence[CanaryJob] = ()
     diagnosis: Problem | None = None
+    uses: Mapping[str, Use] = field(default_factory=dict)  # by ARN
     gaps: Sequence[Problem] = ()
     # A scan for holders may serve several passes. Only a fresh one lets anything be retired.
     began: datetime | None = None
@@ -173,7 +198,8 @@ class Observed:
     resources: Mapping[Kind, Mapping[str, Sequence[Live]]] = field(default_factory=dict)
     scans: Mapping[Question, Scan] = field(default_factory=dict)
     far_jobs: FarJobs = FarJobs()
-    warnings: Sequence[Problem] = ()
+    gaps: Sequence[Problem] = ()  # with any, the stack may own more than `resources`
+    unread: Mapping[Kind, Mapping[str, Problem]] = field(default_factory=dict)  # places, such as a bus
     is_crowded: bool = False  # of some kind, others have too many to have listed them all
 
     def named(self, kind: Kind, name: str) -> Sequence[Live]:

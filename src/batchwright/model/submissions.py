@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import suppress
 from typing import Any, NamedTuple, TypeGuard
 
@@ -31,6 +31,13 @@ def submissions(document: Any) -> Submissions:
     )
     in_text = _DEFINITION_ARN.findall(document if isinstance(document, str) else str(document))
     return Submissions(definitions, queues, frozenset(in_text) - definitions)
+
+
+def submissions_in_variables(values: Collection[str]) -> Submissions:
+    """A variable that is a revision's or a queue's ARN, and nothing else, is there to be submitted."""
+    definitions = frozenset(filter(_DEFINITION_ARN.fullmatch, values))
+    in_text = frozenset(_DEFINITION_ARN.findall(" ".join(values)))
+    return Submissions(definitions, frozenset(filter(_QUEUE_ARN.fullmatch, values)), in_text - definitions)
 
 
 def _is_fixed(given: Any) -> TypeGuard[str]:

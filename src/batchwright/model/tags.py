@@ -1,5 +1,6 @@
 """The `batchwright:` tags. They are a stored format: see docs/tags.md before changing one."""
 
+import hashlib
 import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from datetime import UTC, datetime, timedelta
@@ -21,6 +22,7 @@ INSTANCE = PREFIX + "instance"
 READ_BACK = PREFIX + "read-back"
 DEPARTING = PREFIX + "departing"
 UNPROVED = PREFIX + "unproved"
+CLOSED = PREFIX + "closed"
 CANARY = PREFIX + "canary"
 QUANTITY = PREFIX + "quantity"
 CLOUDFORMATION_STACK = "aws:cloudformation:stack-name"  # AWS sets it, on some kinds (CF16)
@@ -41,8 +43,14 @@ NOW = "0000-00-00T00:00:00Z"
 # In SENSITIVE, the word that fingerprints follow when READ_BACK would be one tag too many.
 _FINGERPRINTS_FOLLOW = "read-back"
 _OUR_VERSION = "batchwright"
-_ANY_TEXT = "/"  # a tag cannot hold `*` (JD12), and no name holds this
+_ANY_TEXT = "/"  # a tag cannot hold `*` (JD12), and where a bus's name has this, it matches that too
 _MOST_IN_A_RANGE = 10_000
+_IGNORED = {
+    "ignore-machine": "ignored_machines",
+    "ignore-word": "ignored_words",
+    "ignore-bus": "ignored_buses",
+    "ignore-function": "ignored_functions",
+}
 
 
 def users_own(tags: Mapping[str, Any]) -> dict[str, Any]:
@@ -64,6 +72,21 @@ def write_time(moment: datetime) -> str:
 def stamped(values: Mapping[str, str], moment: datetime) -> dict[str, str]:
     time = write_time(moment)
     return {key: text.replace(NOW, time) if key.startswith(PREFIX) else text for key, text in values.items()}
+
+
+def mark_for(arn: str) -> str:
+    """A new mark. It says what it is for, because people and tools copy tags to what they create."""
+    return f"{NOW} {_digest(arn)}"
+
+
+def read_mark(text: str | None, arn: str) -> datetime | None:
+    """None if it was made for something else. Up to format 2, a mark was the time alone."""
+    time, _, made_for = (text or "").partition(" ")
+    return read_time(time) if time and made_for in ("", _digest(arn)) else None
+
+
+def _digest(arn: str) -> str:
+    return hashlib.sha256(arn.encode()).hexdigest()[:8]
 
 
 def read_time(text: str | None) -> datetime | None:
@@ -141,24 +164,23 @@ def write_retention(retention: Retention) -> str:
         entries.append("scan=" + "+".join(sorted(retention.scan)))
     only = [f"only-machine={name}" for name in sorted(retention.only_machines)]
     entries += only if len(" ".join(entries + only)) <= LONGEST_VALUE else []  # some of them would scan less
-    entries += [f"ignore-machine={name}" for name in sorted(retention.ignored_machines)]
-    entries += [f"ignore-word={name}" for name in sorted(retention.ignored_words)]
+    for key, field in _IGNORED.items():
+        entries += [f"{key}={name}" for name in sorted(getattr(retention, field))]
     return _as_many_as_fit(entries).replace("*", _ANY_TEXT)
 
 
 def read_retention(text: str | None) -> Retention | None:
     entries = [entry.partition("=") for entry in (text or "").split()]
     fields = {key: value for key, _, value in entries}
-    machines, words, only = (
-        frozenset(value.replace(_ANY_TEXT, "*") for key, _, value in entries if key == wanted)
-        for wanted in ("ignore-machine", "ignore-word", "only-machine")
-    )
+    names = {
+        field: frozenset(value.replace(_ANY_TEXT, "*") for key, _, value in entries if key == wanted)
+        for wanted, field in {**_IGNORED, "only-machine": "only_machines"}.items()
+    }
     try:
         keep = None if fields["keep"] == "all" else max(1, int(fields["keep"]))
         scan = frozenset(map(Source, fields["scan"].split("+")) if "scan" in fields else Source)
-        return Retention(
-            keep, timedelta(seconds=int(fields["grace"].removesuffix("s"))), scan, machines, words, only
-        )
+        grace = timedelta(seconds=int(fields["grace"].removesuffix("s")))
+        return Retention(keep, grace, scan, **names)
     except (KeyError, ValueError, OverflowError):
         return None
 

@@ -188,6 +188,7 @@ class Pass:
     changes: Sequence[Task]
     housekeeping: Sequence[Task]
     warnings: Sequence[Problem]
+    failures: Sequence[Problem]  # what could not be read, where tidying is the command's whole task
     attributes: Mapping[Address, Mapping[str, Any]]
     unready: frozenset[Address]
     needs: frozenset[Question]

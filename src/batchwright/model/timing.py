@@ -11,3 +11,5 @@ READ_BACK_WITHIN = timedelta(seconds=30)
 EVIDENCE_KEEPS_FOR = timedelta(seconds=30)
 # Express executions cannot be listed, and last five minutes at most (SF7).
 EXPRESS_LIFETIME = timedelta(minutes=6)
+# A job or an execution holds what it used for this long, which is as long as AWS lists a job (JQ14).
+USE_HOLDS_FOR = timedelta(days=7)

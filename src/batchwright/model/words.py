@@ -5,9 +5,11 @@ from collections.abc import Iterable, Sequence
 from itertools import takewhile
 
 from batchwright.model.desired import Source
-from batchwright.model.observed import LEFT_FOR_PRUNE, Holder, UnfinishedJob
+from batchwright.model.durations import format_age
+from batchwright.model.observed import LEFT_FOR_PRUNE, Holder, UnfinishedJob, Use
 from batchwright.model.problems import Problem
 from batchwright.model.tasks import On, Wait
+from batchwright.model.timing import USE_HOLDS_FOR
 
 _COUNTED: dict[Source | None, str] = {Source.JOBS: "unfinished job", Source.EXECUTIONS: "running execution"}
 _NAMED: dict[Source | None, str] = {
@@ -17,6 +19,9 @@ _NAMED: dict[Source | None, str] = {
     Source.RULES: "rule",
     Source.SCHEDULES: "schedule",
     Source.PIPES: "pipe",
+    Source.SUBSCRIBERS: "subscriber",
+    Source.FUNCTIONS: "function",
+    Source.QUEUE_TAGS: "queue",
 }
 
 
@@ -42,7 +47,17 @@ def noun_for(holder: Holder) -> str:
 
 
 def holder_text(holder: Holder) -> str:
-    return f"{noun_for(holder)} {holder.name}" + (f", by the word {holder.word!r}" if holder.word else "")
+    return _named(holder) + (f", by the word {holder.word!r}" if holder.word else "")
+
+
+def _named(holder: Holder) -> str:
+    return f"{noun_for(holder)} {holder.name}" + (f" (its tag {holder.tag[0]})" if holder.tag else "")
+
+
+def use_text(use: Use | None, noun: str = "job") -> str:
+    if use is None:
+        return f"no {noun} in {USE_HOLDS_FOR.days} days"
+    return f"last {noun} {format_age(use.age)} ago: {use.name}"
 
 
 def holders_text(holders: Sequence[Holder], has_settings: bool = True) -> str:
@@ -54,7 +69,7 @@ def holders_text(holders: Sequence[Holder], has_settings: bool = True) -> str:
     named = [holder_text(holder) for holder in exact if holder.source in _NAMED]
     parts = [listed([*(count(number, noun) for noun, number in counts.items()), *named], most=6)]
     if by_word := [holder for holder in holders if holder.word]:
-        names = listed(f"{noun_for(holder)} {holder.name}" for holder in by_word)
+        names = listed(map(_named, by_word))
         advice = " (if that is a coincidence, add it to retention.ignoreWords)"
         overrule = advice if has_settings and not exact else ""
         parts.append(f"{names}, by the word {by_word[0].word!r}{overrule}")

@@ -28,9 +28,11 @@ def dead_pins(aws: Aws, stack: Stack, resource: Resource, old: Live) -> list[str
         Kind.JOB_QUEUE: named.queues,
         Kind.STATE_MACHINE: named.machines,
     }
+    here = {kind: {name for name in in_arns if is_here(kind, name)} for kind, in_arns in exact.items()}
+    here[Kind.CONSUMABLE_RESOURCE] = set(named.consumables)  # a job can use none from elsewhere
     dead = []
-    for kind, in_arns in exact.items():
-        names = {name for name in in_arns if is_here(kind, name)} | _names_passed(stack, resource, old, kind)
+    for kind, names in here.items():
+        names |= _names_passed(stack, resource, old, kind)
         found = KINDS[kind].reader(aws).find(names) if names else []
         usable = {live.name for live in found if live.status != "DELETING" and _is_open(live)}
         dead += [f"the {KINDS[kind].noun} {name}, which is gone" for name in sorted(names - usable)]

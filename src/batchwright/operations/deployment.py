@@ -159,9 +159,7 @@ class Deployment:
         grace: timedelta | None = None,
     ) -> Result:
         """Housekeeping alone: finishes drains and removals, and retires revisions."""
-        return self._prune(
-            operations.survey_for_prune(*self._open(grace, LoadedFor.OPERATE)), dry_run, wait, review
-        )
+        return self._prune(operations.survey_for_prune(*self._operate(), grace), dry_run, wait, review)
 
     @_stoppable
     def sweep(
@@ -172,13 +170,15 @@ class Deployment:
         grace: timedelta | None = None,
         skip: Collection[str] = (),
         ignore_machines: Collection[str] = (),
+        ignore_buses: Collection[str] = (),
+        ignore_functions: Collection[str] = (),
         dry_run: bool = False,
         review: Review | None = None,
     ) -> Result:
         """Retires other tools' old revisions, of the names that match. It reads no file."""
         from batchwright.operations.sweep import retention_for, survey_for_sweep
 
-        retention = retention_for(keep, grace, skip, ignore_machines)
+        retention = retention_for(keep, grace, skip, ignore_machines, ignore_buses, ignore_functions)
         survey = survey_for_sweep(self._connect(None), patterns, retention)
         return self._prune(survey, dry_run, timedelta(), review)
 
@@ -243,11 +243,14 @@ class Deployment:
         return history(*self._operate(), name)
 
     @_stoppable
-    def verify(self) -> "Verification":
-        """Read-only: the roles, images, secrets, log groups, networks and quotas that the stack needs."""
+    def verify(self, *, skip: Collection[str] = ()) -> "Verification":
+        """Read-only: the roles, images, secrets, log groups, networks and quotas that the stack needs.
+
+        It is not `ok` if a read is denied, unless `skip` has that IAM action. There, `*` is any text.
+        """
         from batchwright.operations.access.verify import verify
 
-        return verify(*self._open(), self._in_region)
+        return verify(*self._open(), self._in_region, skip)
 
     @_stoppable
     def run(
@@ -367,8 +370,8 @@ class Deployment:
 
     def _prune(self, survey: Survey, dry_run: bool, wait: timedelta, review: Review | None) -> Result:
         if dry_run:
-            plan = survey.plan()[0]
-            return Result(plan, warnings=plan.warnings)
+            plan, this_pass = survey.plan()
+            return Result(plan, failures=survey.redacted(this_pass.failures), warnings=plan.warnings)
         return operations.review_and_run(survey, wait=wait, review=review, on_event=self._on_event)
 
     def _follower(self, aws: Aws, stack: Stack, job_id: str, on_log: "OnLog | None") -> "Follower":

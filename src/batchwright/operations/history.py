@@ -9,7 +9,7 @@ from batchwright.aws.client import Aws
 from batchwright.kinds.job_definition import request as job_definition
 from batchwright.kinds.job_definition.api import revisions
 from batchwright.kinds.registry import KINDS
-from batchwright.lifecycle import changes, evidence
+from batchwright.lifecycle import changes, evidence, retention, use
 from batchwright.lifecycle.options import Aim, Options
 from batchwright.model import masking, tags
 from batchwright.model.compare import Difference
@@ -26,7 +26,10 @@ from batchwright.runner.survey import Survey
 
 @dataclass(frozen=True)
 class Revision:
-    """`differences` are from the revision before it. `marked` is when it was found unused."""
+    """`differences` are from the revision before it. `marked` is when it was found unused.
+
+    `last_use` is also among the `holders`, if there was any. It is None where it is not known.
+    """
 
     number: int
     arn: str
@@ -36,11 +39,12 @@ class Revision:
     marked: str | None
     differences: tuple[Difference, ...]
     holders: tuple[str, ...]
+    last_use: str | None = None
 
 
 @dataclass(frozen=True)
 class History:
-    """Newest first. With `warnings`, the lists of holders may be incomplete."""
+    """Newest first. With `warnings`, a read has failed, and the lists of holders may be incomplete."""
 
     name: str
     revisions: tuple[Revision, ...]
@@ -68,25 +72,31 @@ def history(aws: Aws, stack: Stack, text: str) -> History:
     if not found and resource is None:
         raise no_such_definition(stack, text)
     active = [live for live in found if live.status == "ACTIVE"]
-    scan = survey.scan(Need.HOLDERS)
-    index = evidence.holders(survey.context(), Need.HOLDERS)
+    index, usages = survey.answer(
+        lambda context: (
+            evidence.holders(context, Need.HOLDERS),
+            use.of_revisions(context, {live.arn: stack.retention.grace for live in active}),
+        )
+    )
 
     def describe(live: Live, previous: Live | None) -> Revision:
         is_current = bool(active) and live is active[0]
         holders = index.of_revision(name, live.revision, is_current)
+        usage = usages.get(live.arn, use.Usage())
         return Revision(
             number=live.revision,
             arn=live.arn,
             status=live.status,
             current=is_current,
             owned=live.owner == stack.name,
-            marked=live.tags.get(tags.RETIRE) if live in active else None,
+            marked=tags.write_time(live.retired_at) if live in active and live.retired_at else None,
             differences=_between(previous, live, stack.secrets) if previous else (),
-            holders=tuple(map(holder_text, holders)),
+            holders=(*map(holder_text, holders), *([usage.text] if usage.holds else [])),
+            last_use=usage.text or None,
         )
 
     described = map(describe, found, [*found[1:], None])
-    return History(name, tuple(described), survey.redacted(scan.gaps))
+    return History(name, tuple(described), survey.redacted([*index.gaps, *use.gaps_in(usages.values())]))
 
 
 def _between(old: Live, new: Live, secrets: frozenset[str]) -> tuple[Difference, ...]:
@@ -135,7 +145,10 @@ def survey_for_rollback(aws: Aws, stack: Stack, text: str, to: int | None) -> Su
         )
     secrets = stack.secrets.union(*(item.secrets for item in resources.values()))
     warning = Problem("The stack file is unchanged, so the next apply undoes this", "Edit it to match.")
-    survey.stack = replace(stack, resources=resources, secrets=secrets, warnings=(warning, *_doubts(old)))
+    applied = retention.safest(retention.applied(survey.observed, stack.name) or [stack.retention])
+    survey.stack = replace(
+        stack, resources=resources, retention=applied, secrets=secrets, warnings=(warning, *_doubts(old))
+    )
     survey.options = replace(survey.options, aim=Aim(frozenset(standing), frozenset(standing)))
     survey.obstacles = lambda: _why_it_would_not_work(aws, stack, resource, old)
     return survey

@@ -52,6 +52,7 @@ class Status:
     vcpus_in_use: float = 0
     running_executions: int | None = None  # None if they were not counted
     uncompared: tuple[str, ...] = ()  # the addresses whose drift is unknown, for lack of a variable
+    is_complete: bool = True  # otherwise jobs or drift may be missing, and a warning says why
 
 
 def status(aws: Aws, stack: Stack) -> Status:
@@ -67,6 +68,7 @@ def status(aws: Aws, stack: Stack) -> Status:
     )
     gaps = survey.scan(Need.JOBS).gaps if has_queues else ()
     this_pass, context = survey.make_pass(), survey.context()
+    untold = [gap for gap in gaps if not any(gap.cause in told.cause for told in this_pass.warnings)]
     refusals = [task.error for task in this_pass.changes if task.error]
     ours = [
         live
@@ -88,7 +90,7 @@ def status(aws: Aws, stack: Stack) -> Status:
         draining=tuple(Note(task.change.address, task.change.reasons[0]) for task in this_pass.housekeeping),
         drift=tuple(task.change for task in this_pass.changes if not task.error),
         warnings=survey.redacted(
-            [*refusals, *gaps, *this_pass.warnings, *unchecked, *_uncompared(stack, lacking)]
+            [*refusals, *untold, *this_pass.warnings, *unchecked, *_uncompared(stack, lacking)]
         ),
         blocked=blocked,
         running_jobs=sum(job.running for job in work),
@@ -96,6 +98,7 @@ def status(aws: Aws, stack: Stack) -> Status:
         vcpus_in_use=sum(job.vcpus for job in work if job.running),
         running_executions=executions,
         uncompared=tuple(map(str, lacking)),
+        is_complete=not (gaps or context.observed.gaps),
     )
 
 

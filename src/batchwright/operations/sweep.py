@@ -23,9 +23,14 @@ _WILDCARD = re.compile(r"[*?\[]")
 
 
 def retention_for(
-    keep: int | None, grace: timedelta | None, skip: Collection[str], ignored_machines: Collection[str]
+    keep: int | None,
+    grace: timedelta | None,
+    skip: Collection[str],
+    machines: Collection[str],
+    buses: Collection[str],
+    functions: Collection[str],
 ) -> Retention:
-    """None is the default."""
+    """None is the default. The last three are the names to ignore."""
     if unknown := set(skip) - set(Source):
         cause = f"There is no source called {min(unknown)} to skip"
         raise BatchwrightError(Problem(cause, f"Give one of {', '.join(Source)}."))
@@ -33,7 +38,9 @@ def retention_for(
         Retention.keep if keep is None else keep,
         Retention.grace if grace is None else grace,
         frozenset(source for source in Source if source not in skip),
-        frozenset(ignored_machines),
+        ignored_machines=frozenset(machines),
+        ignored_buses=frozenset(buses),
+        ignored_functions=frozenset(functions),
     )
 
 
@@ -46,7 +53,7 @@ def survey_for_sweep(aws: Aws, patterns: Collection[str], retention: Retention) 
     matching = [live for live in revisions if any(fnmatchcase(live.name, one) for one in patterns)]
     swept = frozenset(live.name for live in matching) - {live.name for live in matching if _is_owned(live)}
     stack = Stack("", retention=retention, warnings=tuple(_left_out(patterns, matching)))
-    options = Options(tidying=Tidying(sweeps=swept)).only(())
+    options = Options(tidying=Tidying(is_the_task=True, sweeps=swept)).only(())
     return Survey(aws, stack, options, Reads(stack.name, {Kind.JOB_DEFINITION: swept}))
 
 

@@ -9,9 +9,10 @@ from typing import Literal
 from batchwright.aws.client import Aws
 from batchwright.aws.lock import Lock
 from batchwright.kinds.registry import KINDS
+from batchwright.lifecycle import retention
 from batchwright.lifecycle.options import Aim, Options, Reporting, RetentionFrom, Takeover, Teardown, Tidying
 from batchwright.model import tags
-from batchwright.model.desired import Source, Stack
+from batchwright.model.desired import Retention, Source, Stack
 from batchwright.model.durations import LONGEST, format_duration
 from batchwright.model.messages import did_you_mean, nearest
 from batchwright.model.observed import Need
@@ -79,7 +80,13 @@ def with_grace(stack: Stack, grace: timedelta | None) -> Stack:
         in_file = format_duration(stack.retention.grace)
         cause = f"--grace is for this run alone: the next goes by the file's {in_file}"
         warnings.append(Problem(cause, "To keep things for longer, set retention.grace."))
-    return replace(stack, retention=replace(stack.retention, grace=grace), warnings=tuple(warnings))
+    return replace(_going_by(stack, replace(stack.retention, grace=grace)), warnings=tuple(warnings))
+
+
+def _going_by(stack: Stack, for_this_run: Retention) -> Stack:
+    return replace(
+        stack, retention=for_this_run, lasting_retention=stack.lasting_retention or stack.retention
+    )
 
 
 def require_duration(grace: timedelta | None) -> None:
@@ -89,16 +96,28 @@ def require_duration(grace: timedelta | None) -> None:
         )
 
 
-def survey_for_prune(aws: Aws, stack: Stack) -> Survey:
-    return Survey(aws, stack, Options().only(()))
+def survey_for_prune(aws: Aws, stack: Stack, grace: timedelta | None) -> Survey:
+    """Nobody reviews a scheduled prune, so it goes by the safer of the file and what was applied."""
+    require_duration(grace)
+    survey = Survey(aws, stack, Options(tidying=Tidying(is_the_task=True)).only(()))
+    # A tag holds only so many names. One that is what this file would write stands for the file's.
+    as_recorded = tags.read_retention(retention.record_of(stack))
+    others = [one for one in retention.applied(survey.observed, stack.name) if one != as_recorded]
+    if (safer := retention.safest([stack.retention, *others])) != stack.retention:
+        cause = (
+            "The file's `retention` keeps less than the one that was applied, so this goes by that one too"
+        )
+        warning = Problem(cause, "If the change is meant, apply the file.")
+        stack = replace(stack, retention=safer, warnings=(*stack.warnings, warning))
+    survey.stack = with_grace(stack, grace)
+    return survey
 
 
 def survey_for_prune_by_name(aws: Aws, name: str, grace: timedelta | None) -> Survey:
     """Without the file: by the marks and the retention that a provider left on the resources."""
     require_duration(grace)
-    survey = Survey(
-        aws, Stack(name), Options(tidying=Tidying(retention_from=RetentionFrom.TAGS, grace=grace)).only(())
-    )
+    tidying = Tidying(is_the_task=True, retention_from=RetentionFrom.TAGS, grace=grace)
+    survey = Survey(aws, Stack(name), Options(tidying=tidying).only(()))
     if not _owns_something(survey):
         close = nearest(name, _stack_names(aws))
         remedy = did_you_mean(close, "Check the name, the region and the account.")
@@ -113,12 +132,11 @@ def _owns_something(survey: Survey) -> bool:
 
 def survey_for_destroy(aws: Aws, stack: Stack, force: bool) -> Survey:
     scan = stack.retention.scan | {Source.JOBS, Source.STATE_MACHINES, Source.VERSIONS, Source.EXECUTIONS}
-    retention = replace(stack.retention, grace=timedelta(), scan=scan)
-    emptied = replace(stack, resources={}, outputs={}, warnings=(), retention=retention)
+    at_once = _going_by(stack, replace(stack.retention, grace=timedelta(), scan=scan))
     survey = Survey(
         aws,
-        emptied,
-        Options(teardown=Teardown.FORCED if force else Teardown.IF_IDLE),
+        replace(at_once, resources={}, outputs={}, warnings=()),
+        Options(teardown=Teardown.FORCED if force else Teardown.IF_IDLE, tidying=Tidying(is_the_task=True)),
         planner.reads(stack, None),
     )
     if _owns_something(survey) and not force:

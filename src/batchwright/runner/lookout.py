@@ -17,7 +17,7 @@ from batchwright.model import tags
 from batchwright.model.observed import Holder, Need, Scan
 from batchwright.model.tasks import TAG, Step
 from batchwright.model.timing import LAG
-from batchwright.model.values import Address
+from batchwright.model.values import Address, Kind, name_in
 
 _FRESH_FOR = timedelta(seconds=20)
 _ALWAYS_KEPT_FOR = timedelta(seconds=2)
@@ -60,6 +60,14 @@ class Lookout:
         elif step.operation == "DeleteStateMachine":  # its executions take no further step (SF14)
             name = step.params["stateMachineArn"].rpartition(":")[2]
             self._forget(lambda holder: holder.machine == name)
+        elif step.operation == "DeleteJobQueue":
+            name = name_in(step.params["jobQueue"])
+            self._forget(lambda holder: holder.tag is not None and holder.name == name)
+        elif address.kind is Kind.JOB_QUEUE and step.only_tags:
+            name = name_in(step.target)
+            self._forget(
+                lambda holder: bool(holder.tag and holder.name == name and holder.tag[0] in step.tags)
+            )
         elif (holds := KINDS[address.kind].holds) and not step.only_tags:
             self._note_new_holder(
                 replace(holds(address.key, step.params), name=f"{address.key} (just written)")
@@ -149,7 +157,7 @@ class SharedLookout(Lookout):
         return wanted.budget is not None and self._made >= _SCANS_OF_A_PROVIDER
 
     def note_write(self, address: Address, step: Step) -> None:
-        if step.operation == TAG and tags.NOW in step.tags.values():
+        if step.operation == TAG and tags.mark_for(step.target) in step.tags.values():
             self._last_mark = self.aws.clock.now()
         super().note_write(address, step)
 

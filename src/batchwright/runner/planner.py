@@ -14,7 +14,7 @@ from batchwright.lifecycle.context import Context
 from batchwright.lifecycle.options import Options
 from batchwright.model.desired import Resource, Stack
 from batchwright.model.memory import Memory
-from batchwright.model.observed import Motion, Observed, Reads
+from batchwright.model.observed import LEFT_FOR_PRUNE, Motion, Observed, Reads
 from batchwright.model.problems import Problem
 from batchwright.model.tasks import On, Pass, Planned, Refused, Task, Wait
 from batchwright.model.values import FORMER, Address, Kind, resolve
@@ -65,10 +65,17 @@ def plan(stack: Stack, observed: Observed, options: Options, memory: Memory, now
         housekeeping += (task for spec in _BY_SERVICE for task in spec.retire(context))
     for spec in _BY_SERVICE:
         spec.advise(context)
+    gaps = [*observed.gaps]
+    gaps += [
+        Problem(f"{so}: {gap.cause}", gap.remedy) for gap, so in context.gaps.items() if gap != LEFT_FOR_PRUNE
+    ]
     return Pass(
         changes=[*tasks, *make_before_break.hold_back(context, tasks, marking)],
         housekeeping=make_before_break.hold_back(context, tasks, housekeeping),
-        warnings=list(dict.fromkeys([*observed.warnings, *context.warnings])),
+        warnings=list(
+            dict.fromkeys(context.warnings if options.tidying.is_the_task else [*gaps, *context.warnings])
+        ),
+        failures=gaps if options.tidying.is_the_task else (),
         attributes=context.attributes,
         unready=frozenset(context.unready),
         needs=frozenset(context.needs),

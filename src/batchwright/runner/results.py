@@ -19,6 +19,9 @@ class Plan:
     housekeeping: tuple[Change, ...]
     warnings: tuple[Problem, ...]
     checksum: str
+    is_complete: bool = (
+        True  # otherwise a read was denied, and a change may be missing. A warning says which.
+    )
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,6 @@
 """Carries out a plan: perform what is safe now, look again, and repeat until nothing more can be done."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from typing import Any
@@ -50,13 +50,14 @@ class Run:
         self._spent_scanning = timedelta()  # which is no waiting for AWS
         self._true_since: dict[Fact, datetime] = {}
         self._promised: Mapping[Address, Mapping[str, Any]] = {}
+        self._unread: Sequence[Problem] = ()  # in the latest pass, since a read may fail just once
         self.attributes: dict[Address, Mapping[str, Any]] = {}
 
     def carry_out(self, plan: Plan, this_pass: Pass) -> Result:
         options = replace(self._survey.options, reporting=Reporting())  # the plan has reported
         self._journal.changes, self._journal.housekeeping = this_pass.changes, this_pass.housekeeping
         self._journal.change_keys = {task.key for task in this_pass.changes}
-        self._promised = this_pass.attributes
+        self._promised, self._unread = this_pass.attributes, this_pass.failures
         self._journal.has_mentioned_prune = this_pass.left_for_prune is not None
         self.attributes.update(self._survey.deployed_attributes())
         fatal: tuple[Problem, ...] = ()
@@ -70,7 +71,8 @@ class Run:
             fatal = error.problems
         outputs = resolve(dict(self._survey.stack.outputs), self.attributes)
         is_deploy = options.aim.active is None and not options.is_destroy
-        return self._journal.result(plan, outputs, fatal, interrupted=interrupted, is_deploy=is_deploy)
+        failures = [*fatal, *self._unread]
+        return self._journal.result(plan, outputs, failures, interrupted=interrupted, is_deploy=is_deploy)
 
     def _deploy(self, options: Options, this_pass: Pass) -> None:
         changing = frozenset(task.address for task in this_pass.changes)
@@ -124,6 +126,7 @@ class Run:
         self._true_since = {fact: known.get(fact, now) for fact in this_pass.watching}
         self._journal.left_for_prune = this_pass.left_for_prune
         self._journal.warn(this_pass.warnings)
+        self._unread = this_pass.failures
         self._journal.housekeeping = this_pass.housekeeping
         if not retiring:
             self._journal.changes = this_pass.changes

@@ -15,8 +15,11 @@ from batchwright.model.observed import (
     Need,
     Question,
     Scan,
+    UseOf,
+    UseOfRevisions,
     VersionsOf,
 )
+from batchwright.model.timing import LAG
 from batchwright.model.values import Kind
 from batchwright.runner.lookout import Lookout, Wanted
 
@@ -25,6 +28,7 @@ _LEFT = Scan(gaps=[LEFT_FOR_PRUNE])
 # or 1,000 unfinished jobs.
 _HOLDERS = Budget(expected_calls=100, calls=150, time=timedelta(seconds=15))
 _LEAST_DEFINITION_PAGES = 5
+_USE = Budget(expected_calls=60, calls=70)
 _FAR_JOBS = Budget(expected_calls=200, calls=250)
 _TEMPLATE_USERS = Budget(expected_calls=0, calls=10)
 _OWN_WORK = Budget(expected_calls=1000, calls=400, time=timedelta(seconds=15))
@@ -39,6 +43,8 @@ class Scanning:
         self._latest: dict[Need, Scan] = {}
         self._own_work: Scan | None = None
         self._given_up: set[Need] = set()
+        self._has_given_up_on_use = False
+        self._began = lookout.aws.clock.now()  # ages count from it, so that each pass says the same
 
     def make(self, need: Question, fleet: Fleet, fresh_from: datetime | None = None) -> Scan:
         context = fleet.context
@@ -50,6 +56,15 @@ class Scanning:
             return self._scanner.canaries(need.queue)
         if isinstance(need, DiagnosisOf):
             return Scan(diagnosis=explain_canary(self.lookout.aws, need.job))
+        if isinstance(need, UseOf):
+            queue = next(
+                (live for live in context.observed.all(Kind.JOB_QUEUE) if live.arn == need.arn), None
+            )
+            if queue:
+                return self._scanner.use_of_queue(queue, self._began)
+            return self._scanner.use_of_machine(need.arn, self._began)
+        if isinstance(need, UseOfRevisions):
+            return self._use_of_revisions(need, context.options.tidying.is_thrifty)
         if need is Need.JOBS:
             return self._scanner.jobs(
                 fleet.queues_to_watch(), counts_waiting=context.options.reporting.counts_waiting_jobs
@@ -65,6 +80,19 @@ class Scanning:
             return self._scanner.places(fleet.queues, _FAR_JOBS if is_thrifty else None)
         except TooCostly:
             self._given_up.add(need)
+            return _LEFT
+
+    def _use_of_revisions(self, need: UseOfRevisions, is_thrifty: bool) -> Scan:
+        # A provider's resources share their readings, as far as any read may be stale anyway (QL4).
+        read_after = need.read_after or self._began - LAG
+        if is_thrifty and self._has_given_up_on_use:
+            return _LEFT
+        try:
+            return self._scanner.use_of_revisions(
+                need.arns, read_after, self._began, _USE if is_thrifty else None
+            )
+        except TooCostly:
+            self._has_given_up_on_use = True
             return _LEFT
 
     def _holders(self, need: Need, fleet: Fleet, fresh_from: datetime | None) -> Scan:

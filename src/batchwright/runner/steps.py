@@ -38,7 +38,7 @@ class Performer:
         self._on_done = on_done
         self._before_write = before_write
         self._performed: dict[_Key, datetime] = {}
-        self._last_about_tag: dict[tuple[str, str], tuple[_Key, str]] = {}
+        self._last_setting: dict[tuple[str, str], tuple[_Key, str]] = {}
         self._deletions: dict[str, _Key] = {}  # by ARN
         self._refusals: dict[_Key, _Refusal] = {}
         self.written: dict[Address, Written] = {}
@@ -88,12 +88,15 @@ class Performer:
         return None
 
     def _forget_what_it_undoes(self, key: _Key, step: Step) -> None:
-        """A mark that this run has cleared may have to be set again, and the other way round."""
-        for tag in step.tags if step.only_tags else ():
-            last, operation = self._last_about_tag.get((step.target, tag), (key, step.operation))
-            if operation != step.operation:
+        """A mark that this run has cleared may have to be set again, and a queue be disabled again."""
+        settings = {(step.target, tag): step.operation for tag in step.tags if step.only_tags}
+        if step.params.keys() == {"jobQueue", "state"}:
+            settings[step.params["jobQueue"], ""] = step.params["state"]
+        for subject, setting in settings.items():
+            last, earlier = self._last_setting.get(subject, (key, setting))
+            if earlier != setting:
                 self._performed.pop(last, None)
-            self._last_about_tag[step.target, tag] = key, step.operation
+            self._last_setting[subject] = key, setting
 
     def _forget_an_earlier_deletion(self, key: _Key, step: Step) -> None:
         """What can be updated has been made again, as a canary's queue is, and may have to go again."""

@@ -4,18 +4,18 @@ import json
 from collections.abc import Callable, Collection
 from dataclasses import replace
 from datetime import datetime, timedelta
-from typing import Any
+from typing import Any, TypeVar
 
 from batchwright.aws.client import Aws
 from batchwright.aws.observer import Observer
 from batchwright.kinds.compute_environment.fleet import Fleet, is_closed
 from batchwright.kinds.registry import KINDS
 from batchwright.kinds.spec import Document
-from batchwright.lifecycle import changes
+from batchwright.lifecycle import changes, retention
 from batchwright.lifecycle.context import Context
 from batchwright.lifecycle.options import Options
 from batchwright.model import masking, tags
-from batchwright.model.desired import Resource, Retention, Stack
+from batchwright.model.desired import Resource, Stack
 from batchwright.model.memory import Memory
 from batchwright.model.observed import (
     LEFT_FOR_PRUNE,
@@ -36,6 +36,7 @@ from batchwright.runner.lookout import Lookout
 from batchwright.runner.results import Plan
 from batchwright.runner.scanning import Scanning
 
+_Answer = TypeVar("_Answer")
 _LONG_SCAN = timedelta(seconds=30)
 
 
@@ -70,7 +71,7 @@ class Survey:
         self.obstacles: Callable[[], list[Problem]] = list  # looked for whenever a plan is made
         self.refresh()
         if not options.has_retention:
-            self.stack = replace(stack, retention=self._recorded_retention())
+            self.stack = replace(stack, retention=retention.to_scan_without_a_file(self.observed, stack.name))
 
     def refresh(self, motion: Motion | None = None) -> None:
         """Also forgets the scans."""
@@ -105,18 +106,6 @@ class Survey:
 
     def note_write(self, address: Address, step: Step) -> None:
         self._scanning.lookout.note_write(address, step)
-
-    def _recorded_retention(self) -> Retention:
-        """Where to scan and what to overlook, by what a provider left on the resources."""
-        lives = (live for kind in Kind for live in self.observed.all(kind))
-        texts = {live.tags.get(tags.RETENTION) for live in lives if live.owner == self.stack.name}
-        recorded = [retention for retention in map(tags.read_retention, texts) if retention]
-        return Retention(
-            scan=frozenset(source for one in recorded or [Retention()] for source in one.scan),
-            ignored_machines=frozenset(name for one in recorded for name in one.ignored_machines),
-            ignored_words=frozenset(word for one in recorded for word in one.ignored_words),
-            only_machines=frozenset(name for one in recorded for name in one.only_machines or ["*"]),
-        )
 
     def make_pass(self, options: Options | None = None, memory: Memory | None = None) -> Pass:
         options, memory = options or self.options, memory or Memory()
@@ -159,6 +148,15 @@ class Survey:
         """For questions about what was observed, outside a plan."""
         return Context(KINDS, self.stack, self.observed, self.options, Memory(), self.observed_at)
 
+    def answer(self, ask: Callable[[Context], _Answer]) -> _Answer:
+        """The same, making the scans that `ask` turns out to need."""
+        while True:
+            found = ask(context := self.context())
+            if not context.needs:
+                return found
+            for need in sorted(context.needs, key=str):
+                self.scan(need)
+
     def fleet(self) -> Fleet:
         return Fleet.of(self.context())
 
@@ -185,6 +183,7 @@ class Survey:
                 [*self.stack.warnings, *this_pass.warnings, *filter(None, [this_pass.left_for_prune])]
             ),
             checksum=self._checksum(this_pass),
+            is_complete=not self.observed.gaps,
         )
         return plan, this_pass
 

@@ -145,7 +145,7 @@ class Account:
 
     @property
     def triggers(self) -> dict[str, Trigger]:
-        """Rules, schedules and pipes, by ARN."""
+        """Rules, schedules, pipes and subscribers, by ARN."""
         with self._home() as home:
             return dict(home.triggers)
 

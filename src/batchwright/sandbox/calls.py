@@ -8,7 +8,7 @@ from typing import Any
 
 _READ_VERBS = ("Describe", "List", "Get", "Head", "Validate", "BatchGet", "Filter", "Query", "Scan")
 _READS = ("AssumeRole", "SimulatePrincipalPolicy", "SimulateCustomPolicy")
-_IAM_PREFIXES = {"stepfunctions": "states", "resourcegroupstaggingapi": "tag"}
+_IAM_PREFIXES = {"stepfunctions": "states", "resourcegroupstaggingapi": "tag", "eventbridgev2": "events"}
 _IAM_ACTIONS = {
     "s3:HeadObject": "s3:GetObject",
     "s3:HeadBucket": "s3:ListBucket",

@@ -14,12 +14,13 @@ _THROTTLED = {  # QL2, QL3
     "resourcegroupstaggingapi": ("ThrottledException", "Rate exceeded", 400),
     "scheduler": ("ThrottlingException", "Rate exceeded", 429),
     "pipes": ("ThrottlingException", "Rate exceeded", 429),
+    "lambda": ("TooManyRequestsException", "Rate exceeded", 429),
     "s3": ("SlowDown", "Please reduce your request rate.", 503),
     **dict.fromkeys(("sts", "iam", "cloudformation", "autoscaling"), ("Throttling", "Rate exceeded", 400)),
 }
 _DENIED = {
     "ec2": ("UnauthorizedOperation", 403),
-    **dict.fromkeys(("batch", "scheduler", "pipes"), ("AccessDeniedException", 403)),
+    **dict.fromkeys(("batch", "scheduler", "pipes", "lambda"), ("AccessDeniedException", 403)),
     **dict.fromkeys(("s3", "sts", "iam", "cloudformation", "autoscaling"), ("AccessDenied", 403)),
 }
 _STEP_FUNCTIONS_BUCKETS = {  # SF16: burst, and refill per second
@@ -101,6 +102,15 @@ class Gate:
             if fault.key_id == use.key_id and fault.caller in (None, caller) and fault.calls_left > 0:
                 fault.calls_left -= 1
                 raise self._key_error(fault.code, caller, use)
+
+    def admit_to_bus(self, call: Call, key_id: str, *, names_kms: bool) -> None:
+        """EB8."""
+        try:
+            self.admit_key_use(call.caller, KeyUse(key_id, "kms:Decrypt"))
+        except AwsError as error:
+            raise (
+                AwsError("AccessDeniedException", error.message) if names_kms else self._denied(call)
+            ) from None
 
     def _denies(self, caller: str, action: str) -> bool:
         return any(

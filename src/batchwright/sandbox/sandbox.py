@@ -12,9 +12,11 @@ from batchwright.sandbox.clock import Clock, RealClock
 from batchwright.sandbox.errors import AwsError
 from batchwright.sandbox.gate import Gate, KeyFault, TokenBucket
 from batchwright.sandbox.model.documents import Doc, clone
+from batchwright.sandbox.model.functions import hide_locked_environments
 from batchwright.sandbox.model.operations import Operation
 from batchwright.sandbox.model.region import Region
-from batchwright.sandbox.model.stepfunctions.encryption import key_use
+from batchwright.sandbox.model.stepfunctions.encryption import KeyUse, key_use
+from batchwright.sandbox.model.triggers.rules import key_to_read
 from batchwright.sandbox.moto_bridge import MotoBridge
 from batchwright.sandbox.read_back import alter_reply
 from batchwright.sandbox.switches import Switches
@@ -85,7 +87,7 @@ class Sandbox(Account):
         self._gate.denials += [(action, caller) for action in actions]
 
     def deny_key(self, key_id: str, caller: str | None = None) -> None:
-        """Refuses a KMS key, spelled as its state machines spell it, to one caller or to all."""
+        """Refuses a KMS key, spelled as what it encrypts spells it, to one caller or to all."""
         self._gate.key_faults.append(KeyFault(key_id, "KmsAccessDeniedException", caller))
 
     def disable_key(self, key_id: str) -> None:
@@ -153,9 +155,15 @@ class Sandbox(Account):
             region = self.state(call.region)
             if call.service == "stepfunctions" and (use := key_use(region, call.operation, call.params)):
                 self._gate.admit_key_use(call.caller, use)
+            if call.service == "events" and (key := key_to_read(region, call.operation, call.params)):
+                self._gate.admit_to_bus(call, key, names_kms=self.switches.bus_denial_names_kms)
             if call.is_write:
                 return clone(operation.handler(region, clone(call.params)))
             reply = self._read(operation, region, call.params)
+            if call.operation == "ListFunctions":
+                hide_locked_environments(
+                    reply, lambda key: self._gate.admit_key_use(call.caller, KeyUse(key, "kms:Decrypt"))
+                )
             return alter_reply(self.switches.read_back, call.service, call.operation, reply)
 
     def _read(self, operation: Operation, region: Region, params: Doc) -> Doc:

@@ -38,6 +38,8 @@ class Switches:
     spending_lowers_total: bool = False  # OP23: of a consumable resource that is not replenishable
     step_functions_throttles: bool = True  # SF16
     trigger_retry_uses_old_target: bool = True  # EB6
+    subscribers_can_call_batch: bool = True  # EB9
+    bus_denial_names_kms: bool = True  # EB8: otherwise it reads as a denial of the call itself
     deleted_resources_keep_tags: bool = False  # QL5
 
     # Any kind
@@ -51,6 +53,7 @@ class Switches:
     dead_environment_seconds: float = 7200.0  # OP19: from its first launch until it turns INVALID
     old_definition_seconds: float = 1.0  # SF3
     old_definition_chance: float = 1.0  # SF3: of an execution started within that time
+    finished_job_seconds: float = 7 * 86400.0  # JQ14: for how long AWS shows a job after its end
     tagging_lag_seconds: float = 1.0  # QL5
 
     # Sizes and quotas

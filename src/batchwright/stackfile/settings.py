@@ -22,14 +22,18 @@ RETENTION = Shape(
         "scan": Shape("list", item=Shape("string", enum=tuple(map(str, Source)))),
         "ignoreMachines": Shape("list", item=TEXT),
         "onlyMachines": Shape("list", item=TEXT),
+        "ignoreBuses": Shape("list", item=TEXT),
+        "ignoreFunctions": Shape("list", item=TEXT),
         "ignoreWords": Shape("list", item=TEXT),
     },
     documentation={
         "keep": "How many of the newest revisions always stay, counting the current one; or `all`.",
-        "grace": "How long an unused revision, or a removed queue or machine, keeps working: 0s, 30m, 2d.",
+        "grace": "How long what is old or removed keeps working: 30m, 2d. With 0s, recent use holds nothing.",
         "scan": "Where to look for things that still need a revision. The default is everywhere.",
         "ignoreMachines": "Others' machines that are not scanned, and so hold nothing. `*` is any text.",
         "onlyMachines": "Scan only these of others' state machines. The rest hold nothing. `*` is any text.",
+        "ignoreBuses": "Event buses whose rules are not scanned, and so hold nothing. `*` is any text.",
+        "ignoreFunctions": "Lambda functions that are not scanned, and so hold nothing. `*` is any text.",
         "ignoreWords": "Names that hold nothing as a bare word, such as in a command. An ARN still holds.",
     },
 )
@@ -102,6 +106,8 @@ STAGE = replace(
 _LISTS_OF_NAMES = {
     "ignoreMachines": "ignored_machines",
     "onlyMachines": "only_machines",
+    "ignoreBuses": "ignored_buses",
+    "ignoreFunctions": "ignored_functions",
     "ignoreWords": "ignored_words",
 }
 _MACHINE_PATTERN = (re.compile(r"[\w.+=@*-]{1,80}"), "Write a machine's name, not its ARN. `*` is any text.")
@@ -114,6 +120,14 @@ _FORMS = {
     "lock": (re.compile(r"s3://[^/\s]+/.*[^/]"), "Write it as s3://BUCKET/KEY."),
     "ignoreMachines": _MACHINE_PATTERN,
     "onlyMachines": _MACHINE_PATTERN,
+    "ignoreBuses": (
+        re.compile(r"[\w./*-]{1,256}", re.ASCII),
+        "Write a bus's name, not its ARN. `*` is any text.",
+    ),
+    "ignoreFunctions": (
+        re.compile(r"[\w.*-]{1,140}", re.ASCII),
+        "Write a function's name, not its ARN. `*` is any text.",
+    ),
     "ignoreWords": (re.compile(r"[\w.+@-]{1,128}"), "Write the name of one queue, definition or machine."),
     "namePrefix": (re.compile(r"[A-Za-z0-9_-]{0,100}"), "Use letters, digits, hyphens and underscores."),
     "ignoreTags": (

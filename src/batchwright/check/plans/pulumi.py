@@ -29,6 +29,7 @@ _ROLES = {
     "aws:cloudwatch/eventTarget:EventTarget": Role.RULE_TARGET,
     "aws:scheduler/schedule:Schedule": Role.SCHEDULE,
     "aws:pipes/pipe:Pipe": Role.PIPE,
+    "aws:lambda/function:Function": Role.FUNCTION,
     "aws:iam/role:Role": Role.IAM_ROLE,
     "aws:iam/instanceProfile:InstanceProfile": Role.INSTANCE_PROFILE,
     "aws:ec2/securityGroup:SecurityGroup": Role.SECURITY_GROUP,

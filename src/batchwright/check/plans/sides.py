@@ -43,6 +43,8 @@ def side(dialect: Dialect, role: Role, arguments: Json, outputs: Json | None = N
         name = qualified(attributes.get("eventBusName"), attributes.get("rule"))
     elif role is Role.SCHEDULE:
         name = qualified(attributes.get("groupName"), name)
+    elif role is Role.FUNCTION:
+        name = attributes.get("functionName", name)
     return Side(name if isinstance(name, str) and name else None, request, attributes)
 
 

@@ -27,6 +27,7 @@ _ROLES = {
     "aws_cloudwatch_event_target": Role.RULE_TARGET,
     "aws_scheduler_schedule": Role.SCHEDULE,
     "aws_pipes_pipe": Role.PIPE,
+    "aws_lambda_function": Role.FUNCTION,
     "aws_iam_role": Role.IAM_ROLE,
     "aws_iam_instance_profile": Role.INSTANCE_PROFILE,
     "aws_security_group": Role.SECURITY_GROUP,

@@ -1,7 +1,9 @@
 """The commands that write: `apply`, `prune`, `sweep`, `destroy`, `rollback`, `release` and `unlock`."""
 
 import os
+from collections.abc import Callable
 from datetime import timedelta
+from typing import TypeVar
 
 import click
 
@@ -20,9 +22,16 @@ from batchwright.cli.options import (
 from batchwright.cli.output import print_json, print_lines, safe
 from batchwright.cli.views.result import result_json
 from batchwright.cli.writing import Writing
-from batchwright.model.desired import Retention
+from batchwright.model.desired import Retention, Source
+from batchwright.model.observed import TRIGGERS
 
 _yes = click.option("-y", "--yes", is_flag=True, help="Do not ask. Needed to write without a terminal.")
+_Command = TypeVar("_Command", bound=Callable[..., object])
+
+
+def _ignoring(option: str, things: str) -> Callable[[_Command], _Command]:
+    words = f"Do not scan these {things}, which then hold nothing. Repeatable."
+    return click.option(f"--ignore-{option}", multiple=True, metavar="PATTERN", help=words)
 
 
 @click.command()
@@ -152,16 +161,12 @@ def prune(
 @click.option(
     "--skip",
     multiple=True,
-    type=click.Choice(["rules", "schedules", "pipes"]),
+    type=click.Choice([*map(str, TRIGGERS), str(Source.FUNCTIONS), str(Source.QUEUE_TAGS)]),
     help="Do not scan these, which then hold nothing. Repeatable.",
 )
-@click.option(
-    "--ignore-machine",
-    "ignored",
-    multiple=True,
-    metavar="PATTERN",
-    help="Do not scan these state machines, which then hold nothing. Repeatable.",
-)
+@_ignoring("machine", "state machines")
+@_ignoring("bus", "event buses")
+@_ignoring("function", "Lambda functions")
 @click.option("--dry-run", is_flag=True, help="Only show what would be done.")
 @_yes
 @aws_options
@@ -172,7 +177,9 @@ def sweep(
     keep: int | None,
     grace: timedelta | None,
     skip: tuple[str, ...],
-    ignored: tuple[str, ...],
+    ignore_machine: tuple[str, ...],
+    ignore_bus: tuple[str, ...],
+    ignore_function: tuple[str, ...],
     dry_run: bool,
     yes: bool,
     stack: StackOptions,
@@ -190,7 +197,9 @@ def sweep(
             keep=keep,
             grace=grace,
             skip=skip,
-            ignore_machines=ignored,
+            ignore_machines=ignore_machine,
+            ignore_buses=ignore_bus,
+            ignore_functions=ignore_function,
             dry_run=dry_run,
             review=review,
         )

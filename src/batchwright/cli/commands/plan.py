@@ -16,7 +16,9 @@ _CHANGES_PENDING = 2
 @stack_options
 @plan_options
 @click.option(
-    "--exit-code", is_flag=True, help="Exit 2 if changes are pending. Housekeeping is not a change."
+    "--exit-code",
+    is_flag=True,
+    help="Exit 2 if changes are pending, and 1 if that cannot be told. Housekeeping is not a change.",
 )
 @output_option("markdown")
 def plan(
@@ -42,4 +44,6 @@ def plan(
         click.echo(plan_markdown(planned, full=full))
     else:
         print_lines(plan_lines(planned, full=full))
+    if exit_code and not planned.is_complete:
+        return 1
     return _CHANGES_PENDING if exit_code and planned.changes else 0

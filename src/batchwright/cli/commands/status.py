@@ -14,7 +14,7 @@ from batchwright.cli.views.status import history_lines, status_lines
 @click.option("--full", is_flag=True, help="List every resource, and not only those with something wrong.")
 @stack_options
 @output_option()
-def status(stack: StackOptions, full: bool, output: str) -> None:
+def status(stack: StackOptions, full: bool, output: str) -> int:
     """Show what is unhealthy, blocked or draining, how AWS differs from the file, and the work under way."""
     with Progress() as progress:
         found = stack.deployment(progress.show).status()
@@ -23,6 +23,7 @@ def status(stack: StackOptions, full: bool, output: str) -> None:
     else:
         print_lines(status_lines(found, full=full))
         print_problems(found.warnings, "warning")
+    return 0 if found.is_complete else 1
 
 
 @click.command()
@@ -45,7 +46,7 @@ def outputs(name: str | None, stack: StackOptions, output: str) -> None:
 @click.argument("name")
 @stack_options
 @output_option()
-def revisions(name: str, stack: StackOptions, output: str) -> None:
+def revisions(name: str, stack: StackOptions, output: str) -> int:
     """List the revisions of job definition NAME: what changed in each, and what holds it."""
     with Progress() as progress:
         history = stack.deployment(progress.show).revisions(name)
@@ -53,4 +54,5 @@ def revisions(name: str, stack: StackOptions, output: str) -> None:
         print_json(history)
     else:
         print_lines(history_lines(history))
-        print_problems(history.warnings, "warning")
+        print_problems(history.warnings, "error")
+    return 1 if history.warnings else 0

@@ -5,7 +5,7 @@ from collections import Counter
 import click
 
 from batchwright.cli.options import StackOptions, output_option, stack_options
-from batchwright.cli.output import print_json, print_lines, safe, styled
+from batchwright.cli.output import print_json, print_lines, print_problems, safe, styled
 
 _COLOURS = {"ok": "green", "failed": "red", "skipped": "yellow"}
 _MOST_USERS = 3
@@ -13,15 +13,21 @@ _MOST_USERS = 3
 
 @click.command()
 @stack_options
+@click.option(
+    "--skip",
+    multiple=True,
+    metavar="ACTION",
+    help="An IAM action that may be denied, such as 'iam:*'. Its checks are then skipped. Repeatable.",
+)
 @output_option()
-def verify(stack: StackOptions, output: str) -> int:
+def verify(stack: StackOptions, skip: tuple[str, ...], output: str) -> int:
     """Check what the stack needs: roles, images, secrets, log groups, networks, AMIs, sizes and quotas.
 
-    Read-only, and no secret's value is read. Exits 1 if a check fails; a denied check is skipped.
+    Read-only, and no secret's value is read. Exits 1 if a check fails, or a read is denied.
     """
-    found = stack.deployment().verify()
+    found = stack.deployment().verify(skip=skip)
     if output == "json":
-        print_json({"ok": found.ok, "checks": found.checks})
+        print_json({"ok": found.ok, "checks": found.checks, "errors": found.gaps})
         return 0 if found.ok else 1
     lines = []
     for check in found.checks:
@@ -34,4 +40,5 @@ def verify(stack: StackOptions, output: str) -> int:
     counts = Counter[str](check.status for check in found.checks)
     summary = ", ".join(f"{counts[status]} {status}" for status in _COLOURS) + "."
     print_lines([*lines, "", summary] if lines else ["The stack names nothing to check."])
+    print_problems(found.gaps, "error")
     return 0 if found.ok else 1

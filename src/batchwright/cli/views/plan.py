@@ -90,6 +90,8 @@ def summary(plan: Plan) -> str:
     ordered = (action for action in {**_SIGNS, **actions} if actions[action])
     parts = ", ".join(f"{actions[action]:,} to {action}" for action in ordered)
     text = f"Plan: {parts}." if parts else "No changes."
+    if not plan.is_complete:
+        text = f"Incomplete plan: {parts or 'no change in what could be read'}."
     return f"{text} Housekeeping: {count(due, 'task')}." if (due := chores_due(plan)) else text
 
 

@@ -67,7 +67,11 @@ def status_lines(status: Status, *, full: bool = False) -> list[str]:
     return [
         *lines,
         f"Work: {', '.join(work)}.",
-        *([] if status.drift or status.uncompared else ["No drift: AWS matches the stack file."]),
+        *(
+            []
+            if status.drift or status.uncompared or not status.is_complete
+            else ["No drift: AWS matches the stack file."]
+        ),
     ]
 
 
@@ -76,8 +80,9 @@ def history_lines(history: History) -> list[str]:
     for revision in history.revisions:
         label = styled(f"{history.name}:{revision.number}", bold=True, dim=revision.status != "ACTIVE")
         lines.append(f"{label}  {safe(_standing(revision))}")
-        lines += [f"    {styled(f'Held by {name}', 'cyan')}" for name in revision.holders[:_MOST_HOLDERS]]
-        if (rest := len(revision.holders) - _MOST_HOLDERS) > 0:
+        holders = [name for name in revision.holders if name != revision.last_use]
+        lines += [f"    {styled(f'Held by {name}', 'cyan')}" for name in holders[:_MOST_HOLDERS]]
+        if (rest := len(holders) - _MOST_HOLDERS) > 0:
             lines.append(f"    ... and by {rest:,} more")
         lines += diff_lines(line for item in revision.differences for line in difference_lines(item))
     return lines or [f"{safe(history.name)} has no revisions yet."]
@@ -88,6 +93,7 @@ def _standing(revision: Revision) -> str:
         revision.status,
         "current" if revision.current else "",
         "" if revision.owned else "not this stack's",
+        revision.last_use,
         f"unused since {revision.marked}" if revision.marked else "",
     ]
     return ", ".join(filter(None, notes))

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from batchwright.kinds.job_definition import request as job_definition
-from batchwright.lifecycle import changes, ownership, read_back
+from batchwright.lifecycle import changes, ownership, read_back, retention
 from batchwright.lifecycle.context import Context
 from batchwright.lifecycle.options import Takeover
 from batchwright.model import tags
@@ -74,7 +74,9 @@ def plan(context: Context, resource: Resource) -> Planned:
     steps.append(_register(context, resource))
     # Against what callers by name get now. Our own revision's tags say what is secret, or an echo.
     found = read_back.without_known_echoes(current, _compare(revisions[0], resource)).found
-    change = changes.describe(resource, current, Action.REVISE, reasons, found)
+    change = changes.describe(
+        resource, current, Action.REVISE, reasons, [*found, *retention.differences(context, current)]
+    )
     return Planned(Task(address, change, steps), until_registered, is_ready=False)
 
 

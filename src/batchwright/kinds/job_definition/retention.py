@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from datetime import timedelta
+from datetime import datetime, timedelta
 from typing import NamedTuple
 
 from batchwright.kinds.job_definition.plan import our_revisions
-from batchwright.lifecycle import evidence, ownership, sweep
+from batchwright.lifecycle import evidence, ownership, sweep, use
 from batchwright.lifecycle.context import Context
 from batchwright.lifecycle.holders import Holders
 from batchwright.model import tags
@@ -14,7 +14,8 @@ from batchwright.model.desired import Retention
 from batchwright.model.durations import format_duration
 from batchwright.model.live import Live
 from batchwright.model.memory import Claim, Fact
-from batchwright.model.observed import Holder, Need
+from batchwright.model.observed import LEFT_FOR_PRUNE, Holder, Need
+from batchwright.model.problems import Problem
 from batchwright.model.tasks import Action, Next, Step, Task
 from batchwright.model.values import Address, Kind
 from batchwright.model.words import holders_text
@@ -51,20 +52,45 @@ def plan(context: Context) -> Iterator[Task]:
                 live.name, live.revision, answers_to_its_name
             )
             old[live.name, live.revision] = _Old(live, retention, holders)
+    if old:
+        yield from _plan_old(context, old)
+
+
+def _plan_old(context: Context, old: Mapping[tuple[str, int], _Old]) -> Iterator[Task]:
+    found = evidence.holders(context, Need.HOLDERS)
+    tasks: dict[Live, Task | None] = dict.fromkeys(one.live for one in old.values())
+    unheld: list[_Old] = []
     for pin, (live, retention, _) in old.items():
-        found, holders = evidence.holders(context, Need.HOLDERS), _without_circles(old, pin)
+        holders = _without_circles(old, pin)
         if holders and not _all_leave_together(context, live, holders):
-            yield _unmark(context, live, holders_text(holders, has_settings=context.owns(live)))
+            tasks[live] = _unmark(context, live, holders_text(holders, has_settings=context.owns(live)))
         elif found.gaps:
-            sweep.leave_for_later(context, found.gaps, "revision")
-            if not found.is_left_for_prune:
-                yield _task(
-                    context, live, Action.KEEP, "stays active: the scan for what needs it is incomplete", []
-                )
-        elif why := "" if context.owns(live) else _why_not_swept(context, live, found):
-            yield _unmark(context, live, why)
+            tasks[live] = _unknown(context, live, found.gaps)
+        elif why := _why_not_marked(context, live, found):
+            tasks[live] = _unmark(context, live, why)
         else:
-            yield _retire(context, live, retention, found, holders)
+            unheld.append(_Old(live, retention, holders))
+
+    def judge_by_use(which: Sequence[_Old], read_after: datetime | None = None) -> None:
+        usages = use.of_revisions(context, {one.live.arn: one.retention.grace for one in which}, read_after)
+        tasks.update((one.live, _retire(context, one, found, usages[one.live.arn])) for one in which)
+
+    judge_by_use(unheld)
+    # That reading may be old by now. What is about to go is read again, after the second scan began.
+    going = [one for one in unheld if one.retention.grace and _deregisters(tasks[one.live])]
+    judge_by_use(going, context.scan(Need.HOLDERS).began)
+    return filter(None, tasks.values())
+
+
+def _deregisters(task: Task | None) -> bool:
+    return task is not None and any(step.is_irreversible for step in task.steps)
+
+
+def _unknown(context: Context, live: Live, gaps: Sequence[Problem]) -> Task | None:
+    sweep.leave_for_later(context, gaps, "revision")
+    if LEFT_FOR_PRUNE in gaps:
+        return None
+    return _task(context, live, Action.KEEP, "stays active: the scan for what needs it is incomplete", [])
 
 
 def _series(context: Context) -> Iterator[_Series]:
@@ -82,15 +108,19 @@ def _series(context: Context) -> Iterator[_Series]:
             yield _Series(ours, _how_many_stay(context, address, ours, recorded), recorded)
 
 
-def _why_not_swept(context: Context, live: Live, found: Holders) -> str:
-    """Of another tool's revision that nothing holds."""
+def _why_not_marked(context: Context, live: Live, found: Holders) -> str:
+    """Of a revision that nothing holds."""
+    if not ownership.has_room(context, live, [tags.RETIRE]):
+        return "its tags leave no room for a mark"
+    if context.owns(live):
+        return ""
     if not found.has_newer_revision(live.name, live.revision):  # the scan is the later reading
         return "it has become the newest"
     if stack := live.tags.get(tags.CLOUDFORMATION_STACK):  # its `Ref` still gives the last one that it made
         revisions = context.observed.named(live.kind, live.name)
         if live is next(one for one in revisions if one.tags.get(tags.CLOUDFORMATION_STACK) == stack):
             return f"it is the current one of the CloudFormation stack {stack}"
-    return "its tags leave no room for a mark" if ownership.tags_too_many(live, [tags.RETIRE]) else ""
+    return ""
 
 
 def _without_circles(old: Mapping[tuple[str, int], _Old], pin: tuple[str, int]) -> list[Holder]:
@@ -138,21 +168,28 @@ def _all_leave_together(context: Context, live: Live, holders: Sequence[Holder])
     return all(one is not None and context.is_leaving(one) for one in lives)
 
 
-def _retire(
-    context: Context, live: Live, retention: Retention, found: Holders, going_first: Sequence[Holder]
-) -> Task:
+def _retire(context: Context, old: _Old, found: Holders, usage: use.Usage) -> Task | None:
+    if usage.gaps:
+        return _unknown(context, old.live, usage.gaps)
+    return _unmark(context, old.live, usage.text) if usage.holds else _count_down(context, old, found, usage)
+
+
+def _count_down(context: Context, old: _Old, found: Holders, usage: use.Usage) -> Task:
+    live, retention, going_first = old
+    grace = timedelta() if context.options.tidying.skips_grace else retention.grace
     unseen = timedelta() if context.options.is_destroy else evidence.unseen_work_lasts(context, found)
-    countdown = sweep.Countdown(context, live.retired_at, max(retention.grace, unseen))
-    delaying = found.may_compute_definition(began_before=countdown.began + retention.grace)
+    countdown = sweep.Countdown(context, live.retired_at, max(grace, unseen))
+    delaying = found.may_compute_definition(began_before=countdown.began + grace)
     is_due = countdown.is_over and not delaying and not going_first
     if not countdown.is_over:
-        outlook = f"is unused, and goes in {format_duration(countdown.left)}"
+        outlook = f"{'' if usage.is_recent else 'is unused, and '}goes in {format_duration(countdown.left)}"
     elif delaying:
         outlook = f"stays active for {holders_text(delaying)}, which may compute its name"
     elif going_first:
         outlook = f"goes after {holders_text(going_first)}"
     else:
-        outlook = "is deregistered: nothing needs it"
+        outlook = f"is deregistered: {'there is no grace period' if usage.is_recent else 'nothing needs it'}"
+    outlook += f" ({usage.text})" if usage.text else ""
 
     unused = Fact(Claim.UNUSED, live.arn)
     wait = countdown.until_certain(Need.HOLDERS, unused, f"nothing needs {live.label}") if is_due else None

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from batchwright.kinds.launch_template import request as launch_template
-from batchwright.lifecycle import changes, ownership, read_back
+from batchwright.lifecycle import changes, ownership, read_back, retention
 from batchwright.lifecycle.context import Context
 from batchwright.model import tags
 from batchwright.model.desired import Resource
@@ -60,7 +60,9 @@ def plan(context: Context, resource: Resource) -> Planned:
         if found and live.owner and not launch_template.is_ours(versions.get(number, {})):
             reasons.append("this undoes a change made by hand: copy it into the file to keep it")
         retagging = ownership.retag(context, resource, live, _MARKS, echoes, is_changing=True)
-        change = changes.describe(resource, live, Action.REVISE, reasons, found)
+        change = changes.describe(
+            resource, live, Action.REVISE, reasons, [*found, *retention.differences(context, live)]
+        )
         return Planned(Task(address, change, [*retagging, create]), attributes, is_ready=False)
 
     steps, reasons = [], []

@@ -82,6 +82,7 @@ def finish(context: Context, template: Live) -> Next:
         return gap_wait(scan.gaps)
     params = {"LaunchTemplateId": template.data["LaunchTemplateId"]}
     delete = Step(f"delete {template.name}", "DeleteLaunchTemplate", params)
-    return context.second_look(
-        Fact(Claim.UNUSED, template.arn), f"nothing uses the template {template.name}"
-    ) or [delete]
+    # Its versions cannot be made again from the file, and something that no scan sees may launch from it.
+    countdown = sweep.Countdown(context, template.removed_at, context.removal_grace(template))
+    unused = Fact(Claim.UNUSED, template.arn)
+    return countdown.until_certain(None, unused, f"nothing uses the template {template.name}") or [delete]

@@ -26,7 +26,7 @@ SPEC = KindSpec(
     plan=plan.plan,
     holds=None,
     removal=Removal(
-        each_alone, going=Going.ONCE_MARKED, outlook=ONCE_UNNEEDED, protects=nothing, finish=retention.finish
+        each_alone, going=Going.AFTER_GRACE, outlook=ONCE_UNNEEDED, protects=nothing, finish=retention.finish
     ),
     carry_on=nothing,
     retire=retention.plan,

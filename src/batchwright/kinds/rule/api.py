@@ -8,7 +8,7 @@ from batchwright.kinds import triggers
 from batchwright.model.live import Live
 from batchwright.model.observed import Motion
 from batchwright.model.problems import Problem
-from batchwright.model.values import Json, Kind, name_in
+from batchwright.model.values import Json, Kind
 from batchwright.model.words import shared_start
 
 if TYPE_CHECKING:
@@ -22,15 +22,23 @@ class Rules(KindReader):
 
     def find(self, names: Collection[str] | None = None) -> list[Live]:
         """Without `names`, those that a stack owns or that have to do with Batch."""
+        from batchwright.aws.errors import AwsError, of_a_bus, unreadable
+
+        self.unread = {}
         valid = sorted(filter(triggers.NAME.fullmatch, names or ()))
         if names is not None and not valid:
             return []
         aws, selection = self.aws, {"NamePrefix": prefix} if (prefix := shared_start(valid)) else {}
 
         def on(bus: Json) -> list[Json]:
-            found = aws.items(
-                "events", "ListRules", "Rules", EventBusName=bus["Name"], Limit=PAGE, **selection
-            )
+            try:
+                query = {"EventBusName": bus["Name"], "Limit": PAGE, **selection}
+                found = list(aws.items("events", "ListRules", "Rules", **query))
+            except AwsError as error:
+                if error.missing or error.is_outage:
+                    raise
+                (self.unread[bus["Name"]],) = unreadable({bus["Name"]: of_a_bus(error)}, "event bus", "")
+                return []
             wanted = (rule for rule in found if names is None or rule["Name"] in valid)
             return [{**rule, "EventBusName": bus["Name"]} for rule in wanted if not rule.get("ManagedBy")]
 
@@ -39,7 +47,12 @@ class Rules(KindReader):
 
     def observe(self, names: frozenset[str], motion: Motion | None) -> list[Live]:
         owned = self.tagged() if self.tagged else []
-        return self.find(names | {name_in(arn) for arn in owned if ":rule/" in arn})
+        paths = [arn.partition(":rule/")[2].rpartition("/") for arn in owned if ":rule/" in arn]
+        found = self.find(names | {name for _, _, name in paths})
+        # Another team's bus may have its own key (EB8). It matters only if the stack has a rule there.
+        buses = {bus or "default" for bus, _, _ in paths}
+        self.gaps = [problem for bus, problem in sorted(self.unread.items()) if bus in buses]
+        return found
 
     def _whole(self, rule: Json) -> list[Live]:
         which = {"Rule": rule["Name"], "EventBusName": rule["EventBusName"]}

@@ -8,7 +8,7 @@ from batchwright.lifecycle import changes, ownership, read_back
 from batchwright.lifecycle.context import Context
 from batchwright.model.desired import Resource
 from batchwright.model.live import Live
-from batchwright.model.tasks import Comparison, Next, Planned, Step
+from batchwright.model.tasks import Comparison, Next, Planned, Refused, Step
 from batchwright.model.values import Json, Kind
 
 _MOST_TARGETS = 5  # (EB2)
@@ -26,6 +26,8 @@ def deployed(context: Context, resource: Resource) -> Live | None:
 
 
 def plan(context: Context, resource: Resource) -> Planned:
+    if problem := context.observed.unread.get(Kind.RULE, {}).get(bus_of(resource.request)):
+        raise Refused(problem.cause, problem.remedy)
     live = _on_its_bus(context, resource)
     if live is None:
         return _create(context, resource)

@@ -53,9 +53,10 @@ def finish(context: Context, machine: Live) -> Next:
     computing = found.may_compute_machine(began_before=context.now + evidence.grace_left(context, machine))
     is_express = machine.data.get("type") == "EXPRESS"
     unseen = EXPRESS_LIFETIME if is_express else evidence.unseen_work_lasts(context, found)
-    if uncalled := callers.until_uncalled(
-        context, machine, found, [*found.of_machine(machine.name), *computing], unseen
-    ):
+    # Like recent use, these do not hold when the user has said "now".
+    redrivable = found.redrivable_in(machine.name) if context.grace_given(machine) else []
+    holders = [*found.of_machine(machine.name), *redrivable, *computing]
+    if uncalled := callers.until_uncalled(context, machine, found, holders, unseen):
         return uncalled
     # A scan of a large region may have read this machine's executions minutes before it ended.
     watched = "" if is_express or context.options.is_forced else machine.arn

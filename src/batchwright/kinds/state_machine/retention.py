@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from datetime import datetime
 
-from batchwright.lifecycle import evidence, sweep
+from batchwright.lifecycle import evidence, sweep, use
 from batchwright.lifecycle.context import Context
 from batchwright.model import tags
 from batchwright.model.desired import Source
@@ -94,6 +94,9 @@ def _plan_versions(context: Context, machine: Live) -> Iterator[Task]:
         found = evidence.holders(context, Need.CALLERS)
         gaps += found.gaps
         old = {n: why or holders_text(found.of_version(machine.name, n)) for n, why in old.items()}
+        usages = {n: use.of_machine(context, machine, n) for n, why in old.items() if not (why or gaps)}
+        old |= {number: usage.text for number, usage in usages.items() if usage.holds}
+        gaps += use.gaps_in(usages.values())
 
         def delay(marked_at: datetime) -> str:
             computing = holders_text(found.may_compute_machine(began_before=marked_at + retention.grace))

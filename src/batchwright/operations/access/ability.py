@@ -20,7 +20,7 @@ from batchwright.model.fields import Siblings
 from batchwright.model.images import in_ecr
 from batchwright.model.values import Json, Kind, name_in, references
 from batchwright.model.words import listed
-from batchwright.operations.access.checks import Check, Judgement, unreadable
+from batchwright.operations.access.checks import Check, Judgement, Unread
 from batchwright.operations.access.prerequisites import Category, prerequisites
 
 _IN_MANIFESTS = {"amd64": "x86_64", "arm64": "arm64"}
@@ -48,21 +48,22 @@ class Ability:
         self._routes = routes.Routes(aws)
         self._sizes: fit.Sizes = {}
 
-    def checks(self) -> list[Check]:
-        first = self._ask(
+    def checks(self, unread: Unread) -> list[Check]:
+        types = (
             _Question("instance types", one.name, one, partial(self._types, one))
             for one in self._environments
         )
-        return first + self._ask(self._questions())
+        return self._ask(types, unread) + self._ask(self._questions(), unread)
 
-    def _ask(self, questions: Iterable[_Question]) -> list[Check]:
+    def _ask(self, questions: Iterable[_Question], unread: Unread) -> list[Check]:
         """Each answer once, with all that it concerns."""
         users: dict[Check, list[str]] = {}
         for question in questions:
             try:
                 answer = question.answer()
             except AwsError as error:
-                answer = "skipped", unreadable(error)[1]
+                is_elsewhere = (image := in_ecr(question.name)) and image.registry != self._aws.account
+                answer = "skipped", unread.judge(error, is_elsewhere=bool(is_elsewhere))[1]
             if answer:
                 users.setdefault(Check(answer[0], question.kind, question.name, answer[1]), []).append(
                     str(question.user.address)

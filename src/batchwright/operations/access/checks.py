@@ -1,9 +1,12 @@
 """What `verify` reports."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
+from fnmatch import fnmatchcase
 from typing import Literal
 
 from batchwright.aws.errors import AwsError
+from batchwright.model.problems import Problem
 
 Outcome = Literal["ok", "failed", "skipped"]
 Judgement = tuple[Outcome, str]
@@ -20,9 +23,27 @@ class Check:
     used_by: tuple[str, ...] = ()
 
 
-def unreadable(error: AwsError) -> Judgement:
-    cause = error.problems[0].cause
-    if error.denied:
-        return "skipped", cause.partition(": ")[0]
-    is_bad_name = error.code.startswith(("Validation", "InvalidParameter"))
-    return "failed" if is_bad_name else "skipped", cause
+class Unread:
+    """Turns failed reads into judgements, and remembers those that leave the verification incomplete."""
+
+    def __init__(self, skipped: Collection[str]) -> None:
+        self._skipped = skipped
+        self._gaps: dict[str, Problem] = {}
+
+    @property
+    def gaps(self) -> list[Problem]:
+        return [problem for _, problem in sorted(self._gaps.items())]
+
+    def judge(self, error: AwsError, *, is_elsewhere: bool = False) -> Judgement:
+        """What is in another account is not expected to be readable."""
+        cause = error.problems[0].cause
+        if error.code.startswith(("Validation", "InvalidParameter")):
+            return "failed", cause
+        if not error.denied:
+            self._gaps[cause] = Problem(f"Some checks could not be made: {cause}", "Try again.")
+            return "skipped", cause
+        action = error.action
+        if not is_elsewhere and not any(fnmatchcase(action.lower(), one.lower()) for one in self._skipped):
+            remedy = f"Allow it for these credentials, or leave those checks out with --skip {action}."
+            self._gaps[action] = Problem(f"Some checks could not be made: {action} was denied", remedy)
+        return "skipped", f"{action} was denied"

@@ -27,6 +27,7 @@ _HOLDERS = (
     *("batch:DescribeJobDefinitions", "batch:DescribeJobQueues", "batch:DescribeJobs", "batch:ListJobs"),
     "batch:ListServiceJobs",
     *("events:ListEventBuses", "events:ListRules", "events:ListTargetsByRule"),
+    *("events:DescribeSubscriber", "events:ListSubscribers", "lambda:ListAliases", "lambda:ListFunctions"),
     *("pipes:DescribePipe", "pipes:ListPipes", "scheduler:GetSchedule", "scheduler:ListSchedules"),
     *("states:DescribeExecution", "states:DescribeStateMachine", "states:DescribeStateMachineForExecution"),
     *("states:ListExecutions", "states:ListStateMachines", "states:ListStateMachineVersions"),

@@ -2,7 +2,7 @@
 
 import json
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, replace
 
 from batchwright.aws import neighbours
@@ -15,9 +15,10 @@ from batchwright.model.desired import Stack
 from batchwright.model.images import in_ecr
 from batchwright.model.live import Live
 from batchwright.model.partitions import partition_of
+from batchwright.model.problems import Problem
 from batchwright.model.values import Json, Kind, as_list, name_in
 from batchwright.operations.access.ability import Ability
-from batchwright.operations.access.checks import Check, Judgement, unreadable
+from batchwright.operations.access.checks import Check, Judgement, Unread
 from batchwright.operations.access.prerequisites import RESERVED_LOGS, Category, Prerequisite, prerequisites
 from batchwright.runner.survey import require_allowed_account
 
@@ -29,20 +30,22 @@ _EXISTS: Judgement = ("ok", "it exists")
 @dataclass(frozen=True)
 class Verification:
     checks: tuple[Check, ...]
+    gaps: tuple[Problem, ...] = ()  # the reads that failed, for which checks were skipped
 
     @property
     def ok(self) -> bool:
-        """Nothing failed. A skipped check proves nothing either way."""
-        return all(check.status != "failed" for check in self.checks)
+        """Nothing failed, and all could be read. A skipped check proves nothing either way."""
+        return not self.gaps and all(check.status != "failed" for check in self.checks)
 
 
-def verify(aws: Aws, stack: Stack, in_region: Callable[[str], Aws]) -> Verification:
+def verify(aws: Aws, stack: Stack, in_region: Callable[[str], Aws], skip: Collection[str]) -> Verification:
     require_allowed_account(aws, stack)
     users: dict[Prerequisite, list[str]] = {}
     for address, resource in stack.resources.items():
         for needed in prerequisites(resource):
             users.setdefault(needed, []).append(str(address))
-    inspector = _Inspector(aws, in_region)
+    unread = Unread(skip)
+    inspector = _Inspector(aws, in_region, unread)
     ordered = sorted(users, key=lambda needed: list(Category).index(needed.category))
     checks = []
     for needed, (status, reason) in zip(ordered, aws.each(inspector.judge, ordered), strict=True):
@@ -52,16 +55,18 @@ def verify(aws: Aws, stack: Stack, in_region: Callable[[str], Aws]) -> Verificat
         reason = masking.redact(reason, stack.secrets)
         checks.append(Check(status, needed.category.value, name, reason, tuple(users[needed])))
     vpcs = {name: found["VpcId"] for name, found in inspector.found.items() if "VpcId" in found}
-    ability = Ability(aws, stack, inspector.found, in_region).checks()
+    ability = Ability(aws, stack, inspector.found, in_region).checks(unread)
     shown = (
         replace(c, name=masking.redact(c.name, stack.secrets), reason=masking.redact(c.reason, stack.secrets))
         for c in ability
     )
-    return Verification((*checks, *_networks(stack, vpcs), *shown, *_quotas(aws, stack)))
+    made = (*checks, *_networks(stack, vpcs), *shown, *_quotas(aws, stack, unread))
+    return Verification(made, masking.redact_problems(unread.gaps, stack.secrets))
 
 
 class _Inspector:
-    def __init__(self, aws: Aws, in_region: Callable[[str], Aws]) -> None:
+    def __init__(self, aws: Aws, in_region: Callable[[str], Aws], unread: Unread) -> None:
+        self._unread = unread
         self._account = aws.account  # bad credentials are one error, and not a skip for each check
         self._aws = aws
         self._connect = in_region
@@ -89,7 +94,9 @@ class _Inspector:
         try:
             return judges[needed.category](self._in_region(region), needed)
         except AwsError as error:
-            return unreadable(error)
+            image = in_ecr(needed.name) if needed.category is Category.IMAGE else None
+            owner = image.registry if image else arn[4] if arn else self._account
+            return self._unread.judge(error, is_elsewhere=owner != self._account)
 
     def _in_region(self, region: str) -> Aws:
         return self._aws if region in ("", self._aws.region) else self._connect(region)
@@ -208,7 +215,7 @@ def _networks(stack: Stack, vpcs: dict[str, str]) -> Iterator[Check]:
             yield Check("failed", "network", resource.name, reason, (str(address),))
 
 
-def _quotas(aws: Aws, stack: Stack) -> Iterator[Check]:
+def _quotas(aws: Aws, stack: Stack, unread: Unread) -> Iterator[Check]:
     for kind in (Kind.COMPUTE_ENVIRONMENT, Kind.JOB_QUEUE):
         wanted = {item.name: item.request for item in stack.resources.values() if item.address.kind is kind}
         if not wanted:
@@ -217,7 +224,7 @@ def _quotas(aws: Aws, stack: Stack) -> Iterator[Check]:
         try:
             existing = KINDS[kind].reader(aws).find()
         except AwsError as error:
-            status, reason = unreadable(error)
+            status, reason = unread.judge(error)
             yield Check(status, "quota", noun, reason)
             continue
         present = {_name_in_stack(live, stack) for live in existing}

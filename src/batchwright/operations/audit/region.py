@@ -3,14 +3,14 @@
 import hashlib
 import json
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple, TypeVar
 
 from batchwright.aws.api import PAGE
 from batchwright.aws.client import Aws
 from batchwright.aws.errors import AwsError
-from batchwright.aws.meter import Meter
+from batchwright.aws.meter import Budget, Meter, TooCostly
 from batchwright.aws.scans import Reach, Scanner
 from batchwright.check.online import fleet_of
 from batchwright.kinds.compute_environment.fleet import Fleet
@@ -21,12 +21,13 @@ from batchwright.kinds.registry import KINDS
 from batchwright.lifecycle.holders import Holders
 from batchwright.model import tags
 from batchwright.model.live import Live
-from batchwright.model.observed import Scan
+from batchwright.model.observed import Scan, Use
 from batchwright.model.problems import Problem
 from batchwright.model.values import Json, Kind, chunks
 
 _T = TypeVar("_T")
 _R = TypeVar("_R")
+_USE = Budget(expected_calls=1000, calls=1100)
 _PREDECESSORS = 2  # of the newest revision. Most tools have deregistered them.
 
 
@@ -51,6 +52,16 @@ class Region:
     earlier_queues: frozenset[str]  # from before the scan
     environments: Mapping[str, Live] | None
     fleet: Fleet  # it knows the jobs only of environments with `minvCpus`
+
+    def uses_of(self, revisions: Collection[str]) -> Mapping[str, Use] | None:
+        """By ARN. None if that cannot be read, or would take more calls than a note is worth."""
+        now = self.aws.clock.now()
+        try:
+            found = Scanner(self.aws).use_of_revisions(revisions, now, now, _USE)
+        except TooCostly:
+            return None
+        self.gaps += found.gaps
+        return None if found.gaps else found.uses
 
     def ask_each(self, what: str, read: Callable[[Aws, _T], _R], items: Sequence[_T]) -> dict[_T, _R]:
         """With progress. An item that AWS does not answer for is left out, and is a gap."""

@@ -1,33 +1,42 @@
 """Revisions that have lost their tags, repeat each other, or are of no more use. None of it breaks work."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from batchwright.check.findings import Finding, Level, Rule
-from batchwright.model.words import count, listed
+from batchwright.model.values import Kind
+from batchwright.model.words import count, listed, use_text
 from batchwright.operations.audit.region import Region, Revision
 
 _A_PILE = 3
 
 
 def findings(region: Region) -> Iterator[Finding]:
-    unused: Counter[str] = Counter()
+    unheld: dict[str, str] = {}  # the names, by each revision's ARN
     for name, revisions in (region.revisions or {}).items():
         if not revisions[0].is_ours:  # there, a tag goes only because the stack file drops it
             yield from _lost_tags(name, revisions)
         yield from _repeats(name, revisions)
         if not any(one.is_ours for one in revisions):  # `prune` sees to those
             old = (one.number for one in revisions[1:] if one.is_active)
-            unused[name] = sum(not region.holders.of_revision(name, number, False) for number in old)
-    if unused.total() and not region.scan.gaps:
-        yield Finding(
-            Level.NOTE,
-            Rule.UNUSED_REVISIONS,
-            "job definitions",
-            f"Still active, though nothing here uses them: {count(unused.total(), 'old revision')}.",
-            "`batchwright sweep NAME --dry-run` shows which of them it would retire.",
-            [f"{name}: {number:,}" for name, number in unused.most_common() if number],
-        )
+            labels = (f"{name}:{n}" for n in old if not region.holders.of_revision(name, n, False))
+            unheld |= {region.fleet.context.arn(Kind.JOB_DEFINITION, label): name for label in labels}
+    if unheld and not region.scan.gaps:
+        yield from _unused(region, unheld)
+
+
+def _unused(region: Region, unheld: Mapping[str, str]) -> Iterator[Finding]:
+    used = region.uses_of(unheld)
+    unused = Counter(name for arn, name in unheld.items() if arn not in (used or ()))
+    how_many = count(unused.total(), "old revision")
+    if used is None:
+        cause = f"Still active, though nothing here names them (past jobs were not read): {how_many}."
+    else:
+        cause = f"Still active, though nothing here uses them ({use_text(None)}): {how_many}."
+    if unused:
+        remedy = "`batchwright sweep NAME --dry-run` shows which of them it would retire."
+        names = [f"{name}: {number:,}" for name, number in unused.most_common()]
+        yield Finding(Level.NOTE, Rule.UNUSED_REVISIONS, "job definitions", cause, remedy, names)
 
 
 def _lost_tags(name: str, revisions: Sequence[Revision]) -> Iterator[Finding]:

@@ -40,16 +40,19 @@ class Account:
         }
 
     def _read(self, kind: Kind, names: set[str] | None) -> None:
-        if (kind, None) in self._asked or kind in self.denied:
+        if (kind, None) in self._asked:
             return
         self._asked |= {(kind, None)} if names is None else {(kind, name) for name in names}
+        reader = KINDS[kind].reader(self._aws, self._stack)
         try:
-            lives = KINDS[kind].reader(self._aws, self._stack).find(names)
+            lives = reader.find(names)
         except AwsError as error:
             if not error.denied:
                 raise
             self.denied[kind] = error.problems[0]
             return
+        if reader.unread:
+            self.denied[kind] = next(iter(reader.unread.values()))
         groups: defaultdict[tuple[Kind, str | None, str], list[Live]] = defaultdict(list)
         for live in lives:
             if live.status != "DELETING":

@@ -66,7 +66,8 @@ def from_account(account: Account, stack: str, names: Collection[str]) -> Select
     else:
         selection.add(sorted(account.all(), key=lambda found: found.owner != stack))
     for kind, problem in account.denied.items():
-        selection.notes.append(Problem(f"No {KINDS[kind].noun} is imported: {problem.cause}", problem.remedy))
+        cause = f"A {KINDS[kind].noun} that cannot be read is not imported: {problem.cause}"
+        selection.notes.append(Problem(cause, problem.remedy))
     return selection
 
 

@@ -11,7 +11,16 @@ Handler = Callable[[Region, Doc], Doc]
 Claim = Callable[[Doc], bool]
 
 # moto never sees these: its answers would be about a different world.
-_WHOLLY_MODELLED = ("batch", "stepfunctions", "events", "scheduler", "pipes", "resourcegroupstaggingapi")
+_WHOLLY_MODELLED = (
+    "batch",
+    "stepfunctions",
+    "events",
+    "scheduler",
+    "pipes",
+    "resourcegroupstaggingapi",
+    "eventbridgev2",
+    "lambda",
+)
 
 
 @dataclass(frozen=True)

@@ -271,10 +271,10 @@ class Execution:
 
 @dataclass(eq=False, kw_only=True)
 class Trigger(Resource):
-    """An EventBridge rule, a schedule or a pipe."""
+    """An EventBridge rule, a schedule, a pipe or a subscriber."""
 
-    kind: str  # "rule", "schedule" or "pipe"
-    group: str  # its bus or schedule group; empty for a pipe
+    kind: str  # "rule", "schedule", "pipe" or "subscriber"
+    group: str  # a rule's bus or a schedule's group
     body: Doc  # as it reads back
     targets: dict[str, Doc] = field(default_factory=dict)  # a rule's, by id
 
@@ -284,3 +284,9 @@ class TriggerGroup(Resource):
     """An event bus or a schedule group."""
 
     body: Doc = field(default_factory=dict)
+
+
+@dataclass(eq=False, kw_only=True)
+class Function(Resource):
+    versions: dict[str, Doc]  # the settings of `$LATEST` and of each published version
+    aliases: dict[str, Doc] = field(default_factory=dict)

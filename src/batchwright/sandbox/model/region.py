@@ -10,6 +10,7 @@ from batchwright.sandbox.model.records import (
     Consumable,
     Environment,
     Execution,
+    Function,
     Job,
     Machine,
     Policy,
@@ -89,6 +90,7 @@ class Region:
         self.executions: dict[str, Execution] = {}  # by ARN
         self.triggers: dict[str, Trigger] = {}  # by ARN
         self.trigger_groups: dict[str, TriggerGroup] = {}  # by ARN
+        self.functions: dict[str, Function] = {}
 
         self.tag_index = TagIndex()
         self.log_streams: dict[tuple[str, str], list[Doc]] = {}  # by group and stream

@@ -58,7 +58,7 @@ def _from_document(shape: Any, value: Any) -> Any:
         return [_from_document(shape.member, item) for item in value]
     if kind == "map" and isinstance(value, dict):
         return {key: _from_document(shape.value, item) for key, item in value.items()}
-    if kind == "timestamp":
+    if kind == "timestamp" and not isinstance(value, datetime):
         return parse_timestamp(value) if isinstance(value, str) else datetime.fromtimestamp(value, UTC)
     return value
 

@@ -50,11 +50,19 @@ def _document(protocol: str, status: int, document: Doc) -> Response:
         return _response(status, _CONTENT_TYPES[protocol], body)
     import cbor2  # the other protocols work without the extra
 
-    # A JSON request may have stored a lone surrogate, which CBOR cannot carry.
-    plain = json.loads(json.dumps(document, ensure_ascii=False, default=str).encode(errors="replace"))
-    response = _response(status, _CONTENT_TYPES[protocol], cbor2.dumps(plain))
+    body = cbor2.dumps(_without_surrogates(document), datetime_as_timestamp=True)
+    response = _response(status, _CONTENT_TYPES[protocol], body)
     response.headers["smithy-protocol"] = "rpc-v2-cbor"
     return response
+
+
+def _without_surrogates(value: Any) -> Any:
+    """A JSON request may have stored a lone surrogate, which CBOR cannot carry."""
+    if isinstance(value, dict):
+        return {_without_surrogates(key): _without_surrogates(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_without_surrogates(item) for item in value]
+    return value.encode(errors="replace").decode() if isinstance(value, str) else value
 
 
 def _response(status: int, content_type: str, body: bytes) -> Response:

@@ -47,7 +47,9 @@ def signature(request: Request) -> Signature:
         raise AwsError(
             "MissingAuthenticationToken", "The request is not signed with Signature Version 4.", 403
         )
-    return Signature(scope[1], scope[2], _SERVICE_NAMES.get(scope[3], scope[3]))
+    # Both versions of EventBridge sign as `events`.
+    service = "eventbridgev2" if request.path.startswith("/service/AWSEventsV2/") else scope[3]
+    return Signature(scope[1], scope[2], _SERVICE_NAMES.get(service, service))
 
 
 @cache

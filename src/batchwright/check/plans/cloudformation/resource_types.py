@@ -33,6 +33,7 @@ KNOWN = {
     TYPES[Kind.RULE]: Type(Role.RULE_TARGET, "Name", replaced_for=("EventBusName",)),
     TYPES[Kind.SCHEDULE]: Type(Role.SCHEDULE, "Name"),
     "AWS::Pipes::Pipe": Type(Role.PIPE, "Name", replaced_for=("Source",)),
+    "AWS::Lambda::Function": Type(Role.FUNCTION, "FunctionName", "", ("PackageType",)),
     "AWS::IAM::Role": Type(Role.IAM_ROLE, "RoleName", "iam:role/", ("Path",)),
     "AWS::IAM::InstanceProfile": Type(
         Role.INSTANCE_PROFILE, "InstanceProfileName", "iam:instance-profile/", ("Path",)
@@ -47,7 +48,6 @@ KNOWN = {
     "AWS::SQS::Queue": Type(_OTHER, "QueueName", "", ("FifoQueue",)),
     "AWS::SNS::Topic": Type(_OTHER, "TopicName", "", ("FifoTopic",)),
     "AWS::ECR::Repository": Type(_OTHER, "RepositoryName", "", ("EncryptionConfiguration",)),
-    "AWS::Lambda::Function": Type(_OTHER, "FunctionName", "", ("PackageType",)),
     "AWS::SSM::Parameter": Type(_OTHER, "Name"),
     NESTED_STACK: Type(_OTHER, ""),
 }

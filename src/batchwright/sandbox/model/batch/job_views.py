@@ -32,7 +32,7 @@ def describe_jobs(region: Region, request: Doc) -> Doc:
     described = []
     for reference in dict.fromkeys(request["jobs"]):
         job_id, _, node = reference.rpartition("/")[2].partition("#")
-        job = region.jobs.get(job_id)
+        job = _shown(region, job_id)
         if job and not node:
             described.append(describe_job(region, job))
         elif job and node.isdecimal() and int(node) in node_indexes(job):
@@ -50,16 +50,18 @@ def list_jobs(region: Region, request: Doc) -> Doc:
     if "multiNodeJobId" in scopes:
         return _list_nodes(region, request, status)
     if "arrayJobId" in scopes:
-        parent = region.jobs.get(request["arrayJobId"])
+        parent = _shown(region, request["arrayJobId"])
         jobs, with_children = parent.children if parent else [], True
     else:
         queue = find_live(region.queues, request["jobQueue"])  # JQ12: an unknown queue is an empty one
         jobs, with_children = queue.jobs if queue else [], region.switches.queue_lists_array_children  # JQ16
         if filters:
             return _list_filtered(region, request, jobs)
-    page, more = _STATUS_PAGER.newest_first(
-        region, request, jobs, lambda job: job.status == status and (with_children or job.parent is None)
-    )
+
+    def is_wanted(job: Job) -> bool:
+        return job.status == status and (with_children or job.parent is None) and _is_kept(region, job)
+
+    page, more = _STATUS_PAGER.newest_first(region, request, jobs, is_wanted)
     return {"jobSummaryList": [_summary(job) for job in page], **more}  # JQ15: no jobDefinition
 
 
@@ -72,6 +74,17 @@ def get_snapshot(region: Region, request: Doc) -> Doc:
         for job in front
     ]
     return {"frontOfQueue": {"jobs": jobs, "lastUpdatedAt": milliseconds(region.now)}}
+
+
+def _shown(region: Region, job_id: str) -> Job | None:
+    job = region.jobs.get(job_id)
+    return job if job and _is_kept(region, job) else None
+
+
+def _is_kept(region: Region, job: Job) -> bool:
+    """JQ14: AWS forgets a job some time after its end."""
+    ended_at = (job.parent or job).stopped_at
+    return ended_at is None or region.now - ended_at <= region.switches.finished_job_seconds
 
 
 def describe_job(region: Region, job: Job) -> Doc:
@@ -170,7 +183,7 @@ def _describe_node(region: Region, job: Job, index: int) -> Doc:
 
 
 def _list_nodes(region: Region, request: Doc, status: str) -> Doc:
-    job = region.jobs.get(request["multiNodeJobId"])
+    job = _shown(region, request["multiNodeJobId"])
     if job is None or job.status != status:
         return {"jobSummaryList": []}
     page, more = _STATUS_PAGER.by_key(region, request, node_indexes(job), lambda index: f"{index:06}")
@@ -189,12 +202,12 @@ def _list_filtered(region: Region, request: Doc, jobs: list[Job]) -> Doc:
     status = request.get("jobStatus") if name == "SHARE_IDENTIFIER" else None
     if request.get("maxResults", 0) in range(101, 1001):
         request = request | {"maxResults": 100}
-    page, more = PAGER.newest_first(
-        region,
-        request,
-        jobs,
-        lambda job: job.parent is None and status in (None, job.status) and any(test(job) for test in tests),
-    )
+
+    def is_wanted(job: Job) -> bool:
+        is_listed = job.parent is None and status in (None, job.status)
+        return is_listed and any(test(job) for test in tests) and _is_kept(region, job)
+
+    page, more = PAGER.newest_first(region, request, jobs, is_wanted)
     return {"jobSummaryList": [_summary(job) | {"jobDefinition": job.revision.arn} for job in page], **more}
 
 

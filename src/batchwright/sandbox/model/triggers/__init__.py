@@ -1,5 +1,5 @@
-"""What submits jobs on somebody's behalf: EventBridge rules, schedules and pipes."""
+"""What submits jobs on somebody's behalf: EventBridge rules, schedules, pipes and subscribers."""
 
-from batchwright.sandbox.model.triggers import pipes, rules, schedules
+from batchwright.sandbox.model.triggers import pipes, rules, schedules, subscribers
 
-__all__ = ["pipes", "rules", "schedules"]
+__all__ = ["pipes", "rules", "schedules", "subscribers"]

@@ -1,4 +1,4 @@
-"""What happens when a rule, schedule or pipe fires. None fires by itself."""
+"""What happens when a trigger fires. None fires by itself."""
 
 import json
 
@@ -36,6 +36,9 @@ def deliveries(trigger: Trigger) -> list[Doc]:
     elif trigger.kind == "pipe":  # EB5
         parameters = trigger.body.get("TargetParameters", {}).get("BatchJobParameters", {})
         targets = [(trigger.body["Target"], parameters, {})]
+    elif trigger.kind == "subscriber":  # EB9
+        invoking = trigger.body["InvokeConfiguration"]
+        targets = [(invoking["TargetArn"], {}, invoking.get("UniversalTargetParameters", {}))]
     else:
         targets = [(trigger.body["Target"]["Arn"], {}, trigger.body["Target"])]
     found = []
@@ -52,7 +55,7 @@ def deliveries(trigger: Trigger) -> list[Doc]:
 
 
 def _is_enabled(trigger: Trigger) -> bool:
-    return trigger.body.get("State") != "DISABLED" and trigger.body.get("CurrentState") != "STOPPED"
+    return trigger.body.get("State", trigger.body.get("CurrentState")) not in ("DISABLED", "STOPPED")
 
 
 def _is_within_its_dates(region: Region, trigger: Trigger) -> bool:

@@ -9,6 +9,7 @@ from batchwright.sandbox.model.region import Region
 from batchwright.sandbox.model.triggers import store
 
 _PAGER = Pager("NextToken", "Limit", "ValidationException")
+_KEY = "KmsKeyIdentifier"
 
 
 def _not_found(what: str) -> AwsError:
@@ -22,13 +23,19 @@ def rule_arn(region: Region, bus: str, name: str) -> str:
     return region.arn("events", f"rule/{name}" if bus == "default" else f"rule/{bus}/{name}")
 
 
+def key_to_read(region: Region, operation: str, request: Doc) -> str | None:
+    """EB8: the customer managed key that this call decrypts with, on its caller's behalf."""
+    is_decrypted = operation in ("ListRules", "ListTargetsByRule", "DescribeRule")
+    return _bus(region, request.get("EventBusName")).body.get(_KEY) if is_decrypted else None
+
+
 @answers("events", "CreateEventBus")
 def create_bus(region: Region, request: Doc) -> Doc:
     name = request["Name"]
     if name in _buses(region):
         raise AwsError("ResourceAlreadyExistsException", f"Event bus {name} already exists.")
     bus = TriggerGroup(
-        name=name, arn=region.arn("events", f"event-bus/{name}"), body=pick(request, "Description")
+        name=name, arn=region.arn("events", f"event-bus/{name}"), body=pick(request, "Description", _KEY)
     )
     store.add_group(region, bus, tags_from_pairs(request.get("Tags", [])))
     return {"EventBusArn": bus.arn}
@@ -52,7 +59,7 @@ def describe_bus(region: Region, request: Doc) -> Doc:
 def list_buses(region: Region, request: Doc) -> Doc:
     buses = [bus for name, bus in _buses(region).items() if name.startswith(request.get("NamePrefix", ""))]
     page, more = _PAGER.by_key(region, request, buses, lambda bus: bus.name)
-    return {"EventBuses": [_describe_bus(bus) for bus in page], **more}
+    return {"EventBuses": [omit(_describe_bus(bus), _KEY) for bus in page], **more}
 
 
 @answers("events", "PutRule")

@@ -1,0 +1,148 @@
+"""Finds when revisions, queues and machines were last used, by anyone (JQ14, SF4).
+
+Old work is listed newest first, so the cost does not depend on how much of it there is.
+"""
+
+import threading
+from collections.abc import Collection, Iterable, Iterator
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
+from typing import NamedTuple
+
+from batchwright.aws import api
+from batchwright.aws.client import Aws
+from batchwright.aws.job_scan import is_for_services, time_in
+from batchwright.aws.meter import Meter
+from batchwright.model.live import Live
+from batchwright.model.observed import Use
+from batchwright.model.timing import LAG, USE_HOLDS_FOR
+from batchwright.model.values import Json
+
+# Far back, because a job that was submitted weeks ago may have ended today.
+_LISTED_FROM = timedelta(days=366)
+
+
+class _Work(NamedTuple):
+    """A job or an execution. `ended` is None until it has."""
+
+    began: datetime
+    name: str
+    ended: datetime | None
+
+
+def of_queue(aws: Aws, queue: Live, now: datetime) -> Use | None:
+    return _last(map(_job, _newest_jobs(aws, queue).get("jobSummaryList", ())), now)
+
+
+def of_machine(aws: Aws, arn: str, now: datetime) -> Use | None:
+    """Of a Standard machine, or of one of its published versions."""
+
+    def newest() -> list[Json]:
+        page = aws.call("stepfunctions", "ListExecutions", stateMachineArn=arn, maxResults=100)
+        return list(page["executions"])
+
+    return _last(
+        (_Work(e["startDate"], e["name"], e.get("stopDate")) for e in aws.unless_missing(newest)), now
+    )
+
+
+@dataclass
+class _Queue:
+    """What is known of one queue's jobs, as of `read_at`."""
+
+    read_at: datetime
+    is_whole: bool  # every job that AWS still lists has been seen
+    work: dict[str, list[_Work]] = field(default_factory=dict)  # by revision; empty where it has none
+
+
+class RevisionUses:
+    """Reads a page of each queue, and asks about a revision only in queues that have more than that."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._listed: tuple[datetime, list[Live]] | None = None
+        self._queues: dict[str, _Queue] = {}
+
+    def read(
+        self, meter: Meter, arns: Collection[str], read_after: datetime, now: datetime
+    ) -> dict[str, Use]:
+        """What was read before `read_after` is brought up to date."""
+        aws = meter.aws
+
+        def turn_a_page(queue: Live) -> list[None]:
+            self._queues[queue.arn] = _with_newest_jobs(aws, queue, self._queues.get(queue.arn))
+            return []
+
+        def ask(pair: tuple[Live, str]) -> list[None]:
+            queue, arn = pair
+            filters = [{"name": "JOB_DEFINITION", "values": [arn]}]
+            page = aws.call("batch", "ListJobs", jobQueue=queue.arn, filters=filters)
+            self._queues[queue.arn].work[arn] = _that_may_count(page.get("jobSummaryList", ()))
+            return []
+
+        with self._lock:
+            if self._listed is None or self._listed[0] < read_after:
+                self._listed = aws.clock.now(), [q for q in api.queues(aws) if not is_for_services(q)]
+            queues, known = self._listed[1], self._queues
+            stale = [q for q in queues if q.arn not in known or known[q.arn].read_at < read_after]
+            meter.expect(len(stale))
+            meter.gather("queues' newest jobs", turn_a_page, stale)
+            queues = [queue for queue in queues if queue.arn in known]
+            busy = [queue for queue in queues if not known[queue.arn].is_whole]
+            unknown = [
+                (queue, arn) for queue in busy for arn in sorted(arns) if arn not in known[queue.arn].work
+            ]
+            meter.expect(len(unknown))
+            meter.gather("revisions' last jobs", ask, unknown)
+            work = {arn: [one for q in queues for one in known[q.arn].work.get(arn, ())] for arn in arns}
+        return {arn: use for arn, found in work.items() if (use := _last(found, now))}
+
+
+def _with_newest_jobs(aws: Aws, queue: Live, earlier: _Queue | None) -> _Queue:
+    read_at = aws.clock.now()
+    page = _newest_jobs(aws, queue)
+    jobs = page.get("jobSummaryList", [])
+    if not all("jobDefinition" in job for job in jobs):  # (JQ15)
+        return _Queue(read_at, is_whole=False)
+    found = _Queue(read_at, is_whole=not page.get("nextToken"))
+    # A page that reaches back to the last reading shows all that is new, so the earlier answers stand.
+    if earlier and not found.is_whole and jobs and _job(jobs[-1]).began < earlier.read_at - LAG:
+        found = _Queue(read_at, earlier.is_whole, dict(earlier.work))
+    for arn in {job["jobDefinition"] for job in jobs}:
+        found.work[arn] = _that_may_count(job for job in jobs if job["jobDefinition"] == arn)
+    return found
+
+
+def _newest_jobs(aws: Aws, queue: Live) -> Json:
+    since = round((aws.clock.now() - _LISTED_FROM).timestamp() * 1000)
+    query = {"jobQueue": queue.arn, "filters": [{"name": "AFTER_CREATED_AT", "values": [str(since)]}]}
+    if is_for_services(queue):
+        return aws.call("batch", "ListServiceJobs", **query)
+    return aws.call("batch", "ListJobs", **query)
+
+
+def _job(summary: Json) -> _Work:
+    began = time_in(summary, "createdAt")
+    assert began
+    has_ended = summary.get("status") in ("SUCCEEDED", "FAILED")
+    return _Work(began, summary["jobName"], (time_in(summary, "stoppedAt") or began) if has_ended else None)
+
+
+def _that_may_count(jobs: Iterable[Json]) -> list[_Work]:
+    """The last to begin and the last to end, so that memory does not grow with the number of jobs."""
+    work = list(map(_job, jobs))
+    last_to_end = max(work, key=lambda one: (one.ended is None, one.ended or one.began), default=None)
+    return [max(work, key=lambda one: one.began), last_to_end] if last_to_end else []
+
+
+def _last(work: Iterable[_Work], now: datetime) -> Use | None:
+    """Its age counts from when it began. If that is over a week ago, it counts from when it ended."""
+
+    def uses() -> Iterator[Use]:
+        for began, name, ended in work:
+            for moment in (began, ended or now):
+                if now - moment < USE_HOLDS_FOR:
+                    yield Use(name, now - moment)
+                    break
+
+    return min(uses(), key=lambda use: use.age, default=None)

@@ -1,0 +1,48 @@
+"""Reads the last use of what a plan deletes or deregisters."""
+
+from collections.abc import Collection
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+from batchwright.check.planned import PlannedChange, Role
+from batchwright.check.revisions import current_revision
+from batchwright.kinds.registry import KINDS
+from batchwright.model.observed import Scan
+from batchwright.model.problems import BatchwrightError
+from batchwright.model.values import Kind
+
+if TYPE_CHECKING:
+    from batchwright.aws.client import Aws
+    from batchwright.aws.scans import Scanner
+
+
+def with_uses(aws: "Aws", scanner: "Scanner", scan: Scan, going: Collection[PlannedChange]) -> Scan:
+    """`scan` is for every holder, and so shows which machines and revisions exist."""
+
+    def arn(kind: Kind, name: str) -> str:
+        return KINDS[kind].arn(aws.partition, aws.region, aws.account, name)
+
+    def named(role: Role) -> set[str | None]:
+        return {change.old_name for change in going if change.role is role}
+
+    now = aws.clock.now()
+    try:
+        queues = KINDS[Kind.JOB_QUEUE].reader(aws).find() if named(Role.QUEUE) else []
+    except BatchwrightError as error:
+        return replace(scan, gaps=[*scan.gaps, *error.problems])
+    found = [scanner.use_of_queue(queue, now) for queue in queues if queue.name in named(Role.QUEUE)]
+    standard = {holder.machine for holder in scan.holders if holder.machine and not holder.express}
+    found += (
+        scanner.use_of_machine(arn(Kind.STATE_MACHINE, name), now)
+        for name in sorted(standard.intersection(named(Role.MACHINE)))
+    )
+    definitions = [change for change in going if change.role is Role.JOB_DEFINITION]
+    whole = {change.old_name for change in definitions if change.deletes}
+    single = {(change.old_name, current_revision(change)) for change in definitions}
+    active = (holder.revision for holder in scan.holders if holder.source is None and holder.revision)
+    if labels := [f"{name}:{n}" for name, n in active if name in whole or (name, n) in single]:
+        found.append(
+            scanner.use_of_revisions([arn(Kind.JOB_DEFINITION, label) for label in labels], now, now)
+        )
+    gaps = [*scan.gaps, *(gap for one in found for gap in one.gaps if not scan.gaps)]
+    return replace(scan, uses={key: use for one in found for key, use in one.uses.items()}, gaps=gaps)
