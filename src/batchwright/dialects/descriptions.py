@@ -163,6 +163,26 @@ _TEXTS = {
         "deleted after it. leave: the step succeeds with a warning."
     ),
     "allowed_account_ids": "If any is given, credentials for another account are refused.",
+    "forbidden_account_ids": "Credentials for any of these accounts are refused.",
+    "access_key": "An access key's id. With secret_key, it wins over the profile and the environment.",
+    "secret_key": "That access key's secret.",
+    "token": "The session token of a temporary access key.",
+    "shared_config_files": "One file to read in place of ~/.aws/config.",
+    "shared_credentials_files": "One file to read in place of ~/.aws/credentials.",
+    "sts_region": "The region in which roles are assumed. The default is the resource's.",
+    "custom_ca_bundle": "A file of the certificates to trust.",
+    "use_fips_endpoint": "Whether to call AWS's FIPS endpoints.",
+    "use_dualstack_endpoint": "Whether to call AWS's endpoints that have IPv6 too.",
+    "endpoints": "URLs to call in place of AWS's own.",
+    "endpoints.*": "This service's URL.",
+    "assume_role_with_web_identity": "A role to assume with an OpenID Connect token, before any assume_role.",
+    "web_identity_token": "The token.",
+    "web_identity_token_file": "A file that holds the token. It is read again at each renewal.",
+    "policy": "A policy in JSON that narrows what the session may do.",
+    "policy_arns": "Managed policies that narrow what the session may do.",
+    "source_identity": "Who is assuming the role, as CloudTrail shows it.",
+    "assume_role.tags": "The session's tags.",
+    "transitive_tag_keys": "The keys of the session's tags that pass on to the next role.",
     **dict.fromkeys(("assume_role", "assume_roles"), "Roles to assume, each with the one before it."),
     "role_arn": "The role's ARN.",
     "session_name": "The name of the session, which CloudTrail shows.",
@@ -185,4 +205,4 @@ _TEXTS = {
 
 def of(block: str, name: str) -> str:
     """`block` is the one around it, the resource's type without its prefix, or `provider`."""
-    return _TEXTS.get(f"{block}.{name}") or _TEXTS[name]
+    return _TEXTS.get(f"{block}.{name}") or _TEXTS.get(f"{block}.*") or _TEXTS[name]

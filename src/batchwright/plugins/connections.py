@@ -4,10 +4,11 @@ import re
 import threading
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
-from datetime import timedelta
+from pathlib import Path
 from typing import Any
 
 from botocore import credentials
+from botocore.config import Config
 from botocore.exceptions import BotoCoreError
 from botocore.session import Session
 
@@ -17,6 +18,7 @@ from batchwright.model import service_models as models
 from batchwright.model.desired import Retention
 from batchwright.model.problems import BatchwrightError, Problem
 from batchwright.model.values import Unknown
+from batchwright.plugins.roles import AssumedRole, RoleCredentials
 from batchwright.plugins.single import SingleResources
 from batchwright.plugins.when_busy import WhenBusy
 from batchwright.stackfile import settings as stack_settings
@@ -27,12 +29,11 @@ from batchwright.stackfile.report import Report
 _LABEL = re.compile(r"[A-Za-z0-9_.-]{1,128}")
 
 
-@dataclass(frozen=True)
-class AssumedRole:
-    arn: str
-    session_name: str | None = None
-    external_id: str | None = None
-    duration: timedelta | None = None
+@dataclass(frozen=True, repr=False)
+class Keys:
+    access_key: str
+    secret_key: str
+    token: str | None = None
 
 
 @dataclass(frozen=True)
@@ -48,6 +49,15 @@ class ProviderSettings:
     ignored_tags: frozenset[str] = frozenset()
     when_busy: WhenBusy = WhenBusy.FAIL
     allowed_accounts: tuple[str, ...] = ()
+    forbidden_accounts: tuple[str, ...] = ()
+    keys: Keys | None = None
+    config_file: str | None = None
+    credentials_file: str | None = None
+    endpoints: Mapping[str, str] = field(default_factory=dict)  # by botocore's name for the service
+    sts_region: str | None = None
+    ca_bundle: str | None = None
+    fips: bool = False
+    dual_stack: bool = False
 
     def __post_init__(self) -> None:
         if self.stack and not _LABEL.fullmatch(self.stack):
@@ -94,7 +104,7 @@ class Connections:
         with self._lock:
             if self._default_region is None:
                 try:
-                    aws = Aws(region=self.settings.region, profile=self.settings.profile)
+                    aws = Aws(region=self.settings.region, session=_Session(self.settings))
                     self._default_region = aws.region
                 except BatchwrightError as error:
                     remedy = "Check the provider's `region` and `profile`, or AWS_REGION and AWS_PROFILE."
@@ -106,6 +116,9 @@ class Connections:
             region = self.region(own_region)
             if region not in self._by_region:
                 aws = Aws(region=region, session=self._session(region), stop=self._stop)
+                if self.settings.forbidden_accounts and aws.account in self.settings.forbidden_accounts:
+                    cause = f"The credentials are for account {aws.account}, which the provider forbids"
+                    raise BatchwrightError(Problem(cause, "Use credentials for another account."))
                 self._by_region[region] = SingleResources(
                     aws,
                     self._stack,
@@ -117,41 +130,45 @@ class Connections:
             return self._by_region[region]
 
     def _session(self, region: str) -> Session:
-        session = self._plain_session(region)
+        session = _Session(self.settings, region)
+        if keys := self.settings.keys:
+            session.set_credentials(keys.access_key, keys.secret_key, keys.token)
         try:
             for role in self.settings.roles:
-                source, session = session, self._plain_session(region)
-                resolver = credentials.CredentialResolver([_RoleCredentials(source, role)])
+                source, session = session, _Session(self.settings, region)
+                resolver = credentials.CredentialResolver([RoleCredentials(source, role)])
                 session.register_component("credential_provider", resolver)
         except BotoCoreError as error:
             raise translate(error, "sts:AssumeRole") from error
         return session
 
-    def _plain_session(self, region: str) -> Session:
-        session = Session(profile=self.settings.profile)
-        session.register_component("data_loader", models.loader())
-        session.set_config_variable("region", region)
-        return session
 
+class _Session(Session):
+    """Every client follows the provider's settings, even one that botocore makes to assume a role."""
 
-class _RoleCredentials(credentials.CredentialProvider):
-    """Renewed before they expire: a drain can outlast a role's session."""
-
-    METHOD = "assume-role"
-
-    def __init__(self, source: Session, role: AssumedRole) -> None:
-        source_credentials = source.get_credentials()
-        if source_credentials is None:
-            cause = "No AWS credentials were found to assume the role with"
-            raise BatchwrightError(Problem(cause, "Sign in again, or set the provider's `profile`."))
-        options = {
-            "RoleSessionName": role.session_name or "batchwright",
-            "ExternalId": role.external_id,
-            "DurationSeconds": role.duration and round(role.duration.total_seconds()),
+    def __init__(self, settings: ProviderSettings, region: str | None = None) -> None:
+        super().__init__(profile=settings.profile)
+        self._settings = settings
+        self.register_component("data_loader", models.loader())
+        variables = {
+            "region": region,
+            "config_file": settings.config_file,
+            "credentials_file": settings.credentials_file,
+            "ca_bundle": settings.ca_bundle and str(Path(settings.ca_bundle).expanduser()),
+            "use_fips_endpoint": settings.fips,
+            "use_dualstack_endpoint": settings.dual_stack,
         }
-        self._fetcher = credentials.AssumeRoleCredentialFetcher(
-            source.create_client, source_credentials, role.arn, {k: v for k, v in options.items() if v}
-        )
+        for name, value in variables.items():
+            if value:
+                self.set_config_variable(name, value)
 
-    def load(self) -> credentials.Credentials:
-        return credentials.DeferredRefreshableCredentials(self._fetcher.fetch_credentials, self.METHOD)
+    def create_client(  # type: ignore[override]
+        self, service_name: str, region_name: str | None = None, **options: Any
+    ) -> Any:
+        if service_name == "sts":
+            region_name = self._settings.sts_region or region_name
+        if url := self._settings.endpoints.get(service_name):
+            # As in the AWS provider, a URL wins over these two. botocore would refuse them together.
+            plain = Config(use_fips_endpoint=False, use_dualstack_endpoint=False)
+            options |= {"endpoint_url": url, "config": (options.get("config") or plain).merge(plain)}
+        return super().create_client(service_name, region_name, **options)

@@ -112,14 +112,14 @@ import {
     outer = 'module "inner" {\n  source = "./inner"\n  providers = {\n    aws.far = aws # all\n  }\n}\n'
     inner = QUEUE.replace('  name = "main"', "  provider = aws.far")
     after = migrate({"root/main.tf": root, "outer/main.tf": outer, "outer/inner/main.tf": inner}, "root")
-    twin = 'provider "batchwright" {\n  alias  = "eu"\n  region = var.region\n  default_tags {\n'
+    twin = root[root.index('provider "aws" {\n') : root.index("module")].replace("aws", "batchwright")
     for expected in (twin, "{ batchwright = batchwright.eu, aws = aws.eu }", '"].batchwright_job_', REQUIRED):
         assert expected in after["root/main.tf"]
     assert after["root/main.tf"].count('provider "batchwright"') == 1
     assert "    batchwright.far = batchwright\n    aws.far = aws # all\n" in after["outer/main.tf"]
     assert "configuration_aliases = [batchwright.far]" in after["outer/inner/main.tf"]
     assert "provider = batchwright.far" in after["outer/inner/main.tf"]
-    assert "lacks access_key" in migrate.said and "Other configurations may share" in migrate.said
+    assert "Other configurations may share" in migrate.said
     assert "hunter" not in migrate.shown + migrate.said
 
     second = migrate({"second/main.tf": root.partition("import")[0]}, "second")
@@ -191,6 +191,10 @@ AWS = 'provider "aws" {\n  region = "eu-west-1"\n}\n'
 CALL = 'module "jobs" {\n  source = "./jobs"\n}\n'
 
 
+def provider(setting, name="aws"):
+    return f'provider "{name}" {{\n  {setting}\n}}\n'
+
+
 def test_an_empty_provider_block_in_a_module_stands_for_its_callers(migrate):
     after = migrate({"main.tf": AWS + CALL, "jobs/main.tf": 'provider "aws" {}\n' + QUEUE})
     assert AWS.replace("aws", "batchwright") in after["main.tf"]
@@ -208,13 +212,9 @@ def test_an_override_may_choose_a_modules_provider(migrate):
 @pytest.mark.parametrize(
     ("files", "said"),
     [
-        ({"main.tf": QUEUE, "p.tf.json": '{"provider": {"aws": {"region": "a"}}}'}, "p.tf.json: Providers"),
-        ({"main.tf": QUEUE, "terragrunt.hcl": ""}, "terragrunt.hcl: Providers"),
-        ({"main.tf": QUEUE + AWS + 'provider "batchwright" {}\n'}, "lacks this one's region"),
-        (
-            {"main.tf": CALL.replace("}", "  providers = { aws = prod }\n}"), "jobs/a.tf": QUEUE},
-            "not called aws",
-        ),
+        ({"main.tf": QUEUE, "p.tf.json": '{"terraform": {"required_providers": {}}}'}, "p.tf.json: Its"),
+        ({"main.tf": QUEUE + provider("default_tags {}") + 'provider "batchwright" {}\n'}, "default_tags"),
+        ({"main.tf": QUEUE + provider('tag_policy_compliance = "error"')}, "tag_policy_compliance"),
         (
             {"main.tf": CALL, "jobs/a.tf": HEAD + QUEUE.replace('name = "main"', "provider = aws.b")},
             "[batchwright.b]",
@@ -228,3 +228,84 @@ def test_an_override_may_choose_a_modules_provider(migrate):
 def test_what_needs_a_hand_is_said(migrate, files, said):
     migrate(files)
     assert said in migrate.said
+
+
+@pytest.mark.parametrize(
+    "setting",
+    [
+        'access_key = "hunter2"',
+        'secret_key = coalesce(\n    var.key,\n    "hunter2",\n  )',
+        "token = <<-END\n    hunter2\n  END",
+        'shared_config_files = ["~/.aws/other"]',
+        "shared_credentials_files = var.files",
+        'forbidden_account_ids = ["123456789012"]',
+        'sts_region = "eu-west-1"',
+        'custom_ca_bundle = "ca.pem"',
+        "use_fips_endpoint = true",
+        "use_dualstack_endpoint = true",
+        'endpoints { sfn = "http://me:hunter2@127.0.0.1:9" }',
+        'assume_role_with_web_identity {\n    role_arn = var.role\n    web_identity_token = "hunter2"\n  }',
+        'assume_role {\n    # It was hunter2.\n    policy_arns = ["a"]\n    source_identity = "me"\n  }',
+        'dynamic "assume_role" {\n    for_each = ["hunter2"]\n    content { external_id = var.id }\n  }',
+    ],
+)
+def test_what_decides_the_account_is_carried_over_and_no_secret_is_shown(migrate, setting):
+    after = migrate({"main.tf": QUEUE, "aws.tf": provider(setting)})
+    assert after["aws.tf"] == provider(setting) + "\n" + provider(setting, "batchwright")
+    assert migrate.said == "" and "hunter" not in migrate.shown
+    assert f"+  {setting.split()[0]} " in migrate.shown
+
+
+def test_only_what_cannot_matter_is_left_out(migrate):
+    kept = 'dynamic "endpoints" {\n    for_each = var.urls\n    content {\n      batch = var.a\n    }\n  }'
+    given = kept.replace("batch", "rds   = var.b\n      batch") + "\n  endpoints { athena = var.c }"
+    given += "\n  max_retries = 3\n  skip_credentials_validation = true\n  insecure = false"
+    after = migrate({"main.tf": QUEUE, "aws.tf": provider(given)})
+    assert after["aws.tf"].endswith(provider(kept + "\n  endpoints {\n  }", "batchwright"))
+    assert migrate.said == ""
+
+
+IN_JSON = '{"provider": {"aws": {"region": "a"}}}'
+OTHER_NAME = 'terraform {\n  required_providers {\n    prod = { source = "hashicorp/aws" }\n  }\n}\n'
+
+
+@pytest.mark.parametrize(
+    ("files", "said"),
+    [
+        ({"aws.tf": provider('https_proxy = "http://me:hunter2@127.0.0.1:9"')}, "HTTPS_PROXY"),
+        ({"aws.tf": provider("insecure = var.insecure")}, "aws.tf:2: Batchwright does not take insecure"),
+        ({"aws.tf": provider("ec2_metadata_service_endpoint = var.a")}, "AWS_EC2_METADATA_SERVICE_ENDPOINT"),
+        ({"aws.tf": provider('not_invented_yet = "hunter2"')}, "not_invented_yet"),
+        ({"aws.tf": provider("assume_role { duration_seconds = 900 }")}, "assume_role.duration_seconds"),
+        ({"aws.tf": provider('shared_config_files = ["a", "b"]')}, "one file"),
+        ({"aws.tf": AWS, "override.tf": provider('http_proxy = "hunter2"')}, "override.tf:2"),
+        ({"aws.tf": AWS + 'provider "batchwright" {}\n'}, "lacks this one's region"),
+        (
+            {"aws.tf": provider("endpoints { batch = var.a }") + provider("endpoints {}", "batchwright")},
+            "lacks this one's endpoints.batch",
+        ),
+        ({"p.tf.json": IN_JSON}, "p.tf.json: This file may"),
+        ({"aws.tf": AWS, "override.tf.json": IN_JSON}, "override.tf.json: This file may"),
+        ({"terragrunt.hcl": ""}, "terragrunt.hcl: This file may"),
+        ({"m.tf.json": '{"module": {"jobs": {"providers": {"aws": "aws.far"}}}}'}, "m.tf.json: This file"),
+        (
+            {"m.tf": CALL.replace("}", "  providers = { aws = prod }\n}"), "jobs/a.tf": QUEUE},
+            "not called aws",
+        ),
+        ({"aws.tf": OTHER_NAME + provider('profile = "prod"', "prod")}, "not called aws"),
+    ],
+)
+def test_what_could_lead_to_another_account_is_refused_before_any_write(migrate, files, said):
+    migrate({"main.tf": QUEUE, **files}, status=1)
+    assert said in migrate.said and "hunter" not in migrate.shown + migrate.said
+
+
+@pytest.mark.parametrize("files", [{"p.tf.json": IN_JSON}, {"terragrunt.hcl": ""}])
+def test_a_provider_block_written_by_hand_stands_for_a_generated_one(migrate, files):
+    after = migrate({"main.tf": QUEUE, "ours.tf": AWS.replace("aws", "batchwright"), **files})
+    assert MOVED_QUEUE in after["main.tf"]
+
+
+def test_a_provider_that_no_batch_resource_uses_is_not_judged(migrate):
+    after = migrate({"main.tf": QUEUE, "aws.tf": provider('alias = "other"\n  insecure = true')})
+    assert MOVED_QUEUE in after["main.tf"]

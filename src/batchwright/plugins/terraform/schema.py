@@ -20,33 +20,59 @@ def _setting(name: str, type: Type = "string", nesting: Nesting = "one", *member
     return Argument(name, name, None, type, nesting, members)
 
 
+def _strings(*names: str, nesting: Nesting = "one") -> list[Argument]:
+    return [_setting(name, "string", nesting) for name in names]
+
+
+# The AWS provider's names for the endpoints of the services that Batchwright calls, and botocore's for each.
+ENDPOINTS = {
+    **{name: name for name in ("autoscaling", "batch", "cloudformation", "ec2", "ecr", "ecs", "eks")},
+    **{name: name for name in ("eventbridgev2", "iam", "lambda", "pipes", "scheduler", "ssm", "sts")},
+    **dict.fromkeys(("events", "eventbridge", "cloudwatchevents"), "events"),
+    **dict.fromkeys(("logs", "cloudwatchlog", "cloudwatchlogs"), "logs"),
+    **dict.fromkeys(("resourcegroupstaggingapi", "resourcegroupstagging"), "resourcegroupstaggingapi"),
+    **dict.fromkeys(("s3", "s3api"), "s3"),
+    "secretsmanager": "secretsmanager",
+    **dict.fromkeys(("sfn", "stepfunctions"), "stepfunctions"),
+}
+# These are lists in the AWS provider, but botocore reads one file of each kind.
+ONE_FILE = ("shared_config_files", "shared_credentials_files")
+_ROLE = (*_strings("role_arn", "session_name", "duration", "policy"), *_strings("policy_arns", nesting="set"))
+
 # Where the AWS provider has the setting, it is spelled the same.
 SETTINGS = (
-    _setting("region"),
-    _setting("profile"),
-    _setting("stack"),
-    _setting("when_busy"),
-    _setting("allowed_account_ids", "string", "set"),
+    *_strings("region", "profile", "stack", "when_busy"),
+    *_strings("access_key", "secret_key", "token", "sts_region", "custom_ca_bundle"),
+    *_strings(*ONE_FILE, nesting="list"),
+    *_strings("allowed_account_ids", "forbidden_account_ids", nesting="set"),
+    _setting("use_fips_endpoint", "boolean"),
+    _setting("use_dualstack_endpoint", "boolean"),
+    _setting("endpoints", "block", "list", *_strings(*ENDPOINTS)),
     _setting(
         "assume_role",
         "block",
         "list",
-        *map(_setting, ("role_arn", "session_name", "external_id", "duration")),
+        *_ROLE,
+        *_strings("external_id", "source_identity"),
+        _setting("tags", "string", "map"),
+        _setting("transitive_tag_keys", "string", "set"),
+    ),
+    _setting(
+        "assume_role_with_web_identity",
+        "block",
+        "one",
+        *_ROLE,
+        *_strings("web_identity_token", "web_identity_token_file"),
     ),
     _setting("default_tags", "block", "one", _setting("tags", "string", "map")),
-    _setting(
-        "ignore_tags", "block", "one", *(_setting(name, "string", "set") for name in ("keys", "key_prefixes"))
-    ),
+    _setting("ignore_tags", "block", "one", *_strings("keys", "key_prefixes", nesting="set")),
     _setting(
         "retention",
         "block",
         "one",
         _setting("keep"),
         _setting("grace"),
-        *(
-            _setting(name, "string", "set")
-            for name in ("scan", "ignore_machines", "only_machines", "ignore_words")
-        ),
+        *_strings("scan", "ignore_machines", "only_machines", "ignore_words", nesting="set"),
     ),
 )
 

@@ -6,7 +6,9 @@ from typing import Any
 from batchwright.model.durations import parse_duration
 from batchwright.model.problems import BatchwrightError, Problem
 from batchwright.model.values import UNKNOWN, Json, is_known
-from batchwright.plugins.connections import AssumedRole, ProviderSettings, read_ignored_tags, read_retention
+from batchwright.plugins.connections import Keys, ProviderSettings, read_ignored_tags, read_retention
+from batchwright.plugins.roles import AssumedRole
+from batchwright.plugins.terraform.schema import ENDPOINTS
 from batchwright.plugins.when_busy import WhenBusy
 
 
@@ -14,15 +16,9 @@ def read_settings(config: Json) -> ProviderSettings | None:
     """None while anything but the default tags depends on a resource that is yet to be applied."""
     if not is_known({key: value for key, value in config.items() if key != "default_tags"}):
         return None
-    roles = tuple(
-        AssumedRole(
-            role["role_arn"],
-            role["session_name"],
-            role["external_id"],
-            read_duration(role["duration"], "assume_role"),
-        )
-        for role in config["assume_role"]
-        if role["role_arn"]
+    roles = (
+        *map(_web_identity, config["assume_role_with_web_identity"]),
+        *(_role(role, "assume_role") for role in config["assume_role"] if role["role_arn"]),
     )
     ignored: Json = next(iter(config.get("ignore_tags") or ()), {})
     return ProviderSettings(
@@ -34,8 +30,62 @@ def read_settings(config: Json) -> ProviderSettings | None:
         stack=config["stack"] or None,
         ignored_tags=read_ignored_tags(ignored.get("keys"), ignored.get("key_prefixes")),
         when_busy=WhenBusy.read(config["when_busy"], "when_busy"),
-        allowed_accounts=tuple(filter(None, config["allowed_account_ids"] or ())),
+        allowed_accounts=_texts(config["allowed_account_ids"]),
+        forbidden_accounts=_texts(config["forbidden_account_ids"]),
+        keys=_keys(config),
+        config_file=_one_file(config, "shared_config_files"),
+        credentials_file=_one_file(config, "shared_credentials_files"),
+        endpoints={ENDPOINTS[name]: url for one in config["endpoints"] for name, url in one.items() if url},
+        sts_region=config["sts_region"] or None,
+        ca_bundle=config["custom_ca_bundle"] or None,
+        fips=bool(config["use_fips_endpoint"]),
+        dual_stack=bool(config["use_dualstack_endpoint"]),
     )
+
+
+def _texts(given: list[str | None] | None) -> tuple[str, ...]:
+    return tuple(filter(None, given or ()))
+
+
+def _keys(config: Json) -> Keys | None:
+    if config["access_key"] and config["secret_key"]:
+        return Keys(config["access_key"], config["secret_key"], config["token"] or None)
+    if given := next((name for name in ("access_key", "secret_key", "token") if config[name]), None):
+        raise BatchwrightError(Problem("The keys are incomplete", "Set access_key and secret_key.", given))
+    return None
+
+
+def _one_file(config: Json, name: str) -> str | None:
+    files = _texts(config[name])
+    if len(files) > 1:
+        cause = f"Batchwright reads one file in {name}, and this lists several"
+        raise BatchwrightError(Problem(cause, "List only the one that holds the profile.", name))
+    return next(iter(files), None)
+
+
+def _role(given: Json, place: str) -> AssumedRole:
+    return AssumedRole(
+        given["role_arn"],
+        given["session_name"],
+        given.get("external_id"),
+        read_duration(given["duration"], place),
+        policy=given["policy"],
+        policy_arns=_texts(given["policy_arns"]),
+        source_identity=given.get("source_identity"),
+        tags={key: value for key, value in (given.get("tags") or {}).items() if value is not None},
+        transitive_tag_keys=_texts(given.get("transitive_tag_keys")),
+        token=given.get("web_identity_token"),
+        token_file=given.get("web_identity_token_file"),
+    )
+
+
+def _web_identity(given: Json) -> AssumedRole:
+    place = "assume_role_with_web_identity"
+    role = _role(given, place)
+    if not role.arn or not (role.token or role.token_file):
+        remedy = "Set role_arn, and web_identity_token or web_identity_token_file."
+        raise BatchwrightError(Problem(f"{place} is incomplete", remedy, place))
+    return role
 
 
 def read_duration(text: Any, place: str) -> timedelta | None:

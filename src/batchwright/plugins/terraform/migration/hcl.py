@@ -56,11 +56,17 @@ class Attribute:
     @property
     def entries(self) -> list["Attribute"]:
         """Those of its value, if that is an object."""
-        found = self.value
-        for level in ("collection_value", "object"):
-            found = _child(found, level) or found
-        pairs = (child for child in found.children if child.type == "object_elem")
+        pairs = self._parts("object", "object_elem")
         return [Attribute(pair, pair.named_children[0], pair.named_children[-1]) for pair in pairs]
+
+    @property
+    def items(self) -> list[Node]:
+        """Those of its value, if that is a list."""
+        return self._parts("tuple", "expression")
+
+    def _parts(self, collection: str, type: str) -> list[Node]:
+        found = _child(_child(self.value, "collection_value") or self.value, collection)
+        return [child for child in found.children if child.type == type] if found else []
 
 
 @dataclass(frozen=True)
@@ -87,13 +93,17 @@ class Block:
 
     @property
     def blocks(self) -> list["Block"]:
-        return [Block(node) for node in _contents(self.node) if node.type == "block"]
+        return blocks_of(self.node)
 
     @property
     def attributes(self) -> dict[str, Attribute]:
         nodes = (node for node in _contents(self.node) if node.type == "attribute")
         found = (Attribute(node, node.named_children[0], node.named_children[-1]) for node in nodes)
         return {attribute.name: attribute for attribute in found}
+
+
+def blocks_of(node: Node) -> list[Block]:
+    return [Block(child) for child in _contents(node) if child.type == "block"]
 
 
 def _contents(node: Node) -> list[Node]:
@@ -111,8 +121,8 @@ class File:
         self._text = self.original.removeprefix(_BOM)
         self._line_end = "\r\n" if b"\r\n" in self._text else "\n"
         self._edits: dict[tuple[int, int, str], None] = {}  # in the order in which they were made
-        self.root = _parsed(self._text, shown_as)
-        self.blocks = [Block(node) for node in _contents(self.root) if node.type == "block"]
+        self.root = parsed(self._text, shown_as)
+        self.blocks = blocks_of(self.root)
 
     @property
     def is_override(self) -> bool:
@@ -192,7 +202,7 @@ def _read(path: Path, place: str) -> bytes:
     return data
 
 
-def _parsed(text: bytes, place: str) -> Node:
+def parsed(text: bytes, place: str) -> Node:
     root = _parser().parse(text).root_node
     if root.has_error:
         fault = next((node for node in descendants(root) if node.is_error or node.is_missing), root)

@@ -6,6 +6,7 @@ import os
 import re
 import shutil
 import tempfile
+from codecs import BOM_UTF8
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -14,10 +15,10 @@ from pathlib import Path
 from batchwright.model.problems import BatchwrightError, Problem
 from batchwright.model.words import listed
 from batchwright.plugins.terraform.migration import modules, providers, resources
+from batchwright.plugins.terraform.migration.masking import masked
 from batchwright.plugins.terraform.migration.modules import Module
 
 _DECLARES_ONE = re.compile(rf"""^\s*resource\s+"?({"|".join(resources.OLD_TYPES)})\b""", re.MULTILINE)
-_EXTERNAL_ID = re.compile(r'(\bexternal_id *= *)"[^"\n]*"')
 
 
 @dataclass(frozen=True)
@@ -29,10 +30,7 @@ class Edit:
 
     def diff(self) -> Iterator[str]:
         """Without the lines around a change, which may hold a secret."""
-        texts = (
-            _EXTERNAL_ID.sub(r'\1"(sensitive)"', text.decode("utf-8-sig"))
-            for text in (self.before, self.after)
-        )
+        texts = (masked(text.removeprefix(BOM_UTF8), self.shown_as) for text in (self.before, self.after))
         old, new = (re.split(r"\r?\n", text) for text in texts)
         return difflib.unified_diff(old, new, self.shown_as, self.shown_as, n=0, lineterm="")
 

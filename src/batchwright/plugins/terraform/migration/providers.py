@@ -1,31 +1,32 @@
 """Gives each AWS provider configuration that a Batch resource uses a twin, and passes that to modules."""
 
+import json
 import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from batchwright.model.problems import Problem
-from batchwright.model.words import listed
+from batchwright.model.problems import BatchwrightError, Problem
+from batchwright.model.values import Json
 from batchwright.plugins.terraform.install import ADDRESS
+from batchwright.plugins.terraform.migration import twins
 from batchwright.plugins.terraform.migration.hcl import Attribute, Block, File, text_of
 from batchwright.plugins.terraform.migration.modules import Module, entries_of
 from batchwright.plugins.terraform.migration.resources import NEW_TYPES, Address, provider_of
-from batchwright.plugins.terraform.schema import SETTINGS
 
 _OURS = "batchwright"
-_COPIED = {"alias", "for_each", *(setting.terraform for setting in SETTINGS)}
-_ROLE_SETTINGS = {m.terraform for s in SETTINGS if s.terraform == "assume_role" for m in s.members}
-# Without one of these, the twin may act in another account, or with other rights.
-_MISSED = {"access_key", "assume_role_with_web_identity", "endpoints", "forbidden_account_ids"}
-_MISSED |= {"shared_config_files", "shared_credentials_files"}
+_NOT_CALLED_AWS = "The AWS provider here is not called aws, so Batch resources would not get its account"
 
 Alias = str  # empty for the default configuration
 
 
 def configure(modules: Sequence[Module], moving: dict[Module, set[Address]]) -> list[Problem]:
-    """`modules` come after those that they call. What is there already is left alone."""
+    """Returns warnings, and raises BatchwrightError if a resource might end up in another account.
+
+    `modules` come after those that they call. What is there already is left alone.
+    """
     needs: dict[Module, set[Alias]] = {}  # from its caller
-    problems: list[Problem] = []
+    warnings: list[Problem] = []
+    refusals: list[Problem] = []
     for module in modules:
         used = {
             _alias(provider_of(block))
@@ -34,45 +35,78 @@ def configure(modules: Sequence[Module], moving: dict[Module, set[Address]]) -> 
         }
         for call in module.calls:
             if call.module and (wanted := needs.get(call.module)):
-                used |= _pass_on(call.file, call.block, wanted, problems)
+                used |= _pass_on(call.file, call.block, wanted, refusals)
         is_root = module is modules[-1]
         defined = {name: _configurations(module, name, is_root) for name in ("aws", _OURS)}
         for alias in sorted(used):
             for file, block in defined["aws"].get(alias, ()):
-                ours = defined[_OURS].get(alias)
-                problems += (
-                    _not_in_twin(file, block, [one for _, one in ours]) if ours else _add_twin(file, block)
-                )
+                ours = [one for _, one in defined[_OURS].get(alias, ())]
+                refusals += twins.refusals(file, block, ours)
+                warnings += twins.warnings(file, block, ours)
+                if not ours:
+                    file.insert_after(block.node, f"\n{twins.twin_of(block, _OURS)}")
         needs[module] = used - defined["aws"].keys() - defined[_OURS].keys()
         if used:
-            problems += _require(module, sorted(needs[module] - {""}))
-        if used or any(needs.values()):
-            problems += _configured_elsewhere(module)
-    return problems
+            warnings += _require(module, sorted(needs[module] - {""}))
+        if used - defined[_OURS].keys():
+            refusals += _configured_elsewhere(module, is_root)
+        if "" in needs[module]:
+            refusals += _under_another_name(module)
+        if any(needs.values()):
+            refusals += _passed_in_json(module)
+    if refusals:
+        raise BatchwrightError(dict.fromkeys(refusals))
+    return warnings
 
 
-def _json_files(module: Module, *keys: str) -> list[Path]:
-    paths = (path for path in entries_of(module.directory, ".tf.json", ".tofu.json") if path.is_file())
-    return [path for path in paths if any(f'"{key}"' in path.read_text(errors="replace") for key in keys)]
+def _json_files(module: Module, *keys: str) -> Iterator[tuple[str, str]]:
+    """The place of each JSON file that has the first key at its top and the others below, and that part."""
+    for path in filter(Path.is_file, entries_of(module.directory, ".tf.json", ".tofu.json")):
+        place = f"{module.shown_as}/{path.name}"
+        try:
+            document = json.loads(path.read_bytes())
+        except (ValueError, RecursionError):
+            remedy = "Correct it: `terraform validate` says how."
+            raise BatchwrightError(Problem("this cannot be read as JSON", remedy, place)) from None
+        bodies: list[Json] = document if isinstance(document, list) else [document]
+        part = json.dumps([body.get(keys[0]) for body in bodies if isinstance(body, dict)])
+        if all(f'"{key}":' in part for key in keys[1:]):
+            yield place, part
 
 
-def _configured_elsewhere(module: Module) -> Iterator[Problem]:
-    generators = entries_of(module.directory, "terragrunt.hcl")
-    for path in (*_json_files(module, "provider", "module", "required_providers"), *generators):
+def _configured_elsewhere(module: Module, is_root: bool) -> Iterator[Problem]:
+    if any(_json_files(module, "provider", _OURS)):
+        return
+    places = [place for place, _ in _json_files(module, "provider", "aws")]
+    if is_root and (module.directory / "terragrunt.hcl").exists():
+        places.append(f"{module.shown_as}/terragrunt.hcl")
+    for place in places:
         yield Problem(
-            "Providers and modules that this file sets up are not changed",
-            "Add the batchwright provider there by hand, or it uses the SDK's usual account and region.",
-            f"{module.shown_as}/{path.name}",
+            "This file may set the AWS provider's account or region, and cannot be copied from",
+            'Write a provider "batchwright" block with the same settings, in a .tf file of its own, for each '
+            "aws block that Batch resources use. Then run this again.",
+            place,
         )
 
 
-def _not_in_twin(file: File, block: Block, ours: Sequence[Block]) -> Iterator[Problem]:
-    def settings(one: Block) -> set[str]:
-        return {*one.attributes, *(inner.name for inner in one.blocks)}
+def _passed_in_json(module: Module) -> Iterator[Problem]:
+    for place, calls in _json_files(module, "module", "providers"):
+        if f'"{_OURS}' not in calls:
+            cause = "This file chooses a module's providers, and JSON is not rewritten"
+            yield Problem(
+                cause, "Pass a batchwright provider beside each aws one, and run this again.", place
+            )
 
-    if lacking := sorted((settings(block) & _COPIED).difference(*map(settings, ours))):
-        cause = f"The batchwright provider block that exists lacks this one's {listed(lacking)}"
-        yield Problem(cause, "Copy them, unless that is meant.", file.place(block.node))
+
+def _under_another_name(module: Module) -> Iterator[Problem]:
+    """Terraform matches a default configuration by its provider's source, whatever its local name is."""
+    lists = (one for _, block in module.blocks("terraform") for one in block.blocks)
+    required = (entry for one in lists for entry in one.attributes.values())
+    names = {entry.name for entry in required if 'hashicorp/aws"' in text_of(entry.value).lower()} - {"aws"}
+    for file, block in module.blocks("provider"):
+        if names.intersection(block.labels) and "alias" not in block.attributes:
+            remedy = 'Write a provider "batchwright" block with the same settings, and run this again.'
+            yield Problem(_NOT_CALLED_AWS, remedy, file.place(block.node))
 
 
 def _alias(reference: str) -> Alias:
@@ -93,7 +127,7 @@ def _configurations(module: Module, name: str, is_root: bool) -> dict[Alias, lis
     return found
 
 
-def _pass_on(file: File, call: Block, wanted: set[Alias], problems: list[Problem]) -> set[Alias]:
+def _pass_on(file: File, call: Block, wanted: set[Alias], refusals: list[Problem]) -> set[Alias]:
     """Returns the caller's own configurations that the module gets."""
     given = call.attributes.get("providers")
     entries = {entry.name: entry for entry in given.entries} if given else {}
@@ -102,8 +136,8 @@ def _pass_on(file: File, call: Block, wanted: set[Alias], problems: list[Problem
         theirs, ours = (".".join(filter(None, [name, alias])) for name in ("aws", _OURS))
         entry = entries.get(ours) or entries.get(theirs)
         if entry and ours not in entries and not re.match(r'"?aws(?![\w-])', text_of(entry.value)):
-            cause = "This module's AWS provider is not called aws, so it gets no batchwright provider"
-            problems.append(Problem(cause, "Add one, and pass it by hand.", file.place(entry.node)))
+            remedy = "Write a batchwright provider with the same settings, pass it here, and run this again."
+            refusals.append(Problem(_NOT_CALLED_AWS, remedy, file.place(entry.node)))
             continue
         used.add(_alias(text_of(entry.value).strip('"')) if entry else "")
         if given and entry and ours not in entries:
@@ -117,30 +151,6 @@ def _add_entry(file: File, mapping: Attribute, beside: Attribute, text: str) -> 
     file.insert(
         beside.node.start_byte, text + (f"\n{file.indent_of(beside.node)}" if has_its_own_line else ", ")
     )
-
-
-def _add_twin(file: File, block: Block) -> Iterator[Problem]:
-    attributes = [one for one in block.attributes.values() if one.name in _COPIED]
-    width = max((len(one.name) for one in attributes), default=0)
-    lines = [f"{one.name.ljust(width)} = {text_of(one.value)}" for one in attributes]
-    missed = [name for name in (*block.attributes, *(one.name for one in block.blocks)) if name in _MISSED]
-    for inner in (one for one in block.blocks if one.name in _COPIED):
-        text = text_of(inner.node)
-        settings = inner.blocks[0] if inner.type == "dynamic" and inner.blocks else inner
-        for extra in settings.attributes.values() if inner.name == "assume_role" else ():
-            if extra.name not in _ROLE_SETTINGS:
-                missed.append(f"assume_role.{extra.name}")
-                text = text.replace(text_of(extra.node), f"# {extra.name} is not supported", 1)
-        lines.append(text)
-    body = "".join(f"\n  {line}" for line in lines) + ("\n" if lines else "")
-    file.insert_after(block.node, f'\nprovider "{_OURS}" {{{body}}}')
-    if missed:
-        yield Problem(
-            f"The new provider block lacks {listed(dict.fromkeys(missed))}, which Batchwright does not take",
-            "It uses the SDK's usual credentials. Make sure that they are for this account: set its "
-            "profile, or allowed_account_ids.",
-            file.place(block.node),
-        )
 
 
 def _require(module: Module, aliases: Sequence[Alias]) -> Iterator[Problem]:
@@ -157,8 +167,10 @@ def _require(module: Module, aliases: Sequence[Alias]) -> Iterator[Problem]:
         if any(f"{_OURS}.{alias}" not in text_of(given.value) for alias in aliases):
             yield Problem(f"It needs configuration_aliases = [{names}]", "Add that.", file.place(given.node))
         return
-    if _json_files(module, "required_providers"):  # a module may have only one such block
-        return
+    for place, part in _json_files(module, "terraform", "required_providers"):
+        if f'"{_OURS}":' not in part:
+            yield Problem("Its required_providers is not changed", f"Add {entry} there, as JSON.", place)
+        return  # a module may have only one such block
     new_list = f"required_providers {{\n    {entry}\n  }}"
     if lists:
         _add_last(*lists[0], entry)
