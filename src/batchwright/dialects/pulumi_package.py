@@ -7,6 +7,11 @@ from batchwright.dialects.spelling import snake
 
 PACKAGE = "batchwright"
 TOKENS = {kind: f"{PACKAGE}:index:{name}" for kind, name in PULUMI_TYPES.items()}
+AWS_TOKENS = {
+    TOKENS[kind]: f"aws:batch/{name[0].lower()}{name[1:]}:{name}" for kind, name in PULUMI_TYPES.items()
+}
+# An input by which the Python classes say that they have dealt with the `aws:` settings. It is never stored.
+AWS_SETTINGS_READ = "awsSettingsRead"
 
 
 def _setting(name: str, type: Type = "string", nesting: Nesting = "one", **rest: Any) -> Argument:
@@ -34,5 +39,23 @@ SETTINGS = (
     _setting("stack"),
     _setting("whenBusy"),
     _setting("allowedAccountIds", nesting="list"),
+    _setting("forbiddenAccountIds", nesting="list"),
+    _setting("useFipsEndpoint", "boolean"),
+    _setting("useDualstackEndpoint", "boolean"),
 )
-SHARED_WITH_AWS = ("region", "profile", "assumeRoles", "defaultTags", "ignoreTags", "allowedAccountIds")
+SHARED_WITH_AWS = tuple(s.pulumi for s in SETTINGS if s.pulumi not in ("retention", "stack", "whenBusy"))
+# Ignoring one of these would act in another account than `pulumi_aws` does. A profile can say the same.
+OTHER_IDENTITIES = (
+    "accessKey",
+    "assumeRoleWithWebIdentity",
+    "ec2MetadataServiceEndpoint",
+    "endpoints",
+    "sharedConfigFiles",
+    "sharedCredentialsFiles",
+)
+# The setting of ours that stands for each `aws:` key that decides the place or the tags.
+COUNTERPARTS = {
+    **{f"aws:{name}": name for name in SHARED_WITH_AWS},
+    "aws:assumeRole": "assumeRoles",  # pulumi-aws 6
+    **{f"aws:{name}": "profile" for name in OTHER_IDENTITIES},
+}

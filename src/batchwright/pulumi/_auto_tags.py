@@ -1,4 +1,4 @@
-"""Auto-tags, because `pulumi-aws-tags` skips every type that is not in `pulumi_aws`."""
+"""Auto-tags for a program that has no `pulumi-aws-tags`."""
 
 from collections.abc import Mapping
 

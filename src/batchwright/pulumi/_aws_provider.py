@@ -6,17 +6,10 @@ from typing import Any
 import pulumi
 from pulumi import Output
 
-from batchwright.dialects.pulumi_package import SHARED_WITH_AWS
+from batchwright.dialects.pulumi_package import OTHER_IDENTITIES, SHARED_WITH_AWS
 from batchwright.dialects.spelling import snake
+from batchwright.pulumi._mocks import is_mocked
 
-# Ignoring one of these would act in another account than `pulumi_aws` does.
-OTHER_IDENTITIES = (
-    "accessKey",
-    "assumeRoleWithWebIdentity",
-    "endpoints",
-    "sharedConfigFiles",
-    "sharedCredentialsFiles",
-)
 _WHO_AM_I = "aws:index/getCallerIdentity:getCallerIdentity"
 _AS_REGISTERED = "pulumi:pulumi:getResource"  # the engine's own function, behind resource references
 
@@ -39,7 +32,9 @@ def settings_of(provider: pulumi.ProviderResource, resource_name: str) -> dict[s
         given = {key: value for key, value in state.items() if value not in (None, "", "[]", "{}")}
         if other := next((key for key in OTHER_IDENTITIES if key in given), None):
             raise refusal(f"it sets {snake(other)}")
-        if "region" not in given and "profile" not in given:
+        # Mocks may drop the region, and a unit test may lack the variable that `pulumi_aws` takes it from.
+        may_have_one = is_mocked() and hasattr(provider, "region")
+        if "region" not in given and "profile" not in given and not may_have_one:
             raise refusal("it has no region")
         given.setdefault("assumeRoles", given.get("assumeRole"))  # version 6
         return {**given, "allowedAccountIds": await _account_of(provider) or given.get("allowedAccountIds")}
@@ -56,7 +51,7 @@ def settings_of(provider: pulumi.ProviderResource, resource_name: str) -> dict[s
 
 async def _account_of(provider: pulumi.ProviderResource) -> list[str] | None:
     """Its settings do not tell all: `env_var_mappings` can give it other credentials."""
-    if isinstance(pulumi.runtime.settings.get_monitor(), pulumi.runtime.mocks.MockMonitor):
+    if is_mocked():
         return None  # a user's mocks do not expect the question
     reply = await pulumi.runtime.invoke_async(_WHO_AM_I, {}, pulumi.InvokeOptions(provider=provider))
     return [reply["accountId"]] if reply and reply.get("accountId") else None

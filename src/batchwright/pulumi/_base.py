@@ -11,10 +11,12 @@ from pulumi import Input, Output, ResourceOptions
 
 from batchwright.dialects.argument_table import ARGUMENTS, PULUMI_TYPES, Argument
 from batchwright.dialects.arguments import FORMER_ARGUMENTS, PULUMI
-from batchwright.dialects.pulumi_package import TOKENS
+from batchwright.dialects.pulumi_package import AWS_SETTINGS_READ, TOKENS
 from batchwright.dialects.spelling import snake
 from batchwright.model.values import Kind
 from batchwright.pulumi._args import as_plain, class_names
+from batchwright.pulumi._aws_tags import extend_transforms, tags_from_transformations
+from batchwright.pulumi._mocks import is_mocked
 from batchwright.pulumi._provider import provider_for
 
 _P = ParamSpec("_P")
@@ -36,11 +38,11 @@ class BatchResource(pulumi.CustomResource):
     ) -> Self:
         """Looks up a resource without managing it. `id` is its name, `name@region` or its ARN.
 
-        Of the `state` that `pulumi_aws` takes, only `region` narrows the look-up.
+        Of the `state` that `pulumi_aws` takes, only `region` narrows the look-up. Mocks get all of it.
         """
         resource = cls.__new__(cls)
         opts = ResourceOptions.merge(opts, ResourceOptions(id=id))
-        resource._register(resource_name, opts, {"region": state.get("region")})
+        resource._register(resource_name, opts, state if is_mocked() else {"region": state.get("region")})
         return resource
 
     def _register(self, resource_name: str, opts: ResourceOptions | None, given: Mapping[str, Any]) -> None:
@@ -59,9 +61,26 @@ class BatchResource(pulumi.CustomResource):
         for option in ("ignore_changes", "replace_on_changes", "additional_secret_outputs"):
             if paths := getattr(opts, option):
                 setattr(opts, option, [_schema_path(table, _todays(self._kind, path)) for path in paths])
-        pulumi.CustomResource.__init__(self, type_token, resource_name, inputs, opts)
+        if opts.id is None:
+            spelled = {item.python: given.get(item.python) for item in table}
+            inputs["tags"] = tags_from_transformations(self, type_token, resource_name, opts, inputs, spelled)
+            extend_transforms(opts)
+        # As with `pulumi_aws`, mocks may name an output in snake_case.
+        in_snake_case = {item.python: None for item in table if item.python != item.pulumi and is_mocked()}
+        mark = {} if is_mocked() or opts.id is not None else {AWS_SETTINGS_READ: True}
+        pulumi.CustomResource.__init__(
+            self, type_token, resource_name, {**in_snake_case, **inputs, **mark}, opts
+        )
+        self.__dict__.pop(AWS_SETTINGS_READ, None)
         for item in table:
-            self.__dict__[item.python] = self.__dict__.pop(item.pulumi).apply(partial(_output, item))
+            output = self.__dict__.pop(item.pulumi)
+            if item.python in in_snake_case:
+                output = Output.from_input(_either(self.__dict__[item.python], output))
+            self.__dict__[item.python] = output.apply(partial(_output, item))
+
+
+async def _either(first: Output[Any], second: Output[Any]) -> Output[Any]:
+    return second if await first.future() is None else first
 
 
 class _Block(dict[str, Any]):
@@ -137,7 +156,8 @@ def _output(argument: Argument, value: Any) -> Any:
     if isinstance(value, list):
         return [_output(argument, item) for item in value]
     if argument.type == "block" and isinstance(value, dict):
-        return _Block({item.python: _output(item, value.get(item.pulumi)) for item in argument.members})
+        held = ((item, value.get(item.pulumi, value.get(item.python))) for item in argument.members)
+        return _Block({item.python: _output(item, member) for item, member in held})
     return int(value) if argument.type == "integer" and isinstance(value, float) else value
 
 

@@ -13,9 +13,15 @@ import pulumi
 from pulumi import Input, Output, ResourceOptions
 from pulumi.runtime.config import get_config, is_config_secret
 
-from batchwright.dialects.pulumi_package import PACKAGE, SETTINGS, SHARED_WITH_AWS
+from batchwright.dialects.pulumi_package import (
+    COUNTERPARTS,
+    OTHER_IDENTITIES,
+    PACKAGE,
+    SETTINGS,
+    SHARED_WITH_AWS,
+)
 from batchwright.dialects.spelling import snake
-from batchwright.pulumi._aws_provider import OTHER_IDENTITIES, settings_of
+from batchwright.pulumi._aws_provider import settings_of
 
 # Part of a URN in users' state: never rename it.
 _SHARED_NAME = "batchwright-stack-config"
@@ -42,6 +48,9 @@ class Provider(pulumi.ProviderResource):
         stack: Input[str] | None = None,
         when_busy: Input[str] | None = None,
         allowed_account_ids: Input[Sequence[Input[str]]] | None = None,
+        forbidden_account_ids: Input[Sequence[Input[str]]] | None = None,
+        use_fips_endpoint: Input[bool] | None = None,
+        use_dualstack_endpoint: Input[bool] | None = None,
     ) -> None:
         given = locals()
         inputs = {
@@ -86,16 +95,14 @@ def _from_stack_config() -> Provider | None:
                 f"Batchwright does not read aws:{key}, so it might act in another account than pulumi_aws. "
                 f"Set {PACKAGE}:profile, or pass a batchwright.pulumi.Provider."
             )
-    if get_config("aws:forbiddenAccountIds"):
-        pulumi.warn("aws:forbiddenAccountIds does not apply to Batchwright's resources.")
     return (
         Provider(_SHARED_NAME) if any(get_config(k) for s in SHARED_WITH_AWS for k in _aws_keys(s)) else None
     )
 
 
 def _aws_keys(setting: str) -> list[str]:
-    former = ["aws:assumeRole"] if setting == "assumeRoles" else []  # pulumi-aws 6
-    return [f"aws:{setting}", *former] if setting in SHARED_WITH_AWS else []
+    passed_on = (key for key, ours in COUNTERPARTS.items() if ours == setting)
+    return [key for key in passed_on if key.removeprefix("aws:") not in OTHER_IDENTITIES]
 
 
 def _configured(setting: str) -> Input[str] | None:

@@ -6,7 +6,7 @@ from typing import Any, TypeAlias
 
 from pulumi import Input, Output, ResourceOptions
 
-from batchwright.model.values import Kind, name_in
+from batchwright.model.values import Kind
 from batchwright.pulumi._base import BatchResource, as_in_pulumi_aws
 
 Block: TypeAlias = Input[Mapping[str, Any]]
@@ -99,10 +99,6 @@ class ComputeEnvironment(BatchResource):
         update_policy: Block | None = None,
     ) -> None:
         self._register(resource_name, opts, locals())
-
-    def _register(self, resource_name: str, opts: ResourceOptions | None, given: Mapping[str, Any]) -> None:
-        super()._register(resource_name, opts, given)
-        self.physical_name = self.arn.apply(name_in)  # a state from 0.1.0 lacks the output
 
     @property
     def compute_environment_name(self) -> Output[str]:

@@ -1,7 +1,5 @@
 """The Python classes under the SDK's mocks, forwarded to the real provider process."""
 
-import asyncio
-import contextvars
 import inspect
 import json
 import runpy
@@ -12,12 +10,12 @@ from pathlib import Path
 import pulumi
 import pytest
 from pulumi.runtime import rpc
-from pulumi.runtime.config import set_all_config
 from pulumi.runtime.proto import provider_pb2 as pb
 
 import batchwright.pulumi as batch
 from tests import world
-from tests.plugins.pulumi.driver import UNKNOWN, container
+from tests.plugins.pulumi.driver import UNKNOWN, container, environment
+from tests.plugins.pulumi.mocked import run_under
 
 EXAMPLE = Path(__file__).parents[3] / "examples" / "pulumi"
 EXAMPLE_CONFIG = {"subnet": "subnet-1", "securityGroup": "sg-1", "executionRole": world.ROLE}
@@ -48,26 +46,8 @@ class Forwarding(pulumi.runtime.Mocks):
 
 def run(stack, program, config=None, secret_keys=(), preview=False):
     """Returns what the mocks saw, and the value of the output that `program` returns."""
-    mocks, results = Forwarding(stack, preview), []
-
-    @pulumi.runtime.test
-    def declare():
-        return pulumi.Output.from_input(program()).apply(results.append)
-
-    def in_a_runtime_of_its_own():
-        loop = asyncio.new_event_loop()
-        asyncio.set_event_loop(loop)
-        try:
-            pulumi.runtime.set_mocks(mocks, stack="dev", preview=preview)
-            set_all_config(config or {}, list(secret_keys))
-            declare()
-        finally:
-            pulumi.runtime.reset_options()
-            asyncio.set_event_loop(None)
-            loop.close()
-
-    contextvars.Context().run(in_a_runtime_of_its_own)
-    return mocks.seen, next(iter(results), None)
+    mocks = Forwarding(stack, preview)
+    return mocks.seen, run_under(mocks, program, config, secret_keys, preview)
 
 
 def test_every_revision_of_the_example_has_every_tag_in_the_stacks_region(aws, stack):
@@ -302,3 +282,12 @@ def test_an_args_object_may_be_of_a_subclass_or_awaited(aws, stack):
         ).retry_strategy
 
     assert run(stack, program)[1]["attempts"] == 2
+
+
+def test_the_provider_gives_an_old_state_the_outputs_that_it_lacks(aws, stack):
+    stack.up("ComputeEnvironment", environment())
+    del stack.state["ComputeEnvironment"]["outputs"]["physicalName"]
+    assert stack.preview("ComputeEnvironment", environment()).outputs["physicalName"] == "spot"
+    assert aws.writes_of(lambda: stack.up("ComputeEnvironment", environment())) == []
+    step = stack.up("ComputeEnvironment", environment())
+    assert (step.op, step.outputs["physicalName"]) == ("same", "spot")

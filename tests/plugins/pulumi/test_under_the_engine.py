@@ -225,6 +225,7 @@ def test_an_import_writes_nothing(project, account):
     account.batch.create_scheduling_policy(name="fair")
     # The command starts a language host, and YAML's is the one at hand.
     (project.directory / "Pulumi.yaml").write_text("name: project\nruntime: yaml\n")
+    project.configure(batchwright__region="us-east-1")
     project.run("import", "batchwright:index:SchedulingPolicy", "fair", "fair", "--yes")
     assert project.writes == [] and "name: fair" in project.printed
 
@@ -361,6 +362,7 @@ outputs:
 def test_a_yaml_program_is_typed_by_the_served_schema(tmp_path, sandbox, served, account):
     find_program("pulumi-language-yaml")
     project = Project(tmp_path, sandbox, served, YAML)
+    project.configure(batchwright__region="us-east-1")
     project.up()
     project.up("--config", "image=busybox:2")
     assert project["project-dev"] == {"revision": 2, "environment": account.members()[0]}

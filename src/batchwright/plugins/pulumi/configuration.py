@@ -32,13 +32,23 @@ def gather(arguments: Json, variables: dict[str, str]) -> Json:
     return {**shared, **own, **arguments}
 
 
-def settings_of(configuration: Json) -> ProviderSettings:
-    """Raises BatchwrightError. A setting that is not known yet counts as unset."""
-    given = {
+def _known(configuration: Json) -> Json:
+    return {
         key: value
         for key, value in _structured(SETTINGS, wire.plain(configuration)).items()
         if key not in _PULUMIS_OWN and not key.startswith("__") and is_known(value)
     }
+
+
+def names_set(configuration: Json) -> frozenset[str]:
+    """An empty map of tags says that there are none. An empty region or list of accounts says nothing."""
+    given = _known(configuration)
+    return frozenset(key for key, value in given.items() if value not in ("", []) or key == "assumeRoles")
+
+
+def settings_of(configuration: Json) -> ProviderSettings:
+    """Raises BatchwrightError. A setting that is not known yet counts as unset."""
+    given = _known(configuration)
     tags = given.get("defaultTags")
     if isinstance(tags, dict) and not isinstance(tags.get("tags"), dict):
         given["defaultTags"] = {"tags": tags}
@@ -60,8 +70,15 @@ def settings_of(configuration: Json) -> ProviderSettings:
         stack=as_text(given.get("stack")) or None,
         ignored_tags=read_ignored_tags(ignored.get("keys"), ignored.get("keyPrefixes")),
         when_busy=WhenBusy.read(given.get("whenBusy"), "whenBusy"),
-        allowed_accounts=tuple(str(one).zfill(12) for one in given.get("allowedAccountIds") or () if one),
+        allowed_accounts=_accounts(given.get("allowedAccountIds")),
+        forbidden_accounts=_accounts(given.get("forbiddenAccountIds")),
+        fips=as_text(given.get("useFipsEndpoint")) == "true",
+        dual_stack=as_text(given.get("useDualstackEndpoint")) == "true",
     )
+
+
+def _accounts(given: Sequence[Any] | None) -> tuple[str, ...]:
+    return tuple(str(one).zfill(12) for one in given or () if one)
 
 
 def _structured(table: Sequence[Argument], given: Json) -> Json:

@@ -14,6 +14,7 @@ from batchwright.plugins.single import Preview
 
 # The output that stands for an action when no argument does.
 _STAND_INS = {"finish": "status", "drain": "status", "update": "tagsAll", "adopt": "tagsAll"}
+_OUTPUTS = {item.pulumi for table in ARGUMENTS.values() for item in table if item.output and item.attribute}
 
 
 def in_program(olds: Json, old: Inputs, new: Inputs) -> set[Path]:
@@ -51,16 +52,21 @@ def without_arguments(preview: Preview, olds: Json, old: Inputs, new: Inputs) ->
         return {("deregisterOnNewRevision",)}
     if preview.action:
         return {(_STAND_INS.get(preview.action, "arn"),)}
+    if preview.state is None:
+        return set()
     # A run that was killed after its write left the former ARN in the state, and with dependants.
-    is_stale = preview.state is not None and preview.state.attributes["arn"] != wire.plain(olds.get("arn"))
-    return {("arn",)} if is_stale else set()
+    if preview.state.attributes["arn"] != wire.plain(olds.get("arn")):
+        return {("arn",)}
+    # Only an update can give a state the outputs that the release which wrote it did not have.
+    outputs = (item for item in ARGUMENTS[new.kind] if item.output and item.pulumi not in olds)
+    return {(item.pulumi,) for item in outputs if preview.state.attributes.get(item.attribute or "")}
 
 
 def response(changed: set[Path], olds: Json, news: Json, replaces: Sequence[str] = ()) -> DiffResponse:
     detailed = {}
     for path in outermost(changed | {(key,) for key in replaces}, olds, news):
         before, after = (paths.value_at(side, path) for side in (olds, news))
-        is_output = len(path) == 1 and after is None and path[0] in ("arn", "status")
+        is_output = len(path) == 1 and after is None and path[0] in _OUTPUTS
         kind = "UPDATE" if is_output else "DELETE" if after is None else "ADD" if before is None else "UPDATE"
         detailed[path] = PropertyDiff(
             kind=PropertyDiff.Kind.Value(kind + ("_REPLACE" if path[0] in replaces else ""))

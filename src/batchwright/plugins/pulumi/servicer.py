@@ -5,6 +5,7 @@ import threading
 import traceback
 from collections.abc import Callable
 from dataclasses import replace
+from functools import cache
 from typing import Any, NoReturn, TypeVar
 
 import grpc
@@ -15,10 +16,11 @@ from pulumi.runtime.proto import plugin_pb2, provider_pb2_grpc, status_pb2
 from pulumi.runtime.proto import provider_pb2 as pb
 
 from batchwright._version import __version__
-from batchwright.dialects.pulumi_package import TOKENS
+from batchwright.dialects.pulumi_package import AWS_SETTINGS_READ, TOKENS
 from batchwright.model.problems import BatchwrightError, Stopped
 from batchwright.plugins.connections import Connections
 from batchwright.plugins.pulumi import configuration, wire
+from batchwright.plugins.pulumi.aws_settings import read_project
 from batchwright.plugins.pulumi.log import Log, inert
 from batchwright.plugins.pulumi.operations import CANCELLED, Operations, PartialFailure
 from batchwright.plugins.pulumi.schema import package_schema
@@ -35,6 +37,8 @@ class Servicer(provider_pb2_grpc.ResourceProviderServicer):
         self._log = log
         self._connections: Connections | None = None
         self._default_tags: Any = {}
+        self._settings_given: frozenset[str] = frozenset()
+        self._project = cache(read_project)
 
     def GetPluginInfo(self, request: Empty, context: _Context) -> plugin_pb2.PluginInfo:
         return plugin_pb2.PluginInfo(version=__version__)
@@ -78,12 +82,13 @@ class Servicer(provider_pb2_grpc.ResourceProviderServicer):
             _abort(context, str(error))
         self._connections = Connections(PULUMI_STACK, settings, self.stop)
         self._default_tags = wire.as_secret_as(settings.default_tags, given.get("defaultTags"))
+        self._settings_given = configuration.names_set(given)
         return pb.ConfigureResponse(
             acceptSecrets=True, supportsPreview=True, supports_autonaming_configuration=True
         )
 
     def Check(self, request: pb.CheckRequest, context: _Context) -> pb.CheckResponse:
-        return self._serve(Operations.check, request, context)
+        return self._serve(self._check, request, context)
 
     def Diff(self, request: pb.DiffRequest, context: _Context) -> pb.DiffResponse:
         return self._serve(Operations.diff, request, context)
@@ -95,11 +100,25 @@ class Servicer(provider_pb2_grpc.ResourceProviderServicer):
         return self._serve(Operations.update, request, context)
 
     def Read(self, request: pb.ReadRequest, context: _Context) -> pb.ReadResponse:
-        return self._serve(Operations.read, request, context)
+        return self._serve(self._read, request, context)
 
     def Delete(self, request: pb.DeleteRequest, context: _Context) -> Empty:
         self._serve(Operations.delete, request, context)
         return Empty()
+
+    def _check(self, operations: Operations, request: pb.CheckRequest) -> pb.CheckResponse:
+        """The refusal is an error and no failure, of which `pulumi import` would only warn."""
+        if AWS_SETTINGS_READ in request.news:
+            del request.news[AWS_SETTINGS_READ]
+        elif project := self._project(_stack_in(request.urn)):
+            project.require_followed(self._settings_given)
+        return operations.check(request)
+
+    def _read(self, operations: Operations, request: pb.ReadRequest) -> pb.ReadResponse:
+        """A refresh, like a deletion, is of what the state has placed already, and is never refused."""
+        if "arn" not in request.properties and (project := self._project(_stack_in(request.urn))):
+            project.require_followed_on_read(self._settings_given)
+        return operations.read(request)
 
     def _serve(
         self, operation: Callable[[Operations, Any], _Reply], request: Any, context: _Context
@@ -124,6 +143,10 @@ class Servicer(provider_pb2_grpc.ResourceProviderServicer):
             frame = traceback.extract_tb(error.__traceback__)[-1]
             message = f"Batchwright has a bug: {type(error).__name__} at {frame.filename}:{frame.lineno}"
         return _abort(context, message)
+
+
+def _stack_in(urn: str) -> str:
+    return urn.removeprefix("urn:pulumi:").partition("::")[0]
 
 
 def _attach_state(context: _Context, failure: PartialFailure, message: str) -> None:
