@@ -10,7 +10,7 @@ TOKENS = {kind: f"{PACKAGE}:index:{name}" for kind, name in PULUMI_TYPES.items()
 AWS_TOKENS = {
     TOKENS[kind]: f"aws:batch/{name[0].lower()}{name[1:]}:{name}" for kind, name in PULUMI_TYPES.items()
 }
-# An input by which the Python classes say that they have dealt with the `aws:` settings. It is never stored.
+# An input by which the Python classes say that they have dealt with the `aws:` settings. Check drops it.
 AWS_SETTINGS_READ = "awsSettingsRead"
 
 

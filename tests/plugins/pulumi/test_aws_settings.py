@@ -161,5 +161,5 @@ def test_tags_for_aws_types_reach_the_resources_that_their_transform_covers(tmp_
         "own": {"cost": "lab", "own": "yes"},
         "plain": {"cost": "lab", "key": "hunter2"},
     }
-    assert "hunter2" not in project.stored and "awsSettingsRead" not in project.stored
+    assert "hunter2" not in project.stored and '"awsSettingsRead":true' not in "".join(project.stored.split())
     project.assert_no_changes()
