@@ -103,6 +103,7 @@ def test_a_stack_that_never_said_where_can_be_refreshed_and_destroyed(tmp_path, 
     project.up()
     project.program = None
     project.configure(aws__region="eu-west-1")
+    assert "It was made in us-east-1" in project.up(fails=True)
     project.run("refresh", "--yes", "--skip-preview", *options)
     assert project["fair"]["region"] == "us-east-1"
     project.run("destroy", "--yes", "--skip-preview", *options)

@@ -30,16 +30,22 @@ class Project:
     is_whole: bool  # whether they show all of it
     is_python: bool
 
-    def require_followed(self, given: Collection[str]) -> None:
-        """`given` are the settings that the provider has. Raises BatchwrightError."""
+    def require_followed(self, given: Collection[str], region: str | None = None) -> None:
+        """`given` are the provider's settings, and `region` is where the resource is, if it exists.
+
+        Raises BatchwrightError.
+        """
         lost = {key: ours for key, ours in COUNTERPARTS.items() if key in self.keys and ours not in given}
         needed = dict.fromkeys((*lost.values(), *(("region",) if self.is_whole else _WHERE_UNSEEN)))
         if missing := [f"{PACKAGE}:{name}" for name in needed if name not in given]:
             what = ", ".join(lost) or "aws: settings or an aws provider"
             cause = f"Batchwright cannot follow {what} here, because only its Python classes can read them"
             remedy = f"Set {', '.join(missing)} in the stack's configuration, or on a {PACKAGE} provider."
-            no_tags = ["For no default tags, write {}."] if f"{PACKAGE}:defaultTags" in missing else []
-            raise BatchwrightError(Problem(cause, " ".join([remedy, *no_tags, _AFTER_UP])))
+            if f"{PACKAGE}:defaultTags" in missing:
+                remedy += " For no default tags, write {}."
+            if region:
+                remedy += f" It was made in {region}: keep to that region and account, or it is made anew."
+            raise BatchwrightError(Problem(cause, remedy if region else f"{remedy} {_AFTER_UP}"))
 
     def require_followed_on_read(self, given: Collection[str]) -> None:
         """A read does not say who asks. The Python classes would have passed `aws:region` on."""

@@ -111,7 +111,8 @@ class Servicer(provider_pb2_grpc.ResourceProviderServicer):
         if AWS_SETTINGS_READ in request.news:
             del request.news[AWS_SETTINGS_READ]
         elif project := self._project(_stack_in(request.urn)):
-            project.require_followed(self._settings_given)
+            olds = wire.plain(wire.load(request.olds))  # those of an import have no tagsAll
+            project.require_followed(self._settings_given, olds.get("region") if "tagsAll" in olds else None)
         return operations.check(request)
 
     def _read(self, operations: Operations, request: pb.ReadRequest) -> pb.ReadResponse:
