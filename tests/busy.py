@@ -3,7 +3,7 @@
 import json
 from dataclasses import dataclass, replace
 
-from tests.world import ROLE, definition, environment, queue, submit_task, wait_then
+from tests.world import ROLE, WEEK, definition, environment, queue, submit_task, wait_then
 
 _YEAR = 360 * 86400
 
@@ -19,15 +19,24 @@ class Size:
     queues: int = 50
     rules: int = 300
     schedules: int = 2_000
+    finished_jobs: int = 0
+    functions: int = 0
 
     def times_ten(self):
         """Ten times the machines, executions and jobs."""
-        grown = ("machines", "machines_with_executions", "executions", "queued_jobs", "arrays")
+        grown = (
+            "machines",
+            "machines_with_executions",
+            "executions",
+            "queued_jobs",
+            "arrays",
+            "finished_jobs",
+        )
         return replace(self, **{name: getattr(self, name) * 10 for name in grown})
 
 
-BUSY = Size()
-SMALLER = Size(40, 8, 160, 1_500, 200, 1, 12, 30, 200)  # the same shape, for tests
+BUSY = Size(finished_jobs=7 * 100_000, functions=500)
+SMALLER = Size(40, 8, 160, 1_500, 200, 1, 12, 30, 200, 1_500, 20)  # the same shape, for tests
 
 
 def fill(world, size):
@@ -47,6 +56,18 @@ def fill(world, size):
     for name in queues:
         call("batch", "CreateJobQueue", jobQueueName=name, state="ENABLED", **queue("theirs"))
     world.advance(5)
+    for name in queues if size.finished_jobs else ():
+        add_finished_jobs(world, name, size.finished_jobs // len(queues), WEEK, "theirs")
+    for number in range(size.functions):
+        variables = {"Variables": {"QUEUE": "theirs0", "DEFINITION": "theirs"}}
+        call(
+            "lambda",
+            "CreateFunction",
+            FunctionName=f"theirs{number}",
+            Role=ROLE,
+            Code={},
+            Environment=variables,
+        )
     _machines(world, call, size)
     _triggers(call, size)
     for number in range(size.arrays + size.queued_jobs):
@@ -58,6 +79,13 @@ def fill(world, size):
     world.advance(600)
     world.switch(step_functions_throttles=True)
     box.calls.clear()
+
+
+def add_finished_jobs(world, job_queue, number, seconds=0, job_definition="theirs"):
+    """Spread over the past `seconds`, as far as that is after the queue's last job."""
+    if not world.sandbox.state().revisions_by_name.get(job_definition.partition(":")[0]):
+        world.batch.register_job_definition(jobDefinitionName=job_definition, **definition())
+    world.sandbox.seed_finished_jobs(job_queue, job_definition, number, seconds)
 
 
 def _machines(world, call, size):

@@ -12,6 +12,7 @@ ROLE = "arn:aws:iam::123456789012:role/pipeline"
 CUSTOM_SERVICE_ROLE = "arn:aws:iam::123456789012:role/BatchServiceRole"
 AT_ONCE = {"keep": 1, "grace": "0s"}
 DAY = 86400
+WEEK = 7 * DAY
 
 
 def definition(image="busybox:1", **fields):

@@ -5,6 +5,8 @@ import pytest
 from batchwright.sandbox import AwsError, LostReply
 from tests.world import ENGINE, definition, pipeline
 
+RECORD = {"batchwright:retention": "keep=5 grace=172800s"}
+
 
 def own_tags(item):
     return {key: value for key, value in item["tags"].items() if not key.startswith("batchwright:")}
@@ -28,7 +30,7 @@ def test_tags_are_in_the_register_call(world):
     for image in ("a:1", "a:2", "a:3"):
         own = definition(image, tags={"team": "own", "step": "align"})
         world.apply({"stack": "s", "tags": {"team": "stack", "cost": "42"}, "jobDefinitions": {"align": own}})
-    expected = {"team": "own", "step": "align", "cost": "42", "batchwright:stack": "s"}
+    expected = {"team": "own", "step": "align", "cost": "42", "batchwright:stack": "s", **RECORD}
     assert [call.params["tags"] for call in world.sandbox.writes(ENGINE)] == [expected] * 3
     assert [item["tags"] for item in world.revisions().values()] == [expected] * 3
 
@@ -41,7 +43,7 @@ def test_a_change_of_tags_alone_only_retags_every_kind(world):
     box = world.sandbox
     kinds = (box.templates, box.environments, box.policies, box.queues, box.revisions, box.machines)
     expected = {"team": "b", "batchwright:stack": "pipeline"}
-    assert [thing.tags for kind in kinds for thing in kind.values()] == [expected] * 6
+    assert [thing.tags | RECORD for kind in kinds for thing in kind.values()] == [expected | RECORD] * 6
     world.assert_converged()
 
 

@@ -11,6 +11,7 @@ from tests.world import (
     AT_ONCE,
     ENGINE,
     ROLE,
+    WEEK,
     definition,
     environment,
     passing,
@@ -350,7 +351,10 @@ def test_an_execution_that_computes_its_queue_during_the_grace_period_is_waited_
     execution = world.start("theirs", input='{"queue": "side"}')
     world.advance(200)
     world.prune(wait=timedelta(hours=1))
-    assert (world.execution_status(execution), list(world.queues())) == ("SUCCEEDED", ["main"])
+    assert world.execution_status(execution) == "SUCCEEDED"
+    world.advance(WEEK)
+    world.prune()
+    assert list(world.queues()) == ["main"]
 
 
 def test_revisions_that_pin_each_other_go_together(world):

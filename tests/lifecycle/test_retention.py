@@ -232,7 +232,7 @@ def test_other_names_and_revisions_do_not_hold(world, pin):
 def test_a_computed_name_delays_the_sweep_only_for_executions_older_than_the_mark(world, task):
     world.apply(stack(1))
     their_machine(world, task)
-    older = world.start("theirs", input='{"name": "align:1"}')
+    older = world.start("theirs", input='{"name": "align"}')  # nothing shows which revision it ends up with
     world.apply(stack(2))
     assert "batchwright:retire" in world.revisions()[1]["tags"]
     world.advance(400)
@@ -377,7 +377,7 @@ def test_old_template_versions_go_unless_something_uses_them(world):
     assert versions() == [1, 2, 3, 4, 5]
     world.advance(3700)
     world.sandbox.deny("autoscaling:*", caller=ENGINE)
-    assert "autoscaling:DescribeAutoScalingGroups" in world.prune().warnings[-1].remedy
+    assert "autoscaling:DescribeAutoScalingGroups" in world.deployment().prune().failures[0].remedy
     assert versions() == [1, 2, 3, 4, 5]
     world.sandbox.allow_all()
     world.prune()

@@ -237,9 +237,11 @@ def test_a_queue_is_retagged_in_place_and_drained_before_a_rename_deletes_it(wor
     world.apply(fleet(environment(), jobQueues={"renamed": queue("spot")}))
     assert (set(world.queues()), world.job_status(job)) == ({"main", "renamed"}, "RUNNING")
     world.advance(2 * 86400)
+    assert world.job_status(job) == "SUCCEEDED"
+    world.advance(6 * 86400)
     world.prune()
     world.advance(5)
-    assert (set(world.queues()), world.job_status(job)) == ({"renamed"}, "SUCCEEDED")
+    assert set(world.queues()) == {"renamed"}
 
 
 # Dependants with the wrong revision or form of ARN

@@ -159,6 +159,7 @@ def test_a_whole_life_stays_within_the_policy_and_uses_all_of_it(world):
     assert unused - actions(deployment.iam_policy("why")) == {
         "batch:ListServiceJobs",
         "states:DescribeExecution",
+        *("events:DescribeSubscriber", "lambda:ListAliases"),  # where there are subscribers, or old versions
         "cloudformation:DescribeStackResources",  # and for --adopt
     }
 

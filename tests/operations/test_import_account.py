@@ -196,7 +196,10 @@ def test_a_denied_kind_is_named_and_the_rest_is_imported(world):
     make_everything(world)
     world.sandbox.deny("states:*", caller=ENGINE)
     result = imported(world)
-    assert "No state machine is imported: states:ListStateMachines was denied" in notes(result)
+    assert (
+        "A state machine that cannot be read is not imported: states:ListStateMachines was denied"
+        in notes(result)
+    )
     assert len(result.addresses) == 18
 
 

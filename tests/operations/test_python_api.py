@@ -26,13 +26,13 @@ FIELDS = {
     "LogLine": "source time text",
     "Note": "address message",
     "Overrides": "command environment vcpus memory container parameters array_size share_identifier job_name",
-    "Plan": "stack account region changes housekeeping warnings checksum",
+    "Plan": "stack account region changes housekeeping warnings checksum is_complete",
     "Problem": "cause remedy place details",
     "Result": "plan done pending kept failures warnings outputs interrupted",
-    "Revision": "number arn status current owned marked differences holders",
+    "Revision": "number arn status current owned marked differences holders last_use",
     "Status": "stack account region resources draining drift warnings"
-    " blocked running_jobs waiting_jobs vcpus_in_use running_executions uncompared",
-    "Verification": "checks",
+    " blocked running_jobs waiting_jobs vcpus_in_use running_executions uncompared is_complete",
+    "Verification": "checks gaps",
 }
 
 

@@ -83,7 +83,7 @@ def test_a_scan_with_a_gap_retires_nothing_and_names_the_flag(world, cli):
     register(world, times=2)
     world.sandbox.deny("pipes:*")
     ran = cli("sweep", "theirs", *AT_ONCE)
-    assert ran.writes == [] and "--skip" in ran.out and "retention." not in ran.out
+    assert (ran.status, ran.writes) == (1, []) and "--skip pipes" in ran.err and "retention." not in ran.err
     cli("sweep", "theirs", "--skip", "pipes", *AT_ONCE)
     assert world.active("theirs") == [2]
 

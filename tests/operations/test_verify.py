@@ -83,9 +83,11 @@ def test_what_is_denied_is_skipped_and_names_the_permission(world, cli):
     services = ("iam", "ecr", "ec2", "ssm", "logs", "secretsmanager", "batch")
     world.sandbox.deny(*(f"{service}:*" for service in services), caller=ENGINE)
     ran = cli("verify", stack=stack)
-    assert ran.status == 0
     assert "iam:GetRole was denied" in ran.out
     assert ran.out.endswith("0 ok, 0 failed, 17 skipped.\n")
+    assert (ran.status, ran.err.count("--skip iam:GetRole")) == (1, 1)
+    assert cli("verify", "--skip", "iam:*").status == 1
+    assert cli("verify", *(f"--skip={service}:*" for service in services)).status == 0
 
 
 @pytest.mark.parametrize(

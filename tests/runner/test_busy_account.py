@@ -106,7 +106,7 @@ def test_a_prune_scans_twice_and_reads_nothing_again_that_cannot_have_changed(wo
     assert (calls["ListPipes"], calls["GetSchedule"]) == (2, SMALLER.schedules)
     assert calls["ListExecutions"] == 2 * machines
     assert calls["DescribeStateMachine"] <= 2 * machines + versions + 3
-    assert calls.total() <= 850
+    assert calls.total() <= 850 + 2 * (SMALLER.queues + 3)  # with two readings of each queue's last jobs
 
 
 def pin_by_schedule(world):
@@ -233,7 +233,7 @@ def test_retention_narrows_the_scan_by_machine_name(world, narrowing, read, acti
     deployed(world)
     document = json.dumps(wait_then(submit_task("align:1")))
     world.stepfunctions.create_state_machine(name="pins", roleArn=ROLE, definition=document)
-    world.deployment(stack(3, retention={**AT_ONCE, **narrowing}))
+    world.apply(stack(3, retention={**AT_ONCE, **narrowing}), prune=False)
     world.prune()
     listed = {
         call.params["stateMachineArn"] for call in world.sandbox.calls if call.operation == "ListExecutions"

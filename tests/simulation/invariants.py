@@ -57,6 +57,10 @@ class Broken(BaseException):
         self.invariant = invariant
 
 
+def _time_of(mark):
+    return datetime.fromisoformat(mark.split()[0])
+
+
 def is_among(broken_by_hand, text):
     return any(re.search(re.escape(thing) + r"(?!\d)", text) for thing in broken_by_hand)
 
@@ -234,7 +238,7 @@ class Watcher:
             raise Broken(Invariant.SWEEP, f"{call.operation} on the newest, {target.arn}")
         if call.operation == "DeregisterJobDefinition":
             since = target.tags.get(RETIRE)
-            if since is None or self.sandbox.clock.now() - datetime.fromisoformat(since) < operation.grace:
+            if since is None or self.sandbox.clock.now() - _time_of(since) < operation.grace:
                 raise Broken(Invariant.GRACE, f"{target.arn} was marked at {since}")
 
     def _schedules_that_fire(self):
@@ -315,7 +319,7 @@ class Watcher:
             if isinstance(given, dict)
             else next(t["value"] for t in given if t["key"] == REMOVED)
         )
-        if (call.time - datetime.fromisoformat(time)).total_seconds() > 1:
+        if (call.time - _time_of(time)).total_seconds() > 1:
             raise Broken(Invariant.GRACE, f"a mark written at {call.time} says {time}")
 
     def _check_grace(self, target, operation):

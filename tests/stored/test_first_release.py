@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from batchwright import BatchwrightError
-from tests.world import DAY
+from tests.world import DAY, WEEK
 
 STORED = json.loads(Path(__file__).with_name("release-0.1.0.json").read_text())
 
@@ -41,8 +41,8 @@ def test_what_it_began_is_finished_and_its_job_survives(world):
         ["main", "side"],
         [1, 2, 3],
     )
-    for _ in range(2):
-        world.advance(DAY + 60)
+    for seconds in (WEEK + DAY, DAY + 60):  # the job's queue and revision stay for a week after it
+        world.advance(seconds)
         world.prune()
     assert (len(world.environments()), list(world.queues()), world.active()) == (1, ["main"], [3])
     assert list(world.sandbox.templates["worker"].versions) == [3]

@@ -198,6 +198,8 @@ _TEXTS = {
     "grace": "How long an older revision stays after it is found unused. The default is 2d.",
     "scan": "Where to look for what needs a revision. The default is everywhere.",
     "ignore_machines": "State machines that are not looked at. In a name, * is any text.",
+    "ignore_buses": "Event buses whose rules are not looked at. In a name, * is any text.",
+    "ignore_functions": "Lambda functions that are not looked at. In a name, * is any text.",
     "only_machines": "The only state machines that are looked at. In a name, * is any text.",
     "ignore_words": "Names that do not count as a use where they appear as a bare word.",
 }

@@ -22,7 +22,17 @@ _ROLE = (_setting("roleArn", required=True), *map(_setting, ("sessionName", "ext
 _RETENTION = (
     _setting("keep"),
     _setting("grace"),
-    *(_setting(name, nesting="list") for name in ("scan", "ignoreMachines", "onlyMachines", "ignoreWords")),
+    *(
+        _setting(name, nesting="list")
+        for name in (
+            "scan",
+            "ignoreMachines",
+            "onlyMachines",
+            "ignoreBuses",
+            "ignoreFunctions",
+            "ignoreWords",
+        )
+    ),
 )
 
 SETTINGS = (

@@ -36,6 +36,12 @@ def differences(context: Context, live: Live) -> list[Difference]:
     return [Difference(f"retention.{key}", before.get(key), after[key]) for key in changed]
 
 
+def as_in_a_file(retention: Retention) -> dict[str, object]:
+    """Without the defaults."""
+    defaults = _settings(Retention())
+    return {key: value for key, value in _settings(retention).items() if value != defaults[key]}
+
+
 def _settings(retention: Retention | None) -> Mapping[str, object]:
     if retention is None:
         return {}

@@ -240,3 +240,27 @@ class Account:
                     revision = definitions.add_revision(home, name, body)
                     revision.tags = dict(tags or {})
                     home.tag_index.record(revision.arn, revision.tags)
+
+    def seed_finished_jobs(self, queue: str, job_definition: str, number: int, seconds: float = 0) -> None:
+        """Adds jobs that have succeeded, spread over the past `seconds` but after the queue's last job."""
+        with self._home() as home:
+            found, revision = home.queues[queue], definitions.revision_to_submit(home, job_definition)
+            start = max([home.now - seconds, *(job.created_at for job in found.jobs[-1:])])
+            for index in range(1, number + 1):
+                job_id, moment = home.new_uuid(), start + (home.now - start) * index / number
+                job = Job(
+                    name="seeded",
+                    arn=home.arn("batch", f"job/{job_id}"),
+                    id=job_id,
+                    queue=found,
+                    revision=revision,
+                    spec=revision.body,
+                    command=[],
+                    sizes=frozenset(),
+                    vcpus=1,
+                    created_at=moment,
+                    status="SUCCEEDED",
+                    stopped_at=moment,
+                )
+                home.jobs[job_id] = job
+                found.jobs.append(job)

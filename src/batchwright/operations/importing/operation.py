@@ -9,9 +9,11 @@ from pathlib import Path
 from batchwright.aws.client import Aws
 from batchwright.aws.errors import AwsError
 from batchwright.aws.lookups import AwsLookups
+from batchwright.lifecycle import retention
 from batchwright.model import masking, tags
 from batchwright.model.found import home_of
 from batchwright.model.problems import BatchwrightError, Problem
+from batchwright.model.values import Json
 from batchwright.operations.importing import cloudformation, selection, yaml_text
 from batchwright.operations.importing.account import Account
 from batchwright.operations.importing.handover import handover
@@ -137,7 +139,11 @@ def _written(
         )
     hider = Hider(chosen.stack, secrets)
     entries = entries_of(chosen, hider)
-    settings = {"stack": chosen.stack, "region": home[0], "allowedAccounts": [home[1]]}
+    settings: Json = {"stack": chosen.stack, "region": home[0], "allowedAccounts": [home[1]]}
+    records = (found.tags.get(tags.RETENTION) for found in entries if found.owner == chosen.stack)
+    applied = [one for text in records if (one := tags.read_retention(text))]
+    if applied and (given := retention.as_in_a_file(retention.safest(applied))):
+        settings["retention"] = given
     by_address = {str(found.address): found for found in entries}
     for problem in rehearse(stack_text(settings, entries, (), ""), aws, hider.parameters):
         found = by_address.get(problem.place)

@@ -72,7 +72,15 @@ SETTINGS = (
         "one",
         _setting("keep"),
         _setting("grace"),
-        *_strings("scan", "ignore_machines", "only_machines", "ignore_words", nesting="set"),
+        *_strings(
+            "scan",
+            "ignore_machines",
+            "only_machines",
+            "ignore_buses",
+            "ignore_functions",
+            "ignore_words",
+            nesting="set",
+        ),
     ),
 )
 

@@ -3,6 +3,7 @@
 from datetime import timedelta
 from typing import Any
 
+from batchwright.dialects.spelling import camel
 from batchwright.model.durations import parse_duration
 from batchwright.model.problems import BatchwrightError, Problem
 from batchwright.model.values import UNKNOWN, Json, is_known
@@ -101,12 +102,7 @@ def read_duration(text: Any, place: str) -> timedelta | None:
 
 def _retention(blocks: list[Json]) -> Json:
     """In the stack file's spelling."""
-    spelled = {
-        "ignore_machines": "ignoreMachines",
-        "only_machines": "onlyMachines",
-        "ignore_words": "ignoreWords",
-    }
-    return {spelled.get(key, key): value for block in blocks[:1] for key, value in block.items()}
+    return {camel(key): value for block in blocks[:1] for key, value in block.items()}
 
 
 def _default_tags(blocks: Any) -> Any:
