@@ -238,12 +238,21 @@ class World:
     def machine_text(self, name="nightly"):
         return self.stepfunctions.describe_state_machine(stateMachineArn=self.machine_arn(name))["definition"]
 
-    def start(self, name="nightly", **fields):
+    def start(self, machine="nightly", /, **fields):
         """An execution on the machine's current definition."""
         self.advance(2)
-        return self.stepfunctions.start_execution(stateMachineArn=self.machine_arn(name), **fields)[
+        return self.stepfunctions.start_execution(stateMachineArn=self.machine_arn(machine), **fields)[
             "executionArn"
         ]
+
+    def create_function(self, name="submitter", key=None, **variables):
+        self.sandbox.client("lambda").create_function(
+            FunctionName=name,
+            Role=ROLE,
+            Code={"ZipFile": b"code"},
+            Environment={"Variables": variables},
+            **({"KMSKeyArn": key} if key else {}),
+        )
 
     def execution_status(self, execution):
         return self.stepfunctions.describe_execution(executionArn=execution)["status"]

@@ -44,7 +44,7 @@ def moved(document, old, new):
 def test_only_a_live_execution_makes_a_repointed_machine_a_hazard(world, online):
     idle = online(NEW_IMAGE)
     assert (idle.status, idle.notes) == (0, [DEREGISTERED])
-    execution = world.start(name="nightly")
+    execution = world.start()
     busy = online(NEW_IMAGE)
     assert busy.hazards == [DEREGISTERED]
     name = execution.rpartition(":")[2]

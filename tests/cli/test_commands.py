@@ -144,7 +144,7 @@ def test_destroy_refuses_running_work_unless_forced(cli, world):
 
 def test_revisions_rollback_and_outputs(cli, world):
     world.apply(pipeline())
-    world.start(name="nightly")
+    world.start()
     world.apply(pipeline("busybox:2"))
     newest, _, oldest = cli("revisions", "align").out.partition("align:1 ")
     assert '"busybox:1" -> "busybox:2"' in newest

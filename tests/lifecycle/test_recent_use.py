@@ -1,6 +1,5 @@
 """What was used in the last week stays, whoever used it, and goes once that stops."""
 
-import json
 from collections import Counter
 from datetime import timedelta
 
@@ -289,6 +288,6 @@ def test_revisions_says_when_each_was_last_used(world, cli):
     lines = cli("revisions", "align").out.splitlines()
     assert "align:2  ACTIVE, current, no job in 7 days" in lines
     assert "align:1  ACTIVE, last job 1m ago: nightly" in lines
-    assert json.loads(cli("revisions", "align", "-o", "json").out)["revisions"][1]["holders"] == [
+    assert cli("revisions", "align", "--output", "json").json["revisions"][1]["holders"] == [
         "last job 1m ago: nightly"
     ]

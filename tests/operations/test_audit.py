@@ -224,3 +224,22 @@ def test_a_busy_region_is_paced_and_shows_progress(cli, world):
     ran = cli("audit", "--output", "markdown")
     assert ran.out.startswith("### Batchwright audit") and "reading state machines" in ran.err
     assert not any(call.error for call in world.sandbox.calls if call.caller == "batchwright")
+
+
+def test_a_function_that_names_a_deregistered_revision(world, audit):
+    register(world, "other")
+    world.create_function(DEFINITION=f"{BATCH}:job-definition/other:1", PASSWORD="hunter2")
+    assert audit() == ([], [])
+    world.batch.deregister_job_definition(jobDefinition="other:1")
+    assert audit() == ([("missing-revision", "function submitter")], [])
+    assert "hunter2" not in audit.ran.out
+
+
+def test_an_old_revision_that_ran_in_the_last_week_is_not_called_unused(world, audit):
+    register(world, "other", "image:one"), register(world, "other")
+    world.submit(0, job_definition="other:1")
+    world.advance(6 * 86400)
+    assert audit() == ([], [])
+    world.advance(2 * 86400)
+    assert audit() == ([], [("unused-revisions", "job definitions")])
+    assert "no job in 7 days" in audit.ran.out

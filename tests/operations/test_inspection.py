@@ -26,7 +26,7 @@ def test_status_shows_health_drains_and_drift(world):
 def test_revisions_shows_what_changed_and_what_holds_each(world):
     world.apply(pipeline("a:1", retention=AT_ONCE))
     world.apply(pipeline("a:2", retention=AT_ONCE))
-    world.start(name="nightly", input="{}")
+    world.start(input="{}")
     world.apply(pipeline("a:3", retention=AT_ONCE))
     three, two, one = world.deployment().revisions("align").revisions
     assert (three.current, three.holders) == (True, ("state machine nightly",))

@@ -19,7 +19,7 @@ FIELDS = {
     "FailureGroup": "reason count indexes",
     "Health": "address name healthy detail",
     "History": "name revisions warnings",
-    "Imported": "text addresses notes handover",
+    "Imported": "text addresses notes handover is_complete",
     "Job": "id status reason exit_code warnings interrupted children failures diagnosis",
     "JobList": "as_of jobs truncated",
     "ListedJob": "id name queue status created revision reason children failures",

@@ -2,6 +2,7 @@ import pytest
 
 from batchwright.sandbox import Cause
 from tests.sandbox.support import EC2, container, refused
+from tests.world import DAY, pipeline
 
 
 def test_a_job_goes_through_its_statuses(aws):
@@ -184,3 +185,20 @@ def test_the_log_says_that_nothing_ran(aws, sandbox):
     assert "runs no command" in first["events"][0]["message"]
     rest = sandbox.client("logs").get_log_events(**stream, nextToken=first["nextForwardToken"])
     assert (rest["events"], rest["nextForwardToken"]) == ([], first["nextForwardToken"])
+
+
+def test_a_finished_job_is_forgotten_after_a_week(world):
+    world.apply(pipeline())
+    short, long = world.submit(0), world.submit(9 * DAY)
+
+    def shown():
+        filters = [{"name": "AFTER_CREATED_AT", "values": ["1"]}]
+        listings = ({"filters": filters}, {"jobStatus": "SUCCEEDED"})
+        listed = [world.batch.list_jobs(jobQueue="main", **query)["jobSummaryList"] for query in listings]
+        described = world.batch.describe_jobs(jobs=[long, short])["jobs"]
+        return [[job["jobId"] for job in found] for found in (described, *listed)]
+
+    world.advance(6 * DAY)
+    assert shown() == [[long, short], [long, short], [short]]
+    world.advance(2 * DAY)
+    assert shown() == [[long], [long], []]

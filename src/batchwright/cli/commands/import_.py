@@ -29,7 +29,7 @@ def import_(
     from_cloudformation: str | None,
     offline: bool,
     output: str,
-) -> None:
+) -> int:
     """Print a stack file for what already exists. Changes nothing.
 
     A NAME is a name, an ARN, an address such as jobQueues.main, a Terraform address or a logical id. It
@@ -49,10 +49,11 @@ def import_(
     )
     if output == "json":
         print_json(imported)
-        return
+        return 0 if imported.is_complete else 1
     print_text(imported.text)
     print_problems(imported.notes, "warning")
     steps = ["", *map(safe, imported.handover.splitlines()), ""] if imported.handover else []
     then = "follow those steps, then " if from_cloudformation else "then "
     summary = f"{count(len(imported.addresses), 'resource')}. Nothing was changed."
     print_lines([*steps, f"{summary} Save the file, {then}run `batchwright apply --adopt`."], err=True)
+    return 0 if imported.is_complete else 1

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
@@ -37,14 +37,16 @@ class Imported:
     addresses: tuple[str, ...]
     notes: tuple[Problem, ...] = ()
     handover: str = ""
+    is_complete: bool = True  # otherwise everything was asked for, and a note says what could not be read
 
 
 def from_account(connect: Connect, stack: str, names: Collection[str]) -> Imported:
     _require_usable_name(stack)
     aws = connect(None)
     home = aws.region, aws.account
-    chosen = selection.from_account(Account(aws, stack), stack, names)
-    return _written(chosen, home, aws, set(), lambda taken: "")
+    chosen = selection.from_account(account := Account(aws, stack), stack, names)
+    imported = _written(chosen, home, aws, set(), lambda taken: "")
+    return replace(imported, is_complete=bool(names) or not account.denied)
 
 
 def from_file(

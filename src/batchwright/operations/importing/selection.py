@@ -67,7 +67,7 @@ def from_account(account: Account, stack: str, names: Collection[str]) -> Select
         selection.add(sorted(account.all(), key=lambda found: found.owner != stack))
     for kind, problem in account.denied.items():
         cause = f"A {KINDS[kind].noun} that cannot be read is not imported: {problem.cause}"
-        selection.notes.append(Problem(cause, problem.remedy))
+        selection.notes.append(Problem(cause, f"{problem.remedy} Or name what to import."))
     return selection
 
 
