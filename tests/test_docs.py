@@ -16,7 +16,7 @@ from batchwright.cli.commands.demo import example
 from batchwright.cli.main import COMMANDS, batchwright, main
 from tests.cli.support import PATIENCE, PROGRAM, ROOT
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
 FROM_SCRATCH = ("README.md", "getting-started.md")  # on the others, the example is already deployed
 BLOCK = re.compile(r"^ *```(\w*)\n(.*?)^ *```$", re.MULTILINE | re.DOTALL)
 

@@ -278,3 +278,46 @@ def test_7_lag_rates_and_reuse_of_a_name(scratch):
     until(comes_back)
     print(f"A deleted queue's name was free after {time.monotonic() - started:.0f} s")
     settled(f"QL4: reads lag by under 5 s (the longest was {max(lags):.1f} s)", max(lags) < 5, True)
+
+
+def test_8_a_filtered_listing_gives_a_finished_job_s_revision(scratch):
+    job = scratch.job_in(scratch.submit(containerOverrides={"command": ["true"]}), "SUCCEEDED")
+    for name, value in (("AFTER_CREATED_AT", "1"), ("JOB_DEFINITION", job["jobDefinition"])):
+        listed = scratch.batch.list_jobs(jobQueue=scratch.name, filters=[{"name": name, "values": [value]}])
+        found = [(one.get("jobDefinition"), "stoppedAt" in one) for one in listed["jobSummaryList"]]
+        settled(f"JQ14: what {name} gives", found, [(job["jobDefinition"], True)])
+
+
+def given(name, what):
+    return os.environ.get(f"BATCHWRIGHT_SCRATCH_{name}") or pytest.skip(
+        f"set BATCHWRIGHT_SCRATCH_{name} to {what}"
+    )
+
+
+def test_9_how_a_bus_s_key_is_refused(scratch):
+    bus = given("LOCKED_BUS", "a bus that has a rule, and a key that these credentials may not use")
+    with pytest.raises(ClientError) as refusal:
+        botocore.session.get_session().create_client("events").list_rules(EventBusName=bus)
+    settled("EB9: the refusal names KMS", "kms" in str(refusal.value).lower(), ASSUMED.bus_denial_names_kms)
+
+
+def test_9_whether_a_subscriber_can_submit_a_job(scratch):
+    bus, role = (
+        given("V2_BUS", "the ARN of an EventBridge v2 bus"),
+        given("EVENTS_ROLE", "a role for EventBridge"),
+    )
+    events = botocore.session.get_session().create_client("eventbridgev2")
+    job = json.dumps({"JobName": "probe", "JobQueue": scratch.name, "JobDefinition": scratch.name})
+    invoking = {"RoleArn": role, "TargetArn": "arn:aws:events:::aws-sdk:batch:submitJob"}
+    try:
+        made = events.create_subscriber(
+            Name=scratch.name,
+            EventBusArn=bus,
+            State="STOPPED",
+            InvokeConfiguration={**invoking, "UniversalTargetParameters": {"Input": job}},
+        )
+    except events.exceptions.InvalidInputException:
+        made = None
+    else:
+        events.delete_subscriber(SubscriberArn=made["SubscriberArn"])
+    settled("EB10: a subscriber can call Batch", made is not None, ASSUMED.subscribers_can_call_batch)

@@ -6,7 +6,7 @@ from datetime import timedelta
 from types import SimpleNamespace
 from typing import NamedTuple
 
-from batchwright.aws import client, execution_scan, job_scan, lock, machine_scan, scans, writes
+from batchwright.aws import client, execution_scan, job_scan, lock, machine_scan, scans, use_scan, writes
 from batchwright.kinds.compute_environment import canary, departures, drains, fleet, successors, wiring
 from batchwright.kinds.compute_environment import plan as environments
 from batchwright.kinds.compute_environment import request as compute_environment
@@ -121,11 +121,46 @@ def sweeping_every_name(patch):
     patch.setattr(sweep, "_is_owned", lambda live: False)
 
 
+_PINNING = {
+    source: Stress(is_bare=True, edit="new_image", meddling=meddling)
+    for source, meddling in (
+        (Source.RULES, "pin_by_rule"),
+        (Source.SCHEDULES, "pin_by_schedule"),
+        (Source.PIPES, "pin_by_pipe"),
+        (Source.SUBSCRIBERS, "pin_by_subscriber"),
+        (Source.FUNCTIONS, "pin_by_function"),
+        (Source.QUEUE_TAGS, "attach_their_queue"),
+    )
+}
 GUARDS = {
-    **{f"{source} hold a revision": Guard(Invariant.REVISION_HELD, ignoring(source)) for source in Source},
+    **{
+        f"{source} hold a revision": Guard(
+            Invariant.REVISION_HELD, ignoring(source), _PINNING.get(source, NO_STRESS)
+        )
+        for source in Source
+    },
     "definitions hold a revision": Guard(Invariant.REVISION_HELD, ignoring(None)),
     "redrivable executions hold a revision": Guard(
         Invariant.REVISION_HELD, setting(execution_scan, "_REDRIVABLE_FOR", timedelta())
+    ),
+    "a recent job holds its revision": Guard(
+        Invariant.USE_HOLDS, returning(use_scan.RevisionUses, "read", {}), Stress(has_unseen_callers=True)
+    ),
+    "a recent job holds its queue": Guard(
+        Invariant.USE_HOLDS, returning(use_scan, "of_queue", None), Stress(has_unseen_callers=True)
+    ),
+    "a recent execution holds its machine": Guard(
+        Invariant.USE_HOLDS, returning(use_scan, "of_machine", None), Stress(has_unseen_callers=True)
+    ),
+    "a redrivable execution holds its machine": Guard(
+        Invariant.USE_HOLDS,
+        returning(holders.Holders, "redrivable_in", []),
+        Stress(has_unseen_callers=True, edit="rename_machine", work_after=("GetResources", "abort")),
+    ),
+    "old use holds nothing": Guard(
+        Invariant.TIDY,
+        setting(use_scan, "USE_HOLDS_FOR", timedelta(days=60)),
+        Stress(has_unseen_callers=True),
     ),
     "an incomplete scan retires nothing": Guard(
         Invariant.REVISION_HELD,

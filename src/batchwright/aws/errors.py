@@ -125,7 +125,7 @@ def unreadable(unread: Mapping[str, Problem], noun: str, plural: str) -> list[Pr
 
 
 def of_a_bus(error: AwsError) -> Problem:
-    """AWS does not document how it refuses a bus's key, so a denial may be about either (EB8)."""
+    """AWS does not document how it refuses a bus's key, so a denial may be about either (EB9)."""
     problem = error.problems[0]
     remedy = f"{problem.remedy.removesuffix('.')}, and kms:Decrypt if the bus has its own KMS key."
     return Problem(problem.cause, remedy) if error.denied else problem

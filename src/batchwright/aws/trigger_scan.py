@@ -1,4 +1,4 @@
-"""Finds what rules, schedules, pipes and subscribers name (EB1-EB5, EB9). Disabled ones count too."""
+"""Finds what rules, schedules, pipes and subscribers name (EB1-EB5, EB10). Disabled ones count too."""
 
 from collections.abc import Callable
 from datetime import datetime, timedelta

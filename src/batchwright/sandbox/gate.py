@@ -104,7 +104,7 @@ class Gate:
                 raise self._key_error(fault.code, caller, use)
 
     def admit_to_bus(self, call: Call, key_id: str, *, names_kms: bool) -> None:
-        """EB8."""
+        """EB9."""
         try:
             self.admit_key_use(call.caller, KeyUse(key_id, "kms:Decrypt"))
         except AwsError as error:

@@ -38,8 +38,8 @@ class Switches:
     spending_lowers_total: bool = False  # OP23: of a consumable resource that is not replenishable
     step_functions_throttles: bool = True  # SF16
     trigger_retry_uses_old_target: bool = True  # EB6
-    subscribers_can_call_batch: bool = True  # EB9
-    bus_denial_names_kms: bool = True  # EB8: otherwise it reads as a denial of the call itself
+    subscribers_can_call_batch: bool = True  # EB10
+    bus_denial_names_kms: bool = True  # EB9: otherwise it reads as a denial of the call itself
     deleted_resources_keep_tags: bool = False  # QL5
 
     # Any kind

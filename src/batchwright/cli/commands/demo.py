@@ -78,12 +78,14 @@ class Story:
         self._check("It ran on its old revisions", self._jobs("SUCCEEDED") == ["align:1", "report:1"])
 
         self._say(
-            "Nothing needs the old environment or revisions now. Prune, and again after the grace period."
+            "The old environment has drained, so prune deletes it. The old revisions ran today, and whoever "
+            "submitted them may do so again. They go after a week without a job, and the grace period."
         )
         self.command("prune", *RELEASE, "--yes")
-        self.sandbox.advance(timedelta(days=2).total_seconds())
-        print_lines(["", "Two days later:"])
-        self.command("prune", *RELEASE, "--yes")
+        for days, words in ((7, "A week later:"), (2, "Two days after that:")):
+            self.sandbox.advance(timedelta(days=days).total_seconds())
+            print_lines(["", words])
+            self.command("prune", *RELEASE, "--yes")
         self._check("Only the new revisions are active", self._active() == ["align:2", "report:2"])
         self._check("The old environment is gone", "spot" not in self._environments())
         self.command("plan", *RELEASE, "--exit-code")

@@ -49,7 +49,7 @@ class Rules(KindReader):
         owned = self.tagged() if self.tagged else []
         paths = [arn.partition(":rule/")[2].rpartition("/") for arn in owned if ":rule/" in arn]
         found = self.find(names | {name for _, _, name in paths})
-        # Another team's bus may have its own key (EB8). It matters only if the stack has a rule there.
+        # Another team's bus may have its own key (EB9). It matters only if the stack has a rule there.
         buses = {bus or "default" for bus, _, _ in paths}
         self.gaps = [problem for bus, problem in sorted(self.unread.items()) if bus in buses]
         return found

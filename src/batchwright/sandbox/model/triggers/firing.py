@@ -36,7 +36,7 @@ def deliveries(trigger: Trigger) -> list[Doc]:
     elif trigger.kind == "pipe":  # EB5
         parameters = trigger.body.get("TargetParameters", {}).get("BatchJobParameters", {})
         targets = [(trigger.body["Target"], parameters, {})]
-    elif trigger.kind == "subscriber":  # EB9
+    elif trigger.kind == "subscriber":  # EB10
         invoking = trigger.body["InvokeConfiguration"]
         targets = [(invoking["TargetArn"], {}, invoking.get("UniversalTargetParameters", {}))]
     else:

@@ -24,7 +24,7 @@ def rule_arn(region: Region, bus: str, name: str) -> str:
 
 
 def key_to_read(region: Region, operation: str, request: Doc) -> str | None:
-    """EB8: the customer managed key that this call decrypts with, on its caller's behalf."""
+    """EB9: the customer managed key that this call decrypts with, on its caller's behalf."""
     is_decrypted = operation in ("ListRules", "ListTargetsByRule", "DescribeRule")
     return _bus(region, request.get("EventBusName")).body.get(_KEY) if is_decrypted else None
 

@@ -1,4 +1,4 @@
-"""EventBridge v2 subscribers (EB9). Their buses are not modelled, so any bus's ARN will do."""
+"""EventBridge v2 subscribers (EB10). Their buses are not modelled, so any bus's ARN will do."""
 
 from batchwright.sandbox.errors import AwsError
 from batchwright.sandbox.model.documents import Doc, omit, pick
@@ -16,7 +16,7 @@ _SUMMARY = ("SubscriberArn", "Name", "EventBusArn", "State", "CreationTime")
 @answers("eventbridgev2", "CreateSubscriber")
 def create(region: Region, request: Doc) -> Doc:
     target = request["InvokeConfiguration"]["TargetArn"]
-    if ":aws-sdk:batch:" in target and not region.switches.subscribers_can_call_batch:  # EB9
+    if ":aws-sdk:batch:" in target and not region.switches.subscribers_can_call_batch:  # EB10
         raise AwsError("InvalidInputException", f"{target} is not a supported target.")
     arn = region.arn("events", f"subscriber/{request['Name']}/{region.new_hex(25)}")
     body = {"SubscriberArn": arn, "State": "RUNNING", "CreationTime": as_datetime(region.now)}
