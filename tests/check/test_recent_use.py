@@ -1,5 +1,7 @@
 """Deleting what is in use is a hazard, whoever uses it."""
 
+import json
+
 import pytest
 
 from tests import world as stack
@@ -25,6 +27,8 @@ from tests.check.plans import (
 from tests.check.test_cloudformation import DEREGISTERED as IN_A_TEMPLATE
 from tests.check.test_cloudformation import NEW_IMAGE
 from tests.cloudformation import PHYSICAL_IDS, resource, template
+from tests.lifecycle.test_holders import KEY
+from tests.lifecycle.test_recent_use import PASSING
 
 DEREGISTERED = ("revision-deregistered", DEFINITION)
 FUNCTION = "aws_lambda_function.submitter"
@@ -139,3 +143,24 @@ def test_a_queue_s_tag_is_a_caller_unless_the_plan_changes_it(world, online):
     heads = "aws_batch_job_queue.heads"
     assert online(plan(new_image(), same(heads, tagged))).hazards == [DEREGISTERED]
     assert online(plan(new_image(), update(heads, tagged, tags=UNKNOWN))).hazards == []
+
+
+@pytest.mark.parametrize("way_out", [("--ignore-function", "their*"), ("--skip", "functions")])
+def test_a_function_that_cannot_be_read_can_be_left_out(world, online, cli, way_out):
+    world.create_function("theirs", key=KEY, A="b")
+    for caller in ("check", stack.ENGINE):
+        world.sandbox.deny_key(KEY, caller)
+    for incomplete in (online(plan(new_image()), output="text"), cli("audit")):
+        assert (incomplete.status, "--ignore-function" in incomplete.err) == (1, True)
+    assert (online(plan(new_image()), *way_out).status, cli("audit", *way_out).status) == (0, 0)
+
+
+def test_deleting_an_express_machine_that_was_started_lately_is_a_hazard(world, online):
+    world.stepfunctions.create_state_machine(
+        name="fast", type="EXPRESS", roleArn=stack.ROLE, definition=json.dumps(PASSING)
+    )
+    deleting = plan(delete(MACHINE, machine(name="fast", type="EXPRESS", definition=json.dumps(PASSING))))
+    assert online(deleting).hazards == []
+    world.start("fast")
+    world.advance(stack.DAY)
+    assert online(deleting).hazards == [("state-machine-deleted", MACHINE)]

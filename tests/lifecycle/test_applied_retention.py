@@ -97,3 +97,29 @@ def test_a_stack_at_the_tag_limit_converges_and_retires(world):
         world.apply(full(number))
     world.assert_converged()
     assert (world.active(), list(world.sandbox.templates["worker"].versions)) == ([2], [2])
+
+
+def test_a_scan_of_nothing_is_recorded_like_any_other(world):
+    for number in (1, 2):
+        world.apply(stack(number, retention={**LONG, "scan": []}))
+    world.advance(3 * DAY)
+    world.deployment(stack(2))
+    world.prune()
+    assert world.active() == [1, 2]
+
+
+def test_a_change_that_comes_with_a_removal_is_shown(world):
+    world.apply(stack(retention=LONG))
+    (change,) = world.plan(stack(jobDefinitions={}, retention={"keep": 1, "grace": "1h"})).changes
+    assert [(d.path, d.before, d.after) for d in change.differences] == [("retention.grace", "30d", "1h")]
+
+
+def test_a_change_outlives_a_removed_definition_s_newest_revision(world):
+    for number in (1, 2):
+        world.apply(stack(number, retention=LONG))
+    world.create_function(DEFINITION="align:1")
+    world.apply(stack(jobDefinitions={}, retention=LONG))
+    world.apply(stack(jobDefinitions={}))
+    world.advance(3 * DAY)
+    world.prune()
+    assert (world.active(), world.prune().warnings, world.plan().changes) == ([1], (), ())

@@ -291,3 +291,69 @@ def test_revisions_says_when_each_was_last_used(world, cli):
     assert cli("revisions", "align", "--output", "json").json["revisions"][1]["holders"] == [
         "last job 1m ago: nightly"
     ]
+
+
+def test_a_caller_by_name_never_falls_back_to_an_older_image(world):
+    world.apply(stack(1))
+    run_a_job(world, "align")
+    world.apply(stack(2))
+    world.apply(stack(jobDefinitions={}))
+    prune_for(world, 4)
+    assert "callers by name would get align:1, which is in use" in reasons(world.plan())
+    job = world.batch.describe_jobs(jobs=[world.submit(0)])["jobs"][0]
+    assert job["container"]["image"] == "align:v2"
+    prune_for(world, 11)
+    assert world.active() == []
+
+
+def express(**fields):
+    return {"roleArn": ROLE, "type": "EXPRESS", "definition": PASSING, **fields}
+
+
+def test_an_express_machine_stays_for_as_long_as_it_is_started(world):
+    world.apply(stack(stateMachines={"old": express()}))
+    world.start("old")
+    world.apply(stack(stateMachines={"new": express()}))
+    for _ in range(3):
+        prune_for(world, 4)
+        world.start("old")
+    world.advance(HOUR)
+    assert "it stays while it is in use: last execution " in reasons(world.plan())
+    prune_for(world, 9)
+    assert list(world.sandbox.machines) == ["new"]
+
+
+def test_so_does_the_version_of_it_that_is_started(world):
+    for number in (1, 2, 3):
+        program = {**PASSING, "Comment": str(number)}
+        world.apply(stack(stateMachines={"fast": express(publish=True, definition=program)}))
+    world.start("fast:1")
+    prune_for(world, 4)
+    assert list(world.sandbox.machines["fast"].versions) == [1, 3]
+
+
+def test_an_express_machine_whose_count_cannot_be_read_stays(world, cli):
+    world.apply(stack(stateMachines={"old": express()}))
+    world.apply(stack())
+    world.sandbox.deny("cloudwatch:*", caller=ENGINE)
+    for _ in range(2):
+        world.advance(3 * DAY)
+        pruned = cli("prune", "--yes")
+    assert (pruned.status, list(world.sandbox.machines)) == (1, ["old"])
+    assert "Allow cloudwatch:GetMetricStatistics" in pruned.out + pruned.err
+
+
+def test_a_long_job_s_age_counts_from_its_end(world):
+    world.apply(stack(queues=("main", "side")))
+    world.submit(6 * DAY, "side")
+    world.advance(6 * DAY + 630)
+    assert "last job 10m ago" in reasons(world.plan(stack()))
+
+
+def test_many_idle_queues_leave_in_one_entry_and_a_denial_is_said_once(world, cli):
+    world.apply(stack(queues=("main", *(f"q{number}" for number in range(30)))))
+    assert "- 30 job queues" in cli("apply", "--yes", stack=stack()).out
+    world.advance(3 * DAY)
+    world.sandbox.deny("lambda:*", caller=ENGINE)
+    pruned = cli("prune", "--yes")
+    assert (pruned.status, (pruned.out + pruned.err).count("Allow lambda")) == (1, 1)

@@ -102,6 +102,7 @@ FORMS = {
     "arn": {"A": f"{BATCH}:job-definition/arn:1", "A_QUEUE": f"{BATCH}:job-queue/arn-queue"},
     "pin": {"B": "pin:1", "DefaultTaskQueue": "pin-queue"},
     "apart": {"CHILD": "apart", "CHILD_REV": "1", "C": "--queue=apart-queue"},
+    "versioned": {"F": "versioned", "JOB_DEFINITION_VERSION": "1", "F_QUEUE": "versioned-queue"},
     "joined": {"SUBMIT_TO": "joined-queue/joined:1"},
     "unnamed": {"D": "/data/unnamed-queue", "E": "s3://bucket/unnamed-queue/x"},
 }
@@ -133,6 +134,19 @@ def test_a_tag_that_the_whole_stack_has_does_not_keep_its_namesake(world):
     world.apply(stack(queues=("genomes",), tags={"project": "genomes", "app": "child"}))
     world.apply(stack(queues=("main",), child="renamed", tags={"project": "genomes", "app": "child"}))
     assert (list(world.queues()), world.active("child")) == (["main"], [])
+
+
+@pytest.mark.parametrize("value", ["github.com/acme/child", "jobs for child"])
+def test_nor_does_one_with_the_name_among_its_words(world, value):
+    world.apply(stack(tags={"about": value}))
+    world.apply(stack(child="renamed", tags={"about": value}))
+    assert world.active("child") == []
+
+
+def test_but_one_that_says_where_to_submit_does(world):
+    world.apply(stack(queues=("main", "side"), tags={"DefaultTaskQueue": "side"}))
+    world.apply(stack(tags={"DefaultTaskQueue": "side"}))
+    assert world.queues()["side"]["state"] == "ENABLED"
 
 
 def test_queues_whose_tags_name_each_other_go_together(world):

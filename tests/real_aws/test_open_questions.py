@@ -9,6 +9,7 @@ import os
 import time
 import uuid
 from contextlib import suppress
+from datetime import timedelta
 
 import botocore.session
 import pytest
@@ -321,3 +322,32 @@ def test_9_whether_a_subscriber_can_submit_a_job(scratch):
     else:
         events.delete_subscriber(SubscriberArn=made["SubscriberArn"])
     settled("EB10: a subscriber can call Batch", made is not None, ASSUMED.subscribers_can_call_batch)
+
+
+def test_10_how_cloudwatch_counts_an_express_execution(scratch):
+    role = given("STATES_ROLE", "a role for Step Functions")
+    definition = {"StartAt": "Only", "States": {"Only": {"Type": "Succeed"}}}
+    machine = {"type": "EXPRESS", "roleArn": role, "publish": True, "definition": definition}
+    scratch.stack["stateMachines"] = {scratch.name: machine}
+    scratch.apply()
+    session = botocore.session.get_session()
+    states, cloudwatch = session.create_client("stepfunctions"), session.create_client("cloudwatch")
+    listed = states.get_paginator("list_state_machines").paginate().build_full_result()["stateMachines"]
+    arn = next(one["stateMachineArn"] for one in listed if one["name"] == scratch.name)
+    began = states.start_execution(stateMachineArn=f"{arn}:1")["startDate"]
+
+    def points(**dimensions):
+        return cloudwatch.get_metric_statistics(
+            Namespace="AWS/States",
+            MetricName="ExecutionsStarted",
+            Dimensions=[{"Name": name, "Value": value} for name, value in dimensions.items()],
+            StartTime=began - timedelta(hours=1),
+            EndTime=began + timedelta(hours=1),
+            Period=600,
+            Statistics=["Sum"],
+        )["Datapoints"]
+
+    started = time.monotonic()
+    until(lambda: points(StateMachineArn=arn))
+    print(f"It was counted after {time.monotonic() - started:.0f} s (assumed: {ASSUMED.metric_lag_seconds})")
+    settled("SF19: a version is counted by its number", bool(points(StateMachineArn=arn, Version="1")), True)

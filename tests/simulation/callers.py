@@ -32,8 +32,8 @@ class UnseenCallers(Person):
         self._take_up(Habit(("batch", "SubmitJob", request), (revision, queue)))
 
     def keep_a_machine(self):
-        """Only one whose executions can be listed, and that needs no input."""
-        machine = self.choose(self.sandbox.machines, lambda one: one.type == "STANDARD")
+        """Only one that needs no input."""
+        machine = self.choose(self.sandbox.machines, lambda one: True)
         arn = self.random.choice([machine.arn, *self.unmarked_versions(machine)])
         habit = Habit(("stepfunctions", "StartExecution", {"stateMachineArn": arn}), (machine,))
         if self._needs_input(habit):

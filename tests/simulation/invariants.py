@@ -209,13 +209,17 @@ class Watcher:
             work = target.jobs
         elif call.operation in ("DeleteStateMachine", "DeleteStateMachineVersion"):
             version = call.params.get("stateMachineVersionArn")
-            listed = target.executions if target.type == "STANDARD" else ()
+            # CloudWatch is slow to count an Express execution, and nothing else shows one.
+            counted_until = now - box.switches.metric_lag_seconds if target.type == "EXPRESS" else now
+            listed = [one for one in target.executions if one.started_at <= counted_until]
             work = [one for one in listed if not version or version in one.started_through.values()]
         else:
             return
 
         def holds_for(one):
             can_be_redriven = call.operation == "DeleteStateMachine" and one.status != "SUCCEEDED"
+            if ":express:" in one.arn:  # only its start is counted
+                return WEEK - (one.stopped_at or now) + one.started_at
             return _REDRIVABLE_FOR if can_be_redriven else WEEK
 
         if not operation.waits_for_use:

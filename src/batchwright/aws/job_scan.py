@@ -99,6 +99,10 @@ def _thinned(jobs: Iterable[UnfinishedJob]) -> list[UnfinishedJob]:
             named[kind][job.id] = job
         else:
             rest[kind] += 1
+            # The one that stands for the rest is as old as their oldest, which a provider's step waits for.
+            last = next(reversed(named[kind].values()))
+            if job.created and last.created and job.created < last.created:
+                named[kind][last.id] = replace(last, created=job.created)
     found = []
     for kind, by_id in named.items():
         *firsts, last = by_id.values()

@@ -1,7 +1,7 @@
 """Makes the scans that a plan asks for. What cannot be read becomes a gap, never an absence."""
 
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence, Set
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass, replace
 from datetime import datetime
 from fnmatch import fnmatchcase
@@ -16,7 +16,7 @@ from batchwright.aws.machine_scan import MachineScanner, list_machines
 from batchwright.aws.meter import Budget, Meter, TooCostly
 from batchwright.aws.trigger_scan import TriggerScanner, list_triggers
 from batchwright.model import tags
-from batchwright.model.desired import Retention, Source
+from batchwright.model.desired import LeftOut, Retention, Source
 from batchwright.model.live import Live
 from batchwright.model.mentions import NOTHING, Mentions, among, mentions_of_definition, mentions_of_variables
 from batchwright.model.observed import (
@@ -28,6 +28,7 @@ from batchwright.model.observed import (
     TemplateUse,
     UnfinishedJob,
     Use,
+    UseOf,
     VersionsOf,
 )
 from batchwright.model.problems import Problem
@@ -42,10 +43,10 @@ _LISTINGS_OF_WHAT_MAY_RUN = 3
 class Narrowing(NamedTuple):
     """How the user leaves out what cannot be read. Each ends a gap's remedy, and `{}` is the source."""
 
-    of_a_service: str = ""
-    of_a_machine: str = ""
-    of_a_bus: str = ""
-    of_a_function: str = ""
+    of_a_service: str
+    of_a_machine: str
+    of_a_bus: str
+    of_a_function: str
 
 
 BY_RETENTION = Narrowing(
@@ -59,14 +60,13 @@ BY_RETENTION = Narrowing(
         )
     ),
 )
-BY_SWEEP_FLAGS = Narrowing(
-    "Or pass --skip {}: they then hold nothing.",
+BY_FLAGS = Narrowing(
+    "Or pass --skip {}: what they name is then not seen.",
     *(
-        f"A {noun} that submits none of these definitions can be left out, with --ignore-{noun}."
+        f"A {noun} that starts none of this work can be left out, with --ignore-{noun}."
         for noun in ("machine", "bus", "function")
     ),
 )
-_NO_NARROWING = Narrowing()
 
 
 @dataclass(frozen=True)
@@ -79,7 +79,7 @@ class Reach:
     ignored_buses: frozenset[str] = frozenset()
     ignored_functions: frozenset[str] = frozenset()
     own: frozenset[str] = frozenset()
-    narrowing: Narrowing = _NO_NARROWING
+    narrowing: Narrowing = BY_RETENTION
 
     @staticmethod
     def of(need: Need, retention: Retention, own: Collection[str], narrowing: Narrowing) -> "Reach":
@@ -91,6 +91,12 @@ class Reach:
         ignored = retention.ignored_machines, retention.ignored_buses, retention.ignored_functions
         reach = Reach(sources, retention.only_machines, *ignored, narrowing=narrowing)
         return replace(reach, own=frozenset(name for name in own if not reach.has_machine(name)))
+
+    @staticmethod
+    def without(left_out: LeftOut, sources: Iterable[Source]) -> "Reach":
+        kept = frozenset(source for source in sources if source not in left_out.sources)
+        machines, buses, functions = map(frozenset, (left_out.machines, left_out.buses, left_out.functions))
+        return Reach(kept, frozenset(), machines, buses, functions, narrowing=BY_FLAGS)
 
     def has_machine(self, name: str) -> bool:
         is_chosen = not self.only_machines or _matches(name, self.only_machines)
@@ -171,8 +177,9 @@ class Scanner:
     def use_of_queue(self, queue: Live, now: datetime) -> Scan:
         return _uses(lambda: {queue.arn: use_scan.of_queue(self._aws, queue, now)})
 
-    def use_of_machine(self, arn: str, now: datetime) -> Scan:
-        return _uses(lambda: {arn: use_scan.of_machine(self._aws, arn, now)})
+    def use_of_machine(self, which: UseOf, now: datetime) -> Scan:
+        read = use_scan.of_express_machine if which.is_express else use_scan.of_standard_machine
+        return _uses(lambda: {which.arn: read(self._aws, which.arn, which.version, now)})
 
     def use_of_revisions(
         self, arns: Collection[str], read_after: datetime, now: datetime, budget: Budget | None = None

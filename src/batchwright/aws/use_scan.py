@@ -20,6 +20,8 @@ from batchwright.model.values import Json
 
 # Far back, because a job that was submitted weeks ago may have ended today.
 _LISTED_FROM = timedelta(days=366)
+_COUNTED_OVER = timedelta(minutes=10)  # a week of these fits in one reply
+_LONG = timedelta(hours=1)
 
 
 class _Work(NamedTuple):
@@ -34,8 +36,8 @@ def of_queue(aws: Aws, queue: Live, now: datetime) -> Use | None:
     return _last(map(_job, _newest_jobs(aws, queue).get("jobSummaryList", ())), now)
 
 
-def of_machine(aws: Aws, arn: str, now: datetime) -> Use | None:
-    """Of a Standard machine, or of one of its published versions."""
+def of_standard_machine(aws: Aws, machine: str, version: int | None, now: datetime) -> Use | None:
+    arn = f"{machine}:{version}" if version else machine
 
     def newest() -> list[Json]:
         page = aws.call("stepfunctions", "ListExecutions", stateMachineArn=arn, maxResults=100)
@@ -44,6 +46,24 @@ def of_machine(aws: Aws, arn: str, now: datetime) -> Use | None:
     return _last(
         (_Work(e["startDate"], e["name"], e.get("stopDate")) for e in aws.unless_missing(newest)), now
     )
+
+
+def of_express_machine(aws: Aws, arn: str, version: int | None, now: datetime) -> Use | None:
+    """Its executions cannot be listed (SF7), but CloudWatch counts them (SF19)."""
+    dimensions = {"StateMachineArn": arn, **({"Version": str(version)} if version else {})}
+    counted = aws.call(
+        "cloudwatch",
+        "GetMetricStatistics",
+        Namespace="AWS/States",
+        MetricName="ExecutionsStarted",
+        Dimensions=[{"Name": name, "Value": value} for name, value in dimensions.items()],
+        StartTime=now - USE_HOLDS_FOR - _COUNTED_OVER,
+        EndTime=aws.clock.now(),
+        Period=round(_COUNTED_OVER.total_seconds()),
+        Statistics=["Sum"],
+    )
+    starts = [point["Timestamp"] for point in counted.get("Datapoints", ()) if point.get("Sum")]
+    return _last((_Work(start, "", min(now, start + _COUNTED_OVER)) for start in starts), now)
 
 
 @dataclass
@@ -136,11 +156,12 @@ def _that_may_count(jobs: Iterable[Json]) -> list[_Work]:
 
 
 def _last(work: Iterable[_Work], now: datetime) -> Use | None:
-    """Its age counts from when it began. If that is over a week ago, it counts from when it ended."""
+    """It counts until a week after its end. Only of short work is the age given from its start."""
 
     def uses() -> Iterator[Use]:
         for began, name, ended in work:
-            for moment in (began, ended or now):
+            is_long = ended is not None and ended - began > _LONG
+            for moment in (ended or now,) if is_long else (began, ended or now):
                 if now - moment < USE_HOLDS_FOR:
                     yield Use(name, now - moment)
                     break

@@ -16,7 +16,7 @@ from batchwright.kinds.registry import KINDS
 from batchwright.lifecycle.context import Context
 from batchwright.lifecycle.holders import Holders
 from batchwright.lifecycle.options import Options
-from batchwright.model.desired import Stack
+from batchwright.model.desired import LeftOut, Stack
 from batchwright.model.live import Live
 from batchwright.model.masking import redact_problem, redact_problems
 from batchwright.model.memory import Memory
@@ -36,7 +36,9 @@ def check_offline(plan: ToolPlan) -> Verdict:
     )
 
 
-def check_online(plan: ToolPlan, *, region: str | None = None, **connection: Any) -> Verdict:
+def check_online(
+    plan: ToolPlan, left_out: LeftOut, *, region: str | None = None, **connection: Any
+) -> Verdict:
     """Each resource is looked for in its own region, unless `region` is given. `connection` is for `Aws`."""
     from batchwright.aws.client import Aws
 
@@ -64,7 +66,7 @@ def check_online(plan: ToolPlan, *, region: str | None = None, **connection: Any
         aws = home if name == home.region else Aws(region=name, **connection)
         sources = {source for questions in asked.values() for source in questions.sources}
         going = {change for questions in asked.values() for change in questions.going}
-        scan, fleet = _read(aws, Questions(sources, going, any(q.fleet for q in asked.values())))
+        scan, fleet = _read(aws, Questions(sources, going, any(q.fleet for q in asked.values())), left_out)
         relied_on, unread = _reliances(aws, scan, fleet, asked.values())
         gaps += [*scan.gaps, *unread]
         for location in asked:
@@ -110,7 +112,7 @@ def _reliances(
     return Reliances(of_environments, of_revisions), gaps
 
 
-def _read(aws: "Aws", asked: Questions) -> tuple[Scan, Fleet]:
+def _read(aws: "Aws", asked: Questions, left_out: LeftOut) -> tuple[Scan, Fleet]:
     from batchwright.aws.scans import Reach, Scanner
 
     scanner, gaps = Scanner(aws), list[Problem]()
@@ -123,7 +125,7 @@ def _read(aws: "Aws", asked: Questions) -> tuple[Scan, Fleet]:
             return []
 
     environments, queues = every(Kind.COMPUTE_ENVIRONMENT), every(Kind.JOB_QUEUE)
-    holders = scanner.holders(Reach(frozenset(asked.sources))) if asked.sources else Scan()
+    holders = scanner.holders(Reach.without(left_out, asked.sources)) if asked.sources else Scan()
     holders = with_uses(aws, scanner, holders, asked.going)
     placed = scanner.jobs(queues)
     scan = replace(holders, gaps=list(dict.fromkeys([*gaps, *holders.gaps, *placed.gaps])))

@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING
 from batchwright.check.planned import PlannedChange, Role
 from batchwright.check.revisions import current_revision
 from batchwright.kinds.registry import KINDS
-from batchwright.model.observed import Scan
+from batchwright.model.desired import Source
+from batchwright.model.observed import Scan, UseOf
 from batchwright.model.problems import BatchwrightError
 from batchwright.model.values import Kind
 
@@ -31,10 +32,10 @@ def with_uses(aws: "Aws", scanner: "Scanner", scan: Scan, going: Collection[Plan
     except BatchwrightError as error:
         return replace(scan, gaps=[*scan.gaps, *error.problems])
     found = [scanner.use_of_queue(queue, now) for queue in queues if queue.name in named(Role.QUEUE)]
-    standard = {holder.machine for holder in scan.holders if holder.machine and not holder.express}
+    is_express = {h.machine: h.express for h in scan.holders if h.source is Source.STATE_MACHINES}
     found += (
-        scanner.use_of_machine(arn(Kind.STATE_MACHINE, name), now)
-        for name in sorted(standard.intersection(named(Role.MACHINE)))
+        scanner.use_of_machine(UseOf(arn(Kind.STATE_MACHINE, name), is_express=is_express[name]), now)
+        for name in sorted(is_express.keys() & named(Role.MACHINE))
     )
     definitions = [change for change in going if change.role is Role.JOB_DEFINITION]
     whole = {change.old_name for change in definitions if change.deletes}

@@ -16,7 +16,9 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from batchwright.model.desired import LeftOut, Source
 from batchwright.model.durations import parse_duration
+from batchwright.model.observed import TRIGGERS
 
 if TYPE_CHECKING:
     from batchwright.operations.deployment import Deployment
@@ -149,3 +151,27 @@ full_option = click.option(
     is_flag=True,
     help="Show each resource apart, every field of a new one, and all the housekeeping.",
 )
+
+
+def scan_options(handler: Handler) -> Handler:
+    """For a command with no stack file: adds what narrows its scan, and passes that as `left_out`."""
+
+    def ignoring(option: str, things: str) -> Callable[[Handler], Handler]:
+        words = f"Do not scan these {things}. What they name is then not seen. Repeatable."
+        return click.option(f"--ignore-{option}", multiple=True, metavar="PATTERN", help=words)
+
+    @click.option(
+        "--skip",
+        multiple=True,
+        type=click.Choice([*map(str, TRIGGERS), str(Source.FUNCTIONS), str(Source.QUEUE_TAGS)]),
+        help="Do not scan these. What they name is then not seen. Repeatable.",
+    )
+    @ignoring("machine", "state machines")
+    @ignoring("bus", "event buses")
+    @ignoring("function", "Lambda functions")
+    @functools.wraps(handler)
+    def gather(**given: Any) -> Any:
+        lists = [given.pop(key) for key in ("skip", "ignore_machine", "ignore_bus", "ignore_function")]
+        return handler(left_out=LeftOut(*lists), **given)
+
+    return gather

@@ -1,5 +1,6 @@
 """What a plan knows of who needs what: a scan of the whole region, and what the stack file will name."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import replace
 from datetime import timedelta
@@ -15,6 +16,7 @@ from batchwright.model.timing import EXPRESS_LIFETIME, LAG
 from batchwright.model.values import Kind, map_leaves
 
 _REPOINTED = (Source.STATE_MACHINES, Source.SCHEDULES, Source.RULES)
+_SAYS_WHERE_TO_SUBMIT = re.compile(r"queue|definition|job.?def|machine", re.IGNORECASE)
 
 
 def holders(context: Context, need: Need) -> Holders:
@@ -22,7 +24,7 @@ def holders(context: Context, need: Need) -> Holders:
     if need not in context.indexes:
         scan = context.scan(need, is_advice=need is Need.PINS)
         standing = [*scan.holders, *(holder for holder, _ in _own_triggers(context).values())]
-        staying = (h for h in standing if not _is_being_repointed(context, h) and not _is_a_label(context, h))
+        staying = (_without_labels(context, h) for h in standing if not _is_being_repointed(context, h))
         scan = replace(scan, holders=[*staying, *_planned(context)])
         context.indexes[need] = Holders(scan) if need is Need.PINS else _indexed(context, scan)
     index: Holders = context.indexes[need]
@@ -50,12 +52,17 @@ def _indexed(context: Context, scan: Scan) -> Holders:
     return Holders(replace(scan, gaps=use.gaps_in(usages.values())), ignored, gone, used)
 
 
-def _is_a_label(context: Context, holder: Holder) -> bool:
-    """`project: align` on a queue does not send jobs to `align`, if `align` has that very tag too."""
-    if holder.tag is None:
-        return False
+def _without_labels(context: Context, holder: Holder) -> Holder:
+    """`repo: acme/align` on a queue does not send jobs to `align`, if `align` has that very tag too."""
+    if holder.tag is None or _SAYS_WHERE_TO_SUBMIT.search(holder.tag[0]):
+        return holder
     key, value = holder.tag
-    return any(live.tags.get(key) == value for kind in Kind for live in context.observed.named(kind, value))
+    labelled = {
+        word
+        for word in holder.mentions.words
+        if any(live.tags.get(key) == value for kind in Kind for live in context.observed.named(kind, word))
+    }
+    return replace(holder, mentions=replace(holder.mentions, words=holder.mentions.words - labelled))
 
 
 def grace_left(context: Context, live: Live) -> timedelta:

@@ -1,6 +1,6 @@
 """Whose a resource is, and the tags that say so."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 
 from batchwright.lifecycle import read_back, retention
 from batchwright.lifecycle.context import Context
@@ -10,7 +10,7 @@ from batchwright.model import masking, tags
 from batchwright.model.compare import Difference
 from batchwright.model.desired import Resource
 from batchwright.model.live import Live
-from batchwright.model.tasks import TAG, UNTAG, Refused, Step
+from batchwright.model.tasks import TAG, UNTAG, Action, Refused, Step, Task
 from batchwright.model.values import Kind
 from batchwright.model.words import listed
 
@@ -97,9 +97,24 @@ def retag(
     fresh = {key: value for key, value in wanted.items() if live.tags.get(key) != value}
     lacks_only_the_record = fresh.keys() == {tags.RETENTION} and tags.RETENTION not in live.tags
     if lacks_only_the_record and not is_changing and tags.RETENTION not in ownership_tags(context, live.kind):
-        fresh = {}  # what has no record, as up to format 2, gets one with its next change
+        fresh = {}  # that is no change, and is left to `missing_records`
     summary = f"tag {live.label}{' first' if is_changing else ''}: {listed(fresh)}"
     return [*untag(live, stale), *tag(live, fresh, summary, variant=is_changing)]
+
+
+def missing_records(context: Context) -> Iterator[Task]:
+    """Up to format 2, a stack file's `retention` was not recorded. An apply makes up for that."""
+    if context.options.tidying.retention_from is not RetentionFrom.FILE:
+        return
+    for address, resource in context.stack.resources.items():
+        if not context.is_active(address) or address in context.changing:
+            continue
+        live = context.kinds[address.kind].deployed(context, resource)
+        if live is None or tags.RETENTION in live.tags or _tags_too_many(live, [tags.RETENTION]):
+            continue
+        if record := wanted_tags(context, resource).get(tags.RETENTION):
+            reason = f"{live.label} gets a record of `retention`, which `prune` goes by"
+            yield Task.chore(address, "record", Action.MARK, reason, tag(live, {tags.RETENTION: record}))
 
 
 def take_over(context: Context, live: Live) -> list[Step]:

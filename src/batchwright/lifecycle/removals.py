@@ -7,6 +7,7 @@ from batchwright.lifecycle.changes import NEW_RETENTION
 from batchwright.lifecycle.context import Context
 from batchwright.lifecycle.rules import Going
 from batchwright.model import tags
+from batchwright.model.compare import Difference
 from batchwright.model.durations import format_duration
 from batchwright.model.live import Live
 from batchwright.model.tasks import UNTAG, Action, Change, Next, On, Task, Wait
@@ -37,7 +38,7 @@ def plan(context: Context) -> tuple[list[Task], list[Task]]:
         if markable := [item for item in unmarked if item not in full]:
             marking += [_mark(context, markable, upcoming)] if is_active else []
         elif not full:
-            marking += _new_retention(context, live) if is_active else []
+            marking += _new_retention(context, lives) if is_active else []
             finishing += [] if upcoming is None else [_finishing(context, live, upcoming)]
     return marking, finishing
 
@@ -72,10 +73,14 @@ def _mark(context: Context, lives: Sequence[Live], upcoming: Next | None) -> Tas
         for live in lives
         for step in ownership.mark(context, live, _marks(context, live), f"mark {live.label} as removed")
     ]
-    protects = [f"{lives[0].name} stays for now: {why}"] if (why := _why_needed(upcoming)) else []
-    protects += removal.protects(context, lives)
-    reasons = (_reason(context, outlook + _last_use(context, lives[0])), *ownership.room_made(steps))
-    change = Change(str(address), Action.DELETE, reasons, protects=tuple(protects))
+    reasons = [_reason(context, outlook + _last_use(context, lives[0])), *ownership.room_made(steps)]
+    protects = list(removal.protects(context, lives))
+    if upcoming == UNTIL_PRUNE:  # nothing is known to need it
+        reasons.append(UNTIL_PRUNE.reason)
+    elif why := _why_needed(upcoming):
+        protects.insert(0, f"{lives[0].name} stays for now: {why}")
+    found = _retention_changes(context, lives[0])
+    change = Change(str(address), Action.DELETE, tuple(reasons), found, protects=tuple(protects))
     return Task(address, change, steps, subject="remove")
 
 
@@ -84,18 +89,20 @@ def _left_unmarked(context: Context, live: Live) -> Task:
     return Task.chore(context.address_of(live), f"unmarked {live.label}", Action.KEEP, reason, [])
 
 
-def _new_retention(context: Context, live: Live) -> list[Task]:
-    """A record that stayed as it was would bind `prune` for as long as this one exists."""
-    found = (
-        []
-        if context.options.is_destroy or live.status == "DELETING"
-        else retention.differences(context, live)
-    )
-    if not found:
+def _new_retention(context: Context, lives: Sequence[Live]) -> list[Task]:
+    """A record that stayed as it was would bind `prune` for as long as its resource exists."""
+    outdated = [live for live in lives if _retention_changes(context, live)]
+    if not outdated:
         return []
-    address, record = context.address_of(live), {tags.RETENTION: retention.record_of(context.stack)}
-    change = Change(str(address), Action.UPDATE, (NEW_RETENTION,), tuple(found))
-    return [Task(address, change, ownership.tag(live, record), subject="retention")]
+    address, record = context.address_of(lives[0]), {tags.RETENTION: retention.record_of(context.stack)}
+    change = Change(str(address), Action.UPDATE, (NEW_RETENTION,), _retention_changes(context, outdated[0]))
+    steps = [step for live in outdated for step in ownership.tag(live, record)]
+    return [Task(address, change, steps, subject="retention")]
+
+
+def _retention_changes(context: Context, live: Live) -> tuple[Difference, ...]:
+    is_going_now = context.options.is_destroy or live.status == "DELETING"
+    return () if is_going_now else tuple(retention.differences(context, live))
 
 
 def _last_use(context: Context, live: Live) -> str:
@@ -134,4 +141,4 @@ def _finishing(context: Context, live: Live, upcoming: Next) -> Task:
     if why and use.of_removed(context, live).holds:
         return task(Action.KEEP, f"it stays while it is in use: {why}", [])
     outlook = upcoming.reason if isinstance(upcoming, Wait) else upcoming[-1].summary
-    return task(Action.DELETE, outlook + last_use, upcoming)
+    return task(Action.DELETE, outlook if why else outlook + last_use, upcoming)

@@ -33,10 +33,10 @@ def of_removed(context: Context, live: Live) -> Usage:
 
 
 def of_machine(context: Context, machine: Live, version: int | None = None) -> Usage:
-    if machine.data.get("type") == "EXPRESS" or machine.status == "DELETING":  # (SF7)
+    if machine.status == "DELETING":
         return Usage()
-    arn = f"{machine.arn}:{version}" if version else machine.arn
-    return _usages(context, UseOf(arn), {arn: context.grace_given(machine)}, "execution")[arn]
+    question = UseOf(machine.arn, version, is_express=machine.data.get("type") == "EXPRESS")
+    return _usages(context, question, {machine.arn: context.grace_given(machine)}, "execution")[machine.arn]
 
 
 def of_revisions(

@@ -1,10 +1,10 @@
 """The stack as its author wants it."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from datetime import timedelta
 from enum import StrEnum
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from batchwright.model.problems import Problem
 from batchwright.model.values import Address, Json
@@ -23,6 +23,15 @@ class Source(StrEnum):
     VERSIONS = "versions"
     EXECUTIONS = "executions"
     JOBS = "jobs"
+
+
+class LeftOut(NamedTuple):
+    """What a command with no stack file is told not to scan. All but the sources are patterns of names."""
+
+    sources: Collection[str] = ()
+    machines: Collection[str] = ()
+    buses: Collection[str] = ()
+    functions: Collection[str] = ()
 
 
 @dataclass(frozen=True)

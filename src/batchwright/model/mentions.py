@@ -28,7 +28,11 @@ _BETWEEN_WORDS = re.compile(r":-|://|[\s\"'`\\=,;:@|&<>(){}\[\]]+")
 _PATH_STARTS = ("/", ".", "~", "$")
 _URL_START = re.compile(r"\b(?:s3|https?)://")
 _SHORT_OPTION = re.compile(r"-[A-Za-z](.+)")  # `-qside`
-_REVISION_APART = re.compile(r"rev(?:ision)?\W+(\d{1,9})\b", re.IGNORECASE)  # `CHILD=align CHILD_REV=3`
+# `CHILD=align CHILD_REV=3`. A version of anything but a definition is more likely a program's.
+_REVISION_APART = re.compile(
+    r"(?:rev(?:ision)?|def(?:inition)?[_-]?ver(?:sion)?)(?:[_-]?(?:number|num|no))?\W+(\d{1,9})\b",
+    re.IGNORECASE,
+)
 _START = re.compile(r":(states|sfn):start(Sync)?Execution", re.IGNORECASE)
 
 # A state called `align` is no use of the definition `align`. Inside data, these keys are the user's own.

@@ -59,6 +59,8 @@ class UseOf:
     """When a queue, a state machine or a published version was last used."""
 
     arn: str
+    version: int | None = None
+    is_express: bool = False
 
 
 @dataclass(frozen=True)

@@ -178,7 +178,9 @@ def read_retention(text: str | None) -> Retention | None:
     }
     try:
         keep = None if fields["keep"] == "all" else max(1, int(fields["keep"]))
-        scan = frozenset(map(Source, fields["scan"].split("+")) if "scan" in fields else Source)
+        scan = frozenset(
+            map(Source, fields["scan"].replace("+", " ").split()) if "scan" in fields else Source
+        )
         grace = timedelta(seconds=int(fields["grace"].removesuffix("s")))
         return Retention(keep, grace, scan, **names)
     except (KeyError, ValueError, OverflowError):

@@ -57,7 +57,7 @@ def _named(holder: Holder) -> str:
 def use_text(use: Use | None, noun: str = "job") -> str:
     if use is None:
         return f"no {noun} in {USE_HOLDS_FOR.days} days"
-    return f"last {noun} {format_age(use.age)} ago: {use.name}"
+    return f"last {noun} {format_age(use.age)} ago" + (f": {use.name}" if use.name else "")
 
 
 def holders_text(holders: Sequence[Holder], has_settings: bool = True) -> str:
@@ -80,9 +80,8 @@ UNTIL_PRUNE = Wait(On.OUTSIDE, LEFT_FOR_PRUNE.cause)
 
 
 def gap_wait(gaps: Sequence[Problem]) -> Wait:
-    return (
-        UNTIL_PRUNE if gaps[0] == LEFT_FOR_PRUNE else Wait(On.OUTSIDE, f"the scan is incomplete: {gaps[0]}")
-    )
+    """The gaps themselves are reported once, however many things wait for them."""
+    return UNTIL_PRUNE if gaps[0] == LEFT_FOR_PRUNE else Wait(On.OUTSIDE, "the scan is incomplete")
 
 
 def count_jobs(jobs: Iterable[UnfinishedJob], noun: str = "unfinished job") -> str:

@@ -10,6 +10,7 @@ from batchwright.check.findings import Verdict
 from batchwright.check.online import check_offline, check_online
 from batchwright.check.planned import ToolPlan
 from batchwright.check.plans.files import SavedChangeSet, Template, read_plan
+from batchwright.model.desired import LeftOut
 from batchwright.model.problems import BatchwrightError, Problem
 
 if TYPE_CHECKING:
@@ -18,7 +19,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Asked:
-    """All but the first two are for CloudFormation. With `before`, the check is offline too."""
+    """All but the first two and the last are for CloudFormation. With `before`, the check is offline too."""
 
     file: Path | BinaryIO | None
     offline: bool = False
@@ -27,6 +28,7 @@ class Asked:
     change_set: str | None = None
     parameters: Mapping[str, str] = field(default_factory=dict)
     old_parameters: Mapping[str, str] = field(default_factory=dict)
+    left_out: LeftOut = field(default_factory=LeftOut)
 
 
 def check(asked: Asked, region: str | None, connection: Mapping[str, Any]) -> Verdict:
@@ -47,7 +49,7 @@ def check(asked: Asked, region: str | None, connection: Mapping[str, Any]) -> Ve
         raise BatchwrightError(Problem(cause, "Leave them out."))
     if asked.offline or asked.before:
         return check_offline(found)
-    return check_online(found, region=region, **connection)
+    return check_online(found, asked.left_out, region=region, **connection)
 
 
 def _of_cloudformation(

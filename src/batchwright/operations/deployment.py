@@ -17,7 +17,7 @@ from batchwright.aws.clock import Clock
 from batchwright.aws.lookups import AwsLookups
 from batchwright.lifecycle.options import Aim, Options
 from batchwright.model import masking
-from batchwright.model.desired import Stack
+from batchwright.model.desired import LeftOut, Stack
 from batchwright.model.problems import BatchwrightError, Problem, Stopped
 from batchwright.model.values import is_known, references, resolve
 from batchwright.operations import writing as operations
@@ -178,7 +178,7 @@ class Deployment:
         """Retires other tools' old revisions, of the names that match. It reads no file."""
         from batchwright.operations.sweep import retention_for, survey_for_sweep
 
-        retention = retention_for(keep, grace, skip, ignore_machines, ignore_buses, ignore_functions)
+        retention = retention_for(keep, grace, LeftOut(skip, ignore_machines, ignore_buses, ignore_functions))
         survey = survey_for_sweep(self._connect(None), patterns, retention)
         return self._prune(survey, dry_run, timedelta(), review)
 

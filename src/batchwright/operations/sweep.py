@@ -9,7 +9,7 @@ from batchwright.aws.client import Aws
 from batchwright.aws.meter import Meter
 from batchwright.kinds.registry import KINDS
 from batchwright.lifecycle.options import Options, Tidying
-from batchwright.model.desired import Retention, Source, Stack
+from batchwright.model.desired import LeftOut, Retention, Source, Stack
 from batchwright.model.live import Live
 from batchwright.model.observed import Reads
 from batchwright.model.problems import BatchwrightError, Problem
@@ -22,25 +22,18 @@ _PATTERN = re.compile(r"[A-Za-z0-9_*?\[\]!-]{1,256}")
 _WILDCARD = re.compile(r"[*?\[]")
 
 
-def retention_for(
-    keep: int | None,
-    grace: timedelta | None,
-    skip: Collection[str],
-    machines: Collection[str],
-    buses: Collection[str],
-    functions: Collection[str],
-) -> Retention:
-    """None is the default. The last three are the names to ignore."""
-    if unknown := set(skip) - set(Source):
+def retention_for(keep: int | None, grace: timedelta | None, left_out: LeftOut) -> Retention:
+    """None is the default."""
+    if unknown := set(left_out.sources) - set(Source):
         cause = f"There is no source called {min(unknown)} to skip"
         raise BatchwrightError(Problem(cause, f"Give one of {', '.join(Source)}."))
     return Retention(
         Retention.keep if keep is None else keep,
         Retention.grace if grace is None else grace,
-        frozenset(source for source in Source if source not in skip),
-        ignored_machines=frozenset(machines),
-        ignored_buses=frozenset(buses),
-        ignored_functions=frozenset(functions),
+        frozenset(source for source in Source if source not in left_out.sources),
+        ignored_machines=frozenset(left_out.machines),
+        ignored_buses=frozenset(left_out.buses),
+        ignored_functions=frozenset(left_out.functions),
     )
 
 

@@ -9,7 +9,7 @@ from dataclasses import replace
 from datetime import datetime
 
 from batchwright.kinds.registry import KINDS
-from batchwright.lifecycle import changes, make_before_break, others, removals
+from batchwright.lifecycle import changes, make_before_break, others, ownership, removals
 from batchwright.lifecycle.context import Context
 from batchwright.lifecycle.options import Options
 from batchwright.model.desired import Resource, Stack
@@ -60,7 +60,7 @@ def plan(stack: Stack, observed: Observed, options: Options, memory: Memory, now
     marking, finishing = removals.plan(context)
     context.changing.update(task.address for task in marking)
     housekeeping = [task for spec in _BY_SERVICE for task in spec.carry_on(context, [*tasks, *finishing])]
-    housekeeping += finishing
+    housekeeping += [*finishing, *ownership.missing_records(context)]
     if options.tidying.retire:
         housekeeping += (task for spec in _BY_SERVICE for task in spec.retire(context))
     for spec in _BY_SERVICE:

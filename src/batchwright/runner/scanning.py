@@ -4,7 +4,7 @@ from dataclasses import replace
 from datetime import datetime, timedelta
 
 from batchwright.aws.meter import Budget, TooCostly
-from batchwright.aws.scans import BY_RETENTION, BY_SWEEP_FLAGS, Reach
+from batchwright.aws.scans import BY_FLAGS, BY_RETENTION, Reach
 from batchwright.diagnosis.job import explain_canary
 from batchwright.kinds.compute_environment.fleet import Fleet
 from batchwright.model.live import Live
@@ -62,7 +62,7 @@ class Scanning:
             )
             if queue:
                 return self._scanner.use_of_queue(queue, self._began)
-            return self._scanner.use_of_machine(need.arn, self._began)
+            return self._scanner.use_of_machine(need, self._began)
         if isinstance(need, UseOfRevisions):
             return self._use_of_revisions(need, context.options.tidying.is_thrifty)
         if need is Need.JOBS:
@@ -104,7 +104,7 @@ class Scanning:
         }
         own = in_file | {machine.name for machine in _own(fleet, Kind.STATE_MACHINE)}
         pages = max(_LEAST_DEFINITION_PAGES, len(context.observed.resources.get(Kind.JOB_DEFINITION, ())))
-        narrowing = BY_RETENTION if context.options.tidying.sweeps is None else BY_SWEEP_FLAGS
+        narrowing = BY_RETENTION if context.options.tidying.sweeps is None else BY_FLAGS
         wanted = Wanted(
             need,
             Reach.of(need, context.stack.retention, own, narrowing),

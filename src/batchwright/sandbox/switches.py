@@ -54,6 +54,7 @@ class Switches:
     old_definition_seconds: float = 1.0  # SF3
     old_definition_chance: float = 1.0  # SF3: of an execution started within that time
     finished_job_seconds: float = 7 * 86400.0  # JQ14: for how long AWS shows a job after its end
+    metric_lag_seconds: float = 60.0  # SF19: until CloudWatch counts an execution
     tagging_lag_seconds: float = 1.0  # QL5
 
     # Sizes and quotas

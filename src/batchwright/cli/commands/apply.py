@@ -1,9 +1,7 @@
 """The commands that write: `apply`, `prune`, `sweep`, `destroy`, `rollback`, `release` and `unlock`."""
 
 import os
-from collections.abc import Callable
 from datetime import timedelta
-from typing import TypeVar
 
 import click
 
@@ -17,21 +15,15 @@ from batchwright.cli.options import (
     grace_option,
     output_option,
     plan_options,
+    scan_options,
     stack_options,
 )
 from batchwright.cli.output import print_json, print_lines, safe
 from batchwright.cli.views.result import result_json
 from batchwright.cli.writing import Writing
-from batchwright.model.desired import Retention, Source
-from batchwright.model.observed import TRIGGERS
+from batchwright.model.desired import LeftOut, Retention
 
 _yes = click.option("-y", "--yes", is_flag=True, help="Do not ask. Needed to write without a terminal.")
-_Command = TypeVar("_Command", bound=Callable[..., object])
-
-
-def _ignoring(option: str, things: str) -> Callable[[_Command], _Command]:
-    words = f"Do not scan these {things}, which then hold nothing. Repeatable."
-    return click.option(f"--ignore-{option}", multiple=True, metavar="PATTERN", help=words)
 
 
 @click.command()
@@ -158,15 +150,7 @@ def prune(
     metavar="DURATION",
     help=f"How long a revision stays after it is first found unused. Default: {Retention.grace.days}d.",
 )
-@click.option(
-    "--skip",
-    multiple=True,
-    type=click.Choice([*map(str, TRIGGERS), str(Source.FUNCTIONS), str(Source.QUEUE_TAGS)]),
-    help="Do not scan these, which then hold nothing. Repeatable.",
-)
-@_ignoring("machine", "state machines")
-@_ignoring("bus", "event buses")
-@_ignoring("function", "Lambda functions")
+@scan_options
 @click.option("--dry-run", is_flag=True, help="Only show what would be done.")
 @_yes
 @aws_options
@@ -176,10 +160,7 @@ def sweep(
     patterns: tuple[str, ...],
     keep: int | None,
     grace: timedelta | None,
-    skip: tuple[str, ...],
-    ignore_machine: tuple[str, ...],
-    ignore_bus: tuple[str, ...],
-    ignore_function: tuple[str, ...],
+    left_out: LeftOut,
     dry_run: bool,
     yes: bool,
     stack: StackOptions,
@@ -196,10 +177,10 @@ def sweep(
             patterns,
             keep=keep,
             grace=grace,
-            skip=skip,
-            ignore_machines=ignore_machine,
-            ignore_buses=ignore_bus,
-            ignore_functions=ignore_function,
+            skip=left_out.sources,
+            ignore_machines=left_out.machines,
+            ignore_buses=left_out.buses,
+            ignore_functions=left_out.functions,
             dry_run=dry_run,
             review=review,
         )

@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from batchwright.cli.options import StackOptions, aws_options, key_values, output_option
+from batchwright.cli.options import StackOptions, aws_options, key_values, output_option, scan_options
 from batchwright.cli.output import print_json, print_lines, print_problems, safe
+from batchwright.model.desired import LeftOut
 
 if TYPE_CHECKING:
     from batchwright.check.findings import Verdict
@@ -37,6 +38,7 @@ def _parameters(name: str, meaning: str) -> Callable[[Any], Any]:
 )
 @_parameters("--parameter", "A template parameter that the deploy sets.")
 @_parameters("--before-parameter", "A parameter's value in OLD, which the deploy keeps.")
+@scan_options
 @aws_options
 @output_option("markdown")
 def check(
@@ -47,6 +49,7 @@ def check(
     change_set: str | None,
     parameter: Mapping[str, str],
     before_parameter: Mapping[str, str],
+    left_out: LeftOut,
     stack: StackOptions,
     output: str,
 ) -> int:
@@ -79,16 +82,17 @@ def check(
         raise click.UsageError(mistake)
     source = sys.stdin.buffer if file == "-" else Path(file) if file else None
     old = Path(before) if before else None
-    asked = checking.Asked(source, offline, old, stacks, change_set, parameter, before_parameter)
+    asked = checking.Asked(source, offline, old, stacks, change_set, parameter, before_parameter, left_out)
     with Progress() as progress:
         verdict = checking.check(asked, stack.region, _connection(stack, progress))
     return _report(verdict, output)
 
 
 @click.command()
+@scan_options
 @aws_options
 @output_option("markdown")
-def audit(stack: StackOptions, output: str) -> int:
+def audit(left_out: LeftOut, stack: StackOptions, output: str) -> int:
     """Find what is broken, or will break, in this region's Batch, whoever deployed it. Writes nothing.
 
     It needs no stack file, and only the permissions of `batchwright iam-policy audit`. Exits 2 on a hazard,
@@ -98,7 +102,7 @@ def audit(stack: StackOptions, output: str) -> int:
     from batchwright.operations.audit import operation
 
     with Progress() as progress:
-        verdict, where = operation.audit(stack.region, _connection(stack, progress))
+        verdict, where = operation.audit(stack.region, left_out, _connection(stack, progress))
     print_lines([f"Account {safe(where.account)}, {safe(where.region)}", ""] if output == "text" else [])
     return _report(verdict, output)
 

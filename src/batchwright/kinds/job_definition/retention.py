@@ -22,11 +22,16 @@ from batchwright.model.words import holders_text
 
 
 class _Old(NamedTuple):
-    """A revision outside `keep`."""
+    """A revision outside `keep`.
+
+    The newest of a removed definition `stands_in_for` the older ones. Their jobs may have come by name
+    (JQ14), and without it the next would silently run an older image.
+    """
 
     live: Live
     retention: Retention
     holders: list[Holder]
+    stands_in_for: Sequence[Live]
 
 
 class _Series(NamedTuple):
@@ -51,7 +56,8 @@ def plan(context: Context) -> Iterator[Task]:
             holders = evidence.holders(context, Need.HOLDERS).of_revision(
                 live.name, live.revision, answers_to_its_name
             )
-            old[live.name, live.revision] = _Old(live, retention, holders)
+            older = revisions[1:] if answers_to_its_name else ()
+            old[live.name, live.revision] = _Old(live, retention, holders, older)
     if old:
         yield from _plan_old(context, old)
 
@@ -60,8 +66,8 @@ def _plan_old(context: Context, old: Mapping[tuple[str, int], _Old]) -> Iterator
     found = evidence.holders(context, Need.HOLDERS)
     tasks: dict[Live, Task | None] = dict.fromkeys(one.live for one in old.values())
     unheld: list[_Old] = []
-    for pin, (live, retention, _) in old.items():
-        holders = _without_circles(old, pin)
+    for pin, one in old.items():
+        live, holders = one.live, _without_circles(old, pin)
         if holders and not _all_leave_together(context, live, holders):
             tasks[live] = _unmark(context, live, holders_text(holders, has_settings=context.owns(live)))
         elif found.gaps:
@@ -69,17 +75,27 @@ def _plan_old(context: Context, old: Mapping[tuple[str, int], _Old]) -> Iterator
         elif why := _why_not_marked(context, live, found):
             tasks[live] = _unmark(context, live, why)
         else:
-            unheld.append(_Old(live, retention, holders))
+            unheld.append(one._replace(holders=holders))
 
     def judge_by_use(which: Sequence[_Old], read_after: datetime | None = None) -> None:
-        usages = use.of_revisions(context, {one.live.arn: one.retention.grace for one in which}, read_after)
-        tasks.update((one.live, _retire(context, one, found, usages[one.live.arn])) for one in which)
+        graces = {live.arn: one.retention.grace for one in which for live in (one.live, *one.stands_in_for)}
+        usages = use.of_revisions(context, graces, read_after)
+        tasks.update((one.live, _retire(context, one, found, _usage(one, usages))) for one in which)
 
     judge_by_use(unheld)
     # That reading may be old by now. What is about to go is read again, after the second scan began.
     going = [one for one in unheld if one.retention.grace and _deregisters(tasks[one.live])]
     judge_by_use(going, context.scan(Need.HOLDERS).began)
     return filter(None, tasks.values())
+
+
+def _usage(old: _Old, usages: Mapping[str, use.Usage]) -> use.Usage:
+    own = usages[old.live.arn]
+    used = (live for live in old.stands_in_for if usages[live.arn].holds and not own.holds)
+    if (older := next(used, None)) is None:
+        return own
+    usage = usages[older.arn]
+    return usage._replace(text=f"callers by name would get {older.label}, which is in use ({usage.text})")
 
 
 def _deregisters(task: Task | None) -> bool:
@@ -175,7 +191,7 @@ def _retire(context: Context, old: _Old, found: Holders, usage: use.Usage) -> Ta
 
 
 def _count_down(context: Context, old: _Old, found: Holders, usage: use.Usage) -> Task:
-    live, retention, going_first = old
+    live, retention, going_first, _ = old
     grace = timedelta() if context.options.tidying.skips_grace else retention.grace
     unseen = timedelta() if context.options.is_destroy else evidence.unseen_work_lasts(context, found)
     countdown = sweep.Countdown(context, live.retired_at, max(grace, unseen))

@@ -34,7 +34,7 @@ _HOLDERS = (
 )
 _SCANS = (
     *_HOLDERS,
-    "autoscaling:DescribeAutoScalingGroups",
+    *("autoscaling:DescribeAutoScalingGroups", "cloudwatch:GetMetricStatistics"),
     *("states:DescribeStateMachineAlias", "states:ListStateMachineAliases"),
 )
 _OF_INSTANCES = (  # what they need in order to join a cluster
@@ -92,6 +92,7 @@ _READS = {
         *("batch:DescribeComputeEnvironments", "ec2:DescribeLaunchTemplateVersions"),
         *("cloudformation:DescribeChangeSet", "cloudformation:DescribeStacks", "cloudformation:GetTemplate"),
         *("cloudformation:ListImports", "cloudformation:ListStackResources"),
+        "cloudwatch:GetMetricStatistics",
     ),
     "verify": _VERIFY,
     "run": (*_DIAGNOSIS, "batch:DescribeJobDefinitions"),

@@ -7,6 +7,7 @@ from typing import Any
 from batchwright.aws.client import Aws
 from batchwright.check.findings import Level, Rule, Verdict
 from batchwright.check.planned import Location
+from batchwright.model.desired import LeftOut
 from batchwright.model.problems import Problem
 from batchwright.operations.audit import callers, capacity, revisions
 from batchwright.operations.audit.region import read_region
@@ -26,11 +27,13 @@ _WORST_FIRST = (
 )
 
 
-def audit(region_name: str | None, connection: Mapping[str, Any]) -> tuple[Verdict, Location]:
+def audit(
+    region_name: str | None, left_out: LeftOut, connection: Mapping[str, Any]
+) -> tuple[Verdict, Location]:
     """`connection` is for `Aws`."""
     aws = Aws(region=region_name, **connection)
     where = Location(aws.account, aws.region)  # without credentials, this is the one error
-    region = read_region(aws)
+    region = read_region(aws, left_out)
     found = [*callers.findings(region), *capacity.findings(region), *revisions.findings(region)]
     found.sort(key=lambda one: (one.level is Level.NOTE, _WORST_FIRST.index(one.rule), one.address))
     return Verdict(None, found, _once_each(region.gaps), online=True), where

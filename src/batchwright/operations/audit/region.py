@@ -20,6 +20,7 @@ from batchwright.kinds.job_queue import request as job_queue
 from batchwright.kinds.registry import KINDS
 from batchwright.lifecycle.holders import Holders
 from batchwright.model import tags
+from batchwright.model.desired import LeftOut, Source
 from batchwright.model.live import Live
 from batchwright.model.observed import Scan, Use
 from batchwright.model.problems import Problem
@@ -73,12 +74,12 @@ class Region:
             return dict(meter.gather(what, attempt, items))
 
 
-def read_region(aws: Aws) -> Region:
+def read_region(aws: Aws, left_out: LeftOut) -> Region:
     """A scan takes time, and deploys go on. So what callers name is read both before them and after."""
     gaps: list[Problem] = []
     scanner = Scanner(aws)
     earlier_queues = _by_name(aws, Kind.JOB_QUEUE, gaps) or {}
-    scan = scanner.holders(Reach())
+    scan = scanner.holders(Reach.without(left_out, Source))
     revisions = _attempt(lambda: _revisions(aws), gaps)
     queues, environments = (_by_name(aws, kind, gaps) for kind in (Kind.JOB_QUEUE, Kind.COMPUTE_ENVIRONMENT))
     warm = {name for name, live in (environments or {}).items() if resources_of(live.data).get("minvCpus")}

@@ -26,8 +26,9 @@ def _strings(*names: str, nesting: Nesting = "one") -> list[Argument]:
 
 # The AWS provider's names for the endpoints of the services that Batchwright calls, and botocore's for each.
 ENDPOINTS = {
-    **{name: name for name in ("autoscaling", "batch", "cloudformation", "ec2", "ecr", "ecs", "eks")},
-    **{name: name for name in ("eventbridgev2", "iam", "lambda", "pipes", "scheduler", "ssm", "sts")},
+    **{name: name for name in ("autoscaling", "batch", "cloudformation", "cloudwatch", "ec2", "ecr")},
+    **{name: name for name in ("ecs", "eks", "eventbridgev2", "iam", "lambda", "pipes", "scheduler")},
+    **{name: name for name in ("ssm", "sts")},
     **dict.fromkeys(("events", "eventbridge", "cloudwatchevents"), "events"),
     **dict.fromkeys(("logs", "cloudwatchlog", "cloudwatchlogs"), "logs"),
     **dict.fromkeys(("resourcegroupstaggingapi", "resourcegroupstagging"), "resourcegroupstaggingapi"),

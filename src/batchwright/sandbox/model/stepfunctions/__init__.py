@@ -1,5 +1,5 @@
 """AWS Step Functions."""
 
-from batchwright.sandbox.model.stepfunctions import executions, machines, versions
+from batchwright.sandbox.model.stepfunctions import executions, machines, metrics, versions
 
-__all__ = ["executions", "machines", "versions"]
+__all__ = ["executions", "machines", "metrics", "versions"]
