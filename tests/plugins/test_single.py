@@ -25,11 +25,13 @@ def test_ignored_tags_are_neither_read_nor_removed(world):
     aws = Aws(session=world.session, clock=world.clock, workers=1)
     resources = SingleResources(aws, "provider:terraform", Retention(), read_ignored_tags(["own"], ["auto:"]))
 
-    def put(image):
+    def put(image, exists=True):
         spec = ResourceSpec(Kind.JOB_DEFINITION, "align", definition(image), {"own": "1"})
-        return resources.put(spec, exists=False).state
+        return resources.put(spec, exists=exists).state
 
-    world.batch.tag_resource(resourceArn=put("a").attributes["arn"], tags={"auto:x": "y", "own": "2"})
+    world.batch.tag_resource(
+        resourceArn=put("a", exists=False).attributes["arn"], tags={"auto:x": "y", "own": "2"}
+    )
     assert world.writes_of(lambda: put("a")) == []
     assert put("b").tags == {"own": "1"}
     assert {"auto:x": "y", "own": "2"}.items() <= world.revisions()[2]["tags"].items()

@@ -4,8 +4,11 @@ Once a step has succeeded, Terraform and Pulumi delete what the resource used to
 that an old environment or revision still runs jobs. Only an error stops them.
 """
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+import copy
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from datetime import datetime, timedelta
+from typing import NamedTuple
 
 from batchwright.kinds.compute_environment import reliances, wiring
 from batchwright.kinds.compute_environment.fleet import Fleet, is_usable
@@ -13,8 +16,9 @@ from batchwright.kinds.job_definition import reliances as definition_reliances
 from batchwright.kinds.job_definition.plan import our_revisions
 from batchwright.kinds.job_queue import request as job_queue
 from batchwright.lifecycle import evidence
+from batchwright.model.desired import Source
 from batchwright.model.live import Live
-from batchwright.model.observed import Need
+from batchwright.model.observed import Holder, Need
 from batchwright.model.problems import Problem
 from batchwright.model.reliance import Reliance, Support
 from batchwright.model.values import Json, Kind, is_known
@@ -22,11 +26,16 @@ from batchwright.model.words import count_jobs, holder_text, holders_text, liste
 from batchwright.runner.survey import Survey
 
 _MOST_NAMED = 5
+_RUNNING_WORK = frozenset({Source.JOBS, Source.EXECUTIONS})
+# Callers by name go on getting the old revision until the new one is registered, and shows.
+_CHANGE_TAKES = timedelta(minutes=1)
 
 
 @dataclass(frozen=True)
 class Stranded(Problem):
-    """Its cause has names and counts only. Arguments' values are in its details. It has no remedy yet."""
+    """Its cause has names and counts only. Arguments' values are in its details."""
+
+    holds_the_step: bool = True
 
 
 def after_update(survey: Survey, kind: Kind, name: str) -> list[Stranded]:
@@ -48,13 +57,59 @@ def after_update(survey: Survey, kind: Kind, name: str) -> list[Stranded]:
 def after_delete(survey: Survey, kind: Kind, name: str) -> list[Stranded]:
     if kind is Kind.COMPUTE_ENVIRONMENT:
         return list(_busy(survey, survey.fleet().own(name).members, None))
-    return list(_revisions_in_use(survey, name)) if kind is Kind.JOB_DEFINITION else []
+    ours = our_revisions(survey.context(), name) if kind is Kind.JOB_DEFINITION else []
+    at_stake = {one for live in ours for one in _of(live)}
+    if not at_stake:
+        return []
+    work, gaps = _work_on_revisions(_of_running_work(survey), name)
+    return [*_needed(name, work, lambda relied_on: relied_on & at_stake), *_unseen(name, at_stake, gaps)]
 
 
-def by_replacing(survey: Survey, name: str, successor: Json) -> list[Stranded]:
-    """What `after_update` will say, unless the jobs end in time."""
-    serving = survey.fleet().own(name).target
-    return list(_busy(survey, [serving], successor)) if serving else []
+def after_revising(survey: Survey, name: str, request: Json, changed_at: datetime) -> list[Stranded]:
+    """Only work that began before the change holds the step.
+
+    While the step fails, the tool does not point the callers at the new revision. If what they submit
+    meanwhile held the step too, a steady stream of work would hold it for ever.
+    """
+    kept, survey = definition_reliances.of(request), _of_running_work(survey)
+    jobs = survey.scan(Need.HOLDERS, fresh_from=survey.observed_at).jobs
+    began = {job.label: job.created for job in jobs}
+
+    def is_earlier(holder: Holder) -> bool:
+        return (holder.started or began.get(holder.name) or changed_at) <= changed_at + _CHANGE_TAKES
+
+    work, gaps = _work_on_revisions(survey, name)
+    earlier = [one._replace(holders=some) for one in work if (some := [*filter(is_earlier, one.holders)])]
+    at_stake = {one for live in our_revisions(survey.context(), name) for one in _of(live)} - kept
+    if found := [*_needed(name, earlier, lambda relied_on: relied_on - kept), *_unseen(name, at_stake, gaps)]:
+        return found
+    remedy = "That work began after the change. Keep what it uses until its callers have the new revision."
+    later = _needed(name, work, lambda relied_on: relied_on - kept)
+    return [replace(one, remedy=remedy, holds_the_step=False) for one in later]
+
+
+def by_replacing(survey: Survey, kind: Kind, name: str, successor: Json) -> list[Stranded]:
+    """What the update will say, unless the work ends in time."""
+    if kind is Kind.COMPUTE_ENVIRONMENT:
+        serving = survey.fleet().own(name).target
+        return list(_busy(survey, [serving], successor)) if serving else []
+    if not is_known(successor) or not drops_support(survey, kind, name, successor):
+        return []
+    kept = definition_reliances.of(successor)
+    return list(_needed(name, _work_on_revisions(survey, name)[0], lambda relied_on: relied_on - kept))
+
+
+def drops_support(survey: Survey, kind: Kind, name: str, successor: Json) -> bool:
+    """Whether the successor leaves out something that is relied on now. What is unknown is left out."""
+    if kind is Kind.JOB_DEFINITION:
+        newest = our_revisions(survey.context(), name)[:1]
+        return any(_of(live) - definition_reliances.of(successor) for live in newest)
+    serving = survey.fleet().own(name).target if kind is Kind.COMPUTE_ENVIRONMENT else None
+    return bool(serving and _lost(survey, serving, successor))
+
+
+def _lost(survey: Survey, member: Live, successor: Json) -> set[Reliance]:
+    return reliances.in_full(survey.aws, member.data, exists=True) - reliances.in_full(survey.aws, successor)
 
 
 def _busy(survey: Survey, members: Sequence[Live], successor: Json | None) -> Iterator[Stranded]:
@@ -62,10 +117,7 @@ def _busy(survey: Survey, members: Sequence[Live], successor: Json | None) -> It
         work, jobs = _work_on(survey, member) if member.status != "DELETING" else ("", [])
         if not work:
             continue
-        lost = reliances.in_full(survey.aws, member.data, exists=True) - reliances.in_full(
-            survey.aws, successor or {}
-        )
-        if lost:
+        if lost := _lost(survey, member, successor or {}):
             unshared = " that its successor does not" if successor else ""
             yield Stranded(
                 f"{member.name} {work}, and uses {_nouns(lost)}{unshared}", details=_details(jobs, lost)
@@ -87,24 +139,53 @@ def _work_on(survey: Survey, member: Live) -> tuple[str, list[str]]:
     return ("may still have jobs", [gaps[0].cause]) if gaps else ("", [])
 
 
-def _revisions_in_use(survey: Survey, name: str) -> Iterator[Stranded]:
+class _Work(NamedTuple):
+    revision: int
+    holders: list[Holder]
+    relied_on: set[Reliance]
+
+
+def _of(revision: Live) -> set[Reliance]:
+    return definition_reliances.of(revision.data)
+
+
+def _of_running_work(survey: Survey) -> Survey:
+    """A survey that scans for running work at any cost, and for nothing else, which could only add gaps."""
+    narrow, retention = copy.copy(survey), survey.stack.retention
+    narrow.stack = replace(survey.stack, retention=replace(retention, scan=retention.scan & _RUNNING_WORK))
+    narrow.options = survey.options.at_any_cost()
+    narrow.refresh()
+    return narrow
+
+
+def _work_on_revisions(survey: Survey, name: str) -> tuple[list[_Work], Sequence[Problem]]:
     """Work may run on a revision from before the move, or on one that is no longer active."""
-    ours = our_revisions(survey.context(), name)
-    at_stake = {one for live in ours for one in definition_reliances.of(live.data)}
-    if not at_stake:
-        return
     survey.scan(Need.HOLDERS)
-    holders, newest = evidence.holders(survey.context(), Need.HOLDERS), ours[0].revision
+    holders = evidence.holders(survey.context(), Need.HOLDERS)
+    newest = [live.revision for live in our_revisions(survey.context(), name)[:1]]
     running = {
         (name, number): found
-        for number in sorted({newest, *holders.pinned_revisions(name)})
-        if (found := [h for h in holders.of_revision(name, number, number == newest) if h.running])
+        for number in sorted({*newest, *holders.pinned_revisions(name)})
+        if (found := [h for h in holders.of_revision(name, number, number in newest) if h.running])
     }
-    for (_, number), relied_on in definition_reliances.of_revisions(survey.aws, running).items():
-        if lost := relied_on & at_stake:
-            work = running[name, number]
-            cause = f"{name}:{number} is still needed by {holders_text(work)}, and uses {_nouns(lost)}"
-            yield Stranded(cause, details=_details(list(map(holder_text, work)), lost))
+    relied_on = definition_reliances.of_revisions(survey.aws, running)
+    return [_Work(pin[1], running[pin], relied_on[pin]) for pin in relied_on], holders.gaps
+
+
+def _needed(
+    name: str, work: Sequence[_Work], lost_of: Callable[[set[Reliance]], set[Reliance]]
+) -> Iterator[Stranded]:
+    for number, holders, relied_on in work:
+        if lost := lost_of(relied_on):
+            cause = f"{name}:{number} is still needed by {holders_text(holders)}, and uses {_nouns(lost)}"
+            yield Stranded(cause, details=_details(list(map(holder_text, holders)), lost))
+
+
+def _unseen(name: str, at_stake: set[Reliance], gaps: Sequence[Problem]) -> Iterator[Stranded]:
+    """A gap is never an absence."""
+    if gaps:
+        cause = f"{name} may still have running work, which uses {_nouns(at_stake) or 'what it has dropped'}"
+        yield Stranded(cause, details=_details(list(map(str, gaps)), at_stake))
 
 
 def _queue_not_moved(fleet: Fleet, name: str) -> Iterator[Stranded]:

@@ -10,7 +10,8 @@ from batchwright.dialects.arguments import Dialect, Translation
 from batchwright.kinds.registry import KINDS
 from batchwright.model.compare import differences
 from batchwright.model.values import Json, Kind, Unknown, is_known, name_in
-from batchwright.plugins.single import ResourceSpec, SingleResources, State
+from batchwright.plugins.records import ResourceSpec, State
+from batchwright.plugins.single import SingleResources
 
 Tags = Mapping[str, Any] | Unknown
 

@@ -6,6 +6,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import grpc
 import pytest
 from pulumi.runtime.proto import provider_pb2 as pb
 
@@ -16,6 +17,7 @@ from tests.plugins.pulumi.driver import (
     Failed,
     Plugin,
     Stack,
+    container,
     definition,
     environment,
     queue,
@@ -34,6 +36,90 @@ def test_a_replacement_under_one_name_spares_the_successor(aws, stack):
 
     stack.destroy("JobDefinition")
     assert aws.revisions() == {}
+
+
+def test_a_renamed_resource_is_taken_over_and_another_stacks_is_refused(aws, plugin, stack):
+    stack.up("JobDefinition", definition(), "before")
+    other = Stack(plugin, "other")
+    for preview in (True, False):
+        with pytest.raises(Failed, match="Import it, with the option import_=align"):
+            other.up("JobDefinition", definition("busybox:2"), preview=preview)
+    assert (other.state, list(aws.revisions())) == ({}, [1])
+
+    stack.configure()
+    stack.up("JobDefinition", definition(), "after")
+    stack.destroy("before")
+    assert "batchwright:removed" not in aws.revisions()[1]["tags"]
+    assert stack.up("JobDefinition", definition(), "after").op == "same"
+
+
+def test_an_imported_resource_is_known_as_this_stacks_after_its_first_change(aws, plugin, stack):
+    aws.batch.register_job_definition(jobDefinitionName="align", **world.definition())
+    stack.import_("JobDefinition", "align")
+    stack.up("JobDefinition", definition("busybox:2"))
+    with pytest.raises(Failed, match="Import it"):
+        Stack(plugin, "other").up("JobDefinition", definition())
+    stack.configure()
+    stack.up("JobDefinition", definition("busybox:2"), replace=True)
+    assert list(aws.revisions()) == [1, 2]
+
+
+def test_state_from_another_account_is_refused(aws, stack):
+    stack.up("JobDefinition", definition())
+    outputs = stack.state["JobDefinition"]["outputs"]
+    outputs["arn"] = outputs["arn"].replace("123456789012", "999999999999")
+    writes = len(aws.sandbox.writes())
+    for step in (
+        lambda: stack.refresh("JobDefinition"),
+        lambda: stack.up("JobDefinition", definition("busybox:2")),
+        lambda: stack.up("JobDefinition", definition(name="other")),
+        lambda: stack.destroy("JobDefinition"),
+        lambda: stack.import_("JobDefinition", outputs["arn"]),
+    ):
+        with pytest.raises((Failed, grpc.RpcError), match="is in account 999999999999"):
+            step()
+    assert len(aws.sandbox.writes()) == writes
+
+
+def test_a_new_role_under_a_job_fails_until_the_job_has_ended(aws, stack):
+    def program(role):
+        return definition(containerProperties=container(jobRoleArn=f"{world.ROLE}-{role}"))
+
+    arn = stack.up(
+        "ComputeEnvironment", environment(type="EC2", instanceTypes=["m6i"], instanceRole="r")
+    ).outputs["arn"]
+    stack.up("JobQueue", queue(arn))
+    stack.up("JobDefinition", program("old"))
+    overrides = {"command": ["sleep", "3600"]}
+    job = aws.batch.submit_job(
+        jobName="work", jobQueue="main", jobDefinition="align", containerOverrides=overrides
+    )
+    for _ in range(2):
+        with pytest.raises(Failed, match="align:1 is still needed"):
+            stack.up("JobDefinition", program("new"))
+    aws.batch.terminate_job(jobId=job["jobId"], reason="done")
+    assert [stack.up("JobDefinition", program("new")).op for _ in range(2)] == ["update", "same"]
+    assert list(aws.revisions()) == [1, 2]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("is_destroy", [False, True])
+def test_a_queue_that_was_just_used_goes_with_its_environment_only_in_a_destroy(aws, stack, is_destroy):
+    pool = environment(type="EC2", instanceTypes=["m6i"], instanceRole="r")
+    stack.up("JobQueue", queue(stack.up("ComputeEnvironment", pool).outputs["arn"]))
+    stack.up("JobDefinition", definition())
+    job = aws.batch.submit_job(jobName="work", jobQueue="main", jobDefinition="align")
+    aws.batch.terminate_job(jobId=job["jobId"], reason="done")
+
+    stack.configure()  # a new run
+    if is_destroy:
+        stack.destroy("JobDefinition")
+    else:
+        stack.up("JobDefinition", definition())
+    stack.destroy("JobQueue")
+    stack.destroy("ComputeEnvironment")
+    left = [*aws.environments(), *aws.queues(), *aws.revisions()]
+    assert left == ([] if is_destroy else ["spot", "main", 1])
 
 
 def test_a_new_name_or_region_replaces(aws, stack):

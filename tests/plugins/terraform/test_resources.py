@@ -292,8 +292,9 @@ def test_a_namesake_is_refused_unless_it_is_this_stacks(provider, account, write
     provider.resource("job_definition", definition())
     with pytest.raises(Refusal, match="belongs to the stack provider:terraform"):
         Provider(stack="other").resource("job_definition", definition())
-    assert writes_of(provider.resource, "job_definition", definition()) == ["TagResource"]  # a lost state
-    assert "takes it over" in provider.warnings[-1]
+    Provider(stack="other").resource("job_definition", definition(name="labelled"))
+    lost_state = Provider(stack="other")
+    assert writes_of(lost_state.resource, "job_definition", definition(name="labelled")) == ["TagResource"]
 
 
 def test_regions(provider, sandbox):
@@ -436,6 +437,7 @@ def test_prune_without_a_file_finishes_a_drain_and_a_deletion(sandbox, account, 
     sandbox.finish_job(job)
     assert "status" in spot.changes(changed)
     monkeypatch.chdir(tmp_path)
+    sandbox.advance(8 * world.DAY)  # until then, its last job holds the queue
     assert cli(["prune", "--yes"], connection={"session": sandbox.session(), "clock": sandbox.clock}) == 0
     assert (list(account.environments()), list(account.queues())) == (account.members(), ["main"])
     assert (spot.changes(changed), sandbox.casualties) == (set(), [])

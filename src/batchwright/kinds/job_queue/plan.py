@@ -22,6 +22,15 @@ _NEW_NAME = (
 )
 
 
+class _ListsRemoved(Lacking):
+    """A provider plans a queue by itself, and the same run may be about to take the environment back."""
+
+    def __init__(self, environment: str) -> None:
+        Refused.__init__(
+            self, f"It lists {environment}, which has left the stack", "Take it off the list too."
+        )
+
+
 def plan(context: Context, resource: Resource) -> Planned:
     """Its decision is a `Wiring` when this change takes charge of the queue's list."""
     fleet = Fleet.of(context)
@@ -115,7 +124,7 @@ def _wanted(fleet: Fleet, resource: Resource, live: Live | None) -> Wanted | Non
         if group is None:
             raise Lacking(f"compute environment {name}")
         if group.members and all(map(fleet.context.is_leaving, group.members)):
-            raise Refused(f"It lists {group.name}, which has left the stack", "Take it off the list too.")
+            raise _ListsRemoved(group.name)
         is_listed = live is not None and any(live in fleet.queues_of(member) for member in group.members)
         if not is_listed and group.wanted is None and group.target and group.target.status == "INVALID":
             cause = f"The compute environment {group.name} is INVALID: {group.target.status_reason}"

@@ -12,11 +12,12 @@ from batchwright.model.problems import BatchwrightError, Problem
 from batchwright.model.values import UNKNOWN, Json, Kind, Path, Unknown
 from batchwright.plugins import adapter
 from batchwright.plugins.connections import Connections
+from batchwright.plugins.instances import Instance, configuration_id
 from batchwright.plugins.pulumi import diffs, paths, wire
 from batchwright.plugins.pulumi.inputs import Inputs, canonical
 from batchwright.plugins.pulumi.log import Log, inert
 from batchwright.plugins.pulumi.naming import automatic_name
-from batchwright.plugins.single import Outcome, Preview, SingleResources, State, new_instance
+from batchwright.plugins.single import Outcome, Preview, SingleResources, State
 
 # Stored in users' state. Pulumi shows no output that begins with two underscores.
 INSTANCE = "__instance"
@@ -56,6 +57,8 @@ class Operations:
             olds = wire.plain(wire.load(request.olds))
             name = new.given.name or automatic_name(request, olds, new.given.name_prefix)
             region = new.given.region or self._connections.region()
+            if isinstance(region, str):  # a destroy checks nothing
+                self._connections.resources(region).claims.is_building = True
         except BatchwrightError as error:
             return pb.CheckResponse(inputs=request.news, failures=self._failures(error.problems))
         new = self._inputs({**new.properties, "name": name, "region": region})
@@ -67,10 +70,12 @@ class Operations:
         """Asks AWS, so that a new template version or a deletion by hand needs no refresh."""
         olds = wire.load(request.olds)
         old, new = self._inputs(olds), self._inputs(wire.load(request.news))
+        claims, stored = self._engine(old).claims, old.spec(request.id, olds.get(INSTANCE))
         replaces = ["name"] if (new.given.name or request.id) != request.id else []
         if self._region(old) != self._region(new):
             replaces.append("region")
         if replaces:
+            claims.let_go(stored.address, stored.entry, is_replaced=True)
             return diffs.response(diffs.in_program(olds, old, new), olds, _with_tags_all(new), replaces)
         ignored = [paths.parse(path) for path in request.ignoreChanges]
         new = self._ignoring(ignored, request.id, new)
@@ -96,19 +101,19 @@ class Operations:
             if isinstance(name, str) and not isinstance(new.given.region, Unknown):
                 self._preview_create(name, new)
             return pb.CreateResponse(properties=wire.dump(self._expected(new, None)))
-        instance = new_instance()
+        instance = Instance.new(self._configuration).identity
         timeout = new.timeout("create", request.timeout)
         outcome = self._engine(new).put(new.spec(name, instance), exists=False, timeout=timeout)
-        if (outcome.errors or outcome.interrupted) and outcome.state and outcome.state.instance != instance:
-            outcome = replace(outcome, state=None)  # a namesake that is not ours must not enter the state
         return pb.CreateResponse(id=name, properties=wire.dump(self._reached(outcome, new, {}, instance)))
 
     def update(self, request: pb.UpdateRequest) -> pb.UpdateResponse:
         olds = wire.load(request.olds)
-        self._inputs(olds)
+        self._engine(self._inputs(olds))  # which refuses another account
         ignored = [paths.parse(path) for path in request.ignoreChanges]
         new = self._ignoring(ignored, request.id, self._inputs(wire.load(request.news)))
-        spec, engine = new.spec(request.id, olds.get(INSTANCE)), self._engine(new)
+        # What an earlier release or another stack created is recorded as this stack's with its next change.
+        instance = replace(Instance.read(olds.get(INSTANCE)), configuration=self._configuration)
+        spec, engine = new.spec(request.id, instance.identity), self._engine(new)
         if request.preview:
             preview = self._accepted(engine.preview(spec, exists=True))
             return pb.UpdateResponse(properties=wire.dump(self._expected(new, preview)))
@@ -122,6 +127,7 @@ class Operations:
         name, region = adapter.read_import_id(request.id)
         region = region or self._region(stored if inputs else old)
         engine, defaults = self._connections.resources(region), wire.plain(self._default_tags)
+        engine.require_account_of(old.plain.get("arn") or request.id)
         if "name" in inputs:
             before = {**stored.plain, "tagsAll": wire.plain({**olds, **inputs}.get("tagsAll"))}
             found = adapter.refresh(engine, PULUMI, stored.spec(name, olds.get(INSTANCE)), before, defaults)
@@ -132,7 +138,9 @@ class Operations:
             return pb.ReadResponse()
         arguments, state = found
         held = self._inputs({**_rewrapped(arguments, inputs, olds), "region": region})
-        outputs = self._outputs(held, state, olds.get(INSTANCE) if "arn" in olds else state.instance, olds)
+        outputs = self._outputs(
+            held, state, olds.get(INSTANCE) if "arn" in olds else state.instance.identity, olds
+        )
         checked = (
             {**held.properties, "tagsAll": outputs["tagsAll"]} if "tagsAll" in inputs else held.properties
         )
@@ -156,7 +164,14 @@ class Operations:
         return inputs.given.region or self._connections.region()
 
     def _engine(self, inputs: Inputs) -> SingleResources:
-        return self._connections.resources(self._region(inputs))
+        engine = self._connections.resources(self._region(inputs))
+        engine.require_account_of(inputs.plain.get("arn"))
+        return engine
+
+    @property
+    def _configuration(self) -> str:
+        """A URN begins with the stack and the project."""
+        return configuration_id("::".join(self._urn.split("::")[:2]))
 
     def _ignoring(self, ignored: Sequence[Path], name: str, new: Inputs) -> Inputs:
         """Pulumi has put the state's values at these paths. AWS's own are the ones to leave alone."""
@@ -167,9 +182,9 @@ class Operations:
         return self._inputs(_overlaid(self._kind, new.properties, held, ignored))
 
     def _preview_create(self, name: str, new: Inputs) -> None:
-        if self._accepted(self._engine(new).preview(new.spec(name), exists=False)).state:
-            remedy = "If another stack manages it, change the name or set `batchwright:stack` in each."
-            self._warn([Problem(f"{name} exists from an earlier `pulumi up`, and is taken over", remedy)])
+        spec = new.spec(name, Instance(configuration=self._configuration).identity)
+        if self._accepted(self._engine(new).preview(spec, exists=False)).state:
+            self._warn([Problem(f"{name} exists from an earlier `pulumi up`, and is taken over")])
 
     def _accepted(self, preview: Preview) -> Preview:
         self._warn(preview.warnings)
@@ -218,7 +233,7 @@ class Operations:
         elif preview.action == "finish":
             self._log.inform(self._urn, "The environment that it replaced has drained, and can be deleted.")
         elif preview.action == "drain":
-            self._log.inform(self._urn, "The environment that it replaced is still draining.")
+            self._log.inform(self._urn, "Work may still run on what it replaced.")
         elif drifted:
             self._log.inform(
                 self._urn, f"AWS differs from the program in {', '.join(map(paths.spell, drifted))}."

@@ -1,17 +1,21 @@
 """One call about one resource: validate, plan, apply, refresh or import."""
 
+import uuid
 from dataclasses import dataclass, replace
 from datetime import timedelta
 
 from batchwright.dialects.arguments import TERRAFORM
 from batchwright.kinds.registry import KINDS
 from batchwright.model.problems import BatchwrightError, Problem
-from batchwright.model.values import UNKNOWN, Json, Kind, Unknown, is_known, map_leaves
+from batchwright.model.values import UNKNOWN, Address, Json, Kind, Unknown, is_known, map_leaves
 from batchwright.operations.stranded import Stranded
 from batchwright.plugins import adapter
+from batchwright.plugins.claims import Claim
 from batchwright.plugins.connections import Connections
-from batchwright.plugins.single import Outcome, Preview, ResourceSpec, SingleResources, findings, new_instance
-from batchwright.plugins.terraform import moves, plans
+from batchwright.plugins.instances import Instance
+from batchwright.plugins.namesakes import NameTaken
+from batchwright.plugins.single import Outcome, Preview, ResourceSpec, SingleResources, findings
+from batchwright.plugins.terraform import moves, notes, plans
 from batchwright.plugins.terraform.diagnostics import INTERRUPTED, Diagnostics
 from batchwright.plugins.terraform.settings import read_duration
 from batchwright.plugins.terraform.values import Private
@@ -27,7 +31,10 @@ class PlanReply:
 class Resource:
     """`connections` is None while the provider's settings are not known."""
 
-    def __init__(self, kind: Kind, connections: Connections | None, diagnostics: Diagnostics) -> None:
+    def __init__(
+        self, kind: Kind, connections: Connections | None, diagnostics: Diagnostics, notebook: notes.Notes
+    ) -> None:
+        self._notes = notebook
         self._kind = kind
         self._connections = connections
         self._diagnostics = diagnostics
@@ -51,31 +58,42 @@ class Resource:
     def plan(self, prior: Json | None, config: Json | None, private: Private | None) -> PlanReply:
         # A replacement is planned as an update and then as a creation, which gets the first plan's private.
         replaces_namesake = private is not None and not private.creating
-        private = private or Private()
+        private = (private or Private()).stored
         if config is None:
-            if prior is not None and self._connections:
-                self._report(self._engine(prior).preview_delete(self._spec(prior, private)))
-            return PlanReply(None, private)
+            if prior is None or self._connections is None:
+                return PlanReply(None, private)
+            self._report(self._engine(prior).preview_delete(self._spec(prior, private)))
+            return PlanReply(None, self._noted(prior, private))
         follows = config["region"] is None
         if prior is None:
-            state = self._plan_creation(self._completed(config, None), replaces_namesake)
-            return PlanReply(state, Private(follows_provider_region=follows, creating=True))
+            private = replace(private, follows_provider_region=follows, creating=True)
+            return self._plan_creation(self._completed(config, None), private, replaces_namesake)
+        if self._connections:
+            self._engine(prior)  # whatever the plan is, it is refused in another account
         # A resource that was given its region, moved or imported stays where it is when `region` is silent.
         region = None if private.follows_provider_region else prior["region"]
         wanted = self._completed(plans.wanted_arguments(self._kind, config, prior), region)
         if wanted["region"] is UNKNOWN and follows:
             wanted["region"] = prior["region"]
-        # Terraform then plans the creation as well, and that plan's warnings are the ones to show.
+        # Terraform then plans the creation as well, but never the delete.
         if (
             argument := "region"
             if wanted["region"] != prior["region"]
             else plans.renaming_argument(config, prior)
         ):
             successor = plans.planned_creation(self._kind, {**wanted, "name": config["name"]})
-            return PlanReply(successor, Private(creating=True), argument)
+            if self._connections:
+                spec = self._spec(prior, private)
+                self._engine(prior).claims.let_go(spec.address, spec.entry, is_replaced=True)
+                self._report(self._engine(prior).preview_delete(spec))
+                self._noted(prior, private)
+            return PlanReply(successor, replace(private, creating=True), argument)
         preview = None
         if self._connections:
-            preview = self._report(self._engine(prior).preview(self._spec(wanted, private), exists=True))
+            engine, spec = self._engine(prior), self._spec(wanted, private)
+            engine.claims.keep(spec.address, spec.entry)
+            self._noted(prior, private)
+            preview = self._report(engine.preview(spec, exists=True))
         follows = follows and private.follows_provider_region
         state = plans.planned_update(self._kind, wanted, prior, preview)
         # Should the unknowns turn out unchanged, the second plan shows any other work by `tags_all`.
@@ -84,12 +102,16 @@ class Resource:
         return PlanReply(state, replace(private, follows_provider_region=follows))
 
     def create(self, planned: Json, private: Private) -> tuple[Json | None, Private]:
-        private = replace(private, instance=new_instance(), creating=False)
-        name = planned["name"]
+        engine, name = self._engine(planned), planned["name"]
         if isinstance(name, Unknown):
             name = adapter.generated_name(planned["name_prefix"] or plans.GENERATED_PREFIX)
-        spec = self._spec({**_known(planned), "name": name}, private)
-        outcome = self._engine(planned).put(spec, exists=False, timeout=_timeout(planned, "create"))
+        values = {**_known(planned), "name": name}
+        key = self._key(values)
+        instance = self._notes.begin_create(key, Instance.new().id)
+        private = Private(instance, private.follows_provider_region)
+        spec = self._spec(values, private)
+        engine.claims.learn(spec.address, self._notes.of_plan(self._notes.plan_id, key).get(key, Claim()))
+        outcome = engine.put(spec, exists=False, timeout=_timeout(planned, "create"))
         if (
             outcome.interrupted and outcome.state
         ):  # an error would taint it, though only the wait was cut short
@@ -97,19 +119,31 @@ class Resource:
         self._conclude(outcome)
         return plans.filled(self._kind, planned, outcome.state) if outcome.state else None, private
 
+    def confirm(self, state: Json) -> None:
+        """Terraform has the resource in its state, so no later create may pass for this one."""
+        self._notes.confirm_create(self._key(state))
+
     def update(self, prior: Json, planned: Json, private: Private) -> Json:
         spec = self._spec(_known(planned), private)
-        outcome = self._engine(planned).put(spec, exists=True, timeout=_timeout(planned, "update"))
+        outcome = self._engine(prior).put(spec, exists=True, timeout=_timeout(planned, "update"))
         if self._conclude(outcome) and outcome.state:
             return plans.filled(self._kind, planned, outcome.state)
         return prior  # the next refresh finds how far it got
 
     def delete(self, prior: Json, private: Private) -> Json | None:
         engine = self._engine(prior)
-        # Destroying before creating, Terraform passes the creation's private. No successor exists yet.
-        if private.creating and (held := engine.read(self._kind, prior["name"])):
-            private = Private(held.instance)
-        outcome = engine.delete(self._spec(prior, private), timeout=_timeout(prior, "delete"))
+        address, key = Address(self._kind, prior["name"]), self._key(prior)
+        planned = self._notes.of_plan(private.plan_id, key)
+        if private.plan_id != self._notes.plan_id and key in (private.claims or {}):
+            engine.claims.learn(address, notes.from_json((private.claims or {})[key]))
+        engine.claims.learn(address, planned.get(key, Claim()))
+        # Of a tainted resource Terraform passes only the creation's private, which has no instance.
+        if private.creating and not private.instance and (held := engine.read(self._kind, prior["name"])):
+            private = replace(private, instance=held.instance.id)
+        spec = self._spec(prior, private)
+        is_building = private.creating or private.is_building or any(c.is_wanted for c in planned.values())
+        engine.claims.let_go(address, spec.entry, is_replaced=is_building)
+        outcome = engine.delete(spec, timeout=_timeout(prior, "delete"))
         return None if self._conclude(outcome, expects_state=False) else prior
 
     def refresh(self, stored: Json, private: Private) -> Json | None:
@@ -117,6 +151,10 @@ class Resource:
             return stored
         spec = self._spec(stored, private)
         found = adapter.refresh(self._engine(stored), TERRAFORM, spec, stored, self._default_tags)
+        # Of a tainted resource, this is all that a plan shows to a provider.
+        self._engine(stored).claims.learn(spec.address, Claim(is_in_state=found is not None))
+        self._noted(stored, private)
+        self.confirm(stored)
         if found is None:
             return None
         arguments, state = found
@@ -128,24 +166,41 @@ class Resource:
     def import_(self, identifier: str) -> tuple[Json, Private]:
         name, region = adapter.read_import_id(identifier)
         region = self._connected().region(region)
-        state = self._connected().resources(region).read(self._kind, name) if name else None
+        engine = self._engine({"region": region, "arn": identifier.strip()})
+        state = engine.read(self._kind, name) if name else None
         if state is None:
             cause = f"There is no {KINDS[self._kind].noun} {name} in {region}, or it belongs to another stack"
             raise BatchwrightError(Problem(cause, "The id is a name or an ARN, with an optional @REGION."))
         values = adapter.arguments_of(TERRAFORM, state, self._default_tags)
         values |= {**adapter.outputs_of(TERRAFORM, state), "region": region}
-        return {**values, "id": plans.identifier(self._kind, values)}, Private(state.instance)
+        private = Private(state.instance.identity, import_id=uuid.uuid4().hex[:12])
+        return {**values, "id": plans.identifier(self._kind, values)}, private
 
-    def _plan_creation(self, wanted: Json, replaces: bool) -> Json:
-        if self._connections and isinstance(wanted["name"], str) and is_known(wanted["region"]):
-            preview = self._engine(wanted).preview(self._spec(wanted, Private()), exists=replaces)
-            if self._report(preview).state and not replaces:
-                cause = (
-                    f"The {KINDS[self._kind].noun} {wanted['name']} exists, and this resource takes it over"
-                )
-                remedy = "If another configuration manages it, stop, and give each provider its own `stack`."
-                self._diagnostics.notify([Problem(cause, remedy)])
-        return plans.planned_creation(self._kind, wanted)
+    def _plan_creation(self, wanted: Json, private: Private, replaces: bool) -> PlanReply:
+        state = plans.planned_creation(self._kind, wanted)
+        if not (self._connections and isinstance(wanted["name"], str) and is_known(wanted["region"])):
+            return PlanReply(state, private)
+        engine, spec = self._engine(wanted), self._spec(wanted, Private())
+        # A forced replacement has just been planned as an update, which kept it.
+        if replaces and (entry := self._spec(wanted, private).entry) in engine.claims[spec.address].keepers:
+            engine.claims.let_go(spec.address, entry, is_replaced=True)
+        preview = engine.preview(spec, exists=False)
+        # Terraform may plan the old address's delete only after this, so the refusal is left to the apply.
+        if taken := next((error for error in preview.errors if isinstance(error, NameTaken)), None):
+            unless = "Unless this plan also destroys the resource that has that name, the apply refuses it."
+            self._diagnostics.notify([replace(taken, remedy=f"{unless} {taken.remedy}")])
+        self._report(replace(preview, errors=tuple(error for error in preview.errors if error != taken)))
+        return PlanReply(state, self._noted(wanted, private))
+
+    def _noted(self, values: Json, private: Private) -> Private:
+        """Leaves the apply what is known of this name, and returns the private that leads a delete to it."""
+        claims, key = self._engine(values).claims, self._key(values)
+        claim = self._notes.write(key, lambda: claims[Address(self._kind, values["name"])])
+        so_far = {key: notes.as_json(claim)}
+        return replace(private, plan_id=self._notes.plan_id, claims=so_far, is_building=claims.is_building)
+
+    def _key(self, values: Json) -> str:
+        return f"{self._engine(values).place}/{Address(self._kind, values['name'])}"
 
     def _has_work(self, values: Json, private: Private) -> bool:
         spec = self._spec(values, private)
@@ -167,6 +222,7 @@ class Resource:
         spec = adapter.spec_of(
             self._kind, values["name"], given, self._default_tags, instance=private.instance
         )
+        spec = replace(spec, import_id=private.import_id)
         pod = spec.request.get("eksProperties")
         if private.moved and pod and (held := self._engine(values).read(self._kind, spec.name)):
             pod = moves.with_stored_zeros(pod, held.request.get("eksProperties"))
@@ -180,7 +236,9 @@ class Resource:
         return self._connections
 
     def _engine(self, values: Json) -> SingleResources:
-        return self._connected().resources(values["region"])
+        engine = self._connected().resources(values["region"])
+        engine.require_account_of(values.get("arn"))
+        return engine
 
     def _report(self, preview: Preview) -> Preview:
         self._diagnostics.notify(preview.warnings)

@@ -16,6 +16,7 @@ from batchwright.model.problems import BatchwrightError, Problem, Stopped
 from batchwright.model.values import Json
 from batchwright.plugins.terraform import moves, schema
 from batchwright.plugins.terraform.diagnostics import INTERRUPTED, Diagnostics
+from batchwright.plugins.terraform.notes import Notes
 from batchwright.plugins.terraform.protocol import pb
 from batchwright.plugins.terraform.values import Private, decode, encode
 
@@ -42,6 +43,7 @@ class Servicer:
     def __init__(self, stop: threading.Event) -> None:
         self._stop = stop
         self._connections: Connections | None = None
+        self._notes = Notes.of_this_workspace()
         self._importing = threading.Lock()
 
     def GetProviderSchema(self, request: Any, context: Any) -> Any:
@@ -134,10 +136,12 @@ class Servicer:
                 state = prior and resource.delete(prior, private)
             elif prior is None:
                 state, private = resource.create(planned, private)
+                if state and (context is None or context.is_active()):  # else Terraform has been killed
+                    resource.confirm(state)
             else:
                 state = resource.update(prior, planned, private)
             response.new_state.CopyFrom(call.encode(state))
-            response.private = private.encode()
+            response.private = private.stored.encode()
         return response
 
     def _resource(self, request: Any, call: _Call) -> "Resource":
@@ -146,7 +150,9 @@ class Servicer:
 
         if self._connections and isinstance(tags := self._connections.settings.default_tags, dict):
             call.diagnostics.hide({"tags": tags})
-        return Resource(schema.KINDS_BY_TYPE[request.type_name], self._connections, call.diagnostics)
+        return Resource(
+            schema.KINDS_BY_TYPE[request.type_name], self._connections, call.diagnostics, self._notes
+        )
 
     @contextmanager
     def _call(self, response: Any, type_name: str | None = None) -> Iterator[tuple[_Call, Any]]:

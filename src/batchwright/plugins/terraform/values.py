@@ -65,10 +65,19 @@ def _conformed(argument: Argument, value: Any) -> Any:
 class Private:
     """A stored format: it sits in users' state files, so a new field needs a default."""
 
-    instance: str | None = None  # see `new_instance`
+    instance: str | None = None  # see `Instance`
     follows_provider_region: bool = False
     moved: bool = False  # from the AWS provider
-    creating: bool = False  # only in a plan
+    import_id: str | None = None  # see `ResourceSpec`
+    # Only in a plan. Terraform passes these on to a delete, but never to a create.
+    creating: bool = False
+    plan_id: str | None = None  # names the plan's note
+    claims: Json | None = None  # what the plan had found of this name so far, in case its note is missing
+    is_building: bool = False
+
+    @property
+    def stored(self) -> "Private":
+        return Private(self.instance, self.follows_provider_region, self.moved, self.import_id)
 
     @classmethod
     def decode(cls, data: bytes) -> "Private":

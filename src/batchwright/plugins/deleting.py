@@ -1,0 +1,204 @@
+"""Deletes one resource, unless another address has it or is about to."""
+
+from dataclasses import replace
+from datetime import timedelta
+
+from batchwright.lifecycle import ownership
+from batchwright.lifecycle.options import Aim, Options, Takeover
+from batchwright.model import tags
+from batchwright.model.live import Live
+from batchwright.model.masking import redact_problems
+from batchwright.model.problems import Problem
+from batchwright.model.tasks import Action
+from batchwright.model.values import Address, Kind
+from batchwright.operations import stranded
+from batchwright.operations.writing import DEFAULT_WAIT
+from batchwright.plugins import leftovers
+from batchwright.plugins.instances import RELEASED, Instance
+from batchwright.plugins.leftovers import Leftovers
+from batchwright.plugins.notices import notices
+from batchwright.plugins.records import Outcome, Preview, ResourceSpec
+from batchwright.plugins.when_busy import as_errors
+from batchwright.plugins.workbench import (
+    TIDYING,
+    Pause,
+    Workbench,
+    deployed,
+    outcome_of,
+    record_instance,
+    retag,
+    run,
+    state_of,
+)
+from batchwright.runner.results import Result
+from batchwright.runner.survey import Survey
+
+_SECONDS_BETWEEN_TRIES = 20
+_NO_LEFTOVERS = Leftovers()
+
+
+class _Wanted(Exception):
+    """Another address has asked for the resource while it was being deleted."""
+
+
+class _Taken(Exception):
+    """A create in another provider process, such as an alias's, has taken the resource over meanwhile."""
+
+
+def preview(bench: Workbench, spec: ResourceSpec) -> Preview:
+    bench.claims.let_go(spec.address, spec.entry)
+    if bench.claims[spec.address].is_wanted:
+        return Preview(None, Action.DELETE, warnings=(_spared(spec),))
+    bench.lookout.turn_to(spec.address, writes=False)
+    survey = _survey(bench, spec)
+    warnings = notices(survey, survey.make_pass(), spec.instance)
+    return Preview(None, Action.DELETE, warnings=survey.redacted(warnings))
+
+
+def delete(bench: Workbench, spec: ResourceSpec, timeout: timedelta | None) -> Outcome:
+    claims = bench.claims
+    claims.let_go(spec.address, spec.entry)
+    with claims.turn(spec.address):
+        look = bench.look(spec.kind, spec.name)
+        if claims[spec.address].keepers or _with_another_instance(look, spec):
+            return _leave_to_its_successor(bench, spec, look)
+        if claims[spec.address].is_awaited:
+            return _release(bench, spec, look)
+        try:
+            outcome, freed = _delete(bench, spec, look, timeout)
+        except _Wanted:
+            return _release(bench, spec, bench.look(spec.kind, spec.name))
+        except _Taken:
+            return _unmark(spec, bench.look(spec.kind, spec.name))
+    for finished in (_finish(bench, address) for address in freed):
+        outcome = replace(outcome, warnings=(*outcome.warnings, *finished.warnings, *finished.errors))
+    return outcome
+
+
+def _with_another_instance(survey: Survey, spec: ResourceSpec) -> list[Live]:
+    """All that AWS has under its name, if a create has since taken that over."""
+    lives = [live for live in survey.observed.all(spec.kind) if live.logical_name == spec.name]
+    lives = [live for live in lives if live.owner == survey.stack.name and live.status != "DELETING"]
+    current = max(lives, key=Live.rank, default=None)
+    held = Instance.read(current.tags.get(tags.INSTANCE) if current else None)
+    return [] if held.id in ("", RELEASED, Instance.read(spec.instance).id) else lives
+
+
+def _unmark(spec: ResourceSpec, look: Survey) -> Outcome:
+    """This delete's mark may have landed just after the create had looked for one."""
+    for live in _with_another_instance(look, spec):
+        retag(look, live, ownership.untag(live, [tags.REMOVED]))
+    return Outcome(None, warnings=(_spared(spec),))
+
+
+def _leave_to_its_successor(bench: Workbench, spec: ResourceSpec, look: Survey) -> Outcome:
+    """The create that took it over may have stranded work, and could not fail for that. This step can."""
+    state = state_of(look)
+    if state is None or not bench.fails_when_busy:
+        found = []
+    elif state.instance.changed_at:
+        found = stranded.after_revising(look, spec.name, state.request, state.instance.changed_at)
+    else:
+        found = stranded.after_update(look, spec.kind, spec.name)
+    return _unless_stranded(spec, look, [one for one in found if one.holds_the_step])
+
+
+def _release(bench: Workbench, spec: ResourceSpec, look: Survey) -> Outcome:
+    """The tool now forgets the old address. Should the create fail, this tag lets the next run make it."""
+    claim, live = bench.claims[spec.address], deployed(look)
+    is_judged = bench.fails_when_busy and claim.drops_support
+    found = stranded.after_delete(look, spec.kind, spec.name) if is_judged else []
+    if live and not found and not claim.keepers:
+        held = Instance.read(live.tags.get(tags.INSTANCE))
+        record_instance(look, live, replace(held, id=RELEASED))
+    return _unless_stranded(spec, look, found)
+
+
+def _unless_stranded(spec: ResourceSpec, look: Survey, found: list[stranded.Stranded]) -> Outcome:
+    if found:
+        return Outcome(state_of(look), errors=redact_problems(as_errors(found), spec.secrets))
+    return Outcome(None, warnings=(_spared(spec),))
+
+
+def _spared(spec: ResourceSpec) -> Problem:
+    return Problem(f"{spec.name} is left as it is: another resource has that name now, and takes it over")
+
+
+def _delete(
+    bench: Workbench, spec: ResourceSpec, look: Survey, timeout: timedelta | None
+) -> tuple[Outcome, list[Address]]:
+    """Also returns what may have been waiting for it to go."""
+    bench.lookout.turn_to(spec.address, writes=True)
+    bench.claims.give_up(spec.address)
+    # Before anything is deregistered, so that the tool still finds it next time.
+    is_judged = bench.fails_when_busy and spec.kind is Kind.JOB_DEFINITION
+    if is_judged and (found := stranded.after_delete(look, spec.kind, spec.name)):
+        return _unless_stranded(spec, look, found), []
+    with bench.turn(spec.kind) as pause:
+        left = leftovers.find(bench, look, spec)
+        survey = _survey(bench, spec, left)
+        result, errors = _run(bench, spec, survey, timeout, pause)
+    if errors or not result.ok:
+        return outcome_of(state_of(look), result, errors), []
+    bench.claims.deleted(spec.address)
+    return _left_for_prune(result), leftovers.freed(bench, survey, left)
+
+
+def _finish(bench: Workbench, address: Address) -> Outcome:
+    """Deletes something that an earlier delete has marked, if nothing holds it any more."""
+    with bench.claims.turn(address), bench.turn(address.kind) as pause:
+        held = state_of(bench.look(*address), even_if_removed=True)
+        spec = ResourceSpec(*address, instance=held.instance.identity if held else None)
+        survey = _survey(bench, spec)
+        survey.options = survey.options.only(())
+        try:
+            return _left_for_prune(_run(bench, spec, survey, timedelta(), pause)[0])
+        except (_Wanted, _Taken):
+            return Outcome(None)
+
+
+def _left_for_prune(result: Result) -> Outcome:
+    outcome = outcome_of(None, result, ())
+    kept = (Problem(note.message, "`batchwright prune` retires it later.") for note in result.kept)
+    return replace(outcome, warnings=(*outcome.warnings, *kept))
+
+
+def _run(
+    bench: Workbench, spec: ResourceSpec, survey: Survey, timeout: timedelta | None, pause: Pause
+) -> tuple[Result, tuple[Problem, ...]]:
+    """A run does not wait for an environment that a queue still uses. This does, while jobs run on it."""
+
+    def go_on() -> None:
+        if bench.claims[spec.address].is_wanted:
+            raise _Wanted
+        if _with_another_instance(survey, spec):
+            raise _Taken
+
+    def pause_unless_wanted(seconds: float) -> None:
+        pause(seconds)
+        go_on()
+
+    clock = bench.aws.clock
+    deadline = clock.now() + (DEFAULT_WAIT if timeout is None else timeout)
+    while True:
+        result, _ = run(survey, max(deadline - clock.now(), timedelta()), pause_unless_wanted, go_on)
+        go_on()
+        may_strand = spec.kind is Kind.COMPUTE_ENVIRONMENT and result.ok and (result.pending or result.kept)
+        is_judged = bench.fails_when_busy and may_strand
+        found = stranded.after_delete(survey, spec.kind, spec.name) if is_judged else []
+        seconds = (deadline - clock.now()).total_seconds()
+        if not found or seconds <= 0:
+            return result, survey.redacted(as_errors(found))
+        pause_unless_wanted(min(seconds, _SECONDS_BETWEEN_TRIES))
+        survey.options = survey.options.only(())  # if its mark has gone, someone has taken it back
+        survey.refresh()
+
+
+def _survey(bench: Workbench, spec: ResourceSpec, left: Leftovers = _NO_LEFTOVERS) -> Survey:
+    """The leftover queues are finished if they are marked as removed, and are never marked here."""
+    stack = replace(bench.stack, secrets=spec.secrets)
+    if left.is_destroy:
+        stack = replace(stack, retention=replace(stack.retention, grace=timedelta()))
+    aim = Aim(left.queues | {spec.address}, active=frozenset({spec.address}))
+    options = Options(aim, Takeover.CLAIM, tidying=replace(TIDYING, skips_grace=True))
+    return Survey(bench.aws, stack, options.at_any_cost(), lookout=bench.lookout)  # it was asked for by name

@@ -1,0 +1,51 @@
+"""The value of the `batchwright:instance` tag. It is a stored format: see docs/tags.md."""
+
+import hashlib
+import uuid
+from dataclasses import dataclass
+from datetime import datetime
+
+from batchwright.model import tags
+
+# The id of a resource that has left its old address, and that a create in any configuration may take.
+RELEASED = "released"
+
+_CHANGED = "changed="
+
+
+@dataclass(frozen=True)
+class Instance:
+    """Tells a resource from the one that it replaces under the same name, whose delete must then spare it.
+
+    `id` is empty for a resource that was moved or imported. `configuration` is empty where the tool does
+    not say which configuration it is applying, as Terraform does not. A revision has `changed_at` for as
+    long as earlier work may use a role or a log group that the revision has dropped.
+    """
+
+    id: str = ""
+    configuration: str = ""
+    changed_at: datetime | None = None
+
+    @staticmethod
+    def new(configuration: str = "") -> "Instance":
+        return Instance(uuid.uuid4().hex[:12], configuration)
+
+    @staticmethod
+    def read(text: str | None) -> "Instance":
+        identity, _, time = (text or "").partition(_CHANGED)
+        id_, _, configuration = identity.strip().partition("@")
+        return Instance(id_, configuration, tags.read_time(time))
+
+    @property
+    def identity(self) -> str | None:
+        """The part that a tool keeps in its state."""
+        return f"{self.id}@{self.configuration}".removesuffix("@") or None
+
+    def __str__(self) -> str:
+        change = _CHANGED + tags.write_time(self.changed_at) if self.changed_at else ""
+        return " ".join(filter(None, [self.identity, change]))
+
+
+def configuration_id(name: str) -> str:
+    """A digest, because a configuration's name may be longer than a tag, or hold what a tag cannot."""
+    return hashlib.sha256(name.encode()).hexdigest()[:12]
