@@ -7,7 +7,7 @@ import tempfile
 import threading
 from collections import Counter
 from datetime import timedelta
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from random import Random
 
@@ -274,7 +274,8 @@ class Episode:
         connection = {"region": "us-east-1", "session": self._session, "clock": self, "concurrency": 1}
         connection["on_event"] = lambda event: self.log(f"  {event.kind}: {event.address}: {event.message}")
         if self._uses_a_provider and self._running.operation.name != "sweep":
-            return Tool(file, self._tool_state, **connection)
+            on_thread = partial(setattr, self._running, "operation", self._running.operation)
+            return Tool(file, self._tool_state, self.turns, self.random, on_thread, **connection)
         return Deployment(file, **connection)
 
     def _operate(self, file, command, /, **options):
@@ -291,7 +292,11 @@ class Episode:
         if command == "sweep":
             operation.grace, operation.needs_lock = options["grace"], False
             operation.patterns = options["patterns"]
-        operation.waits_for_use = bool(operation.grace)
+        # A provider's delete has no grace period, but recent use holds there too.
+        given = parse_duration(self.author.choices["retention"]["grace"])
+        operation.waits_for_use = bool(
+            given if self._uses_a_provider and command == "apply" else operation.grace
+        )
         schedules = json.loads(file.read_text()).get("schedules", {}) if is_whole else {}
         operation.beats = {name: one["scheduleExpression"] for name, one in schedules.items()}
 

@@ -1,6 +1,13 @@
-"""Two runs at once, deterministically: one thread moves at a time, whichever is due first on the clock."""
+"""Several runs at once, deterministically: one thread moves at a time, whichever is due first."""
 
 import threading
+from contextlib import ExitStack, contextmanager
+from types import SimpleNamespace
+from unittest import mock
+
+from tests.simulation.faults import Crash
+
+_WITH_LOCKS = ("plugins.single", "plugins.claims", "runner.lookout", "aws.use_scan")
 
 
 class Turns:
@@ -9,20 +16,17 @@ class Turns:
         self._due = {}
         self._go = {}
         self._errors = []
+        self._threads = []
 
     def run(self, jobs_and_delays):
-        threads = []
         for job, delay in jobs_and_delays:
-            thread = threading.Thread(target=self._live, args=(job,))
-            self._due[thread], self._go[thread] = self._seconds() + delay, threading.Semaphore(0)
-            threads.append(thread)
-        for thread in threads:
-            thread.start()
+            self.start(job, delay)
         self._hand_over()
-        for thread in threads:
-            thread.join()
-        if self._errors:
-            raise self._errors.pop(0)
+        while self._threads:
+            self._threads.pop(0).join()
+        errors, self._errors = self._errors, []
+        if errors:  # a crash ends every thread, and must not hide what one of them has found
+            raise min(errors, key=lambda error: isinstance(error, Crash))
 
     def sleep(self, seconds):
         thread = threading.current_thread()
@@ -32,6 +36,58 @@ class Turns:
         self._due[thread] = self._seconds() + seconds
         self._hand_over()
         self._go[thread].acquire()
+
+    def start(self, job, delay):
+        """Adds a thread, from one that is running."""
+        thread = threading.Thread(target=self._live, args=(job,))
+        self._due[thread], self._go[thread] = self._seconds() + delay, threading.Semaphore(0)
+        self._threads.append(thread)
+        thread.start()
+
+    def walk(self, waits_for, take, random, parallelism=10):
+        """Takes each step once those that it waits for have succeeded, side by side, as Terraform does.
+
+        `take` says whether the step succeeded. Returns the steps that were never reached.
+        """
+        waits_for, running = {step: set(others) for step, others in waits_for.items()}, set()
+
+        def start_what_is_ready():
+            ready = [step for step, others in waits_for.items() if not others]
+            random.shuffle(ready)
+            for step in ready[: parallelism - len(running)]:
+                del waits_for[step]
+                running.add(step)
+                self.start(lambda step=step: run(step), random.choice((0, 0, 0.05, 0.5, 3)))
+
+        def run(step):
+            if take(step):
+                for others in waits_for.values():
+                    others.discard(step)
+            running.remove(step)
+            start_what_is_ready()
+
+        self.run([(start_what_is_ready, 0)])
+        return list(waits_for)
+
+    @contextmanager
+    def for_a_provider(self):
+        """Meanwhile the locks that a provider makes are ones that take turns."""
+        locks = SimpleNamespace(Lock=lambda: TurnLock(self), RLock=lambda: TurnLock(self))
+        with ExitStack() as patches:
+            for name in _WITH_LOCKS:
+                patches.enter_context(mock.patch(f"batchwright.{name}.threading", locks))
+            yield
+
+    def park(self):
+        """Sleeps until another thread wakes this one."""
+        thread = threading.current_thread()
+        del self._due[thread]
+        assert self._due, "every thread waits for a lock"
+        self._hand_over()
+        self._go[thread].acquire()
+
+    def wake(self, thread):
+        self._due[thread] = self._seconds()
 
     def _live(self, job):
         thread = threading.current_thread()
@@ -51,3 +107,31 @@ class Turns:
 
     def _seconds(self):
         return self._clock.now().timestamp()
+
+
+class TurnLock:
+    """A re-entrant lock that lets the other threads move while one waits for it. A real one would not."""
+
+    def __init__(self, turns):
+        self._turns = turns
+        self._owner, self._depth = None, 0
+        self._waiting = []
+
+    def acquire(self):
+        thread = threading.current_thread()
+        while self._owner not in (None, thread):
+            self._waiting.append(thread)
+            self._turns.park()
+        self._owner, self._depth = thread, self._depth + 1
+
+    def release(self):
+        self._depth -= 1
+        if self._depth == 0:
+            self._owner = None
+            if self._waiting:
+                self._turns.wake(self._waiting.pop(0))
+
+    __enter__ = acquire
+
+    def __exit__(self, *_):
+        self.release()

@@ -11,7 +11,9 @@ from batchwright.plugins.terraform.values import decode, encode
 
 
 class Refusal(Exception):
-    pass
+    def __init__(self, text, response=None):
+        super().__init__(text)
+        self.response = response
 
 
 def definition(image="busybox:1", **arguments):
@@ -61,7 +63,7 @@ class Provider:
         assert "report this bug" not in str(said), said
         self.warnings += [text for severity, text in said if severity == pb.Diagnostic.WARNING]
         if errors := [text for severity, text in said if severity == pb.Diagnostic.ERROR]:
-            raise Refusal("\n".join(errors))
+            raise Refusal("\n".join(errors), response)
         return response
 
     def resource(self, type_name, config=None):
