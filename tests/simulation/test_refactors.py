@@ -23,14 +23,7 @@ GUARDS = {
 
 
 def test_a_batch_of_seeds_loses_nothing_and_converges():
-    assert {seed: failure for seed in range(5) if (failure := failure_of(seed))} == {}
-
-
-@pytest.mark.xfail(
-    strict=True, reason="the engine retires a removed name's newest revision if only an older one ran"
-)
-def test_callers_by_name_keep_the_newest_revision_of_a_removed_definition():
-    assert failure_of(5) is None
+    assert {seed: failure for seed in range(6) if (failure := failure_of(seed))} == {}
 
 
 def test_a_seed_replays_exactly():
