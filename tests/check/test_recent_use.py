@@ -146,13 +146,12 @@ def test_a_queue_s_tag_is_a_caller_unless_the_plan_changes_it(world, online):
 
 
 @pytest.mark.parametrize("way_out", [("--ignore-function", "their*"), ("--skip", "functions")])
-def test_a_function_that_cannot_be_read_can_be_left_out(world, online, cli, way_out):
+def test_a_function_that_cannot_be_read_can_be_left_out(world, online, way_out):
     world.create_function("theirs", key=KEY, A="b")
-    for caller in ("check", stack.ENGINE):
-        world.sandbox.deny_key(KEY, caller)
-    for incomplete in (online(plan(new_image()), output="text"), cli("audit")):
-        assert (incomplete.status, "--ignore-function" in incomplete.err) == (1, True)
-    assert (online(plan(new_image()), *way_out).status, cli("audit", *way_out).status) == (0, 0)
+    world.sandbox.deny_key(KEY, "check")
+    incomplete = online(plan(new_image()), output="text")
+    assert (incomplete.status, "--ignore-function" in incomplete.err) == (1, True)
+    assert online(plan(new_image()), *way_out).status == 0
 
 
 def test_deleting_an_express_machine_that_was_started_lately_is_a_hazard(world, online):

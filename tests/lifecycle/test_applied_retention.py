@@ -117,7 +117,7 @@ def test_a_change_that_comes_with_a_removal_is_shown(world):
 def test_a_change_outlives_a_removed_definition_s_newest_revision(world):
     for number in (1, 2):
         world.apply(stack(number, retention=LONG))
-    world.create_function(DEFINITION="align:1")
+    world.create_function(DEFINITION=world.revisions()[1]["jobDefinitionArn"])
     world.apply(stack(jobDefinitions={}, retention=LONG))
     world.apply(stack(jobDefinitions={}))
     world.advance(3 * DAY)

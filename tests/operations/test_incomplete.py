@@ -85,3 +85,11 @@ def test_a_bus_that_cannot_be_read_matters_where_the_stack_has_a_rule(world):
     with pytest.raises(BatchwrightError, match=r"event bus locked cannot be read.*kms:Decrypt"):
         world.plan()
     assert not world.plan(pipeline(retention=AT_ONCE)).is_complete
+
+
+def test_an_audit_can_leave_out_a_function_that_it_may_not_read(world, cli):
+    world.create_function("theirs", key=KEY, A="b")
+    world.sandbox.deny_key(KEY, ENGINE)
+    incomplete = cli("audit")
+    assert (incomplete.status, "--ignore-function" in incomplete.err) == (1, True)
+    assert cli("audit", "--ignore-function", "their*").status == 0

@@ -166,3 +166,16 @@ def test_an_environment_on_latest_may_be_on_any_version(world, provider):
         "uses: security group sg-8"
         in provider().put(floating, exists=True, timeout=BRIEFLY).errors[0].details
     )
+
+
+def test_an_environment_gives_way_to_the_queue_s_step_that_would_unblock_it(world, provider):
+    world.switch(disabled_member_blocks_queue_update=True)
+    closing = ResourceSpec(Kind.COMPUTE_ENVIRONMENT, "b", environment())
+    provider().put(closing, exists=False)
+    provider().put(ResourceSpec(Kind.JOB_QUEUE, "main", queue("spot", "b")), exists=True)
+    provider().put(replace(closing, request=environment(state="DISABLED")), exists=True)
+    replacing = spot(allocationStrategy="BEST_FIT")
+    outcome = provider().put(replacing, exists=True, timeout=BRIEFLY)
+    assert (outcome.errors, "take it off the queue" in str(outcome.warnings)) == ((), True)
+    assert provider().put(MAIN, exists=True).errors == ()
+    assert world.members()[0] == outcome.state.attributes["arn"].rpartition("/")[2] != "spot"

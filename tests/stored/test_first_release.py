@@ -6,28 +6,21 @@ drain, a removal and three grace periods, and the lock object that it wrote.
 
 import json
 from datetime import timedelta
-from pathlib import Path
 
 import pytest
 
 from batchwright import BatchwrightError
+from tests.stored.replay import replay, stored_by
 from tests.world import DAY, WEEK
 
-STORED = json.loads(Path(__file__).with_name("release-0.1.0.json").read_text())
+STORED = stored_by("0.1.0")
 
 
 @pytest.fixture(autouse=True)
 def as_it_was_left(world):
     world.s3.create_bucket(Bucket="locks")
     world.ssm.put_parameter(Name="/token", Value="first-secret-value", Type="SecureString")
-    elapsed = 0
-    for seconds, service, operation, params in STORED["writes"]:
-        world.advance(seconds - elapsed + 0.01)
-        elapsed = seconds
-        template = world.sandbox.templates.get("worker")
-        text = json.dumps(params).replace("TEMPLATE_ID", template.id if template else "")
-        world.sandbox.call(service, operation, json.loads(text))
-    world.advance(5)
+    replay(world.sandbox, STORED["writes"])
 
 
 def test_nothing_seems_to_have_changed(world):

@@ -104,10 +104,11 @@ def retag(
 
 def missing_records(context: Context) -> Iterator[Task]:
     """Up to format 2, a stack file's `retention` was not recorded. An apply makes up for that."""
-    if context.options.tidying.retention_from is not RetentionFrom.FILE:
+    tidying = context.options.tidying
+    if tidying.retention_from is not RetentionFrom.FILE or tidying.is_the_task:  # `prune` applies nothing
         return
     for address, resource in context.stack.resources.items():
-        if not context.is_active(address) or address in context.changing:
+        if not context.in_scope(address) or address in context.changing:
             continue
         live = context.kinds[address.kind].deployed(context, resource)
         if live is None or tags.RETENTION in live.tags or _tags_too_many(live, [tags.RETENTION]):

@@ -11,7 +11,7 @@ from datetime import datetime, timedelta
 from typing import NamedTuple
 
 from batchwright.kinds.compute_environment import reliances, wiring
-from batchwright.kinds.compute_environment.fleet import Fleet, is_usable
+from batchwright.kinds.compute_environment.fleet import Fleet, is_closed, is_usable
 from batchwright.kinds.job_definition import reliances as definition_reliances
 from batchwright.kinds.job_definition.plan import our_revisions
 from batchwright.kinds.job_queue import request as job_queue
@@ -46,7 +46,7 @@ def after_update(survey: Survey, kind: Kind, name: str) -> list[Stranded]:
     if group is None or group.target is None or not group.outgoing:
         return []
     left_behind = (
-        _not_moved(queue, group.target)
+        _left_on(survey, queue, member, group.target)
         for member in group.outgoing
         for queue in fleet.queues_of(member)
         if queue not in fleet.queues_of(group.target) and not queue.removed_at
@@ -186,6 +186,20 @@ def _unseen(name: str, at_stake: set[Reliance], gaps: Sequence[Problem]) -> Iter
     if gaps:
         cause = f"{name} may still have running work, which uses {_nouns(at_stake) or 'what it has dropped'}"
         yield Stranded(cause, details=_details(list(map(str, gaps)), at_stake))
+
+
+def _left_on(survey: Survey, queue: Live, old: Live, new: Live) -> Stranded:
+    """AWS may refuse any list with a closed member (JQ3), and only the queue's own step can take that off.
+
+    That step waits for this one. So this one gives way, if no job can come to need what it lets go.
+    """
+    fleet, found = survey.fleet(), _not_moved(queue, new)
+    closed = [one.name for one in fleet.members_of(queue) if is_closed(one) and one.arn != old.arn]
+    if not closed:
+        return found
+    gives_way = queue.owner == survey.stack.name and (is_closed(old) or not _lost(survey, old, new.data))
+    cause = f"{found.cause}, and AWS may refuse a list that has {listed(closed)} while that is out of service"
+    return Stranded(cause, "Enable it, or take it off the queue.", holds_the_step=not gives_way)
 
 
 def _queue_not_moved(fleet: Fleet, name: str) -> Iterator[Stranded]:

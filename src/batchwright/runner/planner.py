@@ -60,9 +60,10 @@ def plan(stack: Stack, observed: Observed, options: Options, memory: Memory, now
     marking, finishing = removals.plan(context)
     context.changing.update(task.address for task in marking)
     housekeeping = [task for spec in _BY_SERVICE for task in spec.carry_on(context, [*tasks, *finishing])]
-    housekeeping += [*finishing, *ownership.missing_records(context)]
+    housekeeping += finishing
     if options.tidying.retire:
         housekeeping += (task for spec in _BY_SERVICE for task in spec.retire(context))
+        housekeeping += ownership.missing_records(context)
     for spec in _BY_SERVICE:
         spec.advise(context)
     gaps = [*observed.gaps]
