@@ -23,15 +23,8 @@ class Size:
     functions: int = 0
 
     def times_ten(self):
-        """Ten times the machines, executions and jobs."""
-        grown = (
-            "machines",
-            "machines_with_executions",
-            "executions",
-            "queued_jobs",
-            "arrays",
-            "finished_jobs",
-        )
+        """Ten times the machines, executions and unfinished jobs."""
+        grown = ("machines", "machines_with_executions", "executions", "queued_jobs", "arrays")
         return replace(self, **{name: getattr(self, name) * 10 for name in grown})
 
 

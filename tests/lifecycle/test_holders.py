@@ -253,10 +253,8 @@ def test_a_machine_that_cannot_be_decrypted_is_named_and_can_be_left_out(world):
     encrypted_stranger(world)
     world.sandbox.deny_key(KEY, caller=ENGINE)
     result = world.apply(stack(2))
-    assert all(
-        part in str(result.warnings) for part in ("payroll", "kms:Decrypt", "retention.ignoreMachines")
-    )
-    assert "the scan is incomplete" in messages(result)
+    for text in (str(result.warnings[0]), messages(result)):
+        assert all(part in text for part in ("payroll", "kms:Decrypt", "retention.ignoreMachines"))
     assert (world.active("child"), len(world.queues())) == ([1, 2], 2)
     world.apply(stack(2, retention={**AT_ONCE, "ignoreMachines": ["payroll"]}))
     assert (world.active("child"), len(world.queues())) == ([2], 1)

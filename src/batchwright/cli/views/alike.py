@@ -8,7 +8,7 @@ from typing import TypeVar
 
 from batchwright import Change, Difference, Note, Problem
 from batchwright.model.values import Deferred, Ref, Unknown
-from batchwright.model.words import listed, shared_start
+from batchwright.model.words import INCOMPLETE, listed, shared_start
 
 MANY = 3
 _MANY_NEW = 9  # fewer creations each keep their own summary
@@ -67,7 +67,7 @@ def in_general(text: str, address: str) -> str:
 
 
 def notes_once(notes: Sequence[Note]) -> list[Note]:
-    found = []
+    found, notes = [], [replace(note, message=_without_the_gap(note.message)) for note in notes]
     for group in grouped(notes, lambda n: (n.address.partition(".")[0], in_general(n.message, n.address))):
         addresses = dict.fromkeys(note.address for note in group)
         if len(addresses) < MANY:
@@ -87,12 +87,17 @@ def warnings_once(problems: Iterable[Problem]) -> list[Problem]:
 
 def chores_once(chores: Sequence[Change]) -> list[str]:
     """The reasons for one action. Most begin with their subject."""
-    texts = ["; ".join(chore.reasons) for chore in chores]
+    texts = [_without_the_gap("; ".join(chore.reasons)) for chore in chores]
     found: list[str] = []
     for group in grouped((text.partition(" ") for text in texts), lambda parts: parts[2]):
         subjects = listed((subject for subject, _, _ in group), MANY)
         found += map("".join, group) if len(group) < MANY else [f"{subjects}: each {group[0][2]}"]
     return found
+
+
+def _without_the_gap(text: str) -> str:
+    """A warning or an error says what could not be read, however many things wait for it."""
+    return "".join(text.partition(INCOMPLETE)[:2])
 
 
 def _folded(changes: list[Change]) -> list[Change]:
