@@ -209,7 +209,9 @@ class Story:
             self.sandbox.advance(3600)
         renamed = self._held().keys() - self._declared()
         self._in_service, self._used = set(), {}
-        if errors := self._try(lambda: self.ours.destroy(self.source.blocks())):
+        if errors := self._try(
+            lambda: self.ours.destroy(self.source.blocks(), refreshes=self._seed % 2 == 1)
+        ):
             raise Broken(Invariant.CONVERGES, errors)
         self.sandbox.advance(10)
         if not renamed and (left := self._held()):

@@ -44,6 +44,7 @@ class Claims:
         self._claims: dict[Address, Claim] = {}
         self._turns: dict[Address, threading.Lock] = {}
         self._created: set[tuple[Address, str]] = set()
+        self._declarers: dict[Address, str] = {}
         self._lock = threading.RLock()
         self.is_building = False  # the run creates or keeps something, so it is no destroy
         self.given_up: frozenset[Address] = frozenset()  # those whose delete has begun
@@ -60,6 +61,12 @@ class Claims:
         with self._lock:
             self._claims[address] = self[address] | claim
             self.is_building |= claim.is_wanted
+
+    def declare(self, address: Address, declarer: str) -> str:
+        """The program has this name. Returns the first of its resources that was seen to have it."""
+        with self._lock:
+            self.learn(address, Claim(is_awaited=True))
+            return self._declarers.setdefault(address, declarer)
 
     def keep(self, address: Address, entry: str) -> None:
         self.learn(address, Claim(is_in_state=True, keepers=frozenset({entry})))

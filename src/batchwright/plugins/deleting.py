@@ -1,5 +1,6 @@
 """Deletes one resource, unless another address has it or is about to."""
 
+from contextlib import suppress
 from dataclasses import replace
 from datetime import timedelta
 
@@ -8,7 +9,7 @@ from batchwright.lifecycle.options import Aim, Options, Takeover
 from batchwright.model import tags
 from batchwright.model.live import Live
 from batchwright.model.masking import redact_problems
-from batchwright.model.problems import Problem
+from batchwright.model.problems import BatchwrightError, Problem, Stopped
 from batchwright.model.tasks import Action
 from batchwright.model.values import Address, Kind
 from batchwright.operations import stranded
@@ -17,7 +18,7 @@ from batchwright.plugins import leftovers
 from batchwright.plugins.instances import RELEASED, Instance
 from batchwright.plugins.leftovers import Leftovers
 from batchwright.plugins.notices import notices
-from batchwright.plugins.records import Outcome, Preview, ResourceSpec
+from batchwright.plugins.records import Outcome, Preview, Removal, ResourceSpec
 from batchwright.plugins.when_busy import as_errors
 from batchwright.plugins.workbench import (
     TIDYING,
@@ -45,17 +46,17 @@ class _Taken(Exception):
     """A create in another provider process, such as an alias's, has taken the resource over meanwhile."""
 
 
-def preview(bench: Workbench, spec: ResourceSpec) -> Preview:
+def preview(bench: Workbench, spec: ResourceSpec, removal: Removal) -> Preview:
     bench.claims.let_go(spec.address, spec.entry)
     if bench.claims[spec.address].is_wanted:
         return Preview(None, Action.DELETE, warnings=(_spared(spec),))
     bench.lookout.turn_to(spec.address, writes=False)
-    survey = _survey(bench, spec)
+    survey = _survey(bench, spec, removal)
     warnings = notices(survey, survey.make_pass(), spec.instance)
     return Preview(None, Action.DELETE, warnings=survey.redacted(warnings))
 
 
-def delete(bench: Workbench, spec: ResourceSpec, timeout: timedelta | None) -> Outcome:
+def delete(bench: Workbench, spec: ResourceSpec, removal: Removal, timeout: timedelta | None) -> Outcome:
     claims = bench.claims
     claims.let_go(spec.address, spec.entry)
     with claims.turn(spec.address):
@@ -63,11 +64,11 @@ def delete(bench: Workbench, spec: ResourceSpec, timeout: timedelta | None) -> O
         if claims[spec.address].keepers or _with_another_instance(look, spec):
             return _leave_to_its_successor(bench, spec, look)
         if claims[spec.address].is_awaited:
-            return _release(bench, spec, look)
+            return _release(bench, spec, removal, look)
         try:
-            outcome, freed = _delete(bench, spec, look, timeout)
+            outcome, freed = _delete(bench, spec, removal, look, timeout)
         except _Wanted:
-            return _release(bench, spec, bench.look(spec.kind, spec.name))
+            return _release(bench, spec, removal, bench.look(spec.kind, spec.name))
         except _Taken:
             return _unmark(spec, bench.look(spec.kind, spec.name))
     for finished in (_finish(bench, address) for address in freed):
@@ -81,7 +82,7 @@ def _with_another_instance(survey: Survey, spec: ResourceSpec) -> list[Live]:
     lives = [live for live in lives if live.owner == survey.stack.name and live.status != "DELETING"]
     current = max(lives, key=Live.rank, default=None)
     held = Instance.read(current.tags.get(tags.INSTANCE) if current else None)
-    return [] if held.id in ("", RELEASED, Instance.read(spec.instance).id) else lives
+    return [] if held.id in ("", Instance.read(spec.instance).id) or held.id.startswith(RELEASED) else lives
 
 
 def _unmark(spec: ResourceSpec, look: Survey) -> Outcome:
@@ -103,14 +104,14 @@ def _leave_to_its_successor(bench: Workbench, spec: ResourceSpec, look: Survey) 
     return _unless_stranded(spec, look, [one for one in found if one.holds_the_step])
 
 
-def _release(bench: Workbench, spec: ResourceSpec, look: Survey) -> Outcome:
-    """The tool now forgets the old address. Should the create fail, this tag lets the next run make it."""
+def _release(bench: Workbench, spec: ResourceSpec, removal: Removal, look: Survey) -> Outcome:
+    """The tool now forgets the old address. Should the create fail, this tag lets its next try take it."""
     claim, live = bench.claims[spec.address], deployed(look)
     is_judged = bench.fails_when_busy and claim.drops_support
     found = stranded.after_delete(look, spec.kind, spec.name) if is_judged else []
-    if live and not found and not claim.keepers:
+    if live and not found and not claim.keepers and removal.successor:
         held = Instance.read(live.tags.get(tags.INSTANCE))
-        record_instance(look, live, replace(held, id=RELEASED))
+        record_instance(look, live, replace(held, id=RELEASED + removal.successor()))
     return _unless_stranded(spec, look, found)
 
 
@@ -121,11 +122,14 @@ def _unless_stranded(spec: ResourceSpec, look: Survey, found: list[stranded.Stra
 
 
 def _spared(spec: ResourceSpec) -> Problem:
-    return Problem(f"{spec.name} is left as it is: another resource has that name now, and takes it over")
+    return Problem(
+        f"{spec.name} is left as it is: another resource has that name now, and takes it over",
+        "If that step fails, run it again: until then a destroy does not know of it.",
+    )
 
 
 def _delete(
-    bench: Workbench, spec: ResourceSpec, look: Survey, timeout: timedelta | None
+    bench: Workbench, spec: ResourceSpec, removal: Removal, look: Survey, timeout: timedelta | None
 ) -> tuple[Outcome, list[Address]]:
     """Also returns what may have been waiting for it to go."""
     bench.lookout.turn_to(spec.address, writes=True)
@@ -136,12 +140,26 @@ def _delete(
         return _unless_stranded(spec, look, found), []
     with bench.turn(spec.kind) as pause:
         left = leftovers.find(bench, look, spec)
-        survey = _survey(bench, spec, left)
+        survey = _survey(
+            bench, spec, replace(removal, is_destroy=removal.is_destroy or left.is_destroy), left
+        )
         result, errors = _run(bench, spec, survey, timeout, pause)
-    if errors or not result.ok:
+    has_failed = bool(errors) or not result.ok
+    _say_whether_it_is_managed(survey, spec, has_failed)
+    if has_failed:
         return outcome_of(state_of(look), result, errors), []
     bench.claims.deleted(spec.address)
     return _left_for_prune(result), leftovers.freed(bench, survey, left)
+
+
+def _say_whether_it_is_managed(survey: Survey, spec: ResourceSpec, is_still_managed: bool) -> None:
+    """Its mark alone would let another configuration's create take it."""
+    for live in survey.observed.all(spec.kind):
+        held = Instance.read(live.tags.get(tags.INSTANCE))
+        is_marked = live.logical_name == spec.name and live.removed_at and live.status != "DELETING"
+        if is_marked and live.owner == survey.stack.name and held.is_still_managed != is_still_managed:
+            with suppress(BatchwrightError, Stopped):  # the step's own outcome matters more
+                record_instance(survey, live, replace(held, is_still_managed=is_still_managed))
 
 
 def _finish(bench: Workbench, address: Address) -> Outcome:
@@ -149,7 +167,7 @@ def _finish(bench: Workbench, address: Address) -> Outcome:
     with bench.claims.turn(address), bench.turn(address.kind) as pause:
         held = state_of(bench.look(*address), even_if_removed=True)
         spec = ResourceSpec(*address, instance=held.instance.identity if held else None)
-        survey = _survey(bench, spec)
+        survey = _survey(bench, spec, Removal())
         survey.options = survey.options.only(())
         try:
             return _left_for_prune(_run(bench, spec, survey, timedelta(), pause)[0])
@@ -194,11 +212,13 @@ def _run(
         survey.refresh()
 
 
-def _survey(bench: Workbench, spec: ResourceSpec, left: Leftovers = _NO_LEFTOVERS) -> Survey:
+def _survey(
+    bench: Workbench, spec: ResourceSpec, removal: Removal, left: Leftovers = _NO_LEFTOVERS
+) -> Survey:
     """The leftover queues are finished if they are marked as removed, and are never marked here."""
     stack = replace(bench.stack, secrets=spec.secrets)
-    if left.is_destroy:
+    if removal.is_destroy:
         stack = replace(stack, retention=replace(stack.retention, grace=timedelta()))
     aim = Aim(left.queues | {spec.address}, active=frozenset({spec.address}))
-    options = Options(aim, Takeover.CLAIM, tidying=replace(TIDYING, skips_grace=True))
+    options = Options(aim, Takeover.CLAIM, tidying=replace(TIDYING, skips_grace=not removal.may_be_awaited))
     return Survey(bench.aws, stack, options.at_any_cost(), lookout=bench.lookout)  # it was asked for by name

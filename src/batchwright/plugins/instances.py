@@ -7,10 +7,11 @@ from datetime import datetime
 
 from batchwright.model import tags
 
-# The id of a resource that has left its old address, and that a create in any configuration may take.
-RELEASED = "released"
+# The id of a resource that has left its old address begins with this, and ends with that of its next create.
+RELEASED = "released-"
 
 _CHANGED = "changed="
+_STAYS = "still-managed"
 
 
 @dataclass(frozen=True)
@@ -19,12 +20,14 @@ class Instance:
 
     `id` is empty for a resource that was moved or imported. `configuration` is empty where the tool does
     not say which configuration it is applying, as Terraform does not. A revision has `changed_at` for as
-    long as earlier work may use a role or a log group that the revision has dropped.
+    long as earlier work may use a role or a log group that the revision has dropped. Something that
+    is marked as removed `is_still_managed` if that delete failed, and so left it in the tool's state.
     """
 
     id: str = ""
     configuration: str = ""
     changed_at: datetime | None = None
+    is_still_managed: bool = False
 
     @staticmethod
     def new(configuration: str = "") -> "Instance":
@@ -32,9 +35,10 @@ class Instance:
 
     @staticmethod
     def read(text: str | None) -> "Instance":
-        identity, _, time = (text or "").partition(_CHANGED)
+        rest, stays, _ = (text or "").partition(_STAYS)
+        identity, _, time = rest.partition(_CHANGED)
         id_, _, configuration = identity.strip().partition("@")
-        return Instance(id_, configuration, tags.read_time(time))
+        return Instance(id_, configuration, tags.read_time(time.strip()), bool(stays))
 
     @property
     def identity(self) -> str | None:
@@ -43,7 +47,8 @@ class Instance:
 
     def __str__(self) -> str:
         change = _CHANGED + tags.write_time(self.changed_at) if self.changed_at else ""
-        return " ".join(filter(None, [self.identity, change]))
+        stays = _STAYS if self.is_still_managed else ""
+        return " ".join(filter(None, [self.identity, change, stays]))
 
 
 def configuration_id(name: str) -> str:

@@ -24,13 +24,16 @@ class NameTaken(Problem):
 def refusal(survey: Survey, spec: ResourceSpec, claim: Claim) -> NameTaken | None:
     """None if the name is free, or is known to be this configuration's.
 
-    What is marked as removed is free. The engine itself refuses what belongs to another stack.
+    What a tool has deleted, and is waiting for `prune`, is free.
+    The engine itself refuses what belongs to another stack.
     """
-    held, ours = state_of(survey), Instance.read(spec.instance)
-    if held is None or claim.is_let_go or held.instance.id == RELEASED:
+    held, ours = state_of(survey, even_if_removed=True), Instance.read(spec.instance)
+    if held is None or claim.is_let_go or not (state_of(survey) or held.instance.is_still_managed):
         return None
     is_labelled = survey.stack.name not in (TERRAFORM_STACK, PULUMI_STACK)
     if is_labelled and held.is_tagged:
+        return None
+    if held.instance.id.startswith(RELEASED) and _is_its_successor(survey, held.instance, ours):
         return None
     is_resumed = ours.id and ours.id == held.instance.id and not claim.keepers  # after a run that was killed
     if is_resumed or (ours.configuration and ours.configuration == held.instance.configuration):
@@ -46,3 +49,10 @@ def refusal(survey: Survey, spec: ResourceSpec, claim: Claim) -> NameTaken | Non
         f" another name. If you have only renamed it in this configuration, {moving}. If you have asked for"
         " it to be replaced, ask for an update instead, which does the same.",
     )
+
+
+def _is_its_successor(survey: Survey, released: Instance, ours: Instance) -> bool:
+    """Of a rename whose create failed. In a fresh directory, the only sign is that nothing changes."""
+    if released.id == RELEASED + ours.id:
+        return True
+    return not any(task.error or task.change.differences for task in survey.make_pass().changes)

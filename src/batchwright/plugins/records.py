@@ -1,6 +1,6 @@
 """What the Terraform and Pulumi providers pass to the engine, and what they get back."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -42,6 +42,15 @@ class ResourceSpec:
         request = {**self.request, KINDS[self.kind].name_field: self.name}
         lifecycle = Lifecycle(move_foreign_queues=True, canary=self.canary)
         return Resource(self.address, self.name, request, self.tags, lifecycle, secrets=self.secrets)
+
+
+@dataclass(frozen=True)
+class Removal:
+    """What a tool knows of the run that a delete is part of."""
+
+    is_destroy: bool = False  # which means now, so recent use holds nothing
+    may_be_awaited: bool = False  # a create whose name is not known yet may want it, so it gets its grace
+    successor: Callable[[], str] | None = None  # gives the id that the create of this name will use
 
 
 @dataclass(frozen=True)

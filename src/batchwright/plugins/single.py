@@ -10,7 +10,7 @@ from batchwright.model.values import Kind
 from batchwright.plugins import deleting, previews, putting
 from batchwright.plugins.claims import Claims
 from batchwright.plugins.namesakes import PULUMI_STACK, TERRAFORM_STACK
-from batchwright.plugins.records import Outcome, Preview, ResourceSpec, State, findings
+from batchwright.plugins.records import Outcome, Preview, Removal, ResourceSpec, State, findings
 from batchwright.plugins.when_busy import WhenBusy
 from batchwright.plugins.workbench import Workbench, state_of
 from batchwright.runner.lookout import SharedLookout
@@ -25,6 +25,8 @@ __all__ = [
     "State",
     "findings",
 ]
+
+_PLAIN = Removal()
 
 
 class SingleResources:
@@ -84,9 +86,11 @@ class SingleResources:
         """Creates or updates. A drain that outlasts `timeout` is a warning, unless it would be stranded."""
         return (putting.update if exists else putting.create)(self._bench, spec, timeout)
 
-    def preview_delete(self, spec: ResourceSpec) -> Preview:
-        return deleting.preview(self._bench, spec)
+    def preview_delete(self, spec: ResourceSpec, removal: Removal = _PLAIN) -> Preview:
+        return deleting.preview(self._bench, spec, removal)
 
-    def delete(self, spec: ResourceSpec, *, timeout: timedelta | None = None) -> Outcome:
+    def delete(
+        self, spec: ResourceSpec, removal: Removal = _PLAIN, *, timeout: timedelta | None = None
+    ) -> Outcome:
         """What work still needs is marked and kept. That is an error if it would be stranded."""
-        return deleting.delete(self._bench, spec, timeout)
+        return deleting.delete(self._bench, spec, removal, timeout)

@@ -107,6 +107,8 @@ class Stack:
         self.configure(**config)
 
     def configure(self, **config):
+        """Each run begins with this."""
+        self._config = config
         checked = self.stub.CheckConfig(pb.CheckRequest(news=struct({"version": "0.1.0", **config})))
         _require_valid(checked)
         self.stub.Configure(pb.ConfigureRequest(args=checked.inputs, acceptSecrets=True))
@@ -157,7 +159,7 @@ class Stack:
             identifier = old["id"] if op == "update" else reply.id
             self.state[name] = {"type": type_, "id": identifier, "inputs": news, "outputs": outputs}
             if op == "replace":
-                self._delete(name, old, timeout)
+                self.delete(name, old, timeout)
         return Step(op, outputs, changes)
 
     def refresh(self, name):
@@ -187,14 +189,15 @@ class Stack:
         return inputs
 
     def destroy(self, name, timeout=0):
-        self._delete(name, self.state[name], timeout)
+        self.configure(**self._config)
+        self.delete(name, self.state[name], timeout)
         del self.state[name]
 
     def _diff(self, urn, old, news, ignore):
         sides = {"olds": struct(old["outputs"]), "old_inputs": struct(old["inputs"]), "news": struct(news)}
         return self.stub.Diff(pb.DiffRequest(id=old["id"], urn=urn, ignoreChanges=ignore, **sides))
 
-    def _delete(self, name, old, timeout):
+    def delete(self, name, old, timeout=0):
         sides = {"properties": struct(old["outputs"]), "old_inputs": struct(old["inputs"])}
         self.stub.Delete(
             pb.DeleteRequest(id=old["id"], urn=self.urn(old["type"], name), timeout=timeout, **sides)

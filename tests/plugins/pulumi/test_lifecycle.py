@@ -38,6 +38,23 @@ def test_a_replacement_under_one_name_spares_the_successor(aws, stack):
     assert aws.revisions() == {}
 
 
+def test_so_does_one_that_deletes_first(aws, stack):
+    for image in ("busybox:1", "busybox:2"):
+        stack.up("JobDefinition", definition(image))
+    stack.configure()
+    stack.check("JobDefinition", definition("busybox:2"), "JobDefinition")
+    stack.delete("JobDefinition", stack.state.pop("JobDefinition"))
+    stack.up("JobDefinition", definition("busybox:2"))
+    assert list(aws.revisions()) == [1, 2]
+
+
+def test_two_resources_of_a_program_cannot_share_a_name(aws, stack):
+    stack.up("JobDefinition", definition(), "first")
+    with pytest.raises(Failed, match="The resource first has this name too"):
+        stack.up("JobDefinition", definition("busybox:2"), "copy")
+    assert list(aws.revisions()) == [1]
+
+
 def test_a_renamed_resource_is_taken_over_and_another_stacks_is_refused(aws, plugin, stack):
     stack.up("JobDefinition", definition(), "before")
     other = Stack(plugin, "other")
@@ -134,6 +151,7 @@ def test_a_new_name_or_region_replaces(aws, stack):
 
     stack.configure(region="eu-west-1")
     assert stack.up("SchedulingPolicy", {**POLICY, "name": "other", "region": "us-east-1"}).op == "same"
+    stack.configure(region="eu-west-1")
     assert stack.up("SchedulingPolicy", {**POLICY, "name": "other"}).diff == {"region": "UPDATE_REPLACE"}
     assert (policies("us-east-1"), policies("eu-west-1")) == ([], ["other"])
 

@@ -100,7 +100,7 @@ class Managed:
     def plan(self, config):
         if config is not None:
             self._call("ValidateResourceConfig", config=config)
-        self.refresh()
+            self.refresh()  # as in a destroy, a delete is planned without one
         self.planning = self._call(
             "PlanResourceChange", prior_state=self.state, config=config, prior_private=self.private
         )

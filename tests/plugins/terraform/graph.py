@@ -4,6 +4,7 @@ The steps run side by side, in an order that a seed decides. The edges, and what
 Terraform's own; `test_refactors.py` confirms the outcomes with a real binary.
 """
 
+import itertools
 import os
 from collections import defaultdict
 from contextlib import contextmanager
@@ -22,6 +23,7 @@ from tests.simulation.connection import DirectSession
 from tests.simulation.turns import Turns
 
 ROLE = "role"  # another provider's resource, which has create_before_destroy
+_PROCESS_IDS = itertools.count(10**7)
 _PUT, _DESTROY = "put", "destroy"
 
 
@@ -85,37 +87,48 @@ class Configuration:
         """Raises Refusal with all the errors, once every step that could be taken has been."""
         self.apply_plan(self.plan(blocks, replacing))
 
-    def destroy(self, blocks):
-        self.apply_plan(self.plan_destroy(blocks))
+    def destroy(self, blocks, refreshes=True):
+        self.apply_plan(self.plan_destroy(blocks, refreshes))
 
-    def plan_destroy(self, blocks):
+    def plan_destroy(self, blocks, refreshes=True):
         """Terraform first makes an ordinary plan, to refresh the state."""
-        return self.plan({}, state=self.plan(blocks).state)
+        with self._command():
+            state = self._plan(blocks, (), self.state).state if refreshes else self.state
+            return self._plan({}, (), state, refreshes=False)
 
     def import_(self, address, identifier):
         with self._process() as provider:
             found = _resource(provider, address).import_(identifier)
         self.state[address] = Entry(found.state, found.private)
 
-    def plan(self, blocks, replacing=(), state=None):
-        plan = Plan(blocks, {address: replace(entry) for address, entry in (state or self.state).items()})
+    def plan(self, blocks, replacing=(), refreshes=True):
+        with self._command():
+            return self._plan(blocks, replacing, self.state, refreshes)
+
+    def _command(self):
+        """Its providers know it by its process id."""
+        return mock.patch.object(os, "getppid", return_value=next(_PROCESS_IDS))
+
+    def _plan(self, blocks, replacing, state, refreshes=True):
+        plan = Plan(blocks, {address: replace(entry) for address, entry in state.items()})
         planned = {}
         todo = [*blocks, *(address for address in plan.state if address not in blocks)]
         with self._process() as provider:
             while todo:
                 ready = [a for a in todo if a not in blocks or planned.keys() >= set(blocks[a].depends_on)]
                 todo.remove(address := self._random.choice(ready))
-                planned[address] = self._plan_one(provider, plan, address, planned, address in replacing)
+                is_forced = address in replacing
+                planned[address] = self._plan_one(provider, plan, address, planned, is_forced, refreshes)
         return plan
 
-    def _plan_one(self, provider, plan, address, planned, is_forced):
+    def _plan_one(self, provider, plan, address, planned, is_forced, refreshes):
         entry, block = plan.state.get(address), plan.blocks.get(address)
         if _type_of(address) == ROLE:
             plan.puts += [address] if block and not entry else []
             plan.destroys |= {} if block else {address: b""}
             return block and block.arguments
         it = _resource(provider, address, entry)
-        if entry and (values := it.refresh()):
+        if entry and (values := it.refresh() if refreshes else entry.values):
             entry.values = values
         elif entry:
             entry = plan.state.pop(address) and None

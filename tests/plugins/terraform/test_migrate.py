@@ -284,6 +284,10 @@ OTHER_NAME = 'terraform {\n  required_providers {\n    prod = { source = "hashic
             {"aws.tf": provider("endpoints { batch = var.a }") + provider("endpoints {}", "batchwright")},
             "lacks this one's endpoints.batch",
         ),
+        (
+            {"aws.tf": provider('profile = "hunter2"') + provider('profile = "dev"', "batchwright")},
+            "has another profile",
+        ),
         ({"p.tf.json": IN_JSON}, "p.tf.json: This file may"),
         ({"aws.tf": AWS, "override.tf.json": IN_JSON}, "override.tf.json: This file may"),
         ({"terragrunt.hcl": ""}, "terragrunt.hcl: This file may"),

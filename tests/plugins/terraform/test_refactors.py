@@ -182,3 +182,28 @@ def test_another_workspace_is_refused_the_same_names(workspace):
     workspace.run("workspace", "new", "second")
     assert workspace.writes_of(lambda: workspace.apply(status=1)) == []
     assert "Import it" in workspace.printed
+
+
+ALIAS = 'provider "batchwright" {}\nprovider "batchwright" {\n  alias = "team"\n}\n'
+
+
+def test_a_rename_to_another_alias_loses_nothing(workspace, account):
+    workspace.write(ALIAS + four("it"))
+    workspace.apply()
+    workspace.write(ALIAS + four("new", meta="provider = batchwright.team"))
+    written = workspace.writes_of(lambda: workspace.run("apply", "-auto-approve", "-parallelism=1"))
+    assert (set(written), list(account.revisions())) == ({"TagResource"}, [1])
+
+
+def test_a_destroy_means_now_and_an_apply_that_drops_everything_does_not(workspace, account, sandbox):
+    workspace.write(four("it"))
+    workspace.apply()
+    sandbox.finish_job(submit(account))
+    workspace.write(ALIAS)
+    workspace.apply()
+    assert (list(account.revisions()), list(account.queues())) == ([1], ["main"])
+
+    workspace.write(four("it"))
+    workspace.apply()
+    said = workspace.run("destroy", "-auto-approve", "-target=batchwright_job_definition.it")
+    assert (account.revisions(), "last job" in said) == ({}, True)

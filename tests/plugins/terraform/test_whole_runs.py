@@ -8,6 +8,7 @@ from datetime import timedelta
 import pytest
 
 from batchwright.model import tags
+from batchwright.model.values import UNKNOWN
 from batchwright.sandbox import AwsError
 from tests import world as by_hand
 from tests.plugins.terraform.driver import Refusal, definition, environment, queue
@@ -275,8 +276,56 @@ def test_a_queue_and_its_environment_that_are_dropped_from_a_living_configuratio
     assert world.job_status(job) == "SUCCEEDED"
 
 
+def test_nor_is_an_apply_that_drops_everything_a_destroy(world, ours):
+    submit(world, 5)
+    world.advance(600)
+    ours.apply({})
+    assert {"spot", "main", "align:1"} <= held(world).keys()
+
+
+@pytest.mark.parametrize("kinds", [TYPES, ["job_definition"], ["job_queue"]])
+def test_a_destroy_means_now_and_its_plan_names_the_last_job(world, ours, kinds):
+    submit(world, 5)
+    world.advance(600)
+    plan = ours.plan_destroy(four())
+    plan.destroys = {f"{kind}.it": plan.destroys[f"{kind}.it"] for kind in kinds}
+    ours.apply_plan(plan)
+    assert len(held(world)) == len(TYPES) - len(kinds)
+    assert "last job 10m ago" in str(ours.warnings) and "stays" not in str(ours.warnings)
+
+
+def test_a_delete_keeps_what_a_create_of_unknown_name_may_want(world, ours):
+    ours.apply(four(parameters={"a": "b"}))
+    others = {address: block for address, block in four().items() if "job_definition" not in address}
+    plan = ours.plan({**others, "job_definition.new": Block(align(name=UNKNOWN))})
+    plan.puts.clear()  # the create is slow to come
+    ours.apply_plan(plan)
+    ours.apply({**others, "job_definition.new": Block(align(parameters={"a": "b"}))})
+    assert (world.active(), "align:2" in in_service(world)) == ([1, 2], True)
+
+
+def test_what_a_failed_rename_has_let_go_is_not_another_configuration_s_to_change(world, configuration, ours):
+    plan = ours.plan(four("new", parameters={"a": "b"}))
+    plan.puts.clear()
+    ours.apply_plan(plan)
+    with pytest.raises(Refusal, match="Import it"):
+        configuration("theirs").apply({"job_definition.it": Block(definition("theirs:1"))})
+    ours.apply(four("new", parameters={"a": "b"}))
+    assert in_service(world) == {*EVERYTHING, "align:2"}
+
+
+def test_nor_is_what_a_failed_destroy_has_marked(world, configuration, ours):
+    submit(world)
+    with pytest.raises(Refusal, match="still has 1 running job"):
+        ours.destroy(four())
+    with pytest.raises(Refusal, match="Import it"):
+        configuration("theirs").apply({"compute_environment.it": Block(environment({"max_vcpus": 2}))})
+    ours.apply(four())
+    assert in_service(world) == EVERYTHING and ours.plan(four()).is_empty
+
+
 @pytest.mark.parametrize("seed", range(3))
-def test_a_destroy_just_after_a_job_leaves_nothing_but_what_is_used_elsewhere(world, configuration, seed):
+def test_a_destroy_that_does_not_refresh_leaves_only_what_is_used_elsewhere(world, configuration, seed):
     ours, blocks = configuration(seed=seed), {**four(), "job_definition.shared": Block(align(name="shared"))}
     theirs = {"compute_environment.it": Block(environment(name="far"))}
     configuration("theirs").apply(
@@ -287,7 +336,7 @@ def test_a_destroy_just_after_a_job_leaves_nothing_but_what_is_used_elsewhere(wo
     world.submit(5, "away", "shared")
     world.advance(600)
     ours.parallelism = (1, 2, 10)[seed]
-    ours.destroy(blocks)
+    ours.destroy(blocks, refreshes=False)
     assert held(world) == {"far": False, "away": False, "shared:1": True}
 
 

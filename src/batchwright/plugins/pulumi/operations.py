@@ -9,7 +9,7 @@ from pulumi.runtime.proto import provider_pb2 as pb
 from batchwright.dialects.argument_table import ARGUMENTS
 from batchwright.dialects.arguments import PULUMI
 from batchwright.model.problems import BatchwrightError, Problem
-from batchwright.model.values import UNKNOWN, Json, Kind, Path, Unknown
+from batchwright.model.values import UNKNOWN, Address, Json, Kind, Path, Unknown
 from batchwright.plugins import adapter
 from batchwright.plugins.connections import Connections
 from batchwright.plugins.instances import Instance, configuration_id
@@ -58,7 +58,7 @@ class Operations:
             name = new.given.name or automatic_name(request, olds, new.given.name_prefix)
             region = new.given.region or self._connections.region()
             if isinstance(region, str):  # a destroy checks nothing
-                self._connections.resources(region).claims.is_building = True
+                self._declare(name, region)
         except BatchwrightError as error:
             return pb.CheckResponse(inputs=request.news, failures=self._failures(error.problems))
         new = self._inputs({**new.properties, "name": name, "region": region})
@@ -155,6 +155,17 @@ class Operations:
         self._warn(outcome.warnings)
         if outcome.errors or outcome.interrupted:
             raise BatchwrightError(outcome.errors or CANCELLED)
+
+    def _declare(self, name: object, region: str) -> None:
+        """Pulumi checks a resource before it deletes anything of it, even with `deleteBeforeReplace`."""
+        claims = self._connections.resources(region).claims
+        claims.is_building = True
+        if (
+            isinstance(name, str)
+            and (first := claims.declare(Address(self._kind, name), self._urn)) != self._urn
+        ):
+            cause = f"The resource {first.rpartition('::')[2]} has this name too"
+            raise BatchwrightError(Problem(cause, "Give one of them another name.", "name"))
 
     def _inputs(self, properties: Json) -> Inputs:
         self._seen.append(Inputs(self._kind, canonical(self._kind, properties), self._default_tags))

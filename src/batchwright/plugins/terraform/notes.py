@@ -2,6 +2,8 @@
 
 The notes are files in Terraform's data directory, and hold names and ids only. They are no state: without
 them a create of a name that exists is refused, unless it meets the delete of the old address.
+
+Each alias of the provider is a process too. Those that were at work at the same time made one plan.
 """
 
 import hashlib
@@ -14,20 +16,31 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from batchwright.plugins.claims import Claim
 
 _PLANS_KEPT = 100  # every command starts each configured provider several times
+_BETWEEN_PLANS = 3600 * 10**9  # of one command. Its process id may be used again later.
+
+
+class _Note(NamedTuple):
+    """Of one process. The times are in nanoseconds."""
+
+    claims: dict[str, Claim]
+    began: int = 0
+    ended: int = 0
 
 
 class Notes:
     """For one provider process. Each has a file of its own, in which a name's last line counts."""
 
     def __init__(self, directory: Path | None) -> None:
-        self.plan_id = f"{time.time_ns()}-{uuid.uuid4().hex[:8]}"  # so that they sort by age
+        # They sort by age, and those of one Terraform command end alike.
+        self.plan_id = f"{time.time_ns()}-{uuid.uuid4().hex[:8]}-{os.getppid()}"
+        self.refreshed: set[str] = set()  # the names that this process has read, and not planned yet
         self._directory = directory
-        self._plans: dict[str, dict[str, Claim]] = {}
+        self._plans: dict[str, _Note] = {}
         self._has_written = False
         self._lock = threading.Lock()
 
@@ -50,11 +63,11 @@ class Notes:
                 for old in self._other_plans()[_PLANS_KEPT:]:
                     (self._directory / f"{old}.plan").unlink(missing_ok=True)
             with (self._directory / f"{self.plan_id}.plan").open("a", encoding="utf-8") as file:
-                file.write(json.dumps([name, as_json(claim)]) + "\n")
+                file.write(json.dumps([name, as_json(claim), time.time_ns()]) + "\n")
         return claim
 
     def of_plan(self, plan_id: str | None, name: str) -> dict[str, Claim]:
-        """What the process that made a plan had found by its end. It is empty if the note is missing.
+        """What the processes that made a plan had found by its end. It is empty if the note is missing.
 
         Terraform plans a create again during the apply, and so it does the delete of a deposed object. Those
         come with this process's own id, so the latest plan of that name stands in for theirs.
@@ -62,17 +75,32 @@ class Notes:
         with self._lock:
             others = self._other_plans()
             if plan_id == self.plan_id:
-                return next((plan for plan in map(self._read, others) if name in plan), {})
-            return self._read(plan_id) if plan_id and plan_id in others else {}
+                plan_id = next((other for other in others if name in self._read(other).claims), None)
+            if plan_id is None or plan_id not in others:
+                return {}
+            own, found = self._read(plan_id), dict[str, Claim]()
+            for note in map(self._read, others):
+                if note.began <= own.ended and own.began <= note.ended:
+                    found |= {key: found.get(key, Claim()) | claim for key, claim in note.claims.items()}
+            return found
+
+    def was_seen_by_this_command(self, name: str) -> bool:
+        """A `destroy` begins with an ordinary plan, in other processes. No other command plans twice."""
+        command = self.plan_id.rpartition("-")[2]
+        with self._lock:
+            earlier = (self._read(one) for one in self._other_plans() if one.endswith(f"-{command}"))
+            began = int(self.plan_id.partition("-")[0])
+            lately = (note for note in earlier if began - _BETWEEN_PLANS < note.ended < began)
+            return any(name in note.claims for note in lately)
 
     def begin_create(self, name: str, instance: str) -> str:
         """Returns the instance to create. After a create that was not confirmed, it is that one's."""
         if self._directory is None:
             return instance
         file = self._directory / f"{_digest(name)}.create"
-        if (begun := _text(file)).isalnum():
-            return begun
-        with suppress(OSError):
+        with self._lock, suppress(OSError):
+            if (begun := _text(file)).isalnum():
+                return begun
             self._directory.mkdir(parents=True, exist_ok=True)
             file.write_text(instance, encoding="utf-8")
         return instance
@@ -87,14 +115,15 @@ class Notes:
         files = self._directory.glob("*.plan") if self._directory else ()
         return sorted({file.stem for file in files} - {self.plan_id}, reverse=True)
 
-    def _read(self, plan_id: str) -> dict[str, Claim]:
+    def _read(self, plan_id: str) -> _Note:
         assert self._directory
         if plan_id not in self._plans:
-            lines = _text(self._directory / f"{plan_id}.plan").splitlines()
             try:
-                self._plans[plan_id] = {name: from_json(claim) for name, claim in map(json.loads, lines)}
-            except (ValueError, TypeError, KeyError):
-                self._plans[plan_id] = {}  # a damaged note counts as a missing one
+                lines = list(map(json.loads, _text(self._directory / f"{plan_id}.plan").splitlines()))
+                claims = {name: from_json(claim) for name, claim, _ in lines}
+                self._plans[plan_id] = _Note(claims, int(plan_id.partition("-")[0]), int(lines[-1][2]))
+            except (ValueError, TypeError, LookupError):
+                self._plans[plan_id] = _Note({})  # a damaged note counts as a missing one
         return self._plans[plan_id]
 
 

@@ -14,6 +14,7 @@ from batchwright.plugins.claims import Claim
 from batchwright.plugins.connections import Connections
 from batchwright.plugins.instances import Instance
 from batchwright.plugins.namesakes import NameTaken
+from batchwright.plugins.records import Removal
 from batchwright.plugins.single import Outcome, Preview, ResourceSpec, SingleResources, findings
 from batchwright.plugins.terraform import moves, notes, plans
 from batchwright.plugins.terraform.diagnostics import INTERRUPTED, Diagnostics
@@ -62,8 +63,7 @@ class Resource:
         if config is None:
             if prior is None or self._connections is None:
                 return PlanReply(None, private)
-            self._report(self._engine(prior).preview_delete(self._spec(prior, private)))
-            return PlanReply(None, self._noted(prior, private))
+            return PlanReply(None, self._plan_delete(prior, private))
         follows = config["region"] is None
         if prior is None:
             private = replace(private, follows_provider_region=follows, creating=True)
@@ -92,6 +92,7 @@ class Resource:
         if self._connections:
             engine, spec = self._engine(prior), self._spec(wanted, private)
             engine.claims.keep(spec.address, spec.entry)
+            self._notes.refreshed.discard(self._key(prior))
             self._noted(prior, private)
             preview = self._report(engine.preview(spec, exists=True))
         follows = follows and private.follows_provider_region
@@ -143,7 +144,12 @@ class Resource:
         spec = self._spec(prior, private)
         is_building = private.creating or private.is_building or any(c.is_wanted for c in planned.values())
         engine.claims.let_go(address, spec.entry, is_replaced=is_building)
-        outcome = engine.delete(spec, timeout=_timeout(prior, "delete"))
+        removal = Removal(
+            is_destroy=private.is_destroy and not is_building,
+            may_be_awaited=self._any_name in planned,
+            successor=lambda: self._notes.begin_create(key, Instance.new().id),
+        )
+        outcome = engine.delete(spec, removal, timeout=_timeout(prior, "delete"))
         return None if self._conclude(outcome, expects_state=False) else prior
 
     def refresh(self, stored: Json, private: Private) -> Json | None:
@@ -154,6 +160,7 @@ class Resource:
         # Of a tainted resource, this is all that a plan shows to a provider.
         self._engine(stored).claims.learn(spec.address, Claim(is_in_state=found is not None))
         self._noted(stored, private)
+        self._notes.refreshed.add(self._key(stored))
         self.confirm(stored)
         if found is None:
             return None
@@ -176,8 +183,20 @@ class Resource:
         private = Private(state.instance.identity, import_id=uuid.uuid4().hex[:12])
         return {**values, "id": plans.identifier(self._kind, values)}, private
 
+    def _plan_delete(self, prior: Json, private: Private) -> Private:
+        """Only the plan of an `apply` refreshes what it deletes. A `destroy` has done that beforehand."""
+        engine, key = self._engine(prior), self._key(prior)
+        is_apply = key in self._notes.refreshed
+        is_destroy = not is_apply and self._notes.was_seen_by_this_command(key)
+        engine.claims.is_building |= is_apply
+        removal = Removal(is_destroy=is_destroy and not engine.claims.is_building)
+        self._report(engine.preview_delete(self._spec(prior, private), removal))
+        return replace(self._noted(prior, private), is_destroy=removal.is_destroy)
+
     def _plan_creation(self, wanted: Json, private: Private, replaces: bool) -> PlanReply:
         state = plans.planned_creation(self._kind, wanted)
+        if isinstance(wanted["name"], Unknown) or not (self._connections and is_known(wanted["region"])):
+            self._notes.write(self._any_name, lambda: Claim(is_awaited=True))
         if not (self._connections and isinstance(wanted["name"], str) and is_known(wanted["region"])):
             return PlanReply(state, private)
         engine, spec = self._engine(wanted), self._spec(wanted, Private())
@@ -198,6 +217,11 @@ class Resource:
         claim = self._notes.write(key, lambda: claims[Address(self._kind, values["name"])])
         so_far = {key: notes.as_json(claim)}
         return replace(private, plan_id=self._notes.plan_id, claims=so_far, is_building=claims.is_building)
+
+    @property
+    def _any_name(self) -> str:
+        """Stands for a create whose name, or whose place, is not known until the apply."""
+        return f"{self._kind}/?"
 
     def _key(self, values: Json) -> str:
         return f"{self._engine(values).place}/{Address(self._kind, values['name'])}"

@@ -74,6 +74,7 @@ class Private:
     plan_id: str | None = None  # names the plan's note
     claims: Json | None = None  # what the plan had found of this name so far, in case its note is missing
     is_building: bool = False
+    is_destroy: bool = False  # the command is known to be `destroy`
 
     @property
     def stored(self) -> "Private":

@@ -3,6 +3,8 @@
 A setting is copied, or is known not to matter. Any other is refused, since it may choose the account.
 """
 
+import re
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from batchwright.model.problems import Problem
@@ -13,6 +15,14 @@ from batchwright.plugins.terraform.schema import ONE_FILE, SETTINGS
 _TAKEN = {"alias", "for_each", *(setting.terraform for setting in SETTINGS)}
 _TAKEN |= {f"{block.terraform}.{member.terraform}" for block in SETTINGS for member in block.members}
 _ONLY_TAGS = ("default_tags", "ignore_tags")  # the plan shows what the lack of these does
+_PLACES = {
+    "region",
+    "profile",
+    "access_key",
+    "assume_role.role_arn",
+    "assume_role_with_web_identity.role_arn",
+}
+_PLAIN_TEXT = re.compile(r'"[^$%]*"')
 # These tune the AWS provider's own retries and checks, or its use of S3, which ours never calls.
 _IRRELEVANT = {
     "max_retries",
@@ -55,6 +65,11 @@ def refusals(file: File, block: Block, twins: Sequence[Block]) -> Iterator[Probl
             yield Problem(cause, _remedy(path), place)
     if lacking := [path for path in _lacking(block, twins) if not path.startswith(_ONLY_TAGS)]:
         yield _not_in_twin(file, block, lacking, "Copy that there, so that both act in the same place.")
+    if differing := _differing(block, twins):
+        cause = f"The batchwright provider block that exists has another {listed(differing)} than this one"
+        yield Problem(
+            cause, "Make them the same, so that both act in the same place.", file.place(block.node)
+        )
 
 
 def warnings(file: File, block: Block, twins: Sequence[Block]) -> Iterator[Problem]:
@@ -73,6 +88,20 @@ def _not_in_twin(file: File, block: Block, lacking: Sequence[str], remedy: str) 
 def _lacking(block: Block, twins: Sequence[Block]) -> list[str]:
     ours = {path for twin in twins for path, _ in _settings(twin)}
     return sorted(({path for path, _ in _settings(block)} & _TAKEN) - ours) if twins else []
+
+
+def _differing(block: Block, twins: Sequence[Block]) -> list[str]:
+    """Of the settings that both give as plain text. Expressions that differ may still mean the same."""
+
+    def texts(of: Sequence[Block]) -> dict[str, set[str]]:
+        found = defaultdict(set)
+        for path, setting in (pair for one in of for pair in _settings(one)):
+            if isinstance(setting, Attribute) and _PLAIN_TEXT.fullmatch(text := text_of(setting.value)):
+                found[path].add(text)
+        return found
+
+    theirs, ours = texts([block]), texts(twins)
+    return sorted(path for path in theirs.keys() & ours.keys() & _PLACES if not theirs[path] & ours[path])
 
 
 def _remedy(path: str) -> str:
