@@ -56,6 +56,7 @@ class Episode:
             has_lock=self._has_a_lock,
             has_canaries=self._has_canaries,
             has_triggers=seed % 10 == 3 or stress.has_triggers,
+            form=stress.form,
         )
         if stress.is_bare:
             self.author.choices["retention"] = dict(AT_ONCE)

@@ -39,6 +39,7 @@ class Stress(NamedTuple):
     has_triggers: bool = False
     has_sweeps: bool = False
     has_unseen_callers: bool = False
+    form: str | None = None  # of every machine's task
     edit: str | None = None  # a method of `Author`
     way: str | None = None  # a method of `Episode` that deploys
     meddling: str | None = None  # a method of `Meddlers`

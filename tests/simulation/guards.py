@@ -150,7 +150,10 @@ GUARDS = {
         Invariant.USE_HOLDS, returning(use_scan, "of_queue", None), Stress(has_unseen_callers=True)
     ),
     "a recent execution holds its machine": Guard(
-        Invariant.USE_HOLDS, returning(use_scan, "of_machine", None), Stress(has_unseen_callers=True)
+        Invariant.USE_HOLDS, returning(use_scan, "of_standard_machine", None), Stress(has_unseen_callers=True)
+    ),
+    "a recent Express execution holds its machine": Guard(
+        Invariant.USE_HOLDS, returning(use_scan, "of_express_machine", None)
     ),
     "a redrivable execution holds its machine": Guard(
         Invariant.USE_HOLDS,
@@ -175,10 +178,14 @@ GUARDS = {
         changing(holders.Holders, "_naming", lambda found: [h for h in found if not h.word]),
     ),
     "a computed name delays the sweep": Guard(
-        Invariant.CALLERS_SURVIVE, returning(holders.Holders, "may_compute_definition", [])
+        Invariant.CALLERS_SURVIVE,
+        returning(holders.Holders, "may_compute_definition", []),
+        Stress(is_bare=True, form="JobDefinition", edit="new_image", work_after=("GetResources", "start")),
     ),
     "a computed name keeps a queue": Guard(
-        Invariant.CALLERS_SURVIVE, returning(holders.Holders, "may_compute_queue", [])
+        Invariant.CALLERS_SURVIVE,
+        returning(holders.Holders, "may_compute_queue", []),
+        Stress(is_bare=True, form="JobQueue", edit="rename_queue", work_after=("GetResources", "start")),
     ),
     "a mark has the time of its write": Guard(
         Invariant.GRACE, marks_from_before_the_scan, Stress(slowest_read=100)
@@ -192,14 +199,22 @@ GUARDS = {
     "a sweep leaves a stack's names alone": Guard(
         Invariant.SWEEP, sweeping_every_name, Stress(has_sweeps=True)
     ),
-    "callers keep a queue": Guard(Invariant.CALLERS_SURVIVE, returning(holders.Holders, "of_queue", [])),
+    "callers keep a queue": Guard(
+        Invariant.CALLERS_SURVIVE,
+        returning(holders.Holders, "of_queue", []),
+        Stress(is_bare=True, edit="rename_queue", work_after=("GetResources", "start")),
+    ),
     "executions keep a machine": Guard(
         Invariant.CALLERS_SURVIVE,
         together(
             returning(holders.Holders, "of_machine", []), returning(writes, "has_running_execution", False)
         ),
     ),
-    "callers keep a version": Guard(Invariant.VERSION_HELD, returning(holders.Holders, "of_version", [])),
+    "callers keep a version": Guard(
+        Invariant.VERSION_HELD,
+        returning(holders.Holders, "of_version", []),
+        Stress(is_bare=True, edit="new_image", work_after=("GetResources", "start")),
+    ),
     "only our versions are retired": Guard(
         Invariant.OWNERSHIP,
         setting(machine_scan, "tags", SimpleNamespace(is_our_version=lambda description: True)),

@@ -30,12 +30,13 @@ class Author:
         has_lock=False,
         has_canaries=False,
         has_triggers=False,
+        form=None,
     ):
         """`batch_only` is for the providers. In a cramped stack, a few jobs fill an environment."""
         self.random = random
         self.history = []
         self._batch_only, self._is_cramped, self._has_lock = batch_only, is_cramped, has_lock
-        self._has_canaries = has_canaries
+        self._has_canaries, self._form = has_canaries, form
         count = random.choice((1, 2, 2, 3, 3))
         self.choices = {
             "retention": {"keep": random.choice((1, 1, 2)), "grace": random.choice(("0s", "0s", "2m", "1d"))},
@@ -204,7 +205,7 @@ class Author:
 
     def _machine(self):
         return {
-            "form": self.random.choice(TASK_FORMS),
+            "form": self._form or self.random.choice(TASK_FORMS),
             "definition": self._pick("definitions"),
             "queue": self._pick("queues"),
             "publish": self.random.random() < 0.35,
@@ -313,6 +314,9 @@ def program(form, pin, queue, is_express=False):
     elif form == "any queue":
         del task["Parameters"]["JobQueue"]
         task["Parameters"]["JobQueue.$"] = "$.queue"
+    elif form in ("JobDefinition", "JobQueue"):  # built from parts, so that even its input does not name it
+        del task["Parameters"][form]
+        task["Parameters"][f"{form}.$"] = f"States.Format('{{}}{{}}', $.{form}.start, $.{form}.end)"
     elif form == "sdk":
         task["Resource"] = "arn:aws:states:::aws-sdk:batch:submitJob"
     elif form == "jsonata":

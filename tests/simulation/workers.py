@@ -100,6 +100,9 @@ class Workers(Person):
         machine = self.choose(self.sandbox.machines)
         aliases = [alias["stateMachineAliasArn"] for alias in machine.aliases.values()]
         given = {"definition": self.newest_revision().arn, "queue": self.open_queue().name}
+        if "States.Format" in json.dumps(machine.current.program):
+            names = zip(("JobDefinition", "JobQueue"), given.values(), strict=True)
+            given = {field: {"start": name[:-1], "end": name[-1]} for field, name in names}
         self.call(
             "stepfunctions",
             "StartExecution",
