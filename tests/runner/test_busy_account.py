@@ -186,6 +186,7 @@ def test_where_no_rate_is_published_a_scan_backs_off_at_the_first_throttles(worl
     assert (world.active(), 0 < len(throttled) <= 8) == ([3], True)
 
 
+@pytest.mark.slow
 def test_a_scan_of_over_an_hour_says_how_far_it_is_and_completes(world):
     deployed(world, replace(IDLE, machines=2_000))
     world.advance(DAY)

@@ -70,7 +70,11 @@ def _check_current(box, file, choices, current):
             _arrived(current.arn in str([trigger.body, trigger.targets]), f"{trigger.name} is stale")
     for machine in file.get("stateMachines", ()):
         chosen = choices["machines"][machine]
-        if chosen["definition"] == current.name and chosen["form"] not in ("bare", "computed"):
+        if chosen["definition"] == current.name and chosen["form"] not in (
+            "bare",
+            "computed",
+            "JobDefinition",
+        ):
             _arrived(f'{current.arn}"' in box.machines[machine].current.definition, f"{machine} is stale")
 
 

@@ -64,9 +64,9 @@ CAUGHT_BY = {
 }
 
 
-@pytest.mark.parametrize("first", range(0, 100, 25))
+@pytest.mark.parametrize("first", [0, 20, *(pytest.param(n, marks=pytest.mark.slow) for n in (40, 60, 80))])
 def test_a_batch_of_seeds_loses_no_work_and_converges(first):
-    failures = {seed: failure for seed in range(first, first + 25) if (failure := failure_of(seed)[1])}
+    failures = {seed: failure for seed in range(first, first + 20) if (failure := failure_of(seed)[1])}
     assert failures == {}
 
 

@@ -99,7 +99,7 @@ def retag(
     if lacks_only_the_record and not is_changing and tags.RETENTION not in ownership_tags(context, live.kind):
         fresh = {}  # that is no change, and is left to `missing_records`
     if not fresh and stale == [tags.RETENTION] and not retention.differences(context, live):
-        stale = []  # others' tags have filled it up, and the record can give way when a mark comes
+        stale = []  # others' tags have filled it up, which is no change of the stack's
     summary = f"tag {live.label}{' first' if is_changing else ''}: {listed(fresh)}"
     return [*untag(live, stale), *tag(live, fresh, summary, variant=is_changing)]
 
@@ -127,7 +127,7 @@ def take_over(context: Context, live: Live) -> list[Step]:
 def mark(context: Context, live: Live, values: Mapping[str, str], summary: str = "") -> list[Step]:
     """Tags it, first making room if its tags are full (JD12). `tags.NOW` becomes a mark for this very one."""
     values = {key: tags.mark_for(live.arn) if text == tags.NOW else text for key, text in values.items()}
-    going = _spare_tags(context, live, values)[: _tags_too_many(live, values)]
+    going = _spare_tags(context, live)[: _tags_too_many(live, values)]
     making_room = untag(live, going, f"untag {live.label}, which has no room for a mark: {listed(going)}")
     if not has_room(context, live, values):
         context.warn(context.address_of(live), f"{live.label} {NO_ROOM}", "Take one of them off.")
@@ -136,17 +136,10 @@ def mark(context: Context, live: Live, values: Mapping[str, str], summary: str =
 
 
 def has_room(context: Context, live: Live, keys: Collection[str]) -> bool:
-    return _tags_too_many(live, keys) <= len(_spare_tags(context, live, keys))
+    return _tags_too_many(live, keys) <= len(_spare_tags(context, live))
 
 
-def _spare_tags(context: Context, live: Live, marks: Collection[str]) -> list[str]:
-    """A stack file's record goes first, since the stack's other resources have it too."""
-    has_a_file = context.options.tidying.retention_from is RetentionFrom.FILE and context.owns(live)
-    is_spare = has_a_file and tags.RETENTION in live.tags and tags.RETENTION not in marks
-    return [*([tags.RETENTION] if is_spare else []), *_removable_tags(context, live)]
-
-
-def _removable_tags(context: Context, live: Live) -> list[str]:
+def _spare_tags(context: Context, live: Live) -> list[str]:
     """Those that the stack may remove in any apply. The ones that the file names go last.
 
     An apply never touches an old revision's tags. Nor is it known without the file which tags are others'.

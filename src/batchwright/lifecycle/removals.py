@@ -57,8 +57,7 @@ def _leaving(context: Context) -> Iterator[Sequence[Live]]:
 
 def _marks(context: Context, live: Live) -> dict[str, str]:
     marks = {**ownership.ownership_tags(context, live.kind), tags.REMOVED: tags.NOW}
-    keeps_its_record = tags.RETENTION in live.tags and len(live.tags) < tags.MOST
-    if context.kinds[live.kind].removal.going is Going.AFTER_GRACE or keeps_its_record:
+    if context.kinds[live.kind].removal.going is Going.AFTER_GRACE or tags.RETENTION in live.tags:
         marks[tags.RETENTION] = retention.record_of(context.stack)
     return marks
 

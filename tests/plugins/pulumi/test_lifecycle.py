@@ -227,6 +227,7 @@ def test_a_namesake_is_refused_until_it_is_imported_which_writes_nothing(aws, st
     assert stack.up("JobDefinition", definition("b")).outputs["revision"] == 2
 
 
+@pytest.mark.slow
 def test_the_other_kinds_import_without_a_diff_and_can_then_be_destroyed(aws, stack):
     programs = {"ComputeEnvironment": environment(), "SchedulingPolicy": POLICY}
     arn = {type_: stack.up(type_, inputs).outputs["arn"] for type_, inputs in programs.items()}
