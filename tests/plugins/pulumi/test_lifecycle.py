@@ -129,12 +129,10 @@ def test_a_queue_that_was_just_used_goes_with_its_environment_only_in_a_destroy(
     aws.batch.terminate_job(jobId=job["jobId"], reason="done")
 
     stack.configure()  # a new run
-    if is_destroy:
-        stack.destroy("JobDefinition")
-    else:
+    if not is_destroy:
         stack.up("JobDefinition", definition())
-    stack.destroy("JobQueue")
-    stack.destroy("ComputeEnvironment")
+    for name in ("JobDefinition", "JobQueue", "ComputeEnvironment")[0 if is_destroy else 1 :]:
+        stack.delete(name, stack.state[name])
     left = [*aws.environments(), *aws.queues(), *aws.revisions()]
     assert left == ([] if is_destroy else ["spot", "main", 1])
 
