@@ -71,6 +71,7 @@ def test_every_revision_is_born_with_its_tags_and_a_tag_change_makes_none(aws, s
     assert own_tags(aws.revisions()[2]) == step.outputs["tagsAll"] == {"cost.centre": "8", "new": "x"}
 
 
+@pytest.mark.slow
 def test_a_new_template_version_replaces_the_environment_under_a_running_job(aws, stack):
     ec2 = aws.sandbox.client("ec2")
     ec2.create_launch_template(LaunchTemplateName="worker", LaunchTemplateData={"KeyName": "one"})
@@ -237,6 +238,7 @@ def test_a_delete_that_outlasts_its_timeout_warns_and_leaves_the_job_running(aws
     assert (status(aws, job), list(aws.queues())) == ("RUNNING", ["main"])
 
 
+@pytest.mark.slow
 def test_a_canary_that_fails_keeps_the_old_environment(aws, stack):
     def register(command):
         sizes = [{"type": "VCPU", "value": "1"}, {"type": "MEMORY", "value": "2048"}]
