@@ -1,6 +1,8 @@
 """Whole plans and applies, in process: renamed addresses, namesakes, failed steps and other accounts."""
 
+import itertools
 import json
+import platform
 import shutil
 from contextlib import suppress
 from datetime import timedelta
@@ -11,6 +13,7 @@ from batchwright.model import tags
 from batchwright.model.values import UNKNOWN
 from batchwright.sandbox import AwsError
 from tests import world as by_hand
+from tests.plugins.terraform import graph
 from tests.plugins.terraform.driver import Refusal, definition, environment, queue
 from tests.plugins.terraform.graph import ArnOf, Block, Configuration, Killed
 from tests.world import DAY, ENGINE, ROLE
@@ -292,6 +295,18 @@ def test_a_destroy_means_now_and_its_plan_names_the_last_job(world, ours, kinds)
     ours.apply_plan(plan)
     assert len(held(world)) == len(TYPES) - len(kinds)
     assert "last job 10m ago" in str(ours.warnings) and "stays" not in str(ours.warnings)
+
+
+def test_an_earlier_container_s_plan_does_not_make_an_apply_a_destroy(world, ours, monkeypatch):
+    submit(world, 5)
+    world.advance(600)
+    monkeypatch.setattr(graph, "_PROCESS_IDS", itertools.repeat(1))
+    ours.plan(four())
+    monkeypatch.setattr(platform, "node", lambda: "the-next-container")
+    plan = ours.plan({}, refreshes=False)
+    plan.destroys = {"job_definition.it": plan.destroys["job_definition.it"]}
+    ours.apply_plan(plan)
+    assert world.active() == [1]
 
 
 def test_a_delete_keeps_what_a_create_of_unknown_name_may_want(world, ours):

@@ -9,6 +9,7 @@ Each alias of the provider is a process too. Those that were at work at the same
 import hashlib
 import json
 import os
+import platform
 import threading
 import time
 import uuid
@@ -36,8 +37,10 @@ class Notes:
     """For one provider process. Each has a file of its own, in which a name's last line counts."""
 
     def __init__(self, directory: Path | None) -> None:
-        # They sort by age, and those of one Terraform command end alike.
-        self.plan_id = f"{time.time_ns()}-{uuid.uuid4().hex[:8]}-{os.getppid()}"
+        # They sort by age, and those of one Terraform command end alike. In containers the process id is the
+        # same each time, and only the host's name differs.
+        command = _digest(f"{platform.node()} {os.getppid()}")
+        self.plan_id = f"{time.time_ns()}-{uuid.uuid4().hex[:8]}-{command}"
         self.refreshed: set[str] = set()  # the names that this process has read, and not planned yet
         self._directory = directory
         self._plans: dict[str, _Note] = {}
