@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 
-from batchwright.kinds.compute_environment import canary, wiring
+from batchwright.kinds.compute_environment import callers, canary, wiring
 from batchwright.kinds.compute_environment.fleet import Fleet, Group, is_closed, is_usable
 from batchwright.kinds.compute_environment.rollout import NEXT, Move, Phase, Seen, phase_of
 from batchwright.kinds.compute_environment.wiring import Wiring
@@ -93,6 +93,8 @@ def _observe(
     if queue := fleet.temporary_queue(member):
         return Seen.BUSY, Wait(On.OTHER_TASK, f"{queue.name} goes first")
     wait = None if fleet.is_unproved(member) else fleet.until_idle(member)  # only a canary has run there
+    if wait is None and phase is Phase.DETACHED and not fleet.is_unproved(member):
+        wait = callers.until_uncalled(fleet, member)
     return Seen.BUSY if wait else Seen.IDLE, wait
 
 

@@ -4,7 +4,7 @@ import hashlib
 from collections.abc import Sequence
 from dataclasses import replace
 
-from batchwright.kinds.compute_environment import canary, departures, images, quota
+from batchwright.kinds.compute_environment import callers, canary, departures, images, quota
 from batchwright.kinds.compute_environment import request as compute_environment
 from batchwright.kinds.compute_environment.comparison import compare
 from batchwright.kinds.compute_environment.fleet import Fleet, Group
@@ -48,6 +48,7 @@ def replace_with_a_sibling(
     queues = [queue for member in group.members for queue in fleet.queues_of(member)]
     queues = list({queue.name: queue for queue in queues}.values())
     require_movable(fleet, group, group.members)
+    callers.require_followed(fleet, resource, old)
     for queue in queues:
         if not context.is_leaving(queue):
             require_compatible(queue, old.data, resource.request, NEW_QUEUE)
