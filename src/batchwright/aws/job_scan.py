@@ -9,6 +9,7 @@ from itertools import islice
 from batchwright.aws.client import Aws
 from batchwright.aws.errors import AwsError
 from batchwright.aws.meter import Meter
+from batchwright.model import tags
 from batchwright.model.demand import demand_of
 from batchwright.model.live import Live
 from batchwright.model.mentions import among, mentions_of_job
@@ -21,6 +22,7 @@ _UNFINISHED = ("SUBMITTED", "PENDING", "RUNNABLE", "STARTING", "RUNNING")
 _UNFINISHED_SERVICE_JOBS = ("SUBMITTED", "PENDING", "RUNNABLE", "SCHEDULED", "STARTING", "RUNNING")
 _PLACED = ("STARTING", "RUNNING")
 _MAY_RUN = ("PENDING", *_PLACED)
+_CANNOT_PULL = "CannotPull"
 _MOST_NAMED = 50
 _JOBS_FOR_THE_PRICE_OF_A_CALL = 10  # far fewer than a call describes, as a full page may be the first of many
 
@@ -49,11 +51,29 @@ def jobs_in(aws: Aws, queue: Live, plain: set[str], *, counts_waiting: bool = Fa
 
 def canaries_in(aws: Aws, queue: str) -> list[CanaryJob]:
     filters = [{"name": "JOB_NAME", "values": ["canary-*"]}]  # finds them in any status (JQ14)
-    listing = aws.items("batch", "ListJobs", "jobSummaryList", jobQueue=queue, filters=filters)
+    listing = list(aws.items("batch", "ListJobs", "jobSummaryList", jobQueue=queue, filters=filters))
+    # A probe's image cannot be pulled. Its summary may say that much, and otherwise its attempt does (OP31).
+    failed = (job for job in listing if job["status"] == "FAILED")
+    unexplained = [job["jobId"] for job in failed if _CANNOT_PULL not in str(job)]
+    described = _describe(aws, unexplained)
+
+    def got_a_host(job: Json) -> bool:
+        has_begun = job["status"] in (*_PLACED, "SUCCEEDED")
+        return has_begun or _CANNOT_PULL in str(job) or bool(described.get(job["jobId"], {}).get("attempts"))
+
+    def created(job: Json) -> datetime:
+        return time_in(job, "createdAt") or aws.clock.now()
+
     return [
-        CanaryJob(job["jobId"], job["jobName"], job["status"], time_in(job, "createdAt") or aws.clock.now())
+        CanaryJob(job["jobId"], job["jobName"], job["status"], created(job), got_a_host(job))
         for job in listing
     ]
+
+
+def probes_named(aws: Aws, name: str) -> list[str]:
+    query: Json = {"jobDefinitionName": name, "status": "ACTIVE"}
+    found = aws.items("batch", "DescribeJobDefinitions", "jobDefinitions", **query)
+    return [data["jobDefinitionArn"] for data in found if tags.CANARY in data.get("tags", {})]
 
 
 def places_of(aws: Aws, queue: Live) -> list[UnfinishedJob]:

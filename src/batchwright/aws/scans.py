@@ -152,6 +152,10 @@ class Scanner:
         gaps: list[Problem] = []
         return Scan(canaries=_attempt(lambda: job_scan.canaries_in(self._aws, queue), gaps), gaps=gaps)
 
+    def probes(self, name: str) -> Scan:
+        gaps: list[Problem] = []
+        return Scan(probes=_attempt(lambda: job_scan.probes_named(self._aws, name), gaps), gaps=gaps)
+
     def template_users(self, budget: Budget | None) -> Scan:
         with Meter(self._aws, budget) as meter:
             meter.begin("listing Auto Scaling groups")

@@ -28,6 +28,7 @@ _SAW_STALE_STATE = (
     "created and valid",
     "set the state to disabled",
 )
+_OVER_QUOTA = ("maximum number of", "limit exceeded", "limitexceeded", "quota")  # (QL7)
 
 
 def perform(aws: Aws, service: str, tagging: Tagging, step: Step) -> Json:
@@ -62,7 +63,7 @@ def patience(error: AwsError) -> timedelta:
         return timedelta()
     if error.unsure or error.throttled or any(words in text for words in _BUSY):
         return timedelta(minutes=15)
-    if error.missing or any(words in text for words in _SAW_STALE_STATE):
+    if error.missing or is_about_a_quota(error) or any(words in text for words in _SAW_STALE_STATE):
         return timedelta(seconds=15)
     return timedelta()
 
@@ -76,3 +77,9 @@ def passing_cause(error: AwsError) -> str:
 def is_about_a_member(error: AwsError) -> bool:
     """Whether a queue's list was refused for the state of an environment in it (ER12)."""
     return "must be valid" in str(error).lower()
+
+
+def is_about_a_quota(error: AwsError) -> bool:
+    """Whether Batch says that the account has no room for one more. A denial may quote any words."""
+    text = f"{error.code} {error}".lower()
+    return not (error.denied or error.throttled) and any(words in text for words in _OVER_QUOTA)

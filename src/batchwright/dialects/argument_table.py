@@ -205,7 +205,11 @@ _COMPUTE_ENVIRONMENT = (
     ),
     # Ours alone.
     _block(
-        "canary", _value("job_definition", api=None, required=True), _value("timeout", api=None), api=None
+        "canary",
+        _value("enabled", "boolean", api=None),
+        _value("job_definition", api=None),
+        _value("timeout", api=None),
+        api=None,
     ),
     TIMEOUTS,
     _output("ecs_cluster_arn"),

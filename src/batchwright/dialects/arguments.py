@@ -14,7 +14,7 @@ from typing import Any, Literal
 
 from batchwright.dialects.argument_table import ARGUMENTS, Argument
 from batchwright.dialects.spelling import camel
-from batchwright.model.desired import Canary
+from batchwright.model.desired import PROBE, Canary
 from batchwright.model.durations import parse_timeout
 from batchwright.model.problems import BatchwrightError, Problem
 from batchwright.model.values import UNKNOWN, Json, Kind, Unknown
@@ -41,7 +41,7 @@ class Translation:
     name_prefix: str | Unknown | None = None
     region: str | Unknown | None = None
     keep_every_revision: bool = False  # `deregister_on_new_revision` is false, or not known yet
-    canary: Canary | None = None
+    canary: Canary | None = PROBE
     errors: tuple[Problem, ...] = ()  # `place` is the top-level argument; `cause` may quote a value
     warnings: tuple[Problem, ...] = ()
 
@@ -120,12 +120,10 @@ class Dialect:
     def _canary(self, block: Any, errors: list[Problem]) -> Canary | None:
         block = next(iter(block), None) if isinstance(block, list) else block
         if not isinstance(block, dict):
-            return Canary(UNKNOWN) if isinstance(block, Unknown) else None
-        canary = Canary(block.get("job_definition", block.get("jobDefinition")))
-        if not canary.job_definition:
-            errors.append(
-                Problem("The canary names no job definition", "Give its ARN or its name.", "canary")
-            )
+            return Canary(UNKNOWN) if isinstance(block, Unknown) else PROBE
+        if block.get("enabled") is False:
+            return None
+        canary = Canary(block.get("job_definition") or block.get("jobDefinition") or None)
         try:
             text = block.get("timeout")
             return (

@@ -46,7 +46,7 @@ def check_together(resources: Mapping[Address, Resource]) -> Iterator[tuple[Addr
 
 def _check_canary(resource: Resource, siblings: Siblings, field: Field) -> None:
     canary = resource.lifecycle.canary
-    if canary and resource.request.get("type") == "UNMANAGED":
+    if canary and not canary.is_probe and resource.request.get("type") == "UNMANAGED":
         field.warn(
             "a canary waits until you give the new environment instances", "Do so within its time-out."
         )

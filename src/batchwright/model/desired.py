@@ -1,6 +1,6 @@
 """The stack as its author wants it."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from datetime import timedelta
 from enum import StrEnum
@@ -50,17 +50,27 @@ class Retention:
 
 @dataclass(frozen=True)
 class Canary:
-    """A job that must succeed on a new environment before any queue is given it."""
+    """A job that proves a new environment before any queue is given it.
 
-    job_definition: Any  # an ARN or a name, or what stands for one that is not known yet
+    One with no job definition is the built-in probe, which only has to get a host.
+    """
+
+    job_definition: Any = None  # an ARN or a name, or what stands for one that is not known yet
     timeout: timedelta = timedelta(minutes=20)
+
+    @property
+    def is_probe(self) -> bool:
+        return self.job_definition is None
+
+
+PROBE = Canary()
 
 
 @dataclass(frozen=True)
 class Lifecycle:
     rollout: Literal["auto", "in-place", "replace"] = "auto"
     move_foreign_queues: bool = False
-    canary: Canary | None = None
+    canary: Canary | None = PROBE  # None proves nothing. Only an environment's counts.
     ignore: tuple[tuple[str, ...], ...] = ()  # paths: members by name, and items of a list by their key
 
 
@@ -99,3 +109,10 @@ class Stack:
     warnings: tuple[Problem, ...] = ()
     ignored_tags: frozenset[str] = frozenset()  # others' keys; `*` is any text
     missing_values: tuple[Problem, ...] = ()  # why resources lack values
+
+    def with_dependencies(self, addresses: Iterable[Address]) -> frozenset[Address]:
+        found = set(addresses)
+        for address, resource in reversed(list(self.resources.items())):
+            if address in found:
+                found |= resource.depends_on
+        return frozenset(found)

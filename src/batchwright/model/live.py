@@ -72,7 +72,7 @@ class Live:
 
     @property
     def is_temporary(self) -> bool:
-        """A canary's queue, which is no resource of the stack file."""
+        """A canary's queue, or the probe's job definition. Neither is a resource of the stack file."""
         return (
             self.owner is not None and tags.CANARY in self.tags and self.name.startswith(CANARY_QUEUE_PREFIX)
         )

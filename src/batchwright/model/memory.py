@@ -17,7 +17,10 @@ class Claim(Enum):
     SPARE = auto()  # its queues can do without it
     LISTS = auto()  # a queue has this list of environments
     PROVING = auto()  # this run has seen to its canary
-    PROVED = auto()  # its canary has succeeded
+    PROVED = auto()  # its canary has passed
+    TRIED = auto()  # it was a trial, and has done its job
+    CLEARED = auto()  # this run has seen to the removal of a probe's job definition
+    CLOSED_WHILE_IDLE = auto()  # this run has disabled it, although a queue has nothing else like it
     HAS_STATUS = auto()
     SEEN = auto()  # it has been read since this run created it
     LACKS = auto()  # a field does not have the value that is wanted
@@ -46,4 +49,5 @@ class Memory:
     true_since: Mapping[Fact, datetime] = field(default_factory=dict)
     writes_against: Mapping[Fact, int] = field(default_factory=dict)  # by difference, while it lasts
     failed: frozenset[Address] = frozenset()  # whose change this run has given up
+    over_quota: frozenset[str] = frozenset()  # the operations that AWS has refused for lack of room
     is_running: bool = False  # the steps will be performed, and not only shown

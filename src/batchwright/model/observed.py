@@ -48,6 +48,13 @@ class CanariesIn:
 
 
 @dataclass(frozen=True)
+class ProbesOf:
+    """A scan for the active revisions of the probe's job definition, which has its queue's name."""
+
+    queue: str
+
+
+@dataclass(frozen=True)
 class DiagnosisOf:
     """Why a canary has failed, or has not started."""
 
@@ -71,7 +78,7 @@ class UseOfRevisions:
     read_after: datetime | None = None
 
 
-Question = Need | VersionsOf | CanariesIn | DiagnosisOf | UseOf | UseOfRevisions
+Question = Need | VersionsOf | CanariesIn | ProbesOf | DiagnosisOf | UseOf | UseOfRevisions
 
 
 class Use(NamedTuple):
@@ -86,6 +93,7 @@ class CanaryJob(NamedTuple):
     name: str
     status: str
     created: datetime
+    got_a_host: bool
 
 
 @dataclass(frozen=True)
@@ -154,6 +162,7 @@ class Scan:
     template_uses: Sequence[TemplateUse] = ()
     old_versions: Sequence[Version] = ()
     canaries: Sequence[CanaryJob] = ()
+    probes: Sequence[str] = ()  # ARNs
     diagnosis: Problem | None = None
     uses: Mapping[str, Use] = field(default_factory=dict)  # by ARN
     gaps: Sequence[Problem] = ()

@@ -5,7 +5,7 @@ import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from datetime import UTC, datetime, timedelta
 from itertools import groupby
-from typing import Any
+from typing import Any, NamedTuple
 
 from batchwright.model.desired import Retention, Source
 
@@ -125,6 +125,24 @@ def sign_version(note: object) -> str:
 
 def is_our_version(description: object) -> bool:
     return str(description).partition(":")[0] == _OUR_VERSION
+
+
+class Unproved(NamedTuple):
+    """The value of UNPROVED."""
+
+    until: datetime | None  # after this, no run can still be waiting for it
+    is_trial: bool = False  # it stands in for an environment that is to be updated in place
+    passed: str = ""  # a digest of the canary that has passed on it
+
+
+def write_unproved(until: datetime, is_trial: bool, passed: str = "") -> str:
+    return " ".join(filter(None, [write_time(until), "trial" * is_trial, passed and f"passed={passed}"]))
+
+
+def read_unproved(held: Mapping[str, str]) -> Unproved:
+    time, *words = held.get(UNPROVED, "").split(" ")
+    passed = (word.removeprefix("passed=") for word in words if word.startswith("passed="))
+    return Unproved(read_time(time), "trial" in words, next(passed, ""))
 
 
 def write_departure(queues: Iterable[str]) -> str:

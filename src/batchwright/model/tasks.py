@@ -28,6 +28,14 @@ class On(Enum):
     OTHER_TASK = auto()  # something else in this plan
     OUTSIDE = auto()  # time, or a person: reported, not waited for
     CANARY = auto()  # its job to end: always waited for, since it has a time-out of its own
+    GATE = auto()  # every proof in the plan to pass
+
+
+class Gate(Enum):
+    """What the rest of a deploy waits for."""
+
+    PROOF = auto()  # new capacity to pass its canary or probe
+    ROOM = auto()  # AWS to accept a creation that may be over the account's quota
 
 
 class Action(StrEnum):
@@ -65,6 +73,7 @@ class Step:
     target: str = ""
     if_refused: On = On.AWS  # what a refusal that will pass is waiting for
     if_undone: str = ""  # the remedy, should AWS accept the step and not keep it
+    if_rejected: str = ""  # the remedy, should AWS refuse the step for good and name none
     unless_running: str = ""  # a machine's ARN: its executions are listed once more, just before the write
     aims: frozenset[Fact] = frozenset()  # the differences that an update is meant to remove
     attempt: int = 0  # how often this run has already tried that
@@ -134,6 +143,7 @@ class Task:
     notice: str = ""  # one of its reasons, which a provider must show too
     causes: Sequence[str] = ()  # of a replacement, without the plan's "replaced: "
     is_essential: bool = False  # housekeeping without which a change has not arrived
+    gate: Gate | None = None  # until it is through, nothing changes that callers can see
 
     @staticmethod
     def chore(address: Address, subject: str, action: Action, reason: str, upcoming: Next) -> "Task":
@@ -170,6 +180,9 @@ class Planned:
     def registers_revision(self) -> bool:
         return self.action is Action.REVISE
 
+    def gating(self, gate: Gate) -> "Planned":
+        return replace(self, task=self.task and replace(self.task, gate=gate))
+
     def waiting(self, wait: Wait) -> "Planned":
         return replace(self, task=self.task and replace(self.task, steps=(), wait=wait))
 
@@ -198,6 +211,10 @@ class Pass:
     rescans: Mapping[Need, Rescan]
     left_for_prune: Problem | None
     is_short_of_room: bool
+
+    @property
+    def is_gated(self) -> bool:
+        return any(task.gate for task in self.changes)
 
     @property
     def may_write(self) -> bool:

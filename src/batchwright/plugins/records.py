@@ -7,7 +7,7 @@ from typing import Any
 from batchwright.kinds.checks import check_resource
 from batchwright.kinds.registry import KINDS
 from batchwright.model.compare import Difference
-from batchwright.model.desired import Canary, Lifecycle, Resource
+from batchwright.model.desired import PROBE, Canary, Lifecycle, Resource
 from batchwright.model.masking import redact_problem
 from batchwright.model.problems import Problem
 from batchwright.model.values import Address, Json, Kind
@@ -25,7 +25,7 @@ class ResourceSpec:
     keep_every_revision: bool = False
     secrets: frozenset[str] = frozenset()
     instance: str | None = None
-    canary: Canary | None = None
+    canary: Canary | None = PROBE
     import_id: str | None = None  # tells an imported entry from the one that created the same instance
 
     @property

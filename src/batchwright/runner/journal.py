@@ -8,6 +8,7 @@ from batchwright.model import masking
 from batchwright.model.problems import Problem
 from batchwright.model.tasks import Action, On, Task, TaskKey, Wait
 from batchwright.model.values import Address, is_known
+from batchwright.model.words import listed
 from batchwright.runner.results import Event, Note, OnEvent, Plan, Result
 
 _SHOWN = (On.AWS, On.SECOND_LOOK, On.WORK, On.CANARY)
@@ -27,6 +28,7 @@ class Journal:
         self.changes: Sequence[Task] = ()
         self.housekeeping: Sequence[Task] = ()
         self.left_for_prune: Problem | None = None
+        self.has_passed_the_gate = False
         self.has_mentioned_prune = False  # in the plan
 
     def not_failed(self, tasks: Iterable[Task]) -> list[Task]:
@@ -46,8 +48,19 @@ class Journal:
     def note(self, task: Task, outcome: Wait | Problem | None) -> None:
         if isinstance(outcome, Problem):
             self._failed[task.key] = task, replace(outcome, place=outcome.place or str(task.address))
-            self._on_event(Event("failed", str(task.address), self._redact(outcome.cause)))
+            if not (task.gate and self._failed_proofs()[0][0] is not task):
+                self._on_event(Event("failed", str(task.address), self._redact(outcome.cause)))
         self._set_wait(task.key, outcome if isinstance(outcome, Wait) else None)
+
+    def _failed_proofs(self) -> list[tuple[Task, Problem]]:
+        return [(task, problem) for task, problem in list(self._failed.values()) if task.gate]
+
+    def _first_failed_proof(self) -> list[Problem]:
+        """Proofs that fail together have one cause as a rule, such as a template that they share."""
+        problems = [problem for _, problem in self._failed_proofs()]
+        others = [str(task.address) for task, _ in self._failed_proofs()[1:]]
+        also = (f"At the same time, this failed too: {listed(others)}",) if others else ()
+        return [replace(first, details=(*first.details, *also)) for first in problems[:1]]
 
     def end_finished_waits(self) -> None:
         left = {task.key for task in (*self.changes, *self.housekeeping)}
@@ -74,11 +87,14 @@ class Journal:
     ) -> Result:
         """Tidying that fails does not fail a deploy that has otherwise arrived."""
         unfinished, leftovers = self.not_failed(self.changes), self.not_failed(self.housekeeping)
-        pending = [*unfinished, *(task for task in leftovers if task.steps or task.wait)]
-        failures, excused = list(fatal), list[Problem]()
+        failures, excused = [*fatal, *self._first_failed_proof()], list[Problem]()
         for task, problem in self._failed.values():
             matters = task.is_essential or task.key in self.change_keys or not is_deploy
-            (failures if matters else excused).append(problem)
+            if not task.gate:
+                (failures if matters else excused).append(problem)
+        is_stopped = bool(failures) and not self.has_passed_the_gate and any(t.gate for t in self.changes)
+        held_back, unfinished = (unfinished, []) if is_stopped else ([], unfinished)
+        pending = [*unfinished, *(task for task in leftovers if task.steps or task.wait)]
         causes = {self.waits[task.key].on for task in pending if task.key in self.waits}
         if unfinished and not failures and not interrupted and not causes & {On.WORK, On.OUTSIDE}:
             failures.append(
@@ -97,6 +113,7 @@ class Journal:
             warnings=masking.redact_problems([*plan.warnings, *self._warnings, *excused], self._secrets),
             outputs={key: masking.mask_value(value, self._secrets) for key, value in known.items()},
             interrupted=interrupted,
+            held_back=tuple(str(task.address) for task in held_back) if is_stopped else None,
         )
 
     def _state_of(self, task: Task) -> str:

@@ -9,7 +9,7 @@ from dataclasses import replace
 from datetime import datetime
 
 from batchwright.kinds.registry import KINDS
-from batchwright.lifecycle import changes, make_before_break, others, ownership, removals
+from batchwright.lifecycle import changes, gate, make_before_break, others, ownership, removals
 from batchwright.lifecycle.context import Context
 from batchwright.lifecycle.options import Options
 from batchwright.model.desired import Resource, Stack
@@ -55,9 +55,13 @@ def plan(stack: Stack, observed: Observed, options: Options, memory: Memory, now
         resource = others.with_their_values(context, _resolved(context, resource))
         context.requests[address] = resource.request
         context.record(address, _plan_resource(context, resource))
+    at_the_gate = gate.close(context)
     tasks = [planned.task for planned in context.planned.values() if planned.task]
 
     marking, finishing = removals.plan(context)
+    marking = make_before_break.hold_back(context, tasks, marking)
+    if at_the_gate:
+        marking = [gate.held(task, at_the_gate) for task in marking]
     context.changing.update(task.address for task in marking)
     housekeeping = [task for spec in _BY_SERVICE for task in spec.carry_on(context, [*tasks, *finishing])]
     housekeeping += finishing
@@ -71,7 +75,7 @@ def plan(stack: Stack, observed: Observed, options: Options, memory: Memory, now
         Problem(f"{so}: {gap.cause}", gap.remedy) for gap, so in context.gaps.items() if gap != LEFT_FOR_PRUNE
     ]
     return Pass(
-        changes=[*tasks, *make_before_break.hold_back(context, tasks, marking)],
+        changes=[*tasks, *marking],
         housekeeping=make_before_break.hold_back(context, tasks, housekeeping),
         warnings=list(
             dict.fromkeys(context.warnings if options.tidying.is_the_task else [*gaps, *context.warnings])
@@ -100,6 +104,9 @@ def _left_for_prune(things: Sequence[str]) -> Problem | None:
 def motion(stack: Stack, tasks: Iterable[Task]) -> Motion:
     """What these tasks write or wait for."""
     moving = [task for task in tasks if task.steps or task.wait]
+    causes = {task.wait.on for task in moving if task.wait}
+    if On.CANARY in causes:  # the gate stays closed for at least one more pass
+        moving = [task for task in moving if not (task.wait and task.wait.on is On.GATE)]
     kinds = {task.address.kind for task in moving}
     kinds |= {kind for kind in _with_neighbours(kinds) if KINDS[kind].has_status}
     written, retagged = set(), set()

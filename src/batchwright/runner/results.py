@@ -50,7 +50,11 @@ def scan_event(progress: str, is_over: bool) -> Event:
 
 @dataclass(frozen=True)
 class Result:
-    """How a run ended. `pending` is what a later apply or prune finishes; `kept` is what it protected."""
+    """How a run ended. `pending` is what a later apply or prune finishes; `kept` is what it protected.
+
+    `held_back` is None unless the run failed before its proofs had passed, and so changed nothing that
+    callers can see. It then has the addresses of the other changes.
+    """
 
     plan: Plan
     done: tuple[Note, ...] = ()
@@ -60,6 +64,7 @@ class Result:
     warnings: tuple[Problem, ...] = ()
     outputs: Mapping[str, Any] = field(default_factory=dict)
     interrupted: bool = False
+    held_back: tuple[str, ...] | None = None
 
     @property
     def ok(self) -> bool:

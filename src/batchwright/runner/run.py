@@ -89,10 +89,8 @@ class Run:
             this_pass = self._plan(options, retiring)
             options = options.only(self._still_active(options, this_pass))
             failed = self._journal.failed_changes
-            # A canary whose step has failed leaves something to clear away, which takes another pass.
-            if self._perform(this_pass) or any(
-                map(self._has_a_canary, self._journal.failed_changes - failed)
-            ):
+            # A proof that has failed leaves something to clear away, which takes another pass.
+            if self._perform(this_pass) or (this_pass.is_gated and self._journal.failed_changes != failed):
                 pause = _FIRST_PAUSE
             elif (seconds := self._time_to_wait(this_pass, pause)) is None:
                 return this_pass
@@ -103,10 +101,6 @@ class Run:
                 planner.motion(self._survey.stack, [*this_pass.changes, *this_pass.housekeeping])
             )
 
-    def _has_a_canary(self, address: Address) -> bool:
-        resource = self._survey.stack.resources.get(address)
-        return resource is not None and resource.lifecycle.canary is not None
-
     def _plan(self, options: Options, retiring: bool) -> Pass:
         writes_against = self._performer.writes_against
         memory = Memory(
@@ -114,6 +108,7 @@ class Run:
             self._true_since,
             writes_against,
             self._journal.failed_changes,
+            frozenset(self._performer.over_quota),
             is_running=True,
         )
         started = self._aws.clock.now()
@@ -130,13 +125,14 @@ class Run:
         self._journal.housekeeping = this_pass.housekeeping
         if not retiring:
             self._journal.changes = this_pass.changes
+            self._journal.has_passed_the_gate |= not this_pass.is_gated
             ready = (options.aim.active or frozenset()) - this_pass.unready
             self.attributes.update((a, this_pass.attributes[a]) for a in ready if a in this_pass.attributes)
         return this_pass
 
     def _still_active(self, options: Options, this_pass: Pass) -> frozenset[Address]:
         arriving = [*this_pass.changes, *(task for task in this_pass.housekeeping if task.is_essential)]
-        unfinished = planner.with_dependencies(self._survey.stack, (task.address for task in arriving))
+        unfinished = self._survey.stack.with_dependencies(task.address for task in arriving)
         active = options.aim.active or frozenset()
         self._journal.change_keys.update((address, "") for address in this_pass.involved)
         return (active & unfinished) | this_pass.involved | self._new_followers(active, this_pass)
@@ -148,12 +144,9 @@ class Run:
             for a in active
             if not self._promised.get(a, {}).items() <= this_pass.attributes.get(a, {}).items()
         }
+        self._promised = {**self._promised, **{a: this_pass.attributes.get(a, {}) for a in moved}}
         resources = self._survey.stack.resources.values() if moved else ()
-        followers = [
-            r.address
-            for r in resources
-            if r.depends_on & moved and (r.address, "") not in self._journal.change_keys
-        ]
+        followers = [r.address for r in resources if r.depends_on & moved]
         self._journal.change_keys.update((address, "") for address in followers)
         return frozenset(followers) | (moved if followers else frozenset())
 

@@ -13,6 +13,7 @@ from batchwright.model.observed import (
     CanariesIn,
     DiagnosisOf,
     Need,
+    ProbesOf,
     Question,
     Scan,
     UseOf,
@@ -54,6 +55,8 @@ class Scanning:
             )
         if isinstance(need, CanariesIn):
             return self._scanner.canaries(need.queue)
+        if isinstance(need, ProbesOf):
+            return self._scanner.probes(need.queue)
         if isinstance(need, DiagnosisOf):
             return Scan(diagnosis=explain_canary(self.lookout.aws, need.job))
         if isinstance(need, UseOf):

@@ -13,7 +13,7 @@ from batchwright.model.memory import Fact, Written
 from batchwright.model.problems import Problem
 from batchwright.model.tasks import On, Step, Task, Wait
 from batchwright.model.timing import EVIDENCE_KEEPS_FOR, LAG, READ_BACK_WITHIN
-from batchwright.model.values import Address
+from batchwright.model.values import Address, Json
 
 _RETRY_AFTER = timedelta(seconds=1)
 _MOST_LOST_REPLIES = 8
@@ -39,9 +39,9 @@ class Performer:
         self._before_write = before_write
         self._performed: dict[_Key, datetime] = {}
         self._last_setting: dict[tuple[str, str], tuple[_Key, str]] = {}
-        self._deletions: dict[str, _Key] = {}  # by ARN
         self._refusals: dict[_Key, _Refusal] = {}
         self.written: dict[Address, Written] = {}
+        self.over_quota: set[str] = set()
         self.writes_against: Counter[Fact] = Counter()
 
     def hold_back(self, task: Task, observed_at: datetime) -> Wait | Problem | None:
@@ -78,7 +78,7 @@ class Performer:
                 return self._note_refusal(key, step, error)
             self._performed[key] = self._aws.clock.now()
             self._forget_what_it_undoes(key, step)
-            self._forget_an_earlier_deletion(key, step)
+            self._forget_its_namesake(step, reply)
             self.writes_against.update(step.aims)
             # An update does not unmake what this run created.
             is_news = not step.operation.startswith("Update") or task.address not in self.written
@@ -88,26 +88,28 @@ class Performer:
         return None
 
     def _forget_what_it_undoes(self, key: _Key, step: Step) -> None:
-        """A mark that this run has cleared may have to be set again, and a queue be disabled again."""
+        """A mark that this run has cleared may have to be set again, and a thing be disabled again."""
         settings = {(step.target, tag): step.operation for tag in step.tags if step.only_tags}
-        if step.params.keys() == {"jobQueue", "state"}:
-            settings[step.params["jobQueue"], ""] = step.params["state"]
+        for field in ("jobQueue", "computeEnvironment"):
+            if step.params.keys() == {field, "state"}:
+                settings[step.params[field], ""] = step.params["state"]
         for subject, setting in settings.items():
             last, earlier = self._last_setting.get(subject, (key, setting))
             if earlier != setting:
                 self._performed.pop(last, None)
             self._last_setting[subject] = key, setting
 
-    def _forget_an_earlier_deletion(self, key: _Key, step: Step) -> None:
-        """What can be updated has been made again, as a canary's queue is, and may have to go again."""
-        for arn in (value for value in step.params.values() if isinstance(value, str)):
-            if step.is_irreversible:
-                self._deletions[arn] = key
-            elif step.operation == "UpdateJobQueue" and arn in self._deletions:
-                self._performed.pop(self._deletions.pop(arn), None)
+    def _forget_its_namesake(self, step: Step, reply: Json) -> None:
+        """What has been made again under an old name may need the same writes as the old one had."""
+        arn = reply.get("computeEnvironmentArn") or reply.get("jobQueueArn")
+        if arn and step.operation.startswith("Create"):
+            for key in [key for key in list(self._performed) if f'"{arn}"' in key[1]]:
+                self._performed.pop(key, None)
 
     def _note_refusal(self, key: _Key, step: Step, error: AwsError) -> Wait | Problem:
         now, last = self._aws.clock.now(), self._refusals.get(key)
+        if writes.is_about_a_quota(error):
+            self.over_quota.add(step.operation)
         first = last.first if last and not last.awaited_work else now
         lost_replies = (last.lost_replies if last else 0) + error.unsure
         wait = _refused(step, error)
@@ -115,7 +117,7 @@ class Performer:
             now - first >= writes.patience(error) and wait.on is On.AWS
         ) or lost_replies >= _MOST_LOST_REPLIES:
             problem = error.problems[0]
-            return Problem(f"Could not {step.summary}: {problem.cause}", problem.remedy)
+            return Problem(f"Could not {step.summary}: {problem.cause}", problem.remedy or step.if_rejected)
         # After a lost reply the write may have landed: look again once reads have caught up (JD2).
         retry_at = now + (LAG if error.unsure else _RETRY_AFTER)
         self._refusals[key] = _Refusal(first, retry_at, error, lost_replies, wait.on is On.WORK)

@@ -30,6 +30,7 @@ class Switches:
     queue_family_is_fixed: bool = True  # JQ3: EC2, Fargate or EKS
     queue_lists_array_children: bool = False  # JQ16
     jobs_have_task_arns: bool = True  # JQ18
+    pull_failure_is_summarised: bool = True  # OP31: otherwise only its attempt shows that it had a host
     policy_update_merges: bool = False  # JQ8
     unset_policy_fields_read_as_zero: bool = True  # JQ8
 

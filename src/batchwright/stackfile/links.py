@@ -98,7 +98,7 @@ class Links:
 
     def _link_canary(self, entry: Entry) -> None:
         canary, path = entry.lifecycle.canary, ("lifecycle", "canary")
-        if canary is None or isinstance(canary.job_definition, Unknown):
+        if canary is None or canary.is_probe or isinstance(canary.job_definition, Unknown):
             return
         if target := self.target(canary.job_definition, Kind.JOB_DEFINITION):
             linked = replace(canary, job_definition=_EntryLinker(self, entry).refer(target, "arn", path))

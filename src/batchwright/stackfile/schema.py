@@ -54,7 +54,7 @@ def _entry(kind: Kind, writer: "_Writer") -> Json:
         schema["patternProperties"][_other_case("tags")] = _tags(writer)
     if KINDS[kind].in_file.has_rollout:
         canary = schema["properties"]["lifecycle"]["properties"]["canary"]
-        canary["anyOf"] = [{"type": "string"}, writer.structure(CANARY)]
+        canary["anyOf"] = [{"type": ["string", "boolean"]}, writer.structure(CANARY)]
     schema["patternProperties"][_any_case(*KINDS[kind].request.READ_ONLY)] = {}
     return schema
 

@@ -4,7 +4,7 @@ import re
 from dataclasses import replace
 from typing import Any
 
-from batchwright.model.desired import Canary, Lifecycle, Retention, Source
+from batchwright.model.desired import PROBE, Canary, Lifecycle, Retention, Source
 from batchwright.model.durations import parse_duration, parse_timeout
 from batchwright.model.masking import holds_secret
 from batchwright.model.values import Deferred, Kind, Unknown
@@ -37,7 +37,7 @@ RETENTION = Shape(
         "ignoreWords": "Names that hold nothing as a bare word, such as in a command. An ARN still holds.",
     },
 )
-CANARY = Shape("structure", members={"jobDefinition": TEXT, "timeout": TEXT}, required=("jobDefinition",))
+CANARY = Shape("structure", members={"jobDefinition": TEXT, "timeout": TEXT})
 PLAIN_LIFECYCLE = Shape(
     "structure",
     members={"ignore": Shape("list", item=TEXT)},
@@ -48,14 +48,14 @@ LIFECYCLE = Shape(
     members={
         "rollout": Shape("string", enum=("auto", "in-place", "replace")),
         "moveForeignQueues": Shape("boolean"),
-        "canary": ANY,  # text, or a CANARY
+        "canary": ANY,  # text, a boolean, or a CANARY
         **PLAIN_LIFECYCLE.members,
     },
     documentation={
         **PLAIN_LIFECYCLE.documentation,
         "rollout": "How a change that replaces instances is made.",
         "moveForeignQueues": "Whether a replacement may repoint queues that the stack does not own.",
-        "canary": "A job that must succeed on new capacity: KEY, or {jobDefinition: KEY, timeout: 20m}.",
+        "canary": "What proves new capacity: a KEY, {jobDefinition: KEY, timeout: 20m}, or false.",
     },
 )
 STACK_FILE = Shape(
@@ -231,7 +231,7 @@ def read_lifecycle(reader: Reader, node: Node, shape: Shape) -> Lifecycle:
         return Lifecycle()
     rollout: Any = given["rollout"] if isinstance(given.get("rollout"), str) else "auto"
     canary = _read_canary(reader, locate(node, ("canary",)), given.get("canary"))
-    if canary and rollout == "in-place":
+    if canary and not canary.is_probe and rollout == "in-place":
         remedy = "A canary needs a new environment to try: remove one of the two."
         reader.report.error(node, "lifecycle has both a canary and `rollout: in-place`", remedy)
     return Lifecycle(rollout, given.get("moveForeignQueues") is True, canary)
@@ -240,13 +240,17 @@ def read_lifecycle(reader: Reader, node: Node, shape: Shape) -> Lifecycle:
 def _read_canary(reader: Reader, node: Node, given: Any) -> Canary | None:
     if isinstance(given, dict):
         given = reader.read(node, CANARY, "canary")
-    if given is None or given == "":
+    if given in (False, "false"):  # from --var, it is text
         return None
+    if given in (None, True, "true", ""):
+        return PROBE
     fields = given if isinstance(given, dict) else {"jobDefinition": given}
-    if not isinstance(fields.get("jobDefinition"), str | Deferred | Unknown):
-        reader.report.error(node, f"canary cannot be {describe(node)}", "Give a key under `jobDefinitions`.")
+    if not isinstance(fields.get("jobDefinition"), str | Deferred | Unknown | None):
+        reader.report.error(
+            node, f"canary cannot be {describe(node)}", "Give a key under `jobDefinitions`, or false."
+        )
         return None
-    canary, at = Canary(fields["jobDefinition"]), locate(node, ("timeout",))
+    canary, at = Canary(fields.get("jobDefinition") or None), locate(node, ("timeout",))
     if isinstance(text := read_setting(reader, at.holding(fields.get("timeout")), "timeout"), str):
         try:
             return replace(canary, timeout=parse_timeout(text))

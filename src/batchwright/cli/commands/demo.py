@@ -27,7 +27,7 @@ from batchwright.sandbox import ManualClock, Sandbox
 RELEASE = ("--var", "image=busybox:1.37", "--var", "imagePull=prefer-cached")
 _BAD_RELEASE = (
     "    computeResources:\n",
-    "    lifecycle: {canary: report}\n    computeResources:\n      imageId: ami-dead0123456789abc\n",
+    "    computeResources:\n      imageId: ami-dead0123456789abc\n",
 )
 _ALIGNING = timedelta(hours=2)
 _READING_SECONDS = 2.0
@@ -90,16 +90,12 @@ class Story:
         self._check("The old environment is gone", "spot" not in self._environments())
         self.command("plan", *RELEASE, "--exit-code")
 
-        self._say(
-            "Now a bad release: an AMI whose instances never join. This time the environment has a canary."
-        )
+        self._say("Now a bad release: an AMI whose instances never join. The file names no canary.")
         serving = self._environments()
         text = Path("batchwright.yaml").read_text()
         Path("bad.yaml").write_text(text.replace(*_BAD_RELEASE))
         self.command("apply", "-f", "bad.yaml", *RELEASE, "--yes", expected=1)
-        self._check(
-            "The canary caught it, and the old environment serves on", self._environments() == serving
-        )
+        self._check("The probe caught it, and the old environment serves on", self._environments() == serving)
 
         self._say("Clean up.")
         self.command("destroy", "--yes")

@@ -18,6 +18,8 @@ def result_lines(result: Result, command: str) -> list[str]:
     # A second rollback would go back from the revision that the first one made.
     again = "repeat the rollback with --to" if command == "rollback" else f"run `batchwright {command}` again"
     lines = []
+    if result.held_back is not None:
+        return _stopped_at_the_gate(result, result.held_back, command)
     if not result.ok:
         ending = "was interrupted" if result.interrupted else "failed"
         failed = [Note(problem.place, "failed") for problem in result.failures if problem.place]
@@ -38,6 +40,17 @@ def result_lines(result: Result, command: str) -> list[str]:
     if result.outputs and command in ("apply", "rollback"):
         lines += ["", styled("Outputs", bold=True), *(f"  {line}" for line in output_lines(result.outputs))]
     return lines
+
+
+def _stopped_at_the_gate(result: Result, held_back: Sequence[str], command: str) -> list[str]:
+    title = f"{command.capitalize()} failed before it changed anything that callers use."
+    others = f" It held back {count(len(held_back), 'other change')}." if held_back else ""
+    return [
+        "",
+        styled(title, "red", bold=True) + others,
+        *_section("Still draining or waiting", result.pending),
+        "Correct the cause above before you apply again, or go back to the earlier file.",
+    ]
 
 
 def result_json(result: Result) -> dict[str, Any]:

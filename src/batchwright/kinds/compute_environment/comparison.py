@@ -9,7 +9,7 @@ from batchwright.lifecycle.context import Context
 from batchwright.model.desired import Resource
 from batchwright.model.live import Live
 from batchwright.model.tasks import Comparison, Lacking
-from batchwright.model.values import Json, Kind
+from batchwright.model.values import Json, Kind, is_known
 
 
 def pin_templates(context: Context, request: Json, *, strict: bool = False) -> Json:
@@ -34,7 +34,37 @@ def pin_templates(context: Context, request: Json, *, strict: bool = False) -> J
 
 def compare(context: Context, resource: Resource, member: Live) -> Comparison:
     held = pin_templates(context, compute_environment.request_of(member))
+    pairs = zip(*map(compute_environment.template_uses, (held, resource.request)), strict=False)
+    for use, wanted in pairs:
+        if _has_the_same_content(context, use, wanted):
+            use["version"] = wanted["version"]
     compared = changes.compare(
         compute_environment, {**held, "computeEnvironmentName": resource.name}, resource.request
     )
     return read_back.without_known_echoes(member, compared)
+
+
+def _has_the_same_content(context: Context, use: Json, wanted: Json) -> bool:
+    """Whether the environment is to follow the stack's template, and its version already is as the file says.
+
+    A file that is restored makes a new version, and that is no reason to replace any instance.
+    """
+    version, given = str(use.get("version")), use.get("launchTemplateId")
+    if (
+        not version.isdecimal()
+        or version == str(wanted.get("version"))
+        or given != wanted.get("launchTemplateId")
+    ):
+        return False
+    live = next(
+        (t for t in context.observed.all(Kind.LAUNCH_TEMPLATE) if t.data["LaunchTemplateId"] == given), None
+    )
+    if live is None or (address := context.address_of(live)) in context.options.aim.replace:
+        return False
+    current = context.attributes.get(address, {}).get("version")
+    follows = not is_known(wanted.get("version")) or str(wanted.get("version")) == str(current)
+    if not follows or address not in context.requests or int(version) not in launch_template.versions(live):
+        return False
+    held = launch_template.request_of(live, int(version))
+    compared = changes.compare(launch_template, held, context.requests[address])
+    return not read_back.without_known_echoes(live, compared).found

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 
-from batchwright.kinds.compute_environment import callers, canary, wiring
+from batchwright.kinds.compute_environment import callers, temporaries, wiring
 from batchwright.kinds.compute_environment.fleet import Fleet, Group, is_closed, is_usable
 from batchwright.kinds.compute_environment.rollout import NEXT, Move, Phase, Seen, phase_of
 from batchwright.kinds.compute_environment.wiring import Wiring
@@ -15,8 +15,11 @@ from batchwright.lifecycle.context import Context
 from batchwright.model import tags
 from batchwright.model.live import Live
 from batchwright.model.memory import Claim, Fact
+from batchwright.model.observed import Need
 from batchwright.model.tasks import Action, Next, On, Step, Task, Wait
-from batchwright.model.words import count, listed
+from batchwright.model.words import count, gap_wait, listed
+
+_UPDATE = "UpdateComputeEnvironment"
 
 
 def plan(context: Context, others: Sequence[Task]) -> list[Task]:
@@ -25,9 +28,9 @@ def plan(context: Context, others: Sequence[Task]) -> list[Task]:
     decisions = (planned.decision for planned in context.planned.values())
     wirings = {wired.queue.name: wired for wired in decisions if isinstance(wired, Wiring)}
     written = {step.params.get("jobQueue") for task in others for step in task.steps}
-    tasks = [*_rewire(fleet, wirings, written), *canary.clear_up(fleet)]
+    tasks = [*_rewire(fleet, wirings, written), *temporaries.clear_up(fleet)]
     closing: list[Live] = []
-    for group in fleet.our_groups:
+    for group in (_without_proofs(fleet, group) for group in fleet.our_groups):
         for member in group.outgoing:
             phase = phase_of(fleet, group, member)
             seen, wait = _observe(fleet, wirings, group, member, phase, closing)
@@ -39,6 +42,14 @@ def plan(context: Context, others: Sequence[Task]) -> list[Task]:
             task = Task.chore(context.address_of(member), member.name, Action.DRAIN, reason, upcoming)
             tasks.append(replace(task, is_essential=phase is Phase.SUPERSEDED))
     return tasks
+
+
+def _without_proofs(fleet: Fleet, group: Group) -> Group:
+    """Once one proof has failed, all that this run was proving goes."""
+    context = fleet.context
+    unproved = (member for member in group.members if context.is_given_up and fleet.is_unproved(member))
+    going = [member for member in unproved if context.is_active(context.address_of(member))]
+    return replace(group, outgoing=list(dict.fromkeys([*group.outgoing, *going])))
 
 
 def members_by_name(context: Context, lives: Sequence[Live]) -> list[Sequence[Live]]:
@@ -77,8 +88,13 @@ def _observe(
     fleet: Fleet, wirings: dict[str, Wiring], group: Group, member: Live, phase: Phase, closing: list[Live]
 ) -> tuple[Seen, Wait | None]:
     """In this order, since the last question costs a scan."""
+    closed_while_idle = fleet.context.remembers(Fact(Claim.CLOSED_WHILE_IDLE, member.arn))
     if wait := unsettled(member):
         return Seen.SETTLING, wait
+    if closed_while_idle and phase is Phase.DRAINING and member.status == "VALID":
+        queues = (q for q in fleet.queues_of(member) if q.name in wirings and wirings[q.name].starved)
+        if any(not fleet.can_do_without(queue, member) for queue in queues) and fleet.jobs_on(member):
+            return Seen.MISSED, None
     if phase is Phase.SUPERSEDED or (group.leaving and not member.retired_at):
         waits = (
             _until_spared(fleet, wirings.get(q.name), q, group, member, closing)
@@ -102,6 +118,9 @@ def _make(move: Move, fleet: Fleet, group: Group, member: Live, wait: Wait | Non
     match move:
         case Move.DISABLE:
             return _disable(fleet, group, member)
+        case Move.REOPEN:
+            params = {"computeEnvironment": member.arn, "state": "ENABLED"}
+            return [Step(f"enable {member.name} again: a job got there first", _UPDATE, params)]
         case Move.MARK:
             return ownership.mark(
                 fleet.context, member, {tags.RETIRE: tags.NOW}, f"mark {member.name} as draining"
@@ -133,7 +152,7 @@ def _disable(fleet: Fleet, group: Group, member: Live) -> Next:
         return wait
     outdated = ownership.untag(member, [tags.RETIRE] if tags.RETIRE in member.tags else [])
     params = {"computeEnvironment": member.arn, "state": "DISABLED"}
-    return [*outdated, Step(f"disable {member.name}", "UpdateComputeEnvironment", params)]
+    return [*outdated, Step(f"disable {member.name}", _UPDATE, params)]
 
 
 def _until_spared(
@@ -152,10 +171,12 @@ def _until_spared(
     attached = fleet.members_of(queue)
     if group not in wired.wanted:
         successors = [m for m in attached if fleet.group_for(m.name) in wired.wanted and m not in closing]
-        if wired.starved:  # the successors get a slot only once one of the others has drained
-            successors += [m for m in attached if m is not member and m not in closing]
         if any(is_usable(successor) for successor in successors):
-            return None
+            return _until_nothing_needs_it(fleet, queue, member, closing) if wired.starved else None
+        # The successors get a slot only once one of the others has drained.
+        others = [m for m in attached if m is not member and m not in closing]
+        if wired.starved and any(map(is_usable, others)):
+            return _until_nothing_needs_it(fleet, queue, member, closing)
     elif group.target in attached and group.target is not None and group.target.status == "VALID":
         return None
     elif group in wired.starved and not wired.differs:
@@ -164,9 +185,29 @@ def _until_spared(
         return (
             Wait(On.OTHER_TASK, f"{queue.name} has no spare slot until {going[0].name} has gone")
             if going
-            else None
+            else _until_nothing_needs_it(fleet, queue, member, closing)
         )
     return Wait(On.OTHER_TASK, f"{queue.name} does not have its successor yet")
+
+
+def _until_nothing_needs_it(fleet: Fleet, queue: Live, member: Live, closing: list[Live]) -> Wait | None:
+    """A full queue runs without the member until it has drained.
+
+    A job that fits nowhere else would block the queue for that long, and a time limit may cancel it (JQ9).
+    So such a member is disabled only when it is idle, and the swap takes seconds.
+    """
+    if not is_usable(member) or fleet.can_do_without(queue, member, closing):
+        return None
+    if gaps := fleet.context.scan(Need.JOBS).gaps:
+        return gap_wait(gaps)
+    if jobs := fleet.jobs_on(member):
+        return Wait(
+            On.WORK,
+            f"it serves on until it is idle ({count(len(jobs), 'running job')}), because {queue.name} has no"
+            " spare slot and nothing else for its largest jobs. To drain it regardless, disable it by hand",
+        )
+    fleet.context.watching.add(Fact(Claim.CLOSED_WHILE_IDLE, member.arn))
+    return None
 
 
 def _is_going(fleet: Fleet, wired: Wiring, member: Live, closing: list[Live]) -> bool:

@@ -22,6 +22,7 @@ _REGULAR = re.compile(r"(?!c5n)([cmr])[5-8][a-z-]*\.(?:large|([0-9]{0,2})(x)larg
 _MIB_PER_VCPU = {"c": 2048, "m": 4096, "r": 8192}
 _WITHOUT_GPUS = re.compile(r"[acimrtxz][0-9]|optimal$|default_")
 _ANY = float("inf")
+_LARGE_INSTANCE = 192  # vCPUs, which is taken to be the most that a family has
 
 
 class Misfit(NamedTuple):
@@ -82,6 +83,20 @@ def misfit(demand: Demand, request: Json, known: Sizes | None = None) -> Misfit 
     return next(
         filter(None, (_too_large(size, instances, names) for size in demand.sizes if instances)), None
     )
+
+
+def covers(one: Json, other: Json) -> bool:
+    """Whether the first environment could take the largest jobs of the second. In doubt, it could not."""
+    kinds = [resources_of(request).get("type") for request in (one, other)]
+    if kinds[0] in ("SPOT", "FARGATE_SPOT") and kinds[0] != kinds[1]:  # multi-node and Windows jobs
+        return False
+    return all(any(_holds(size, task) for size in _largest(one)) for task in _largest(other))
+
+
+def _largest(request: Json) -> list[Size]:
+    most = min(resources_of(request).get("maxvCpus", _ANY), _LARGE_INSTANCE)
+    sizes = [size_by_name(name) for name in instance_types(request)] or [Size(_ANY, _ANY, _ANY)]
+    return [size._replace(vcpus=min(size.vcpus, most)) for size in sizes]
 
 
 def _sizes(name: str, known: Sizes) -> list[Size]:

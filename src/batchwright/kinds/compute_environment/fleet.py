@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import timedelta
 
+from batchwright.kinds.compute_environment import fit
 from batchwright.kinds.job_queue import request as job_queue
 from batchwright.lifecycle.context import Context
 from batchwright.model import tags
@@ -148,15 +149,18 @@ class Fleet:
         return self.best([member for member in members if not self.is_unproved(member)])
 
     def is_unproved(self, member: Live) -> bool:
-        """No canary has succeeded on it. Whoever puts it in a queue by hand vouches for it."""
+        """It has not been accepted after a proof. Whoever puts it in a queue by hand vouches for it."""
         return tags.UNPROVED in member.tags and not self.queues_of(member)
+
+    def is_trial(self, member: Live) -> bool:
+        return self.is_unproved(member) and tags.read_unproved(member.tags).is_trial
 
     def is_discarded(self, member: Live) -> bool:
         return self.is_unproved(member) and (not member.enabled or member.status in ("INVALID", "DELETING"))
 
     def _is_abandoned(self, member: Live) -> bool:
         """Or left for so long that no run can still be waiting for its canary."""
-        until = tags.read_time(member.tags.get(tags.UNPROVED)) if self.is_unproved(member) else None
+        until = tags.read_unproved(member.tags).until if self.is_unproved(member) else None
         return self.is_discarded(member) or (until is not None and self.context.now > until)
 
     def temporary_queue(self, member: Live) -> Live | None:
@@ -180,6 +184,11 @@ class Fleet:
         # Someone may have detached it under the job, so the queue's list proves nothing.
         is_in_time = job.created is None or job.created <= closed_at + _CLOCK_SKEW
         return is_in_time and job.is_eks in (None, "eksConfiguration" in member.data)
+
+    def can_do_without(self, queue: Live, member: Live, closing: Sequence[Live] = ()) -> bool:
+        """Whether another of the queue's environments could take any job that this one can."""
+        others = (one for one in self.members_of(queue) if one is not member and one not in closing)
+        return any(is_usable(other) and fit.covers(other.data, member.data) for other in others)
 
     def is_meant_to_be_disabled(self, group: Group) -> bool:
         resource = self.context.resource_of(group.members[0]) if group.members and group.ours else None

@@ -4,6 +4,7 @@ from batchwright.kinds.compute_environment import request as compute_environment
 from batchwright.kinds.launch_template import request as launch_template
 from batchwright.lifecycle.context import Context
 from batchwright.model.live import Live
+from batchwright.model.tasks import Refused
 from batchwright.model.values import Json, Kind, references
 
 _UNKNOWN = "unknown"
@@ -24,17 +25,22 @@ def is_stuck_with_its_image(context: Context, before: Json, after: Json) -> bool
     return not keeps_a_template and not _named(after) and bool(_from_templates(context, before) - {_UNKNOWN})
 
 
-def system_change(context: Context, member: Live, wanted: Json) -> str | None:
+def require_a_named_system(context: Context, member: Live, wanted: Json) -> None:
     """A new environment that names no image type gets today's default, whatever the old one had (CE31)."""
     if compute_environment.resources_of(wanted).get("ec2Configuration") or _named(wanted):
-        return None
-    if _from_templates(context, wanted) - {_UNKNOWN}:
-        return None
+        return
+    if _from_templates(context, wanted) - {_UNKNOWN} or not compute_environment.has_instances(wanted):
+        return
     for entry in compute_environment.resources_of(member.data).get("ec2Configuration", ()):
-        image_type = str(entry.get("imageType", ""))
-        if system := next((_SYSTEMS[part] for part in image_type.split("_") if part in _SYSTEMS), None):
-            return f"the operating system changes from {system} ({image_type}) to Amazon Linux 2023"
-    return None
+        old = str(entry.get("imageType", ""))
+        if version := next((part for part in old.split("_") if part in _SYSTEMS), None):
+            raise Refused(
+                f"{member.name} runs {_SYSTEMS[version]}, and a new environment that names no image would"
+                " boot Amazon Linux 2023",
+                f"Say which image it is to have: in ec2Configuration, set imageType to"
+                f" {old.replace(version, 'AL2023')}, or to {old} to stay. AWS makes no new environment on"
+                f" its own {old} image, so staying takes an update in place with the canary turned off.",
+            )
 
 
 def _named(request: Json) -> set[str]:

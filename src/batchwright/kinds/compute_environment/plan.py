@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from batchwright.kinds.compute_environment import canary, departures, images, successors
+from batchwright.kinds.compute_environment import canary, departures, images, probe, successors
 from batchwright.kinds.compute_environment import request as compute_environment
 from batchwright.kinds.compute_environment.comparison import compare, pin_templates
 from batchwright.kinds.compute_environment.fleet import Fleet, Group, is_usable
@@ -14,8 +14,9 @@ from batchwright.model import tags
 from batchwright.model.compare import Difference
 from batchwright.model.desired import Resource
 from batchwright.model.live import Live
+from batchwright.model.memory import Claim, Fact
 from batchwright.model.observed import LEFT_FOR_PRUNE, Need
-from batchwright.model.tasks import Comparison, Next, On, Planned, Refused, Step, Wait
+from batchwright.model.tasks import Comparison, Gate, Next, On, Planned, Refused, Step, Wait
 from batchwright.model.values import resolve
 from batchwright.model.words import count, listed
 
@@ -50,7 +51,8 @@ def plan(context: Context, resource: Resource) -> Planned:
     try:
         return _choose(fleet, resource, group)
     except Refused as refusal:
-        return replace(changes.refused(context, resource, refusal), decision=group)
+        planned = replace(changes.refused(context, resource, refusal), decision=group)
+        return planned.gating(Gate.PROOF) if canary.of(resource) else planned
 
 
 def _choose(fleet: Fleet, resource: Resource, group: Group) -> Planned:
@@ -58,9 +60,11 @@ def _choose(fleet: Fleet, resource: Resource, group: Group) -> Planned:
     incumbent = fleet.best(standing)
     written = context.memory.written.get(resource.address)
     created = written.identity if written and written.operation != _UPDATE else None
+    was_tried = created is not None and context.remembers(Fact(Claim.TRIED, created))
+    created = None if was_tried else created
     ours = next((member for member in group.members if member.name == created), None)
     if ours is not None and (incumbent or fleet.is_unproved(ours)):
-        return _keep(fleet, resource, group, ours, is_new=True)
+        return _go_on_with(fleet, resource, group, ours, is_new=True)
     if incumbent is None:
         return successors.create(fleet, resource, group)
     if created:  # AWS does not show it yet
@@ -76,11 +80,38 @@ def _choose(fleet: Fleet, resource: Resource, group: Group) -> Planned:
         chosen, causes = incumbent, []
     else:
         chosen, causes = incumbent, _why_replace(fleet, resource, incumbent)
-    return (
-        successors.replace_with_a_sibling(fleet, resource, group, chosen, causes)
-        if causes
-        else _keep(fleet, resource, group, chosen)
-    )
+    if causes:
+        return successors.replace_with_a_sibling(fleet, resource, group, chosen, causes)
+    planned = _go_on_with(fleet, resource, group, chosen)
+    if (
+        fitting
+        or was_tried
+        or (written and not created)
+        or not _needs_proof(resource, compare(context, resource, chosen))
+    ):
+        return planned
+    return successors.try_on_a_sibling(fleet, resource, group, chosen, planned)
+
+
+def _go_on_with(
+    fleet: Fleet, resource: Resource, group: Group, member: Live, is_new: bool = False
+) -> Planned:
+    """A trial that has passed gives way to the environment that it stood in for, if that is still idle."""
+    context = fleet.context
+    incumbent = fleet.best_proved(group.members)
+    if not fleet.is_trial(member) or incumbent is None:
+        return _keep(fleet, resource, group, member, is_new)
+    if not fleet.is_discarded(member) and canary.has_passed(context, canary.of(resource), member):
+        context.watching.add(Fact(Claim.TRIED, member.name))
+        is_banned = incumbent.name in context.options.aim.replace.get(resource.address, ())
+        if not is_banned and (
+            _fits(context, resource, incumbent) or not _why_replace(fleet, resource, incumbent)
+        ):
+            return _keep(fleet, resource, group, incumbent)
+        return _keep(fleet, probe.as_a_trial(resource), group, member, is_new)
+    planned = _keep(fleet, probe.as_a_trial(resource), group, member, is_new)
+    task = planned.task and replace(planned.task, may_replace=True)
+    return replace(planned, task=task, attributes=changes.name_and_arn(incumbent))  # unless it takes over
 
 
 def _without_echoes(context: Context, resource: Resource, member: Live, is_new: bool) -> Comparison:
@@ -103,8 +134,11 @@ def _fits(context: Context, resource: Resource, member: Live) -> bool:
     if member.status in ("INVALID", "DELETING"):
         return False
     compared = compare(context, resource, member)
-    needs_proof = resource.lifecycle.canary is not None and canary.can_break_capacity(compared)
-    return _impact(compared)[0] <= Impact.SCALING and not needs_proof
+    return _impact(compared)[0] <= Impact.SCALING and not _needs_proof(resource, compared)
+
+
+def _needs_proof(resource: Resource, compared: Comparison) -> bool:
+    return canary.of(resource) is not None and canary.can_break_capacity(compared)
 
 
 def _why_replace(fleet: Fleet, resource: Resource, member: Live) -> list[str]:
@@ -118,13 +152,16 @@ def _why_replace(fleet: Fleet, resource: Resource, member: Live) -> list[str]:
             Impact.REPLACEMENT,
             ["an update cannot remove the AMI that its launch template gave it"],
         )
-    rollout = resource.lifecycle.rollout
+    rollout, proof = resource.lifecycle.rollout, canary.of(resource)
+    if fleet.is_unproved(member) and proof:
+        return ["it has never served, and differs from the file"]
     if level is Impact.REPLACEMENT and rollout == "in-place":
         raise Refused(f"It cannot be updated in place: {reasons[0]}", "Set lifecycle.rollout to auto.")
     if level is Impact.REPLACEMENT:
         return reasons
     if (
-        resource.lifecycle.canary
+        proof
+        and not proof.is_probe
         and compared.found
         and (member.status != "INVALID" or level > Impact.SCALING or canary.can_break_capacity(compared))
     ):
@@ -133,6 +170,8 @@ def _why_replace(fleet: Fleet, resource: Resource, member: Live) -> list[str]:
     if member.status == "INVALID" and not (rollout == "in-place" and level is Impact.INFRASTRUCTURE):
         mends_role = level is Impact.SCALING and "serviceRole" in compared.fields  # (CE27)
         return [] if mends_role else [f"it is INVALID ({member.status_reason})"]
+    if level <= Impact.SCALING:  # a new role, which touches no instance
+        return []
     if rollout != "auto":
         return ["lifecycle.rollout is replace"] if rollout == "replace" else []
     scan = fleet.context.scan(Need.JOBS)
@@ -171,19 +210,21 @@ def _keep(fleet: Fleet, resource: Resource, group: Group, member: Live, is_new: 
     is_ready = serves and not any(mark in member.tags for mark in _MARKS)
     seen = Seen.FAILED if has_failed else Seen.READY if is_ready else Seen.UNREADY
     proof: Next | Refused = []
-    if resource.lifecycle.canary and not has_failed:
-        proof = canary.mark_if_untried(fleet, resource.lifecycle.canary, group, member)
-        seen = Seen.UNPROVED if proof else seen
+    job = None if has_failed else canary.of(resource)
+    has_passed = canary.has_passed(context, canary.of(resource), member)
+    if job and (proof := canary.mark_if_untried(fleet, job, group, member)):
+        seen = Seen.UNPROVED
     if fleet.is_unproved(member):
         group = replace(group, outgoing=[other for other in group.outgoing if other is not member])
-        if resource.lifecycle.canary and not has_failed:
-            proof = canary.prove(fleet, resource, resource.lifecycle.canary, member)
+        if job and not has_passed:
+            proof = canary.prove(fleet, resource, job, member)
             seen = Seen.FAILED if isinstance(proof, Refused) else Seen.UNPROVED
     move = NEXT[phase_of(fleet, group, member, is_new)][seen]
     if move in (Move.DISCARD, Move.REPORT) or isinstance(proof, Refused):
-        return _fail(fleet, resource, group, member, move, proof if isinstance(proof, Refused) else None)
+        failed = _fail(fleet, resource, group, member, move, proof if isinstance(proof, Refused) else None)
+        return failed.gating(Gate.PROOF) if fleet.is_unproved(member) else failed
     if move is Move.PROVE:
-        return replace(_prove(context, resource, member, compared, proof), decision=group)
+        return replace(_prove(context, resource, member, compared, proof), decision=group).gating(Gate.PROOF)
 
     others = [other for other in group.members if other is not member]
     predecessors = [other for other in others if other.status != "DELETING" and not other.is_superseded]
@@ -194,7 +235,8 @@ def _keep(fleet: Fleet, resource: Resource, group: Group, member: Live, is_new: 
         # From here on it is housekeeping, which `prune` can finish from the tags alone.
         mark = {tags.REPLACED: tags.ALL_QUEUES if group.moves_foreign_queues else tags.OWN_QUEUES}
         for other in predecessors:
-            steps += ownership.mark(context, other, mark, f"mark {other.name} as replaced")
+            fate = "not needed" if fleet.is_unproved(other) else "replaced"
+            steps += ownership.mark(context, other, mark, f"mark {other.name} as {fate}")
     else:
         group = replace(group, outgoing=[m for m in group.outgoing if m is not member and not m.enabled])
 
@@ -212,18 +254,17 @@ def _keep(fleet: Fleet, resource: Resource, group: Group, member: Live, is_new: 
     reasons = [f"updated in place: {reason}" for reason in why] + successors.unknown_version(compared)
     if level is Impact.INFRASTRUCTURE and resource.lifecycle.rollout == "auto":
         reasons.append("it is idle; should a job arrive first, it is replaced instead")
-        if system := images.system_change(context, member, resource.request):
-            successors.warn_of_system(context, resource, f"Should it be replaced, {system}")
+        images.require_a_named_system(context, member, resource.request)
     if level is Impact.INFRASTRUCTURE and images.changes_in_place(context, compared.before, compared.after):
         reasons.append("AWS chooses its AMI anew: the one that it or its template names, or else the latest")
     reasons += [departing[-1].summary] if departing else []
-    unserved = predecessors and not fleet.queues_of(member) and not member.is_superseded
-    notice = successors.notice_of(
-        resource, compare(context, resource, predecessors[0]) if unserved else compared
-    )
+    served = [other for other in predecessors if not fleet.is_unproved(other)]
+    is_untried = bool(served) and not (job or fleet.queues_of(member) or member.is_superseded)
+    notice = canary.notice(resource) if is_untried or canary.can_break_capacity(compared) else ""
     reasons += filter(None, [notice])
-    if predecessors:
-        reasons.append(f"{member.name} takes over from {listed(other.name for other in predecessors)}")
+    if served:
+        reasons.append(f"{member.name} takes over from {listed(other.name for other in served)}")
+    reasons += [f"{other.name} has never served, and goes" for other in predecessors if other not in served]
     if (
         not (compared.found or predecessors or address in context.memory.written)
         and member.status == "UPDATING"
@@ -258,9 +299,7 @@ def _prove(
 ) -> Planned:
     """It is not updated meanwhile: whatever still differs is a matter of scaling."""
     steps, wait = ([], upcoming) if isinstance(upcoming, Wait) else (upcoming, None)
-    reasons = [
-        f"{member.name} is yet to be proved by its canary: {wait.reason if wait else steps[0].summary}"
-    ]
+    reasons = [f"{member.name} is yet to be proved: {wait.reason if wait else steps[0].summary}"]
     planned = changes.in_place(
         context, resource, member, (), steps, wait, reasons, _OUTGOING_MARKS, echoes=compared.echoes
     )

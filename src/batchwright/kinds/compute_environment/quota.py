@@ -1,89 +1,153 @@
-"""The account's quota of environments, and of queues (QL1)."""
+"""The account's quota of environments, and of queues (QL1).
+
+No call says whether AWS has raised it. So a creation is always tried, and only once AWS has refused it does
+it wait for a place, make room, or fail.
+"""
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 from batchwright.kinds.job_queue import request as job_queue
+from batchwright.lifecycle import evidence
 from batchwright.lifecycle.changes import refused
 from batchwright.lifecycle.context import Context
 from batchwright.model.live import Live
-from batchwright.model.tasks import Action, On, Planned, Refused, Wait
+from batchwright.model.observed import Need
+from batchwright.model.tasks import Action, Gate, On, Planned, Refused, Task, Wait
 from batchwright.model.values import Address, Kind
 
 QUOTA = 50
 
 
+class _Way(NamedTuple):
+    """How a place comes free. With nothing `going`, that is under way already."""
+
+    going: Sequence[Live] = ()
+
+
 def admitted(context: Context, planned: Planned) -> Planned:
-    """A creation takes a place under the quota, waits for one that is coming free, or is refused."""
     task = planned.task
     if task is None or not task.steps:
         return planned
-    if has_room(context, task.address.kind):
+    kind = task.address.kind
+    if not _may_be_full(context, kind):
         return replace(planned, takes_a_place=True)
-    try:
-        return planned.waiting(_until_room(context, task.address))
-    except Refused as refusal:  # its dependants are still planned against what it would have been
-        return replace(planned, task=refused(context, context.stack.resources[task.address], refusal).task)
+    way = _way_to_a_place(context, task)
+    if not _is_known_to_be_full(context, kind):
+        _warn(context, task.address, kind, way)
+        planned = replace(planned, takes_a_place=True)
+        return planned if way or task.gate else planned.gating(Gate.ROOM)
+    context.is_short_of_room = True
+    if way is None:  # its dependants are still planned against what it would have been
+        failed = refused(context, context.stack.resources[task.address], _no_room(context, task))
+        return replace(planned, task=failed.task).gating(task.gate or Gate.ROOM)
+    context.making_room += [live for live in way.going if live not in context.making_room]
+    reason = f"the account is at its quota of {QUOTA} {context.kinds[kind].noun}s until one has gone"
+    if context.stack.retention.grace and any(live.kind is Kind.JOB_QUEUE for live in way.going):
+        reason += ", and a removed queue first works on for retention.grace, which --grace shortens"
+    return planned.waiting(Wait(On.OTHER_TASK, reason))
 
 
 def has_room(context: Context, kind: Kind) -> bool:
+    """As far as this run knows."""
+    return not (_is_known_to_be_full(context, kind) and _may_be_full(context, kind))
+
+
+def for_a_temporary_queue(context: Context) -> Wait | Refused | None:
+    """None if it can be created now. Proofs take turns for the last places."""
+    queues = context.observed.all(Kind.JOB_QUEUE)
+    tasks = (planned.task for planned in context.planned.values() if planned.task and planned.task.gate)
+    coming = sum(step.operation == "CreateJobQueue" for task in tasks for step in task.steps)
+    if not (_is_known_to_be_full(context, Kind.JOB_QUEUE) and len(queues) <= QUOTA <= len(queues) + coming):
+        return None
+    if coming or any(
+        queue.status == "DELETING" or (queue.is_temporary and context.owns(queue)) for queue in queues
+    ):
+        return Wait(On.OTHER_TASK, "the account has no room for a temporary queue yet")
+    return Refused(
+        f"Its proof needs a temporary queue, and the account's quota of {QUOTA} job queues is used up",
+        "Apply again once the account has a queue less. To go without a proof, turn its canary off.",
+    )
+
+
+def warn_of_the_temporary_queue(context: Context, address: Address) -> None:
+    if len(context.observed.all(Kind.JOB_QUEUE)) == QUOTA:
+        _warn(context, address, Kind.JOB_QUEUE, None)
+
+
+def _is_known_to_be_full(context: Context, kind: Kind) -> bool:
+    return context.kinds[kind].create_operation in context.memory.over_quota
+
+
+def _may_be_full(context: Context, kind: Kind) -> bool:
+    """More than the quota means that it has been raised."""
     existing = len(context.observed.all(kind))
-    # More than the quota means that it has been raised.
-    return existing > QUOTA or existing + len(_places_taken(context, kind)) < QUOTA
+    return existing <= QUOTA <= existing + len(_places_taken(context, kind))
 
 
 def _places_taken(context: Context, kind: Kind) -> list[Planned]:
     return [one for address, one in context.planned.items() if address.kind is kind and one.takes_a_place]
 
 
-def _awaits_a_canary(context: Context, address: Address) -> bool:
-    """Then nothing that works is given up to make room for it."""
-    resources = context.stack.resources
-    unready = [address, *(other for other in resources[address].depends_on if other in context.unready)]
-    return any(resources[one].lifecycle.canary for one in unready)
+def _warn(context: Context, address: Address, kind: Kind, way: _Way | None) -> None:
+    if context.memory.is_running:  # the plan has said it
+        return
+    cause = f"This takes the account over AWS's usual quota of {QUOTA} {context.kinds[kind].noun}s"
+    if way is None:
+        then = "the apply fails before it changes anything else"
+    else:
+        then = f"{way.going[0].name} is removed first" if way.going else "it waits for one to go"
+    context.warn(address, cause, f"If that has not been raised, {then}.")
 
 
-def _until_room(context: Context, address: Address) -> Wait:
-    kind = address.kind
-    noun = context.kinds[kind].noun
+def _no_room(context: Context, task: Task) -> Refused:
+    noun = context.kinds[task.address.kind].noun
+    remedy = f"Apply again once the account has a {noun} less, or AWS has raised the quota."
+    if task.gate is Gate.PROOF:
+        remedy += " Each proof needs a place: change one at a time with --target, or turn its canary off."
+    return Refused(f"This needs one more {noun}, and the account's quota of {QUOTA} is used up", remedy)
+
+
+def _way_to_a_place(context: Context, task: Task) -> _Way | None:
+    kind = task.address.kind
     ours = [live for live in context.observed.all(kind) if context.owns(live)]
-    twins = len(ours) - len({live.logical_name for live in ours})
-    reason = f"the account is at its quota of {QUOTA} {noun}s until one has gone"
-    context.is_short_of_room = True
-    if twins or any(live.status == "DELETING" or live.is_temporary for live in ours):
-        return Wait(On.OTHER_TASK, reason)
-    leaving = (
-        [] if _awaits_a_canary(context, address) else [live for live in ours if context.is_leaving(live)]
-    )
-    if freed := _what_frees_a_place(context, leaving):
-        context.making_room += [live for live in freed if live not in context.making_room]
-        if context.stack.retention.grace and any(live.kind is Kind.JOB_QUEUE for live in freed):
-            reason += ", and a removed queue first works on for retention.grace, which --grace shortens"
-        return Wait(On.OTHER_TASK, reason)
-    if any(one.action is Action.REPLACE for one in _places_taken(context, kind)):
-        return Wait(On.OTHER_TASK, reason)
-    raise Refused(
-        f"This needs one more {noun}, and the account's quota of {QUOTA} is used up",
-        f"Apply again once the account has a {noun} less, or use another region.",
-    )
+    names = [live.logical_name for live in ours]
+    twins = [live for live in ours if names.count(live.logical_name) > 1]
+    if any(live.status == "DELETING" or live.is_temporary for live in ours):
+        return _Way()
+    if task.gate is Gate.PROOF:
+        # Nothing that works is given up for it, and no other replacement goes ahead until it has passed.
+        return _Way() if any(live.is_superseded or not live.enabled for live in twins) else None
+    if twins:
+        return _Way()
+    if going := _what_frees_a_place(context, [live for live in ours if context.is_leaving(live)]):
+        return _Way(going)
+    return _Way() if any(one.action is Action.REPLACE for one in _places_taken(context, kind)) else None
 
 
 def _what_frees_a_place(context: Context, leaving: Sequence[Live]) -> list[Live]:
     """The one that takes least with it, and that no other creation of this pass has counted on."""
 
     def queues_of(live: Live) -> list[Live]:
-        queues = context.observed.all(Kind.JOB_QUEUE) if live.kind is Kind.COMPUTE_ENVIRONMENT else []
+        if live.kind is Kind.JOB_QUEUE:
+            return [live]
+        queues = context.observed.all(Kind.JOB_QUEUE)
         return [queue for queue in queues if live.name in dict(job_queue.attached(queue)).values()]
 
     def can_let_go(queue: Live) -> bool:
-        """A queue that stays must be able to move on without what is yet to be created."""
+        """Whatever stays must be able to move on without what is yet to be created."""
+        if context.is_leaving(queue):
+            holders = evidence.holders(context, Need.CALLERS).of_queue(queue.name)
+            sources = (evidence.source_of(context, holder) for holder in holders)
+            return not any(source and context.in_file(source) for source in sources)
         resource = context.resource_of(queue)
         existing = {context.address_of(live) for live in context.observed.all(Kind.COMPUTE_ENVIRONMENT)}
         wanted = {a for a in resource.depends_on if a.kind is Kind.COMPUTE_ENVIRONMENT} if resource else None
-        return context.is_leaving(queue) or (wanted is not None and wanted <= existing)
+        return wanted is not None and wanted <= existing
 
     ways = [
-        [live, *filter(context.is_leaving, queues_of(live))]
+        list(dict.fromkeys([live, *filter(context.is_leaving, queues_of(live))]))
         for live in leaving
         if all(map(can_let_go, queues_of(live)))
     ]

@@ -19,6 +19,8 @@ _ORDERED_STRATEGIES = ("BEST_FIT_PROGRESSIVE_ORDERED", "SPOT_CAPACITY_OPTIMIZED_
 _INSTANCES = ("EC2", "SPOT")
 _FARGATE = ("FARGATE", "FARGATE_SPOT")
 _MANAGED_INSTANCES = "ECS_MANAGED_INSTANCES"
+_NVIDIA = "_NVIDIA"
+_GPU = re.compile(r"[pg]r?\d")
 _ARM = re.compile(r"(a1|[a-z]+\d+g[a-z]*)(\.|$)|default_arm64")
 
 _SCALING = {
@@ -124,7 +126,7 @@ def comparable(held: Json, wanted: Json) -> tuple[Json, Json]:
     # AWS fills in the image type, and may repeat `imageId`, but picks no other image (CE31).
     images = {entry.get("imageIdOverride") for entry in old.get("ec2Configuration", ())}
     chosen = images - {None, old.get("imageId")}
-    if "ec2Configuration" not in new and not chosen:
+    if "ec2Configuration" not in new and not chosen and not _has_chosen_nvidia(old, new):
         old.pop("ec2Configuration", None)
     elif isinstance(entries := new.get("ec2Configuration"), list):
         overridden = {e.get("imageType") for e in entries if isinstance(e, dict) and "imageIdOverride" in e}
@@ -136,6 +138,23 @@ def comparable(held: Json, wanted: Json) -> tuple[Json, Json]:
     if isinstance(eks := after.get("eksConfiguration"), dict) and "accessEntry" not in eks:
         before.get("eksConfiguration", {}).pop("accessEntry", None)
     return before, after
+
+
+def _has_chosen_nvidia(old: Json, new: Json) -> bool:
+    """AWS fills that image type in only for instances with GPUs (CE31)."""
+    is_nvidia = any(
+        str(entry.get("imageType")).endswith(_NVIDIA) for entry in old.get("ec2Configuration", ())
+    )
+    return is_nvidia and not _may_be_all_gpus(new)
+
+
+def _may_be_all_gpus(resources: Json) -> bool:
+    names = resources.get("instanceTypes")
+    return not isinstance(names, list) or all(not isinstance(n, str) or _GPU.match(n) for n in names)
+
+
+def has_instances(request: Json) -> bool:
+    return resources_of(request).get("type") in _INSTANCES
 
 
 def _equate_name_and_arn(old: Json, new: Json, key: str) -> None:
@@ -214,7 +233,9 @@ def update_request(before: Json, wanted: Json, fields: set[str], level: Impact) 
     for field in sorted(fields):
         value = _value(sendable, field)
         if value is None and field.endswith("ec2Configuration"):
-            value = [{"imageType": entry["imageType"]} for entry in _value(before, field)]
+            unwanted = "" if _may_be_all_gpus(resources_of(wanted)) else _NVIDIA
+            types = (entry["imageType"].removesuffix(unwanted) for entry in _value(before, field))
+            value = [{"imageType": name} for name in dict.fromkeys(types)]
         if field == _PROVIDER:
             for name in _FIXED_IN_PROVIDER:
                 value["instanceLaunchTemplate"].pop(name, None)

@@ -20,13 +20,14 @@ class Phase(Enum):
 class Seen(Enum):
     # Of the member that the file wants:
     UNREADY = auto()  # it is settling, differs from the file, or is marked
-    UNPROVED = auto()  # its canary has not succeeded yet
+    UNPROVED = auto()  # its canary or probe has not passed yet
     READY = auto()
     FAILED = auto()
     # Of one on its way out:
     SETTLING = auto()
     NEEDED = auto()  # a queue cannot do without it yet
     SPARE = auto()
+    MISSED = auto()  # a job landed just as it was disabled, and a full queue has nothing else like it
     UNMARKED = auto()  # it is disabled, and no tag says since when
     BUSY = auto()  # jobs run on it, or it is not yet certain that none does
     IDLE = auto()
@@ -40,6 +41,7 @@ class Move(Enum):
     REPORT = auto()  # fail, and leave it where it is
     WAIT = auto()
     DISABLE = auto()
+    REOPEN = auto()
     MARK = auto()
     DETACH = auto()  # which is the work of `wiring`
     DELETE = auto()
@@ -65,6 +67,7 @@ NEXT: dict[Phase, dict[Seen, Move]] = {
         Seen.FAILED: Move.REPORT,
         Seen.SETTLING: Move.WAIT,
         Seen.NEEDED: Move.WAIT,
+        Seen.MISSED: Move.REOPEN,
         Seen.UNMARKED: Move.MARK,
         Seen.BUSY: Move.WAIT,
         Seen.IDLE: Move.DETACH,

@@ -1,44 +1,98 @@
-"""Brings up a new environment: the first of its name, or a sibling that is to replace another."""
+"""Brings up a new environment: the first of its name, a successor, or a trial of a change."""
 
 import hashlib
 from collections.abc import Sequence
 from dataclasses import replace
 
-from batchwright.kinds.compute_environment import callers, canary, departures, images, quota
+from batchwright.kinds.compute_environment import callers, canary, departures, images, probe, quota
 from batchwright.kinds.compute_environment import request as compute_environment
 from batchwright.kinds.compute_environment.comparison import compare
-from batchwright.kinds.compute_environment.fleet import Fleet, Group
+from batchwright.kinds.compute_environment.fleet import Fleet, Group, is_usable
 from batchwright.kinds.compute_environment.wiring import NEW_QUEUE, require_compatible
 from batchwright.kinds.job_queue import request as job_queue
 from batchwright.lifecycle import changes, ownership
 from batchwright.lifecycle.context import Context
 from batchwright.model import masking, tags
-from batchwright.model.desired import Resource
+from batchwright.model.desired import Canary, Resource
 from batchwright.model.live import Live
-from batchwright.model.tasks import Action, Comparison, On, Planned, Refused, Step, Task, Wait
+from batchwright.model.tasks import Action, Comparison, Gate, On, Planned, Refused, Step, Task, Wait
 from batchwright.model.words import count, listed
 
 
 def create(fleet: Fleet, resource: Resource, group: Group) -> Planned:
-    context = fleet.context
+    context, proof = fleet.context, canary.of(resource)
     for old in filter(context.is_leaving, fleet.environments.values()):  # it may be a rename
-        if system := images.system_change(context, old, resource.request):
-            warn_of_system(context, resource, f"If it takes the place of {old.name}, {system}")
+        images.require_a_named_system(context, old, resource.request)
+    is_first = not canary.has_capacity_to_lose(fleet)
+    if is_first and proof and proof.is_probe:
+        proof = None
     going = (changes.unsettled(m) or Wait(On.OTHER_TASK, f"{m.name} goes first") for m in group.members)
-    planned = changes.creation(context, resource, next(going, None) or _create_step(fleet, resource))
-    if planned.task and (job := resource.lifecycle.canary):
-        change = replace(planned.task.change, steps=(f"create {resource.name}", canary.outline(job)))
-        planned = replace(planned, task=replace(planned.task, change=change))
-    return replace(quota.admitted(context, planned), decision=group)
+    planned = changes.creation(context, resource, next(going, None) or _create_step(fleet, resource, proof))
+    assert planned.task
+    notice = "" if is_first or resource.lifecycle.canary is None else canary.notice(resource)
+    change = replace(
+        planned.task.change,
+        reasons=(*planned.task.change.reasons, *filter(None, [notice])),
+        steps=(f"create {resource.name}", canary.outline(proof)) if proof else (),
+    )
+    planned = replace(planned, task=replace(planned.task, change=change, notice=notice), decision=group)
+    return _admitted(context, planned, proof)
 
 
-def _create_step(fleet: Fleet, resource: Resource) -> Step:
+def _admitted(context: Context, planned: Planned, proof: Canary | None) -> Planned:
+    if proof and planned.task:
+        quota.warn_of_the_temporary_queue(context, planned.task.address)
+    return quota.admitted(context, planned.gating(Gate.PROOF) if proof else planned)
+
+
+def _create_step(fleet: Fleet, resource: Resource, proof: Canary | None, is_trial: bool = False) -> Step:
     step = changes.create_step(fleet.context, resource)
-    if resource.lifecycle.canary:
-        step = canary.unproved(fleet, resource.lifecycle.canary, step)
-    if step.params.get("state") == "DISABLED":  # it must be born enabled (CE4); the next pass disables it
+    if proof:
+        step = canary.unproved(fleet.context, proof, step, is_trial)
+    if step.params.get("state") == "DISABLED":  # it must be born enabled (CE4); a later pass disables it
         return replace(step, params={**step.params, "state": "ENABLED"})
     return step
+
+
+def _sibling(
+    fleet: Fleet, resource: Resource, group: Group, old: Live, name: str, is_trial: bool = False
+) -> tuple[Step, Group]:
+    """The step that creates it, and the group without the siblings of earlier tries."""
+    failed = [
+        m
+        for m in group.members
+        if m is not old
+        and (m.status == "INVALID" or fleet.is_unproved(m))
+        and not fleet.queues_of(m)
+        and m.name != name
+    ]
+    number = max(member.generation for member in group.members) + 1
+    name = name or _sibling_name(fleet, resource.name, old, number)
+    create = _create_step(fleet, resource, canary.of(resource), is_trial)
+    create = replace(
+        create,
+        summary=f"create {name}",
+        params={**create.params, "computeEnvironmentName": name},
+        tags={**create.tags, tags.NAME: resource.name, tags.GENERATION: str(number)},
+    )
+    return create, replace(group, outgoing=list(dict.fromkeys([*group.outgoing, *failed])), coming=name)
+
+
+def try_on_a_sibling(fleet: Fleet, resource: Resource, group: Group, old: Live, update: Planned) -> Planned:
+    """A *trial* is probed in the place of `old`, which gets its `update` only after that."""
+    context, proof = fleet.context, canary.of(resource)
+    assert proof and update.task
+    images.require_a_named_system(context, old, resource.request)
+    create, group = _sibling(fleet, probe.as_a_trial(resource), group, old, "", is_trial=True)
+    create = replace(create, if_rejected="Correct the file. To update it with no trial, turn its canary off.")
+    outline = (
+        f"create {group.coming} as a trial of the change",
+        canary.outline(proof),
+        f"update {old.name}, and delete the trial",
+    )
+    change = replace(update.task.change, steps=outline)
+    task = replace(update.task, change=change, steps=[*ownership.take_over(context, old), create], wait=None)
+    return _admitted(context, replace(update, task=task, is_ready=False, decision=group), proof)
 
 
 def replace_with_a_sibling(
@@ -52,30 +106,19 @@ def replace_with_a_sibling(
     for queue in queues:
         if not context.is_leaving(queue):
             require_compatible(queue, old.data, resource.request, NEW_QUEUE)
-    failed = [
-        m
-        for m in group.members
-        if m is not old
-        and (m.status == "INVALID" or fleet.is_unproved(m))
-        and not fleet.queues_of(m)
-        and m.name != name
-    ]
-    number = max(member.generation for member in group.members) + 1
-    name = name or _sibling_name(fleet, resource.name, old, number)
-    group = replace(group, outgoing=list(dict.fromkeys([*group.outgoing, *failed])), coming=name)
+    images.require_a_named_system(context, old, resource.request)
+    create, group = _sibling(fleet, resource, group, old, name)
+    name = create.params["computeEnvironmentName"]
     compared = compare(context, resource, old)
     running = fleet.jobs_on(old)
     protects = (
         [f"{old.name} stays until its jobs end: {count(len(running), 'running job')}"] if running else []
     )
     dropping = departures.dropping(fleet, group, old)
-    outline = _outline(context, resource, old, name, [queue for queue in queues if queue not in dropping])
+    outline = _outline(fleet, resource, old, name, [queue for queue in queues if queue not in dropping])
     notes = unknown_version(compared)
     notes += ownership.room_made(ownership.mark(context, old, {tags.REPLACED: "", tags.RETIRE: ""}))
-    if system := images.system_change(context, old, resource.request):
-        notes.append(system)
-        warn_of_system(context, resource, f"With the replacement, {system}")
-    notice = notice_of(resource, compared)
+    notice = canary.notice(resource)
     reasons = [f"replaced: {cause}" for cause in causes] or ["replaced"]
     change = changes.describe(
         resource,
@@ -86,13 +129,6 @@ def replace_with_a_sibling(
         outline,
         protects,
     )
-    create = _create_step(fleet, resource)
-    create = replace(
-        create,
-        summary=f"create {name}",
-        params={**create.params, "computeEnvironmentName": name},
-        tags={**create.tags, tags.NAME: resource.name, tags.GENERATION: str(number)},
-    )
     steps = [*ownership.take_over(context, old), *departures.marking(fleet, group, old), create]
     attributes = {"name": name, "arn": context.arn(address.kind, name)}
     task = Task(
@@ -102,7 +138,7 @@ def replace_with_a_sibling(
         notice=notice,
         causes=[masking.redact(text, resource.secrets) for text in causes + notes],
     )
-    return quota.admitted(context, Planned(task, attributes, is_ready=False, decision=group))
+    return _admitted(context, Planned(task, attributes, is_ready=False, decision=group), canary.of(resource))
 
 
 def _sibling_name(fleet: Fleet, name: str, old: Live, number: int) -> str:
@@ -114,27 +150,24 @@ def _sibling_name(fleet: Fleet, name: str, old: Live, number: int) -> str:
             return sibling
 
 
-def _outline(context: Context, resource: Resource, old: Live, name: str, queues: list[Live]) -> list[str]:
+def _outline(fleet: Fleet, resource: Resource, old: Live, name: str, queues: list[Live]) -> list[str]:
     full = [queue for queue in queues if len(job_queue.attached(queue)) >= job_queue.SLOTS]
     roomy = [queue.name for queue in queues if queue not in full]
     steps = [f"create {name} and wait until it is VALID"]
-    if resource.lifecycle.canary:
-        steps.append(canary.outline(resource.lifecycle.canary))
+    if proof := canary.of(resource):
+        steps.append(canary.outline(proof))
     if roomy:
         steps.append(f"add it to {listed(roomy)} in the place of {old.name}")
+    if needy := [queue.name for queue in full if is_usable(old) and not fleet.can_do_without(queue, old)]:
+        steps.append(f"wait until {old.name} is idle: nothing else in {listed(needy)} takes its largest jobs")
     steps.append(f"disable {old.name} and wait until no job runs on it")
     if full:
         steps.append(f"swap the two in {listed(queue.name for queue in full)}, which has no spare slot")
-    for queue in full:
-        cancels = (
-            " Its jobStateTimeLimitActions may cancel them."
-            if queue.data.get("jobStateTimeLimitActions")
-            else ""
-        )
-        context.warn(
+    for queue in (queue for queue in full if queue.name not in needy):
+        fleet.context.warn(
             resource.address,
             f"The queue {queue.name} has no spare slot, so it runs without this environment during the drain",
-            f"Jobs that fit only this environment wait until then.{cancels}",
+            "Its other environments take its jobs until then.",
         )
     return [*steps, f"{'detach and delete' if roomy else 'delete'} {old.name}"]
 
@@ -154,18 +187,3 @@ def unknown_version(compared: Comparison) -> list[str]:
     if not floating or not compared.found:
         return []
     return [f"it is on {floating[0]} of its launch template, and AWS does not say which version that was"]
-
-
-def notice_of(resource: Resource, compared: Comparison) -> str:
-    return (
-        canary.UNPROVED_NOTICE
-        if not resource.lifecycle.canary and canary.can_break_capacity(compared)
-        else ""
-    )
-
-
-def warn_of_system(context: Context, resource: Resource, cause: str) -> None:
-    remedy = (
-        "Check that its user data and jobs work there. computeResources.ec2Configuration names the image."
-    )
-    context.warn(resource.address, cause, remedy)

@@ -120,7 +120,7 @@ def _series(context: Context) -> Iterator[_Series]:
             continue
         ours = our_revisions(context, name)
         recorded = _retention(context, ours[0]) if ours else None
-        if recorded and context.in_scope(address := context.address_of(ours[0])):
+        if recorded and not ours[0].is_temporary and context.in_scope(address := context.address_of(ours[0])):
             yield _Series(ours, _how_many_stay(context, address, ours, recorded), recorded)
 
 

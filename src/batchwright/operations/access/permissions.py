@@ -7,6 +7,7 @@ from typing import Literal, get_args
 
 from batchwright.aws.client import Aws
 from batchwright.aws.lookups import AwsLookups
+from batchwright.kinds.compute_environment import canary
 from batchwright.kinds.compute_environment import request as compute_environment
 from batchwright.kinds.registry import KINDS
 from batchwright.model import masking, tags
@@ -323,7 +324,8 @@ class _Writer:
 
     @property
     def has_canaries(self) -> bool:
-        return self._stack is None or any(resource.lifecycle.canary for resource in self._resources)
+        environments = (one for one in self._resources if one.address.kind is Kind.COMPUTE_ENVIRONMENT)
+        return self._stack is None or any(map(canary.of, environments))
 
     def canaries(self) -> Iterator[Json]:
         """Only through their own queues. They are tagged, so that no other job may be ended."""

@@ -250,7 +250,7 @@ def _quota(kind: Kind, name: str, used: int, added: int, quota: int) -> Check:
     if used > quota:
         return Check("skipped", "quota", name, f"{used} are in use, so the quota of {quota} has been raised")
     if used + added > quota:
-        return Check("failed", "quota", name, reason)
+        return Check("skipped", "quota", name, f"{reason}: that fails, unless AWS has raised the quota")
     if used + added == quota and kind is Kind.COMPUTE_ENVIRONMENT:
-        reason += "; that leaves none for a replacement"
+        reason += "; that leaves none for a probe or a replacement"
     return Check("ok", "quota", name, reason)

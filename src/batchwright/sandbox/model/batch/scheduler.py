@@ -1,6 +1,7 @@
 """The life of a job: held, placed, run, retried and finished."""
 
 import math
+import re
 from collections.abc import Callable
 from dataclasses import replace
 
@@ -20,6 +21,8 @@ _NO_CAPACITY = (  # OP1
     "CAPACITY:INSUFFICIENT_INSTANCE_CAPACITY - Service cannot fulfill the capacity requested for the "
     "instance type."
 )
+_UNREACHABLE = re.compile(r"[^/]+\.invalid/")
+_CANNOT_PULL = "CannotPullContainerError: no such host"
 _ALL_INVALID = "ACTION_REQUIRED - CE(s) associated with the job queue are invalid."
 _UNDETERMINED = "UNDETERMINED - Batch job is blocked, root cause is undetermined."
 
@@ -260,6 +263,11 @@ def _run(region: Region, job: Job) -> None:
     tag_count = len(job.revision.tags | job.tags)
     if job.spec.get("propagateTags") and tag_count > 50:  # JD13
         stop(region, job, f"Cannot propagate {tag_count} tags: a task can have at most 50.")
+        return
+    if _UNREACHABLE.match(workload.main_container(job.spec).get("image", "")):  # OP31
+        is_summarised = region.switches.pull_failure_is_summarised
+        region.journal.set(job, container_reason=_CANNOT_PULL if is_summarised else None)
+        end_attempt(region, job, None, "Task failed to start")
         return
     region.journal.set(job, status="RUNNING", started_at=region.now)
     lines = ["The sandbox runs no command. It stands in for:", " ".join(job.command) or "(the image's own)"]
