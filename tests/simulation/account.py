@@ -10,6 +10,7 @@ from botocore.exceptions import ClientError
 STACK, REMOVED, RETIRE = "batchwright:stack", "batchwright:removed", "batchwright:retire"
 CANARY, UNPROVED = "batchwright:canary", "batchwright:unproved"
 THEIRS = "theirs"
+HEIR = "heir"  # the stack that things are released to
 
 
 class NothingToChoose(Exception):
@@ -56,7 +57,9 @@ class Person:
         active = {
             revision.name: revision
             for revision in self.sandbox.state().revisions
-            if revision.status == "ACTIVE" and (names is None or revision.name in names)
+            if revision.status == "ACTIVE"
+            and CANARY not in revision.tags
+            and (names is None or revision.name in names)
         }
         return self.choose(active, lambda revision: RETIRE not in revision.tags)
 

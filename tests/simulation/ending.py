@@ -1,7 +1,7 @@
 """What the account must hold once the work has ended and everything has been pruned."""
 
 from tests.simulation import stacks
-from tests.simulation.account import STACK
+from tests.simulation.account import CANARY, STACK, UNPROVED
 from tests.simulation.invariants import Broken, Invariant
 
 
@@ -25,7 +25,7 @@ def check_end_state(box, author, most_revisions):
     # The versions of a machine that has stopped publishing are looked for only if they hold something.
     publishing = [one for name, one in box.machines.items() if choices["machines"][name]["publish"]]
     for one in (*box.templates.values(), *publishing):
-        _tidy(len(one.versions) <= keep, f"old versions of {one.name} remain")
+        _tidy(len(one.versions.keys() - _in_use(box, one)) <= keep, f"old versions of {one.name} remain")
 
     for name, queue in box.queues.items():
         listed, chosen = [logical[member] for member in queue.environment_names], choices["queues"][name]
@@ -36,7 +36,13 @@ def check_end_state(box, author, most_revisions):
         held = one.usable, one.resources["maxvCpus"], one.resources["instanceTypes"]
         _arrived(held == (True, chosen["vcpus"], [chosen["instances"]]), f"{one.name} has {held}")
         if one.template_id:
-            _arrived(one.template_version == max(box.templates["worker"].versions), "a template is stale")
+            versions = box.templates["worker"].versions
+            _arrived(
+                versions[one.template_version].data == versions[max(versions)].data, "a template is stale"
+            )
+        _arrived(not one.is_dead and UNPROVED not in one.tags, f"{one.name} is dead or unproved")
+    probes = [one.name for one in box.revisions.values() if CANARY in one.tags and one.status == "ACTIVE"]
+    _tidy(not probes, f"probes remain: {probes}")
 
     for name in (*stacks.DEFINITIONS, stacks.HEAD):
         ours = [one for one in box.revisions.values() if one.name == name and STACK in one.tags]
@@ -49,6 +55,12 @@ def check_end_state(box, author, most_revisions):
             most = most_revisions[name]
             _tidy(len(ours) <= most, f"{name} has had {len(ours)} revisions, and {most} were called for")
             _check_current(box, file, choices, active[-1])
+
+
+def _in_use(box, template):
+    """The older versions that environments have stayed on, because the file came back to their content."""
+    users = (one for one in box.environments.values() if one.template_id == getattr(template, "id", ""))
+    return {one.template_version for one in users} - {max(template.versions, default=0)}
 
 
 def _is_named(box, revision):

@@ -6,16 +6,19 @@ import re
 import tempfile
 import threading
 from collections import Counter
+from dataclasses import replace
 from datetime import timedelta
 from functools import cache, partial
 from pathlib import Path
 from random import Random
+from unittest.mock import patch
 
 from batchwright import BatchwrightError, Deployment
+from batchwright.kinds.compute_environment import quota
 from batchwright.model.durations import parse_duration
 from batchwright.sandbox import ManualClock, Sandbox
 from tests.simulation import stacks
-from tests.simulation.account import REMOVED, STACK
+from tests.simulation.account import HEIR, REMOVED, STACK
 from tests.simulation.callers import UnseenCallers
 from tests.simulation.connection import DirectSession, LockObject
 from tests.simulation.ending import check_end_state
@@ -23,6 +26,7 @@ from tests.simulation.faults import NO_STRESS, Crash, Faults, random_switches
 from tests.simulation.invariants import Broken, Invariant, Operation, Watcher
 from tests.simulation.meddlers import Meddlers
 from tests.simulation.other_tool import SWEPT, OtherTool
+from tests.simulation.proofs import ProofWatcher
 from tests.simulation.provider import PROVIDER_STACK, Tool
 from tests.simulation.turns import Turns
 from tests.simulation.workers import STREAM_INTERVAL, Workers
@@ -30,6 +34,7 @@ from tests.world import AT_ONCE, ENGINE
 
 _DAY = 86400
 _MOST_CALLS = 100_000
+_SMALL_QUOTA = 4
 # A version holds a head revision, which holds its child: each gets a grace period of its own.
 _MOST_PRUNES = 6
 _OF_THIS_PROCESS = re.compile(r'"Body": "(?:[^"\\]|\\.)*"')  # the lock names its holder
@@ -49,15 +54,27 @@ class Episode:
         self._has_a_stream = random.random() < 0.15 and not stress.is_bare
         self._has_a_lock = random.random() < 0.25 and not self._uses_a_provider and not real_clients
         self._has_canaries = seed % 10 == 8 or stress.has_canaries
+        self._has_new_amis = self._has_canaries or seed % 10 in (2, 5) or stress.has_new_amis
+        is_unproved = (seed % 10 == 9 or stress.has_no_proof) and not self._has_new_amis
+        proof = stacks.CANARY if self._has_canaries else stacks.NO_PROOF if is_unproved else stacks.PROBE
+        # A large environment of a full queue is swapped only when it is idle, and a stream never lets it be.
+        has_full_queues = (seed % 7 == 4 or stress.has_full_queues) and not self._has_a_stream
+        self._has_a_quota = seed % 9 == 7 and stress is NO_STRESS
+        if self._has_a_quota:
+            self._set_quotas(random.choice((0, 0, 2)))
         self.author = stacks.Author(
             random,
             batch_only=self._uses_a_provider,
             is_cramped=self._has_a_stream,
             has_lock=self._has_a_lock,
-            has_canaries=self._has_canaries,
+            proof=proof,
+            has_new_amis=self._has_new_amis,
+            has_full_queues=has_full_queues,
             has_triggers=seed % 10 == 3 or stress.has_triggers,
             form=stress.form,
         )
+        if sandbox.switches.amazon_linux_2_is_default:  # then no environment is replaced until the file says
+            self.author.image_type = "ECS_AL2023"
         if stress.is_bare:
             self.author.choices["retention"] = dict(AT_ONCE)
         self._has_unseen_callers = seed % 3 == 1 or stress.has_unseen_callers
@@ -65,6 +82,8 @@ class Episode:
             self.author.choices["retention"]["grace"] = random.choice(("2m", "1d"))
         self.counts = Counter({"with a provider": self._uses_a_provider, "with a stream": self._has_a_stream})
         self.counts["with canaries"] = self._has_canaries
+        self.counts["with dead images and no canary"] = self._has_new_amis and not self._has_canaries
+        self.counts.update({"with full queues": has_full_queues, "with a tight quota": self._has_a_quota})
         self.counts["with triggers"] = bool(self.author.choices["triggers"])
         self.turns = Turns(sandbox.clock)
         self.faults = Faults(sandbox, random, self.counts)
@@ -76,6 +95,7 @@ class Episode:
         self.other_tool = OtherTool(sandbox, random, broken_by_hand)
         self._stack = PROVIDER_STACK if self._uses_a_provider else "sim"
         self.watcher = Watcher(sandbox, self._stack, broken_by_hand, lock)
+        self._proofs = ProofWatcher(sandbox, self._stack, proof)
         self.callers = UnseenCallers(sandbox, random, broken_by_hand, self.watcher.given_up)
         self.counts["with unseen callers"] = self._has_unseen_callers
         # A crash between a write and the record of its echo leaves a revision that seems to differ.
@@ -107,7 +127,9 @@ class Episode:
         self._log(f"{self.now():%d %H:%M:%S.%f}"[:-4] + f" {line}")
 
     def run(self):
-        with tempfile.TemporaryDirectory() as directory:
+        # A small quota stands for AWS's 50, which would make every scan long.
+        usual = patch.object(quota, "QUOTA", _SMALL_QUOTA if self._has_a_quota else quota.QUOTA)
+        with tempfile.TemporaryDirectory() as directory, usual:
             self._directory = Path(directory)
             self._operate(self._write_file(), "apply")
             for _ in range(self.random.randint(2, 4)):
@@ -124,6 +146,10 @@ class Episode:
         self.counts["duplicate revisions"] = self.watcher.duplicates
         self.counts.update(call.operation for call in self.sandbox.writes(ENGINE) if call.performed)
         return self.counts
+
+    def _set_quotas(self, raised_by):
+        most = _SMALL_QUOTA + raised_by
+        self.sandbox.switches = replace(self.sandbox.switches, max_environments=most, max_queues=most)
 
     def _pass(self, seconds):
         """Time goes by, and so does the work."""
@@ -182,6 +208,7 @@ class Episode:
                 self._destroy,
                 self._adopt,
                 self._truncate,
+                self._release,
             ]
         way = random.choice(ways)
         (getattr(self, self._stress.way) if self._stress.way and not self._uses_a_provider else way)(
@@ -258,6 +285,22 @@ class Episode:
             self.meddlers.call("batch", "TagResource", resourceArn=queue.arn, tags={STACK: self._stack})
             self.sandbox.advance(5)
 
+    def _release(self, earlier, wait):
+        """Things go to another stack, as a rule in mid-rollout, and come back. The stack prunes meanwhile."""
+        self._apply(earlier, timedelta())
+        file, heirs = self._write_file(), self._directory / "heir.json"
+        sections = ("computeEnvironments", "jobQueues", "jobDefinitions")
+        addresses = [f"{section}.{key}" for section in sections for key in self.author.file()[section]]
+        what = self.random.choice(({"everything": True}, {"addresses": self.random.sample(addresses, 2)}))
+        self._operate(file, "release", to=HEIR, **what)
+        self.sandbox.advance(5)
+        self._operate(file, "prune")
+        self.faults.stop()
+        self.sandbox.advance(301)  # a dead run's lease
+        heirs.write_text(json.dumps({**self.author.truncated_file(), "stack": HEIR}))
+        self._require_ok(self._operate(heirs, "release", everything=True, to=self._stack))
+        self.sandbox.advance(5)
+
     def _write_file(self):
         choices = self.author.choices
         for name, image in choices["definitions"].items():
@@ -290,6 +333,7 @@ class Episode:
             command, grace, self._has_a_lock, [], "adopt" in options
         )
 
+        operation.first_call = len(self.sandbox.calls)
         if command == "sweep":
             operation.grace, operation.needs_lock = options["grace"], False
             operation.patterns = options["patterns"]
@@ -309,6 +353,7 @@ class Episode:
 
         if is_whole:
             options["review"] = review
+        self._proofs.begin(operation, json.loads(file.read_text()), is_whole)
         try:
             result = getattr(self._front_end(file), command)(**options)
         except Crash:
@@ -318,7 +363,8 @@ class Episode:
             self.log(f"refused: {error}")
         else:
             if command != "plan":
-                self.counts["canaries that failed"] += "The canary" in str(result.failures)
+                self.counts["proofs that failed"] += _is_a_failed_proof(result)
+                self._proofs.end(operation, result)
                 self.log(f"ended: {[*map(str, result.failures)]} pending {result.pending}")
             return result
         return None
@@ -333,12 +379,21 @@ class Episode:
             raise Crash
         self._pass(self.faults.latency(call))
         if call.is_write:
+            self._note_refusals(operation)
             self.watcher.before_write(call, operation)
         self.faults.before(call, operation)
+
+    def _note_refusals(self, operation):
+        if self._has_a_quota and not operation.lacks_room:
+            calls = self.sandbox.calls[operation.first_call :]
+            operation.lacks_room = any("Maximum number" in str(call.error) for call in calls)
+            self.counts["runs that met the quota"] += operation.lacks_room
 
     def _after_call(self, call):
         if call.caller == ENGINE:
             self.watcher.after_call(call, self._running.operation)
+            if call.is_write and call.performed:
+                self._proofs.after_write(call, self._running.operation, self.watcher.is_racing)
             if call.operation == self._stress.work_after[0] and not self._is_settling:
                 self._act(lambda: self.workers.do_one_of([getattr(self.workers, self._stress.work_after[1])]))
             self.faults.after(call, self._running.operation)
@@ -352,12 +407,13 @@ class Episode:
         self.sandbox.advance(301 if self._has_a_lock else 5)  # a dead run's lease
         # A provider sees a queue without its environments, so it cannot roll one that a stream keeps busy.
         self._has_a_stream &= not self._uses_a_provider
-        if self._has_canaries:
-            self.author.mend_amis()
+        self.author.mend_amis()
         file = self._write_file()
         result = self._operate(file, "apply", wait=timedelta(hours=6))
-        if result and "The canary" in str(result.failures):  # one of an earlier run, whose job people failed
+        if result and _is_a_failed_proof(result):  # one of an earlier run, whose job people failed
             result = self._operate(file, "apply", wait=timedelta(hours=6))
+        if self._has_a_quota and result:
+            result = self._get_room(file, result)
         self._require_ok(result)
         if self._has_a_stream and self._awaits_a_grace_period(result):
             self.sandbox.advance(2 * _DAY)
@@ -365,11 +421,7 @@ class Episode:
         if changes := self._operate(file, "plan").changes:
             raise Broken(Invariant.CONVERGES, f"the plan is not empty: {changes}")
         self._has_a_stream = False
-        self.sandbox.advance(_DAY)
-        self.meddlers.cancel_stranded_jobs()
-        self.sandbox.advance(15 * _DAY)
-        self.meddlers.withdraw_pins()
-        self.sandbox.advance(60)
+        self._let_everything_end()
         for _ in range(_MOST_PRUNES):
             result = self._require_ok(self._operate(file, "prune"))
             if not result.pending and all(_is_within_keep(note.message) for note in result.kept):
@@ -387,6 +439,26 @@ class Episode:
         duplicates = Counter(dict.fromkeys(stacks.DEFINITIONS, self.watcher.duplicates))
         check_end_state(self.sandbox, self.author, self._called_for + self.meddlers.disturbances + duplicates)
 
+    def _get_room(self, file, result):
+        """A run that waits for a place must get one once the work has ended. A refusal names a remedy."""
+        for _ in range(_MOST_PRUNES):
+            if "Apply again once the account has a" in str(result.failures):
+                self._set_quotas(raised_by=20)
+            elif "at its quota" in str(result.pending):
+                self._has_a_stream = False
+                self._let_everything_end()
+            else:
+                break
+            result = self._operate(file, "apply", wait=timedelta(hours=6))
+        return result
+
+    def _let_everything_end(self):
+        self.sandbox.advance(_DAY)
+        self.meddlers.cancel_stranded_jobs()
+        self.sandbox.advance(15 * _DAY)
+        self.meddlers.withdraw_pins()
+        self.sandbox.advance(60)
+
     def _awaits_a_grace_period(self, result):
         """A full queue overflows onto an environment that has to stay open for a removed queue."""
         queues, waiting = self.sandbox.queues.values(), {note.address for note in result.pending}
@@ -403,6 +475,10 @@ class Episode:
         if result is None or not result.ok:
             raise Broken(Invariant.CONVERGES, f"it failed: {result and result.failures}")
         return result
+
+
+def _is_a_failed_proof(result):
+    return any(problem.cause.startswith(("The canary", "The probe")) for problem in result.failures)
 
 
 def _is_within_keep(message):

@@ -36,6 +36,9 @@ class Stress(NamedTuple):
     stale_reads: bool = False
     is_bare: bool = False  # keep 1, no grace period, and no other work that would hold things anyway
     has_canaries: bool = False
+    has_new_amis: bool = False
+    has_full_queues: bool = False
+    has_no_proof: bool = False
     has_triggers: bool = False
     has_sweeps: bool = False
     has_unseen_callers: bool = False

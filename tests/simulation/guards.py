@@ -19,6 +19,7 @@ from batchwright.lifecycle import (
     changes,
     context,
     evidence,
+    gate,
     holders,
     make_before_break,
     ownership,
@@ -294,13 +295,28 @@ GUARDS = {
     ),
     "a new environment is proved": Guard(
         Invariant.CAPACITY_WORKS,
-        setting(canary, "unproved", lambda fleet, job, create: create),
+        setting(canary, "has_capacity_to_lose", lambda fleet: False),
+        Stress(has_new_amis=True, edit="rename_with_a_new_ami"),
+    ),
+    "a canary must succeed": Guard(
+        Invariant.CAPACITY_WORKS,
+        setting(canary, "has_passed", lambda context, job, member: True),
         Stress(has_canaries=True, edit="new_ami"),
     ),
-    "a new AMI is never tried in place": Guard(
+    "a new AMI is tried before an update in place": Guard(
         Invariant.CAPACITY_WORKS,
-        changing(environments, "_why_replace", lambda why: [r for r in why if "canary" not in r]),
-        Stress(has_canaries=True, edit="new_ami", is_bare=True),
+        setting(successors, "try_on_a_sibling", lambda fleet, resource, group, old, update: update),
+        Stress(has_new_amis=True, edit="new_ami", is_bare=True),
+    ),
+    "a full queue keeps its largest environment": Guard(
+        Invariant.CAPACITY_WORKS,
+        setting(fleet.Fleet, "can_do_without", lambda *_: True),
+        Stress(has_full_queues=True, edit="new_user_data"),
+    ),
+    "proofs gate the deploy": Guard(
+        Invariant.FAILED_PROOF_CHANGES_NOTHING,
+        setting(gate, "close", lambda context: None),
+        Stress(has_new_amis=True, edit="new_release"),
     ),
     "a renamed schedule takes over at one moment": Guard(
         Invariant.FIRES_ONCE,

@@ -8,7 +8,7 @@ from datetime import datetime, timedelta
 from enum import StrEnum
 from fnmatch import fnmatchcase
 
-from tests.simulation.account import CANARY, REMOVED, RETIRE, STACK, THEIRS
+from tests.simulation.account import CANARY, HEIR, REMOVED, RETIRE, STACK, THEIRS
 from tests.simulation.workers import orders_of
 
 _TARGET_FIELDS = (
@@ -22,6 +22,7 @@ _TARGET_FIELDS = (
 )
 _OF_TRIGGERS = ("events", "scheduler")
 _WRITES_TO_A_TEMPLATE = ("CreateTags", "CreateLaunchTemplateVersion")
+_TAGGING = ("TagResource", "CreateTags")
 _REDRIVABLE_FOR = 14 * 86400
 WEEK = 7 * 86400
 
@@ -35,7 +36,8 @@ class Invariant(StrEnum):
     VERSION_HELD = "a published version stays while it is needed"
     TEMPLATE_VERSION_HELD = "a template version stays while it is used"
     QUEUE_SERVES = "a queue keeps a usable environment"
-    CAPACITY_WORKS = "a queue under a canary never loses working capacity"
+    CAPACITY_WORKS = "a queue that could run a job still can"
+    FAILED_PROOF_CHANGES_NOTHING = "a failed proof has changed nothing that a caller can see"
     FIRES_ONCE = "a schedule fires once, whatever is deployed"
     CONSUMABLE_HELD = "a consumable resource stays while it is needed"
     OWNERSHIP = "only what is ours is written"
@@ -75,6 +77,8 @@ class Operation:
     creations: list = field(default_factory=list)  # (section, name) of what its file has and AWS lacked
     adopts: bool = False
     has_crashed: bool = False
+    first_call: int = 0
+    lacks_room: bool = False  # AWS has refused it a creation under the quota
     waits_for_use: bool = False  # it is no destroy, and has a grace period
     beats: dict = field(default_factory=dict)  # the expressions of its file's schedules, by name
     patterns: list = field(default_factory=list)  # of a sweep
@@ -136,6 +140,9 @@ class Watcher:
         target = self._target(call)
         if operation.name == "sweep":
             self._check_sweep(call, target, operation)
+        elif operation.name == "release":
+            if target.tags.get(STACK) not in (self._stack, HEIR) or call.operation not in _TAGGING:
+                raise Broken(Invariant.OWNERSHIP, f"{call.operation} on {target.arn}")
         elif (
             target is not None
             and target.tags.get(STACK, self._stack if operation.adopts and target.name != THEIRS else None)
@@ -172,9 +179,8 @@ class Watcher:
             ):
                 raise Broken(Invariant.CONSUMABLE_HELD, name)
         target = self._target(call)
-        self._check_capacity_is_proved()
-        if target and CANARY in target.tags:
-            return  # a temporary queue
+        if CANARY in (target.tags if target else call.params.get("tags", ())):
+            return  # a temporary queue, or the probe
         closes_a_queue = call.operation == "UpdateJobQueue" and call.params.get("state") == "DISABLED"
         if call.operation == "TagResource" and REMOVED in json.dumps(call.params["tags"]):
             self._removed_at[target] = self.sandbox.clock.now()
@@ -265,14 +271,6 @@ class Watcher:
             if is_wrong and not self.is_racing:
                 raise Broken(Invariant.FIRES_ONCE, f"after {call.operation}, {number} fire at {beat}")
 
-    def _check_capacity_is_proved(self):
-        """Only stacks with canaries have dead images. One that is listed takes jobs, and runs none."""
-        box = self.sandbox
-        for queue in box.queues.values():
-            dead = [name for name in queue.environment_names if box.environments[name].is_dead]
-            if dead and CANARY not in queue.tags:
-                raise Broken(Invariant.CAPACITY_WORKS, f"{queue.name} lists {dead}")
-
     def check_casualties(self):
         casualties = self.sandbox.casualties
         for casualty in casualties[self._judged :]:
@@ -312,7 +310,7 @@ class Watcher:
         file = {}
         for section, name in operation.creations:
             file.setdefault(section, []).append(name)
-        if (lacking := self.lacking(file)) and not self.is_racing:
+        if (lacking := self.lacking(file)) and not (self.is_racing or operation.lacks_room):
             raise Broken(Invariant.MAKE_BEFORE_BREAK, f"{call.operation} {call.params} without {lacking}")
 
     def _check_the_mark_is_not_backdated(self, call):

@@ -15,6 +15,8 @@ SMOKE = "smoke"  # the canary
 AMIS = (None, "ami-1", "ami-2", "ami-dead1", "ami-dead2")
 TRIGGERS = ("s1", "s2", "s3", "r1", "r2")  # schedules and rules
 LICENCES = (None, "l1", "l2")
+PROBE, CANARY, NO_PROOF = "probe", "canary", "no proof"
+SMALL = "m6i.large"
 LOCK = "s3://locks/sim"
 
 
@@ -28,20 +30,25 @@ class Author:
         batch_only=False,
         is_cramped=False,
         has_lock=False,
-        has_canaries=False,
+        proof=PROBE,
+        has_new_amis=False,
+        has_full_queues=False,
         has_triggers=False,
         form=None,
     ):
         """`batch_only` is for the providers. In a cramped stack, a few jobs fill an environment."""
         self.random = random
         self.history = []
+        self.image_type = None
         self._batch_only, self._is_cramped, self._has_lock = batch_only, is_cramped, has_lock
-        self._has_canaries, self._form = has_canaries, form
-        count = random.choice((1, 2, 2, 3, 3))
+        self.proof, self._has_new_amis, self._form = proof, has_new_amis, form
+        self._has_full_queues = has_full_queues
+        count = 3 if has_full_queues else random.choice((1, 2, 2, 3, 3))
         self.choices = {
             "retention": {"keep": random.choice((1, 1, 2)), "grace": random.choice(("0s", "0s", "2m", "1d"))},
             "tags": {},
             "user_data": 0,
+            "template_ami": None,
             "environments": {name: self._environment() for name in ENVIRONMENTS[:count]},
             "definitions": {"a": 0},
             "machines": {},
@@ -69,7 +76,7 @@ class Author:
         edits += [self.toggle_queue, self.toggle_environment, self.toggle_definition, self.toggle_machine]
         edits += [self.rename_queue, self.rename_environment, self.rename_definition, self.rename_machine]
         edits += [self.rename_capacity, self.change_machine]
-        edits += [self.new_ami] * (12 if self._has_canaries else 0)
+        edits += [self.new_ami, self.new_ami, self.new_template_ami] * (4 if self._has_new_amis else 0)
         edits += [self.toggle_trigger, self.rename_trigger, self.change_licence] * (
             4 if self._has_triggers else 0
         )
@@ -104,8 +111,19 @@ class Author:
     def new_ami(self):
         self.choices["environments"][self._pick("environments")]["ami"] = self.random.choice(AMIS)
 
+    def new_template_ami(self):
+        self.choices["template_ami"] = self.random.choice(AMIS)
+
+    def new_release(self):
+        self.new_image()
+        self.random.choice((self.new_ami, self.new_template_ami))()
+
+    def rename_with_a_new_ami(self):
+        self.choices["environments"][self.rename_environment()]["ami"] = self.random.choice(AMIS)
+
     def mend_amis(self):
         self.history.append(copy.deepcopy(self.choices))
+        self.choices["template_ami"] = (self.choices["template_ami"] or "").replace("dead", "") or None
         for chosen in self.choices["environments"].values():
             chosen["ami"] = chosen.get("ami") and chosen["ami"].replace("dead", "")
 
@@ -160,6 +178,7 @@ class Author:
         old, new = self._rename("environments", ENVIRONMENTS)
         for queue in self.choices["queues"].values():
             queue["environments"] = [new if name == old else name for name in queue["environments"]]
+        return new
 
     def rename_capacity(self):
         self.rename_environment()
@@ -189,7 +208,8 @@ class Author:
 
     def _some_environments(self):
         names = sorted(self.choices["environments"])
-        return self.random.sample(names, self.random.randint(1, min(3, len(names))))
+        most = min(3, len(names))
+        return self.random.sample(names, most if self._has_full_queues else self.random.randint(1, most))
 
     def _environment(self):
         choice = self.random.choice
@@ -198,7 +218,7 @@ class Author:
             "strategy": choice(("BEST_FIT", "BEST_FIT_PROGRESSIVE", "BEST_FIT_PROGRESSIVE")),
             "custom_role": self.random.random() < 0.15,
             "version": choice(versions),
-            "instances": choice(("m6i", "c6i")),
+            "instances": choice(("m6i", SMALL, SMALL) if self._has_full_queues else ("m6i", "c6i")),
             "vcpus": 2 if self._is_cramped else 256,
             "moves_foreign_queues": self._batch_only or self.random.random() < 0.5,
         }
@@ -225,7 +245,7 @@ class Author:
             **self.truncated_file(),
             "tags": choices["tags"],
             "computeEnvironments": {
-                k: _environment(v, self._has_canaries) for k, v in choices["environments"].items()
+                k: _environment(v, self.proof, self.image_type) for k, v in choices["environments"].items()
             },
             "jobQueues": {
                 name: world.queue(*queue["environments"], priority=queue["priority"])
@@ -242,12 +262,13 @@ class Author:
         if licence := choices["licence"]:
             stack["consumableResources"] = {licence: {"totalQuantity": 100 + len(choices["queues"])}}
             stack["jobDefinitions"]["licensed"] = world.needing(licence)
-        if self._has_canaries:
+        if self.proof == CANARY:
             stack["jobDefinitions"][SMOKE] = world.definition(container={"command": ["sleep", "20"]})
         if not self._batch_only:
             stack["stateMachines"] = {name: _machine(name, one) for name, one in choices["machines"].items()}
         if any(chosen["version"] != "no template" for chosen in choices["environments"].values()):
             stack["launchTemplates"] = {"worker": world.template(choices["user_data"])}
+            stack["launchTemplates"]["worker"]["launchTemplateData"]["imageId"] = choices["template_ami"]
         return stack
 
     def truncated_file(self):
@@ -276,17 +297,23 @@ def _head(chosen):
     return world.definition("image:head", container={"command": ["sleep", "400"], **container}, **others)
 
 
-def _environment(chosen, has_canary):
-    canary = {"canary": {"jobDefinition": SMOKE, "timeout": "30m"}} if has_canary else {}
+def _environment(chosen, proof, image_type):
+    canaries = {CANARY: {"jobDefinition": SMOKE, "timeout": "30m"}, NO_PROOF: False}
+    canary = {"canary": canaries[proof]} if proof in canaries else {}
     template = (
         None
         if chosen["version"] == "no template"
         else {"launchTemplateName": "worker", "version": chosen["version"]}
     )
+    resources = {
+        "instanceTypes": [chosen["instances"]],
+        "maxvCpus": chosen["vcpus"],
+        "imageId": chosen.get("ami"),
+    }
     return world.environment(
         template,
         chosen["strategy"],
-        {"instanceTypes": [chosen["instances"]], "maxvCpus": chosen["vcpus"], "imageId": chosen.get("ami")},
+        resources | ({"ec2Configuration": [{"imageType": image_type}]} if image_type else {}),
         serviceRole=world.CUSTOM_SERVICE_ROLE if chosen["custom_role"] else None,
         lifecycle={"moveForeignQueues": chosen["moves_foreign_queues"], **canary},
     )

@@ -19,10 +19,14 @@ def changes_in_place(context: Context, before: Json, after: Json) -> bool:
     return template_may_differ or bool(_named(before) and not _named(after))
 
 
-def is_stuck_with_its_image(context: Context, before: Json, after: Json) -> bool:
-    """Removing a template from an environment does not remove the AMI that came from it."""
-    keeps_a_template = bool(compute_environment.template_uses(after))
-    return not keeps_a_template and not _named(after) and bool(_from_templates(context, before) - {_UNKNOWN})
+def why_not_in_place(context: Context, before: Json, after: Json) -> str:
+    """Where an update would not boot the AMI that a new environment does."""
+    old, new = (_from_templates(context, side) - {_UNKNOWN} for side in (before, after))
+    if old and not compute_environment.template_uses(after) and not _named(after):
+        return "an update cannot remove the AMI that its launch template gave it"
+    if old and new and _named(after) and (old, _named(before)) != (new, _named(after)):
+        return "both it and its launch template name an AMI, and an update may keep the template's"
+    return ""
 
 
 def require_a_named_system(context: Context, member: Live, wanted: Json) -> None:

@@ -145,13 +145,10 @@ def _why_replace(fleet: Fleet, resource: Resource, member: Live) -> list[str]:
     """Empty when the member can be updated instead."""
     compared = compare(fleet.context, resource, member)
     level, reasons = _impact(compared)
-    if level is Impact.INFRASTRUCTURE and images.is_stuck_with_its_image(
-        fleet.context, compared.before, compared.after
+    if level is Impact.INFRASTRUCTURE and (
+        why := images.why_not_in_place(fleet.context, compared.before, compared.after)
     ):
-        level, reasons = (
-            Impact.REPLACEMENT,
-            ["an update cannot remove the AMI that its launch template gave it"],
-        )
+        level, reasons = Impact.REPLACEMENT, [why]
     rollout, proof = resource.lifecycle.rollout, canary.of(resource)
     if fleet.is_unproved(member) and proof:
         return ["it has never served, and differs from the file"]
