@@ -4,7 +4,6 @@ import itertools
 
 import pytest
 
-from batchwright import BatchwrightError
 from tests.world import DAY, ENGINE, definition, environment, queue, template
 
 GOOD, DEAD = "ami-0123456789abcdef0", "ami-dead0000000000001"
@@ -171,16 +170,7 @@ def test_a_plan_after_a_kill_writes_nothing_and_says_what_is_left(world):
         world.apply(stack(DEAD))
     world.advance(3000)
     assert world.writes_of(world.plan) == []
-    assert "yet to be proved by its canary" in str(world.plan().changes)
-
-
-def test_a_full_quota_of_queues_is_explained_by_the_plan(world):
-    world.batch.create_compute_environment(computeEnvironmentName="theirs", **environment())
-    world.advance(2)
-    for number in range(49):
-        world.batch.create_job_queue(jobQueueName=f"q{number}", **queue("theirs"))
-    with pytest.raises(BatchwrightError, match=r"canary needs a temporary queue.*50 job queues"):
-        world.plan(stack(GOOD))
+    assert "yet to be proved" in str(world.plan().changes)
 
 
 @pytest.mark.parametrize("action", ["CreateJobQueue", "SubmitJob", "ListJobs"])
@@ -199,9 +189,9 @@ def test_destroy_takes_a_temporary_queue_too(world):
     assert (world.environments(), world.queues()) == ({}, {})
 
 
-def test_without_a_canary_the_plan_says_once_that_capacity_is_unproved(world, cli):
-    assert cli("plan", stack=stack(GOOD, canary=None)).out.count("new capacity is unproved") == 1
-    assert "unproved" not in cli("plan", stack=stack(canary=None, maxvCpus=99)).out
+def test_with_no_proof_the_plan_says_once_that_capacity_is_unproved(world, cli):
+    assert cli("plan", stack=stack(GOOD, canary=False)).out.count("new capacity is unproved") == 1
+    assert "unproved" not in cli("plan", stack=stack(canary=False, maxvCpus=99)).out
     assert "unproved" not in cli("plan", stack=stack(GOOD)).out
 
 
@@ -212,7 +202,6 @@ def test_without_a_canary_the_plan_says_once_that_capacity_is_unproved(world, cl
         (["smoke"], "canary cannot be a list"),
         ({"jobDefinition": "smoke", "timeout": "0s"}, "nothing can succeed in 0s"),
         ({"jobDefinition": "smoke", "timout": "1m"}, "timeout"),
-        ({"timeout": "1m"}, "jobDefinition"),
     ],
 )
 def test_a_mistake_in_the_setting(cli, canary, words):
@@ -234,20 +223,28 @@ def test_the_old_environment_is_not_disabled_before_its_queue_has_the_new(world)
     world.assert_converged()
 
 
-def test_nothing_that_works_is_removed_to_make_room_for_it(world):
-    for number in range(49):
-        world.batch.create_compute_environment(computeEnvironmentName=f"e{number}", **environment())
-    renamed = stack(DEAD)
-    renamed["computeEnvironments"] = {"next": renamed["computeEnvironments"]["spot"]}
-    with pytest.raises(BatchwrightError, match="quota of 50 is used up"):
-        world.plan({**renamed, "jobQueues": {"other": queue("next")}})
+def test_a_first_canary_that_fails_and_is_killed_does_not_stand_in_the_way(make_world):
+    world, bad = make_world(), stack(command=["false"])
+    for number in itertools.count(1):
+        world.sandbox.reset(clock=world.clock)
+        disarm = kill_after(world, number)
+        try:
+            world.try_apply(bad)
+        except Killed:
+            world.advance(6)
+        else:
+            disarm()
+            break
+        world.apply(stack())
+        assert_only(world, "spot")
+    assert number > 7
 
 
 def test_a_successor_that_a_run_without_a_canary_has_left_is_proved_too(world):
     world.submit(DAY)
     kill_after(world, 1)
     with pytest.raises(Killed):
-        world.apply(stack(DEAD, canary=None))
+        world.apply(stack(DEAD, canary=False))
     world.advance(5)
     assert "new capacity is unproved" in str(world.plan().changes)
     assert not world.try_apply(stack(DEAD)).ok

@@ -4,6 +4,7 @@ import hashlib
 import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from datetime import UTC, datetime, timedelta
+from functools import lru_cache
 from itertools import groupby
 from typing import Any, NamedTuple
 
@@ -89,6 +90,7 @@ def _digest(arn: str) -> str:
     return hashlib.sha256(arn.encode()).hexdigest()[:8]
 
 
+@lru_cache(maxsize=4096)  # every pass reads every mark, and parsing a time is slow
 def read_time(text: str | None) -> datetime | None:
     """None for a missing or damaged mark, which is then written anew."""
     try:
@@ -175,6 +177,7 @@ def with_fingerprints(wanted: Mapping[str, str], fingerprints: Sequence[str]) ->
     return {**wanted, SENSITIVE: fields + tail}
 
 
+@lru_cache
 def write_retention(retention: Retention) -> str:
     """A name that is left out for lack of room only makes `prune` keep more."""
     entries = [f"keep={retention.keep or 'all'}", f"grace={round(retention.grace.total_seconds())}s"]

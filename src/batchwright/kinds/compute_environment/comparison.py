@@ -1,7 +1,5 @@
 """How an environment differs from the file, with its launch template versions as numbers."""
 
-import copy
-
 from batchwright.kinds.compute_environment import request as compute_environment
 from batchwright.kinds.launch_template import request as launch_template
 from batchwright.lifecycle import changes, read_back
@@ -9,12 +7,14 @@ from batchwright.lifecycle.context import Context
 from batchwright.model.desired import Resource
 from batchwright.model.live import Live
 from batchwright.model.tasks import Comparison, Lacking
-from batchwright.model.values import Json, Kind, is_known
+from batchwright.model.values import Json, Kind, is_known, map_leaves
 
 
 def pin_templates(context: Context, request: Json, *, strict: bool = False) -> Json:
     """Templates by id, and with `strict` their versions by number: AWS resolves `$Latest` once (CE19)."""
-    request = copy.deepcopy(request)
+    if not compute_environment.template_uses(request):
+        return request
+    request = dict(map_leaves(request, lambda leaf: leaf))  # a deep copy
     for use in compute_environment.template_uses(request):
         given = compute_environment.template_in(use)
         templates = context.observed.all(Kind.LAUNCH_TEMPLATE)

@@ -17,6 +17,7 @@ from batchwright.model.live import Live
 from batchwright.model.memory import Claim, Fact
 from batchwright.model.observed import Need
 from batchwright.model.tasks import Action, Next, On, Step, Task, Wait
+from batchwright.model.values import references
 from batchwright.model.words import count, gap_wait, listed
 
 _UPDATE = "UpdateComputeEnvironment"
@@ -92,7 +93,9 @@ def _observe(
     if wait := unsettled(member):
         return Seen.SETTLING, wait
     if closed_while_idle and phase is Phase.DRAINING and member.status == "VALID":
-        queues = (q for q in fleet.queues_of(member) if q.name in wirings and wirings[q.name].starved)
+        queues = (
+            q for q in fleet.queues_of(member) if q.name in wirings and _lacks_a_slot(fleet, wirings[q.name])
+        )
         if any(not fleet.can_do_without(queue, member) for queue in queues) and fleet.jobs_on(member):
             return Seen.MISSED, None
     if phase is Phase.SUPERSEDED or (group.leaving and not member.retired_at):
@@ -171,11 +174,10 @@ def _until_spared(
     attached = fleet.members_of(queue)
     if group not in wired.wanted:
         successors = [m for m in attached if fleet.group_for(m.name) in wired.wanted and m not in closing]
-        if any(is_usable(successor) for successor in successors):
-            return _until_nothing_needs_it(fleet, queue, member, closing) if wired.starved else None
-        # The successors get a slot only once one of the others has drained.
-        others = [m for m in attached if m is not member and m not in closing]
-        if wired.starved and any(map(is_usable, others)):
+        if not _lacks_a_slot(fleet, wired):
+            if any(map(is_usable, successors)):
+                return None
+        elif any(is_usable(m) for m in attached if m is not member and m not in closing):
             return _until_nothing_needs_it(fleet, queue, member, closing)
     elif group.target in attached and group.target is not None and group.target.status == "VALID":
         return None
@@ -188,6 +190,16 @@ def _until_spared(
             else _until_nothing_needs_it(fleet, queue, member, closing)
         )
     return Wait(On.OTHER_TASK, f"{queue.name} does not have its successor yet")
+
+
+def _lacks_a_slot(fleet: Fleet, wired: Wiring) -> bool:
+    """For an environment that gets one only once another has drained. `prune` sees that in the file alone."""
+    context, attached = fleet.context, fleet.members_of(wired.queue)
+    resource = context.resource_of(wired.queue) if context.owns(wired.queue) else None
+    if wired.starved or resource is None or len(attached) < job_queue.SLOTS:
+        return bool(wired.starved)
+    given = {ref.address for ref in references(resource.request.get(job_queue.ORDER))}
+    return not given <= set(map(context.address_of, attached))
 
 
 def _until_nothing_needs_it(fleet: Fleet, queue: Live, member: Live, closing: list[Live]) -> Wait | None:
