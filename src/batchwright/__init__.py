@@ -17,11 +17,12 @@ if TYPE_CHECKING:
     from batchwright.operations.access.checks import Check
     from batchwright.operations.access.verify import Verification
     from batchwright.operations.deployment import Deployment
-    from batchwright.operations.history import History, Revision
+    from batchwright.operations.history import Deploy, Deploys
     from batchwright.operations.importing.operation import Imported
     from batchwright.operations.jobs.following import Job, LogLine
     from batchwright.operations.jobs.listing import JobList, ListedJob
     from batchwright.operations.jobs.overrides import Overrides
+    from batchwright.operations.revisions import History, Revision
     from batchwright.operations.status import Health, Status
     from batchwright.runner.results import Event, Note, Plan, Result
 
@@ -29,7 +30,9 @@ __all__ = [
     "BatchwrightError",
     "Change",
     "Check",
+    "Deploy",
     "Deployment",
+    "Deploys",
     "Diagnosis",
     "Difference",
     "Event",
@@ -58,7 +61,8 @@ _HOMES = {
     "operations.jobs.listing": ("JobList", "ListedJob"),
     "operations.deployment": ("Deployment",),
     "operations.jobs.following": ("Job", "LogLine"),
-    "operations.history": ("History", "Revision"),
+    "operations.history": ("Deploy", "Deploys"),
+    "operations.revisions": ("History", "Revision"),
     "operations.importing.operation": ("Imported",),
     "operations.jobs.overrides": ("Overrides",),
     "runner.results": ("Event", "Note", "Plan", "Result"),

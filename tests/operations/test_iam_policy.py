@@ -139,7 +139,12 @@ def test_a_whole_life_stays_within_the_policy_and_uses_all_of_it(world):
     plan_and_apply(changed)
     world.stepfunctions.delete_state_machine_alias(stateMachineAliasArn=alias["stateMachineAliasArn"])
     deployment = world.deployment()
-    for read in (deployment.status, deployment.outputs, lambda: deployment.revisions("align")):
+    for read in (
+        deployment.status,
+        deployment.outputs,
+        deployment.history,
+        lambda: deployment.revisions("align"),
+    ):
         assert_allowed(world, read, "plan")
     assert_allowed(world, lambda: deployment.import_stack("pipeline"), "import")
     assert_allowed(world, lambda: deployment.run("align", queue="main", on_log=lambda line: None), "run")

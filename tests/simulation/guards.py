@@ -29,7 +29,7 @@ from batchwright.model.desired import Source
 from batchwright.model.mentions import NOTHING
 from batchwright.model.tasks import Step
 from batchwright.model.values import Kind
-from batchwright.operations import history, sweep
+from batchwright.operations import restoring, sweep
 from tests.simulation.faults import NO_STRESS, Stress
 from tests.simulation.invariants import Invariant
 from tests.simulation.other_tool import NAMES
@@ -283,7 +283,7 @@ GUARDS = {
     "the lease is renewed": Guard(Invariant.LOCK, returning(lock.Lock, "renew", None)),
     "a rollback looks for dead pins": Guard(
         Invariant.NO_DEAD_PIN,
-        returning(history, "dead_pins", []),
+        returning(restoring, "dead_pins", []),
         Stress(is_bare=True, edit="new_image", way="_roll_back"),
     ),
     "a mark makes room for itself": Guard(

@@ -45,7 +45,8 @@ SECTIONS = {
         "status": Entry("status", "Show health, drains and drift."),
         "outputs": Entry("status", "Print the stack's outputs."),
         "revisions": Entry("status", "List a job definition's revisions, and what holds each."),
-        "rollback": Entry("apply", "Go back to an earlier revision's content."),
+        "history": Entry("status", "List the stack's deploys, and what each changed."),
+        "rollback": Entry("apply", "Undo a deploy's job definitions, or go back to one earlier revision."),
         "run": Entry("run", "Submit a job, follow its logs, and exit as it did."),
         "logs": Entry("run", "Print a job's logs."),
         "jobs": Entry("jobs", "List the stack's jobs."),
@@ -68,11 +69,29 @@ SECTIONS = {
 }
 COMMANDS = {name: entry for section in SECTIONS.values() for name, entry in section.items()}
 
+# What other tools call our commands. By its spelling alone, `deploy` is nearest to `destroy`.
+_OTHER_NAMES = {
+    "deploy": "apply",
+    "up": "apply",
+    "update": "apply",
+    "diff": "plan",
+    "preview": "plan",
+    "undo": "rollback",
+    "revert": "rollback",
+}
+# People run a suggestion without reading about it, so none deletes anything or gives up a safeguard.
+_NEVER_SUGGESTED = ("destroy", "prune", "sweep", "release", "unlock")
+
 # The readers name the file where they can. These are for what comes from AWS, or fails later.
 _OUT_OF_MEMORY = Problem("There is not enough memory", "Run with more memory.")
 _TOO_DEEP = Problem(
     "A document is nested too deeply to read", "Look for a state machine or an input with hundreds of levels."
 )
+
+
+def _suggestion(word: str) -> str | None:
+    name = nearest(word, [*COMMANDS, *_OTHER_NAMES])
+    return None if name is None or name in _NEVER_SUGGESTED else _OTHER_NAMES.get(name, name)
 
 
 class LazyGroup(click.Group):
@@ -91,7 +110,7 @@ class LazyGroup(click.Group):
         self, ctx: click.Context, args: list[str]
     ) -> tuple[str | None, click.Command | None, list[str]]:
         if args[0] not in COMMANDS and not ctx.resilient_parsing:
-            hint = f" Did you mean {name!r}?" if (name := nearest(args[0], COMMANDS)) else ""
+            hint = f" Did you mean {name!r}?" if (name := _suggestion(args[0])) else ""
             ctx.fail(f"No such command {args[0]!r}.{hint}")
         return super().resolve_command(ctx, args)
 

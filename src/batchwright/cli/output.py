@@ -120,7 +120,8 @@ def to_json(value: Any) -> Any:
     if isinstance(value, Deferred | Unknown):
         return {"knownAfterApply": str(value)}
     if dataclasses.is_dataclass(value):
-        return {camel(f.name): to_json(getattr(value, f.name)) for f in dataclasses.fields(value)}
+        shown = (field.name for field in dataclasses.fields(value) if field.repr)
+        return {camel(name): to_json(getattr(value, name)) for name in shown}
     if isinstance(value, Mapping):
         return {str(key): to_json(item) for key, item in value.items()}
     if isinstance(value, list | tuple):

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from datetime import timedelta
 from enum import Enum, auto
 
+from batchwright.model.deploys import Record
 from batchwright.model.values import Address
 
 
@@ -61,6 +62,7 @@ class Options:
     teardown: Teardown = Teardown.NONE
     tidying: Tidying = Tidying()
     reporting: Reporting = Reporting()
+    deploy: Record | None = None  # what each new revision is tagged with, once the plan has been approved
 
     @property
     def is_destroy(self) -> bool:
@@ -79,6 +81,9 @@ class Options:
 
     def retiring(self, retire: bool) -> "Options":
         return replace(self, tidying=replace(self.tidying, retire=retire))
+
+    def recording(self, deploy: Record) -> "Options":
+        return replace(self, deploy=deploy)
 
     def at_any_cost(self) -> "Options":
         return replace(self, tidying=replace(self.tidying, is_thrifty=False))

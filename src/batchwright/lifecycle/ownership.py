@@ -6,7 +6,7 @@ from batchwright.lifecycle import read_back, retention
 from batchwright.lifecycle.context import Context
 from batchwright.lifecycle.options import RetentionFrom
 from batchwright.lifecycle.rules import nothing
-from batchwright.model import masking, tags
+from batchwright.model import deploys, masking, tags
 from batchwright.model.compare import Difference
 from batchwright.model.desired import Resource
 from batchwright.model.live import Live
@@ -100,6 +100,8 @@ def retag(
         fresh = {}  # that is no change, and is left to `missing_records`
     if not fresh and stale == [tags.RETENTION] and not retention.differences(context, live):
         stale = []  # others' tags have filled it up, which is no change of the stack's
+    if fresh and tags.DEPLOY in live.tags and not deploys.has_room(resource.request, len(resource.tags)):
+        stale.append(tags.DEPLOY)  # it gives way to new tags, but is never a change by itself
     summary = f"tag {live.label}{' first' if is_changing else ''}: {listed(fresh)}"
     return [*untag(live, stale), *tag(live, fresh, summary, variant=is_changing)]
 
@@ -140,17 +142,18 @@ def has_room(context: Context, live: Live, keys: Collection[str]) -> bool:
 
 
 def _spare_tags(context: Context, live: Live) -> list[str]:
-    """Those that the stack may remove in any apply. The ones that the file names go last.
+    """The record of its deploy, then those that the stack may remove in any apply, the file's own last.
 
     An apply never touches an old revision's tags. Nor is it known without the file which tags are others'.
     """
+    record = [tags.DEPLOY] if tags.DEPLOY in live.tags and context.owns(live) else []
     is_an_old_revision = live.kind is Kind.JOB_DEFINITION and context.in_file(live)
     if is_an_old_revision or not context.owns(live) or not context.options.has_retention:
-        return []
+        return record
     resource = context.resource_of(live)
     in_file = resource.tags if resource else {}
     spare = (key for key in tags.users_own(live.tags) if not tags.is_ignored(key, context.stack.ignored_tags))
-    return sorted(spare, key=lambda key: (key in in_file, key))
+    return [*record, *sorted(spare, key=lambda key: (key in in_file, key))]
 
 
 def _tags_too_many(live: Live, keys: Collection[str]) -> int:

@@ -25,6 +25,7 @@ UNPROVED = PREFIX + "unproved"
 CLOSED = PREFIX + "closed"
 CANARY = PREFIX + "canary"
 QUANTITY = PREFIX + "quantity"
+DEPLOY = PREFIX + "deploy"
 CLOUDFORMATION_STACK = "aws:cloudformation:stack-name"  # AWS sets it, on some kinds (CF16)
 
 EVERY_FIELD = "all"  # a value of SENSITIVE

@@ -117,6 +117,8 @@ class Change:
     differences: tuple[Difference, ...] = ()
     steps: tuple[str, ...] = ()
     protects: tuple[str, ...] = ()
+    # For a summary of many changes: each of `reasons` without this resource's name. Empty if none has it.
+    general_reasons: tuple[str, ...] = field(default=(), repr=False, compare=False)
 
 
 @dataclass(frozen=True)

@@ -32,11 +32,12 @@ if TYPE_CHECKING:
     from batchwright.diagnosis.report import Diagnosis
     from batchwright.operations.access.permissions import Purpose
     from batchwright.operations.access.verify import Verification
-    from batchwright.operations.history import History
+    from batchwright.operations.history import Deploys
     from batchwright.operations.importing.operation import Imported
     from batchwright.operations.jobs.following import Follower, Job, OnLog
     from batchwright.operations.jobs.listing import JobList
     from batchwright.operations.jobs.overrides import Overrides
+    from batchwright.operations.revisions import History
     from batchwright.operations.status import Status
 
 _DEFAULT_FILE = "batchwright.yaml"
@@ -133,11 +134,15 @@ class Deployment:
         wait: timedelta = operations.DEFAULT_WAIT,
         review: Review | None = None,
         grace: timedelta | None = None,
+        message: str | None = None,
     ) -> Result:
         """`review` sees the plan first, and cancels by returning False. `wait` is for running work.
 
         With `prune`, what is unused is retired where scanning for its users is cheap; with "always", anyway.
+        `message` is recorded on each new revision, for `history`.
         """
+        from batchwright.operations.recording import Occasion, on_approval
+
         survey = operations.survey_for_apply(
             *self._open_to_deploy(grace, [*targets, *replace] if targets else []),
             targets,
@@ -145,6 +150,7 @@ class Deployment:
             adopt,
             prune,
         )
+        review = on_approval(survey, Occasion(message, checkout=self._file.parent), review)
         return operations.review_and_run(
             survey, wait=wait, expect=expect, review=review, on_event=self._on_event
         )
@@ -195,11 +201,24 @@ class Deployment:
         return result
 
     @_stoppable
-    def rollback(self, name: str, *, to: int | None = None, review: Review | None = None) -> Result:
-        """Registers an earlier revision's content anew and repoints its dependants. Deregisters nothing."""
-        from batchwright.operations.history import survey_for_rollback
+    def rollback(
+        self,
+        name: str | None = None,
+        *,
+        to: int | None = None,
+        deploy: str | None = None,
+        message: str | None = None,
+        review: Review | None = None,
+    ) -> Result:
+        """Registers earlier revisions' content anew and repoints their dependants. Deregisters nothing.
 
-        survey = survey_for_rollback(*self._operate(), name, to)
+        It undoes the last deploy's job definitions, or goes back to `deploy`, or rolls back only `name`.
+        """
+        from batchwright.operations.recording import on_approval
+        from batchwright.operations.rollback import survey_for_rollback
+
+        survey, occasion = survey_for_rollback(*self._operate(), [] if name is None else [name], to, deploy)
+        review = on_approval(survey, replace(occasion, message=message), review)
         return operations.review_and_run(survey, review=review, on_event=self._on_event)
 
     @_stoppable
@@ -238,9 +257,16 @@ class Deployment:
 
     @_stoppable
     def revisions(self, name: str) -> "History":
+        from batchwright.operations.revisions import revisions_of
+
+        return revisions_of(*self._operate(), name)
+
+    @_stoppable
+    def history(self, *, limit: int = 10) -> "Deploys":
+        """The stack's last `limit` deploys, newest first, with what each changed in its job definitions."""
         from batchwright.operations.history import history
 
-        return history(*self._operate(), name)
+        return history(*self._operate(), limit)
 
     @_stoppable
     def verify(self, *, skip: Collection[str] = ()) -> "Verification":

@@ -24,6 +24,12 @@ from batchwright.cli.writing import Writing
 from batchwright.model.desired import LeftOut, Retention
 
 _yes = click.option("-y", "--yes", is_flag=True, help="Do not ask. Needed to write without a terminal.")
+_message = click.option(
+    "-m",
+    "--message",
+    metavar="TEXT",
+    help="Say why, for `history`. It is kept in a tag of each new revision.",
+)
 
 
 @click.command()
@@ -39,6 +45,7 @@ _yes = click.option("-y", "--yes", is_flag=True, help="Do not ask. Needed to wri
 )
 @click.option("--no-prune", is_flag=True, help="Retire no revision or version in this run.")
 @click.option("--prune", "insists", is_flag=True, help="Retire what is unused even where the scan is costly.")
+@_message
 @plan_options
 @output_option()
 def apply(
@@ -48,6 +55,7 @@ def apply(
     wait: timedelta,
     no_prune: bool,
     insists: bool,
+    message: str | None,
     targets: tuple[str, ...],
     replace: tuple[str, ...],
     adopt: bool,
@@ -71,6 +79,7 @@ def apply(
             wait=wait,
             review=review,
             grace=grace,
+            message=message,
         )
     )
     return _conclude(result, output)
@@ -201,20 +210,39 @@ def destroy(stack: StackOptions, yes: bool, force: bool, output: str) -> int:
 
 
 @click.command()
-@click.argument("name")
+@click.argument("name", required=False)
 @stack_options
+@click.option("--deploy", metavar="ID", help="Go back to how this deploy, from `history`, left them.")
 @click.option(
     "--to",
     type=click.IntRange(min=1),
     metavar="N",
-    help="The revision to go back to. Default: the last one with other content.",
+    help="With NAME: the revision to go back to. Default: the last one with other content.",
 )
+@_message
 @_yes
+@full_option
 @output_option()
-def rollback(name: str, stack: StackOptions, to: int | None, yes: bool, output: str) -> int:
-    """Register an earlier revision of job definition NAME anew, and repoint its dependants."""
-    writing = Writing(stack, output, yes=yes)
-    result = writing.run(lambda deployment, review: deployment.rollback(name, to=to, review=review))
+def rollback(
+    name: str | None,
+    stack: StackOptions,
+    deploy: str | None,
+    to: int | None,
+    message: str | None,
+    yes: bool,
+    full: bool,
+    output: str,
+) -> int:
+    """Undo what the last deploy did to job definitions, or roll back only the definition NAME.
+
+    It registers the earlier content anew, and repoints what depends on it. It deregisters nothing, and
+    leaves capacity, queues and the stack file as they are.
+    """
+    result = Writing(stack, output, yes=yes, full=full).run(
+        lambda deployment, review: deployment.rollback(
+            name, to=to, deploy=deploy, message=message, review=review
+        )
+    )
     return _conclude(result, output)
 
 

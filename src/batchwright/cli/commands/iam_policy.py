@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 def iam_policy(stack: StackOptions, purposes: tuple["Purpose", ...], output: str) -> None:
     """Print the IAM policy for one or more purposes. It is JSON in either format.
 
-    `plan` also serves status, outputs, revisions and jobs. `apply` also serves prune, rollback,
+    `plan` also serves status, outputs, revisions, history and jobs. `apply` also serves prune, rollback,
     destroy and unlock. `run` also serves logs. With a stack file, the policy is narrowed to what it names.
     """
     print_json(stack.deployment().iam_policy(*purposes))

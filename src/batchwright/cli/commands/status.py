@@ -1,4 +1,4 @@
-"""The commands that look at what is deployed: `status`, `outputs` and `revisions`."""
+"""The commands that look at what is deployed: `status`, `outputs`, `revisions` and `history`."""
 
 import click
 
@@ -6,8 +6,9 @@ from batchwright import BatchwrightError, Problem
 from batchwright.cli.options import StackOptions, output_option, stack_options
 from batchwright.cli.output import print_json, print_lines, print_problems
 from batchwright.cli.progress import Progress
+from batchwright.cli.views.history import deploy_lines
 from batchwright.cli.views.result import output_lines, output_text
-from batchwright.cli.views.status import history_lines, status_lines
+from batchwright.cli.views.status import revision_lines, status_lines
 
 
 @click.command()
@@ -53,6 +54,24 @@ def revisions(name: str, stack: StackOptions, output: str) -> int:
     if output == "json":
         print_json(history)
     else:
-        print_lines(history_lines(history))
+        print_lines(revision_lines(history))
         print_problems(history.warnings, "error")
     return 1 if history.warnings else 0
+
+
+@click.command()
+@click.option(
+    "--limit", type=click.IntRange(min=1), default=10, metavar="N", help="How many deploys. Default: 10."
+)
+@click.option("--full", is_flag=True, help="Show each job definition apart, and every field of a new one.")
+@stack_options
+@output_option()
+def history(stack: StackOptions, limit: int, full: bool, output: str) -> int:
+    """List the stack's deploys, newest first, and what each changed in its job definitions."""
+    found = stack.deployment().history(limit=limit)
+    if output == "json":
+        print_json(found)
+    else:
+        print_lines(deploy_lines(found, full=full))
+        print_problems(found.warnings, "error")
+    return 1 if found.warnings else 0

@@ -7,12 +7,13 @@ from dataclasses import dataclass, replace
 from typing import TypeVar
 
 from batchwright import Change, Difference, Note, Problem
-from batchwright.model.values import Deferred, Ref, Unknown
+from batchwright.model.values import Deferred, Kind, Ref, Unknown
 from batchwright.model.words import INCOMPLETE, listed, shared_start
 
 MANY = 3
 _MANY_NEW = 9  # fewer creations each keep their own summary
 _NAMES_ON_A_LINE = 6
+_AS_ABOVE = "as above, and:"
 _REVISION = re.compile(r"(?<![\w-])[\w-]+:[0-9]+\b")
 _END_OF_A_NAME = re.compile(r".*[:/@]", re.DOTALL)
 _IMAGE = re.compile(r"\.image$")
@@ -61,20 +62,31 @@ def many(address: str, number: int) -> str:
 
 
 def in_general(text: str, address: str) -> str:
-    """Without what is particular to that resource."""
+    """Without what is particular to that resource. It is only ever compared, and never shown."""
     own = rf"(?<![\w-])([\w-]*[_-])?{re.escape(address.partition('.')[2])}(?![\w-])"
     return re.sub(own, "*", _REVISION.sub("*", text)) if "." in address else text
 
 
 def notes_once(notes: Sequence[Note]) -> list[Note]:
+    def sort_of(note: Note) -> Hashable:
+        address = _address_at(note.address)
+        return (address.partition(".")[0], in_general(note.message, address)) if address else id(note)
+
     found, notes = [], [replace(note, message=_without_the_gap(note.message)) for note in notes]
-    for group in grouped(notes, lambda n: (n.address.partition(".")[0], in_general(n.message, n.address))):
-        addresses = dict.fromkeys(note.address for note in group)
+    for group in grouped(notes, sort_of):
+        addresses = list(dict.fromkeys(_address_at(note.address) for note in group))
         if len(addresses) < MANY:
             found += group
         else:
-            found.append(Note(many(group[0].address, len(addresses)), f"{group[0].message}, and likewise"))
+            more = "" if all(note.message == group[0].message for note in group) else ", and likewise"
+            found.append(Note(many(addresses[0], len(addresses)), group[0].message + more))
     return found
+
+
+def _address_at(place: str) -> str:
+    """A problem's place may be `file:line: address`. This is empty for one that names no resource."""
+    address = place.rpartition(": ")[2]
+    return address if address.partition(".")[0] in tuple(Kind) else ""
 
 
 def warnings_once(problems: Iterable[Problem]) -> list[Problem]:
@@ -145,10 +157,9 @@ def _together(members: list[Change], shared: set[tuple[str, ...]]) -> Together:
         for first in usual.differences
         if _gist(first) in shared
     ]
-    reasons = [_REVISION.sub("each", reason) for reason in usual.reasons]
     keys = tuple(one.address.partition(".")[2] for one in members)
     return Together(
-        many(usual.address, len(members)), usual.action, tuple(reasons), tuple(differences), keys=keys
+        many(usual.address, len(members)), usual.action, _why(usual), tuple(differences), keys=keys
     )
 
 
@@ -156,14 +167,15 @@ def _exceptions(members: list[Change], shared: set[tuple[str, ...]]) -> list[Cha
     usual, found = _why(_usual(members)), []
     for one in members:
         more = tuple(item for item in one.differences if _gist(item) not in shared)
-        reasons = [reason for reason, why in zip(one.reasons, _why(one), strict=True) if why not in usual]
-        if more or reasons:
-            found.append(replace(one, reasons=("as above, and:", *reasons), differences=more))
+        own = [pair for pair in zip(one.reasons, _why(one), strict=True) if pair[1] not in usual]
+        if more or own:
+            reasons, general = zip((_AS_ABOVE, _AS_ABOVE), *own, strict=True)
+            found.append(replace(one, reasons=reasons, general_reasons=general, differences=more))
     return _folded(found) if found and len(found) < len(members) else found
 
 
 def _why(change: Change) -> tuple[str, ...]:
-    return tuple(_REVISION.sub("*", reason) for reason in change.reasons)
+    return change.general_reasons or change.reasons
 
 
 def _usual(members: list[Change]) -> Change:

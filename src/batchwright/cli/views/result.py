@@ -15,8 +15,9 @@ _MOST_NOTES = 20
 def result_lines(result: Result, command: str) -> list[str]:
     """The errors themselves go to stderr."""
     writes = count(len(result.done), "write")
-    # A second rollback would go back from the revision that the first one made.
-    again = "repeat the rollback with --to" if command == "rollback" else f"run `batchwright {command}` again"
+    again = f"run `batchwright {command}` again"
+    if command == "rollback":  # a second one of a name would go back from the revision that the first made
+        again = "repeat the same rollback (if it names one definition, with --to)"
     lines = []
     if not result.ok:
         ending = "was interrupted" if result.interrupted else "failed"

@@ -1,4 +1,4 @@
-"""The deployed stack's health, and a job definition's history."""
+"""The deployed stack's health, and a job definition's revisions."""
 
 from __future__ import annotations
 
@@ -75,7 +75,7 @@ def status_lines(status: Status, *, full: bool = False) -> list[str]:
     ]
 
 
-def history_lines(history: History) -> list[str]:
+def revision_lines(history: History) -> list[str]:
     lines = []
     for revision in history.revisions:
         label = styled(f"{history.name}:{revision.number}", bold=True, dim=revision.status != "ACTIVE")

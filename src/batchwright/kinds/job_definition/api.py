@@ -1,6 +1,6 @@
 """Reads job definitions."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from typing import TYPE_CHECKING
 
 from batchwright.aws.api import PAGE, KindReader, as_lives
@@ -8,7 +8,7 @@ from batchwright.kinds.spec import BATCH_NAME
 from batchwright.model import tags
 from batchwright.model.live import Live
 from batchwright.model.observed import Motion
-from batchwright.model.values import Json, Kind, name_in
+from batchwright.model.values import Json, Kind, chunks, name_in
 
 if TYPE_CHECKING:
     from batchwright.aws.client import Aws
@@ -22,6 +22,15 @@ def revisions(aws: "Aws", **selection: str) -> list[Live]:
     return _newest_first(
         aws.items("batch", "DescribeJobDefinitions", "jobDefinitions", maxResults=PAGE, **selection)
     )
+
+
+def exact_revisions(aws: "Aws", arns: Sequence[str]) -> list[Live]:
+    """Those that AWS still knows, INACTIVE ones too (JD4, JD15)."""
+
+    def read(some: list[str]) -> list[Json]:
+        return list(aws.items("batch", "DescribeJobDefinitions", "jobDefinitions", jobDefinitions=some))
+
+    return _newest_first(aws.gather(read, chunks(arns, PAGE)))
 
 
 def _newest_first(found: Iterable[Json]) -> list[Live]:

@@ -2,16 +2,24 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 from batchwright.kinds.job_definition import request as job_definition
 from batchwright.lifecycle import changes, ownership, read_back, retention
 from batchwright.lifecycle.context import Context
 from batchwright.lifecycle.options import Takeover
-from batchwright.model import tags
+from batchwright.model import deploys, tags
 from batchwright.model.desired import Resource
 from batchwright.model.live import Live
 from batchwright.model.tasks import Action, Comparison, Planned, Step, Task
 from batchwright.model.values import Json, Kind
+
+
+class _Reason(NamedTuple):
+    """Why a revision is registered: as it is said of one definition, and of many at once."""
+
+    of_one: str
+    of_many: str
 
 
 def our_revisions(context: Context, name: str) -> list[Live]:
@@ -50,7 +58,7 @@ def plan(context: Context, resource: Resource) -> Planned:
     until_registered = {"name": resource.name, "arnPrefix": context.arn(address.kind, resource.name)}
     if not revisions:
         return replace(
-            changes.creation(context, resource, _register(context, resource)), attributes=until_registered
+            changes.creation(context, resource, _register(context, resource, 0)), attributes=until_registered
         )
     if revisions[0].owner is not None or not ours:
         ownership.require_ours(context, next((live for live in revisions if live.owner), revisions[0]))
@@ -71,17 +79,24 @@ def plan(context: Context, resource: Resource) -> Planned:
         )
         return replace(planned, is_ready=tags.RETIRE not in current.tags)
     steps = [*ownership.take_over(context, current), *_unremove(current), *returning]
-    steps.append(_register(context, resource))
+    steps.append(_register(context, resource, revisions[0].revision))
     # Against what callers by name get now. Our own revision's tags say what is secret, or an echo.
     found = read_back.without_known_echoes(current, _compare(revisions[0], resource)).found
-    change = changes.describe(
-        resource, current, Action.REVISE, reasons, [*found, *retention.differences(context, current)]
-    )
+    found = [*found, *retention.differences(context, current)]
+    change = changes.describe(resource, current, Action.REVISE, [why.of_one for why in reasons], found)
+    general = (*(why.of_many for why in reasons), *change.reasons[len(reasons) :])
+    change = replace(change, general_reasons=general)
     return Planned(Task(address, change, steps), until_registered, is_ready=False)
 
 
-def _register(context: Context, resource: Resource) -> Step:
-    return replace(changes.create_step(context, resource), summary=f"register a revision of {resource.name}")
+def _register(context: Context, resource: Resource, follows: int) -> Step:
+    """The record goes in the step's tags, which are no part of its identity, so it cannot cause a repeat."""
+    step, deploy = changes.create_step(context, resource), context.options.deploy
+    wanted = dict(step.tags)
+    if deploy and deploys.has_room(resource.request, len(resource.tags)):
+        record = replace(deploy, time=max(deploy.time, context.now), follows=follows)
+        wanted[tags.DEPLOY] = deploys.write(record, context.stack.name, resource.name)
+    return replace(step, summary=f"register a revision of {resource.name}", tags=wanted)
 
 
 def _compare(live: Live, resource: Resource) -> Comparison:
@@ -90,27 +105,29 @@ def _compare(live: Live, resource: Resource) -> Comparison:
 
 def _why_register(
     context: Context, resource: Resource, ours: list[Live], newest: Live, differs: bool
-) -> list[str]:
-    label = newest.label
+) -> list[_Reason]:
+    def reason(text: str) -> _Reason:
+        return _Reason(text.format(newest=newest.label), text.format(newest="the newest"))
+
     if ours[0] is not newest:
-        reason = f"new revision: {label}, which callers by name get, is not this stack's"
-        is_undone = read_back.without_known_echoes(ours[0], _compare(newest, resource)).found
-        return (
-            [reason, "this undoes a change made by hand: copy it into the file to keep it"]
-            if is_undone
-            else [reason]
-        )
+        reasons = [reason("new revision: {newest}, which callers by name get, is not this stack's")]
+        if read_back.without_known_echoes(ours[0], _compare(newest, resource)).found:
+            reasons.append(reason("this undoes a change made by hand: copy it into the file to keep it"))
+        return reasons
     if differs:
-        reasons = [f"new revision: {label} differs, and revisions cannot change"]
+        reasons = [reason("new revision: {newest} differs, and revisions cannot change")]
         # The console copies a revision's tags, ours included, so this is all that tells of a hot-fix there.
         if ours[1:] and not read_back.without_known_echoes(ours[1], _compare(ours[1], resource)).found:
+            undoing = reason("this undoes {newest}, whether it was made by hand or by a deploy")
             reasons.append(
-                f"it is like {ours[1].label} again:"
-                f" this undoes {label}, whether it was made by hand or by a deploy"
+                _Reason(
+                    f"it is like {ours[1].label} again: {undoing.of_one}",
+                    f"each is like its previous revision again: {undoing.of_many}",
+                )
             )
         return reasons
     if newest.arn in context.options.aim.replace.get(resource.address, ()):
-        return ["new revision: asked for with --replace"]
+        return [reason("new revision: asked for with --replace")]
     return []
 
 
