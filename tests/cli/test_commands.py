@@ -210,7 +210,7 @@ def test_every_command_has_help_and_an_output_format(name, capsys):
         ("plan --exitcode", "--exit-code"),
         ("plan --var hunter2", "KEY=VALUE"),
         ("apply --wait soon", "not a duration"),
-        ("rollback --to 1", "NAME"),
+        ("revisions", "NAME"),
         ("prune --stack a -f b", "goes without -f"),
         ("sandbox --port 70000", "--port"),
         ("plan -f .", "."),

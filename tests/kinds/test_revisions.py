@@ -1,11 +1,14 @@
 """A definition is its name (P1), and every revision is born with its tags (P2)."""
 
+from unittest.mock import ANY
+
 import pytest
 
 from batchwright.sandbox import AwsError, LostReply
 from tests.world import ENGINE, definition, pipeline
 
 RECORD = {"batchwright:retention": "keep=5 grace=172800s"}
+DEPLOY = {"batchwright:deploy": ANY}
 
 
 def own_tags(item):
@@ -31,8 +34,8 @@ def test_tags_are_in_the_register_call(world):
         own = definition(image, tags={"team": "own", "step": "align"})
         world.apply({"stack": "s", "tags": {"team": "stack", "cost": "42"}, "jobDefinitions": {"align": own}})
     expected = {"team": "own", "step": "align", "cost": "42", "batchwright:stack": "s", **RECORD}
-    assert [call.params["tags"] for call in world.sandbox.writes(ENGINE)] == [expected] * 3
-    assert [item["tags"] for item in world.revisions().values()] == [expected] * 3
+    assert [call.params["tags"] for call in world.sandbox.writes(ENGINE)] == [expected | DEPLOY] * 3
+    assert [item["tags"] for item in world.revisions().values()] == [expected | DEPLOY] * 3
 
 
 def test_a_change_of_tags_alone_only_retags_every_kind(world):
@@ -43,7 +46,8 @@ def test_a_change_of_tags_alone_only_retags_every_kind(world):
     box = world.sandbox
     kinds = (box.templates, box.environments, box.policies, box.queues, box.revisions, box.machines)
     expected = {"team": "b", "batchwright:stack": "pipeline"}
-    assert [thing.tags | RECORD for kind in kinds for thing in kind.values()] == [expected | RECORD] * 6
+    held = [thing.tags | RECORD | DEPLOY for kind in kinds for thing in kind.values()]
+    assert held == [expected | RECORD | DEPLOY] * 6
     world.assert_converged()
 
 

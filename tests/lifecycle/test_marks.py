@@ -60,7 +60,9 @@ def test_so_does_a_queue_that_was_cloned_from_a_removed_one(world):
 def test_an_old_revision_whose_tags_are_full_stays_as_it_is(world, ignored):
     world.apply(stack(1, retention=AT_ONCE, ignoreTags=ignored, tags={"team": "a"}))
     world.apply(stack(2, retention=AT_ONCE, ignoreTags=ignored, tags={"team": "a"}), prune=False)
-    full = fill_tags(world, world.revisions()[1]["jobDefinitionArn"])
+    arn = world.revisions()[1]["jobDefinitionArn"]
+    world.batch.untag_resource(resourceArn=arn, tagKeys=["batchwright:deploy"])  # it would give way
+    full = fill_tags(world, arn)
     assert "align:1 stays active: its tags leave no room for a mark" in reasons(world.prune().plan)
     assert world.revisions()[1]["tags"] == full
 

@@ -67,7 +67,7 @@ def test_one_variable_of_a_revision_that_they_registered(world):
 def test_their_tags_leave_room_for_ours_on_a_new_revision(world):
     world.apply(pipeline(ignoreTags=["x*"]))
     arn = world.revisions()[1]["jobDefinitionArn"]
-    world.batch.tag_resource(resourceArn=arn, tags={f"x{number}": "" for number in range(48)})
+    world.batch.tag_resource(resourceArn=arn, tags={f"x{number}": "" for number in range(47)})
     world.assert_converged()
     world.apply(pipeline("busybox:2", ignoreTags=["x*"]))
     assert (len(world.revisions()[1]["tags"]), len(world.revisions()[2]["tags"])) == (50, 48)

@@ -295,3 +295,10 @@ def test_old_revisions_are_read_a_hundred_to_a_call_and_only_as_far_back_as_is_a
     assert calls_of(world, lambda: history(world)).count("DescribeJobDefinitions") == 4
     assert [len(deploy.changes) for deploy in history(world)] == [30] * 4
     assert calls_of(world, world.deployment().rollback).count("DescribeJobDefinitions") <= 5
+
+
+def test_a_probe_s_revisions_are_no_part_of_the_history(world):
+    world.apply(stack("a"))
+    own = {"batchwright:stack": "s", "batchwright:canary": "spot"}
+    world.batch.register_job_definition(jobDefinitionName="batchwright-canary-1", tags=own, **definition())
+    assert world.deployment().history().unrecorded == ()

@@ -11,8 +11,10 @@ from tests.world import ENGINE
 
 PAGE = (ROOT / "docs" / "python-api.md").read_text()
 FIELDS = {
-    "Change": "address action reasons differences steps protects",
+    "Change": "address action reasons differences steps protects general_reasons",
     "Check": "status kind name reason used_by",
+    "Deploy": "id time who command commit message undoes restores planned changes",
+    "Deploys": "stack account region deploys truncated unrecorded warnings",
     "Diagnosis": "job_id job_name queue status code cause fix blocked evidence unchecked last_lines failures",
     "Difference": "path before after",
     "Event": "kind address message",
