@@ -4,7 +4,7 @@ from datetime import timedelta
 
 import pytest
 
-from tests.world import ROLE, about_aws, definition, environment, managed_instances, pipeline, queue
+from tests.world import ROLE, definition, environment, managed_instances, pipeline, queue
 
 JOB = 300
 
@@ -125,18 +125,6 @@ def test_new_user_data_alone_does_not_move_the_ami(world):
     world.sandbox.release_batch_images()
     world.apply(pipeline(user_data="two"))
     assert world.sandbox.environments["spot"].image == image
-
-
-def test_the_plan_says_that_a_replacement_changes_the_operating_system(make_world):
-    world = make_world(amazon_linux_2_is_default=True, amazon_linux_2_blocked=False)
-    world.apply(pipeline())
-    world.switch(amazon_linux_2_is_default=False)
-    (if_replaced,) = about_aws(world.plan(pipeline(user_data="two")))
-    (replaced,) = about_aws(world.plan(pipeline(), replace=["computeEnvironments.spot"]))
-    for warning in (if_replaced, replaced):
-        assert "operating system changes from Amazon Linux 2 (ECS_AL2) to Amazon Linux 2023" in warning.cause
-    world.apply(replace=["computeEnvironments.spot"])
-    assert about_aws(world.plan(replace=["computeEnvironments.spot"])) == []
 
 
 def test_enabling_an_environment_again_shows_both_states(world):

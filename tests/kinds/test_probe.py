@@ -176,6 +176,7 @@ def test_where_no_probe_is_possible_the_plan_says_so(make_world):
 def test_a_failed_proof_changes_nothing_and_is_said_once(make_world, cli, bad):
     world = make_world()
     world.apply(release())
+    world.advance(5)
     before = what_callers_see(world)
     edit = release(image="busybox:2", **bad)
     edit["jobQueues"]["new"] = edit["jobQueues"].pop("last")
@@ -198,6 +199,18 @@ def test_after_a_failed_proof_the_advice_is_not_to_try_again(world, cli):
     assert ran.status == 1
     assert "failed before it changed anything that callers use. It held back 1 other change." in ran.out
     assert "carry on" not in ran.out
+
+
+def test_a_hot_fix_during_the_proof_is_not_undone(world):
+    def hot_fix():
+        fix = stack() | {"jobDefinitions": {"align": definition("busybox:fix")}}
+        world.apply(fix, targets=["jobDefinitions.align"])
+
+    world.during("SubmitJob", hot_fix)
+    result = world.try_apply(stack(GOOD) | {"jobDefinitions": {"align": definition("busybox:2")}})
+    assert [problem.cause[:27] for problem in result.failures] == ["Someone else has changed it"]
+    assert (world.active(), world.sandbox.environments["spot"].image.id == GOOD) == ([1, 2], False)
+    assert_nothing_is_left(world)
 
 
 def test_a_good_release_goes_out_after_the_last_proof(make_world):

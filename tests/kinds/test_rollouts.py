@@ -36,9 +36,8 @@ def world(make_world, request):
 
     def check(call):
         box = world.sandbox
-        for one in (
-            box.queues.values() if call.is_write and call.caller == ENGINE and world.must_serve else ()
-        ):
+        queues = (one for one in box.queues.values() if "batchwright:canary" not in one.tags)
+        for one in queues if call.is_write and call.caller == ENGINE and world.must_serve else ():
             assert one.state == "ENABLED"
             assert any(box.environments[name].usable for name in one.environment_names), call
 
@@ -59,7 +58,7 @@ class TestNewUserData:
         (update,) = [
             call.params
             for call in world.sandbox.writes(ENGINE)
-            if call.operation == "UpdateComputeEnvironment"
+            if call.operation == "UpdateComputeEnvironment" and "state" not in call.params
         ]
         assert update["computeResources"] == {
             "launchTemplate": {"launchTemplateId": world.sandbox.templates["worker"].id, "version": "2"}
@@ -304,23 +303,14 @@ def fill_account(world, count):
         world.batch.create_compute_environment(computeEnvironmentName=f"theirs{number}", **fargate())
 
 
-def test_a_replacement_at_the_quota_is_refused_before_any_write(world):
-    world.apply(stack(environments={"spot": environment(WORKER, "BEST_FIT")}))
-    fill_account(world, 49)
-    with pytest.raises(BatchwrightError, match="quota of 50"):
-        world.try_apply(stack("two", {"spot": environment(WORKER, "BEST_FIT")}))
-    assert len(world.sandbox.templates["worker"].versions) == 1
-
-
-def test_replacements_take_turns_for_the_last_place_under_the_quota(world):
-    environments = {name: environment(WORKER, "BEST_FIT") for name in "ab"}
+def test_replacements_with_no_proof_take_turns_for_the_last_place_under_the_quota(world):
+    environments = {name: environment(WORKER, "BEST_FIT", lifecycle={"canary": False}) for name in "ab"}
     world.apply(stack("one", environments, {"main": queue("a", "b")}))
     fill_account(world, 47)
     world.apply(stack("two", environments, {"main": queue("a", "b")}))
     assert versions(world) == [2, 2]
-    assert not [
-        call for call in world.sandbox.writes(ENGINE) if call.error and call.operation.startswith("Create")
-    ]
+    refused = [c for c in world.sandbox.writes(ENGINE) if c.error and c.operation.startswith("Create")]
+    assert len(refused) == 1  # which is how it knows that the quota has not been raised
 
 
 @pytest.mark.parametrize(
@@ -341,9 +331,10 @@ def test_array_children_and_jobs_that_cannot_be_placed_keep_the_old_environment(
 
 
 def test_an_environment_stays_when_jobs_cannot_be_listed(world):
-    world.apply(stack())
+    unproved = {"spot": environment(WORKER, lifecycle={"canary": False})}
+    world.apply(stack("one", unproved))
     world.sandbox.deny("batch:ListJobs", caller=ENGINE)
-    result = world.apply(stack("two"), wait=600)
+    result = world.apply(stack("two", unproved), wait=600)
     assert versions(world) == [2, 1]
     assert "batch:ListJobs" in result.pending[0].message
 

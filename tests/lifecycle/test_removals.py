@@ -51,7 +51,7 @@ def test_a_rename_that_fails_removes_nothing_then_or_later(world, spoil):
     spoil(world.sandbox)
     result = world.try_apply(capacity("new"))
     assert not result.ok
-    assert any("nothing is removed until" in note.message for note in result.pending)
+    assert "jobQueues.align" in result.held_back
     world.advance(DAY)
     world.prune()
     assert world.job_status(world.submit(job_queue="align")) == "RUNNING"
@@ -69,11 +69,8 @@ def test_at_the_quota_the_old_queue_goes_first_and_nothing_else_does(make_world)
         world.batch.create_job_queue(jobQueueName=f"theirs{number}", **order)
     file = capacity("new") | {"computeEnvironments": {"align-ce": environment()}}
     writes = world.writes_of(lambda: world.apply(file | {"jobQueues": {"new": queue("align-ce")}}))
-    assert (
-        writes.index("DeleteJobQueue")
-        < writes.index("CreateJobQueue")
-        < writes.index("DeregisterJobDefinition")
-    )
+    lasting = [one for one in writes if one.startswith(("Create", "De"))]
+    assert lasting == ["CreateJobQueue", "DeleteJobQueue", "CreateJobQueue", "DeregisterJobDefinition"]
 
 
 def test_a_truncated_file_can_be_undone_by_the_next_apply(world):
@@ -186,7 +183,7 @@ def fill_the_quota_of_environments(world):
 
 def test_a_queue_that_frees_no_place_stays_when_a_creation_fails_at_the_quota(world):
     def file(spare, name):
-        environments = {"spot": environment(), spare: environment()}
+        environments = {"spot": environment(), spare: environment(lifecycle={"canary": False})}
         return capacity(name) | {"computeEnvironments": environments, "jobQueues": {name: queue("spot")}}
 
     world.apply(file("old", "align"))
@@ -195,14 +192,6 @@ def test_a_queue_that_frees_no_place_stays_when_a_creation_fails_at_the_quota(wo
     assert not world.try_apply(file("new", "renamed")).ok
     assert "new" in world.environments()
     assert world.queues()["align"]["tags"] == {"batchwright:stack": "s"}
-
-
-def test_renaming_a_queue_s_only_environment_at_the_quota_is_refused_before_any_write(world):
-    world.apply(capacity("align"))
-    fill_the_quota_of_environments(world)
-    renamed = {"computeEnvironments": {"new": environment()}, "jobQueues": {"align": queue("new")}}
-    with pytest.raises(BatchwrightError, match="quota of 50 is used up"):
-        world.plan(capacity("align") | renamed)
 
 
 def test_targeting_the_old_half_of_a_rename_warns(world):

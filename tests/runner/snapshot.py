@@ -18,7 +18,8 @@ from tests.world import environment, queue
 NOW = datetime(2027, 1, 1, tzinfo=UTC)
 REPLACED = {"batchwright:replaced": "own-queues"}
 DRAINING = {**REPLACED, "batchwright:retire": "2026-12-31T00:00:00Z"}
-STACK = {"stack": "s", "computeEnvironments": {"spot": environment()}, "jobQueues": {"main": queue("spot")}}
+_SPOT = environment(lifecycle={"canary": False})
+STACK = {"stack": "s", "computeEnvironments": {"spot": _SPOT}, "jobQueues": {"main": queue("spot")}}
 
 
 def arn(kind, name):

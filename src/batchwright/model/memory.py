@@ -19,6 +19,7 @@ class Claim(Enum):
     PROVING = auto()  # this run has seen to its canary
     PROVED = auto()  # its canary has passed
     TRIED = auto()  # it was a trial, and has done its job
+    HELD_BACK = auto()  # its change waits for a proof
     CLEARED = auto()  # this run has seen to the removal of a probe's job definition
     CLOSED_WHILE_IDLE = auto()  # this run has disabled it, although a queue has nothing else like it
     HAS_STATUS = auto()

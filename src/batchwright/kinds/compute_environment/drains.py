@@ -184,11 +184,11 @@ def _until_spared(
     elif group in wired.starved and not wired.differs:
         # With no spare slot the old one drains first. One at a time, so that the queue keeps the others.
         going = [m for m in attached if m is not member and _is_going(fleet, wired, m, closing)]
-        return (
-            Wait(On.OTHER_TASK, f"{queue.name} has no spare slot until {going[0].name} has gone")
-            if going
-            else _until_nothing_needs_it(fleet, queue, member, closing)
-        )
+        if not going:
+            return _until_nothing_needs_it(fleet, queue, member, closing)
+        # A provider drains that one in another step, so this run has nothing else to stay for.
+        on = On.OTHER_TASK if context.in_scope(context.address_of(going[0])) else On.WORK
+        return Wait(on, f"{queue.name} has no spare slot until {going[0].name} has gone")
     return Wait(On.OTHER_TASK, f"{queue.name} does not have its successor yet")
 
 
