@@ -1,6 +1,6 @@
 """AWS calls are the cost of a run, and their number does not depend on the machine."""
 
-from tests.world import definition
+from tests.world import definition, pipeline
 
 
 def stack(size, image="busybox:1"):
@@ -28,6 +28,15 @@ def test_ten_definitions_among_fifty_thousand_revisions_of_other_tools(world):
     assert [(change.address, change.action) for change in world.plan().changes] == [
         ("jobDefinitions.job10", "delete")
     ]
+
+
+def test_the_last_look_is_a_few_reads_and_an_unchanged_apply_takes_none(world):
+    world.apply(pipeline())
+    world.advance(5)
+    assert calls_of(world, world.apply) == calls_of(world, world.plan)
+    world.apply(pipeline("busybox:2"), prune=False)
+    last_write = max(index for index, call in enumerate(world.sandbox.calls) if call.is_write)
+    assert len(world.sandbox.calls[last_write + 1 :]) <= 8
 
 
 def test_a_stack_without_templates_does_not_load_ec2_s_large_model(world):

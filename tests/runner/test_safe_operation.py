@@ -1,6 +1,7 @@
 """Guards around a run: checksums, targets, accounts, the lock, stopping, failing and destroying."""
 
 import json
+from datetime import timedelta
 
 import pytest
 
@@ -58,7 +59,7 @@ def test_a_long_wait_does_not_undo_a_later_deploy(world):
     world.sandbox.after_call.append(
         lambda call: call.params.get("state") == "DISABLED" and world.during("DescribeJobs", deploy_again)
     )
-    assert slow.apply().ok
+    assert "Someone else changed the stack" in slow.apply().failures[0].cause
     assert world.active() == [1, 2, 3]
     assert "align:3" in world.machine_text()
 
@@ -92,7 +93,7 @@ def test_a_second_run_is_told_who_holds_the_lock(world):
 
     def second_run():
         with pytest.raises(BatchwrightError, match=r"locked: .*process \d+.* it expires at") as refusal:
-            world.try_apply()
+            world.deployment(lock_wait=timedelta()).apply()
         refusals.append(refusal)
 
     world.during("RegisterJobDefinition", second_run)
@@ -132,14 +133,11 @@ STORED_LOCK = {
 def test_a_dead_run_s_lock_expires_or_can_be_broken(world, way_out):
     stack = locked(world)
     world.s3.put_object(Body=json.dumps(STORED_LOCK), **LOCK)
-    with pytest.raises(BatchwrightError, match="ci@runner"):
-        world.try_apply(stack)
-    if way_out == "expiry":
-        world.advance(301)
-    else:
-        assert world.deployment().unlock() == "ci@runner"
-    world.apply()
+    if way_out == "unlock":
+        assert world.deployment(stack).unlock() == "ci@runner"
+    world.apply(stack)
     assert world.active() == [1]
+    assert (f"{world.clock.now():%Y-%m-%dT%H:%M:%SZ}" >= STORED_LOCK["expires"]) == (way_out == "expiry")
 
 
 def test_a_run_whose_lock_was_broken_stops_writing(world):

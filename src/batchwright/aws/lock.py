@@ -6,6 +6,7 @@ import os
 import socket
 import threading
 import uuid
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime, timedelta
@@ -13,12 +14,15 @@ from datetime import datetime, timedelta
 from batchwright.aws.client import Aws
 from batchwright.aws.errors import AwsError
 from batchwright.model import tags
+from batchwright.model.durations import format_duration
 from batchwright.model.problems import BatchwrightError, Problem, Stopped
 from batchwright.model.values import Json
 
 _LEASE = timedelta(minutes=5)
 _RENEW_AFTER = timedelta(minutes=1)
 _CONFIRMED_FOR = timedelta(seconds=1)
+_LOOK_EVERY = timedelta(seconds=5)
+_TELL_EVERY = timedelta(minutes=1)
 _RACE_LOST = ("PreconditionFailed", "ConditionalRequestConflict", "NoSuchKey")
 _ATTEMPTS = 5
 _LONGEST_BODY = 65536
@@ -36,7 +40,15 @@ class _Held:
 class Lock:
     """`renew` comes before every call and `confirm` before every write, so a run that has lost it stops."""
 
-    def __init__(self, aws: Aws, url: str) -> None:
+    def __init__(
+        self,
+        aws: Aws,
+        url: str,
+        wait: timedelta = timedelta(),
+        on_wait: Callable[[str, bool], None] = lambda message, is_over: None,
+    ) -> None:
+        self._wait = wait
+        self._on_wait = on_wait
         self._aws = aws
         self._url = url
         bucket, _, key = url.removeprefix("s3://").partition("/")
@@ -47,17 +59,40 @@ class Lock:
         self._renewing = threading.Lock()
 
     def __enter__(self) -> "Lock":
-        held = None
+        deadline, held = self._aws.clock.now() + self._wait, None
         for _ in range(_ATTEMPTS):
+            self._since = self._aws.clock.now()
             if self._put({"IfMatch": held.etag} if held else {"IfNoneMatch": "*"}):
                 return self
-            held = self._read()
-            if held and held.expires > self._aws.clock.now():
-                expiry = tags.write_time(held.expires)
-                cause = f"{held.holder} has held it since {held.since}; it expires at {expiry}"
-                remedy = "Wait for that run. If it is dead, `batchwright unlock` breaks the lock."
-                raise BatchwrightError(Problem(f"The stack is locked: {cause}", remedy, self._url))
+            held = self._once_free(deadline)
         raise BatchwrightError(Problem("The lock could not be taken", "Try again.", self._url))
+
+    def _once_free(self, deadline: datetime) -> _Held | None:
+        """Waits until the lock has gone or has expired. It returns one that has expired."""
+        message, tell_at = "", self._aws.clock.now()
+        try:
+            while (held := self._read()) and held.expires > (now := self._aws.clock.now()):
+                holder = f"{held.holder} has held it since {held.since}"
+                if now >= deadline:
+                    raise BatchwrightError(self._still_locked(holder, held.expires))
+                if now >= tell_at:
+                    left = timedelta(seconds=round((deadline - now).total_seconds(), -1) or 10)
+                    message = f"{holder}; this run waits up to {format_duration(min(left, self._wait))}"
+                    tell_at = now + _TELL_EVERY
+                    self._on_wait(message, False)
+                self._aws.sleep(min(_LOOK_EVERY, deadline - now).total_seconds())
+        finally:
+            if message:
+                self._on_wait(message, True)
+        return held
+
+    def _still_locked(self, holder: str, expires: datetime) -> Problem:
+        state = f"still locked after {format_duration(self._wait)}" if self._wait else "locked"
+        cause = (
+            f"The stack is {state}: {holder}; it expires at {tags.write_time(expires)} unless it is renewed"
+        )
+        remedy = "Nothing was changed. Run this again once that run has ended, or with a longer --lock-wait."
+        return Problem(cause, remedy, self._url)
 
     def __exit__(self, *_: object) -> None:
         # Even after Ctrl-C. Should this fail, the lease runs out by itself.

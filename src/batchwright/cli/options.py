@@ -9,15 +9,15 @@ def status(stack: StackOptions, output: str) -> None:
 
 import functools
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import timedelta
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
-from batchwright.model.desired import LeftOut, Source
-from batchwright.model.durations import parse_duration
+from batchwright.model.desired import LOCK_WAIT, LeftOut, Source
+from batchwright.model.durations import format_duration, parse_duration
 from batchwright.model.observed import TRIGGERS
 
 if TYPE_CHECKING:
@@ -39,6 +39,7 @@ class StackOptions:
     region: str | None = None
     connection: Mapping[str, Any] = field(default_factory=dict)
     stage: str | None = None
+    lock_wait: timedelta | None = None
 
     def deployment(self, on_event: "OnEvent | None" = None) -> "Deployment":
         from batchwright.operations.deployment import Deployment
@@ -50,6 +51,7 @@ class StackOptions:
             region=self.region,
             on_event=on_event,
             stage=self.stage,
+            lock_wait=self.lock_wait,
             **self.connection,
         )
 
@@ -113,6 +115,22 @@ def stack_options(handler: Handler) -> Handler:
     return file(stage(variables(aws_options(handler))))
 
 
+def locking_options(handler: Handler) -> Handler:
+    """`stack_options` and --lock-wait, for a command that takes the stack's lock."""
+
+    @click.option(
+        "--lock-wait",
+        callback=duration,
+        metavar="DURATION",
+        help=f"How long to wait for another run's lock. Default: {format_duration(LOCK_WAIT)}.",
+    )
+    @functools.wraps(handler)
+    def gather(stack: StackOptions, lock_wait: timedelta | None, **others: Any) -> Any:
+        return handler(stack=replace(stack, lock_wait=lock_wait), **others)
+
+    return stack_options(gather)
+
+
 def output_option(*more_formats: str) -> Callable[[Handler], Handler]:
     """Adds --output, and passes it as `output`."""
     formats = click.Choice(["text", "json", *more_formats])
@@ -126,16 +144,17 @@ def plan_options(handler: Handler) -> Handler:
         "targets",
         multiple=True,
         metavar="ADDRESS",
-        help="Only this resource and what it depends on, as in jobDefinitions.align. Repeatable.",
+        help="Only this and what it needs: an address, a forEach key or a pattern, as in "
+        "'jobDefinitions.align-*'. Repeatable.",
     )
-    replace = click.option(
+    replacing = click.option(
         "--replace",
         multiple=True,
         metavar="ADDRESS",
         help="Replace this environment, or make a new revision or version, even if unchanged. Repeatable.",
     )
     adopt = click.option("--adopt", is_flag=True, help="Take over same-named resources that no stack owns.")
-    return target(replace(adopt(grace_option(full_option(handler)))))
+    return target(replacing(adopt(grace_option(full_option(handler)))))
 
 
 grace_option = click.option(

@@ -9,6 +9,9 @@ from typing import Any, Literal, NamedTuple
 from batchwright.model.problems import Problem
 from batchwright.model.values import Address, Json
 
+# Three times the lock's lease, so that it outlasts a run that died and most that have not.
+LOCK_WAIT = timedelta(minutes=15)
+
 
 class Source(StrEnum):
     """A place that is scanned for things that still need a revision."""
@@ -78,6 +81,8 @@ class Resource:
     tags: Mapping[str, Any] = field(default_factory=dict)  # the stack's and its own; no `batchwright:` ones
     lifecycle: Lifecycle = Lifecycle()
     depends_on: frozenset[Address] = frozenset()  # every address that `request` or `tags` refers to
+    names_ahead: frozenset[Address] = frozenset()  # but for these, which wait for a canary that needs it
+    copy_of: Address | None = None  # the entry whose `forEach` made it
     secrets: frozenset[str] = frozenset()  # looked-up text in it that is never shown
     place: str = ""
     lacks_values: bool = False  # it is not read for a deploy, and some of its values were not to be had
@@ -94,6 +99,7 @@ class Stack:
     retention: Retention = Retention()
     lasting_retention: Retention | None = None  # what is recorded, if this run alone goes by `retention`
     lock: str | None = None
+    lock_wait: timedelta = LOCK_WAIT  # how long a run waits for another to give the lock up
     outputs: Mapping[str, Any] = field(default_factory=dict)
     secrets: frozenset[str] = frozenset()  # those of every resource and output
     warnings: tuple[Problem, ...] = ()

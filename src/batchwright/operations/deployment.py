@@ -21,7 +21,7 @@ from batchwright.model.desired import LeftOut, Stack
 from batchwright.model.problems import BatchwrightError, Problem, Stopped
 from batchwright.model.values import is_known, references, resolve
 from batchwright.operations import writing as operations
-from batchwright.runner import planner
+from batchwright.operations.addresses import one_definition
 from batchwright.runner.results import Event, OnEvent, Plan, Result, Review, scan_event
 from batchwright.runner.survey import Survey, require_allowed_account
 from batchwright.stackfile.assembly import Given
@@ -76,7 +76,9 @@ class Deployment:
         concurrency: int = 16,
         on_event: OnEvent | None = None,
         stage: str | None = None,
+        lock_wait: timedelta | None = None,
     ) -> None:
+        self._lock_wait = lock_wait
         self._stage = stage
         self._is_piped = os.fspath(file) == "-"
         self._piped: StackFile | None = None  # standard input can be read only once
@@ -113,13 +115,7 @@ class Deployment:
         grace: timedelta | None = None,
     ) -> Plan:
         """Read-only. Here and below, `grace` takes the place of `retention.grace`."""
-        return operations.survey_for_apply(
-            *self._open_to_deploy(grace, [*targets, *replace] if targets else []),
-            targets,
-            replace,
-            adopt,
-            prune=True,
-        ).plan()[0]
+        return self._survey_to_deploy(grace, targets, replace, adopt, prune=True).plan()[0]
 
     @_stoppable
     def apply(
@@ -138,13 +134,7 @@ class Deployment:
 
         With `prune`, what is unused is retired where scanning for its users is cheap; with "always", anyway.
         """
-        survey = operations.survey_for_apply(
-            *self._open_to_deploy(grace, [*targets, *replace] if targets else []),
-            targets,
-            replace,
-            adopt,
-            prune,
-        )
+        survey = self._survey_to_deploy(grace, targets, replace, adopt, prune)
         return operations.review_and_run(
             survey, wait=wait, expect=expect, review=review, on_event=self._on_event
         )
@@ -240,7 +230,8 @@ class Deployment:
     def revisions(self, name: str) -> "History":
         from batchwright.operations.history import history
 
-        return history(*self._operate(), name)
+        aws, stack = self._operate()
+        return history(aws, stack, one_definition(stack, name))
 
     @_stoppable
     def verify(self, *, skip: Collection[str] = ()) -> "Verification":
@@ -269,7 +260,9 @@ class Deployment:
 
         aws, stack = self._operate()
         try:
-            job_id = submit(aws, stack, name, queue, overrides or Overrides(), self._tell)
+            job_id = submit(
+                aws, stack, one_definition(stack, name), queue, overrides or Overrides(), self._tell
+            )
         except BatchwrightError as error:
             raise BatchwrightError(masking.redact_problem(p, stack.secrets) for p in error.problems) from None
         return self._follower(aws, stack, job_id, on_log).follow(is_new=True) if follow else Job(job_id)
@@ -390,17 +383,24 @@ class Deployment:
     def _open(
         self, grace: timedelta | None = None, purpose: LoadedFor = LoadedFor.DEPLOY
     ) -> tuple[Aws, Stack]:
-        stack = operations.with_grace(self._load(purpose), grace)
+        stack = operations.with_lock_wait(operations.with_grace(self._load(purpose), grace), self._lock_wait)
         return self._connect(stack.region), stack
 
-    def _open_to_deploy(self, grace: timedelta | None, targets: Collection[str]) -> tuple[Aws, Stack]:
+    def _survey_to_deploy(
+        self,
+        grace: timedelta | None,
+        targets: Collection[str],
+        replacing: Collection[str],
+        adopt: bool,
+        prune: operations.Prune,
+    ) -> Survey:
         """Only what is aimed at needs its values, such as an image that has been pushed."""
         if targets:
             aws, stack = self._open(grace, LoadedFor.COMPARE)
-            scope = planner.with_dependencies(stack, (operations.address_in(stack, text) for text in targets))
-            if not any(one.lacks_values for address, one in stack.resources.items() if address in scope):
-                return aws, stack
-        return self._open(grace)
+            survey = operations.survey_for_apply(aws, stack, targets, replacing, adopt, prune)
+            if not operations.lacks_values(survey):
+                return survey
+        return operations.survey_for_apply(*self._open(grace), targets, replacing, adopt, prune)
 
     def _operate(self) -> tuple[Aws, Stack]:
         return self._open(purpose=LoadedFor.OPERATE)

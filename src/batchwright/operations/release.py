@@ -5,7 +5,7 @@ Every mark stays, so that the next owner carries on with a drain or a grace peri
 
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping
-from contextlib import ExitStack
+from contextlib import nullcontext
 
 from batchwright.aws import writes
 from batchwright.aws.client import Aws
@@ -20,7 +20,8 @@ from batchwright.model.problems import BatchwrightError, Problem, Stopped
 from batchwright.model.tasks import Action, Change, Step
 from batchwright.model.values import Address, Kind
 from batchwright.model.words import listed
-from batchwright.operations.writing import address_in, unknown_address
+from batchwright.operations.addresses import addresses_in
+from batchwright.operations.locking import holding_the_lock
 from batchwright.runner.results import Event, Note, OnEvent, Plan, Result, Review
 from batchwright.runner.survey import Survey
 from batchwright.stackfile.settings import is_stack_name
@@ -41,18 +42,15 @@ def release(
         raise BatchwrightError(Problem("Say what to release", "Give addresses, or --all, and not both."))
     if to is not None and (not is_stack_name(to) or to == stack.name):
         raise BatchwrightError(Problem(f"Nothing can be released to {to!r}", "Give another stack's name."))
-    asked = [address_in(stack, text) for text in texts]
     survey = Survey(aws, stack, Options())
+    asked = addresses_in(stack, texts, _held_by(survey, {stack.name, to} - {None}))
     going = _going(survey, asked, to)
     reason = f"released: it becomes the stack {to}'s" if to else "released: no stack owns it any more"
     changes = tuple(Change(str(address), Action.RELEASE, (reason,)) for address in going)
     plan = Plan(stack.name, aws.account, aws.region, changes, (), tuple(_advice(stack, going, to)), "")
     if review is not None and not review(plan):
         raise BatchwrightError(Problem("Cancelled; nothing was changed"))
-    with ExitStack() as held:
-        lock = held.enter_context(Lock(aws, stack.lock)) if stack.lock and going else None
-        if lock:
-            held.enter_context(aws.beating(lock.renew))
+    with holding_the_lock(aws, stack, tell) if going else nullcontext() as lock:
         survey.refresh()  # a deploy may have added a revision while the plan was read
         now = {address: lives for address, lives in _owned(survey).items() if address in going}
         return _retag(aws, stack, plan, now, to, lock, tell)
@@ -68,13 +66,18 @@ def _owned(survey: Survey) -> _Going:
     return {address: sorted(lives, key=Live.rank) for address, lives in owned.items()}
 
 
+def _held_by(survey: Survey, owners: Collection[str | None]) -> list[Address]:
+    lives = (live for kind in Kind for live in survey.observed.all(kind))
+    return list(
+        map(survey.context().address_of, (x for x in lives if x.owner in owners and not x.is_temporary))
+    )
+
+
 def _going(survey: Survey, asked: list[Address], to: str | None) -> _Going:
     owned, stack = _owned(survey), survey.stack
     for address in (address for address in asked if address not in owned):
         name = stack.resources[address].name if address in stack.resources else address.key
         owners = {live.owner for live in survey.observed.all(address.kind) if live.logical_name == name}
-        if address not in stack.resources and not owners:
-            raise unknown_address(stack, str(address))
         if to not in owners:  # otherwise it has been done
             raise BatchwrightError(
                 Problem("This stack does not own it", "See `batchwright status`.", str(address))

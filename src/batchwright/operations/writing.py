@@ -1,7 +1,6 @@
 """The operations that write: apply, prune and destroy. Each is a plan, a review, and a run."""
 
 from collections.abc import Collection
-from contextlib import ExitStack
 from dataclasses import replace
 from datetime import timedelta
 from typing import Literal
@@ -10,18 +9,22 @@ from batchwright.aws.client import Aws
 from batchwright.aws.lock import Lock
 from batchwright.kinds.registry import KINDS
 from batchwright.lifecycle import retention
-from batchwright.lifecycle.options import Aim, Options, Reporting, RetentionFrom, Takeover, Teardown, Tidying
+from batchwright.lifecycle.options import Options, Reporting, RetentionFrom, Takeover, Teardown, Tidying
 from batchwright.model import tags
 from batchwright.model.desired import Retention, Source, Stack
 from batchwright.model.durations import LONGEST, format_duration
 from batchwright.model.messages import did_you_mean, nearest
 from batchwright.model.observed import Need
 from batchwright.model.problems import BatchwrightError, Problem
-from batchwright.model.values import Address, Kind
+from batchwright.model.tasks import Pass
+from batchwright.model.values import Kind
 from batchwright.operations.adoption import taken_from_cloudformation
+from batchwright.operations.last_look import with_a_last_look
+from batchwright.operations.locking import holding_the_lock
 from batchwright.operations.running_work import running_work
+from batchwright.operations.targets import aimed_survey
 from batchwright.runner import checksum, planner
-from batchwright.runner.results import OnEvent, Result, Review
+from batchwright.runner.results import OnEvent, Plan, Result, Review
 from batchwright.runner.run import Limits, Run
 from batchwright.runner.survey import Survey, require_allowed_account
 
@@ -36,39 +39,23 @@ def survey_for_apply(
 ) -> Survey:
     if isinstance(prune, str) and prune != "always":
         raise BatchwrightError(Problem(f"prune cannot be {prune!r}", 'Give True, False or "always".'))
-    aimed, forced = (
-        [address_in(stack, text) for text in targets],
-        [address_in(stack, text) for text in replacing],
-    )
-    for address in forced:
-        if address not in stack.resources:
-            raise unknown_address(stack, str(address))
-        if KINDS[address.kind].identities is None:
-            cause = "It cannot be replaced under its name without ending the work in it"
-            remedy = "Give it a new name instead: the old one goes once its work is done."
-            raise BatchwrightError(Problem(cause, remedy, str(address)))
-    scope = planner.with_dependencies(stack, [*aimed, *forced]) if aimed else None
     options = Options(
-        Aim(scope),
-        Takeover.ADOPT if adopt else Takeover.NONE,
+        takeover=Takeover.ADOPT if adopt else Takeover.NONE,
         tidying=Tidying(retire=bool(prune), is_thrifty=prune != "always"),
         reporting=Reporting(names_stale_callers=True),
     )
-    survey = Survey(aws, stack, options)
-    for address in aimed:
-        owned = (live.logical_name for live in survey.observed.all(address.kind) if live.owner == stack.name)
-        if address not in stack.resources and address.key not in owned:
-            raise unknown_address(stack, str(address))
+    survey = aimed_survey(aws, stack, options, targets, replacing)
     if adopt:
         survey.stack = replace(stack, warnings=(*stack.warnings, *taken_from_cloudformation(survey)))
-    context = survey.context()
-    banned = {
-        a: frozenset(identities(context, stack.resources[a]))
-        for a in forced
-        if (identities := KINDS[a.kind].identities)
-    }
-    survey.options = replace(options, aim=Aim(scope, replace=banned))
     return survey
+
+
+def lacks_values(survey: Survey) -> bool:
+    """Whether anything that the survey is aimed at does."""
+    context = survey.context()
+    return any(
+        one.lacks_values for address, one in survey.stack.resources.items() if context.in_scope(address)
+    )
 
 
 def with_grace(stack: Stack, grace: timedelta | None) -> Stack:
@@ -89,10 +76,15 @@ def _going_by(stack: Stack, for_this_run: Retention) -> Stack:
     )
 
 
-def require_duration(grace: timedelta | None) -> None:
-    if grace is not None and not (isinstance(grace, timedelta) and timedelta() <= grace <= LONGEST):
+def with_lock_wait(stack: Stack, wait: timedelta | None) -> Stack:
+    require_duration(wait, "lock_wait")
+    return stack if wait is None else replace(stack, lock_wait=wait)
+
+
+def require_duration(given: timedelta | None, name: str = "grace") -> None:
+    if given is not None and not (isinstance(given, timedelta) and timedelta() <= given <= LONGEST):
         raise BatchwrightError(
-            Problem(f"grace cannot be {grace!r}", f"Give a timedelta of 0 to {LONGEST.days} days.")
+            Problem(f"{name} cannot be {given!r}", f"Give a timedelta of 0 to {LONGEST.days} days.")
         )
 
 
@@ -174,31 +166,25 @@ def review_and_run(
         raise BatchwrightError(Problem("Cancelled; nothing was changed"))
     if not this_pass.may_write:  # whatever has become due since was neither reviewed nor locked for
         return Run(survey, Limits(), on_event).carry_out(plan, this_pass)
-    with ExitStack() as held:
-        lock = held.enter_context(Lock(aws, survey.stack.lock)) if survey.stack.lock else None
-        if lock:
-            held.enter_context(aws.beating(lock.renew))
+    with holding_the_lock(aws, survey.stack, on_event) as lock:
         if lock or aws.clock.now() - planned_at > _STILL_FRESH:
-            survey.refresh()
-            current, this_pass = survey.plan()
-            if current.checksum != plan.checksum:
-                raise BatchwrightError(checksum.changed_since(plan, current))
+            this_pass = _planned_again(survey, plan)
         run = Run(survey, Limits(work=wait), on_event, lock.confirm if lock else lambda: None)
-        return run.carry_out(plan, this_pass)
+        result = run.carry_out(plan, this_pass)
+        return with_a_last_look(survey, result, run.unfinished, on_event)
 
 
-def address_in(stack: Stack, text: str) -> Address:
-    section, _, key = text.partition(".")
-    if section not in list(Kind) or not key:
-        raise unknown_address(stack, text)
-    return Address(Kind(section), key)
-
-
-def unknown_address(stack: Stack, text: str) -> BatchwrightError:
-    known = {str(address): address.key for address in stack.resources}
-    close = next((a for a, key in known.items() if key == text), None) or nearest(text, known)
-    remedy = did_you_mean(close, "An address is SECTION.KEY, such as jobDefinitions.align.")
-    return BatchwrightError(Problem(f"The stack has no resource {text}", remedy))
+def _planned_again(survey: Survey, reviewed: Plan) -> Pass:
+    applied = retention.applied(survey.observed, survey.stack.name)
+    survey.refresh()
+    current, this_pass = survey.plan()
+    if current.checksum != reviewed.checksum:
+        raise BatchwrightError(checksum.changed_since(reviewed, current))
+    # A prune's checksum does not show this, and it chose what to go by before the other run wrote.
+    if not set(retention.applied(survey.observed, survey.stack.name)) <= {*applied, survey.stack.retention}:
+        cause = "AWS has changed since this plan was made: another `retention` has been applied"
+        raise BatchwrightError(Problem(cause, "Nothing was changed. Run it again."))
+    return this_pass
 
 
 def break_lock(aws: Aws, stack: Stack) -> str | None:

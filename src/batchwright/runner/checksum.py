@@ -2,27 +2,30 @@
 
 import hashlib
 import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence, Set
+from dataclasses import fields, is_dataclass
 from typing import Any
 
-from batchwright.model import tags
-from batchwright.model.desired import Stack
+from batchwright.kinds.job_queue.request import attached
+from batchwright.model.desired import Lifecycle, Stack
 from batchwright.model.observed import Observed
 from batchwright.model.problems import Problem
 from batchwright.model.tasks import Action, Change, Pass
-from batchwright.model.values import resolve
+from batchwright.model.values import Address, Kind, resolve
 from batchwright.model.words import listed
 from batchwright.runner.results import Plan
 
+_WHICH_CHANGE = "which resources change, and how"
 # A checksum begins with two digits for each of these, so that it can tell which has changed.
 _PARTS = (
-    "the stack's name, account, region or retention",
-    "which resources change, and how",
+    "the stack's name, account, region, lock or retention",
+    "a resource's `lifecycle`",
+    _WHICH_CHANGE,
     "what AWS holds",
     "what the file asks for",
 )
 _DIGITS_OF_A_PART = 2
-_DIGITS_OF_THE_WHOLE = 8  # workflows pick a checksum out of a plan by its 16 digits
+_DIGITS_OF_THE_WHOLE = 6  # workflows pick a checksum out of a plan by its 16 digits
 _MOST_CHANGES_SHOWN = 8
 
 
@@ -36,9 +39,34 @@ def checksum(stack: Stack, observed: Observed, this_pass: Pass) -> str:
         wanted.append(
             resolve([resource.request, dict(resource.tags)], this_pass.attributes) if resource else None
         )
-    place = [stack.name, observed.account, observed.region, tags.write_retention(stack.retention)]
-    parts = [place, actions, held, wanted]
+    touched = {task.address for task in this_pass.changes} | this_pass.involved
+    place = [
+        stack.name,
+        observed.account,
+        observed.region,
+        stack.lock,
+        stack.retention,
+        stack.lasting_retention,
+    ]
+    # Even where nothing else changes, a lifecycle decides how a drain ends, or how a queue's change is made.
+    lifecycles = {str(a): one.lifecycle for a, one in stack.resources.items() if one.lifecycle != Lifecycle()}
+    parts = [
+        place,
+        lifecycles,
+        [actions, sorted(this_pass.involved)],
+        [held, _foreign_queues(stack, observed, touched)],
+        wanted,
+    ]
     return "".join(_digest(part, _DIGITS_OF_A_PART) for part in parts) + _digest(parts, _DIGITS_OF_THE_WHOLE)
+
+
+def _foreign_queues(stack: Stack, observed: Observed, touched: Collection[Address]) -> list[tuple[str, str]]:
+    """Others' queues on the environments that change. They are moved too, and no change lists them."""
+    kind = Kind.COMPUTE_ENVIRONMENT
+    names = {stack.resources[a].name if a in stack.resources else a.key for a in touched if a.kind is kind}
+    members = {live.name: live.logical_name for live in observed.all(kind) if live.logical_name in names}
+    queues = (queue for queue in observed.all(Kind.JOB_QUEUE) if queue.owner != stack.name)
+    return sorted({(q.name, members[name]) for q in queues for _, name in attached(q) if name in members})
 
 
 def not_as_expected(plan: Plan, expected: str) -> Problem:
@@ -48,8 +76,9 @@ def not_as_expected(plan: Plan, expected: str) -> Problem:
     differing = [part for part, ours, theirs in pairs if ours != theirs]
     if len(expected) == len(plan.checksum) and differing:
         # With other resources, the values differ as a matter of course.
-        cause += f". It differs in {_PARTS[1] if _PARTS[1] in differing[:1] else ' and in '.join(differing)}"
-    now = f"It would now {_outline(plan.changes)}" if plan.changes else "It now has no changes"
+        told = differing[: differing.index(_WHICH_CHANGE) + 1] if _WHICH_CHANGE in differing else differing
+        cause += f". It differs in {' and in '.join(told)}"
+    now = f"It would now {outline(plan.changes)}" if plan.changes else "It now has no changes"
     return Problem(f"{cause}. {now}", "Nothing was changed. Review a new plan.")
 
 
@@ -60,18 +89,16 @@ def changed_since(reviewed: Plan, current: Plan) -> Problem:
     before, addresses = set(map(content, reviewed.changes)), {change.address for change in current.changes}
     new = [change for change in current.changes if content(change) not in before]
     gone = [change for change in reviewed.changes if change.address not in addresses]
-    found = [f"It would now {_outline(new)}"] if new else []
-    found += [f"It would no longer {_outline(gone)}"] if gone else []
+    found = [f"It would now {outline(new)}"] if new else []
+    found += [f"It would no longer {outline(gone)}"] if gone else []
     cause = ". ".join(["AWS has changed since this plan was made", *found])
     return Problem(cause, "Nothing was changed. Run it again.")
 
 
-def _outline(changes: Sequence[Change]) -> str:
+def outline(changes: Sequence[Change]) -> str:
     def line(change: Change) -> str:
-        fields = (
-            listed(item.path for item in change.differences) if change.action is not Action.CREATE else ""
-        )
-        return f"{change.action} {change.address}" + (f" ({fields})" if fields else "")
+        paths = listed(item.path for item in change.differences) if change.action is not Action.CREATE else ""
+        return f"{change.action} {change.address}" + (f" ({paths})" if paths else "")
 
     return listed(map(line, changes), most=_MOST_CHANGES_SHOWN)
 
@@ -81,4 +108,11 @@ def _split(text: str) -> Iterable[str]:
 
 
 def _digest(value: Any, digits: int) -> str:
-    return hashlib.sha256(json.dumps(value, sort_keys=True, default=str).encode()).hexdigest()[:digits]
+    return hashlib.sha256(json.dumps(value, sort_keys=True, default=_plain).encode()).hexdigest()[:digits]
+
+
+def _plain(value: Any) -> Any:
+    """Every field of a setting counts, those added later too. A set has no order that two processes share."""
+    if is_dataclass(value):
+        return {field.name: getattr(value, field.name) for field in fields(value)}
+    return sorted(map(str, value)) if isinstance(value, Set) else str(value)

@@ -74,6 +74,10 @@ class Run:
         failures = [*fatal, *self._unread]
         return self._journal.result(plan, outputs, failures, interrupted=interrupted, is_deploy=is_deploy)
 
+    @property
+    def unfinished(self) -> frozenset[Address]:
+        return frozenset(task.address for task in self._journal.changes)
+
     def _deploy(self, options: Options, this_pass: Pass) -> None:
         changing = frozenset(task.address for task in this_pass.changes)
         last = self._converge(options.only(changing).retiring(False))

@@ -107,7 +107,7 @@ class Assembly:
         entry_reader = EntryReader(reader, self._expressions, self._files, sections.templates())
         entries = self._read_entries(entry_reader, prefix if isinstance(prefix, str) else "")
         self._follow_settings(entries, ignored_tags)
-        links = Links(entries, self._report, has_prefix=bool(prefix))
+        links = Links(entries, self._report, self._expressions, has_prefix=bool(prefix))
         may_lack = self._given.purpose is not Purpose.DEPLOY
         resources = {entry.address: _resource(entry, may_lack) for entry in links.in_dependency_order()}
         self._check(resources, entries)
@@ -239,6 +239,8 @@ def _resource(entry: Entry, may_lack_values: bool) -> Resource:
         tags=entry.tags,
         lifecycle=entry.lifecycle,
         depends_on=frozenset(entry.uses.addresses),
+        names_ahead=frozenset(entry.names_ahead),
+        copy_of=entry.copy_of,
         secrets=frozenset(entry.uses.secrets),
         place=entry.at.place,
         lacks_values=may_lack_values and (bool(entry.uses.missing) or FAILED in leaves(entry.request)),

@@ -37,6 +37,8 @@ class Entry:
     uses: Uses = field(default_factory=Uses)
     is_readable: bool = False
     copy: str = ""  # the key of the `forEach` item that it is made for
+    copy_of: Address | None = None
+    names_ahead: set[Address] = field(default_factory=set)  # what it mentions, and is deployed before
 
     @property
     def name(self) -> Any:
@@ -80,7 +82,7 @@ class EntryReader:
 
     def read(self, address: Address, declared: Declared, name_prefix: str) -> Entry:
         node, each = declared.layers[0], declared.each
-        entry = Entry(address, node, node, copy=str(each.key.value) if each else "")
+        entry = Entry(address, node, node, copy=str(each.key.value) if each else "", copy_of=declared.copy_of)
         self._expressions.each, self._report.copy = each, entry.copy
         with self._expressions.tracking() as entry.uses:
             layers = self._layers(address, declared.layers, [], set())

@@ -4,14 +4,18 @@ import heapq
 from collections.abc import Mapping
 from dataclasses import replace
 from graphlib import CycleError, TopologicalSorter
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 from batchwright.kinds.registry import KINDS
-from batchwright.model.values import Address, Deferred, Kind, Path, Ref, Unknown, map_leaves
+from batchwright.model.values import Address, Deferred, Kind, Path, Ref, Unknown, map_leaves, references
 from batchwright.stackfile.entries import Entry
-from batchwright.stackfile.expressions import text_of
+from batchwright.stackfile.expressions import Expressions, text_of
 from batchwright.stackfile.nodes import FAILED, Node, locate
 from batchwright.stackfile.report import Report, suggest
+
+# The attributes that the file's name for a resource settles, before that resource exists.
+_ARN_FROM_NAME = {Kind.JOB_QUEUE: "arn", Kind.STATE_MACHINE: "arn", Kind.JOB_DEFINITION: "arnPrefix"}
 
 
 class _EntryLinker(NamedTuple):
@@ -29,7 +33,10 @@ class _EntryLinker(NamedTuple):
 class Links:
     """Changes the entries in place."""
 
-    def __init__(self, entries: Mapping[Address, Entry], report: Report, *, has_prefix: bool) -> None:
+    def __init__(
+        self, entries: Mapping[Address, Entry], report: Report, expressions: Expressions, *, has_prefix: bool
+    ) -> None:
+        self._expressions = expressions
         self._has_prefix = has_prefix
         self._entries = entries
         self._report = report
@@ -44,18 +51,21 @@ class Links:
             self._link_canary(entry)
         self._break_circles()
         for entry in self._entries.values():
-            if entry.uses.addresses:
-                entry.request, entry.tags = self.with_names(entry.request), self.with_names(entry.tags)
+            if entry.uses.addresses or entry.names_ahead:
+                arns = self._arns_ahead(entry)
+                entry.request, entry.tags = (self.with_names(v, arns) for v in (entry.request, entry.tags))
             self._follow_plain_names(entry)
         return self._sorted()
 
-    def with_names(self, value: Any) -> Any:
+    def with_names(self, value: Any, arns: Mapping[str | Ref, Any] | None = None) -> Any:
         """Names are known now, except an environment's, which changes when it is replaced."""
 
         def fill(leaf: Any) -> Any:
             if not isinstance(leaf, Deferred):
                 return leaf
-            pieces = [self._name_or_part(part) for part in leaf.parts]
+            pieces = [
+                arns[part] if arns and part in arns else self._name_or_part(part) for part in leaf.parts
+            ]
             if unknown := next((piece for piece in pieces if isinstance(piece, Unknown)), None):
                 return unknown
             return leaf if tuple(pieces) == leaf.parts else text_of(pieces)
@@ -67,6 +77,19 @@ class Links:
             return part
         name = self._entries[part.address].name
         return FAILED if isinstance(name, Deferred) else name  # still deferred only within a circle
+
+    def _arns_ahead(self, entry: Entry) -> dict[str | Ref, Any]:
+        """A run cannot give these, since it comes to their resources only after this one."""
+        arns: dict[str | Ref, Any] = {}
+        for ref in references([entry.request, entry.tags]):
+            if ref.address in entry.names_ahead and ref.attribute != "name":
+                text = KINDS[ref.address.kind].arn(
+                    "${{ aws.partition }}", "${{ aws.region }}", "${{ aws.account }}", ""
+                )
+                start = self._expressions.expand(Node(text, entry.at.file, entry.at.line)).value
+                name = self._name_or_part(Ref(ref.address, "name"))
+                arns[ref] = start + name if isinstance(start, str) and isinstance(name, str) else FAILED
+        return arns
 
     def _settle_name(self, entry: Entry) -> None:
         info, name = KINDS[entry.address.kind], self.with_names(entry.name)
@@ -142,10 +165,24 @@ class Links:
                 return self._sorter().prepare()
             except CycleError as error:
                 circle: list[Address] = error.args[1][::-1]
+            if self._open_for_a_canary(circle):
+                continue
             entry = self._entries[circle[0]]
             cause = f"circular reference: {' -> '.join(map(str, circle))}"
             remedy = "Replace one of these references with a literal name or a variable."
             self._error(entry, entry.uses.addresses.pop(circle[1]), cause, remedy)
+
+    def _open_for_a_canary(self, circle: list[Address]) -> bool:
+        """A canary's job runs before its environment's queues exist, and may still be told their names."""
+        links = [(self._entries[user], used) for user, used in pairwise(circle)]
+        if not any(user.lifecycle.canary and used.kind is Kind.JOB_DEFINITION for user, used in links):
+            return False
+        for user, used in links:
+            if user.address.kind is Kind.JOB_DEFINITION and _needs_only_the_name(user, used):
+                del user.uses.addresses[used]
+                user.names_ahead.add(used)
+                return True
+        return False
 
     def _sorted(self) -> list[Entry]:
         """Of the resources whose dependencies are placed, the first in the file comes next."""
@@ -166,3 +203,12 @@ class Links:
 
     def _error(self, entry: Entry, at: Node, cause: str, remedy: str) -> None:
         self._report.error(at, f"{entry.address}: {cause}", remedy)
+
+
+def _needs_only_the_name(user: Entry, used: Address) -> bool:
+    def attributes_in(value: Any) -> set[str]:
+        return {ref.attribute for ref in references(value) if ref.address == used}
+
+    if used.kind not in _ARN_FROM_NAME or attributes_in(user.name):  # names are settled in this order
+        return False
+    return attributes_in([user.request, user.tags]) <= {"name", _ARN_FROM_NAME[used.kind]}

@@ -24,6 +24,7 @@ class Declared(NamedTuple):
 
     layers: tuple[Node, ...]
     each: Each | None = None
+    copy_of: Address | None = None
 
 
 class Sections:
@@ -89,7 +90,7 @@ class Sections:
                 if copy_key in found:
                     at = copy.each.key if copy.each else one.layers[0]
                     self._report.error(at, f"{kind}.{copy_key} is declared twice", "Rename or remove one.")
-                found.setdefault(copy_key, copy)
+                found.setdefault(copy_key, copy._replace(copy_of=Address(kind, key)) if copy.each else copy)
         self._report.subject = ""
         return found
 

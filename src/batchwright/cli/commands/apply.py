@@ -13,6 +13,7 @@ from batchwright.cli.options import (
     duration,
     full_option,
     grace_option,
+    locking_options,
     output_option,
     plan_options,
     scan_options,
@@ -27,7 +28,7 @@ _yes = click.option("-y", "--yes", is_flag=True, help="Do not ask. Needed to wri
 
 
 @click.command()
-@stack_options
+@locking_options
 @_yes
 @click.option("--expect", metavar="CHECKSUM", help="Refuse unless the plan has this checksum.")
 @click.option(
@@ -77,7 +78,7 @@ def apply(
 
 
 @click.command()
-@stack_options
+@locking_options
 @click.option("--stack", "name", metavar="NAME", help="Prune this stack without its file.")
 @_yes
 @click.option("--dry-run", is_flag=True, help="Only show what would be done.")
@@ -189,7 +190,7 @@ def sweep(
 
 
 @click.command()
-@stack_options
+@locking_options
 @_yes
 @click.option("--force", is_flag=True, help="End the stack's running jobs and executions.")
 @output_option()
@@ -202,7 +203,7 @@ def destroy(stack: StackOptions, yes: bool, force: bool, output: str) -> int:
 
 @click.command()
 @click.argument("name")
-@stack_options
+@locking_options
 @click.option(
     "--to",
     type=click.IntRange(min=1),
@@ -220,7 +221,7 @@ def rollback(name: str, stack: StackOptions, to: int | None, yes: bool, output: 
 
 @click.command()
 @click.argument("addresses", nargs=-1, metavar="[ADDRESS]...")
-@stack_options
+@locking_options
 @click.option("--all", "everything", is_flag=True, help="All that the stack owns.")
 @click.option("--to", metavar="STACK", help="The stack that is to own them. Default: none.")
 @_yes
@@ -228,7 +229,10 @@ def rollback(name: str, stack: StackOptions, to: int | None, yes: bool, output: 
 def release(
     addresses: tuple[str, ...], stack: StackOptions, everything: bool, to: str | None, yes: bool, output: str
 ) -> int:
-    """Hand resources over, with every revision and drain. Only tags change."""
+    """Hand resources over, with every revision and drain. Only tags change.
+
+    An ADDRESS may be a forEach key, or a pattern in which * is any text: quote it.
+    """
     result = Writing(stack, output, yes=yes).run(
         lambda deployment, review: deployment.release(addresses, everything=everything, to=to, review=review)
     )

@@ -21,12 +21,15 @@ class Templates(KindReader):
         """By names or ids. With every version of the stack's own, and the latest of any other."""
         if names is None:
             names = [data["LaunchTemplateName"] for data in self._describe({"MaxResults": 200})]
-        selections: list[Json] = [
-            {"LaunchTemplateIds": [given]} for given in sorted(names) if given.startswith("lt-")
+        selections: list[Json] = [  # a filter, because a missing name is an error (LT9)
+            {"Filters": [{"Name": "launch-template-name", "Values": some}]}
+            for some in chunks(sorted(names), PAGE)
         ]
-        for some in chunks(sorted(names), PAGE):  # a filter, because a missing name is an error (LT9)
-            selections.append({"Filters": [{"Name": "launch-template-name", "Values": some}]})
         found = {data["LaunchTemplateId"]: data for data in self.aws.gather(self._describe, selections)}
+        selections = [
+            {"LaunchTemplateIds": [i]} for i in sorted(names) if i.startswith("lt-") and i not in found
+        ]
+        found |= {data["LaunchTemplateId"]: data for data in self.aws.gather(self._describe, selections)}
         return self.aws.gather(self._with_versions, found.values())
 
     def observe(self, names: frozenset[str], motion: Motion | None) -> list[Live]:

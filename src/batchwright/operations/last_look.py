@@ -1,0 +1,83 @@
+"""After its writes a run compares once more, since another run may have written in between.
+
+A run leaves a resource alone once that is done, so without this two runs could both succeed on a mixture.
+"""
+
+from collections.abc import Collection
+from dataclasses import replace
+
+from batchwright.lifecycle.options import Reporting
+from batchwright.model.memory import Memory
+from batchwright.model.observed import Motion
+from batchwright.model.problems import BatchwrightError, Problem, Stopped
+from batchwright.model.tasks import Action, Change
+from batchwright.model.timing import LAG, READ_BACK_WITHIN
+from batchwright.model.values import Address, Kind
+from batchwright.runner import planner
+from batchwright.runner.checksum import outline
+from batchwright.runner.results import Event, OnEvent, Result
+from batchwright.runner.survey import Survey
+
+# A read may be stale, so a difference counts only once any write of this run must have shown.
+_PAUSES = (LAG, READ_BACK_WITHIN - LAG)
+_MAKING_SURE = "AWS seems to differ from what this run wrote; making sure"
+
+
+def with_a_last_look(
+    survey: Survey, result: Result, unfinished: Collection[Address], on_event: OnEvent | None
+) -> Result:
+    """`unfinished` are the changes that the result already reports as pending."""
+    if not (result.ok and result.done and result.plan.changes):
+        return result
+    try:
+        left = _lasting_differences(survey, unfinished, on_event or (lambda event: None))
+    except (Stopped, KeyboardInterrupt):
+        return replace(result, interrupted=True)
+    except BatchwrightError as error:
+        cause = f"AWS was not compared with the file once more at the end: {error.problems[0].cause}"
+        warning = Problem(cause, "`batchwright plan` compares them.")
+        return replace(result, warnings=(*result.warnings, *survey.redacted([warning])))
+    if not left:
+        return result
+    cause = f"Someone else changed the stack during this run, which would now have to {outline(left)}"
+    remedy = "Find out who, and which file is meant to be deployed, before you run anything again."
+    remedy += "" if survey.stack.lock else " With `lock` in the stack file, two runs never write at once."
+    return replace(result, failures=survey.redacted([Problem(cause, remedy)]))
+
+
+def _lasting_differences(survey: Survey, unfinished: Collection[Address], tell: OnEvent) -> list[Change]:
+    survey.refresh(_all_that_the_stack_has(survey))
+    if not (left := _differences(survey, unfinished)):
+        return []
+    tell(Event("waiting", "stack", _MAKING_SURE))
+    for pause in _PAUSES:
+        survey.aws.sleep(pause.total_seconds())
+        survey.refresh()
+        if not (left := _differences(survey, unfinished)):
+            break
+    tell(Event("resumed", "stack", _MAKING_SURE))
+    return left
+
+
+def _all_that_the_stack_has(survey: Survey) -> Motion:
+    """Without the tags that take a call of their own, of which AWS allows few (SF16)."""
+    lives = (live for kind in Kind for live in survey.observed.all(kind))
+    named = {(live.kind, live.name) for live in lives if live.owner == survey.stack.name}
+    named |= {(address.kind, resource.name) for address, resource in survey.stack.resources.items()}
+    return Motion(frozenset(kind for kind, _ in named), frozenset(named), frozenset())
+
+
+def _differences(survey: Survey, unfinished: Collection[Address]) -> list[Change]:
+    """Scans decide how a change is made and not whether there is one, so none is made."""
+    options = replace(survey.options, aim=replace(survey.options.aim, replace={}), reporting=Reporting())
+    this_pass = planner.plan(
+        survey.stack, survey.observed, options.retiring(False), Memory(), survey.observed_at
+    )
+    changes = (task.change for task in this_pass.changes if task.address not in unfinished)
+    return [change for change in changes if not _has_only_gained_tags(change)]
+
+
+def _has_only_gained_tags(change: Change) -> bool:
+    """Many accounts tag whatever is created, within seconds. The file's own values are all there."""
+    gained = [item.path.startswith("tags.") and item.after is None for item in change.differences]
+    return change.action is Action.UPDATE and bool(gained) and all(gained)
