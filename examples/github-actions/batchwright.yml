@@ -1,11 +1,16 @@
-# Copy this to .github/workflows/. It plans each pull request, applies what was reviewed on main, and prunes
-# every hour. docs/operating.md lists the variables and the roles that it needs.
+# Copy this to .github/workflows/. It suits a stack file with the stages dev and prod and the variable
+# `release`, such as examples/team/batchwright.yaml. docs/operating.md lists the roles that it needs.
 name: Batchwright
 
 on:
   pull_request:
   push:
     branches: [main]
+  workflow_dispatch:
+    inputs:
+      release:
+        description: The version to deploy, such as an earlier one
+        required: true
   schedule:
     - cron: "17 * * * *"
 
@@ -17,20 +22,22 @@ defaults:
   run:
     shell: bash
 
+# Scripts get every value through the environment, so that nobody's text is run as shell.
 env:
   BATCHWRIGHT_SOURCE: ${{ vars.BATCHWRIGHT_SOURCE }}
+  # The tag of your images. A pull request has none yet, so it is planned with those of main.
+  RELEASE: ${{ inputs.release || github.event.pull_request.base.sha || github.sha }}
 
 jobs:
-  plan:
-    # A fork's pull request gets no OIDC token.
-    if: github.event_name == 'push' || github.event.pull_request.head.repo.full_name == github.repository
+  # Add the job that builds and pushes your images, and name it in a `needs` here.
+  dev:
+    if: github.event_name == 'push' || github.event_name == 'workflow_dispatch'
     runs-on: ubuntu-latest
-    permissions:
-      contents: read
-      id-token: write
-      pull-requests: write
-    outputs:
-      checksum: ${{ steps.plan.outputs.checksum }}
+    timeout-minutes: 60 # an apply may wait for the lock, try new capacity, and stay for a drain
+    environment: dev
+    concurrency: batchwright-dev
+    env:
+      BATCHWRIGHT_STAGE: dev
     steps:
       - uses: actions/checkout@v4
         with:
@@ -38,12 +45,45 @@ jobs:
       - run: pipx install "$BATCHWRIGHT_SOURCE"
       - uses: aws-actions/configure-aws-credentials@v4
         with:
+          role-to-assume: ${{ vars.AWS_DEV_ROLE }}
+          aws-region: ${{ vars.AWS_REGION }}
+      - name: Verify
+        run: batchwright verify --var "release=$RELEASE"
+      - name: Apply
+        run: batchwright apply --yes --var "release=$RELEASE"
+
+  plan:
+    needs: dev
+    # A pull request skips dev. One from a fork gets no OIDC token.
+    if: >-
+      !cancelled() &&
+      (needs.dev.result == 'success' || github.event.pull_request.head.repo.full_name == github.repository)
+    runs-on: ubuntu-latest
+    permissions:
+      contents: read
+      id-token: write
+      pull-requests: write
+    env:
+      BATCHWRIGHT_STAGE: prod
+    outputs:
+      checksum: ${{ steps.plan.outputs.checksum }}
+    steps:
+      - uses: actions/checkout@v4
+        with:
+          persist-credentials: false
+      - run: pipx install "$BATCHWRIGHT_SOURCE"
+      - name: Validate every stage
+        run: |
+          unset BATCHWRIGHT_STAGE
+          batchwright validate --var "release=$RELEASE"
+      - uses: aws-actions/configure-aws-credentials@v4
+        with:
           role-to-assume: ${{ vars.AWS_PLAN_ROLE }}
           aws-region: ${{ vars.AWS_REGION }}
       - name: Plan
         id: plan
         run: |
-          batchwright plan --output markdown | tee plan.md >> "$GITHUB_STEP_SUMMARY"
+          batchwright plan --var "release=$RELEASE" --output markdown | tee plan.md >> "$GITHUB_STEP_SUMMARY"
           checksum=$(grep -i checksum plan.md | grep -oE '\b[0-9a-f]{16}\b' | tail -n 1)
           echo "checksum=$checksum" >> "$GITHUB_OUTPUT"
       - name: Comment
@@ -52,13 +92,17 @@ jobs:
           GH_TOKEN: ${{ github.token }}
           NUMBER: ${{ github.event.pull_request.number }}
         run: gh pr comment "$NUMBER" --body-file plan.md --edit-last --create-if-none
+      - name: Verify
+        run: batchwright verify --var "release=$RELEASE"
 
-  apply:
-    if: github.event_name == 'push'
-    needs: plan
+  prod:
+    needs: [dev, plan]
     runs-on: ubuntu-latest
+    timeout-minutes: 60
     environment: production # its required reviewers read the plan in this run's summary
-    concurrency: batchwright-apply
+    concurrency: batchwright-prod
+    env:
+      BATCHWRIGHT_STAGE: prod
     steps:
       - uses: actions/checkout@v4
         with:
@@ -66,18 +110,26 @@ jobs:
       - run: pipx install "$BATCHWRIGHT_SOURCE"
       - uses: aws-actions/configure-aws-credentials@v4
         with:
-          role-to-assume: ${{ vars.AWS_APPLY_ROLE }}
+          role-to-assume: ${{ vars.AWS_PROD_ROLE }}
           aws-region: ${{ vars.AWS_REGION }}
       - name: Apply
         env:
           CHECKSUM: ${{ needs.plan.outputs.checksum }}
-        run: batchwright apply --yes --expect "$CHECKSUM"
+        run: batchwright apply --yes --var "release=$RELEASE" --expect "$CHECKSUM"
 
   prune:
     if: github.event_name == 'schedule'
+    strategy:
+      fail-fast: false
+      matrix:
+        include:
+          - {stage: dev, role: AWS_DEV_ROLE}
+          - {stage: prod, role: AWS_PROD_ROLE}
     runs-on: ubuntu-latest
     environment: housekeeping # no reviewers, and only for main
-    concurrency: batchwright-prune
+    concurrency: batchwright-prune-${{ matrix.stage }}
+    env:
+      BATCHWRIGHT_STAGE: ${{ matrix.stage }}
     steps:
       - uses: actions/checkout@v4
         with:
@@ -85,7 +137,7 @@ jobs:
       - run: pipx install "$BATCHWRIGHT_SOURCE"
       - uses: aws-actions/configure-aws-credentials@v4
         with:
-          role-to-assume: ${{ vars.AWS_APPLY_ROLE }}
+          role-to-assume: ${{ vars[matrix.role] }}
           aws-region: ${{ vars.AWS_REGION }}
       - name: Prune
         run: batchwright prune --yes
