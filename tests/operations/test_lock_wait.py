@@ -51,16 +51,16 @@ def test_an_approved_apply_waits_for_a_prune_and_says_so(world, cli):
     assert ("up to 15m" in ran.err, "up to 14m" in ran.err) == (True, True)
 
 
-@pytest.mark.parametrize("command", ["apply", "release --all", "destroy", "rollback align", "prune"])
-def test_each_command_gives_up_after_the_time_that_it_is_given(world, cli, command):
-    world.apply(stack("busybox:2"))
-    world.deployment(stack("busybox:3", retention={"keep": 1}))
-    if command == "prune":
-        world.apply(prune=False)
+def test_each_command_gives_up_after_the_time_that_it_is_given(world, cli):
+    world.apply(stack("busybox:2", retention={"keep": 1}), prune=False)
     elapsed = hold(world, 3600)
-    ran = cli(*command.split(), "--yes", "--lock-wait", "12s")
-    assert (ran.status, 12 <= elapsed() < 15, set(ran.writes)) == (1, True, {"PutObject"})
-    assert "still locked after 12s: ci@runner" in ran.err
+    for command in ("apply", "release --all", "destroy", "rollback align", "prune"):
+        before = elapsed()
+        ran = cli(*command.split(), "--yes", "--lock-wait", "12s")
+        assert (ran.status, 12 <= elapsed() - before < 15, set(ran.writes)) == (1, True, {"PutObject"}), (
+            command
+        )
+        assert "still locked after 12s: ci@runner" in ran.err
 
 
 def test_the_wait_can_be_stopped(world):

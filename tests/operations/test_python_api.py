@@ -53,7 +53,7 @@ def test_the_methods_are_exactly_those_documented():
     assert methods == set(re.findall(r"^\| `(\w+\(.*?\))` \|", PAGE, re.MULTILINE))
     assert (
         signature(Deployment.__init__)
-        == "(file, *, variables, profile, region, session, clock, concurrency, on_event, stage)"
+        == "(file, *, variables, profile, region, session, clock, concurrency, on_event, stage, lock_wait)"
     )
 
 

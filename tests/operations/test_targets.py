@@ -18,23 +18,22 @@ def changed(world, stack, *targets, **options):
     return [change.address for change in world.plan(stack, targets=targets, **options).changes]
 
 
-@pytest.mark.parametrize(
-    ("reference", "taken_along"),
-    [
-        ("jobQueues.main.name", []),
-        ("jobQueues.main.arn", []),
-        ("stateMachines.nightly.arn", []),
-        ("launchTemplates.worker.id", []),
-        ("jobDefinitions.align.arnPrefix", []),
-        ("jobDefinitions.align.arn", ["jobDefinitions.align"]),
-        ("launchTemplates.worker.version", ["launchTemplates.worker"]),
-        ("computeEnvironments.spot.name", ["launchTemplates.worker", "computeEnvironments.spot"]),
-    ],
-)
-def test_a_reference_takes_along_only_a_value_that_is_changing(world, reference, taken_along):
-    world.apply(mentioning(reference))
-    found = changed(world, mentioning(reference, "2", "two"), "jobDefinitions.head")
-    assert found == [*taken_along, "jobDefinitions.head"]
+TAKEN_ALONG = {
+    "jobQueues.main.name": [],
+    "jobQueues.main.arn": [],
+    "stateMachines.nightly.arn": [],
+    "launchTemplates.worker.id": [],
+    "jobDefinitions.align.arnPrefix": [],
+    "jobDefinitions.align.arn": ["jobDefinitions.align"],
+    "launchTemplates.worker.version": ["launchTemplates.worker"],
+    "computeEnvironments.spot.name": ["launchTemplates.worker", "computeEnvironments.spot"],
+}
+
+
+def test_a_reference_takes_along_only_a_value_that_is_changing(world):
+    world.apply(pipeline())
+    found = {one: changed(world, mentioning(one, "2", "two"), "jobDefinitions.head") for one in TAKEN_ALONG}
+    assert found == {one: [*along, "jobDefinitions.head"] for one, along in TAKEN_ALONG.items()}
 
 
 def test_the_hot_fix_of_the_manual_leaves_the_environment_alone(world):
@@ -55,7 +54,7 @@ def test_what_is_on_its_way_out_or_not_adopted_yet_is_taken_along(world):
     stack = mentioning("jobQueues.side.arn")
     stack["jobQueues"]["side"] = queue("spot")
     world.apply(stack)
-    world.apply(pipeline())
+    world.apply(pipeline(), prune=False)
     assert changed(world, stack, "jobDefinitions.head") == ["jobQueues.side", "jobDefinitions.head"]
     world.apply()
     world.batch.untag_resource(

@@ -266,7 +266,7 @@ def test_passes_after_the_first_read_only_the_machines_that_move(world):
     world.advance(600)
     calls = calls_of(world, lambda: world.apply(many(2)))
     assert (calls["UpdateStateMachine"], calls["ListTagsForResource"]) == (75, 150)
-    assert calls["DescribeStateMachine"] == 150 + 75
+    assert calls["DescribeStateMachine"] == 150 + 75 + 150  # the last look reads each once more
 
 
 def test_revisions_gives_the_count_of_jobs_that_it_does_not_name(world):

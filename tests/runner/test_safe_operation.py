@@ -59,7 +59,7 @@ def test_a_long_wait_does_not_undo_a_later_deploy(world):
     world.sandbox.after_call.append(
         lambda call: call.params.get("state") == "DISABLED" and world.during("DescribeJobs", deploy_again)
     )
-    assert "Someone else changed the stack" in slow.apply().failures[0].cause
+    assert "AWS does not hold what this run planned" in slow.apply().failures[0].cause
     assert world.active() == [1, 2, 3]
     assert "align:3" in world.machine_text()
 

@@ -64,4 +64,4 @@ def test_an_old_secret_stays_masked(world):
 def test_its_lock_is_honoured(world):
     world.s3.put_object(Bucket="locks", Key="pipeline", Body=json.dumps(STORED["lock"]))
     with pytest.raises(BatchwrightError, match="ci@runner"):
-        world.try_apply(STORED["stack"])
+        world.deployment(STORED["stack"], lock_wait=timedelta()).apply()

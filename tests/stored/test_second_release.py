@@ -7,6 +7,7 @@ drain and of several grace periods. It also holds a lock, and each provider's st
 import copy
 import json
 import uuid
+from datetime import timedelta
 
 import pytest
 
@@ -84,7 +85,7 @@ def test_an_old_secret_stays_masked(left):
 def test_its_lock_is_honoured(left):
     left.s3.put_object(Bucket="locks", Key="pipeline", Body=json.dumps(STORED["lock"]))
     with pytest.raises(BatchwrightError, match="ci@runner"):
-        left.try_apply(STACK)
+        left.deployment(STACK, lock_wait=timedelta()).apply()
 
 
 def test_terraform_s_state_shows_no_change_and_can_be_destroyed(world, monkeypatch):

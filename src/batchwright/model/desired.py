@@ -80,8 +80,8 @@ class Resource:
     request: Json
     tags: Mapping[str, Any] = field(default_factory=dict)  # the stack's and its own; no `batchwright:` ones
     lifecycle: Lifecycle = Lifecycle()
-    depends_on: frozenset[Address] = frozenset()  # every address that `request` or `tags` refers to
-    names_ahead: frozenset[Address] = frozenset()  # but for these, which wait for a canary that needs it
+    depends_on: frozenset[Address] = frozenset()  # what `request` or `tags` refers to, and follows
+    names_ahead: frozenset[Address] = frozenset()  # what they refer to, but a canary makes it precede
     copy_of: Address | None = None  # the entry whose `forEach` made it
     secrets: frozenset[str] = frozenset()  # looked-up text in it that is never shown
     place: str = ""

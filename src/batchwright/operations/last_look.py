@@ -39,8 +39,8 @@ def with_a_last_look(
         return replace(result, warnings=(*result.warnings, *survey.redacted([warning])))
     if not left:
         return result
-    cause = f"Someone else changed the stack during this run, which would now have to {outline(left)}"
-    remedy = "Find out who, and which file is meant to be deployed, before you run anything again."
+    cause = f"AWS does not hold what this run planned. Another run of it would {outline(left)}"
+    remedy = "Someone else has probably changed the stack meanwhile: agree on which file is right first."
     remedy += "" if survey.stack.lock else " With `lock` in the stack file, two runs never write at once."
     return replace(result, failures=survey.redacted([Problem(cause, remedy)]))
 
