@@ -1,6 +1,7 @@
 """Guards around a run: checksums, targets, accounts, the lock, stopping, failing and destroying."""
 
 import json
+from datetime import timedelta
 
 import pytest
 
@@ -56,9 +57,11 @@ def test_a_long_wait_does_not_undo_a_later_deploy(world):
         world.file.write_text(slow_stack)
 
     world.sandbox.after_call.append(
-        lambda call: call.params.get("state") == "DISABLED" and world.during("DescribeJobs", deploy_again)
+        lambda call: (
+            "batchwright:retire" in call.params.get("tags", ()) and world.during("DescribeJobs", deploy_again)
+        )
     )
-    assert slow.apply().ok
+    assert "AWS does not hold what this run planned" in slow.apply().failures[0].cause
     assert world.active() == [1, 2, 3]
     assert "align:3" in world.machine_text()
 
@@ -92,7 +95,7 @@ def test_a_second_run_is_told_who_holds_the_lock(world):
 
     def second_run():
         with pytest.raises(BatchwrightError, match=r"locked: .*process \d+.* it expires at") as refusal:
-            world.try_apply()
+            world.deployment(lock_wait=timedelta()).apply()
         refusals.append(refusal)
 
     world.during("RegisterJobDefinition", second_run)
@@ -132,14 +135,11 @@ STORED_LOCK = {
 def test_a_dead_run_s_lock_expires_or_can_be_broken(world, way_out):
     stack = locked(world)
     world.s3.put_object(Body=json.dumps(STORED_LOCK), **LOCK)
-    with pytest.raises(BatchwrightError, match="ci@runner"):
-        world.try_apply(stack)
-    if way_out == "expiry":
-        world.advance(301)
-    else:
-        assert world.deployment().unlock() == "ci@runner"
-    world.apply()
+    if way_out == "unlock":
+        assert world.deployment(stack).unlock() == "ci@runner"
+    world.apply(stack)
     assert world.active() == [1]
+    assert (f"{world.clock.now():%Y-%m-%dT%H:%M:%SZ}" >= STORED_LOCK["expires"]) == (way_out == "expiry")
 
 
 def test_a_run_whose_lock_was_broken_stops_writing(world):
@@ -187,7 +187,9 @@ def test_stopping_says_what_is_left_and_frees_the_lock(world):
 def test_a_failed_step_stops_only_its_dependants(world):
     world.apply(pipeline())
     world.sandbox.deny("batch:RegisterJobDefinition")
-    result = world.try_apply(pipeline("busybox:2", "two"))
+    edit = pipeline("busybox:2", "two")
+    edit["computeEnvironments"]["spot"]["lifecycle"] = {"canary": False}
+    result = world.try_apply(edit)
     assert [(failure.place, failure.remedy) for failure in result.failures] == [
         ("jobDefinitions.align", "Allow batch:RegisterJobDefinition for these credentials.")
     ]

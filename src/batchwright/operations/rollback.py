@@ -12,12 +12,13 @@ from batchwright.model import deploys, tags
 from batchwright.model.desired import Resource, Stack
 from batchwright.model.live import Live
 from batchwright.model.problems import BatchwrightError, Problem
-from batchwright.model.values import Address
+from batchwright.model.values import Address, Kind
 from batchwright.model.words import listed
+from batchwright.operations.addresses import addresses_in
 from batchwright.operations.ledger import Entry, Ledger
 from batchwright.operations.recording import Occasion
 from batchwright.operations.restoring import restore
-from batchwright.operations.revisions import between, definition_named, no_such_definition
+from batchwright.operations.revisions import between
 from batchwright.runner.survey import Survey
 
 _BY_NAME = "`batchwright rollback NAME --to N`"
@@ -46,12 +47,12 @@ def survey_for_rollback(
     """With neither `names` nor `deploy`, it undoes the last apply."""
     if names and deploy is not None:
         raise BatchwrightError(Problem("--deploy is for the whole stack", "Give it or a NAME, not both."))
-    if to is not None and len(names) != 1:
+    resources = [stack.resources[one] for one in addresses_in(stack, names, kind=Kind.JOB_DEFINITION)]
+    if to is not None and len(resources) != 1:
         remedy = "Give that definition's NAME. For an earlier deploy, use --deploy ID."
         raise BatchwrightError(Problem("--to is a revision of one job definition", remedy))
     if deploy is not None and not re.fullmatch(f"[0-9a-f]{{{deploys.ID_DIGITS}}}", deploy):
         raise BatchwrightError(Problem(f"{deploy!r} is not the id of a deploy", _SEE_HISTORY))
-    resources = [_definition(stack, name) for name in names]
     survey = Survey(aws, stack, Options().retiring(False))
     ledger = Ledger(survey)
     if resources:
@@ -62,12 +63,6 @@ def survey_for_rollback(
     doubts = _unrecorded(ledger, choice.numbers)
     restore(survey, restored, [choice.notice, *left, *doubts, _ONLY_DEFINITIONS, _FILE_IS_UNCHANGED])
     return survey, choice.occasion
-
-
-def _definition(stack: Stack, text: str) -> Resource:
-    if (resource := definition_named(stack, text)) is None:
-        raise no_such_definition(stack, text)
-    return resource
 
 
 def _by_name(

@@ -27,14 +27,6 @@ def _with_neighbours(kinds: Iterable[Kind]) -> set[Kind]:
     return {found for kind in kinds for found in (kind, *KINDS[kind].neighbours)}
 
 
-def with_dependencies(stack: Stack, addresses: Iterable[Address]) -> frozenset[Address]:
-    found = set(addresses)
-    for address, resource in reversed(list(stack.resources.items())):
-        if address in found:
-            found |= resource.depends_on
-    return frozenset(found)
-
-
 def reads(stack: Stack, scope: frozenset[Address] | None) -> Reads:
     addresses = stack.resources.keys() if scope is None else scope
     kinds = _with_neighbours(Kind if scope is None else {address.kind for address in scope})

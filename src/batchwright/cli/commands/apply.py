@@ -13,6 +13,7 @@ from batchwright.cli.options import (
     duration,
     full_option,
     grace_option,
+    locking_options,
     output_option,
     plan_options,
     scan_options,
@@ -33,7 +34,7 @@ _message = click.option(
 
 
 @click.command()
-@stack_options
+@locking_options
 @_yes
 @click.option("--expect", metavar="CHECKSUM", help="Refuse unless the plan has this checksum.")
 @click.option(
@@ -86,7 +87,7 @@ def apply(
 
 
 @click.command()
-@stack_options
+@locking_options
 @click.option("--stack", "name", metavar="NAME", help="Prune this stack without its file.")
 @_yes
 @click.option("--dry-run", is_flag=True, help="Only show what would be done.")
@@ -198,7 +199,7 @@ def sweep(
 
 
 @click.command()
-@stack_options
+@locking_options
 @_yes
 @click.option("--force", is_flag=True, help="End the stack's running jobs and executions.")
 @output_option()
@@ -211,7 +212,7 @@ def destroy(stack: StackOptions, yes: bool, force: bool, output: str) -> int:
 
 @click.command()
 @click.argument("name", required=False)
-@stack_options
+@locking_options
 @click.option("--deploy", metavar="ID", help="Go back to how this deploy, from `history`, left them.")
 @click.option(
     "--to",
@@ -248,7 +249,7 @@ def rollback(
 
 @click.command()
 @click.argument("addresses", nargs=-1, metavar="[ADDRESS]...")
-@stack_options
+@locking_options
 @click.option("--all", "everything", is_flag=True, help="All that the stack owns.")
 @click.option("--to", metavar="STACK", help="The stack that is to own them. Default: none.")
 @_yes
@@ -256,7 +257,10 @@ def rollback(
 def release(
     addresses: tuple[str, ...], stack: StackOptions, everything: bool, to: str | None, yes: bool, output: str
 ) -> int:
-    """Hand resources over, with every revision and drain. Only tags change."""
+    """Hand resources over, with every revision and drain. Only tags change.
+
+    An ADDRESS may be a forEach key, or a pattern in which * is any text: quote it.
+    """
     result = Writing(stack, output, yes=yes).run(
         lambda deployment, review: deployment.release(addresses, everything=everything, to=to, review=review)
     )

@@ -6,6 +6,7 @@ from batchwright.kinds.job_definition.api import Definitions
 from batchwright.kinds.spec import BATCH_NAME, Importing, InFile, KindSpec, Permissions, reply_field
 from batchwright.lifecycle.context import Context
 from batchwright.lifecycle.rules import Going, Removal, nothing
+from batchwright.model.found import Found
 from batchwright.model.live import Live
 from batchwright.model.mentions import mentions_of_definition
 from batchwright.model.observed import Holder
@@ -28,6 +29,10 @@ def _complete(given: Json) -> None:
 def _shorten(entry: Json, whole: Json) -> None:
     if entry.get("type") in ("container", "multinode"):
         del entry["type"]
+
+
+def _why_not(found: Found) -> list[str]:
+    return ["it is a probe's temporary job definition"] if found.live and found.live.is_temporary else []
 
 
 SPEC = KindSpec(
@@ -81,5 +86,5 @@ SPEC = KindSpec(
         deletes=("batch:DeregisterJobDefinition",),
         other_arns=(),
     ),
-    importing=Importing(why_not=nothing, shorten=_shorten, link=nothing, add_notes=nothing, arns_in=nothing),
+    importing=Importing(why_not=_why_not, shorten=_shorten, link=nothing, add_notes=nothing, arns_in=nothing),
 )
