@@ -41,10 +41,11 @@ def held(task: Task, wait: Wait, is_given_up: bool = False) -> Task:
 
 def _refuse_what_was_overtaken(context: Context) -> None:
     """A proof takes minutes. A revision that someone has registered meanwhile must not be undone unseen."""
-    for address, planned in context.planned.items() if context.memory.true_since else ():
-        facts = _facts(context, address) if planned.registers_revision else []
-        if facts and facts[0] in context.memory.true_since and facts[1] not in context.memory.true_since:
-            context.watching.add(facts[0])
+    for address, planned in context.planned.items():
+        is_due = planned.registers_revision and address not in context.memory.written
+        if not (is_due and context.remembers(Fact(Claim.HELD_BACK, str(address)))):
+            continue
+        if not all(map(context.remembers, _facts(context, address))):
             cause = "Someone else has changed it while this deploy waited for its proof"
             failed = refused(context, context.stack.resources[address], Refused(cause, "Review a new plan."))
             context.planned[address] = failed.gating(Gate.PROOF)

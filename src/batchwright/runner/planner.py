@@ -94,11 +94,8 @@ def _left_for_prune(things: Sequence[str]) -> Problem | None:
 
 
 def motion(stack: Stack, tasks: Iterable[Task]) -> Motion:
-    """What these tasks write or wait for."""
-    moving = [task for task in tasks if task.steps or task.wait]
-    causes = {task.wait.on for task in moving if task.wait}
-    if On.CANARY in causes:  # the gate stays closed for at least one more pass
-        moving = [task for task in moving if not (task.wait and task.wait.on is On.GATE)]
+    """What these tasks write or wait for. What is held at the gate is read again when that opens."""
+    moving = [task for task in tasks if (task.wait.on is not On.GATE if task.wait else task.steps)]
     kinds = {task.address.kind for task in moving}
     kinds |= {kind for kind in _with_neighbours(kinds) if KINDS[kind].has_status}
     written, retagged = set(), set()

@@ -18,6 +18,7 @@ from batchwright.runner.steps import Performer
 from batchwright.runner.survey import Survey
 
 _FIRST_PAUSE = 0.5
+_FIRST_PAUSE_FOR_WORK = 3.0  # each look lists the jobs, and few jobs end within seconds
 _LONGEST_PAUSE = 20.0
 
 
@@ -88,9 +89,13 @@ class Run:
 
     def _converge(self, options: Options, retiring: bool = False) -> Pass:
         """Returns the last pass."""
-        pause = _FIRST_PAUSE
+        pause, is_holding = _FIRST_PAUSE, False
         while True:
             this_pass = self._plan(options, retiring)
+            if is_holding and not this_pass.is_gated:
+                self._look_again(this_pass)
+                this_pass = self._plan(options, retiring)
+            is_holding = any(task.wait and task.wait.on is On.GATE for task in this_pass.changes)
             options = options.only(self._still_active(options, this_pass))
             failed = self._journal.failed_changes
             # A proof that has failed leaves something to clear away, which takes another pass.
@@ -100,10 +105,12 @@ class Run:
                 return this_pass
             else:
                 self._sleep(seconds)
-                pause = min(_LONGEST_PAUSE, pause * 1.5)
-            self._survey.refresh(
-                planner.motion(self._survey.stack, [*this_pass.changes, *this_pass.housekeeping])
-            )
+                pause = min(_LONGEST_PAUSE, max(pause, seconds) * 1.5)
+            self._look_again(this_pass)
+
+    def _look_again(self, this_pass: Pass) -> None:
+        tasks = [*this_pass.changes, *this_pass.housekeeping]
+        self._survey.refresh(planner.motion(self._survey.stack, tasks))
 
     def _plan(self, options: Options, retiring: bool) -> Pass:
         writes_against = self._performer.writes_against
@@ -187,7 +194,8 @@ class Run:
         causes = {wait.on for _, wait in waiting}
         options = [pause] if On.AWS in causes else []
         if On.WORK in causes and now < self._work_deadline:
-            options.append(min(pause, (self._work_deadline - now).total_seconds()))
+            left = (self._work_deadline - now).total_seconds()
+            options.append(min(max(pause, _FIRST_PAUSE_FOR_WORK), left))
         if On.SECOND_LOOK in causes:
             looks = (
                 since + LAG for fact, since in self._true_since.items() if fact not in this_pass.first_seen
