@@ -28,10 +28,10 @@ def until_uncalled(
         return ownership.untag(live, [tags.RETIRE], f"clear the mark on {live.name}, which has callers again")
     if usage.holds:  # for a week, so no run stays for it
         return Wait(
-            On.OUTSIDE, "; ".join([*([_wait_for(context, callers).reason] if callers else []), usage.text])
+            On.OUTSIDE, "; ".join([*([wait_for(context, callers).reason] if callers else []), usage.text])
         )
     if callers:
-        return _wait_for(context, callers)
+        return wait_for(context, callers)
     if gaps := [*found.gaps, *usage.gaps]:
         return gap_wait(gaps)
     if unseen and not context.options.is_destroy:
@@ -46,7 +46,7 @@ def until_uncalled(
     return countdown.until_certain(Need.CALLERS, Fact(Claim.UNUSED, live.arn), in_words)
 
 
-def _wait_for(context: Context, callers: Sequence[Holder]) -> Wait:
+def wait_for(context: Context, callers: Sequence[Holder]) -> Wait:
     def is_ours_to_change(holder: Holder) -> bool:
         live = evidence.source_of(context, holder)
         return live is not None and (context.is_leaving(live) or context.address_of(live) in context.changing)

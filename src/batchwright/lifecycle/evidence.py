@@ -31,6 +31,26 @@ def holders(context: Context, need: Need) -> Holders:
     return index
 
 
+def deployed_holders(context: Context, need: Need) -> Holders:
+    """As AWS holds them now, whatever the plan will change. So it may be asked while resources are planned.
+
+    The stack's own machines and triggers are there even if `retention.scan` leaves their kind out.
+    """
+    if (deployed_holders, need) not in context.indexes:
+        scan, rules = context.scan(need, is_advice=need is Need.PINS), context.kinds[Kind.STATE_MACHINE]
+        own = [holder for holder, _ in _own_triggers(context).values()]
+        own += (
+            rules.holds(live.name, rules.request.request_of(live))
+            for live in context.observed.all(Kind.STATE_MACHINE)
+            if rules.holds and context.owns(live) and live.status != "DELETING"
+        )
+        context.indexes[deployed_holders, need] = Holders(
+            replace(scan, holders=[*scan.holders, *own]), context.stack.retention.ignored_words
+        )
+    index: Holders = context.indexes[deployed_holders, need]
+    return index
+
+
 def _indexed(context: Context, scan: Scan) -> Holders:
     """An old revision that was used lately may be used again, and then needs what it names."""
     leaving = {

@@ -1,4 +1,4 @@
-"""The one answer to "what needs this?", for revisions, queues, machines and their versions."""
+"""The one answer to "what needs this?", for revisions, queues, environments, machines and their versions."""
 
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Set
@@ -83,6 +83,28 @@ class Holders:
     def of_consumable(self, name: str) -> list[Holder]:
         """Even an idle revision: a job of it would wait for ever (OP23)."""
         return _once_each(self._naming(name, lambda named: named.consumables))
+
+    def of_environment(self, name: str, arn: str) -> list[Holder]:
+        """Words such as `spot` are everywhere, so a bare one holds only if it may reach a call."""
+        computing = {h.machine for h in self._all if h.mentions.computes_environment}
+        found: list[Holder] = []
+        for named, group in self._by_mentions.items():
+            may_compute = named.computes_environment or named.machines & computing
+            if named.environments & {name, arn}:
+                found += group
+            elif may_compute and name in named.words and name not in self._ignored_words:
+                found += (replace(holder, word=name) for holder in group)
+        callers = [holder for holder in found if holder.source is not Source.QUEUE_TAGS]
+        return self._that_may_run(callers, self._in_use) if callers else []
+
+    @cached_property
+    def environments_are_called(self) -> bool:
+        return any(named.environments or named.computes_environment for named in self._by_mentions)
+
+    @cached_property
+    def express_machines_call_environments(self) -> bool:
+        express = (holder.mentions for holder in self._all if holder.express)
+        return any(named.environments or named.computes_environment for named in express)
 
     def jobs_in(self, queue: str) -> list[UnfinishedJob]:
         return [job for job in self._jobs if job.queue == queue]

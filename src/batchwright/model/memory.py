@@ -15,6 +15,7 @@ class Claim(Enum):
     UNUSED = auto()  # nothing needs it
     IDLE = auto()  # no job is in it, or on it
     SPARE = auto()  # its queues can do without it
+    FOLLOWED = auto()  # its callers do not stand in the way of replacing it
     LISTS = auto()  # a queue has this list of environments
     PROVING = auto()  # this run has seen to its canary
     PROVED = auto()  # its canary has succeeded

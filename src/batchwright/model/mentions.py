@@ -1,4 +1,4 @@
-"""Which definitions, queues and machines something names (SF9-SF11, EB1-EB5).
+"""Which definitions, queues, machines and environments something names (SF9-SF11, EB1-EB5).
 
 Each source only chooses which of its values to pass to `_read`. So a form that holds in one holds in all.
 """
@@ -19,6 +19,12 @@ _NAME = r"[A-Za-z0-9_-]+"
 _PIN = re.compile(rf"(?<![A-Za-z0-9_-])(?=({_NAME}):(\d{{1,9}})(?!\d))")
 _BARE_DEFINITION = re.compile(rf"job-definition/({_NAME})(?![A-Za-z0-9_-]|:\d)")
 _QUEUE = re.compile(rf"job-queue/({_NAME})")
+# A whole ARN is kept whole, so that a namesake in another region or account refuses no plan.
+_ENVIRONMENT = re.compile(
+    rf"arn:[\w-]+:batch:[\w-]+:\d+:compute-environment/{_NAME}|:compute-environment/({_NAME})"
+)
+_ENVIRONMENT_VARIABLE = re.compile(r"(\w+_)?compute_?environment(_?name)?", re.IGNORECASE)
+_ON_AN_ENVIRONMENT = re.compile(r":batch:\w+ComputeEnvironment", re.IGNORECASE)
 _MACHINE = re.compile(r":stateMachine:([^:/\s\"'\\]+)(?::(\d{1,9})(?![\w-]))?")
 _ONE_NAME = re.compile(rf"(arn:\S+/)?{_NAME}(:\d+)?")
 _ARN = re.compile(r"arn:[^\s\"',;]+")
@@ -42,6 +48,8 @@ _DATA = {"parameters", "arguments", "input", "result", "assign", "output", "item
 _NEVER_A_NAME = ("jobname", "image")
 _PASSED_ON = re.compile(r"(Parameters|Input|\w+Overrides?)(\.\$)?")
 _EXACT = ("jobqueue", "jobdefinition")
+_ENVIRONMENT_FIELDS = ("computeenvironment", "computeenvironments")
+_REMARKS = ("Comment", "Tags")
 _PASSED_TO_A_JOB = ("command", "args", "parameters", "environment", "env")
 _NO_REFERENCE = ("image", "tags", "jobDefinitionArn")
 _NO_SUBMISSIONS = Submissions()
@@ -57,11 +65,13 @@ class Mentions:
     machines: frozenset[str] = frozenset()
     versions: frozenset[tuple[str, int]] = frozenset()  # of machines
     consumables: frozenset[str] = frozenset()
+    environments: frozenset[str] = frozenset()  # names or ARNs, as they are written
     words: frozenset[str] = frozenset()
     numbers: frozenset[int] = frozenset()  # of revisions, given apart from their names
     computes_definition: bool = False
     computes_queue: bool = False
     computes_machine: bool = False
+    computes_environment: bool = False
     passes_its_input: bool = False  # to a job or an execution, which may take a name from it
     starts_work: bool = False  # jobs, or executions
     submissions: Submissions = _NO_SUBMISSIONS  # of a machine, a trigger or a function
@@ -75,28 +85,42 @@ def mentions(document: Any) -> Mentions:
     nodes = list(_walk(document))
     submits = [node.value for node in nodes if _is_task(node.value, SUBMIT)]
     starts = [node.value for node in nodes if _is_task(node.value, _START)]
+    scalings = [node.value for node in nodes if _is_task(node.value, _ON_AN_ENVIRONMENT)]
     named = replace(
         _read(nodes),
+        computes_environment=any(_is_computed(task, "ComputeEnvironment") for task in scalings),
         computes_definition=any(_is_computed(task, "JobDefinition") for task in submits),
         computes_queue=any(_is_computed(task, "JobQueue") for task in submits),
         computes_machine=any(_is_computed(task, "StateMachineArn") for task in starts),
         starts_work=bool(submits or starts),
         submissions=submissions(document),
     )
-    computes_a_name = named.computes_definition or named.computes_queue or named.computes_machine
+    if named.environments:  # A caller can get a plan refused, which is too much for a comment or a tag.
+        named = replace(named, environments=_read(list(_walk(document, skipped=_REMARKS))).environments)
+    computes_a_name = (
+        named.computes_definition
+        or named.computes_queue
+        or named.computes_machine
+        or named.computes_environment
+    )
     return replace(named, passes_its_input=computes_a_name or any(map(_passes_its_input, submits + starts)))
 
 
 def mentions_of_variables(variables: Mapping[str, str]) -> Mentions:
     """Of a function's environment, or of tags."""
     named = _of_passed_values(tuple(variables.items()))
-    return replace(named, submissions=submissions_in_variables(variables.values()))
+    given = _names(text for key, text in variables.items() if _ENVIRONMENT_VARIABLE.fullmatch(key))
+    return replace(
+        named,
+        environments=named.environments | given,
+        submissions=submissions_in_variables(variables.values()),
+    )
 
 
 def with_input(named: Mentions, given: str) -> Mentions:
     """Of an execution that passes its input on."""
     more = _of_passed_values((("", given),))
-    sets = ("pins", "definitions", "queues", "machines", "versions", "words", "numbers")
+    sets = ("pins", "definitions", "queues", "machines", "versions", "environments", "words", "numbers")
     return replace(named, **{name: getattr(named, name) | getattr(more, name) for name in sets})
 
 
@@ -168,9 +192,14 @@ def _read(nodes: list["_Node"]) -> Mentions:
         definitions=found.definitions | given_as("jobdefinition"),
         queues=found.queues | given_as("jobqueue"),
         consumables=given_as("consumableresource"),
+        environments=found.environments | _names(n.value for n in texts if n.key in _ENVIRONMENT_FIELDS),
         words=_words(node.value for node in texts if may_be_a_name(node)),
         numbers=frozenset(map(int, numbers)),
     )
+
+
+def _names(texts: Iterable[str]) -> frozenset[str]:
+    return frozenset(filter(_ONE_NAME.fullmatch, texts))
 
 
 def _passed_values(value: Any) -> Iterator[tuple[str, str]]:
@@ -194,6 +223,7 @@ def _in_text(text: str) -> Mentions:
         pins=frozenset((name, int(revision)) for name, revision in _PIN.findall(text.replace(":-", ": "))),
         definitions=frozenset(_BARE_DEFINITION.findall(text)),
         queues=frozenset(_QUEUE.findall(text)),
+        environments=frozenset(found[1] or found[0] for found in _ENVIRONMENT.finditer(text)),
         machines=frozenset(name for name, _ in machines),
         versions=frozenset((name, int(number)) for name, number in machines if number),
     )

@@ -20,6 +20,7 @@ def running_work(fleet: Fleet) -> list[str]:
 
     holders = [holder for queue in owned(Kind.JOB_QUEUE) for holder in found.of_queue(queue.name)]
     holders += [holder for machine in owned(Kind.STATE_MACHINE) for holder in found.of_machine(machine.name)]
+    holders += [h for one in owned(Kind.COMPUTE_ENVIRONMENT) for h in found.of_environment(one.name, one.arn)]
     for name in {live.name for live in owned(Kind.JOB_DEFINITION)}:
         for index, live in enumerate(our_revisions(context, name)):
             holders += found.of_revision(name, live.revision, answers_to_its_name=index == 0)

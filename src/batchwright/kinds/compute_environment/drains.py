@@ -93,8 +93,12 @@ def _observe(
     if queue := fleet.temporary_queue(member):
         return Seen.BUSY, Wait(On.OTHER_TASK, f"{queue.name} goes first")
     wait = None if fleet.is_unproved(member) else fleet.until_idle(member)  # only a canary has run there
-    if wait is None and phase is Phase.DETACHED and not fleet.is_unproved(member):
-        wait = callers.until_uncalled(fleet, member)
+    if (
+        (wait is None or wait.on is On.SECOND_LOOK)
+        and phase is Phase.DETACHED
+        and not fleet.is_unproved(member)
+    ):
+        wait = callers.until_uncalled(fleet, member) or wait
     return Seen.BUSY if wait else Seen.IDLE, wait
 
 
@@ -133,7 +137,9 @@ def _disable(fleet: Fleet, group: Group, member: Live) -> Next:
         return wait
     outdated = ownership.untag(member, [tags.RETIRE] if tags.RETIRE in member.tags else [])
     params = {"computeEnvironment": member.arn, "state": "DISABLED"}
-    return [*outdated, Step(f"disable {member.name}", "UpdateComputeEnvironment", params)]
+    # A caller may enable it again. The mark of the last closing makes this a new write, and no repeat.
+    closing = Step(f"disable {member.name}", "UpdateComputeEnvironment", params, variant=member.retired_at)
+    return [*outdated, closing]
 
 
 def _until_spared(

@@ -46,7 +46,7 @@ def _versions_met(context: Context, machine: Live) -> dict[int, Mentions]:
 
 
 def _in_the_way(context: Context, machine: Live) -> frozenset[int]:
-    """Versions that name what has left the stack. Within `keep` they would hold it for ever."""
+    """Versions that name what is on its way out. Within `keep` they would hold it for ever."""
 
     ignored = context.stack.retention.ignored_words
     kinds = (Kind.JOB_QUEUE, Kind.STATE_MACHINE, Kind.JOB_DEFINITION)
@@ -58,11 +58,19 @@ def _in_the_way(context: Context, machine: Live) -> frozenset[int]:
         }
         for kind in kinds
     }
+    outgoing = {
+        text
+        for live in context.observed.all(Kind.COMPUTE_ENVIRONMENT)
+        if context.owns(live) and (live.is_superseded or context.is_leaving(live))
+        for text in (live.name, live.arn)
+    }
     met = (holder for scan in context.observed.scans.values() for holder in scan.holders)
     revisions = {holder.revision: holder.mentions for holder in met if holder.source is None}
     own = mentions(map_leaves(context.requests[context.address_of(machine)]["definition"], str))
 
     def names_what_has_left(named: Mentions, seen: frozenset[tuple[str, int]] = frozenset()) -> bool:
+        if named.environments & outgoing:
+            return True
         # A word that the machine still has is either a coincidence, or holds anyway.
         words = named.words - ignored - own.words
         exact = (named.queues, named.machines, named.definitions | {name for name, _ in named.pins})

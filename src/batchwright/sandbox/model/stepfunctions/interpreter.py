@@ -11,7 +11,7 @@ from datetime import datetime
 from typing import Any
 
 from batchwright.sandbox.errors import AwsError
-from batchwright.sandbox.model.batch import scheduler
+from batchwright.sandbox.model.batch import scheduler, service_calls
 from batchwright.sandbox.model.batch.conventions import Refusal
 from batchwright.sandbox.model.batch.job_views import describe_job
 from batchwright.sandbox.model.batch.submission import identity, submit_for_service
@@ -153,6 +153,8 @@ class _Runner:
                 self._fan_out(visit, work, flow.field("MaxConcurrency") or 0)
             case "Task" if task := _BATCH_TASK.fullmatch(state["Resource"]):
                 self._submit(visit, task[1])
+            case "Task" if state["Resource"].endswith(service_calls.UPDATE_ENVIRONMENT):
+                self._update_environment(visit)
 
     def _leave(self, visit: _Visit, result: Any) -> None:
         output = visit.flow.output(result)
@@ -180,6 +182,13 @@ class _Runner:
         elif pattern == ".sync":
             execution.awaited_jobs.append(job)
             job.watchers.append(lambda _job: self._continue(visit, 0, lambda: self._job_ended(visit, job)))
+
+    def _update_environment(self, visit: _Visit) -> None:
+        try:
+            reply = service_calls.update_environment(self._region, visit.flow.arguments())
+        except AwsError as error:
+            raise StateError(f"Batch.{error.code}", error.message) from None  # SF12
+        self._leave(visit, reply)
 
     def _job_ended(self, visit: _Visit, job: Job) -> None:
         result = upper_camel(describe_job(self._region, job))

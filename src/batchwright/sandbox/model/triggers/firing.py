@@ -3,6 +3,7 @@
 import json
 
 from batchwright.sandbox.errors import AwsError
+from batchwright.sandbox.model.batch import service_calls
 from batchwright.sandbox.model.batch.conventions import Refusal
 from batchwright.sandbox.model.batch.submission import submit_for_service
 from batchwright.sandbox.model.documents import Doc, pick
@@ -30,7 +31,7 @@ def fire(region: Region, trigger: Trigger, retry_after: float | None) -> list[st
 
 
 def deliveries(trigger: Trigger) -> list[Doc]:
-    """What it would send: SubmitJob requests in PascalCase, and StartExecution requests."""
+    """What it would send: SubmitJob requests in PascalCase, StartExecution requests, and updates."""
     if trigger.kind == "rule":  # EB1
         targets = [(one["Arn"], one.get("BatchParameters", {}), one) for one in trigger.targets.values()]
     elif trigger.kind == "pipe":  # EB5
@@ -49,6 +50,8 @@ def deliveries(trigger: Trigger) -> list[Doc]:
             )
         elif arn.endswith(":aws-sdk:batch:submitJob"):  # EB4
             found.append(_input(target))
+        elif arn.endswith(service_calls.UPDATE_ENVIRONMENT):
+            found.append({service_calls.UPDATE_ENVIRONMENT: _input(target)})
         elif ":stateMachine:" in arn:
             found.append({"stateMachineArn": arn, "input": target.get("Input", "{}")})
     return found
@@ -77,6 +80,8 @@ def _deliver(region: Region, trigger: Trigger, requests: list[Doc]) -> list[str]
         try:
             if "stateMachineArn" in request:
                 started.append(executions.start(region, request)["executionArn"])
+            elif service_calls.UPDATE_ENVIRONMENT in request:
+                service_calls.update_environment(region, request[service_calls.UPDATE_ENVIRONMENT])
             else:
                 started.append(submit_for_service(region, request).id)
         except AwsError as error:  # EB6: a bad pin shows only now
