@@ -46,7 +46,8 @@ def calls_of(world, action):
 def costs(world):
     def replace_the_environment():
         world.submit(200)
-        assert world.apply(stack(4, "two"), wait=300).pending == ()
+        (left,) = world.apply(stack(4, "two"), wait=300).pending  # Its callers are too costly to look for.
+        assert ("left for `batchwright prune`" in left.message, "spot" in world.members()) == (True, False)
 
     actions = (world.plan, lambda: world.apply(stack(4)), world.deployment().status, replace_the_environment)
     return [calls_of(world, action).total() for action in actions]
@@ -251,6 +252,7 @@ def test_a_job_from_a_queue_that_no_longer_lists_the_environment_keeps_it(make_w
     world.batch.update_job_queue(jobQueue="guest", **queue("theirs"))
     world.advance(5)
     world.apply(stack(3, "two"), wait=2000)
+    world.prune()
     assert (world.job_status(job), "spot" in world.environments()) == ("SUCCEEDED", False)
 
 
