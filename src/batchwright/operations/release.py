@@ -55,6 +55,7 @@ def release(
             held.enter_context(aws.beating(lock.renew))
         survey.refresh()  # a deploy may have added a revision while the plan was read
         now = {address: lives for address, lives in _owned(survey).items() if address in going}
+        _require_drains_can_finish(survey, now, to)
         return _retag(aws, stack, plan, now, to, lock, tell)
 
 
@@ -85,7 +86,34 @@ def _going(survey: Survey, asked: list[Address], to: str | None) -> _Going:
     if left_out := [str(a) for a in tied if _tagged_through(owned[a][0]) != owned[a][0].arn]:
         cause = f"These share one ownership tag with what is to be released: {listed(left_out, most=20)}"
         raise BatchwrightError(Problem(cause, "Release them together."))
+    _require_drains_can_finish(survey, going, to)
     return going
+
+
+def _require_drains_can_finish(survey: Survey, going: _Going, to: str | None) -> None:
+    """Only a stack that owns both an old environment and its queues takes it off them and deletes it."""
+    fleet, context = survey.fleet(), survey.context()
+    for group in fleet.our_groups:
+        members = [member for member in group.members if member.status != "DELETING"]
+        if not members:
+            continue
+        address = context.address_of(members[0])
+        queues = {context.address_of(q) for m in members for q in fleet.queues_of(m) if context.owns(q)}
+        loses_a_queue = address not in going and bool(queues & going.keys())
+        is_left_half_done = address in going and (to is None or not queues <= going.keys())
+        together = " ".join(map(str, [address, *sorted(queues)]))
+        if len(members) > 1 and (loses_a_queue or is_left_half_done):
+            state, way = (
+                "replaced",
+                f"hand all of it to a stack, which finishes it: release {together} --to STACK",
+            )
+        elif group.leaving and loses_a_queue:
+            state, way = "removed", f"release them together: {together}"
+        else:
+            continue
+        cause = f"{group.name} is being {state}, and after this release no stack could finish that"
+        remedy = f"Release once `apply` or `prune` has deleted the old environment. Or {way}."
+        raise BatchwrightError(Problem(cause, remedy, str(address)))
 
 
 def _tagged_through(live: Live) -> str:
