@@ -67,8 +67,11 @@ def listed_groups(fleet: Fleet, queue: Live) -> list[tuple[int, Group]]:
     for order, name in listed:
         group, member = fleet.group_for(name) or Group(None, name), fleet.environments.get(name)
         is_disabled = all(one.retired_at and not one.enabled for one in group.members)
-        # A removed environment may stay open through another queue's grace period.
-        is_removed = group.leaving and (is_disabled or (bool(groups) and _is_planned(fleet, queue)))
+        # A removed environment stays through a removed queue's grace period, unless it takes no job anyway.
+        is_of_no_use = fleet.context.is_leaving(queue) and all(map(is_closed, group.members))
+        is_removed = group.leaving and (
+            is_disabled or is_of_no_use or (bool(groups) and _is_planned(fleet, queue))
+        )
         is_rolled = member and member.is_superseded and queue.name in tags.read_departure(member.tags)[1]
         if is_removed or is_rolled:
             departed.setdefault(group, order)
