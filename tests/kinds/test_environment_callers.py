@@ -11,7 +11,19 @@ from batchwright.model.desired import Retention
 from batchwright.model.mentions import mentions
 from batchwright.model.values import Kind
 from batchwright.plugins.single import ResourceSpec, SingleResources
-from tests.world import DAY, ROLE, about_aws, definition, environment, queue, submit_task, template, wait_then
+from tests.busy import Size, fill
+from tests.world import (
+    DAY,
+    ENGINE,
+    ROLE,
+    about_aws,
+    definition,
+    environment,
+    queue,
+    submit_task,
+    template,
+    wait_then,
+)
 
 ARN = "arn:aws:batch:us-east-1:123456789012:compute-environment/pool"
 FOLLOWS = "${{ computeEnvironments.pool.name }}"
@@ -25,6 +37,11 @@ def stack(strategy="BEST_FIT_PROGRESSIVE", name="pool", **sections):
         "jobQueues": {"main": queue(name)},
         **sections,
     }
+
+
+def full(strategy):
+    environments = {name: environment(strategy=strategy) for name in ("pool", "a", "b")}
+    return stack(computeEnvironments=environments, jobQueues={"main": queue(*environments)})
 
 
 def enabling(name="pool", seconds=600, key="ComputeEnvironment"):
@@ -185,7 +202,7 @@ def test_it_stays_for_express_executions_which_cannot_be_listed(world):
     execution = world.start()
     world.apply(stack(REPLACING, **follower))
     for _ in range(2):  # The execution enables it, so the five minutes begin again.
-        world.advance(310)
+        world.advance(400)
         world.prune()
     assert (world.sandbox.executions[execution].status, len(world.environments())) == ("SUCCEEDED", 1)
 
@@ -248,6 +265,23 @@ def test_where_callers_cannot_be_read_the_deploy_goes_on_and_the_old_one_stays(w
     result = world.apply(stack(REPLACING))
     assert any("not known what calls pool" in warning.cause for warning in result.plan.warnings)
     assert ("the scan is incomplete" in pending(result), "pool" in world.environments()) == (True, True)
+
+
+def test_a_busy_region_is_not_scanned_even_while_a_full_queue_waits_for_a_place(world):
+    world.apply(full("BEST_FIT_PROGRESSIVE"))
+    fill(world, Size(17, 0, 0, 0, 2, 0, 1, 0, 0))
+    their_schedule(world)
+    assert "too busy" in about_aws(world.apply(full(REPLACING)).plan)[0].remedy
+    assert "DescribeStateMachine" not in {c.operation for c in world.sandbox.calls if c.caller == ENGINE}
+    assert pending(world.prune()) == "pool is on its way out: named by schedule warm"
+    assert set(world.environments()) == {"pool", "theirs", *world.members()}
+
+
+def test_a_full_queue_whose_place_waits_for_a_costly_scan_gets_that_scan(world):
+    world.apply(full("BEST_FIT_PROGRESSIVE"))
+    fill(world, Size(0, 0, 0, 0, 2, 0, 70, 0, 0))
+    world.apply(full("BEST_FIT_PROGRESSIVE"), replace=["computeEnvironments.pool"])
+    assert world.members()[0].startswith("pool-")
 
 
 def test_destroy_refuses_for_a_running_execution_and_else_takes_the_callers_first(world):

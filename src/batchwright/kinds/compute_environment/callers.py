@@ -20,6 +20,8 @@ def require_followed(fleet: Fleet, resource: Resource, old: Live) -> None:
     context, followed = fleet.context, Fact(Claim.FOLLOWED, old.arn)
     if context.remembers(followed):  # A replacement may wait for many passes, and one scan is enough.
         return
+    if context.needs & {Need.JOBS, Need.FAR_JOBS}:  # It may yet prove idle, and be updated in place.
+        return
     reference = Ref(resource.address, "name")
     in_file = _in_file(context).items()
     if fixed := [str(at) for at, caller in in_file if caller.mentions.environments & {old.name, old.arn}]:

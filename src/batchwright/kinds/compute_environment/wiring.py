@@ -16,7 +16,7 @@ from batchwright.model import tags
 from batchwright.model.live import Live
 from batchwright.model.tasks import On, Refused, Step, Wait
 from batchwright.model.values import Json
-from batchwright.model.words import count
+from batchwright.model.words import UNTIL_PRUNE, count
 
 NEW_QUEUE = (
     "Add a queue and an environment under new names and move the callers over;"
@@ -117,10 +117,12 @@ def wire(fleet: Fleet, queue: Live, wanted: Wanted) -> Wiring:
                 kept.append(head)
             else:
                 wiring.starved.append(group)
-                fleet.context.is_short_of_room = True
                 head = next(iter(_among(group, kept)), None)
         if head is not None:
             wiring.entries.append((order, head))
+    # A deploy scans at any cost only if the place waits for a scan, as a removed environment's may.
+    if wiring.starved and (UNTIL_PRUNE in waits or any(map(fleet.context.is_leaving, kept))):
+        fleet.context.is_short_of_room = True
     placed = [member for _, member in wiring.entries]
     wiring.lingering = [member for member in kept if member not in placed]
     last = max((order for order, _ in wanted), default=0)
