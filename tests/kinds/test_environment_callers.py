@@ -284,6 +284,16 @@ def test_a_full_queue_whose_place_waits_for_a_costly_scan_gets_that_scan(world):
     assert world.members()[0].startswith("pool-")
 
 
+def test_at_the_quota_one_that_is_called_is_not_given_up_for_its_successor(world):
+    def file(name):
+        return stack(name=name, jobQueues={}, **machine(enabling(FOLLOWS.replace("pool", name))))
+
+    world.apply(file("pool"))
+    for number in range(49):
+        world.batch.create_compute_environment(computeEnvironmentName=f"theirs{number}", **environment())
+    assert "quota of 50 is used up" in refusal_of(world, file("renamed"))
+
+
 def test_destroy_refuses_for_a_running_execution_and_else_takes_the_callers_first(world):
     world.apply(stack(**machine(enabling(FOLLOWS)), **own_schedule(FOLLOWS)))
     their_machine(world)

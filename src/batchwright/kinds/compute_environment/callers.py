@@ -86,6 +86,14 @@ def until_uncalled(fleet: Fleet, member: Live) -> Wait | None:
     )
 
 
+def is_called(context: Context, live: Live) -> bool:
+    """Then it cannot make room for its successor: its callers move only once that exists."""
+    is_environment = live.kind is Kind.COMPUTE_ENVIRONMENT
+    return is_environment and bool(
+        evidence.deployed_holders(context, Need.HOLDERS).of_environment(live.name, live.arn)
+    )
+
+
 def _is_a_provider(context: Context) -> bool:
     return context.options.tidying.retention_from is RetentionFrom.PROVIDER
 

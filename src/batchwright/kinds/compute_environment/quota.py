@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+from batchwright.kinds.compute_environment import callers
 from batchwright.kinds.job_queue import request as job_queue
 from batchwright.lifecycle.changes import refused
 from batchwright.lifecycle.context import Context
@@ -85,7 +86,7 @@ def _what_frees_a_place(context: Context, leaving: Sequence[Live]) -> list[Live]
     ways = [
         [live, *filter(context.is_leaving, queues_of(live))]
         for live in leaving
-        if all(map(can_let_go, queues_of(live)))
+        if all(map(can_let_go, queues_of(live))) and not callers.is_called(context, live)
     ]
     return min(
         ways, key=lambda way: (way[0] in context.making_room, not way[0].removed_at, len(way)), default=[]
