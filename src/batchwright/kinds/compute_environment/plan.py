@@ -108,6 +108,7 @@ def _go_on_with(
             _fits(context, resource, incumbent) or not _why_replace(fleet, resource, incumbent)
         ):
             return _keep(fleet, resource, group, incumbent)
+        successors.require_replaceable(fleet, resource, group, incumbent)
         return _keep(fleet, probe.as_a_trial(resource), group, member, is_new)
     planned = _keep(fleet, probe.as_a_trial(resource), group, member, is_new)
     task = planned.task and replace(planned.task, may_replace=True)

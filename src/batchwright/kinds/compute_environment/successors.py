@@ -99,14 +99,7 @@ def replace_with_a_sibling(
     fleet: Fleet, resource: Resource, group: Group, old: Live, causes: list[str], name: str = ""
 ) -> Planned:
     context, address = fleet.context, resource.address
-    queues = [queue for member in group.members for queue in fleet.queues_of(member)]
-    queues = list({queue.name: queue for queue in queues}.values())
-    require_movable(fleet, group, group.members)
-    callers.require_followed(fleet, resource, old)
-    for queue in queues:
-        if not context.is_leaving(queue):
-            require_compatible(queue, old.data, resource.request, NEW_QUEUE)
-    images.require_a_named_system(context, old, resource.request)
+    require_replaceable(fleet, resource, group, old)
     create, group = _sibling(fleet, resource, group, old, name)
     name = create.params["computeEnvironmentName"]
     compared = compare(context, resource, old)
@@ -115,7 +108,9 @@ def replace_with_a_sibling(
         [f"{old.name} stays until its jobs end: {count(len(running), 'running job')}"] if running else []
     )
     dropping = departures.dropping(fleet, group, old)
-    outline = _outline(fleet, resource, old, name, [queue for queue in queues if queue not in dropping])
+    outline = _outline(
+        fleet, resource, old, name, [queue for queue in _queues(fleet, group) if queue not in dropping]
+    )
     notes = unknown_version(compared)
     notes += ownership.room_made(ownership.mark(context, old, {tags.REPLACED: "", tags.RETIRE: ""}))
     notice = canary.notice(resource)
@@ -170,6 +165,19 @@ def _outline(fleet: Fleet, resource: Resource, old: Live, name: str, queues: lis
             "Its other environments take its jobs until then.",
         )
     return [*steps, f"{'detach and delete' if roomy else 'delete'} {old.name}"]
+
+
+def _queues(fleet: Fleet, group: Group) -> list[Live]:
+    return list(dict.fromkeys(queue for member in group.members for queue in fleet.queues_of(member)))
+
+
+def require_replaceable(fleet: Fleet, resource: Resource, group: Group, old: Live) -> None:
+    require_movable(fleet, group, group.members)
+    callers.require_followed(fleet, resource, old)
+    images.require_a_named_system(fleet.context, old, resource.request)
+    for queue in _queues(fleet, group):
+        if not fleet.context.is_leaving(queue):
+            require_compatible(queue, old.data, resource.request, NEW_QUEUE)
 
 
 def require_movable(fleet: Fleet, group: Group, members: Sequence[Live]) -> None:

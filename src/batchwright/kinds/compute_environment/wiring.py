@@ -16,7 +16,7 @@ from batchwright.model import tags
 from batchwright.model.live import Live
 from batchwright.model.tasks import On, Refused, Step, Wait
 from batchwright.model.values import Json
-from batchwright.model.words import count
+from batchwright.model.words import UNTIL_PRUNE, count
 
 NEW_QUEUE = (
     "Add a queue and an environment under new names and move the callers over;"
@@ -67,8 +67,11 @@ def listed_groups(fleet: Fleet, queue: Live) -> list[tuple[int, Group]]:
     for order, name in listed:
         group, member = fleet.group_for(name) or Group(None, name), fleet.environments.get(name)
         is_disabled = all(one.retired_at and not one.enabled for one in group.members)
-        # A removed environment may stay open through another queue's grace period.
-        is_removed = group.leaving and (is_disabled or (bool(groups) and _is_planned(fleet, queue)))
+        # A removed environment stays through a removed queue's grace period, unless it takes no job anyway.
+        is_of_no_use = fleet.context.is_leaving(queue) and all(map(is_closed, group.members))
+        is_removed = group.leaving and (
+            is_disabled or is_of_no_use or (bool(groups) and _is_planned(fleet, queue))
+        )
         is_rolled = member and member.is_superseded and queue.name in tags.read_departure(member.tags)[1]
         if is_removed or is_rolled:
             departed.setdefault(group, order)
@@ -114,10 +117,12 @@ def wire(fleet: Fleet, queue: Live, wanted: Wanted) -> Wiring:
                 kept.append(head)
             else:
                 wiring.starved.append(group)
-                fleet.context.is_short_of_room = True
                 head = next(iter(_among(group, kept)), None)
         if head is not None:
             wiring.entries.append((order, head))
+    # A deploy scans at any cost only if the place waits for a scan, as a removed environment's may.
+    if wiring.starved and (UNTIL_PRUNE in waits or any(map(fleet.context.is_leaving, kept))):
+        fleet.context.is_short_of_room = True
     placed = [member for _, member in wiring.entries]
     wiring.lingering = [member for member in kept if member not in placed]
     last = max((order for order, _ in wanted), default=0)
