@@ -39,7 +39,7 @@ def test_a_redeploy_shows_fields_reasons_steps_and_protected_work(cli, world):
     assert re.search(r"#!/bin/bash\n +- +echo one\n +\+ +echo two\n", text)
     assert "the new ARN of jobDefinitions.align" in text
     assert re.search(r"replaced: .*running job", text)
-    assert "3. disable spot and wait" in text
+    assert "4. disable spot and wait" in text
     assert re.search(r"Protected: spot stays .* 1 running job", text)
     assert re.search(r"Housekeeping\n.*align:1 stays active: .*1 running execution", text)
     assert world.plan().checksum in text

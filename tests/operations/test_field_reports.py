@@ -209,7 +209,9 @@ def test_an_environment_is_replaced_under_its_queue(world):
         for name in ("CreateComputeEnvironment", "UpdateJobQueue", "DeleteComputeEnvironment")
     ]
     assert order == sorted(order)
-    assert "DeleteJobQueue" not in writes
+    assert [
+        c for c in world.sandbox.writes() if c.operation == "DeleteJobQueue" and "/main" in str(c.params)
+    ] == []
     assert world.job_status(job) == "SUCCEEDED"
     assert list(world.environments()) == world.members()
 
@@ -330,7 +332,8 @@ def test_a_price_capacity_optimized_environment_is_updated_in_place(world, chang
         )
 
     world.apply(spot())
-    assert applying(world, spot(**change)) == ["UpdateComputeEnvironment"]
+    assert "UpdateComputeEnvironment" in applying(world, spot(**change))
+    assert list(world.environments()) == world.members() == ["spot"]
     world.assert_converged()
 
 

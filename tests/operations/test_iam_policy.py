@@ -170,15 +170,16 @@ def test_a_whole_life_stays_within_the_policy_and_uses_all_of_it(world):
     }
 
 
-def test_a_failed_canary_and_its_diagnosis_stay_within_the_policy(world):
+@pytest.mark.parametrize("canary", ["smoke", None])
+def test_a_failed_canary_or_probe_and_its_diagnosis_stay_within_the_policy(world, canary):
     make_instance_role(world, inline=["ecs:Poll"], attached=["ecs:Discover*"])
     network = make_network(world)
-    world.deployment(test_canary.stack(**network))
+    world.deployment(test_canary.stack(canary=canary, **network))
     assert_allowed(world, world.apply, "apply")
-    world.deployment(test_canary.stack(test_canary.DEAD, **network))
+    world.deployment(test_canary.stack(test_canary.DEAD, canary=canary, **network))
     assert_allowed(world, world.try_apply, "apply")
     assert {"batch:TerminateJob", "iam:GetRolePolicy"} <= {call.action for call in calls(world)}
-    world.apply(test_canary.stack(test_canary.DEAD, canary=None, **network))
+    world.apply(test_canary.stack(test_canary.DEAD, canary=False, **network))
     job = world.submit()
     world.advance(900)
     deployment = world.deployment()

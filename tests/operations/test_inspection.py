@@ -55,7 +55,11 @@ def test_rollback_registers_old_content_repoints_and_never_deregisters(world, to
 
 @pytest.mark.parametrize(
     ("name", "to", "cause"),
-    [("align", None, "no earlier"), ("align", 7, "no revision 7"), ("aling", 1, "Did you mean align")],
+    [
+        ("align", None, "no earlier"),
+        ("align", 7, "no revision 7"),
+        ("aling", 1, "Did you mean jobDefinitions.align"),
+    ],
 )
 def test_rollback_to_nothing_is_an_error(world, name, to, cause):
     world.apply(pipeline())
@@ -105,7 +109,7 @@ def test_tags_as_the_first_release_wrote_them_are_understood(world):
     assert old.tags["batchwright:replaced"] == "own-queues"
     world.batch.tag_resource(resourceArn=old.arn, tags={"batchwright:retire": "2027-01-01T00:00:30Z"})
     marks = {"batchwright:retire": "2026-01-01T00:00:00Z"}, {"batchwright:retention": "keep=1 grace=172800s"}
-    for revision, mark in zip(box.revisions.values(), marks, strict=True):
+    for revision, mark in zip((box.revisions[f"align:{n}"] for n in (1, 2)), marks, strict=True):
         world.batch.tag_resource(resourceArn=revision.arn, tags=mark)
     removed = [{"key": "batchwright:removed", "value": "2026-01-01T00:00:00Z"}]
     world.stepfunctions.tag_resource(resourceArn=world.machine_arn(), tags=removed)

@@ -30,7 +30,7 @@ FIELDS = {
     "Overrides": "command environment vcpus memory container parameters array_size share_identifier job_name",
     "Plan": "stack account region changes housekeeping warnings checksum is_complete",
     "Problem": "cause remedy place details",
-    "Result": "plan done pending kept failures warnings outputs interrupted",
+    "Result": "plan done pending kept failures warnings outputs interrupted held_back",
     "Revision": "number arn status current owned marked differences holders last_use",
     "Status": "stack account region resources draining drift warnings"
     " blocked running_jobs waiting_jobs vcpus_in_use running_executions uncompared is_complete",

@@ -11,7 +11,7 @@ SPOT, MAIN = "computeEnvironments.spot", "jobQueues.main"
 
 def owners(world):
     things = [*world.sandbox.revisions.values(), *world.sandbox.environments.values()]
-    return [thing.tags.get("batchwright:stack") for thing in things]
+    return [thing.tags.get("batchwright:stack") for thing in things if "batchwright:canary" not in thing.tags]
 
 
 def test_every_revision_and_a_drain_go_along(world, cli):

@@ -147,7 +147,9 @@ def test_the_quota_counts_only_what_would_be_created(world):
     def stack(*names):
         return {"stack": "s", "computeEnvironments": {name: fargate() for name in names}}
 
-    assert verdicts(world, stack("a", "b"), "quota") == [("failed", "49 in use and 2 to create, of 50")]
+    assert verdicts(world, stack("a", "b"), "quota") == [
+        ("skipped", "49 in use and 2 to create, of 50: that fails, unless AWS has raised the quota")
+    ]
     ((status, reason),) = verdicts(world, stack("a", "e0"), "quota")
     assert status == "ok"
     assert "none for a replacement" in reason

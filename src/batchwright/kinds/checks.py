@@ -45,12 +45,12 @@ def check_together(resources: Mapping[Address, Resource]) -> Iterator[tuple[Addr
 
 
 def _check_canary(resource: Resource, siblings: Siblings, field: Field) -> None:
-    canary = resource.lifecycle.canary
-    if canary and not canary.is_probe and resource.request.get("type") == "UNMANAGED":
+    canary = resource.lifecycle.canary_definition
+    if canary and resource.request.get("type") == "UNMANAGED":
         field.warn(
             "a canary waits until you give the new environment instances", "Do so within its time-out."
         )
-    for ref in references(canary.job_definition) if canary else ():
+    for ref in references(canary):
         job = siblings.get(ref.address)
         if job and (why := misfit_among(demand_of(job.request), [resource])):
             field.warn(f"the canary {job.address.key} can never start: {why.cause}", why.remedy)

@@ -76,6 +76,11 @@ class Lifecycle:
     canary: Canary | None = PROBE  # None proves nothing. Only an environment's counts.
     ignore: tuple[tuple[str, ...], ...] = ()  # paths: members by name, and items of a list by their key
 
+    @property
+    def canary_definition(self) -> Any:
+        """None unless the file names one."""
+        return self.canary and self.canary.job_definition
+
 
 @dataclass(frozen=True)
 class Resource:

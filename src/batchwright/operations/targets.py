@@ -86,7 +86,7 @@ def _with_what_they_need(survey: Survey, aimed: Iterable[Address]) -> frozenset[
         live = rules.deployed(context, used)
         if live is None or live.owner is None or live.removed_at:
             return True
-        canary = user.lifecycle.canary and user.lifecycle.canary.job_definition
+        canary = user.lifecycle.canary_definition
         refs = [ref for ref in references([user.request, dict(user.tags), canary]) if ref.address == address]
         # An environment that cannot serve as it is may yet turn out to need replacing.
         may_move = (

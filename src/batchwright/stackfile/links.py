@@ -175,7 +175,9 @@ class Links:
     def _open_for_a_canary(self, circle: list[Address]) -> bool:
         """A canary's job runs before its environment's queues exist, and may still be told their names."""
         links = [(self._entries[user], used) for user, used in pairwise(circle)]
-        if not any(user.lifecycle.canary and used.kind is Kind.JOB_DEFINITION for user, used in links):
+        if not any(
+            user.lifecycle.canary_definition and used.kind is Kind.JOB_DEFINITION for user, used in links
+        ):
             return False
         for user, used in links:
             if user.address.kind is Kind.JOB_DEFINITION and _needs_only_the_name(user, used):

@@ -259,3 +259,21 @@ def test_a_canary_that_fails_keeps_the_old_environment(aws, stack):
         aws.queues()["main"]["computeEnvironmentOrder"][0]["computeEnvironment"] == step.outputs["arn"] != arn
     )
     assert stack.refresh("ComputeEnvironment").op == "same"
+
+
+def test_the_probe_keeps_a_dead_image_from_the_queue_unless_it_is_turned_off(aws, stack):
+    def instances(image, **canary):
+        resources = world.environment(resources={"imageId": image})["computeResources"]
+        resources = {
+            "maxVcpus": resources.pop("maxvCpus"),
+            "minVcpus": resources.pop("minvCpus"),
+            **resources,
+        }
+        return {**environment(), "computeResources": resources, "canary": canary}
+
+    stack.up("JobQueue", queue(stack.up("ComputeEnvironment", instances("ami-1")).outputs["arn"]))
+    with pytest.raises(Failed, match=r"The probe .* was still RUNNABLE"):
+        stack.up("ComputeEnvironment", instances("ami-dead1", timeout="2s"))
+    assert (list(aws.environments()), list(aws.queues())) == (["spot"], ["main"])
+    stack.up("ComputeEnvironment", instances("ami-dead1", enabled=False))
+    assert aws.environments()["spot"]["computeResources"]["imageId"] == "ami-dead1"

@@ -192,3 +192,29 @@ def test_a_canary_keeps_a_dead_image_from_the_queue(workspace, account, sandbox)
     assert sandbox.environments[account.members()[0]].resources["imageId"] == "ami-2"
     assert [job.status for job in sandbox.jobs.values()] == ["SUCCEEDED", "FAILED", "SUCCEEDED"]
     workspace.assert_no_changes()
+
+
+@pytest.mark.slow
+def test_the_probe_keeps_a_dead_image_from_the_queue_unless_it_is_turned_off(workspace, account, sandbox):
+    blocks = """  canary {
+    enabled = var.probe
+    timeout = "5s"
+  }
+  compute_resources {
+    image_id = var.ami
+"""
+    account.publish_template("one")
+    variables = 'variable "ami" { default = "ami-1" }\nvariable "probe" { default = null }\n'
+    workspace.write(variables + STACK.replace("  compute_resources {\n", blocks))
+    workspace.apply()
+    assert not sandbox.jobs
+
+    printed = workspace.run("apply", "-auto-approve", status=1, ami="ami-dead1")
+    assert "starts one instance" in printed and "spot stays in service" in printed
+    assert (list(account.environments()), list(account.queues())) == (["spot"], ["main"])
+    workspace.assert_no_changes()
+
+    workspace.apply(ami="ami-2")
+    assert sandbox.environments[account.members()[0]].resources["imageId"] == "ami-2"
+    workspace.apply(ami="ami-3", probe="false")
+    assert len(sandbox.jobs) == 2
