@@ -291,7 +291,8 @@ def test_at_the_quota_one_that_is_called_is_not_given_up_for_its_successor(world
     world.apply(file("pool"))
     for number in range(49):
         world.batch.create_compute_environment(computeEnvironmentName=f"theirs{number}", **environment())
-    assert "quota of 50 is used up" in refusal_of(world, file("renamed"))
+    assert "quota of 50 is used up" in str(world.try_apply(file("renamed")).failures)
+    assert world.environments()["pool"]["tags"] == {"batchwright:stack": "s"}
 
 
 def test_destroy_refuses_for_a_running_execution_and_else_takes_the_callers_first(world):

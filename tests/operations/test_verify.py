@@ -152,7 +152,7 @@ def test_the_quota_counts_only_what_would_be_created(world):
     ]
     ((status, reason),) = verdicts(world, stack("a", "e0"), "quota")
     assert status == "ok"
-    assert "none for a replacement" in reason
+    assert "none for a probe or a replacement" in reason
 
 
 @pytest.mark.parametrize(

@@ -261,7 +261,11 @@ class Episode:
         self._apply(earlier, wait)
         name = self.random.choice(sorted(self.author.file()["jobDefinitions"]))
         self._called_for.update([name, name])
-        self._operate(self._write_file(), "rollback", name=name, to=self.random.choice((None, 1)))
+        if self.random.random() < 0.5:
+            self._operate(self._write_file(), "rollback", name=name, to=self.random.choice((None, 1)))
+        else:
+            self._called_for.update(stacks.DEFINITIONS * 2)
+            self._operate(self._write_file(), "rollback")
 
     def _destroy(self, earlier, wait):
         self._called_for.update(stacks.DEFINITIONS)

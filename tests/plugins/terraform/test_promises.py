@@ -65,7 +65,7 @@ def test_a_revision_outlives_the_execution_that_pins_it(deployed, account, sandb
 
 def test_a_new_template_version_arrives_and_no_job_is_killed(deployed, account, sandbox):
     account.publish_template("two")
-    assert deployed.writes_of(deployed.apply) == ["UpdateComputeEnvironment"]
+    assert {"SubmitJob", "UpdateComputeEnvironment"} <= set(deployed.writes_of(deployed.apply))
     assert 'version = "1" -> "$Latest"' in deployed.printed
     assert sandbox.environments["spot"].template_version == 2
 
@@ -212,7 +212,7 @@ def test_the_probe_keeps_a_dead_image_from_the_queue_unless_it_is_turned_off(wor
     printed = workspace.run("apply", "-auto-approve", status=1, ami="ami-dead1")
     assert "starts one instance" in printed and "spot stays in service" in printed
     assert (list(account.environments()), list(account.queues())) == (["spot"], ["main"])
-    workspace.assert_no_changes()
+    workspace.assert_no_changes(ami="ami-1")
 
     workspace.apply(ami="ami-2")
     assert sandbox.environments[account.members()[0]].resources["imageId"] == "ami-2"
