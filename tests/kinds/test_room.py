@@ -145,3 +145,12 @@ def test_a_full_queue_keeps_its_only_large_environment_until_that_is_idle(make_w
     world.apply(wait=60)
     assert world.sandbox.environments[world.members()[2]].image.id == "ami-2"
     assert world.plan().changes == ()
+
+
+def test_a_refusal_in_words_that_are_not_known_makes_no_room(make_world):
+    world = make_world(over_quota_words="No.")
+    world.apply(stack())
+    fill(world, 2, 50)
+    before = what_callers_see(world)
+    result = world.try_apply(stack() | {"jobQueues": {"renamed": queue("spot")}}, grace=timedelta())
+    assert ("No." in str(result.failures), what_callers_see(world)) == (True, before)

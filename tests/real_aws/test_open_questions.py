@@ -351,3 +351,38 @@ def test_10_how_cloudwatch_counts_an_express_execution(scratch):
     until(lambda: points(StateMachineArn=arn))
     print(f"It was counted after {time.monotonic() - started:.0f} s (assumed: {ASSUMED.metric_lag_seconds})")
     settled("SF19: a version is counted by its number", bool(points(StateMachineArn=arn, Version="1")), True)
+
+
+def test_11_how_a_job_shows_that_it_had_a_host(scratch):
+    scratch.container["image"] = "batchwright.invalid/probe"
+    scratch.apply()
+    job = scratch.job_in(scratch.submit(), "FAILED")
+    listed = scratch.batch.list_jobs(jobQueue=scratch.name, jobStatus="FAILED")["jobSummaryList"]
+    settled("OP31: a failed pull leaves an attempt", bool(job["attempts"]), True)
+    settled("OP31: its summary says so", "CannotPull" in str(listed), ASSUMED.pull_failure_is_summarised)
+    assert scratch.deployment.apply(replace=[f"computeEnvironments.{scratch.old}"]).ok
+
+
+def test_11_how_a_queue_over_the_quota_is_refused(scratch):
+    order = [{"order": 1, "computeEnvironment": scratch.old}]
+    queues = {f"{scratch.name}-{n}": {"priority": 1, "computeEnvironmentOrder": order} for n in range(50)}
+    scratch.file.write_text(json.dumps({**scratch.stack, "jobQueues": scratch.stack["jobQueues"] | queues}))
+    failures = scratch.deployment.apply().failures
+    print(*failures, sep="\n")
+    settled("QL7: the refusal is recognised", "quota of 50 is used up" in str(failures), True)
+
+
+def test_12_whether_a_deregistered_revision_keeps_its_tags(scratch):
+    request = {"jobDefinitionName": f"{scratch.name}-gone", "type": "container", "tags": {"kept": "yes"}}
+    arn = scratch.batch.register_job_definition(**request, containerProperties=scratch.container)[
+        "jobDefinitionArn"
+    ]
+    scratch.batch.deregister_job_definition(jobDefinition=arn)
+
+    def inactive():
+        found = scratch.batch.describe_job_definitions(jobDefinitions=[arn])["jobDefinitions"]
+        return [one for one in found if one["status"] == "INACTIVE"]
+
+    settled(
+        "JD4: it keeps its tags", bool(until(inactive)[0].get("tags")), ASSUMED.inactive_revisions_keep_tags
+    )

@@ -420,7 +420,7 @@ class Episode:
             result = self._get_room(file, result)
         self._require_ok(result)
         if self._has_a_stream and self._awaits_a_grace_period(result):
-            self.sandbox.advance(2 * _DAY)
+            self._let_everything_end()  # which the removed queue stays for, and a week more
             self._require_ok(self._operate(file, "apply", wait=timedelta(hours=6)))
         if changes := self._operate(file, "plan").changes:
             raise Broken(Invariant.CONVERGES, f"the plan is not empty: {changes}")

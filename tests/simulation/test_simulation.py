@@ -70,12 +70,9 @@ def test_a_batch_of_seeds_loses_no_work_and_converges(first):
     assert failures == {}
 
 
-@pytest.mark.parametrize("seed", [4153, 4858, 8763, 1169])
+@pytest.mark.parametrize("seed", [432, 1113, 4153, 4858, 8763, 1169])
 def test_rare_stories(seed):
-    """A schedule takes another's times, or comes back. A canary's queue is deleted twice in one run.
-
-    A provider replaces an environment on a queue whose list AWS refuses.
-    """
+    """Seeds that have found faults, most of them in full queues and in the handover of schedules."""
     assert failure_of(seed)[1] is None
 
 

@@ -9,6 +9,7 @@ from batchwright.sandbox.read_back import ReadBack
 class Switches:
     # Job definitions
     deregistration_kills_waiting_jobs: bool = False  # JD8: retries, array children, held jobs
+    inactive_revisions_keep_tags: bool = True  # JD4
     empty_blocks_read_back: bool = True  # RB3: `retryStrategy: {}` and `timeout: {}`
 
     # Compute environments
@@ -62,5 +63,6 @@ class Switches:
     page_size_cap: int | None = None  # below each API's own limit
     max_environments: int = 50  # QL1
     max_queues: int = 50  # QL1
+    over_quota_words: str = "Maximum number of {kinds} ({quota}) exceeded."  # QL7
     max_environments_per_eks_cluster: int = 5  # QL1
     max_environments_per_queue: int = 3  # JQ2: AWS has raised it for some accounts

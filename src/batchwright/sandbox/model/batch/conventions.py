@@ -99,12 +99,12 @@ def must_find(region: Region, table: dict[str, Stateful], kind: str, name_or_arn
     raise Refusal(f"{arn} does not exist")  # ER14
 
 
-def check_room(table: dict[str, Stateful], name: str, quota: int, kinds: str) -> None:
+def check_room(region: Region, table: dict[str, Stateful], name: str, quota: int, kinds: str) -> None:
     check_name(name)
     if find_live(table, name):
         raise Refusal("Object already exists", status=409)  # ER3
     if sum(one.status != "DELETED" for one in table.values()) >= quota:  # QL1
-        raise Refusal(f"Maximum number of {kinds} ({quota}) exceeded.")
+        raise Refusal(region.switches.over_quota_words.format(kinds=kinds, quota=quota))
 
 
 def select(region: Region, table: dict[str, R], request: Doc, field: str) -> tuple[list[R], Doc]:

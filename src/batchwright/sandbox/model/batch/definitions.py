@@ -60,7 +60,9 @@ def describe(region: Region, request: Doc) -> Doc:
     page, more = PAGER.newest_first(
         region, request, revisions, lambda one: status in (None, one.status)
     )  # JD16
-    described = [{**_identity(one), "status": one.status, **one.body, "tags": one.tags} for one in page]
+    described = [
+        {**_identity(one), "status": one.status, **one.body, "tags": _tags(region, one)} for one in page
+    ]
     return {"jobDefinitions": described, **more}
 
 
@@ -101,3 +103,9 @@ def _parse(region: Region, reference: str) -> tuple[str, int | None]:
 
 def _identity(revision: Revision) -> Doc:
     return {"jobDefinitionName": revision.name, "jobDefinitionArn": revision.arn, "revision": revision.number}
+
+
+def _tags(region: Region, revision: Revision) -> Doc:
+    return (
+        revision.tags if revision.status == "ACTIVE" or region.switches.inactive_revisions_keep_tags else {}
+    )  # JD4

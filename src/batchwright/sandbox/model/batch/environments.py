@@ -27,7 +27,7 @@ from batchwright.sandbox.model.region import Region
 @answers("batch", "CreateComputeEnvironment")
 def create(region: Region, request: Doc) -> Doc:
     name = request["computeEnvironmentName"]
-    check_room(region.environments, name, region.switches.max_environments, "compute environments")
+    check_room(region, region.environments, name, region.switches.max_environments, "compute environments")
     kind = one_of(request["type"], "type", ("MANAGED", "UNMANAGED"))
     state = one_of(request.get("state", "ENABLED"), "state", STATES)
     require(state == "ENABLED", "Compute Environment must be created in ENABLED state.")  # CE4

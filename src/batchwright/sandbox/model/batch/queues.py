@@ -27,7 +27,7 @@ from batchwright.sandbox.model.region import Region
 @answers("batch", "CreateJobQueue")
 def create(region: Region, request: Doc) -> Doc:
     name = request["jobQueueName"]
-    check_room(region.queues, name, region.switches.max_queues, "job queues")
+    check_room(region, region.queues, name, region.switches.max_queues, "job queues")
     _check_settings(region, request)
     tags = check_tags(request.get("tags", {}))
     queue = Queue(
