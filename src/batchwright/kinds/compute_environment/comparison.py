@@ -44,6 +44,10 @@ def compare(context: Context, resource: Resource, member: Live) -> Comparison:
     return read_back.without_known_echoes(member, compared)
 
 
+def impact_of(compared: Comparison) -> tuple[compute_environment.Impact, list[str]]:
+    return compute_environment.impact(compared.before, compared.after, compared.found)
+
+
 def _has_the_same_content(context: Context, use: Json, wanted: Json) -> bool:
     """Whether the environment is to follow the stack's template, and its version already is as the file says.
 

@@ -6,6 +6,7 @@ from functools import partial
 
 from batchwright.kinds.compute_environment import callers, temporaries, wiring
 from batchwright.kinds.compute_environment.fleet import Fleet, Group, is_closed, is_usable
+from batchwright.kinds.compute_environment.request import UPDATE
 from batchwright.kinds.compute_environment.rollout import NEXT, Move, Phase, Seen, phase_of
 from batchwright.kinds.compute_environment.wiring import Wiring
 from batchwright.kinds.job_queue import request as job_queue
@@ -19,8 +20,6 @@ from batchwright.model.observed import Need
 from batchwright.model.tasks import Action, Next, On, Step, Task, Wait
 from batchwright.model.values import references
 from batchwright.model.words import count, gap_wait, listed
-
-_UPDATE = "UpdateComputeEnvironment"
 
 
 def plan(context: Context, others: Sequence[Task]) -> list[Task]:
@@ -127,7 +126,7 @@ def _make(move: Move, fleet: Fleet, group: Group, member: Live, wait: Wait | Non
             return _disable(fleet, group, member)
         case Move.REOPEN:
             params = {"computeEnvironment": member.arn, "state": "ENABLED"}
-            return [Step(f"enable {member.name} again: a job got there first", _UPDATE, params)]
+            return [Step(f"enable {member.name} again: a job got there first", UPDATE, params)]
         case Move.MARK:
             return ownership.mark(
                 fleet.context, member, {tags.RETIRE: tags.NOW}, f"mark {member.name} as draining"
@@ -160,7 +159,7 @@ def _disable(fleet: Fleet, group: Group, member: Live) -> Next:
     outdated = ownership.untag(member, [tags.RETIRE] if tags.RETIRE in member.tags else [])
     params = {"computeEnvironment": member.arn, "state": "DISABLED"}
     # A caller may enable it again. The mark of the last closing makes this a new write, and no repeat.
-    return [*outdated, Step(f"disable {member.name}", _UPDATE, params, variant=member.retired_at)]
+    return [*outdated, Step(f"disable {member.name}", UPDATE, params, variant=member.retired_at)]
 
 
 def _until_spared(
