@@ -6,7 +6,7 @@ import pytest
 
 from batchwright import BatchwrightError
 from tests.kinds.test_canary import DEAD, GOOD, Killed, kill_after
-from tests.world import DAY, ENGINE, definition, environment, fargate, pipeline, queue, schedule
+from tests.world import DAY, ENGINE, definition, environment, fargate, passing, pipeline, queue, schedule
 
 WORKER = {"launchTemplateName": "worker"}
 QUICK = {"canary": {"timeout": "10s"}}
@@ -199,6 +199,100 @@ def test_after_a_failed_proof_the_advice_is_not_to_try_again(world, cli):
     assert ran.status == 1
     assert "failed before it changed anything that callers use. It held back 1 other change." in ran.out
     assert "carry on" not in ran.out
+
+
+def mentioning(attribute, ami, image):
+    file = pipeline(image, "${{ jobDefinitions.align." + attribute + " }}")
+    file["launchTemplates"]["worker"]["launchTemplateData"]["imageId"] = ami
+    file["computeEnvironments"]["spot"]["lifecycle"] = QUICK
+    return file
+
+
+def test_what_a_proof_only_mentions_is_held_back_too(make_world):
+    world = make_world()
+    world.apply(mentioning("name", GOOD, "busybox:1"))
+    before = what_callers_see(world)
+    assert "The probe" in str(world.try_apply(mentioning("name", DEAD, "busybox:2")).failures)
+    assert what_callers_see(world) == before
+
+
+def test_a_proof_that_needs_a_new_revision_is_refused_with_a_remedy_that_works(make_world):
+    world = make_world()
+    world.apply(mentioning("arn", GOOD, "busybox:1"))
+    with pytest.raises(BatchwrightError, match=r"before the proof.*--target jobDefinitions\.align"):
+        world.plan(mentioning("arn", GOOD, "busybox:2"))
+    world.apply(targets=["jobDefinitions.align"])
+    world.apply()
+    assert world.plan().changes == ()
+
+
+def test_a_canary_that_mentions_a_queue_lets_no_other_environment_through(make_world):
+    def file(good, other, text):
+        both = stack(good)
+        both["computeEnvironments"]["c"] = environment(
+            resources={"imageId": other}, lifecycle={"canary": {"jobDefinition": "smoke", "timeout": "10s"}}
+        )
+        both["jobDefinitions"]["smoke"] = passing(QUEUE="${{ jobQueues.main.arn }}", TEXT=text)
+        return both
+
+    world = make_world()
+    world.apply(file("ami-1", "ami-1", "one"))
+    assert not world.try_apply(file("ami-2", DEAD, "two")).ok
+    assert ({one.image.id for one in world.sandbox.environments.values()}, world.active("smoke")) == (
+        {"ami-1"},
+        [1, 2],
+    )
+
+
+def test_the_summary_names_a_canary_s_own_revision(world, cli):
+    edit = stack(DEAD, lifecycle={"canary": {"jobDefinition": "align", "timeout": "10s"}})
+    ran = cli("apply", "--yes", stack=edit | {"jobDefinitions": {"align": definition("busybox:2")}})
+    said = " ".join(ran.out.split())
+    assert (
+        "needed it jobDefinitions.align register align:2 Apply failed before it changed anything else" in said
+    )
+
+
+def test_a_template_alone_does_not_move_its_default(make_world):
+    world = make_world()
+    world.apply(pipeline())
+    result = world.apply(pipeline(user_data="two"), targets=["launchTemplates.worker"])
+    assert ("does not become the default" in str(result.warnings), what_callers_see(world)["defaults"]) == (
+        True,
+        [1],
+    )
+    world.apply()
+    assert what_callers_see(world)["defaults"] == [2]
+
+
+@pytest.mark.parametrize("strategy", ["BEST_FIT", "BEST_FIT_PROGRESSIVE"])
+def test_an_environment_that_is_scaled_to_nothing_is_probed_too(make_world, strategy):
+    world = make_world()
+    world.apply(stack(strategy=strategy, maxvCpus=0))
+    assert not world.try_apply(stack(DEAD, strategy=strategy, lifecycle=QUICK, maxvCpus=0)).ok
+    world.apply(stack(GOOD, strategy=strategy, maxvCpus=0), wait=60)
+    assert [(e.image.id, e.resources["maxvCpus"]) for e in world.sandbox.environments.values()] == [(GOOD, 0)]
+
+
+def test_the_plan_says_when_one_instance_cannot_prove_every_ami(world):
+    images = [{"imageType": "ECS_AL2023"}, {"imageType": "ECS_AL2023_NVIDIA", "imageIdOverride": GOOD}]
+    assert "stay unproved" in str(
+        world.plan(stack(instanceTypes=["m6i", "g5"], ec2Configuration=images)).changes
+    )
+
+
+def test_an_unproved_environment_is_not_given_up_to_nobody(world):
+    kill_after(world, 4)
+    with pytest.raises(Killed):
+        world.apply(stack(DEAD, "renamed"))
+    with pytest.raises(BatchwrightError, match="no stack could finish that"):
+        world.deployment().release(everything=True)
+
+
+def test_an_interrupted_proof_says_what_is_left(world):
+    deployment = world.deployment(stack(GOOD))
+    world.during("SubmitJob", deployment.stop)
+    assert "A proof was under way" in str(deployment.apply().warnings)
 
 
 def test_a_hot_fix_during_the_proof_is_not_undone(world):

@@ -315,7 +315,7 @@ GUARDS = {
     ),
     "proofs gate the deploy": Guard(
         Invariant.FAILED_PROOF_CHANGES_NOTHING,
-        setting(gate, "close", lambda context: None),
+        setting(gate, "close", lambda *_: None),
         Stress(has_new_amis=True, edit="new_release"),
     ),
     "a renamed schedule takes over at one moment": Guard(

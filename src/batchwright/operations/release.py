@@ -105,7 +105,8 @@ def _require_drains_can_finish(survey: Survey, going: _Going, to: str | None) ->
         loses_a_queue = address not in going and bool(queues & going.keys())
         is_left_half_done = address in going and (to is None or not queues <= going.keys())
         together = " ".join(map(str, [address, *sorted(queues)]))
-        if len(members) > 1 and (loses_a_queue or is_left_half_done):
+        is_rolling = len(members) > 1 or fleet.is_unproved(members[0])
+        if is_rolling and (loses_a_queue or is_left_half_done):
             state, way = (
                 "replaced",
                 f"hand all of it to a stack, which finishes it: release {together} --to STACK",

@@ -6,7 +6,7 @@ from typing import Any
 
 from batchwright.model import masking
 from batchwright.model.problems import Problem
-from batchwright.model.tasks import Action, On, Task, TaskKey, Wait
+from batchwright.model.tasks import Action, Gate, On, Task, TaskKey, Wait
 from batchwright.model.values import Address, is_known
 from batchwright.model.words import listed
 from batchwright.runner.results import Event, Note, OnEvent, Plan, Result
@@ -99,6 +99,13 @@ class Journal:
         if unfinished and not failures and not interrupted and not causes & {On.WORK, On.OUTSIDE}:
             failures.append(
                 Problem("Some changes could not be made", "`batchwright plan` shows what is left.")
+            )
+        if interrupted and any(task.gate is Gate.PROOF for task in self.changes):
+            cause = (
+                "A proof was under way, so its new environment, temporary queue and job may still be there"
+            )
+            excused.append(
+                Problem(cause, "Apply again to carry on, or apply the earlier file to discard them.")
             )
         if self.left_for_prune and not self.has_mentioned_prune:
             excused.append(self.left_for_prune)

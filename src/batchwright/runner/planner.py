@@ -43,11 +43,13 @@ def reads(stack: Stack, scope: frozenset[Address] | None) -> Reads:
 
 def plan(stack: Stack, observed: Observed, options: Options, memory: Memory, now: datetime) -> Pass:
     context = Context(KINDS, stack, observed, options, memory, now)
+    unhindered: dict[Address, Planned] = {}
     for address, resource in stack.resources.items():
         resource = others.with_their_values(context, _resolved(context, resource))
         context.requests[address] = resource.request
-        context.record(address, _plan_resource(context, resource))
-    at_the_gate = gate.close(context)
+        unhindered[address] = _plan_resource(context, resource)
+        context.record(address, _after_its_dependencies(context, resource, unhindered[address]))
+    at_the_gate = gate.close(context, unhindered)
     tasks = [planned.task for planned in context.planned.values() if planned.task]
 
     marking, finishing = removals.plan(context)
@@ -125,9 +127,12 @@ def _plan_resource(context: Context, resource: Resource) -> Planned:
     if not context.is_active(resource.address):
         return Planned(None, changes.as_deployed(context, resource))
     try:
-        planned = KINDS[resource.address.kind].plan(context, resource)
+        return KINDS[resource.address.kind].plan(context, resource)
     except Refused as refusal:
         return changes.refused(context, resource, refusal)
+
+
+def _after_its_dependencies(context: Context, resource: Resource, planned: Planned) -> Planned:
     awaited = sorted(a for a in resource.depends_on if a in context.unready or a not in context.attributes)
     if not awaited or planned.task is None or planned.task.error:
         return planned

@@ -53,7 +53,7 @@ class Result:
     """How a run ended. `pending` is what a later apply or prune finishes; `kept` is what it protected.
 
     `held_back` is None unless the run failed before its proofs had passed, and so changed nothing that
-    callers can see. It then has the addresses of the other changes.
+    callers can see but a canary's own revision. It then has the addresses of the other changes.
     """
 
     plan: Plan

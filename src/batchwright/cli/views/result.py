@@ -8,6 +8,7 @@ from batchwright.cli.output import safe, styled, to_json
 from batchwright.cli.views.alike import notes_once
 from batchwright.cli.views.fields import value_text
 from batchwright.cli.views.words import count, table
+from batchwright.model.values import Kind
 
 _MOST_NOTES = 20
 
@@ -44,10 +45,16 @@ def result_lines(result: Result, command: str) -> list[str]:
 
 
 def _stopped_at_the_gate(result: Result, held_back: Sequence[str], command: str) -> list[str]:
-    title = f"{command.capitalize()} failed before it changed anything that callers use."
+    unseen = (f"{Kind.COMPUTE_ENVIRONMENT}.", f"{Kind.LAUNCH_TEMPLATE}.")
+    changed = {change.address for change in result.plan.changes}.difference(held_back)
+    ahead = [note for note in result.done if note.address in changed and not note.address.startswith(unseen)]
+    title = (
+        f"{command.capitalize()} failed before it changed anything {'else ' * bool(ahead)}that callers use."
+    )
     others = f" It held back {count(len(held_back), 'other change')}." if held_back else ""
     return [
         "",
+        *_section("Done, because the proof needed it", ahead)[1:],
         styled(title, "red", bold=True) + others,
         *_section("Still draining or waiting", result.pending),
         "Correct the cause above before you apply again, or go back to the earlier file.",

@@ -75,7 +75,10 @@ def notice(resource: Resource) -> str:
         return ""
     if obstacle := probe.obstacle(resource.request):
         return f"the new capacity is unproved: no probe is possible {obstacle}, and it has no canary"
-    return "the new capacity is probed first, which starts one instance"
+    probed = "the new capacity is probed first, which starts one instance"
+    if probe.has_several_images(resource.request):
+        return f"{probed}; the AMIs and templates of its other instance types stay unproved"
+    return probed
 
 
 def outline(canary: Canary) -> str:

@@ -150,7 +150,7 @@ class Fleet:
 
     def is_unproved(self, member: Live) -> bool:
         """It has not been accepted after a proof. Whoever puts it in a queue by hand vouches for it."""
-        return tags.UNPROVED in member.tags and not self.queues_of(member)
+        return tags.UNPROVED in member.tags and all(tags.CANARY in q.tags for q in self.queues_of(member))
 
     def is_trial(self, member: Live) -> bool:
         return self.is_unproved(member) and tags.read_unproved(member.tags).is_trial

@@ -157,7 +157,9 @@ def _fail(
         going = [*group.outgoing, *filter(fleet.is_unproved, group.members), member]
         group = replace(group, target=target, outgoing=[m for m in dict.fromkeys(going) if m is not target])
         stays = f", and {target.name} stays in service" if target else ""
-        remedy = f"{member.name} is removed{stays}. {verdict.remedy or 'Correct the cause and apply again.'}"
+        remedy = (
+            f"{member.name} is discarded{stays}. {verdict.remedy or 'Correct the cause and apply again.'}"
+        )
     planned = changes.refused(fleet.context, resource, Refused(verdict.cause, remedy, verdict.details))
     return replace(planned, attributes=changes.name_and_arn(member), decision=group)
 

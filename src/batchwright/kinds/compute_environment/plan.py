@@ -90,8 +90,11 @@ def _go_on_with(
     """A trial that has passed gives way to the environment that it stood in for, if that is still idle."""
     context = fleet.context
     incumbent = fleet.best_proved(group.members)
+    as_created = (
+        probe.while_unproved(resource, fleet.is_trial(member)) if fleet.is_unproved(member) else resource
+    )
     if not fleet.is_trial(member) or incumbent is None:
-        return keep(fleet, resource, group, member, is_new)
+        return keep(fleet, as_created, group, member, is_new)
     if not fleet.is_discarded(member) and canary.has_passed(context, canary.of(resource), member):
         context.watching.add(Fact(Claim.TRIED, member.name))
         is_banned = incumbent.name in context.options.aim.replace.get(resource.address, ())
@@ -100,8 +103,8 @@ def _go_on_with(
         ):
             return keep(fleet, resource, group, incumbent)
         successors.require_replaceable(fleet, resource, group, incumbent)
-        return keep(fleet, probe.as_a_trial(resource), group, member, is_new)
-    planned = keep(fleet, probe.as_a_trial(resource), group, member, is_new)
+        return keep(fleet, as_created, group, member, is_new)
+    planned = keep(fleet, as_created, group, member, is_new)
     task = planned.task and replace(planned.task, may_replace=True)
     return replace(planned, task=task, attributes=changes.name_and_arn(incumbent))  # unless it takes over
 

@@ -8,6 +8,7 @@ from batchwright.model.values import Json, is_known
 
 # No registry can have this name, so nothing of anyone else's ever runs with the instance's role.
 _IMAGE = "batchwright.invalid/probe"
+_ROOM_FOR_ANY_INSTANCE = 1024  # vCPUs
 
 
 def obstacle(request: Json) -> str:
@@ -15,9 +16,15 @@ def obstacle(request: Json) -> str:
     resources, platform = resources_of(request), family(request)
     if not is_known(resources.get("type")) or not isinstance(request.get(RESOURCES, {}), dict):
         return ""
-    if platform != "EC2":
-        return f"on {platform or 'an unmanaged environment'}"
-    return "with a maxvCpus of 0" if resources.get("maxvCpus") == 0 else ""
+    return "" if platform == "EC2" else f"on {platform or 'an unmanaged environment'}"
+
+
+def has_several_images(request: Json) -> bool:
+    """Then AWS chooses which of them the probe's one instance boots."""
+    entries = resources_of(request).get("ec2Configuration")
+    template = resources_of(request).get("launchTemplate")
+    has_overrides = isinstance(template, dict) and bool(template.get("overrides"))
+    return has_overrides or (isinstance(entries, list) and len(entries) > 1)
 
 
 def definition(name: str) -> Json:
@@ -26,9 +33,11 @@ def definition(name: str) -> Json:
     return {"jobDefinitionName": name, "type": "container", "containerProperties": container}
 
 
-def as_a_trial(resource: Resource) -> Resource:
-    """A trial is thrown away, so it keeps no instances warm."""
-    resources = {
-        k: v for k, v in resources_of(resource.request).items() if k not in ("minvCpus", "desiredvCpus")
-    }
-    return replace(resource, request={**resource.request, RESOURCES: resources})
+def while_unproved(resource: Resource, is_trial: bool) -> Resource:
+    """One that is scaled to nothing needs room for the job. A trial is thrown away, so it keeps none warm."""
+    resources = dict(resources_of(resource.request))
+    if resources.get("maxvCpus") == 0:
+        resources["maxvCpus"] = _ROOM_FOR_ANY_INSTANCE
+    for name in ("minvCpus", "desiredvCpus") if is_trial else ():
+        resources.pop(name, None)
+    return replace(resource, request={**resource.request, RESOURCES: resources}) if resources else resource

@@ -46,7 +46,7 @@ def _admitted(context: Context, planned: Planned, proof: Canary | None) -> Plann
 
 
 def _create_step(fleet: Fleet, resource: Resource, proof: Canary | None, is_trial: bool = False) -> Step:
-    step = changes.create_step(fleet.context, resource)
+    step = changes.create_step(fleet.context, probe.while_unproved(resource, is_trial) if proof else resource)
     if proof:
         step = canary.unproved(fleet.context, proof, step, is_trial)
     if step.params.get("state") == "DISABLED":  # it must be born enabled (CE4); a later pass disables it
@@ -83,7 +83,7 @@ def try_on_a_sibling(fleet: Fleet, resource: Resource, group: Group, old: Live, 
     context, proof = fleet.context, canary.of(resource)
     assert proof and update.task
     images.require_a_named_system(context, old, resource.request)
-    create, group = _sibling(fleet, probe.as_a_trial(resource), group, old, "", is_trial=True)
+    create, group = _sibling(fleet, resource, group, old, "", is_trial=True)
     create = replace(create, if_rejected="Correct the file. To update it with no trial, turn its canary off.")
     outline = (
         f"create {group.coming} as a trial of the change",

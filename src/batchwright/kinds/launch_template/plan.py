@@ -1,7 +1,8 @@
-"""A changed launch template gets a new version, which becomes its default (LT1, LT2)."""
+"""A changed launch template gets a new version, which becomes its default once it is proved (LT1, LT2)."""
 
 from dataclasses import replace
 
+from batchwright.kinds.compute_environment import request as compute_environment
 from batchwright.kinds.launch_template import request as launch_template
 from batchwright.lifecycle import changes, ownership, read_back, retention
 from batchwright.lifecycle.context import Context
@@ -9,7 +10,7 @@ from batchwright.model import tags
 from batchwright.model.desired import Resource
 from batchwright.model.live import Live
 from batchwright.model.tasks import Action, Planned, Step, Task
-from batchwright.model.values import Json
+from batchwright.model.values import Json, Kind
 
 _MARKS = (tags.REMOVED,)  # on a template, the retirement tag is about its old versions
 
@@ -66,7 +67,8 @@ def plan(context: Context, resource: Resource) -> Planned:
         return Planned(Task(address, change, [*retagging, create]), attributes, is_ready=False)
 
     steps, reasons = [], []
-    if live.data["DefaultVersionNumber"] != number and launch_template.is_ours(versions.get(number, {})):
+    is_due = live.data["DefaultVersionNumber"] != number and launch_template.is_ours(versions.get(number, {}))
+    if is_due and not _awaits_its_proof(context, resource, live, number):
         params = {**template, "DefaultVersion": str(number)}
         steps = [Step(f"make version {number} the default of {live.name}", "ModifyLaunchTemplate", params)]
         reasons = [f"updated in place: version {number} becomes the default"]
@@ -74,3 +76,26 @@ def plan(context: Context, resource: Resource) -> Planned:
         context, resource, live, steps=steps, reasons=reasons, marks=_MARKS, echoes=echoes
     )
     return replace(planned, attributes={**attributes, "version": number})
+
+
+def _awaits_its_proof(context: Context, resource: Resource, live: Live, number: int) -> bool:
+    """Whether `--target` leaves out every environment that would prove the version, and none has yet."""
+    users = [
+        address
+        for address, user in context.stack.resources.items()
+        if address.kind is Kind.COMPUTE_ENVIRONMENT
+        and resource.address in user.depends_on
+        and user.lifecycle.canary
+    ]
+    in_service = (e for e in context.observed.all(Kind.COMPUTE_ENVIRONMENT) if tags.UNPROVED not in e.tags)
+    uses = (use for member in in_service for use in compute_environment.template_uses(member.data))
+    version = live.data["LaunchTemplateId"], str(number)
+    if (
+        not users
+        or any(map(context.in_scope, users))
+        or version in ((u.get("launchTemplateId"), u.get("version")) for u in uses)
+    ):
+        return False
+    cause = f"Version {number} does not become the default yet, because no environment has proved it"
+    context.warn(resource.address, cause, "Apply without --target.")
+    return True
