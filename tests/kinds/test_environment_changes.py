@@ -57,6 +57,21 @@ def test_a_prune_finishes_that_and_does_not_list_the_successor(world):
     assert world.members() == ["a"]
 
 
+def test_one_that_is_put_back_on_a_queue_in_mid_replacement_keeps_its_place_there(world):
+    def with_a_new_image(*main):
+        file = two_queues(*main)
+        file["computeEnvironments"]["b"]["computeResources"]["imageId"] = "ami-2"
+        return file
+
+    world.apply(two_queues("a", "b"))
+    world.submit(JOB), world.submit(JOB)
+    deployment = world.deployment(with_a_new_image("a"))
+    world.during("CreateComputeEnvironment", deployment.stop)
+    assert deployment.apply().interrupted
+    world.apply(with_a_new_image("a", "b"), wait=3600)
+    assert world.members() == ["a", *world.members("other")]
+
+
 def test_one_that_may_not_be_replaced_says_what_would_let_it_leave(world):
     world.apply(two_queues("a", "b"))
     stream(world)

@@ -56,6 +56,20 @@ def marking(fleet: Fleet, group: Group, member: Live) -> list[Step]:
     )
 
 
+def returning(fleet: Fleet, group: Group, old: Live) -> list[Step]:
+    """If the file has put it back on a queue since it was marked, its successor must get that place."""
+    marked = tags.read_departure(old.tags)[1]
+    queues = (
+        queue for queue in fleet.queues_of(old) if queue.name in marked and fleet.context.in_file(queue)
+    )
+    if not (back := {queue.name for queue in queues if queue not in dropping(fleet, group, old)}):
+        return []
+    text = tags.write_departure(set(marked) - back)
+    return ownership.mark(
+        fleet.context, old, {tags.DEPARTING: text}, f"mark {old.name} as staying on {listed(sorted(back))}"
+    )
+
+
 def dropping(fleet: Fleet, group: Group, member: Live) -> list[Live]:
     """The stack's queues that list it, and in the file do not."""
     context = fleet.context

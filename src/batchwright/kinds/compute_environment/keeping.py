@@ -62,6 +62,7 @@ def keep(fleet: Fleet, resource: Resource, group: Group, member: Live, is_new: b
     predecessors = [other for other in others if other.status != "DELETING" and not other.is_superseded]
     successors.require_movable(fleet, group, [other for other in predecessors if other.status != "INVALID"])
     steps = [step for other in others for step in ownership.take_over(context, other)]
+    steps += (step for other in others for step in departures.returning(fleet, group, other))
     if move is Move.TAKE_OVER:
         group = replace(group, target=member, outgoing=others)
         # From here on it is housekeeping, which `prune` can finish from the tags alone.
