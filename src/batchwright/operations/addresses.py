@@ -72,5 +72,13 @@ def _unknown(stack: Stack, text: str, others: Collection[Address], kind: Kind | 
         return BatchwrightError(Problem(f"Nothing in the stack matches {text}", did_you_mean(close, _FORM)))
     known = [*stack.resources, *filter(None, (one.copy_of for one in stack.resources.values())), *others]
     spelled = [str(address) for address in dict.fromkeys(known) if address.kind in sections]
-    close = close or nearest(f"{kind}.{text}" if kind and "." not in text else text, spelled)
+    section, _, key = (f"{kind}.{text}" if kind and "." not in text else text).partition(".")
+    if section in sections:
+        # The section is most of an address, and would make any key look like any other.
+        by_key = {
+            one.partition(".")[2]: one for one in sorted(spelled, key=lambda one: one.startswith(section))
+        }
+        close = close or by_key.get(nearest(key, by_key) or "")
+    else:
+        close = close or nearest(text, spelled)
     return BatchwrightError(Problem(f"The stack has no resource {text}", did_you_mean(close, _FORM)))

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from datetime import datetime
-from itertools import islice
 from typing import Literal
 
 from batchwright.aws.client import Aws
@@ -66,7 +65,7 @@ def history(aws: Aws, stack: Stack, limit: int) -> Deploys:
     names = frozenset(item.name for address, item in stack.resources.items() if address.kind is kind)
     survey = Survey(aws, stack, Options(), Reads(stack.name, {kind: names}, discover=True))
     ledger, context = Ledger(survey), survey.context()
-    entries = list(islice(ledger.entries(), limit))
+    entries = [entry for _, entry in zip(range(limit), ledger.entries(), strict=False)]
 
     def describe(entry: Entry) -> Deploy:
         changes = (

@@ -12,6 +12,7 @@ from batchwright.model.deploys import Record
 from batchwright.model.tasks import Action
 from batchwright.model.values import Kind
 from batchwright.operations.ledger import Ledger
+from batchwright.operations.restoring import secrets_in
 from batchwright.runner.results import Plan, Review
 from batchwright.runner.survey import Survey
 
@@ -75,7 +76,7 @@ def _record(survey: Survey, occasion: Occasion, names: set[str]) -> Record:
         planned=len(names),
         names=deploys.digest(sorted(names)),
         commit=_commit(occasion.checkout) if occasion.checkout else "",
-        message=_on_one_line(occasion.message or "", survey.stack.secrets),
+        message=_on_one_line(occasion.message, _secrets(survey)) if occasion.message else "",
         is_rollback=occasion.is_rollback,
         undoes=occasion.undoes,
         restores=occasion.restores,
@@ -87,6 +88,11 @@ def _who(arn: str) -> str:
     resource = arn.rpartition(":")[2]
     who = resource.partition("/")[2] or resource
     return who if len(who) <= deploys.LONGEST_WHO else who.rpartition("/")[2]
+
+
+def _secrets(survey: Survey) -> frozenset[str]:
+    """Those that this deploy replaces too, which the file no longer knows."""
+    return survey.stack.secrets.union(*map(secrets_in, survey.observed.all(Kind.JOB_DEFINITION)))
 
 
 def _on_one_line(message: str, secrets: frozenset[str]) -> str:

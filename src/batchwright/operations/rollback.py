@@ -7,7 +7,7 @@ from typing import NamedTuple
 from batchwright.aws.client import Aws
 from batchwright.kinds.job_definition.api import revisions
 from batchwright.kinds.job_definition.plan import deployed
-from batchwright.lifecycle.options import Options
+from batchwright.lifecycle.options import Options, Reporting, Tidying
 from batchwright.model import deploys, tags
 from batchwright.model.desired import Resource, Stack
 from batchwright.model.live import Live
@@ -17,10 +17,11 @@ from batchwright.model.words import listed
 from batchwright.operations.addresses import addresses_in
 from batchwright.operations.ledger import Entry, Ledger
 from batchwright.operations.recording import Occasion
-from batchwright.operations.restoring import restore
+from batchwright.operations.restoring import only_repoints, restore
 from batchwright.operations.revisions import between
 from batchwright.runner.survey import Survey
 
+_ID = re.compile(f"[0-9a-f]{{{deploys.ID_DIGITS}}}")
 _BY_NAME = "`batchwright rollback NAME --to N`"
 _SEE_HISTORY = "`batchwright history` lists the deploys."
 _FILE_IS_UNCHANGED = Problem(
@@ -41,22 +42,32 @@ class _Choice(NamedTuple):
     notice: Problem
 
 
+class _Step(NamedTuple):
+    """`undoes` is the deploy of the revision that it goes back from, if that is recorded."""
+
+    old: Live
+    undoes: str
+    is_done: bool
+
+
 def survey_for_rollback(
     aws: Aws, stack: Stack, names: Sequence[str], to: int | None, deploy: str | None
 ) -> tuple[Survey, Occasion]:
     """With neither `names` nor `deploy`, it undoes the last apply."""
     if names and deploy is not None:
         raise BatchwrightError(Problem("--deploy is for the whole stack", "Give it or a NAME, not both."))
-    resources = [stack.resources[one] for one in addresses_in(stack, names, kind=Kind.JOB_DEFINITION)]
+    resources = _named(stack, names)
     if to is not None and len(resources) != 1:
         remedy = "Give that definition's NAME. For an earlier deploy, use --deploy ID."
         raise BatchwrightError(Problem("--to is a revision of one job definition", remedy))
-    if deploy is not None and not re.fullmatch(f"[0-9a-f]{{{deploys.ID_DIGITS}}}", deploy):
+    if deploy is not None and not _ID.fullmatch(deploy):
         raise BatchwrightError(Problem(f"{deploy!r} is not the id of a deploy", _SEE_HISTORY))
-    survey = Survey(aws, stack, Options().retiring(False))
+    tidying = Tidying(retire=False, is_thrifty=True)
+    survey = Survey(aws, stack, Options(tidying=tidying, reporting=Reporting(names_stale_callers=True)))
     ledger = Ledger(survey)
     if resources:
-        restore(survey, _by_name(survey, ledger, resources, to), [_FILE_IS_UNCHANGED])
+        restored, notices = _by_name(survey, ledger, resources, to)
+        restore(survey, restored, [*notices, _FILE_IS_UNCHANGED])
         return survey, Occasion(is_rollback=True)
     choice = _undoing_the_last(ledger) if deploy is None else _going_back_to(ledger, deploy)
     restored, left = _restorable(survey, ledger, choice.numbers)
@@ -65,33 +76,71 @@ def survey_for_rollback(
     return survey, choice.occasion
 
 
+def _named(stack: Stack, names: Sequence[str]) -> list[Resource]:
+    try:
+        return [stack.resources[one] for one in addresses_in(stack, names, kind=Kind.JOB_DEFINITION)]
+    except BatchwrightError:
+        if deploy := next(filter(_ID.fullmatch, names), None):
+            cause = f"The stack has no job definition {deploy}"
+            remedy = f"To go back to how that deploy left them, use --deploy {deploy}."
+            raise BatchwrightError(Problem(cause, remedy)) from None
+        raise
+
+
 def _by_name(
     survey: Survey, ledger: Ledger, resources: Sequence[Resource], to: int | None
-) -> dict[Address, Live]:
-    context, last = survey.context(), ledger.latest()
+) -> tuple[dict[Address, Live], list[Problem]]:
+    """The old revisions, and warnings of what a rollback of several names may not be expected to do."""
+    context, last, is_of_several = survey.context(), ledger.latest(), len(resources) > 1
     # Those that an unfinished rollback has already moved must not go back from their new revisions.
     is_unfinished = last and last.first.is_rollback and not last.is_whole
     moved = last.revisions if last and is_unfinished else {}
 
-    def choose(resource: Resource) -> Live:
-        if (current := deployed(context, resource)) is None:
-            raise BatchwrightError(
-                Problem(f"{resource.name} is not deployed", "Run `batchwright apply` first.")
-            )
-        found = revisions(survey.aws, jobDefinitionName=resource.name)
-        if to is None:
-            start = moved[current].follows if current in moved else current.revision
-            bad = next((live for live in found if live.revision == start), current)
-            chosen = next((live for live in found if live.revision < start and between(live, bad)), None)
+    def start_of(live: Live, found: Mapping[int, Live]) -> Live:
+        """The revision to go back from. Several names have no --to, so a repeat must change nothing."""
+        record = deploys.read(live, survey.stack.name)
+        if not (record and record.is_rollback and (replaced := found.get(record.follows))):
+            return live
+        if is_of_several:
+            is_passed_over = not record.restores
         else:
-            chosen = next((live for live in found if live.revision == to), None)
+            is_passed_over = live in moved or only_repoints(replaced, live, ledger.current)
+        return start_of(replaced, found) if is_passed_over else live
+
+    def choose(resource: Resource) -> _Step | Problem:
+        if (current := deployed(context, resource)) is None:
+            return Problem(f"{resource.name} is not deployed", "Run `batchwright apply` first.")
+        found = {live.revision: live for live in revisions(survey.aws, jobDefinitionName=resource.name)}
+        found[current.revision] = current
+        bad = start_of(current, found)
+        record = deploys.read(bad, survey.stack.name)
+        if to is not None:
+            chosen = found.get(to)
+        elif is_of_several and record and record.restores:
+            chosen = current
+        else:
+            earlier = (live for live in found.values() if live.revision < bad.revision)
+            chosen = next((live for live in earlier if between(live, bad)), None)
         if chosen is None:
             lack = "no earlier revision with other content" if to is None else f"no revision {to}"
-            remedy = f"`batchwright revisions {current.name}` lists them."
-            raise BatchwrightError(Problem(f"{current.name} has {lack}", remedy))
-        return chosen
+            return Problem(
+                f"{current.name} has {lack}", f"`batchwright revisions {current.name}` lists them."
+            )
+        is_done = chosen is current or (bad is not current and only_repoints(chosen, current, ledger.current))
+        return _Step(chosen, record.id if record else "", is_done)
 
-    return dict(zip((one.address for one in resources), survey.aws.each(choose, resources), strict=True))
+    outcomes = list(zip(resources, survey.aws.each(choose, resources), strict=True))
+    steps = {resource.address: one for resource, one in outcomes if isinstance(one, _Step)}
+    lacking = {resource.name: one for resource, one in outcomes if isinstance(one, Problem)}
+    if not steps:
+        raise BatchwrightError(next(iter(lacking.values())))
+    notices = _about(lacking, "Nothing earlier to go back to, so not rolled back", _SEE_HISTORY)
+    done = (step.old.name for step in steps.values() if step.is_done and is_of_several)
+    notices += _about(done, "Rolled back already", "To go further back, use --deploy ID.")
+    if len({step.undoes for step in steps.values()}) > 1:
+        cause = "These were last changed by different deploys, so this undoes parts of more than one"
+        notices.append(Problem(cause, "`batchwright rollback`, with no name, undoes only the last."))
+    return {address: step.old for address, step in steps.items()}, notices
 
 
 def _undoing_the_last(ledger: Ledger) -> _Choice:
@@ -115,6 +164,10 @@ def _undoing_the_last(ledger: Ledger) -> _Choice:
             raise BatchwrightError(Problem(cause, "To go back to an earlier deploy, use --deploy ID."))
         _require_nothing_since(ledger, entry)
         notice = Problem(f"This undoes deploy {_label(entry)}, the last apply that registered a revision")
+        if not entry.is_whole:
+            known = f"Only {len(entry.revisions):,} of its {record.planned:,} revisions are known"
+            cause = f"{notice.cause}. {known}, and what earlier deploys changed stays"
+            notice = Problem(cause, f"To go further back, use --deploy ID. {_SEE_HISTORY}")
         if record.id in undone:
             cause = f"Deploy {_label(entry)} has been rolled back already, so this only does what is left"
             notice = Problem(cause, f"To go further back, use --deploy ID. {_SEE_HISTORY}")
