@@ -151,3 +151,11 @@ def test_a_definition_that_is_repointed_keeps_the_defaults_that_it_spelled_out(w
         world.apply(file)
     assert world.deployment().rollback("child").ok
     assert newest(world, "head")["retryStrategy"]["attempts"] == 1
+
+
+def test_a_plan_shows_a_repointed_arn_as_the_reference_that_it_is(world):
+    for version in (1, 2):
+        world.apply(with_pins(version))
+    _, head, machine = world.deployment().rollback("child").plan.changes
+    shown = [str(change.differences[0].after) for change in (head, machine)]
+    assert shown == ["${{ jobDefinitions.child.arn }}", "${{ jobDefinitions.head.arn }}"]

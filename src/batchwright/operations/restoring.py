@@ -48,12 +48,8 @@ def restore(survey: Survey, restored: Mapping[Address, Live], warnings: Sequence
         resource, rules, source = resources[address], KINDS[address.kind].request, restored.get(address, live)
         known, pattern = (pins_then, as_it_was) if address in restored else (pins_now, with_any_number)
         pins = {label: known[label] for label in _pins_that_follow(resource, source) if label in known}
-        plain = _following(rules.normalised(rules.request_of(source)), pins)
-        request = _with_references(plain, rules.normalised(resolve(resource.request, others)), pattern)
-        if address.kind is Kind.JOB_DEFINITION and request == plain:
-            # Normalising drops defaults that may have to be sent, such as `attempts` with `evaluateOnExit`.
-            request = _following(rules.request_of(source), pins)
-        repointed[address] = pins
+        wanted = rules.normalised(resolve(resource.request, others))
+        request, repointed[address] = _repointed(source, wanted, pins, pattern), pins
         resources[address] = replace(
             resource,
             request=request,
@@ -166,6 +162,19 @@ def _doubts(restored: Mapping[Address, Live]) -> list[Problem]:
     cause = "The old revision is restored as AWS reads it back, which differs from what was sent"
     remedy = "To restore it exactly, apply the stack file as it was then."
     return [Problem(cause, remedy, str(a)) for a, old in restored.items() if tags.read_fingerprints(old.tags)]
+
+
+def _repointed(live: Live, wanted: Json, pins: Mapping[str, Address], pattern: Callable[[Ref], str]) -> Any:
+    """Its request, with references to what the rollback moves."""
+    rules = KINDS[live.kind].request
+    held = rules.request_of(live)
+    pinned = _following(rules.normalised(held), pins)
+    if live.kind is not Kind.JOB_DEFINITION or _with_references(pinned, wanted, pattern) != pinned:
+        return _following(_with_references(rules.normalised(held), wanted, pattern), pins)
+    # Normalising drops defaults that may have to be sent, such as `attempts` with `evaluateOnExit`.
+    # Without it a list may be in another order, where only a whole ARN cannot be mistaken.
+    arns = _with_references(held, wanted, lambda ref: pattern(ref) if ref.attribute == "arn" else _NOTHING)
+    return _following(arns, pins)
 
 
 def _with_references(held: Any, wanted: Any, pattern: Callable[[Ref], str]) -> Any:
