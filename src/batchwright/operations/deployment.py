@@ -2,7 +2,6 @@
 
 import functools
 import os
-import sys
 import threading
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import replace
@@ -14,7 +13,6 @@ from botocore.session import Session
 
 from batchwright.aws.client import Aws
 from batchwright.aws.clock import Clock
-from batchwright.aws.lookups import AwsLookups
 from batchwright.lifecycle.options import Aim, Options
 from batchwright.model import masking
 from batchwright.model.desired import LeftOut, Stack
@@ -22,11 +20,10 @@ from batchwright.model.problems import BatchwrightError, Problem, Stopped
 from batchwright.model.values import is_known, references, resolve
 from batchwright.operations import writing as operations
 from batchwright.operations.addresses import one_definition
+from batchwright.operations.workspace import DEFAULT_FILE, Workspace
 from batchwright.runner.results import Event, OnEvent, Plan, Result, Review, scan_event
-from batchwright.runner.survey import Survey, require_allowed_account
-from batchwright.stackfile.assembly import Given
+from batchwright.runner.survey import Survey
 from batchwright.stackfile.assembly import Purpose as LoadedFor
-from batchwright.stackfile.load import StackFile
 
 if TYPE_CHECKING:
     from batchwright.diagnosis.report import Diagnosis
@@ -40,7 +37,6 @@ if TYPE_CHECKING:
     from batchwright.operations.revisions import History
     from batchwright.operations.status import Status
 
-_DEFAULT_FILE = "batchwright.yaml"
 _P = ParamSpec("_P")
 _R = TypeVar("_R")
 
@@ -67,7 +63,7 @@ class Deployment:
 
     def __init__(
         self,
-        file: str | os.PathLike[str] = _DEFAULT_FILE,
+        file: str | os.PathLike[str] = DEFAULT_FILE,
         *,
         variables: Mapping[str, str] | None = None,
         profile: str | None = None,
@@ -79,32 +75,33 @@ class Deployment:
         stage: str | None = None,
         lock_wait: timedelta | None = None,
     ) -> None:
-        self._lock_wait = lock_wait
-        self._stage = stage
-        self._is_piped = os.fspath(file) == "-"
-        self._piped: StackFile | None = None  # standard input can be read only once
-        self._file = Path(file)
-        self._variables = dict(variables or {})
-        self._profile = profile
-        self._region = region
-        self._session = session
-        self._clock = clock
-        self._concurrency = concurrency
         self._on_event = on_event
         self._stop = threading.Event()
-        self._connecting = threading.Lock()
-        self._connections: dict[str | None, Aws] = {}
+
+        def new_connection(region: str | None) -> Aws:
+            return Aws(
+                region=region,
+                profile=profile,
+                session=session,
+                clock=clock,
+                stop=self._stop,
+                workers=concurrency,
+                on_scan=lambda progress, is_over: self._tell(scan_event(progress, is_over)),
+            )
+
+        path = None if os.fspath(file) == "-" else Path(file)
+        self._workspace = Workspace(path, dict(variables or {}), stage, region, lock_wait, new_connection)
 
     def validate(self) -> tuple[Problem, ...]:
         """Offline. Raises with every error, and returns the warnings. With no stage chosen, of them all."""
-        return self._read().validate(Given(self._variables, stage=self._stage))
+        return self._workspace.validate()
 
     @_stoppable
     def render(self) -> dict[str, dict[str, Any]]:
         """The requests by section and key. A reference to another resource stays an expression."""
         from batchwright.operations.rendering import render
 
-        return render(self._load())
+        return render(self._workspace.load())
 
     @_stoppable
     def plan(
@@ -140,7 +137,7 @@ class Deployment:
         from batchwright.operations.recording import Occasion, on_approval
 
         survey = self._survey_to_deploy(grace, targets, replace, adopt, prune)
-        review = on_approval(survey, Occasion(message, checkout=self._file.parent), review)
+        review = on_approval(survey, Occasion(message, checkout=self._workspace.directory), review)
         return operations.review_and_run(
             survey, wait=wait, expect=expect, review=review, on_event=self._on_event
         )
@@ -155,7 +152,9 @@ class Deployment:
         grace: timedelta | None = None,
     ) -> Result:
         """Housekeeping alone: finishes drains and removals, and retires revisions."""
-        return self._prune(operations.survey_for_prune(*self._operate(), grace), dry_run, wait, review)
+        return self._prune(
+            operations.survey_for_prune(*self._workspace.open_to_operate(), grace), dry_run, wait, review
+        )
 
     @_stoppable
     def sweep(
@@ -175,13 +174,13 @@ class Deployment:
         from batchwright.operations.sweep import retention_for, survey_for_sweep
 
         retention = retention_for(keep, grace, LeftOut(skip, ignore_machines, ignore_buses, ignore_functions))
-        survey = survey_for_sweep(self._connect(None), patterns, retention)
+        survey = survey_for_sweep(self._workspace.connect(None), patterns, retention)
         return self._prune(survey, dry_run, timedelta(), review)
 
     @_stoppable
     def destroy(self, *, force: bool = False, review: Review | None = None) -> Result:
         """Refuses while the stack has running work, unless `force`, which ends that work."""
-        survey = operations.survey_for_destroy(*self._operate(), force)
+        survey = operations.survey_for_destroy(*self._workspace.open_to_operate(), force)
         result = operations.review_and_run(survey, review=review, on_event=self._on_event)
         if result.ok and (result.pending or result.kept):
             left = Problem(
@@ -207,7 +206,9 @@ class Deployment:
         from batchwright.operations.recording import on_approval
         from batchwright.operations.rollback import survey_for_rollback
 
-        survey, occasion = survey_for_rollback(*self._operate(), [] if name is None else [name], to, deploy)
+        survey, occasion = survey_for_rollback(
+            *self._workspace.open_to_operate(), [] if name is None else [name], to, deploy
+        )
         review = on_approval(survey, replace(occasion, message=message), review)
         return operations.review_and_run(survey, review=review, on_event=self._on_event)
 
@@ -223,12 +224,12 @@ class Deployment:
         """Gives resources up, or to the stack `to`. Only tags change."""
         from batchwright.operations.release import release
 
-        return release(*self._operate(), addresses, everything, to, review, self._tell)
+        return release(*self._workspace.open_to_operate(), addresses, everything, to, review, self._tell)
 
     @_stoppable
     def outputs(self) -> dict[str, Any]:
         """As deployed now, whatever edits the file holds. One that needs a missing variable is left out."""
-        aws, stack = self._operate()
+        aws, stack = self._workspace.open_to_operate()
         needed = frozenset(ref.address for ref in references(dict(stack.outputs)))
         values = resolve(dict(stack.outputs), Survey(aws, stack, Options(Aim(needed))).deployed_attributes())
         if missing := dict.fromkeys(str(ref.address) for ref in references(values)):
@@ -243,13 +244,13 @@ class Deployment:
     def status(self) -> "Status":
         from batchwright.operations.status import status
 
-        return status(*self._open(purpose=LoadedFor.COMPARE))
+        return status(*self._workspace.open(purpose=LoadedFor.COMPARE))
 
     @_stoppable
     def revisions(self, name: str) -> "History":
         from batchwright.operations.revisions import revisions_of
 
-        aws, stack = self._operate()
+        aws, stack = self._workspace.open_to_operate()
         return revisions_of(aws, stack, one_definition(stack, name))
 
     @_stoppable
@@ -257,7 +258,7 @@ class Deployment:
         """The stack's last `limit` deploys, newest first, with what each changed in its job definitions."""
         from batchwright.operations.history import history
 
-        return history(*self._operate(), limit)
+        return history(*self._workspace.open_to_operate(), limit)
 
     @_stoppable
     def verify(self, *, skip: Collection[str] = ()) -> "Verification":
@@ -267,7 +268,7 @@ class Deployment:
         """
         from batchwright.operations.access.verify import verify
 
-        return verify(*self._open(), self._in_region, skip)
+        return verify(*self._workspace.open(), self._workspace.in_region, skip)
 
     @_stoppable
     def run(
@@ -284,7 +285,7 @@ class Deployment:
         from batchwright.operations.jobs.overrides import Overrides
         from batchwright.operations.jobs.submission import submit
 
-        aws, stack = self._operate()
+        aws, stack = self._workspace.open_to_operate()
         try:
             job_id = submit(
                 aws, stack, one_definition(stack, name), queue, overrides or Overrides(), self._tell
@@ -296,7 +297,7 @@ class Deployment:
     @_stoppable
     def logs(self, job_id: str, *, follow: bool = True, on_log: "OnLog | None" = None) -> "Job":
         """Any job's, to its end with `follow`. The file is optional: it gives the region and secrets."""
-        aws, stack = self._open_if_there()
+        aws, stack = self._workspace.open_if_there()
         return self._follower(aws, stack, job_id, on_log).follow(to_the_end=follow)
 
     @_stoppable
@@ -304,7 +305,7 @@ class Deployment:
         """Why a job waits or has failed; for a queue, the job at its head. The file is optional."""
         from batchwright.operations.jobs.why import why
 
-        return why(*self._open_if_there(), job_or_queue)
+        return why(*self._workspace.open_if_there(), job_or_queue)
 
     @_stoppable
     def jobs(
@@ -318,7 +319,9 @@ class Deployment:
         """Newest first. Without `since`: the last day's, and all that are unfinished."""
         from batchwright.operations.jobs.listing import list_jobs
 
-        return list_jobs(*self._operate(), failed=failed, queue=queue, since=since, limit=limit)
+        return list_jobs(
+            *self._workspace.open_to_operate(), failed=failed, queue=queue, since=since, limit=limit
+        )
 
     @_stoppable
     def import_stack(
@@ -340,51 +343,47 @@ class Deployment:
             )
         if terraform is not None:
             return operation.from_file(
-                self._connect, stack, names, "terraform", terraform, self._region, offline
+                self._workspace.connect, stack, names, "terraform", terraform, self._workspace.region, offline
             )
         if pulumi is not None:
-            return operation.from_file(self._connect, stack, names, "pulumi", pulumi, self._region, offline)
+            return operation.from_file(
+                self._workspace.connect, stack, names, "pulumi", pulumi, self._workspace.region, offline
+            )
         if offline:
             raise BatchwrightError(
                 Problem("The account cannot be read offline", "Give a state or an export.")
             )
         if cloudformation is not None:
-            return operation.from_cloudformation(self._connect, stack, names, cloudformation)
-        return operation.from_account(self._connect, stack, names)
+            return operation.from_cloudformation(self._workspace.connect, stack, names, cloudformation)
+        return operation.from_account(self._workspace.connect, stack, names)
 
     @_stoppable
     def iam_policy(self, *purposes: "Purpose") -> dict[str, Any]:
         """Narrowed to what the file names. Without a file, it serves any stack."""
         from batchwright.operations.access.permissions import Lookups, RecordingLookups, policy
 
-        if self._has_no_file():
-            return policy(purposes, None, Lookups(), self._region)
+        if self._workspace.has_no_file():
+            return policy(purposes, None, Lookups(), self._workspace.region)
         seen = Lookups(set(), set(), set(), decrypts=False, pins_images=False)
-        stack = self._read().load(
-            Given(
-                self._variables,
-                connect=lambda region: RecordingLookups(self._connect(region), seen),
-                stage=self._stage,
-            )
-        )
-        return policy(purposes, stack, seen, self._region or stack.region)
+        stack = self._workspace.load(lookups=lambda aws: RecordingLookups(aws, seen))
+        return policy(purposes, stack, seen, self._workspace.region or stack.region)
 
     @_stoppable
     def unlock(self) -> str | None:
         """Breaks the stack's lock, and returns who held it."""
-        return operations.break_lock(*self._operate())
+        return operations.break_lock(*self._workspace.open_to_operate())
 
     def stop(self) -> None:
         """From another thread or a signal handler: finish the calls under way, and never start another."""
         self._stop.set()
 
     def _provider_stacks(self) -> list[str]:
-        return operations.provider_stacks(self._connect(None))
+        return operations.provider_stacks(self._workspace.connect(None))
 
     def _prune_stack(
         self, name: str, dry_run: bool, wait: timedelta, review: Review | None, grace: timedelta | None = None
     ) -> Result:
-        survey = operations.survey_for_prune_by_name(self._connect(None), name, grace)
+        survey = operations.survey_for_prune_by_name(self._workspace.connect(None), name, grace)
         return self._prune(survey, dry_run, wait, review)
 
     def _prune(self, survey: Survey, dry_run: bool, wait: timedelta, review: Review | None) -> Result:
@@ -396,21 +395,11 @@ class Deployment:
     def _follower(self, aws: Aws, stack: Stack, job_id: str, on_log: "OnLog | None") -> "Follower":
         from batchwright.operations.jobs.following import Follower
 
-        return Follower(aws, self._in_region, job_id, stack.secrets, on_log, self._tell)
+        return Follower(aws, self._workspace.in_region, job_id, stack.secrets, on_log, self._tell)
 
     def _tell(self, event: Event) -> None:
         if self._on_event:
             self._on_event(event)
-
-    def _has_no_file(self) -> bool:
-        """A missing file that was asked for by name is an error all the same."""
-        return self._file == Path(_DEFAULT_FILE) and not self._file.exists()
-
-    def _open(
-        self, grace: timedelta | None = None, purpose: LoadedFor = LoadedFor.DEPLOY
-    ) -> tuple[Aws, Stack]:
-        stack = operations.with_lock_wait(operations.with_grace(self._load(purpose), grace), self._lock_wait)
-        return self._connect(stack.region), stack
 
     def _survey_to_deploy(
         self,
@@ -422,50 +411,8 @@ class Deployment:
     ) -> Survey:
         """Only what is aimed at needs its values, such as an image that has been pushed."""
         if targets:
-            aws, stack = self._open(grace, LoadedFor.COMPARE)
+            aws, stack = self._workspace.open(grace, LoadedFor.COMPARE)
             survey = operations.survey_for_apply(aws, stack, targets, replacing, adopt, prune)
             if not operations.lacks_values(survey):
                 return survey
-        return operations.survey_for_apply(*self._open(grace), targets, replacing, adopt, prune)
-
-    def _operate(self) -> tuple[Aws, Stack]:
-        return self._open(purpose=LoadedFor.OPERATE)
-
-    def _open_if_there(self) -> tuple[Aws, Stack]:
-        stack = Stack("") if self._has_no_file() else self._load(LoadedFor.OPERATE)
-        aws = self._connect(stack.region)
-        require_allowed_account(aws, stack)
-        return aws, stack
-
-    def _read(self) -> StackFile:
-        if not self._is_piped:
-            return StackFile.at(self._file)
-        if sys.stdin is None or sys.stdin.isatty():
-            raise BatchwrightError(
-                Problem("Nothing is piped to `-f -`", "Pipe the stack file in, or name it.")
-            )
-        self._piped = self._piped or StackFile.piped(sys.stdin.buffer)
-        return self._piped
-
-    def _load(self, purpose: LoadedFor = LoadedFor.DEPLOY) -> Stack:
-        def connect(region: str | None) -> AwsLookups:
-            return AwsLookups(self._connect(region), self._in_region)
-
-        return self._read().load(Given(self._variables, connect=connect, stage=self._stage, purpose=purpose))
-
-    def _connect(self, region_in_file: str | None) -> Aws:
-        return self._in_region(self._region or region_in_file)
-
-    def _in_region(self, region: str | None) -> Aws:
-        with self._connecting:
-            if region not in self._connections:
-                self._connections[region] = Aws(
-                    region=region,
-                    profile=self._profile,
-                    session=self._session,
-                    clock=self._clock,
-                    stop=self._stop,
-                    workers=self._concurrency,
-                    on_scan=lambda progress, is_over: self._tell(scan_event(progress, is_over)),
-                )
-            return self._connections[region]
+        return operations.survey_for_apply(*self._workspace.open(grace), targets, replacing, adopt, prune)
