@@ -444,13 +444,14 @@ class Episode:
         check_end_state(self.sandbox, self.author, self._called_for + self.meddlers.disturbances + duplicates)
 
     def _get_room(self, file, result):
-        """A run that waits for a place must get one once the work has ended. A refusal names a remedy."""
-        for _ in range(_MOST_PRUNES):
-            if "Apply again once the account has a" in str(result.failures):
-                self._set_quotas(raised_by=20)
-            elif "at its quota" in str(result.pending):
+        """A run that waits for a place gets time for one to come free. Then its remedy is followed."""
+        for attempt in range(_MOST_PRUNES):
+            if "at its quota" in str(result.pending) and attempt < _MOST_PRUNES - 2:
                 self._has_a_stream = False
                 self._let_everything_end()
+            elif "Apply again once the account has a" in str(result.failures):
+                self._set_quotas(raised_by=20)
+                self.counts["quotas that had to be raised"] += 1
             else:
                 break
             result = self._operate(file, "apply", wait=timedelta(hours=6))

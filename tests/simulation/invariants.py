@@ -141,7 +141,9 @@ class Watcher:
         if operation.name == "sweep":
             self._check_sweep(call, target, operation)
         elif operation.name == "release":
-            if target.tags.get(STACK) not in (self._stack, HEIR) or call.operation not in _TAGGING:
+            if (
+                target and target.tags.get(STACK) not in (self._stack, HEIR)
+            ) or call.operation not in _TAGGING:
                 raise Broken(Invariant.OWNERSHIP, f"{call.operation} on {target.arn}")
         elif (
             target is not None

@@ -60,6 +60,7 @@ class Action(StrEnum):
 class Wait:
     on: On
     reason: str
+    if_stuck: str = ""  # the remedy, should the run end with nothing else to wait for
 
 
 @dataclass(frozen=True)

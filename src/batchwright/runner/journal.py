@@ -97,9 +97,7 @@ class Journal:
         pending = [*unfinished, *(task for task in leftovers if task.steps or task.wait)]
         causes = {self.waits[task.key].on for task in pending if task.key in self.waits}
         if unfinished and not failures and not interrupted and not causes & {On.WORK, On.OUTSIDE}:
-            failures.append(
-                Problem("Some changes could not be made", "`batchwright plan` shows what is left.")
-            )
+            failures.append(self._why_stuck(unfinished))
         if interrupted and any(task.gate is Gate.PROOF for task in self.changes):
             cause = (
                 "A proof was under way, so its new environment, temporary queue and job may still be there"
@@ -122,6 +120,12 @@ class Journal:
             interrupted=interrupted,
             held_back=tuple(str(task.address) for task in held_back) if is_stopped else None,
         )
+
+    def _why_stuck(self, unfinished: Iterable[Task]) -> Problem:
+        for task in unfinished:
+            if task.wait and task.wait.if_stuck:
+                return Problem(f"It cannot go on: {task.wait.reason}", task.wait.if_stuck, str(task.address))
+        return Problem("Some changes could not be made", "`batchwright plan` shows what is left.")
 
     def _state_of(self, task: Task) -> str:
         if task.key not in self.change_keys and not task.steps:

@@ -47,7 +47,7 @@ def admitted(context: Context, planned: Planned) -> Planned:
     reason = f"the account is at its quota of {QUOTA} {context.kinds[kind].noun}s until one has gone"
     if context.stack.retention.grace and any(live.kind is Kind.JOB_QUEUE for live in way.going):
         reason += ", and a removed queue first works on for retention.grace, which --grace shortens"
-    return planned.waiting(Wait(On.OTHER_TASK, reason))
+    return planned.waiting(Wait(On.OTHER_TASK, reason, _free_a_place(context, kind)))
 
 
 def has_room(context: Context, kind: Kind) -> bool:
@@ -102,9 +102,13 @@ def _warn(context: Context, address: Address, kind: Kind, way: _Way | None) -> N
     context.warn(address, cause, f"If that has not been raised, {then}.")
 
 
+def _free_a_place(context: Context, kind: Kind) -> str:
+    return f"Apply again once the account has a {context.kinds[kind].noun} less, or AWS has raised the quota."
+
+
 def _no_room(context: Context, task: Task) -> Refused:
     noun = context.kinds[task.address.kind].noun
-    remedy = f"Apply again once the account has a {noun} less, or AWS has raised the quota."
+    remedy = _free_a_place(context, task.address.kind)
     if task.gate is Gate.PROOF:
         remedy += " Each proof needs a place: change one at a time with --target, or turn its canary off."
     return Refused(f"This needs one more {noun}, and the account's quota of {QUOTA} is used up", remedy)

@@ -70,7 +70,7 @@ def plan(context: Context, resource: Resource) -> Planned:
     reasons = [f"{group_of(twin)}/{twin.name}, which does the same, is deleted" for twin in going]
     found = [*compared.found, *map(_its_deletion, going)]
     planned = changes.in_place(context, resource, live, found, steps, wait, reasons, echoes=compared.echoes)
-    return replace(planned, decision=before)
+    return replace(planned, decision=before, is_ready=before is None)  # or that one would go too soon
 
 
 def _its_deletion(twin: Live) -> Difference:
@@ -132,11 +132,13 @@ def _predecessor(context: Context, resource: Resource) -> Live | None:
         if not is_group(live) and context.is_leaving(live)
     )
     alike = [live for live in leaving if timing.fire_alike(live.data, resource.request) and live not in taken]
-    return min(
-        alike,
-        key=lambda live: len(changes.compare(schedule, schedule.request_of(live), resource.request).found),
-        default=None,
-    )
+
+    def unlikeness(live: Live) -> tuple[bool, int]:
+        """One that has already handed over has no firings left to take."""
+        found = changes.compare(schedule, schedule.request_of(live), resource.request).found
+        return _has_ended(context, live), len(found)
+
+    return min(alike, key=unlikeness, default=None)
 
 
 def _until_there_is_a_group(
