@@ -4,6 +4,7 @@ from datetime import timedelta
 
 import pytest
 
+from batchwright.kinds.compute_environment.fit import covers
 from tests.kinds.test_canary import GOOD
 from tests.kinds.test_probe import stack, what_callers_see
 from tests.world import DAY, definition, environment, fargate, queue, schedule
@@ -154,3 +155,19 @@ def test_a_refusal_in_words_that_are_not_known_makes_no_room(make_world):
     before = what_callers_see(world)
     result = world.try_apply(stack() | {"jobQueues": {"renamed": queue("spot")}}, grace=timedelta())
     assert ("No." in str(result.failures), what_callers_see(world)) == (True, before)
+
+
+@pytest.mark.parametrize(
+    ("one", "other", "answer"),
+    [
+        ({"instanceTypes": ["c6i"]}, {"instanceTypes": ["m6i"]}, True),
+        ({"instanceTypes": ["m6i.8xlarge"]}, {"instanceTypes": ["c6i.4xlarge"]}, True),
+        ({"instanceTypes": ["i3.large"]}, {"instanceTypes": ["i3.large"]}, True),
+        ({"instanceTypes": ["i3.large"]}, {"instanceTypes": ["m6i.4xlarge"]}, False),
+        ({"instanceTypes": ["m6i"]}, {"instanceTypes": ["g5"]}, False),
+        ({"maxvCpus": 8}, {"maxvCpus": 64}, False),
+        ({"type": "SPOT"}, {}, False),
+    ],
+)
+def test_whether_one_environment_could_take_another_s_largest_jobs(one, other, answer):
+    assert covers(environment(resources=one), environment(resources=other)) == answer

@@ -212,8 +212,10 @@ def _until_nothing_needs_it(fleet: Fleet, queue: Live, member: Live, closing: li
     A job that fits nowhere else would block the queue for that long, and a time limit may cancel it (JQ9).
     So such a member is disabled only when it is idle, and the swap takes seconds.
     """
-    if not is_usable(member) or fleet.can_do_without(queue, member, closing):
+    if not is_usable(member):
         return None
+    if fleet.can_do_without(queue, member, closing):  # unless a stale read hides that the other is disabled
+        return fleet.context.second_look(Fact(Claim.SPARE, member.arn), f"{member.name} can be spared")
     if gaps := fleet.context.scan(Need.JOBS).gaps:
         return gap_wait(gaps)
     if jobs := fleet.jobs_on(member):

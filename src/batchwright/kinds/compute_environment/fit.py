@@ -90,13 +90,18 @@ def covers(one: Json, other: Json) -> bool:
     kinds = [resources_of(request).get("type") for request in (one, other)]
     if kinds[0] in ("SPOT", "FARGATE_SPOT") and kinds[0] != kinds[1]:  # multi-node and Windows jobs
         return False
-    return all(any(_holds(size, task) for size in _largest(one)) for task in _largest(other))
+    most, needed = (min(resources_of(r).get("maxvCpus", _ANY), _LARGE_INSTANCE) for r in (one, other))
+    offered_types, needed_types = instance_types(one), instance_types(other)
+    # Of a type whose name does not give its size, nothing is known but that it is like itself.
+    known = [size_by_name(name) for name in offered_types if _REGULAR.fullmatch(name) or "." not in name]
 
+    def is_covered(name: str) -> bool:
+        size = size_by_name(name)
+        size = size._replace(vcpus=min(size.vcpus, needed))
+        is_offered = name in offered_types or any(_holds(instance, size) for instance in known)
+        return is_offered and size.vcpus <= most
 
-def _largest(request: Json) -> list[Size]:
-    most = min(resources_of(request).get("maxvCpus", _ANY), _LARGE_INSTANCE)
-    sizes = [size_by_name(name) for name in instance_types(request)] or [Size(_ANY, _ANY, _ANY)]
-    return [size._replace(vcpus=min(size.vcpus, most)) for size in sizes]
+    return all(map(is_covered, needed_types)) if needed_types else needed <= most
 
 
 def _sizes(name: str, known: Sizes) -> list[Size]:
