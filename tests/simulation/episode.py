@@ -419,9 +419,10 @@ class Episode:
         if self._has_a_quota and result:
             result = self._get_room(file, result)
         self._require_ok(result)
-        if self._has_a_stream and self._awaits_a_grace_period(result):
-            self._let_everything_end()  # which the removed queue stays for, and a week more
-            self._require_ok(self._operate(file, "apply", wait=timedelta(hours=6)))
+        for _ in range(_MOST_PRUNES):  # what holds a removed queue may have a grace period of its own
+            if self._has_a_stream and self._awaits_a_grace_period(result):
+                self._let_everything_end()
+                result = self._require_ok(self._operate(file, "apply", wait=timedelta(hours=6)))
         if changes := self._operate(file, "plan").changes:
             raise Broken(Invariant.CONVERGES, f"the plan is not empty: {changes}")
         self._has_a_stream = False
