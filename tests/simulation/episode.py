@@ -419,10 +419,14 @@ class Episode:
         if self._has_a_quota and result:
             result = self._get_room(file, result)
         self._require_ok(result)
-        for _ in range(_MOST_PRUNES):  # what holds a removed queue may have a grace period of its own
-            if self._has_a_stream and self._awaits_a_grace_period(result):
+        if self._has_a_stream and self._awaits_a_grace_period(result):
+            # What holds a removed queue may have a grace period of its own, and the run that
+            # deletes the queue at last may have spent its wait by then.
+            for _ in range(_MOST_PRUNES):
                 self._let_everything_end()
                 result = self._require_ok(self._operate(file, "apply", wait=timedelta(hours=6)))
+                if not any(note.address.startswith("jobQueues.") for note in result.pending):
+                    break
         if changes := self._operate(file, "plan").changes:
             raise Broken(Invariant.CONVERGES, f"the plan is not empty: {changes}")
         self._has_a_stream = False
