@@ -1,17 +1,13 @@
 """What schedules and rules have in common."""
 
-import json
 import re
-from contextlib import suppress
-from typing import Any
 
 from batchwright.kinds.state_machine.links import linked
 from batchwright.lifecycle.context import Context
-from batchwright.model.compare import DOCUMENTS, without_empties
 from batchwright.model.fields import Field
 from batchwright.model.found import Catalogue, Found
 from batchwright.model.live import Live
-from batchwright.model.values import Json, is_known
+from batchwright.model.values import Json
 
 NAME = re.compile(r"[A-Za-z0-9_.-]{1,64}")
 NAME_IN_WORDS = "1 to 64 letters, digits, dots, hyphens and underscores"
@@ -23,36 +19,6 @@ _CRON = re.compile(r"cron\((.*)\)")
 
 def starts_work(target_arn: str) -> bool:
     return _STARTS_WORK.search(target_arn) is not None
-
-
-def parsed(value: Any, key: str = "") -> Any:
-    """With its JSON texts as documents. Other text stays text."""
-    if key in DOCUMENTS:
-        with suppress(ValueError, RecursionError):
-            return (
-                json.loads(value)
-                if isinstance(value, str) and value.lstrip().startswith(("{", "["))
-                else value
-            )
-        return value
-    if isinstance(value, dict):
-        return {name: parsed(item, name) for name, item in value.items()}
-    return [parsed(item) for item in value] if isinstance(value, list) else value
-
-
-def sendable(request: Json) -> Json:
-    def with_texts(value: Any, key: str = "") -> Any:
-        if key in DOCUMENTS:
-            return (
-                json.dumps(value, ensure_ascii=False)
-                if is_known(value) and not isinstance(value, str)
-                else value
-            )
-        if isinstance(value, dict):
-            return {name: with_texts(item, name) for name, item in value.items()}
-        return [with_texts(item) for item in value] if isinstance(value, list) else value
-
-    return dict(without_empties(with_texts(request)))
 
 
 def health(context: Context, live: Live) -> tuple[bool, list[str]]:

@@ -1,6 +1,6 @@
 """Rules: a PutRule request, with the `Targets` of PutTargets (EB1, EB2)."""
 
-from batchwright.kinds import triggers
+from batchwright.kinds import documents
 from batchwright.model.compare import Table, normalise
 from batchwright.model.live import Live
 from batchwright.model.values import Json, mappings_in
@@ -23,7 +23,7 @@ def targets_of(request: Json) -> list[Json]:
 
 
 def request_of(live: Live) -> Json:
-    return dict(triggers.parsed(live.without(READ_ONLY)))
+    return dict(documents.parsed(live.without(READ_ONLY)))
 
 
 def normalised(request: Json) -> Json:
@@ -52,4 +52,4 @@ def with_their_ids(held: Json, wanted: Json) -> Json:
 
 
 def to_send(request: Json) -> Json:
-    return triggers.sendable(request)
+    return documents.sendable(request)

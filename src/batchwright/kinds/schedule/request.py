@@ -4,7 +4,7 @@ from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Any
 
-from batchwright.kinds import triggers
+from batchwright.kinds import documents
 from batchwright.model.compare import Table, normalise
 from batchwright.model.live import Live
 from batchwright.model.values import Json
@@ -40,7 +40,7 @@ _TABLE = Table(
 
 
 def request_of(live: Live) -> Json:
-    request = triggers.parsed(live.without(READ_ONLY))
+    request = documents.parsed(live.without(READ_ONLY))
     return {key: spelled(value) if key in DATES else value for key, value in request.items()}
 
 
@@ -54,4 +54,4 @@ def comparable(held: Json, wanted: Json) -> tuple[Json, Json]:
 
 def to_send(request: Json) -> Json:
     dates = {key: spelled(request[key]) for key in DATES if key in request}
-    return triggers.sendable({"FlexibleTimeWindow": {"Mode": "OFF"}, **request, **dates})
+    return documents.sendable({"FlexibleTimeWindow": {"Mode": "OFF"}, **request, **dates})

@@ -1,0 +1,38 @@
+"""The JSON documents in a trigger, which AWS takes and returns as text."""
+
+import json
+from contextlib import suppress
+from typing import Any
+
+from batchwright.model.compare import DOCUMENTS, without_empties
+from batchwright.model.values import Json, is_known
+
+
+def parsed(value: Any, key: str = "") -> Any:
+    """With its JSON texts as documents. Other text stays text."""
+    if key in DOCUMENTS:
+        with suppress(ValueError, RecursionError):
+            return (
+                json.loads(value)
+                if isinstance(value, str) and value.lstrip().startswith(("{", "["))
+                else value
+            )
+        return value
+    if isinstance(value, dict):
+        return {name: parsed(item, name) for name, item in value.items()}
+    return [parsed(item) for item in value] if isinstance(value, list) else value
+
+
+def sendable(request: Json) -> Json:
+    def with_texts(value: Any, key: str = "") -> Any:
+        if key in DOCUMENTS:
+            return (
+                json.dumps(value, ensure_ascii=False)
+                if is_known(value) and not isinstance(value, str)
+                else value
+            )
+        if isinstance(value, dict):
+            return {name: with_texts(item, name) for name, item in value.items()}
+        return [with_texts(item) for item in value] if isinstance(value, list) else value
+
+    return dict(without_empties(with_texts(request)))
