@@ -107,7 +107,7 @@ def _triggers(call, size):
             "scheduler",
             "CreateSchedule",
             Name=f"theirs{number}",
-            ScheduleExpression="rate(1 day)",
+            ScheduleExpression="cron(0 0 1 7 ? *)",  # so that the account keeps its size
             FlexibleTimeWindow={"Mode": "OFF"},
             Target={"Arn": "arn:aws:scheduler:::aws-sdk:batch:submitJob", "RoleArn": ROLE, "Input": request},
         )

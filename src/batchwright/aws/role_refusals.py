@@ -6,12 +6,13 @@ from datetime import timedelta
 from batchwright.aws.errors import AwsError
 from batchwright.model.compare import flatten
 from batchwright.model.problems import Problem
-from batchwright.model.values import Json
+from batchwright.model.values import Json, values_under
 
 IAM_PROPAGATES_WITHIN = timedelta(minutes=2)
 
-# What Step Functions says of a machine's role, and what the role then needs.
-_MACHINE_ROLE_NEEDS = {
+_TRUST = "Check that {{role}} exists, and that its trust policy allows {}.amazonaws.com."
+# What a service says of a role that it is given, and what the role then needs (IA2, EB14).
+_ROLE_NEEDS = {
     "authorized to create managed-rule": (
         "Allow {role} events:PutRule, events:PutTargets and events:DescribeRule on the rule that each "
         ".sync task uses, which for Batch is StepFunctionsGetEventsForBatchJobsRule."
@@ -21,9 +22,9 @@ _MACHINE_ROLE_NEEDS = {
         "ListLogDeliveries, PutResourcePolicy, DescribeResourcePolicies and DescribeLogGroups on every "
         "resource. If it has them, the account's CloudWatch Logs resource policies may be full."
     ),
-    "authorized to assume the provided role": (
-        "Check that {role} exists, and that its trust policy allows states.amazonaws.com."
-    ),
+    "authorized to assume the provided role": _TRUST.format("states"),
+    "allow aws eventbridge scheduler to assume the role": _TRUST.format("scheduler"),
+    "cannot be assumed by principal": _TRUST.format("events"),
 }
 _IAM_DENIAL = re.compile(
     r"(?:User: (?P<who>\S+) is )?not authorized to perform:? (?P<action>[\w-]+:\w+)"
@@ -47,7 +48,7 @@ def with_true_cause(error: AwsError, action: str, request: Json) -> AwsError:
     denial = _IAM_DENIAL.search(message)
     if denial and denial["action"].lower() == action.lower():
         return error
-    if remedy := _remedy_for_machine_role(message, request) or _remedy_for_passed_role(denial, request):
+    if remedy := _remedy_for_given_role(message, request) or _remedy_for_passed_role(denial, request):
         cause = f"{action} was refused because of a role that it names: {message}"
         return RoleNotReady(Problem(cause, remedy), code=error.code)
     if denial:
@@ -56,12 +57,12 @@ def with_true_cause(error: AwsError, action: str, request: Json) -> AwsError:
     return error
 
 
-def _remedy_for_machine_role(message: str, request: Json) -> str | None:
+def _remedy_for_given_role(message: str, request: Json) -> str | None:
     # An update sends the role only if it changes.
     quoted = re.search(r"arn:[\w-]+:iam::\d+:role/[\w+=,.@/-]*\w", message)
-    arn = request.get("roleArn") or (quoted and quoted[0])
+    arn = request.get("roleArn") or (quoted and quoted[0]) or next(values_under(request, "RoleArn"), None)
     role = f"the role {arn}" if arn else "the role in the state machine's roleArn"
-    needs = (remedy for words, remedy in _MACHINE_ROLE_NEEDS.items() if words in message.lower())
+    needs = (remedy for words, remedy in _ROLE_NEEDS.items() if words in message.lower())
     return next((remedy.format(role=role) for remedy in needs), None)
 
 

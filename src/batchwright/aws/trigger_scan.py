@@ -1,7 +1,6 @@
-"""Finds what rules, schedules, pipes and subscribers name (EB1-EB5, EB10). Disabled ones count too."""
+"""Finds what rules, schedules, pipes and subscribers name (EB1-EB5, EB10). Only spent ones do not count."""
 
 from collections.abc import Callable
-from datetime import datetime, timedelta
 
 from batchwright.aws.client import Aws
 from batchwright.aws.errors import AwsError, of_a_bus, unreadable
@@ -10,6 +9,7 @@ from batchwright.model.desired import Source
 from batchwright.model.mentions import mentions
 from batchwright.model.observed import Holder
 from batchwright.model.problems import Problem
+from batchwright.model.timetable import is_spent
 from batchwright.model.timing import LAG
 from batchwright.model.values import Json
 
@@ -66,35 +66,30 @@ class TriggerScanner:
     """Reads a trigger again only if the listing shows that it has changed, or cannot show that."""
 
     def __init__(self) -> None:
-        self._read: dict[tuple[Source, str], tuple[datetime, Holder]] = {}
+        self._read: dict[tuple[Source, str], tuple[Json, Holder]] = {}
 
     def holders(self, meter: Meter, source: Source, listed: list[Json]) -> list[Holder]:
         def read(entry: Json) -> list[Holder]:
             group = entry.get("GroupName", "default")
             name = entry["Name"] if group == "default" else f"{group}/{entry['Name']}"
             field, key = _MODIFIED.get(source, ""), (source, str(entry.get("SubscriberArn", name)))
-            if (known := self._read.get(key)) and known[0] == entry.get(field):
-                return [known[1]]
             asked_at = meter.aws.clock.now()
-            described, targets = _READERS[source](meter.aws, entry)
-            holder = Holder(
-                source, name, mentions(targets), is_paused=_is_paused(entry | described, asked_at)
-            )
-            # Two changes in quick succession may carry the same time.
-            if (modified := described.get(field)) and modified + LAG <= asked_at:
-                self._read[key] = modified, holder
-            return [holder]
+            if (known := self._read.get(key)) and known[0][field] == entry.get(field):
+                described, holder = known
+            else:
+                described, targets = _READERS[source](meter.aws, entry)
+                holder = Holder(source, name, mentions(targets), is_paused=_is_paused(entry | described))
+                # Two changes in quick succession may carry the same time.
+                if (modified := described.get(field)) and modified + LAG <= asked_at:
+                    self._read[key] = described, holder
+            return [] if is_spent(described, asked_at) else [holder]
 
         return meter.gather(source, read, listed)
 
 
-def _is_paused(trigger: Json, now: datetime) -> bool:
-    # `at()` is in the schedule's own time zone, so it is over for certain only a day later.
-    once = str(trigger.get("ScheduleExpression", ""))
-    has_fired = once.startswith("at(") and once < f"at({now - timedelta(days=1):%Y-%m-%dT%H:%M:%S})"
+def _is_paused(trigger: Json) -> bool:
     is_off = trigger.get("State", trigger.get("DesiredState")) in ("DISABLED", "STOPPED")
-    is_over = has_fired or trigger.get("Revoked") or (trigger.get("EndDate") and trigger["EndDate"] < now)
-    return is_off or bool(is_over)
+    return is_off or bool(trigger.get("Revoked"))
 
 
 def _rule(aws: Aws, entry: Json) -> tuple[Json, object]:

@@ -18,6 +18,8 @@ _BUSY = (
     "must be valid",
     "statemachinedeleting",
     "conflict",
+    "concurrentmodification",  # (EB14)
+    "since it has targets",
     "desiredvcpus must be between",  # it has scaled out since it was read (CE18)
 )
 _SAW_STALE_STATE = (

@@ -1,20 +1,27 @@
 """What schedules and rules have in common."""
 
+import json
 import re
+from dataclasses import replace
 
 from batchwright.kinds.state_machine.links import linked
+from batchwright.lifecycle import changes, others
 from batchwright.lifecycle.context import Context
-from batchwright.model.fields import Field
+from batchwright.model.compare import Table, normalise
+from batchwright.model.desired import Resource
 from batchwright.model.found import Catalogue, Found
 from batchwright.model.live import Live
-from batchwright.model.values import Json
+from batchwright.model.tasks import On, Wait
+from batchwright.model.values import Json, Kind, resolve
+from batchwright.model.words import listed
 
 NAME = re.compile(r"[A-Za-z0-9_.-]{1,64}")
 NAME_IN_WORDS = "1 to 64 letters, digits, dots, hyphens and underscores"
 OUTLOOK = "it fires no more"
 
 _STARTS_WORK = re.compile(r":job-queue/|:batch:submitJob|:stateMachine:|:sfn:start")
-_CRON = re.compile(r"cron\((.*)\)")
+_REVISION = re.compile(r'((?:job-definition/|:stateMachine:|"JobDefinition": ")[\w.-]+):\d+(?![\w-])')
+_HOW_IT_IS_SENT = ("Id", "RoleArn", "RetryPolicy", "DeadLetterConfig")
 
 
 def starts_work(target_arn: str) -> bool:
@@ -30,21 +37,39 @@ def link_imported(found: Found, entry: Json, catalogue: Catalogue) -> None:
         entry[key] = linked(catalogue, found, entry[key], "")
 
 
-def check_expression(field: Field, forms: tuple[str, ...]) -> None:
-    if field.text and not (
-        field.text.startswith(tuple(f"{form}(" for form in forms)) and field.text.endswith(")")
-    ):
-        field.error(
-            f"{field.text!r} is no schedule expression", "Write it as cron(0 2 * * ? *) or rate(6 hours)."
-        )
-    elif re.match(r"rate\(\s*0+\s", field.text):
-        field.error("a rate cannot be 0", "To stop it, set `state: DISABLED`.")
-    elif cron := _CRON.fullmatch(field.text):
-        parts = cron[1].split()
-        if len(parts) != 6:
-            remedy = "AWS takes minute, hour, day, month, weekday and year, as in cron(0 2 * * ? *)."
-            field.error(f"the cron expression has {len(parts)} fields, not 6", remedy)
-        elif "?" not in (parts[2], parts[4]):
-            field.warn(
-                "AWS takes either a day or a weekday", "Write ? for the other, as in cron(0 2 * * ? *)."
-            )
+def is_enabled(request: Json) -> bool:
+    return request.get("State") != "DISABLED"
+
+
+def work_of(context: Context, target: Json) -> str:
+    """Equal for two targets that send the same input to the same place, revisions aside."""
+    sent = {key: value for key, value in target.items() if key not in _HOW_IT_IS_SENT}
+    text = _REVISION.sub(r"\1", json.dumps(normalise(sent, Table()), sort_keys=True, default=str))
+    for kind in (Kind.JOB_DEFINITION, Kind.JOB_QUEUE):  # a name means the same as its ARN in this region
+        text = text.replace(context.arn(kind, ""), "")
+    return text
+
+
+def in_full(context: Context, resource: Resource) -> Resource:
+    """With what is deployed in the place of each reference, so that it can be compared before any write."""
+    attributes = {}
+    for address in resource.depends_on:
+        other = context.stack.resources[address]
+        expected = {"name": other.name, "arn": context.arn(address.kind, other.name), "revision": 1}
+        attributes[address] = expected | changes.as_deployed(context, other)
+    return replace(resource, request=resolve(resource.request, attributes))
+
+
+def as_wanted(context: Context, resource: Resource) -> Json:
+    """As `in_full`, with the values that others control. It does not depend on what has been planned."""
+    return others.with_their_values(context, in_full(context, resource)).request
+
+
+def until_new_ones_are_ready(context: Context) -> Wait | None:
+    """A removed trigger goes at once, unless a new one, which may be meant in its place, is not there yet.
+
+    One that is known to take over from another trigger has that as its `decision`, and holds no other.
+    """
+    unready = (address for address in context.unready if address.kind in (Kind.SCHEDULE, Kind.RULE))
+    awaited = sorted(str(address) for address in unready if context.planned[address].decision is None)
+    return Wait(On.OTHER_TASK, f"it fires until {listed(awaited)} is ready") if awaited else None

@@ -1,7 +1,6 @@
 """What the changes of every kind have in common: comparing, creating, and updating in place."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import replace
 from datetime import timedelta
 
 from batchwright.lifecycle import ownership, read_back, retention
@@ -19,6 +18,7 @@ from batchwright.model.tasks import (
     Change,
     Comparison,
     Lacking,
+    Next,
     On,
     Planned,
     Refused,
@@ -103,16 +103,14 @@ def create_step(context: Context, resource: Resource) -> Step:
     return Step(f"create {resource.name}", rules.create_operation, request, wanted)
 
 
-def creation(context: Context, resource: Resource, upcoming: Step | Wait | None = None) -> Planned:
+def creation(context: Context, resource: Resource, upcoming: Step | Next | None = None) -> Planned:
     """`upcoming` takes the place of the usual step: another, or the wait for a namesake to go."""
     address, rules = resource.address, context.kinds[resource.address.kind]
     fields = {key: value for key, value in resource.request.items() if key != rules.name_field}
     found = differences({}, rules.request.normalised(fields))
-    task = Task(address, describe(resource, None, Action.CREATE, ["created: it does not exist"], found))
-    if isinstance(upcoming, Wait):
-        task = replace(task, wait=upcoming)
-    else:
-        task = replace(task, steps=[upcoming or create_step(context, resource)])
+    change = describe(resource, None, Action.CREATE, ["created: it does not exist"], found)
+    upcoming = upcoming or create_step(context, resource)
+    task = Task.of(address, change, [upcoming] if isinstance(upcoming, Step) else upcoming)
     return Planned(
         task, {"name": resource.name, "arn": context.arn(address.kind, resource.name)}, is_ready=False
     )

@@ -12,6 +12,7 @@ from batchwright.lifecycle.rules import Going
 from batchwright.model.desired import Source
 from batchwright.model.live import Live
 from batchwright.model.observed import Holder, Need, Scan
+from batchwright.model.timetable import is_spent
 from batchwright.model.timing import EXPRESS_LIFETIME, LAG
 from batchwright.model.values import Kind, map_leaves
 
@@ -120,7 +121,7 @@ def _own_triggers(context: Context) -> dict[tuple[Source | None, str], tuple[Hol
             lives = context.observed.all(kind) if rules.removal.going is Going.AT_ONCE else ()
             for live in filter(context.owns, lives):
                 name = live.arn.partition(f":{rules.arn_format}")[2].removeprefix("default/")
-                if rules.holds and name:
+                if rules.holds and name and not is_spent(live.data, context.now):
                     holder = replace(rules.holds(name, rules.request.request_of(live)), name=name)
                     found[holder.source, name] = holder, live
     triggers: dict[tuple[Source | None, str], tuple[Holder, Live]] = context.indexes[_own_triggers]
@@ -142,7 +143,8 @@ def _planned(context: Context) -> Iterator[Holder]:
     for address, request in context.requests.items():
         holds = context.kinds[address.kind].holds
         # The scan has met a definition's revisions. Only a new one is news.
-        if holds and (address.kind is not Kind.JOB_DEFINITION or address in context.changing):
+        is_news = address.kind is not Kind.JOB_DEFINITION or address in context.changing
+        if holds and is_news and not is_spent(request, context.now):
             yield holds(context.stack.resources[address].name, map_leaves(request, str))
 
 

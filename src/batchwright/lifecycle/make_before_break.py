@@ -8,6 +8,7 @@ from dataclasses import replace
 
 from batchwright.lifecycle import evidence
 from batchwright.lifecycle.context import Context
+from batchwright.lifecycle.rules import Going
 from batchwright.model.observed import Need
 from batchwright.model.tasks import Action, On, Task, Wait
 from batchwright.model.values import Address, Kind
@@ -27,7 +28,9 @@ def hold_back(context: Context, changes: list[Task], tasks: Iterable[Task]) -> l
 
     def is_held(task: Task) -> bool:
         has_left = task.address not in context.stack.resources and task.change.action is not Action.REWIRE
-        return bool(unready and task.steps) and has_left and task.address not in freed
+        # A trigger that stayed would go on starting work, so it waits only for other triggers.
+        is_trigger = context.kinds[task.address.kind].removal.going is Going.AT_ONCE
+        return bool(unready and task.steps) and has_left and not is_trigger and task.address not in freed
 
     return [replace(task, steps=(), wait=wait) if is_held(task) else task for task in tasks]
 

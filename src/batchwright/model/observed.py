@@ -140,7 +140,7 @@ class Holder:
     version: int | None = None  # the published version that it is, or was started through
     revision: tuple[str, int] | None = None  # the revision that it is, or that the job runs
     count: int = 1
-    is_paused: bool = False  # a trigger that is disabled, or whose time is over. It holds all the same.
+    is_paused: bool = False  # a trigger that is disabled. It holds all the same.
     tag: tuple[str, str] | None = None  # the key and the value, of a queue's tag
     word: str = ""  # in an answer: the bare word that it holds by
 

@@ -27,6 +27,7 @@ CLOSED = PREFIX + "closed"
 CANARY = PREFIX + "canary"
 QUANTITY = PREFIX + "quantity"
 DEPLOY = PREFIX + "deploy"
+UNSIGNED = PREFIX + "unsigned-until"
 CLOUDFORMATION_STACK = "aws:cloudformation:stack-name"  # AWS sets it, on some kinds (CF16)
 
 EVERY_FIELD = "all"  # a value of SENSITIVE

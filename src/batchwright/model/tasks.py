@@ -1,7 +1,7 @@
 """What planning produces: for each resource, the steps that are safe now, or what it waits for."""
 
 import json
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from enum import Enum, StrEnum, auto
@@ -78,7 +78,9 @@ class Step:
     unless_running: str = ""  # a machine's ARN: its executions are listed once more, just before the write
     aims: frozenset[Fact] = frozenset()  # the differences that an update is meant to remove
     attempt: int = 0  # how often this run has already tried that
-    when_sent: Callable[[datetime], Json] | None = None  # more `params`, which depend on the time
+    timed: Json = field(default_factory=dict)  # more `params`, which the next pass may work out differently
+    send_by: datetime | None = None  # after this, it must be planned again
+    otherwise: "Step | None" = None  # another way to stop a trigger, should AWS refuse this one for good
     variant: object = None  # tells apart writes of the same tags
 
     @property
@@ -151,8 +153,12 @@ class Task:
     @staticmethod
     def chore(address: Address, subject: str, action: Action, reason: str, upcoming: Next) -> "Task":
         """Housekeeping, which either has steps or waits."""
+        return Task.of(address, Change(str(address), action, (reason,)), upcoming, subject)
+
+    @staticmethod
+    def of(address: Address, change: Change, upcoming: Next, subject: str = "") -> "Task":
         steps, wait = ([], upcoming) if isinstance(upcoming, Wait) else (upcoming, None)
-        return Task(address, Change(str(address), action, (reason,)), steps, wait, subject=subject)
+        return Task(address, change, steps, wait, subject=subject)
 
     @property
     def key(self) -> TaskKey:

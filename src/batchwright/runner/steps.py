@@ -62,20 +62,27 @@ class Performer:
 
     def perform(self, task: Task, is_change: bool, planned_at: datetime) -> Wait | Problem | None:
         """The task's steps in order, up to the first that does not succeed."""
-        spec, began = KINDS[task.address.kind], self._aws.clock.now()  # one time for all its steps
+        spec = KINDS[task.address.kind]
         for step in task.steps:
             self._before_write()
-            if step.is_irreversible and self._aws.clock.now() - planned_at > EVIDENCE_KEEPS_FOR:
+            now = self._aws.clock.now()
+            # Stopping a trigger rests on no scan, and cannot wait once its heir has started.
+            if step.is_irreversible and not step.otherwise and now - planned_at > EVIDENCE_KEEPS_FOR:
                 return Wait(On.AWS, f"the scan has aged; will look again, then {step.summary}")
+            if step.send_by and now > step.send_by:
+                return Wait(On.AWS, f"a firing is near; will look again, then {step.summary}")
             key = task.address, step.identity
             try:
                 if step.unless_running and writes.has_running_execution(self._aws, step.unless_running):
                     return Wait(On.WORK, "an execution has started since the scan")
-                timed = replace(step, params=step.params | step.when_sent(began)) if step.when_sent else step
+                timed = replace(step, params=step.params | step.timed) if step.timed else step
                 reply = writes.perform(self._aws, spec.service, spec.tagging, timed)
                 identity = spec.identity_in(step.operation, reply)
             except AwsError as error:
-                return self._note_refusal(key, step, error)
+                refusal = self._note_refusal(key, step, error)
+                if step.otherwise and isinstance(refusal, Problem):
+                    self.perform(replace(task, steps=[step.otherwise]), is_change, self._aws.clock.now())
+                return refusal
             self._performed[key] = self._aws.clock.now()
             self._forget_what_it_undoes(key, step)
             self._forget_its_namesake(step, reply)

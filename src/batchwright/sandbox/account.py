@@ -13,6 +13,7 @@ from batchwright.sandbox.model.records import (
     Casualty,
     Environment,
     Execution,
+    Firing,
     Job,
     Machine,
     Policy,
@@ -99,6 +100,12 @@ class Account:
         """All the work that was lost, in any region."""
         with self._home():
             return list(self._casualties)
+
+    @property
+    def firings(self) -> list[Firing]:
+        """What schedules and rules have sent by the clock."""
+        with self._home() as home:
+            return list(home.firings)
 
     @property
     def revisions(self) -> dict[str, Revision]:

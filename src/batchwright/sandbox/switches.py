@@ -40,6 +40,8 @@ class Switches:
     spending_lowers_total: bool = False  # OP23: of a consumable resource that is not replenishable
     step_functions_throttles: bool = True  # SF16
     trigger_retry_uses_old_target: bool = True  # EB6
+    every_update_starts_anew: bool = True  # EB8: otherwise only one that enables, or has another expression
+    stopping_drops_due_firing: bool = True  # EB13: of a trigger that goes before the firing is delivered
     subscribers_can_call_batch: bool = True  # EB10
     bus_denial_names_kms: bool = True  # EB9: otherwise it reads as a denial of the call itself
     deleted_resources_keep_tags: bool = False  # QL5
@@ -57,6 +59,8 @@ class Switches:
     old_definition_chance: float = 1.0  # SF3: of an execution started within that time
     finished_job_seconds: float = 7 * 86400.0  # JQ14: for how long AWS shows a job after its end
     metric_lag_seconds: float = 60.0  # SF19: until CloudWatch counts an execution
+    delivery_seconds: float = 20.0  # EB13: from when a firing is due
+    rule_busy_seconds: float = 0.0  # EB14: after a write, for PutTargets and DeleteRule
     tagging_lag_seconds: float = 1.0  # QL5
 
     # Sizes and quotas

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from batchwright.kinds import triggers
 from batchwright.kinds.rule import request as rule
 from batchwright.kinds.rule.request import BUS, bus_of, targets_of
 from batchwright.lifecycle import changes, ownership, read_back
@@ -29,6 +30,7 @@ def plan(context: Context, resource: Resource) -> Planned:
     if problem := context.observed.unread.get(Kind.RULE, {}).get(bus_of(resource.request)):
         raise Refused(problem.cause, problem.remedy)
     live = _on_its_bus(context, resource)
+    _require_no_handover(context, resource, live)
     if live is None:
         return _create(context, resource)
     ownership.require_ours(context, live)
@@ -53,30 +55,30 @@ def _create(context: Context, resource: Resource) -> Planned:
     request, bus = rule.to_send(resource.request), bus_of(resource.request)
     steps = [replace(changes.create_step(context, resource), params=_without_targets(request))]
     steps += _put_targets(resource.name, bus, request.get("Targets", []))
-    for old in filter(context.is_leaving, context.observed.all(Kind.RULE)):
-        if _fires_alike(rule.request_of(old), resource.request) and old.data.get("State") != "DISABLED":
-            # At once, since its removal waits for all else that the plan creates.
-            steps.append(Step(f"disable {old.name}", "DisableRule", {"Name": old.name, BUS: bus}))
-            cause = f"It takes the place of {old.name}, so an event in the seconds between may reach both"
-            context.warn(resource.address, cause, f"To rename only its key, give it `name: {old.name}`.")
     steps = [replace(step, variant="new") for step in steps]  # an update may have to send the same again
-    planned = changes.creation(context, resource, steps[0])
-    assert planned.task
     arn = context.arn(Kind.RULE, resource.name if bus == "default" else f"{bus}/{resource.name}")
-    return replace(
-        planned, task=replace(planned.task, steps=steps), attributes={**planned.attributes, "arn": arn}
-    )
+    return replace(changes.creation(context, resource, steps), attributes={"name": resource.name, "arn": arn})
 
 
-def _fires_alike(held: Json, wanted: Json) -> bool:
-    before, after = rule.normalised(held), rule.normalised(wanted)
-    shares_a_target = any(
-        old["Arn"] == new.get("Arn") or old["Id"] == new.get("Id")
-        for old in targets_of(held)
-        for new in targets_of(wanted)
-    )
-    is_same = all(before.get(key) == after.get(key) for key in ("ScheduleExpression", "EventPattern"))
-    return bus_of(held) == bus_of(wanted) and is_same and shares_a_target
+def _require_no_handover(context: Context, resource: Resource, live: Live | None) -> None:
+    """An event may come at any moment, so no pair of writes moves work from one rule to another."""
+    wanted = triggers.as_wanted(context, resource)
+    gained = _works(context, wanted) - _works(context, rule.request_of(live) if live else {})
+    for old in context.observed.all(Kind.RULE) if gained else ():
+        held, staying = rule.request_of(old), context.resource_of(old)
+        lost = _works(context, held) - _works(
+            context, triggers.as_wanted(context, staying) if staying else {}
+        )
+        if context.owns(old) and gained & lost and rule.may_share_an_event(held, wanted):
+            raise Refused(
+                f"It takes over a target of the rule {old.name}, so an event could reach both, or neither",
+                f"Give it `name: {old.name}`, which changes only its key. Or, if events may be missed for a"
+                " while, take the target from the one in this apply and give it to the other in the next.",
+            )
+
+
+def _works(context: Context, request: Json) -> set[str]:
+    return {triggers.work_of(context, one) for one in targets_of(request) if triggers.is_enabled(request)}
 
 
 def _updates(live: Live, wanted: Json, compared: Comparison) -> list[Step]:
@@ -125,4 +127,4 @@ def _deletion(live: Live) -> list[Step]:
 
 
 def finish(context: Context, live: Live) -> Next:
-    return _deletion(live)
+    return triggers.until_new_ones_are_ready(context) or _deletion(live)

@@ -3,6 +3,7 @@
 from batchwright.kinds import documents
 from batchwright.model.compare import Table, normalise
 from batchwright.model.live import Live
+from batchwright.model.timetable import canonical
 from batchwright.model.values import Json, mappings_in
 
 READ_ONLY = ("Arn", "ManagedBy", "CreatedBy")
@@ -10,7 +11,10 @@ BUS = "EventBusName"
 
 _TABLE = Table(
     defaults={"State": "ENABLED", BUS: "default", "Description": ""},
-    rewrites={BUS: lambda bus: bus.rpartition(":event-bus/")[2] if isinstance(bus, str) else bus},
+    rewrites={
+        BUS: lambda bus: bus.rpartition(":event-bus/")[2] if isinstance(bus, str) else bus,
+        "ScheduleExpression": canonical,
+    },
 )
 
 
@@ -49,6 +53,23 @@ def with_their_ids(held: Json, wanted: Json) -> Json:
         return {**target, "Id": same["Id"]}
 
     return {**wanted, "Targets": list(map(as_deployed, targets_of(wanted)))} if spare else wanted
+
+
+def may_share_an_event(one: Json, other: Json) -> bool:
+    if bus_of(one) != bus_of(other):
+        return False
+    are_both_timed = all(side.get("ScheduleExpression") for side in (one, other))
+    patterns = one.get("EventPattern"), other.get("EventPattern")
+    return are_both_timed or (all(patterns) and not _exclude_each_other(*patterns))
+
+
+def _exclude_each_other(one: object, other: object) -> bool:
+    """Whether two patterns ask for different plain values of some field."""
+    if isinstance(one, dict) and isinstance(other, dict):
+        return any(_exclude_each_other(one[key], other[key]) for key in one.keys() & other.keys())
+    if not (isinstance(one, list) and isinstance(other, list)):
+        return False
+    return all(isinstance(value, str) for value in [*one, *other]) and set(one).isdisjoint(other)
 
 
 def to_send(request: Json) -> Json:

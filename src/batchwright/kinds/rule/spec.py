@@ -1,6 +1,6 @@
 """What a rule is."""
 
-from batchwright.kinds import triggers
+from batchwright.kinds import trigger_checks, triggers
 from batchwright.kinds.rule import api, plan, request
 from batchwright.kinds.spec import Importing, InFile, KindSpec, NameRule, Permissions
 from batchwright.kinds.state_machine.links import arns_in, task_targets
@@ -21,7 +21,7 @@ def _holds(name: str, given: Json) -> Holder:
 def _check(rule: Field) -> None:
     """(EB1, EB2)"""
     expression = rule["ScheduleExpression"]
-    triggers.check_expression(expression, ("cron", "rate"))
+    trigger_checks.check_expression(expression, of_a_rule=True)
     if expression.missing and rule["EventPattern"].missing:
         rule.error("a rule needs `eventPattern` or `scheduleExpression`", "Add one of them.")
     if expression.given and rule[request.BUS].text and request.bus_of(rule.value) != "default":
@@ -88,7 +88,7 @@ SPEC = KindSpec(
             "events:ListTargetsByRule",
             "events:ListTagsForResource",
         ),
-        writes=("events:PutRule", "events:PutTargets", "events:RemoveTargets", "events:DisableRule"),
+        writes=("events:PutRule", "events:PutTargets", "events:RemoveTargets"),
         deletes=("events:DeleteRule",),
         other_arns=(),
     ),

@@ -6,7 +6,16 @@ from typing import TYPE_CHECKING
 
 from batchwright.aws.api import PAGE, KindReader, Tagging
 from batchwright.kinds import triggers
-from batchwright.kinds.schedule.groups import GROUP_PREFIX, OF_ONE_SCHEDULE, OUR_PREFIX, group_of, usual_names
+from batchwright.kinds.schedule.groups import (
+    GROUP_PREFIX,
+    OF_ONE_SCHEDULE,
+    OUR_PREFIX,
+    group_of,
+    is_a_stack_s,
+    usual_names,
+)
+from batchwright.kinds.schedule.request import is_stopped
+from batchwright.model import tags
 from batchwright.model.live import Live
 from batchwright.model.observed import Motion
 from batchwright.model.values import Json, Kind, name_in
@@ -77,9 +86,10 @@ class Schedules(KindReader):
         def read(one: Json) -> list[Live]:
             name, group = one["Name"], held[one["GroupName"]]
             data = self.aws.call("scheduler", "GetSchedule", Name=name, GroupName=one["GroupName"])
-            shared = group.tags if group else {}
+            shared = group.tags if group and is_a_stack_s(group, data) else {}
             own = {key: text for key, text in shared.items() if not key.startswith(OF_ONE_SCHEDULE)}
             own |= {key: shared[f"{key}:{name}"] for key in OF_ONE_SCHEDULE if f"{key}:{name}" in shared}
+            own |= {tags.REPLACED: "stopped"} if own and is_stopped(data) else {}
             return [Live(Kind.SCHEDULE, name, data["Arn"], own, data)]
 
         return sorted(self.aws.gather(read, listed), key=lambda live: live.owner != self.stack)

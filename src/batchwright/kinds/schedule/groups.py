@@ -1,16 +1,24 @@
-"""A schedule cannot be tagged, and its group can (OP27). So a stack has a group, and owns all in it.
+"""A schedule cannot be tagged, and its group can (OP27). So a stack keeps its schedules in a group.
 
-A schedule is read as having its group's tags. Those that are about one schedule end in `:NAME` there.
-The group itself is read as one more resource of this kind, called `group/NAME`.
+A schedule that a stack has signed is read as having its group's tags. Those that are about one schedule
+end in `:NAME` there. The group itself is read as one more resource of this kind, called `group/NAME`.
 """
 
 import hashlib
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import count
 
+from batchwright.kinds.schedule import request as schedule
+from batchwright.lifecycle import changes, ownership
+from batchwright.lifecycle.context import Context
 from batchwright.model import tags
+from batchwright.model.desired import Resource
 from batchwright.model.live import Live
+from batchwright.model.tasks import Action, Next, On, Refused, Step, Task, Wait
+from batchwright.model.timetable import moment, spelled
+from batchwright.model.values import Json, Kind
+from batchwright.model.words import listed
 
 OUR_PREFIX, GROUP_PREFIX = "batchwright-", "group/"
 OF_ONE_SCHEDULE = (tags.SENSITIVE, tags.READ_BACK)
@@ -33,6 +41,66 @@ def group_of(live: Live) -> str:
     return str(live.data["GroupName"])
 
 
-def own_tags(live: Live) -> list[str]:
-    """The keys that stay on the group unless they go with the schedule."""
-    return [key for key in OF_ONE_SCHEDULE if key in live.tags]
+def members(context: Context, group: Live) -> list[Live]:
+    lives = context.observed.all(Kind.SCHEDULE)
+    return [one for one in lives if not is_group(one) and group_of(one) == group_of(group)]
+
+
+def is_a_stack_s(group: Live, data: Json) -> bool:
+    """Up to format 2 nothing was signed, and a stack owned all that was in its group."""
+    if tags.UNSIGNED not in group.tags or schedule.is_signed(data):
+        return True
+    until, created = moment(group.tags[tags.UNSIGNED]), moment(data["CreationDate"])
+    return bool(until and created and created <= until)
+
+
+def of_the_stack(context: Context) -> tuple[str, Live | None]:
+    """The stack's own group, or the one that it would make or adopt."""
+    if of_the_stack not in context.indexes:
+        found = {group_of(live): live for live in context.observed.all(Kind.SCHEDULE) if is_group(live)}
+        owned = (name for name, live in found.items() if live.owner == context.stack.name)
+        free = (
+            name for name in usual_names(context.stack.name) if name not in found or not found[name].owner
+        )
+        name = next(owned, None) or next(free)
+        context.indexes[of_the_stack] = name, found.get(name)
+    answer: tuple[str, Live | None] = context.indexes[of_the_stack]
+    return answer
+
+
+def require_adoptable(context: Context, group: Live) -> None:
+    inside = [one for one in members(context, group) if is_a_stack_s(group, one.data)]
+    if others := [one.name for one in inside if not context.in_file(one)]:
+        raise Refused(
+            f"The group {group_of(group)} is no stack's, and the file lacks its {listed(others)}",
+            "Import those too, since they would come with the group.",
+        )
+    for live in inside:
+        ownership.require_ours(context, live)
+
+
+def until_ours(context: Context, resource: Resource) -> Next | None:
+    name, group = of_the_stack(context)
+    if group:
+        return changes.unsettled(group) or ownership.take_over(context, group) or None
+    tasks = (planned.task for planned in context.planned.values() if planned.task)
+    if any(step.operation == "CreateScheduleGroup" for task in tasks for step in task.steps):
+        return Wait(On.OTHER_TASK, f"the group {name} comes first")
+    own = {**resource.tags, tags.STACK: context.stack.name, tags.UNSIGNED: "none"}
+    return [Step(f"create the group {name}", "CreateScheduleGroup", {"Name": name}, own)]
+
+
+def carry_on(context: Context, tasks: Sequence[Task]) -> Iterator[Task]:
+    """Records which unsigned schedules are the stack's, and says which are not."""
+    name, group = of_the_stack(context)
+    if not group or not group.owner or context.options.tidying.is_the_task:
+        return
+    inside, address = members(context, group), context.address_of(group)
+    if theirs := [one.name for one in inside if not one.owner and not context.in_file(one)]:
+        cause = f"The group {name} has schedules that this stack has not signed: {listed(theirs)}"
+        context.warn(address, cause, "They are left alone, and the group stays as long as they do.")
+    is_staying = any(map(context.in_file, inside)) and context.in_scope(address)
+    if tags.UNSIGNED not in group.tags and is_staying and len(group.tags) < tags.MOST:
+        record = {tags.UNSIGNED: spelled(max(one.data["CreationDate"] for one in inside))}
+        reason = f"the group {name} gets a record of which schedules are the stack's"
+        yield Task.chore(address, "record", Action.MARK, reason, ownership.tag(group, record))

@@ -1,29 +1,19 @@
-"""Schedules (EB4, OP27, OP28)."""
+"""Schedules (EB4, OP27, OP28). The signature at the end of a description is a stored format."""
 
-from contextlib import suppress
-from datetime import UTC, datetime
-from typing import Any
+import hashlib
+import re
+from datetime import datetime
 
 from batchwright.kinds import documents
 from batchwright.model.compare import Table, normalise
 from batchwright.model.live import Live
+from batchwright.model.timetable import Timetable, canonical, spelled
 from batchwright.model.values import Json
 
 READ_ONLY = ("Arn", "CreationDate", "LastModificationDate", "GroupName")
 DATES = ("StartDate", "EndDate")
-
-
-def moment(value: Any) -> datetime | None:
-    """In UTC unless it says otherwise. None if it is no time."""
-    with suppress(ValueError, OverflowError):
-        found = value if isinstance(value, datetime) else datetime.fromisoformat(str(value))
-        return (found if found.tzinfo else found.replace(tzinfo=UTC)).astimezone(UTC)
-    return None
-
-
-def spelled(value: Any) -> Any:
-    return f"{found:%Y-%m-%dT%H:%M:%SZ}" if (found := moment(value)) else value
-
+LONGEST_DESCRIPTION = 512 - len(" [batchwright 01234567 stopped]")
+_SIGNATURE = re.compile(r" ?\[batchwright [0-9a-f]{8}( stopped)?\]$")
 
 _TABLE = Table(
     defaults={
@@ -35,13 +25,14 @@ _TABLE = Table(
         "MaximumEventAgeInSeconds": 86400,  # (EB6)
         "MaximumRetryAttempts": 185,
     },
-    rewrites=dict.fromkeys(DATES, spelled),
+    rewrites={**dict.fromkeys(DATES, spelled), "ScheduleExpression": canonical},
 )
 
 
 def request_of(live: Live) -> Json:
     request = documents.parsed(live.without(READ_ONLY))
-    return {key: spelled(value) if key in DATES else value for key, value in request.items()}
+    request["Description"] = _SIGNATURE.sub("", request.get("Description") or "")
+    return {key: spelled(value) if key in DATES else value for key, value in request.items() if value}
 
 
 def normalised(request: Json) -> Json:
@@ -52,6 +43,30 @@ def comparable(held: Json, wanted: Json) -> tuple[Json, Json]:
     return normalised(held), normalised(wanted)
 
 
-def to_send(request: Json) -> Json:
-    dates = {key: spelled(request[key]) for key in DATES if key in request}
-    return documents.sendable({"FlexibleTimeWindow": {"Mode": "OFF"}, **request, **dates})
+def to_send(request: Json, is_stopped: bool = False) -> Json:
+    """Signed, and without its StartDate, which depends on the time."""
+    text = str(request.get("Description") or "")[:LONGEST_DESCRIPTION]
+    signed = f"{text} {_signature(request, is_stopped)}" if text else _signature(request, is_stopped)
+    own = {"StartDate": None, "EndDate": spelled(request.get("EndDate")), "Description": signed}
+    return documents.sendable({"FlexibleTimeWindow": {"Mode": "OFF"}, **request, **own})
+
+
+def timed(times: Timetable, now: datetime) -> Json:
+    """AWS refuses a past StartDate, and a rate without one may start anew. So a rate gets its next firing."""
+    start = times.next_after(now) if times.period and times.beat else times.start
+    return {"StartDate": spelled(start)} if start and start > now else {}
+
+
+def _signature(request: Json, is_stopped: bool) -> str:
+    """It has a digest of the name, because people copy a schedule to make another."""
+    digest = hashlib.sha256(str(request["Name"]).encode()).hexdigest()[:8]
+    return f"[batchwright {digest}{' stopped' * is_stopped}]"
+
+
+def is_signed(data: Json) -> bool:
+    return _signature(data, False)[:-1] in (data.get("Description") or "")
+
+
+def is_stopped(data: Json) -> bool:
+    """Whether Batchwright has disabled it, and not a person."""
+    return data.get("State") == "DISABLED" and _signature(data, True) in (data.get("Description") or "")

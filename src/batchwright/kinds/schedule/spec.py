@@ -1,17 +1,18 @@
 """What a schedule is."""
 
-from batchwright.kinds import triggers
-from batchwright.kinds.schedule import api, groups, plan, request
+from batchwright.kinds import trigger_checks, triggers
+from batchwright.kinds.schedule import api, groups, plan, removal, request
 from batchwright.kinds.spec import Importing, InFile, KindSpec, NameRule, Permissions, reply_field
 from batchwright.kinds.state_machine.links import arns_in, task_targets
 from batchwright.lifecycle.changes import name_and_arn
 from batchwright.lifecycle.rules import Going, Removal, nothing
 from batchwright.model.desired import Source
-from batchwright.model.fields import Field
+from batchwright.model.fields import Field, Siblings
 from batchwright.model.found import Catalogue, Found
 from batchwright.model.mentions import mentions
 from batchwright.model.observed import Holder
 from batchwright.model.values import Json, Kind, references
+from batchwright.model.words import listed
 
 _SUBMIT = ":aws-sdk:batch:submitJob"
 
@@ -25,10 +26,12 @@ def _complete(given: Json) -> None:
 
 
 def _check(schedule: Field) -> None:
-    triggers.check_expression(schedule["ScheduleExpression"], ("cron", "rate", "at"))
-    for date in schedule.among(*request.DATES):
-        if date.text and request.moment(date.text) is None:
-            date.error(f"{date.name} cannot be {date.text!r}", "Write it as 2027-01-31T02:00:00Z.")
+    trigger_checks.check_times(schedule)
+    if len(schedule["Description"].text) > request.LONGEST_DESCRIPTION:
+        cause = (
+            f"a description can have {request.LONGEST_DESCRIPTION} characters, beside the stack's signature"
+        )
+        schedule["Description"].error(cause, "Shorten it.")
     if schedule["ActionAfterCompletion"].text == "DELETE":  # (OP27)
         schedule["ActionAfterCompletion"].error(
             "a schedule that deletes itself would come back with each apply", "Remove it."
@@ -43,11 +46,15 @@ def _check(schedule: Field) -> None:
         )
     elif arn.text and not arn.text.startswith("arn:"):
         arn.error(f"a target's arn cannot be {arn.text!r}", "Write an ARN, or ${{ stateMachines.KEY.arn }}.")
-    for name in ("JobName", "JobQueue", "JobDefinition") if arn.text.endswith(_SUBMIT) else ():
-        if (given.missing or isinstance(given.value, dict)) and given[name].missing:
-            given[name].warn(
-                f"the input has no {name}, so each firing would fail", "Add it, in that letter case."
-            )
+    trigger_checks.check_sdk_call(arn, given)
+
+
+def _check_tags(schedule: Field, siblings: Siblings) -> None:
+    """Every schedule has the stack's tags, so only the first reports on them (EB11)."""
+    first = siblings.by_kind[Kind.SCHEDULE][0]
+    if schedule.value is first.request and (empty := [key for key, text in first.tags.items() if text == ""]):
+        cause = f"the stack's tags go on its schedules' group, where none can be empty: {listed(empty)}"
+        schedule.error(cause, "Give it a value.")
 
 
 def _why_not(found: Found) -> list[str]:
@@ -77,8 +84,10 @@ SPEC = KindSpec(
     deployed=plan.deployed,
     plan=plan.plan,
     holds=_holds,
-    removal=Removal(plan.by_address, Going.AT_ONCE, triggers.OUTLOOK, protects=nothing, finish=plan.finish),
-    carry_on=nothing,
+    removal=Removal(
+        removal.by_address, Going.AT_ONCE, triggers.OUTLOOK, protects=nothing, finish=removal.finish
+    ),
+    carry_on=groups.carry_on,
     retire=nothing,
     advise=nothing,
     reader=api.Schedules,
@@ -105,7 +114,7 @@ SPEC = KindSpec(
         link=nothing,
         name_rule=NameRule(triggers.NAME, triggers.NAME_IN_WORDS),
         check=_check,
-        check_among=nothing,
+        check_among=_check_tags,
     ),
     permissions=Permissions(
         reads=(

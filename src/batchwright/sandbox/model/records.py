@@ -277,6 +277,17 @@ class Trigger(Resource):
     group: str  # a rule's bus or a schedule's group
     body: Doc  # as it reads back
     targets: dict[str, Doc] = field(default_factory=dict)  # a rule's, by id
+    targets_busy_until: float = 0.0  # after a write to a rule
+    counted_from: float = 0.0  # where a rate without a start date has its beat
+
+
+@dataclass(frozen=True)
+class Firing:
+    """One that came by the clock, and was delivered."""
+
+    trigger: str  # its ARN
+    due: datetime
+    requests: list[Doc]
 
 
 @dataclass(eq=False, kw_only=True)

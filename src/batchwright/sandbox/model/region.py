@@ -10,6 +10,7 @@ from batchwright.sandbox.model.records import (
     Consumable,
     Environment,
     Execution,
+    Firing,
     Function,
     Job,
     Machine,
@@ -90,6 +91,7 @@ class Region:
         self.executions: dict[str, Execution] = {}  # by ARN
         self.triggers: dict[str, Trigger] = {}  # by ARN
         self.trigger_groups: dict[str, TriggerGroup] = {}  # by ARN
+        self.firings: list[Firing] = []
         self.functions: dict[str, Function] = {}
 
         self.tag_index = TagIndex()

@@ -1,4 +1,4 @@
-"""What happens when a trigger fires. None fires by itself."""
+"""What happens when a trigger fires."""
 
 import json
 
@@ -16,15 +16,15 @@ _MACHINE_GONE = ("StateMachineDoesNotExist", "StateMachineDeleting")
 
 def fire(region: Region, trigger: Trigger, retry_after: float | None) -> list[str]:
     """The job ids and execution ARNs that it started. With `retry_after`, only a later retry arrives."""
-    requests = deliveries(trigger) if _is_enabled(trigger) and _is_within_its_dates(region, trigger) else []
+    requests = deliveries(trigger) if is_enabled(trigger) and _is_within_its_dates(region, trigger) else []
     if retry_after is None:
-        return _deliver(region, trigger, requests)
+        return deliver(region, trigger, requests)
 
     def retry() -> None:  # EB6
         if region.switches.trigger_retry_uses_old_target:
-            _deliver(region, trigger, requests)
+            deliver(region, trigger, requests)
         elif requests and region.triggers.get(trigger.arn) is trigger:
-            _deliver(region, trigger, deliveries(trigger))
+            deliver(region, trigger, deliveries(trigger))
 
     region.timeline.after(retry_after, retry)
     return []
@@ -57,7 +57,7 @@ def deliveries(trigger: Trigger) -> list[Doc]:
     return found
 
 
-def _is_enabled(trigger: Trigger) -> bool:
+def is_enabled(trigger: Trigger) -> bool:
     return trigger.body.get("State", trigger.body.get("CurrentState")) not in ("DISABLED", "STOPPED")
 
 
@@ -74,7 +74,7 @@ def _input(target: Doc) -> Doc:
     return parsed if isinstance(parsed, dict) else {}
 
 
-def _deliver(region: Region, trigger: Trigger, requests: list[Doc]) -> list[str]:
+def deliver(region: Region, trigger: Trigger, requests: list[Doc]) -> list[str]:
     started = []
     for request in requests:
         try:

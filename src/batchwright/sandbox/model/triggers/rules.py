@@ -6,7 +6,7 @@ from batchwright.sandbox.model.operations import answers
 from batchwright.sandbox.model.paging import Pager
 from batchwright.sandbox.model.records import Trigger, TriggerGroup
 from batchwright.sandbox.model.region import Region
-from batchwright.sandbox.model.triggers import store
+from batchwright.sandbox.model.triggers import expressions, store, ticking
 
 _PAGER = Pager("NextToken", "Limit", "ValidationException")
 _KEY = "KmsKeyIdentifier"
@@ -73,13 +73,20 @@ def put_rule(region: Region, request: Doc) -> Doc:
         raise AwsError(
             "ValidationException", "ScheduleExpression is supported only on the default event bus."
         )
+    try:
+        if request.get("ScheduleExpression"):
+            expressions.parse(request["ScheduleExpression"], for_a_rule=True)
+    except ValueError:
+        raise AwsError("ValidationException", "Parameter ScheduleExpression is not valid.") from None
     arn = rule_arn(region, bus, request["Name"])
     body = {"State": "ENABLED", **omit(request, "Tags"), "Arn": arn, "EventBusName": bus}
     if rule := region.triggers.get(arn):
-        region.journal.set(rule, body=body)  # EB2: replaced whole, and the tags are ignored
+        ticking.rewrite(region, rule, body)  # EB2: replaced whole, and the tags are ignored
     else:
         rule = Trigger(name=request["Name"], arn=arn, kind="rule", group=bus, body=body)
         store.add_trigger(region, rule, tags_from_pairs(request.get("Tags", [])))
+        ticking.start(region, rule, anew=True)
+    _keep_busy(region, rule)
     return {"RuleArn": arn}
 
 
@@ -91,14 +98,14 @@ def describe_rule(region: Region, request: Doc) -> Doc:
 @answers("events", "EnableRule")
 def enable_rule(region: Region, request: Doc) -> Doc:
     rule = _rule(region, request, "Name")
-    region.journal.set(rule, body=rule.body | {"State": "ENABLED"})
+    ticking.rewrite(region, rule, rule.body | {"State": "ENABLED"})
     return {}
 
 
 @answers("events", "DisableRule")
 def disable_rule(region: Region, request: Doc) -> Doc:
     rule = _rule(region, request, "Name")
-    region.journal.set(rule, body=rule.body | {"State": "DISABLED"})
+    ticking.rewrite(region, rule, rule.body | {"State": "DISABLED"})
     return {}
 
 
@@ -106,7 +113,7 @@ def disable_rule(region: Region, request: Doc) -> Doc:
 def delete_rule(region: Region, request: Doc) -> Doc:
     bus = _bus(region, request.get("EventBusName")).name
     if rule := region.triggers.get(rule_arn(region, bus, request["Name"])):
-        if rule.targets:  # EB2
+        if rule.targets or region.now < rule.targets_busy_until:  # EB2, EB14
             raise AwsError("ValidationException", "Rule can't be deleted since it has targets.")
         store.remove_trigger(region, rule)
     return {}
@@ -132,6 +139,8 @@ def list_rule_names(region: Region, request: Doc) -> Doc:
 @answers("events", "PutTargets")
 def put_targets(region: Region, request: Doc) -> Doc:
     rule = _rule(region, request, "Rule")
+    if region.now < rule.targets_busy_until:  # EB14
+        raise AwsError("ConcurrentModificationException", "There is concurrent modification on a rule.")
     for target in request["Targets"]:  # EB1
         is_queue = ":job-queue/" in target["Arn"]
         if (is_queue or ":stateMachine:" in target["Arn"]) and not target.get("RoleArn"):
@@ -149,6 +158,7 @@ def put_targets(region: Region, request: Doc) -> Doc:
 def remove_targets(region: Region, request: Doc) -> Doc:
     rule = _rule(region, request, "Rule")
     region.journal.set(rule, targets=omit(rule.targets, *request["Ids"]))
+    _keep_busy(region, rule)
     return {"FailedEntryCount": 0, "FailedEntries": []}
 
 
@@ -157,6 +167,10 @@ def list_targets(region: Region, request: Doc) -> Doc:
     targets = _rule(region, request, "Rule").targets.values()
     page, more = _PAGER.by_key(region, request, targets, lambda target: target["Id"])
     return {"Targets": page, **more}
+
+
+def _keep_busy(region: Region, rule: Trigger) -> None:
+    rule.targets_busy_until = region.now + region.switches.rule_busy_seconds
 
 
 def _buses(region: Region) -> dict[str, TriggerGroup]:

@@ -9,7 +9,8 @@ from batchwright.sandbox.model.paging import Pager
 from batchwright.sandbox.model.records import Trigger, TriggerGroup
 from batchwright.sandbox.model.region import Region
 from batchwright.sandbox.model.timeline import as_datetime
-from batchwright.sandbox.model.triggers import store
+from batchwright.sandbox.model.triggers import store, ticking
+from batchwright.sandbox.model.triggers.schedule_checks import check
 
 _PAGER = Pager("NextToken", "MaxResults", "ValidationException")
 _DEFAULTS = {"State": "ENABLED", "ScheduleExpressionTimezone": "UTC", "ActionAfterCompletion": "NONE"}
@@ -21,7 +22,16 @@ def _not_found(what: str) -> AwsError:
     return AwsError("ResourceNotFoundException", f"{what} does not exist.", 404)
 
 
-store.answer_tag_calls("scheduler", ("ResourceArn", "Tags", "TagKeys"), _not_found, as_pairs=True)
+def _check_tags(tags: dict[str, str]) -> None:
+    if "" in tags.values():  # EB11
+        raise AwsError("ValidationException", "A tag's value must have length greater than or equal to 1")
+    if len(tags) > 50:
+        raise AwsError("ValidationException", "A schedule group cannot have more than 50 tags.")
+
+
+store.answer_tag_calls(
+    "scheduler", ("ResourceArn", "Tags", "TagKeys"), _not_found, as_pairs=True, check=_check_tags
+)
 
 
 def schedule_arn(region: Region, group: str, name: str) -> str:
@@ -34,6 +44,7 @@ def create_group(region: Region, request: Doc) -> Doc:
     if name in _groups(region):
         raise AwsError("ConflictException", f"Schedule group {name} already exists.", 409)
     arn = region.arn("scheduler", f"schedule-group/{name}")
+    _check_tags(tags_from_pairs(request.get("Tags", [])))
     group = TriggerGroup(name=name, arn=arn, body={"CreationDate": now, "LastModificationDate": now})
     store.add_group(region, group, tags_from_pairs(request.get("Tags", [])))
     return {"ScheduleGroupArn": arn}
@@ -66,6 +77,7 @@ def create(region: Region, request: Doc) -> Doc:
     kept = {"Arn": arn, "GroupName": group, "CreationDate": as_datetime(region.now)}
     schedule = Trigger(name=name, arn=arn, kind="schedule", group=group, body=_body(region, request) | kept)
     store.add_trigger(region, schedule, {})
+    ticking.start(region, schedule, anew=True)
     return {"ScheduleArn": arn}
 
 
@@ -73,7 +85,7 @@ def create(region: Region, request: Doc) -> Doc:
 def update(region: Region, request: Doc) -> Doc:
     schedule = _schedule(region, request)
     kept = pick(schedule.body, "Arn", "GroupName", "CreationDate")  # EB4: whatever is left out is reset
-    region.journal.set(schedule, body=_body(region, request) | kept)
+    ticking.rewrite(region, schedule, _body(region, request) | kept)
     return {"ScheduleArn": schedule.arn}
 
 
@@ -100,17 +112,15 @@ def list_schedules(region: Region, request: Doc) -> Doc:
 
 def _body(region: Region, request: Doc) -> Doc:
     dates = {key: _time(value) for key, value in pick(request, "StartDate", "EndDate").items()}
-    if "StartDate" in dates and dates["StartDate"].timestamp() < region.now - 300:  # EB8
-        raise AwsError(
-            "ValidationException", "The StartDate you specify cannot be earlier than 5 minutes ago."
-        )
-    return {
+    body = {
         **_DEFAULTS,
         **omit(request, "ClientToken"),
         **dates,
         "Target": {"RetryPolicy": _RETRY_POLICY} | request["Target"],
         "LastModificationDate": as_datetime(region.now),
     }
+    check(body, region.now)
+    return body
 
 
 def _time(value: datetime | float | str) -> datetime:

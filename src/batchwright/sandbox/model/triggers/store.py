@@ -50,7 +50,12 @@ def remove_group(region: Region, group: TriggerGroup, kind: str) -> None:
 
 
 def answer_tag_calls(
-    service: str, fields: tuple[str, str, str], not_found: Callable[[str], AwsError], *, as_pairs: bool
+    service: str,
+    fields: tuple[str, str, str],
+    not_found: Callable[[str], AwsError],
+    *,
+    as_pairs: bool,
+    check: Callable[[dict[str, str]], None] = lambda tags: None,
 ) -> None:
     """Registers the three tag calls. `fields` is how the service spells the ARN, the tags and the keys."""
     arn_field, tags_field, keys_field = fields
@@ -64,7 +69,9 @@ def answer_tag_calls(
     @answers(service, "TagResource")
     def tag(region: Region, request: Doc) -> Doc:
         found, given = resource(region, request), request[tags_field]
-        region.set_tags(found, found.tags | (tags_from_pairs(given) if as_pairs else given))
+        tags = found.tags | (tags_from_pairs(given) if as_pairs else given)
+        check(tags)
+        region.set_tags(found, tags)
         return {}
 
     @answers(service, "UntagResource")

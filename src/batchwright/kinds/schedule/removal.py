@@ -1,0 +1,64 @@
+"""Stops schedules, and deletes a group that has no more."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from batchwright.kinds import triggers
+from batchwright.kinds.schedule import groups, handover
+from batchwright.kinds.schedule import request as schedule
+from batchwright.kinds.schedule.groups import group_of, is_group
+from batchwright.lifecycle import changes, ownership
+from batchwright.lifecycle.context import Context
+from batchwright.model.live import Live
+from batchwright.model.tasks import Next, On, Step, Wait
+from batchwright.model.timetable import Timetable
+from batchwright.model.values import Kind
+from batchwright.model.words import listed
+
+
+def by_address(context: Context, lives: Sequence[Live]) -> list[Sequence[Live]]:
+    """A group takes all its schedules with it (OP27), so it goes last, and never with a stranger's."""
+    is_wanted = any(address.kind is Kind.SCHEDULE for address in context.stack.resources)
+    shared = {group_of(live) for live in lives if not live.owner}
+    return [[x] for x in lives if x.owner and not (is_group(x) and (is_wanted or group_of(x) in shared))]
+
+
+def finish(context: Context, live: Live) -> Next:
+    if is_group(live):
+        if inside := [one.name for one in groups.members(context, live)]:
+            return Wait(On.OTHER_TASK, f"{listed(inside)} goes first")
+        delete = Step(f"delete the group {group_of(live)}", "DeleteScheduleGroup", {"Name": group_of(live)})
+        return changes.unsettled(live) or [delete]
+    work, wait = handover.duty_of(context, live)[0], handover.heir(context, live)
+    resources = (one for address, one in context.stack.resources.items() if address.kind is Kind.SCHEDULE)
+    if any(handover.duty(context, triggers.as_wanted(context, one))[0] == work for one in resources):
+        wait = wait or until_delivered(context, Timetable.of(live.data))
+    elif handover.will_fire(context, live.data):
+        wait = triggers.until_new_ones_are_ready(context)
+    return wait or stop(context, live)
+
+
+def until_delivered(context: Context, times: Timetable) -> Wait | None:
+    """Its last firing may still be on its way, for a day if it has a flexible window."""
+    if times.next_after(context.now) or times.is_spent(context.now):
+        return None
+    on = On.AWS if times.is_spent(context.now + handover.LONGEST_WAIT) else On.OUTSIDE
+    return Wait(on, "its last firing may not have been delivered yet")
+
+
+def stop(context: Context, live: Live) -> list[Step]:
+    """Deletes it, or disables it if the file keeps it. Should AWS refuse the one, the other is tried."""
+    which = {"Name": live.name, "GroupName": group_of(live)}
+    delete = Step(f"delete {live.name}", "DeleteSchedule", which)
+    request = schedule.to_send({**schedule.request_of(live), **which, "State": "DISABLED"}, is_stopped=True)
+    timed = schedule.timed(Timetable.of(live.data), context.now)
+    disable = Step(f"disable {live.name}", "UpdateSchedule", request, timed=timed)
+    is_firing = handover.will_fire(context, live.data)
+    if (
+        is_firing
+        and context.resource_of(live)
+        and live.arn in (x.arn for x in handover.givers(context).values())
+    ):
+        return [replace(disable, otherwise=delete)]
+    own_tags = [key for key in groups.OF_ONE_SCHEDULE if key in live.tags]
+    return [replace(delete, otherwise=disable if is_firing else None), *ownership.untag(live, own_tags)]

@@ -1,0 +1,108 @@
+"""What Scheduler and EventBridge refuse, found without an account (EB11)."""
+
+import re
+from datetime import UTC, datetime
+
+from batchwright.model import timetable
+from batchwright.model.fields import Field
+from batchwright.model.service_models import required_members
+from batchwright.model.timetable import Timetable
+
+_MONTHS = ("JAN", "FEB", "MAR", "APR", "MAY", "JUN", "JUL", "AUG", "SEP", "OCT", "NOV", "DEC")
+_WEEKDAYS = ("SUN", "MON", "TUE", "WED", "THU", "FRI", "SAT")
+# Each field's lowest and highest number, and its words.
+_CRON_FIELDS = {
+    "minute": (0, 59, ()),
+    "hour": (0, 23, ()),
+    "day": (1, 31, ("?", "L", "LW")),
+    "month": (1, 12, _MONTHS),
+    "weekday": (1, 7, ("?", "L", *_WEEKDAYS)),
+    "year": (1970, 2199, ()),
+}
+# What follows a value or a range: a step, `#2` for the second, and `L` or `W` for the last or the nearest.
+_AFTER_A_VALUE = re.compile(r"(/[0-9]+|#[1-5]|(?<=[0-9])[LW]|(?<=[A-Z]{3})L)$")
+_AS_IN = "as in cron(0 2 * * ? *)"
+_SDK_NAMES = {"sfn": "stepfunctions", "eventbridge": "events"}
+_LONG_AGO = datetime(1970, 1, 2, tzinfo=UTC)
+
+
+def check_expression(field: Field, *, of_a_rule: bool) -> bool:
+    """Returns whether it is given, and valid."""
+    if field.text and (fault := _fault(field.text) or (of_a_rule and _fault_for_a_rule(field.text))):
+        field.error(*fault)
+        return False
+    return bool(field.text)
+
+
+def _fault(text: str) -> tuple[str, str] | None:
+    if (fields := timetable.cron_fields(text)) is not None:
+        return _fault_of_cron(fields)
+    if timetable.period_of(text) or timetable.wall_time_of(text):
+        return None
+    if timetable.period_of(text) is not None:
+        return "a rate cannot be 0", "To stop it, set `state: DISABLED`."
+    remedies = {
+        "rate": "Give a whole number of minutes, hours or days, as in rate(6 hours).",
+        "at": "Write it as at(2027-01-31T02:00:00). Its zone goes in scheduleExpressionTimezone.",
+    }
+    remedy = remedies.get(text.partition("(")[0], "Write it as cron(0 2 * * ? *) or rate(6 hours).")
+    return f"{text!r} is no schedule expression", remedy
+
+
+def _fault_of_cron(fields: list[str]) -> tuple[str, str] | None:
+    if len(fields) != len(_CRON_FIELDS):
+        remedy = f"AWS takes minute, hour, day, month, weekday and year, {_AS_IN}."
+        return f"the cron expression has {len(fields)} fields, not 6", remedy
+    for text, (name, (lowest, highest, words)) in zip(fields, _CRON_FIELDS.items(), strict=True):
+        for value in (one for term in text.split(",") for one in _AFTER_A_VALUE.sub("", term).split("-")):
+            is_in_range = re.fullmatch(r"[0-9]{1,4}", value) and lowest <= int(value) <= highest
+            if not (is_in_range or value in ("*", *words)):
+                return f"a cron expression's {name} cannot be {text}", f"It goes from {lowest} to {highest}."
+    if (fields[2] == "?") == (fields[4] == "?"):
+        return "a cron expression takes either a day or a weekday", f"Write ? for the other, {_AS_IN}."
+    return None
+
+
+def _fault_for_a_rule(text: str) -> tuple[str, str] | None:
+    if text.startswith("at("):
+        return "a rule cannot fire just once", "Use a schedule."
+    number, _, unit = text.removeprefix("rate(").removesuffix(")").partition(" ")
+    is_loose_rate = text.startswith("rate(") and unit.endswith("s") == (int(number) == 1)
+    if is_loose_rate or text != " ".join(text.split()) or (text.startswith("rate(") and not text.islower()):
+        return f"a rule does not accept {text!r}", f"Write it as {timetable.canonical(text)}."
+    return None
+
+
+def check_times(schedule: Field) -> None:
+    expression, zone = schedule["ScheduleExpression"], schedule["ScheduleExpressionTimezone"]
+    is_valid = check_expression(expression, of_a_rule=False)
+    # Whether AWS takes an offset for a zone is not known, so that is left to it.
+    if zone.text and not timetable.zone_named(zone.text) and not re.match(r"(UTC|GMT)?[+-]\d", zone.text):
+        zone.error(f"there is no time zone {zone.text!r}", "Use an IANA name, such as Europe/Paris.")
+    window = schedule["FlexibleTimeWindow"]
+    if window["Mode"].text == "FLEXIBLE":
+        window["MaximumWindowInMinutes"].require("a flexible window")
+    elif window["Mode"].text == "OFF":
+        window.refuse(["MaximumWindowInMinutes"], "while the mode is OFF")
+    for date in schedule.among("StartDate", "EndDate"):
+        if date.text and timetable.moment(date.text) is None:
+            date.error(f"{date.name} cannot be {date.text!r}", "Write it as 2027-01-31T02:00:00Z.")
+    known = ("ScheduleExpression", "ScheduleExpressionTimezone", "StartDate", "EndDate")
+    times = Timetable.of({key: schedule[key].text for key in known})
+    if times.start and times.end and times.end <= times.start:
+        schedule["EndDate"].error("endDate must come after startDate", "Correct one of them.")
+    elif is_valid and not zone.unknown and times.next_after(_LONG_AGO) is None:
+        expression.error("this schedule would never fire", "Correct the expression, or its dates.")
+
+
+def check_sdk_call(arn: Field, given: Field) -> None:
+    """Scheduler holds the input of `aws-sdk:SERVICE:action` to that API, with a capital to each field."""
+    service, _, action = arn.text.partition(":aws-sdk:")[2].partition(":")
+    if action[:1].isupper():
+        arn.error("an action begins with a small letter", f"Write {action[0].lower()}{action[1:]}.")
+    elif action and (given.missing or isinstance(given.value, dict)):
+        keys = {key.lower() for key in given.value or () if key[:1].isupper()}
+        for name in required_members(_SDK_NAMES.get(service, service), action[0].upper() + action[1:]):
+            if name.lower() not in keys:
+                name = name[0].upper() + name[1:]
+                given[name].error(f"the input has no {name}", "Add it, in that letter case.")
