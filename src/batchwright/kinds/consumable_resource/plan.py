@@ -58,35 +58,56 @@ def plan(context: Context, resource: Resource) -> Planned:
 
 def _counted_steps(context: Context, resource: Resource, live: Live) -> list[Step]:
     """Adding is not safe to repeat. So the tag first says `OLD NEW TIME`, which gives the request's token."""
-
-    def record(text: str, summary: str) -> list[Step]:
-        return ownership.tag(live, {tags.QUANTITY: text}, summary, variant=text)
-
-    ledger, wanted, total = ledger_of(live), resource.request[QUANTITY], live.data.get(QUANTITY, 0)
+    ledger, wanted = ledger_of(live), resource.request[QUANTITY]
     if ledger is None:
-        return record(str(wanted), f"note that {live.name} has been given {wanted}")
+        return _record(live, str(wanted), f"note that {live.name} has been given {wanted}")
     old, new, began = ledger
+    left = live.data.get("availableQuantity", 0)
     if new is None:
-        new = Amount(wanted, max(wanted, old.given - total))  # only what is there can be taken back
-        summary = f"note that {live.name} goes from {old.in_file} to {wanted}"
-        return [] if old.in_file == wanted else record(f"{old} {new} {tags.NOW}", summary)
-    done, difference = (
-        record(str(new), f"note that {live.name} has been given {new.given}"),
-        new.given - old.given,
-    )
+        return [] if old.in_file == wanted else _begin(context, live, old, wanted, left)
+    done = _record(live, str(new), f"note that {live.name} has been given {new.given}")
+    if not (difference := new.given - old.given):
+        return done
     if began is None or context.now - began > _A_TOKEN_LASTS:
-        cause = f"A run was cut short while it changed the quantity from {old.in_file} to {new.in_file}"
-        context.warn(resource.address, cause, "That is not tried again, as it may be done: check its total.")
-        return done
-    if not difference:
-        return done
+        return done if _was_made(live, old, new) else _begin(context, live, old, wanted, left)
     params = {
         "consumableResource": live.arn,
         "operation": "ADD" if difference > 0 else "REMOVE",
-        "quantity": difference if difference > 0 else min(-difference, total),
+        "quantity": difference if difference > 0 else min(-difference, max(0, left)),
         "clientToken": hashlib.sha256(f"{live.arn} {live.tags[tags.QUANTITY]}".encode()).hexdigest()[:32],
     }
     return [Step(f"change {live.name} by {difference:+}", _UPDATE, params), *done]
+
+
+def _begin(context: Context, live: Live, old: Amount, wanted: int, left: int) -> list[Step]:
+    """Nothing is added first, so that a run that is denied the update leaves no note of one in doubt."""
+    new = Amount(wanted, max(wanted, old.given - left))  # only what is left can be taken back
+    nothing = {"consumableResource": live.arn, "operation": "ADD", "quantity": 0}
+    return [
+        # This step leaves no trace, so each pass has to send it anew.
+        Step(f"check that {live.name} may be changed", _UPDATE, nothing, variant=context.now),
+        *_record(
+            live, f"{old} {new} {tags.NOW}", f"note that {live.name} goes from {old.in_file} to {wanted}"
+        ),
+    ]
+
+
+def _was_made(live: Live, old: Amount, new: Amount) -> bool:
+    """For a change whose token has run out. The total tells, unless spending may have lowered it (OP23)."""
+    total, in_use = live.data.get(QUANTITY, 0), live.data.get("inUseQuantity", 0)
+    if total == new.given > old.given or (in_use and total in (old.given, new.given)):
+        return bool(total == new.given)
+    command = f"aws batch tag-resource --resource-arn {live.arn} --tags {tags.QUANTITY}="
+    raise Refused(
+        f"A run was cut short while it changed the quantity from {old.in_file} to {new.in_file}, "
+        "and AWS does not show whether the change was made",
+        f"Look for {_UPDATE} in CloudTrail. If it was made, run `{command}{new}`. "
+        f"If not, run `{command}{old}`. Then apply again.",
+    )
+
+
+def _record(live: Live, text: str, summary: str) -> list[Step]:
+    return ownership.tag(live, {tags.QUANTITY: text}, summary, variant=text)
 
 
 def finish(context: Context, live: Live) -> Next:
