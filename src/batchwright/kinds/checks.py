@@ -10,8 +10,8 @@ from collections.abc import Iterator, Mapping
 from batchwright.kinds.identifiers import (
     PLACEHOLDER_REMEDY,
     check_identifiers,
-    has_placeholder_word,
     has_template_syntax,
+    looks_unfilled,
 )
 from batchwright.kinds.job_queue.fit import misfit_among
 from batchwright.kinds.registry import KINDS
@@ -30,7 +30,7 @@ def check_resource(resource: Resource) -> list[Objection]:
     kind, request = resource.address.kind, Field(resource.request, (), found)
     _check_name(request, kind)
     _check_tags(Field(resource.tags, ("tags",), found), kind)
-    check_identifiers(request)
+    check_identifiers(request, KINDS[kind].name_field)
     KINDS[kind].in_file.check(request)
     return found
 
@@ -64,7 +64,7 @@ def _check_name(request: Field, kind: Kind) -> None:
         name.error(f"the name {name.value!r} holds an unfilled placeholder", PLACEHOLDER_REMEDY)
     elif isinstance(name.value, str) and not pattern.fullmatch(name.value):
         name.error(f"{name.value!r} is not a valid {KINDS[kind].noun} name", f"Use {allowed}.")
-    elif has_placeholder_word(name.value):
+    elif looks_unfilled(name.value):
         name.warn(f"the name {name.value!r} looks like an unfilled placeholder", PLACEHOLDER_REMEDY)
 
 

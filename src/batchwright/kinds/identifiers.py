@@ -1,4 +1,4 @@
-"""Rules for the fields that name something: ARNs, ids and images, and the placeholders left in them.
+"""Rules for the fields that name something: ARNs, ids and images; and for placeholders left in any field.
 
 `${ACCOUNT}` cannot be a part of any name, so it is an error. `REPLACE_ME` can, so it is only a warning,
 unless the field has a fixed form that the value breaks, as a subnet's id and an image's repository have.
@@ -23,6 +23,11 @@ _PLACEHOLDER_WORDS = re.compile(
     r"|^[a-z]+-[xX]{5,}$|\b[xX]{12}\b"
     # ACCOUNT_ID is a fair name for a secret. It is suspect where the account or the region belongs.
     r"|^arn:[^:]*:[^:]*:([^:]*:)?[A-Z][A-Z_-]+:|^(AWS_)?ACCOUNT[_-]ID\b|\.dkr\.ecr\.[A-Z]"
+)
+# These forms are suspect in any field that nothing expands. Kubernetes does expand `$(NAME)`.
+_LEFTOVER = re.compile(
+    r"\$\{[\w.:-]+\}|\$[A-Z_]{2}|\{\{ *\w[\w. |-]*\}\}|<[\w -]+>"
+    r"|\b__(?!pycache__)[A-Za-z][\w-]{0,99}?__\b(?!\.py)"
 )
 _NOT_IN_IMAGE = re.compile(r"[^A-Za-z0-9_:./#@\[\]-]")
 _UNFILLED_TAG = re.compile(r":([A-Z]+_)*(TAG|VERSION|SHA)$")
@@ -50,6 +55,7 @@ _IDENTIFIERS = {
 _FREE_TEXT = {
     *("command", "args", "environment", "env", "parameters", "resourceRequirements"),
     *("tags", "capacityTags", "metadata", *DOCUMENTS),
+    *("UserData", "InputTransformer", "Description", "VersionDescription", "versionDescription", "reason"),
 }
 
 
@@ -63,22 +69,32 @@ def has_placeholder_word(value: Any) -> bool:
     return _matches(_PLACEHOLDER_WORDS, value)
 
 
+def looks_unfilled(value: Any) -> bool:
+    """Enough for a warning, and never for an error."""
+    return has_placeholder_word(value) or _matches(_LEFTOVER, value)
+
+
 def _matches(pattern: re.Pattern[str], value: Any) -> bool:
     parts = value.parts if isinstance(value, Deferred) else (value,)
     return any(isinstance(part, str) and pattern.search(part) for part in parts)
 
 
-def check_identifiers(request: Field) -> None:
+def check_identifiers(request: Field, name_field: str) -> None:
+    """The resource's own name has rules of its own."""
+
     def visit(value: Any, path: Path, name: str) -> None:
         if type(value) is dict:
             for key, item in value.items():
-                if key not in _FREE_TEXT:
+                if key not in _FREE_TEXT and (path or key != name_field):
                     visit(item, (*path, key), key)
         elif type(value) is list:
             for index, item in enumerate(value):
                 visit(item, (*path, index), name)
         elif name in _IDENTIFIERS or name.endswith("Arn"):
             _check_identifier(request.at(path), name, value)
+        # Other log drivers than awslogs have templates of their own.
+        elif looks_unfilled(value) and ("options" not in path or name == "awslogs-stream-prefix"):
+            _warn_of_placeholder(request.at(path), name, value)
 
     visit(request.value, (), "")
 
@@ -97,11 +113,15 @@ def _check_identifier(place: Field, name: str, value: Any) -> None:
     elif name == "image" and (odd := _NOT_IN_IMAGE.search(text)):
         cause = f"the image {text!r} holds the character U+{ord(odd[0]):04X}"
         place.error(cause, "Use letters, digits and - _ : . / # @.")
-    elif has_placeholder_word(value) or has_template_syntax(value) or _has_unfilled_tag(name, text):
-        place.warn(f"{name} looks like an unfilled placeholder: {str(value)!r}", PLACEHOLDER_REMEDY)
+    elif looks_unfilled(value) or has_template_syntax(value) or _has_unfilled_tag(name, text):
+        _warn_of_placeholder(place, name, value)
     elif name == "image" and _has_capitals_in_repository(text):
         cause = f"the image {text!r} cannot be pulled, because a repository's name is in lower case"
         place.warn(cause, "Correct it, or fill it in if it is a placeholder.")
+
+
+def _warn_of_placeholder(place: Field, name: str, value: Any) -> None:
+    place.warn(f"{name} looks like an unfilled placeholder: {str(value)!r}", PLACEHOLDER_REMEDY)
 
 
 def _is_certainly_unfilled(name: str, value: Any) -> bool:
