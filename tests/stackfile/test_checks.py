@@ -75,7 +75,6 @@ ERRORS = [
     ("queue", "schedulingPolicyArn", "TODO", "unfilled placeholder"),
     ("machine", WAIT + "TimeoutSeconds", "30s", "must be a number"),
     ("machine", WAIT + "End", "yes", "must be true or false"),
-    ("machine", WAIT + "Catch", [{"Next": 2}], "Put it in quotes"),
     (
         "policy",
         "fairsharePolicy.shareDistribution",

@@ -4,7 +4,7 @@ import json
 from contextlib import suppress
 from typing import Any
 
-from batchwright.model.compare import DOCUMENTS, without_empties
+from batchwright.model.compare import DOCUMENTS, MAPS, without_empties
 from batchwright.model.values import Json, is_known
 
 
@@ -18,7 +18,7 @@ def parsed(value: Any, key: str = "") -> Any:
                 else value
             )
         return value
-    if isinstance(value, dict):
+    if isinstance(value, dict) and key not in MAPS:
         return {name: parsed(item, name) for name, item in value.items()}
     return [parsed(item) for item in value] if isinstance(value, list) else value
 

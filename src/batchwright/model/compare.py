@@ -4,9 +4,9 @@ import re
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
 from functools import cache
-from typing import Any
+from typing import Any, NamedTuple
 
-from batchwright.model.values import Json
+from batchwright.model.values import Json, Path
 
 # Lists whose order means nothing, and the field that names each item (RB7, RB12).
 LIST_KEYS = {
@@ -32,9 +32,12 @@ LIST_KEYS = {
     "Targets": "Id",
 }
 # Their keys are the user's own, so no rule applies inside.
-_MAPS = {"parameters", "options", "tags", "capacityTags", "labels", "annotations", "limits", "requests"}
-_DOCUMENT = "definition"
-DOCUMENTS = (_DOCUMENT, "Input", "EventPattern")  # JSON text on the wire, and parsed everywhere else
+MAPS = {
+    *("parameters", "options", "tags", "capacityTags", "labels", "annotations", "limits", "requests"),
+    *("InputPathsMap", "HeaderParameters", "QueryStringParameters"),
+}
+DOCUMENTS = ("definition", "Input", "EventPattern")  # JSON text on the wire, and parsed everywhere else
+_WITH_DOCUMENTS = {*DOCUMENTS, "Target", "Targets"}
 _NOTHING: tuple[Any, ...] = (None, {}, [])
 _NAME_FIELD = re.compile(
     r"(Arn|Ids?|[Nn]ame|[Nn]amespace|Role|Groups?|KeyPair|IdOverride|[Vv]ersion|[Ii]nstanceTypes?|Zone)$"
@@ -62,18 +65,20 @@ def normalise(value: Json, table: Table) -> Json:
     """Absent, null, `[]`, `{}` and a default are all absent. `false` and `0` are values."""
     result = {}
     for key, item in value.items():
-        if key in table.ignored or (item == "" and is_name_field(key)):
+        if key in table.ignored or (item == "" and (is_name_field(key) or key in DOCUMENTS)):
             continue
         if key in table.rewrites and item is not None:
             item = table.rewrites[key](item)
-        if isinstance(item, dict) and key not in _MAPS and key not in DOCUMENTS:
+        if isinstance(item, dict) and key not in MAPS and key not in DOCUMENTS:
             item = normalise(item, table)
         elif isinstance(item, list) and item and key not in DOCUMENTS:
             item = [normalise(entry, table) if isinstance(entry, dict) else entry for entry in item]
             item = [entry for entry in item if entry != {} and (entry != "" or not is_name_field(key))]
             if key in LIST_KEYS or key in table.unordered:
                 item.sort(key=_sort_key(LIST_KEYS.get(key)))
-        if item not in _NOTHING and (key not in table.defaults or item != table.defaults[key]):
+        # A target with an empty input gets that, and one without an input gets the event.
+        is_given = item is not None if key == "Input" else item not in _NOTHING
+        if is_given and (key not in table.defaults or item != table.defaults[key]):
             result[key] = item
     return result
 
@@ -107,14 +112,23 @@ def top_field(item: Difference) -> str:
 
 def differences(before: Json, after: Json) -> list[Difference]:
     """Between two normalised values."""
-    if _DOCUMENT not in after and before == after:
+    if _WITH_DOCUMENTS.isdisjoint(after) and before == after:
         return []
-    old, new = flatten(before), flatten(after)
+    old, new = _leaves(before), _leaves(after)
     return [
-        Difference(path, old.get(path), new.get(path))
-        for path in {**new, **old}
-        if not _same(old.get(path), new.get(path))
+        Difference(place.path, old.get(place), new.get(place))
+        for place in {**new, **old}
+        if not (same_json if place.in_document else _same)(old.get(place), new.get(place))
     ]
+
+
+def same_json(one: Any, other: Any) -> bool:
+    """Python takes 1, 1.0 and true for equal, and a program that is given them does not."""
+    if isinstance(one, dict) and isinstance(other, dict):
+        return one.keys() == other.keys() and all(same_json(item, other[key]) for key, item in one.items())
+    if isinstance(one, list) and isinstance(other, list):
+        return len(one) == len(other) and all(map(same_json, one, other))
+    return _same(one, other) and isinstance(one, float) == isinstance(other, float)
 
 
 def _same(one: Any, other: Any) -> bool:
@@ -133,23 +147,34 @@ class _Null:
 _NULL = _Null()
 
 
+class _Place(NamedTuple):
+    """A document's keys may hold dots and brackets, so there two places may have one path."""
+
+    path: str
+    in_document: Path
+
+
 def flatten(value: Json) -> dict[str, Any]:
     """Path to leaf. A list of plain values is one leaf."""
-    flat: dict[str, Any] = {}
+    return {place.path: leaf for place, leaf in _leaves(value).items()}
 
-    def walk(item: Any, path: str, key: str, in_document: bool) -> None:
+
+def _leaves(value: Json) -> dict[_Place, Any]:
+    found: dict[_Place, Any] = {}
+
+    def walk(item: Any, path: str, key: str, steps: Path) -> None:
         if isinstance(item, dict) and item:
             for name, inner in item.items():
-                walk(inner, f"{path}.{name}", name, in_document or name in DOCUMENTS)
+                walk(inner, f"{path}.{name}", name, (*steps, name) if steps or name in DOCUMENTS else ())
         elif isinstance(item, list) and any(isinstance(entry, dict) for entry in item):
-            for label, entry in _labelled(item, None if in_document else LIST_KEYS.get(key)):
-                walk(entry, f"{path}[{label}]", "", in_document)
+            for label, entry in _labelled(item, None if steps else LIST_KEYS.get(key)):
+                walk(entry, f"{path}[{label}]", "", steps and (*steps, label))
         else:
-            flat[path] = _NULL if item is None else item
+            found[_Place(path, steps)] = _NULL if item is None else item
 
     for key, item in value.items():
-        walk(item, key, key, key in DOCUMENTS)
-    return flat
+        walk(item, key, key, (key,) if key in DOCUMENTS else ())
+    return found
 
 
 def _labelled(entries: list[Any], key: str | None) -> list[tuple[Any, Any]]:

@@ -10,16 +10,17 @@ from typing import Any, NamedTuple
 
 from batchwright.kinds.checks import check_resource, check_together
 from batchwright.kinds.compute_environment.request import tag_instances
+from batchwright.kinds.registry import KINDS
 from batchwright.model.desired import Resource, Stack
 from batchwright.model.fields import Objection
 from batchwright.model.masking import redact_problems
 from batchwright.model.tags import PROVIDER_STACK_PREFIX, is_ignored
 from batchwright.model.values import Address, Json, Kind, Unknown, leaves
-from batchwright.stackfile import settings, stages
+from batchwright.stackfile import overrides, settings, stages
 from batchwright.stackfile.documents import Files
 from batchwright.stackfile.entries import Entry, EntryReader
 from batchwright.stackfile.expressions import Expressions
-from batchwright.stackfile.links import Links
+from batchwright.stackfile.links import Links, NamesInStages
 from batchwright.stackfile.lookups import Connect, Outside, mistake
 from batchwright.stackfile.nodes import FAILED, Node, locate
 from batchwright.stackfile.pinning import pin_images
@@ -88,7 +89,19 @@ class Assembly:
             name = settings.read_setting(self._reader, node.holding(f"{name}-{self._file.name}"), "stack")
         return name, settings.read_accounts(self._reader, self._top.get("allowedAccounts"))
 
-    def stack(self) -> Stack:
+    def names(self) -> set[tuple[Kind, str]]:
+        """The keys of its resources, and the names that their entries give them."""
+        Sections(self._file, self._reader, self._expressions).declare(self._declared)
+        found = set()
+        for kind, section in self._declared.items():
+            for key, declared in section.items():
+                self._expressions.each = declared.each
+                given = (locate(layer, (KINDS[kind].name_field,)) for layer in declared.layers)
+                names = (self._reader.expand(node).value for node in given)
+                found |= {(kind, name) for name in (key, *names) if isinstance(name, str)}
+        return found
+
+    def stack(self, in_stages: NamesInStages) -> Stack:
         reader, top = self._reader, self._top
         sections = Sections(self._file, reader, self._expressions)
         sections.declare(self._declared)
@@ -110,9 +123,13 @@ class Assembly:
         links = Links(entries, self._report, self._expressions, has_prefix=bool(prefix))
         may_lack = self._given.purpose is not Purpose.DEPLOY
         resources = {entry.address: _resource(entry, may_lack) for entry in links.in_dependency_order()}
+        if self._file.name:
+            links.refuse_names_of_other_stages(in_stages)
         self._check(resources, entries)
         outputs = links.with_names(self._read_outputs())
-        self._check_variables()
+        used = self._expressions.paths_used
+        overrides.check_given_variables(self._given.variables, self._defaults, self._root, used, self._report)
+        overrides.check_stage(self._file.own, self._root, used, self._report)
         all_uses = [*(entry.uses for entry in entries.values()), self._expressions.uses]
         return Stack(
             name=str(name),
@@ -138,6 +155,7 @@ class Assembly:
         return self._setting("region", self._top.get("region"))
 
     def _source(self, tool: str, name: str) -> str | Unknown:
+        self._expressions.paths_used.add(("sources", tool, name))
         known = self._sources.get(tool, {})
         location = self._setting(f"sources.{tool}.{name}", known[name]) if name in known else None
         if location is None:
@@ -214,21 +232,6 @@ class Assembly:
             at, objection.cause, objection.remedy
         )
         self._report.subject = self._report.copy = ""
-
-    def _check_variables(self) -> None:
-        known = self._defaults.keys() | self._expressions.variables_used
-        for name in self._given.variables:
-            if name not in known and not _mentions(self._root, f"vars.{name}"):
-                cause = f"--var {name} is not a variable of this file"
-                self._report.error(Node(None, self._root.file, 0), cause, suggest(name, sorted(known)))
-
-
-def _mentions(node: Node, variable: str) -> bool:
-    """Whether the file names a variable somewhere that was not evaluated, such as an overridden default."""
-    if isinstance(node.value, dict | list):
-        children = node.value.values() if isinstance(node.value, dict) else node.value
-        return any(_mentions(child, variable) for child in children)
-    return isinstance(node.value, str) and any(variable + end in node.value for end in " }.[")
 
 
 def _resource(entry: Entry, may_lack_values: bool) -> Resource:

@@ -3,20 +3,14 @@
 import re
 from typing import Any
 
-from batchwright.kinds.state_machine.typed_fields import typed_fields
 from batchwright.model.values import Deferred, Unknown
 from batchwright.stackfile.expressions import Expressions
 from batchwright.stackfile.json_parser import Hole
-from batchwright.stackfile.nodes import FAILED, Node, describe, typed, typed_if_exact
+from batchwright.stackfile.nodes import FAILED, Node, describe, in_a_document
 from batchwright.stackfile.reader import ANY, COMMENT_KEYS, Reader
 from batchwright.stackfile.report import suggest
 
 _PLACEHOLDER = re.compile(r"(\$?\$\{[^{}\s]+\})")
-# Lookups and --var give text, which these fields of the language and of SubmitJob cannot take.
-_NUMBER_FIELDS = re.compile(
-    r"(Timeout|Heartbeat|Interval|MaxDelay|AttemptDuration)?Seconds|(Max)?Attempts|BackoffRate|Size"
-    r"|MaxConcurrency|MaxItems(PerBatch)?|ToleratedFailure(Count|Percentage)|Numeric[A-Za-z]+|NumNodes"
-)
 
 
 def read_definition(node: Node, substitutions: Node | None, reader: Reader, expressions: Expressions) -> Any:
@@ -30,20 +24,9 @@ def read_definition(node: Node, substitutions: Node | None, reader: Reader, expr
         return FAILED
     entries = {key: child for key, child in node.value.items() if not key.startswith(COMMENT_KEYS)}
     filler = _Filler(substitutions, reader, expressions)
-    definition = filler.value(node.holding(entries), "")
+    definition = filler.value(node.holding(entries))
     filler.warn_of_unused()
-    _retype(definition)
     return definition
-
-
-def _retype(definition: Any) -> None:
-    """Reads `Seconds: "30"` and `End: "true"` as the rest of a stack file would: AWS refuses the text."""
-    for found in typed_fields(definition):
-        text = found.holder[found.key]
-        if isinstance(text, str) and found.type != "text":
-            value = typed(text.strip())
-            if type(value) in ((bool,) if found.type == "boolean" else (int, float)):
-                found.holder[found.key] = value
 
 
 class _Filler:
@@ -67,24 +50,17 @@ class _Filler:
                 self._report.error(node, cause, "Write it as {Name: value}.")
                 self._all_unknown = node.holding(FAILED)
 
-    def value(self, node: Node, field: str) -> Any:
-        is_filled = isinstance(node.value, str) and "${" in node.value and not node.data
-        if is_filled:
+    def value(self, node: Node) -> Any:
+        if isinstance(node.value, str) and "${" in node.value and not node.data:
             node = self._filled(node)
         value = node.value
         if isinstance(value, dict):
-            return {self._key(key, child): self.value(child, key) for key, child in value.items()}
+            return {self._key(key, child): self.value(child) for key, child in value.items()}
         if isinstance(value, list):
-            return [self.value(child, "") for child in value]
+            return [self.value(child) for child in value]
         if isinstance(value, Deferred):
             return Deferred(value.parts, typed=node.plain and len(value.parts) == 1)
-        if not isinstance(value, str):
-            return value
-        if is_filled and _NUMBER_FIELDS.fullmatch(field) and type(typed(value)) in (int, float):
-            return typed(value)
-        if not node.plain:
-            return value
-        return typed_if_exact(value) if is_filled else typed(value)
+        return in_a_document(node)
 
     def warn_of_unused(self) -> None:
         for name, node in self._given.items():

@@ -10,6 +10,7 @@ from batchwright.model.desired import Lifecycle
 from batchwright.model.values import Address, Json, Kind, Unknown
 from batchwright.stackfile import pasted
 from batchwright.stackfile.definitions import read_definition
+from batchwright.stackfile.document_types import settle_types
 from batchwright.stackfile.documents import Files
 from batchwright.stackfile.expressions import Expressions, Uses
 from batchwright.stackfile.ignored import read_ignored
@@ -139,6 +140,7 @@ class EntryReader:
                 self._report.error(at, *fault)
                 return None
             used.add(name)
+            self._expressions.paths_used.add(("templates", name))
             for node in self._templates[name].layers:
                 self._expressions.count_copy(node, at)
             if (found := self._layers(address, self._templates[name].layers, [*chain, name], used)) is None:
@@ -235,6 +237,7 @@ class EntryReader:
             self._take_template_tags(entry, keys["TagSpecifications"])
         if info.document:
             self._read_definition(entry, keys)
+        settle_types(request, self._reader)
         self._reader.require(request, shape.required, entry.at, f"the {info.noun}")
 
     def _read_name(self, node: Node, field: str) -> Any:

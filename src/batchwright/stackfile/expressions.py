@@ -10,6 +10,7 @@ from batchwright.kinds.registry import KINDS
 from batchwright.model.masking import holds_secret
 from batchwright.model.problems import BatchwrightError, Problem
 from batchwright.model.values import Address, Deferred, Kind, Ref, Unknown
+from batchwright.stackfile.json_parser import parse_embedded_json
 from batchwright.stackfile.lookups import Outside, key_for, mistake, steps_of
 from batchwright.stackfile.nodes import (
     CHARACTERS_PER_VALUE,
@@ -18,10 +19,11 @@ from batchwright.stackfile.nodes import (
     MOST_VALUES,
     Node,
     describe,
+    is_exact,
+    is_typed,
     node_of,
     too_deep,
     too_many,
-    typed,
 )
 from batchwright.stackfile.report import Report, closest, suggest
 
@@ -40,11 +42,13 @@ class Uses:
     addresses: dict[Address, Node] = field(default_factory=dict)  # each with its first mention
     secrets: set[str] = field(default_factory=set)
     missing: dict[Problem, Node] = field(default_factory=dict)  # variables without a value, likewise
+    is_from_outside: bool = False  # from --var, the environment or a lookup, where a list may be only text
 
     def add(self, other: "Uses") -> None:
         for address, node in other.addresses.items():
             self.addresses.setdefault(address, node)
         self.secrets |= other.secrets
+        self.is_from_outside |= other.is_from_outside
         for problem, node in other.missing.items():
             self.missing.setdefault(problem, node)
 
@@ -80,7 +84,7 @@ class Expressions:
         self._needs_every_value = needs_every_value
         self._told: set[Problem] = set()
         self.uses = Uses()
-        self.variables_used: set[str] = set()
+        self.paths_used: set[tuple[str, ...]] = set()  # of variables, templates and sources
         self._report = report
         self._outside = outside
         self._defaults = defaults
@@ -119,6 +123,10 @@ class Expressions:
             self._told.add(problem)
             self._report.error(at, problem.cause, problem.remedy)
 
+    def may_be_a_copy(self, section: str, key: str) -> bool:
+        """Whether a `forEach` whose items cannot be looked up now may make this key."""
+        return any(section == kind and key.startswith(start) for kind, start in self.unknown_keys)
+
     def derive(self, source: str, texts: Collection[str]) -> None:
         """Whatever is made from a secret, by splitting or decoding it, is secret too."""
         if holds_secret(source, self.uses.secrets):
@@ -132,11 +140,24 @@ class Expressions:
 
     def expand_all(self, node: Node) -> Node:
         if isinstance(node.value, dict):
-            return node.holding({key: self.expand_all(item) for key, item in node.value.items()})
+            return node.holding(
+                {self.key(key, item) or key: self.expand_all(item) for key, item in node.value.items()}
+            )
         if isinstance(node.value, list):
             return node.holding([self.expand_all(item) for item in node.value])
         expanded = self.expand(node)
         return node.holding(expanded.value, expanded.plain)
+
+    def key(self, key: str, at: Node) -> str | None:
+        """A mapping's key, which may hold expressions; None if it is unknown."""
+        if "${{" not in key or at.data:
+            return key
+        node = self.expand(Node(key, at.file, at.line))
+        if not isinstance(node.value, str | Unknown):
+            self._report.error(
+                at, f"a key must be text, not {describe(node)}", "Use a variable or a literal."
+            )
+        return node.value if isinstance(node.value, str) else None
 
     def split(self, node: Node) -> list[str | Node]:
         """The text between a scalar's expressions, and their values."""
@@ -204,12 +225,13 @@ class Expressions:
             return self._variable_part(path, at)
         if root == "each":
             return self._each_part(path, at)
+        self.uses.is_from_outside |= root not in _SECTIONS
         if root == "env":
             if path not in self._environ:
                 cause = f"the environment variable {path} is not set"
                 raise _MissingError(Problem(cause, "Set it, or use a variable."))
             return at.holding(_checked(self._environ[path], expression))
-        if any(root == kind and path.startswith(start) for kind, start in self.unknown_keys):
+        if self.may_be_a_copy(root, path):
             return at.holding(FAILED)
         if root in _SECTIONS:
             return at.holding(Deferred((self._reference(_SECTIONS[root], path, at),)))
@@ -258,6 +280,7 @@ class Expressions:
 
     def _variable_part(self, path: str, at: Node) -> Node:
         name, *steps = [path] if path in self._defaults or path in self._variables else steps_of(path)
+        self.paths_used.add(("vars", name, *steps))
         node = self._variable(name, at)
         for step in steps:
             if not isinstance(node.value, Unknown):
@@ -268,15 +291,10 @@ class Expressions:
         return node
 
     def _variable(self, name: str, at: Node) -> Node:
-        self.variables_used.add(name)
         default = self._defaults.get(name)
         if name in self._variables:
-            text = _checked(self._variables[name], f"--var {name}")
-            # Text given for a number or a boolean is one too.
-            is_typed = (
-                default is not None and default.plain and not isinstance(typed(default.value or "x"), str)
-            )
-            return at.holding(text, is_typed and typed(text) is not None)
+            self.uses.is_from_outside = True
+            return self._like(default, at.holding(_checked(self._variables[name], f"--var {name}")))
         if default is None or default.value is None:
             remedy = f"Pass --var {name}=VALUE, or give it a default under `vars`."
             if default is None and (match := closest(name, [*self._defaults, *self._variables])):
@@ -288,6 +306,18 @@ class Expressions:
         node, uses = self._evaluated[name]
         self.uses.add(uses)
         return node
+
+    def _like(self, default: Node | None, given: Node) -> Node:
+        """Text that is given for a number, a boolean, a list or a mapping is one too, if it can be."""
+        if default is None or default.value is None:
+            return given
+        if not isinstance(default.value, dict | list):
+            given.plain = default.plain and is_typed(default.value) and is_typed(given.value)
+        elif given.value.lstrip().startswith(("{", "[")):
+            return parse_embedded_json(given, self._report)
+        elif isinstance(default.value, list) and is_typed(given.value):
+            return given.holding([given.holding(given.value, plain=is_exact(given.value))])
+        return given
 
     def _default(self, name: str, default: Node) -> tuple[Node, Uses]:
         if name in self._evaluating:

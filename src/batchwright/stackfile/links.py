@@ -1,13 +1,14 @@
 """Ties the resources of a stack together: their names, their links, and the order that follows."""
 
 import heapq
-from collections.abc import Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import replace
 from graphlib import CycleError, TopologicalSorter
 from itertools import pairwise
 from typing import Any, NamedTuple
 
 from batchwright.kinds.registry import KINDS
+from batchwright.model.messages import nearest
 from batchwright.model.values import Address, Deferred, Kind, Path, Ref, Unknown, map_leaves, references
 from batchwright.stackfile.entries import Entry
 from batchwright.stackfile.expressions import Expressions, text_of
@@ -16,6 +17,9 @@ from batchwright.stackfile.report import Report, suggest
 
 # The attributes that the file's name for a resource settles, before that resource exists.
 _ARN_FROM_NAME = {Kind.JOB_QUEUE: "arn", Kind.STATE_MACHINE: "arn", Kind.JOB_DEFINITION: "arnPrefix"}
+
+# The keys and names that the file has in any of its stages. Few files need them, so they are found on demand.
+NamesInStages = Callable[[], Collection[tuple[Kind, str]]]
 
 
 class _EntryLinker(NamedTuple):
@@ -147,6 +151,30 @@ class Links:
             if target and target not in entry.uses.addresses and not self._needs(target, entry.address):
                 entry.uses.addresses[target] = entry.at
 
+    def refuse_names_of_other_stages(self, in_stages: NamesInStages) -> None:
+        """Such a name would pass for one outside the stack, and lead to the other stage's resource."""
+        for entry in self._entries.values():
+            for kind, text in KINDS[entry.address.kind].names_used(entry.request):
+                name = text.partition(":")[0]  # without its revision
+                if (
+                    text.startswith("arn:")
+                    or self.target(name, kind)
+                    or self._expressions.may_be_a_copy(kind, name)
+                ):
+                    continue
+                if (kind, name) in in_stages():
+                    meant = nearest(name, [address.key for address in self._entries if address.kind is kind])
+                    given = "id" if kind is Kind.LAUNCH_TEMPLATE else "ARN"
+                    remedy = (
+                        f"Change this in the stage too, or give the {given} to use one outside the stack."
+                    )
+                    self._error(
+                        entry,
+                        _holder_of(text, entry.body) or entry.at,
+                        f"the {KINDS[kind].noun} {name!r} is in the file, but not in this stage",
+                        f"Did you mean {meant!r}? {remedy}" if meant else remedy,
+                    )
+
     def _needs(self, start: Address, goal: Address) -> bool:
         seen, pending = {start}, [start]
         while pending:
@@ -205,6 +233,13 @@ class Links:
 
     def _error(self, entry: Entry, at: Node, cause: str, remedy: str) -> None:
         self._report.error(at, f"{entry.address}: {cause}", remedy)
+
+
+def _holder_of(text: str, node: Node) -> Node | None:
+    if not isinstance(node.value, dict | list):
+        return node if node.value == text else None
+    children = node.value.values() if isinstance(node.value, dict) else node.value
+    return next(filter(None, (_holder_of(text, child) for child in children)), None)
 
 
 def _needs_only_the_name(user: Entry, used: Address) -> bool:

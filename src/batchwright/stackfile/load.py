@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
@@ -82,12 +83,27 @@ class StackFile(NamedTuple):
             top, files = _top_level(root, report), Files(self.directory, report)
             names = stages.stages_in(top, report)
             chosen = given.stage or (given.environ.get(stages.VARIABLE) if names else None) or None
+            in_stages = cache(lambda: self._names_in_stages(root, top, given, [None, *names]))
             for name in list(names) if every_stage and names and chosen is None else [chosen]:
                 report.stage = name if name != chosen else None
-                stack = Assembly(root, stages.staged(root, top, name, report), report, files, given).stack()
+                stack = Assembly(root, stages.staged(root, top, name, report), report, files, given).stack(
+                    in_stages
+                )
                 report.stage = None
             self._require_own_names(root, top, given, report)
         return replace(stack, warnings=report.finish())
+
+    def _names_in_stages(
+        self, root: Node, top: dict[str, Node], given: Given, names: list[str | None]
+    ) -> set[tuple[Kind, str]]:
+        """None is the file without a stage. Nothing is looked up: another stage may be in another account."""
+        found, offline = set(), given._replace(connect=None)
+        for stage in names:
+            scratch = Report(self.name)  # another stage's mistakes are its own
+            with suppress(BatchwrightError, TooManyErrors):
+                file = stages.staged(root, top, stage, scratch) if stage else stages.Staged(None, top, {})
+                found |= Assembly(root, file, scratch, Files(self.directory, scratch), offline).names()
+        return found
 
     def _require_own_names(self, root: Node, top: dict[str, Node], given: Given, report: Report) -> None:
         """Two stages of one stack name would delete each other's resources, unless their accounts differ."""

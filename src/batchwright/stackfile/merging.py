@@ -1,5 +1,7 @@
 """Lays one part of a stack file over another."""
 
+from dataclasses import replace
+
 from batchwright.model.compare import LIST_KEYS
 from batchwright.model.values import Unknown
 from batchwright.stackfile.nodes import Node, key_in
@@ -15,6 +17,18 @@ _KEYS = {name: key for name, key in LIST_KEYS.items() if name != "ec2Configurati
 }
 _ONE_OF_SEVERAL_FORMS = ("volumes",)  # so an item is replaced whole
 _NULL_HAS_A_MEANING = ("InputPath", "ResultPath", "OutputPath")  # in the States Language
+# Under these keys a document holds the user's own data, where a null that has nothing to remove is a value.
+_DATA_KEYS = (
+    "Input",
+    "Result",
+    "Parameters",
+    "Arguments",
+    "Output",
+    "Assign",
+    "ItemSelector",
+    "ResultSelector",
+)
+_DATA = Shape("any")
 _CONTAINERS = ("structure", "map", "list", "document")
 
 
@@ -46,7 +60,8 @@ def merged(reader: Reader, base: Node, over: Node, shape: Shape, name: str = "")
         if isinstance(base.value, Unknown):
             return base
     if isinstance(base.value, dict) and isinstance(over.value, dict):
-        return over.holding(merged_keys(reader, base.value, over.value, shape))
+        is_data = name in _DATA_KEYS and shape.type in ("any", "document")
+        return replace(over, value=merged_keys(reader, base.value, over.value, _DATA if is_data else shape))
     if isinstance(base.value, list) and isinstance(over.value, list) and shape.item and over.value:
         if name in _KEYS:
             return over.holding(_merged_items(reader, base.value, over.value, shape.item, name))
@@ -63,10 +78,11 @@ def merged_keys(
         old = key_in(base, key) if shape.type == "structure" else key
         member = shape.by_lower_case.get(key.lower(), key)
         if old is not None and old in keys:
-            inner = shape.item or shape.members.get(member, ANY)
+            inner = _DATA if shape is _DATA else shape.item or shape.members.get(member, ANY)
             node = merged(reader, keys[old] if old == key else keys.pop(old), node, inner, member)
         keys[key] = node
-        if node.value is None and shape.type in ("any", "document") and key not in _NULL_HAS_A_MEANING:
+        removes = key in base if shape is _DATA else key not in _NULL_HAS_A_MEANING
+        if node.value is None and shape.type in ("any", "document") and removes:
             del keys[key]
     return keys
 

@@ -19,7 +19,7 @@ FAILED = Unknown("(invalid)")
 
 NULLS = frozenset({"", "~", "null", "Null", "NULL"})
 _BOOLEANS = {"true": True, "True": True, "TRUE": True, "false": False, "False": False, "FALSE": False}
-_INTEGER = re.compile(r"[-+]?(0|[1-9][0-9]{0,99})|0x[0-9a-fA-F]{1,99}|0o[0-7]{1,99}")
+_INTEGER = re.compile(r"[-+]?(0|[1-9][0-9]{0,999})|0x[0-9a-fA-F]{1,99}|0o[0-7]{1,99}")
 _FLOAT = re.compile(r"[-+]?(\.[0-9]+|(0|[1-9][0-9]*)(\.[0-9]*)?)([eE][-+]?[0-9]+)?")
 _LONGEST_QUOTE = 100
 
@@ -112,6 +112,26 @@ def typed_if_exact(text: str) -> Any:
     """Like `typed`, but a number that would be spelled differently, such as 1.10, stays text."""
     value = typed(text)
     return text if type(value) in (int, float) and str(value) != text else value
+
+
+def is_typed(text: str) -> bool:
+    """Whether, without quotes, it is a number or a boolean."""
+    return isinstance(typed(text), int | float)
+
+
+def is_exact(text: str) -> bool:
+    """Whether it is a number or a boolean that loses nothing of its spelling."""
+    return isinstance(typed_if_exact(text), int | float)
+
+
+def in_a_document(node: Node) -> Any:
+    """A scalar's value, or the node itself if it may be a number or a boolean: see `settle_types`."""
+    text = node.value
+    if not (node.plain and isinstance(text, str)):
+        return text
+    if text in NULLS:
+        return None
+    return node if text in _BOOLEANS or _FLOAT.fullmatch(text) or _INTEGER.fullmatch(text) else text
 
 
 def describe(node: Node) -> str:

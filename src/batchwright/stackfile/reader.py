@@ -10,7 +10,7 @@ from batchwright.model.problems import BatchwrightError
 from batchwright.model.values import Deferred, Json, Unknown
 from batchwright.stackfile.expressions import Expressions
 from batchwright.stackfile.json_parser import parse_embedded_json
-from batchwright.stackfile.nodes import FAILED, NULLS, Node, describe, typed_if_exact
+from batchwright.stackfile.nodes import FAILED, NULLS, Node, describe, in_a_document, typed_if_exact
 from batchwright.stackfile.report import Report, closest, suggest
 
 COMMENT_KEYS = ("_comment", "$comment", "$schema", "//", "x-")
@@ -83,8 +83,10 @@ class Reader:
             return self._list(node, shape.item or ANY, name)
         if value is None or isinstance(value, Unknown):
             return value
-        if kind in ("any", "document"):
-            return self._untyped(node, name)
+        if kind == "any":
+            return self._untyped(node, _spelling_kept)
+        if kind == "document":
+            return None if value == "" else self._untyped(node, in_a_document)
         if kind in ("structure", "map", "list"):
             if type(value) is dict and kind == "map":
                 return self._map(node, shape.item or ANY, name)
@@ -182,23 +184,18 @@ class Reader:
         return result
 
     def key(self, key: str, at: Node) -> str | None:
-        """A map's key, which may hold expressions; None if it is unknown."""
-        if "${{" not in key or at.data:
-            return key
-        node = self.expand(Node(key, at.file, at.line))
-        if not isinstance(node.value, str | Unknown):
-            self.report.error(at, f"a key must be text, not {describe(node)}", "Use a variable or a literal.")
-        return node.value if isinstance(node.value, str) else None
+        return self._expressions.key(key, at) if self._expressions else key
 
-    def _untyped(self, node: Node, name: str) -> Any:
+    def _untyped(self, node: Node, scalar: Callable[[Node], Any]) -> Any:
+        node = self.expand(node)
         value = node.value
         if isinstance(value, dict):
-            return {key: self.read(child, ANY, name) for key, child in value.items()}
+            return {self.key(key, child) or key: self._untyped(child, scalar) for key, child in value.items()}
         if isinstance(value, list):
-            return [self.read(child, ANY, name) for child in value]
+            return [self._untyped(child, scalar) for child in value]
         if isinstance(value, Deferred):
             return Deferred(value.parts, typed=len(value.parts) == 1)
-        return typed_if_exact(value) if node.plain else value
+        return scalar(node)
 
     def _scalar(self, node: Node, shape: Shape, name: str) -> Any:
         text = node.value
@@ -263,6 +260,10 @@ _EXPECTED = {
     "map": ("a mapping", "Write it as {key: value}."),
     "structure": ("a mapping", ""),
 }
+
+
+def _spelling_kept(node: Node) -> Any:
+    return typed_if_exact(node.value) if node.plain and isinstance(node.value, str) else node.value
 
 
 def _advice_on(unknown_key: str, shape: Shape) -> tuple[str, str | None]:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from batchwright.model.values import Address, Kind, Unknown
 from batchwright.stackfile.expressions import Each, Expressions
 from batchwright.stackfile.merging import merged
-from batchwright.stackfile.nodes import Node, describe, fatal, key_in
+from batchwright.stackfile.nodes import Node, describe, fatal, is_exact, is_typed, key_in
 from batchwright.stackfile.reader import ANY, COMMENT_KEYS, Reader
 from batchwright.stackfile.report import suggest
 from batchwright.stackfile.settings import mapping_in
@@ -73,14 +73,9 @@ class Sections:
             if node.value is not None:
                 known = declared.get(key, Declared(()))
                 declared[key] = known._replace(layers=(*known.layers, node))
-            elif declared.pop(key, None) is None and not self._may_be_a_copy(section, key):
+            elif declared.pop(key, None) is None and not self._expressions.may_be_a_copy(section, key):
                 self._report.error(node, f"there is no {section}.{key} to remove", suggest(key, declared))
         return declared
-
-    def _may_be_a_copy(self, section: str, key: str) -> bool:
-        return any(
-            section == kind and key.startswith(start) for kind, start in self._expressions.unknown_keys
-        )
 
     def _with_copies(self, kind: Kind, declared: dict[str, Declared]) -> dict[str, Declared]:
         found: dict[str, Declared] = {}
@@ -101,9 +96,11 @@ class Sections:
             return
         with self._expressions.required() as uses:
             items = self._reader.container(given[0], ANY, "forEach")
-            for over in given[1:]:
-                items = merged(self._reader, items, self._reader.container(over, ANY, "forEach"), ANY)
-            pairs = self._pairs(items)
+            for node in given[1:]:
+                over = self._reader.container(node, ANY, "forEach")
+                self._check_removals(items, over)
+                items = merged(self._reader, items, over, ANY)
+            pairs = self._pairs(_split(items, uses.is_from_outside))
         self._copies += len(pairs)
         if self._copies > MOST_COPIES:
             raise fatal(
@@ -123,10 +120,13 @@ class Sections:
             else:
                 yield f"{key}-{text}", one._replace(each=Each(name, value, uses))
 
+    def _check_removals(self, items: Node, over: Node) -> None:
+        if isinstance(items.value, dict) and isinstance(over.value, dict):
+            for key, node in over.value.items():
+                if node.value is None and key not in items.value:
+                    self._report.error(node, f"forEach has no {key!r} to remove", suggest(key, items.value))
+
     def _pairs(self, items: Node) -> list[tuple[Node, Node]]:
-        if isinstance(items.value, str) and items.data:  # from --var, or looked up
-            texts = (text.strip() for text in items.value.split(","))
-            items = items.holding([items.holding(text, plain=True) for text in texts if text])
         if isinstance(items.value, dict):
             keys = (key for key in items.value if not key.startswith(_COMMENTS))
             named = (
@@ -137,9 +137,21 @@ class Sections:
             return [(item, item) for item in map(self._reader.expand, items.value)]
         if not isinstance(items.value, Unknown):
             cause = f"forEach must be a list or a mapping, not {describe(items)}"
-            self._report.error(items, cause, "Write it as [first, second].")
+            self._report.error(
+                items, cause, "Name each copy, as in [first, second] or [1, 2, 3], or write []."
+            )
             return []
         return [(items, items)]
+
+
+def _split(items: Node, is_from_outside: bool) -> Node:
+    """Text with commas as a list. Taking a count or a blank for one would delete the other copies."""
+    if not (isinstance(items.value, str) and items.data):
+        return items
+    texts = [text.strip() for text in items.value.split(",") if text.strip()]
+    if not texts or ("," not in items.value and (is_typed(texts[0]) or not is_from_outside)):
+        return items
+    return items.holding([items.holding(text, plain=is_exact(text)) for text in texts])
 
 
 def _for_each(entry: Node) -> Node | None:

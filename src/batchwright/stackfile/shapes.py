@@ -10,6 +10,7 @@ from batchwright.model.compare import DOCUMENTS, is_name_field
 from batchwright.model.problems import Problem
 from batchwright.model.service_models import loader
 from batchwright.model.values import Json, Kind
+from batchwright.stackfile.document_types import settle_types
 from batchwright.stackfile.nodes import Node, node_of
 from batchwright.stackfile.reader import TEXT, Reader, Shape
 from batchwright.stackfile.report import Report
@@ -30,10 +31,11 @@ def read_request(kind: Kind, value: Json, place: str) -> tuple[Json, list[Proble
     Text is never expanded. The request may be partial: only nested structures need their required keys.
     """
     report = Report(place)
-    shape = replace(request_shape(kind), required=())
+    reader, shape = Reader(report), replace(request_shape(kind), required=())
     with report.collecting():
         node = node_of(value, Node(None, place, 0))
-        request: Json = Reader(report).read(node, shape, f"the {KINDS[kind].noun}")
+        request: Json = reader.read(node, shape, f"the {KINDS[kind].noun}")
+        settle_types(request, reader)
     return request, list(report.finish())
 
 

@@ -1,9 +1,8 @@
 """Rules for a state machine. The language itself is AWS's to validate; these are the usual slips."""
 
-import json
 import re
 
-from batchwright.kinds.identifiers import has_placeholder_word, has_template_syntax
+from batchwright.kinds.identifiers import has_placeholder_word, has_template_syntax, looks_unfilled
 from batchwright.kinds.state_machine.typed_fields import typed_fields
 from batchwright.model.fields import Field, json_size
 from batchwright.model.values import is_known
@@ -39,9 +38,7 @@ def _check_types(definition: Field) -> None:
     for found in typed_fields(definition.value):
         value, place = found.holder[found.key], definition.at(found.path)
         tell = place.warn if found.is_for_batch else place.error  # how strictly a task is read is not known
-        if found.type == "text" and isinstance(value, int | float):
-            tell(f"{found.key} must be text, not {json.dumps(value)}", "Put it in quotes.")
-        elif found.type != "text" and isinstance(value, str) and not value.lstrip().startswith("{%"):
+        if found.type != "text" and isinstance(value, str) and not value.lstrip().startswith("{%"):
             expected = "a number" if found.type == "number" else "true or false"
             remedy = "Give it a value under `substitutions`." if "${" in value else f"Write only {expected}."
             tell(f"{found.key} must be {expected}, not {value!r}", remedy)
@@ -88,7 +85,7 @@ def _check_task(state: Field, name: str, *, is_express: bool) -> None:
             continue
         elif has_template_syntax(field.value):
             tell(f"{field.name} holds an unfilled placeholder: {text!r}", "Fill it in.")
-        elif has_placeholder_word(field.value):
+        elif looks_unfilled(field.value):
             field.warn(f"{field.name} looks like an unfilled placeholder: {text!r}", "Fill it in.")
     if is_express and resource.text.endswith((".sync", ".sync:2", ".waitForTaskToken")):  # (SF7)
         resource.error("an EXPRESS state machine cannot wait for a task", "Use `type: STANDARD`.")

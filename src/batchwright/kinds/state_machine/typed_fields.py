@@ -1,4 +1,4 @@
-"""Where the States Language, and a task's SubmitJob request, take only one type of value."""
+"""Where the States Language, and a SubmitJob request, take only one type of value."""
 
 from collections.abc import Iterator
 from typing import Any, Literal, NamedTuple
@@ -32,35 +32,50 @@ _STATE: Json = {
     "ItemReader": {"ReaderConfig": {"MaxItems": "number"}},
 }
 _GRAPH["States"] = {"*": _STATE}
+_CONTAINER: Json = {
+    **dict.fromkeys(("Vcpus", "Memory"), "number"),
+    **dict.fromkeys(("Command", "Args", "Name"), "text"),
+    **{name: {"Value": "text"} for name in ("Environment", "Env", "ResourceRequirements")},
+    "Resources": {"*": {"*": "text"}},
+}
 _SUBMIT_JOB: Json = {
+    **dict.fromkeys(("JobName", "JobQueue", "JobDefinition", "ShareIdentifier"), "text"),
+    **{name: {"*": "text"} for name in ("Parameters", "Tags")},
     "SchedulingPriorityOverride": "number",
     "PropagateTags": "boolean",
     "ArrayProperties": {"Size": "number"},
     "RetryStrategy": {"Attempts": "number"},
     "Timeout": {"AttemptDurationSeconds": "number"},
-    "NodeOverrides": {"NumNodes": "number"},
-    "ContainerOverrides": {
-        **dict.fromkeys(("Vcpus", "Memory"), "number"),
-        **{name: {"Value": "text"} for name in ("Environment", "ResourceRequirements")},
-    },
+    "ContainerOverrides": _CONTAINER,
+    "EcsPropertiesOverride": {"TaskProperties": {"Containers": _CONTAINER}},
+    "EksPropertiesOverride": {"PodProperties": dict.fromkeys(("Containers", "InitContainers"), _CONTAINER)},
+}
+_SUBMIT_JOB["NodeOverrides"] = {
+    "NumNodes": "number",
+    "NodePropertyOverrides": {**_SUBMIT_JOB, "TargetNodes": "text"},
 }
 _BATCH_STATE: Json = {**_STATE, "Parameters": _SUBMIT_JOB, "Arguments": _SUBMIT_JOB}
 
 
 class TypedField(NamedTuple):
-    holder: Json
-    key: str
+    holder: Any  # a mapping or a list
+    key: str | int
     type: Type
     path: Path
 
     @property
     def is_for_batch(self) -> bool:
-        return any(step in ("Parameters", "Arguments") for step in self.path[-4:])
+        return any(step in ("Parameters", "Arguments") for step in self.path[2:])
 
 
 def typed_fields(definition: Any) -> Iterator[TypedField]:
     """Found by position, because a Pass state's `Result` may have a key called `Seconds` too."""
     return _walk(definition, _GRAPH, ())
+
+
+def typed_fields_of_job(request: Any) -> Iterator[TypedField]:
+    """Of a trigger's input that is a SubmitJob request."""
+    return _walk(request, _SUBMIT_JOB, ())
 
 
 def _walk(value: Any, table: Json, path: Path) -> Iterator[TypedField]:
@@ -74,5 +89,7 @@ def _walk(value: Any, table: Json, path: Path) -> Iterator[TypedField]:
             expected: Any = table.get(key) or table.get("*")
             if isinstance(expected, dict):
                 yield from _walk(item, expected, (*path, key))
+            elif expected == "text" and isinstance(item, list):
+                yield from (TypedField(item, i, "text", (*path, key, i)) for i in range(len(item)))
             elif expected:
                 yield TypedField(value, key, expected, (*path, key))

@@ -3,6 +3,7 @@
 from typing import Any
 
 from batchwright.kinds.registry import KINDS
+from batchwright.model.compare import DOCUMENTS
 from batchwright.model.values import Json, Kind
 
 _MEANINGFUL_WHEN_EMPTY = ("emptyDir", "host", "fairsharePolicy")
@@ -21,7 +22,9 @@ def _fields(kind: Kind, given: Json) -> Json:
     short: Json = {}
     for key, value in given.items():
         normal = KINDS[kind].request.normalised({key: value}).get(key)
-        if isinstance(value, dict) and normal != value:
+        if key in DOCUMENTS and normal is not None:
+            short[key] = value
+        elif isinstance(value, dict) and normal != value:
             inner = _fields(kind, value)
             if key in _MEANINGFUL_WHEN_EMPTY or (inner and normal is not None):
                 short[key] = inner
