@@ -167,6 +167,7 @@ def test_a_whole_life_stays_within_the_policy_and_uses_all_of_it(world):
         *("events:DescribeSubscriber", "lambda:ListAliases"),  # where there are subscribers, or old versions
         "cloudwatch:GetMetricStatistics",  # for Express machines
         "cloudformation:DescribeStackResources",  # and for --adopt
+        "cloudformation:ListStackResources",
     }
 
 

@@ -5,6 +5,8 @@ import json
 import pytest
 
 from tests.cloudformation import PHYSICAL_IDS, resource, template
+from tests.operations.support import assert_adopts_with_tags_alone
+from tests.operations.test_adoption import refusal
 from tests.operations.test_iam_policy import assert_allowed
 from tests.world import about_aws, definition, pipeline
 
@@ -42,25 +44,32 @@ def test_a_logical_id_brings_along_what_it_links_to(world, theirs):
     assert "Jobs.Align" not in imported.handover
 
 
-def test_adopt_says_what_it_takes_from_cloudformation(world, theirs, cloudformation):
-    (warning,) = about_aws(world.plan(pipeline(), adopt=True))
-    assert "stack inner manages" in warning.cause
-    assert all(name in warning.cause for name in ("worker", "spot", "main", "align", "nightly"))
+def retain(cloudformation):
     for retained in cloudformation.stacks["inner"][2]:
         retained["ResourceStatus"] = "DELETE_SKIPPED"
-    assert about_aws(world.plan(adopt=True)) == []
 
 
-def test_a_stack_too_large_to_be_described_whole_is_still_found(world, theirs, cloudformation):
+def test_adopt_is_refused_until_cloudformation_has_let_go(world, theirs, cloudformation):
+    said = refusal(world, pipeline())
+    assert "stack inner manages" in said and "--from-cloudformation inner" in said
+    assert all(name in said for name in ("worker", "spot", "main", "align", "nightly"))
+    assert "stack inner manages jobDefinitions.align." in refusal(world, targets=["jobDefinitions.align"])
+    retain(cloudformation)
+    assert_adopts_with_tags_alone(world, 5)
+
+
+def test_a_stack_too_large_to_be_described_whole_is_listed(world, theirs, cloudformation):
     resources = cloudformation.stacks["inner"][2]
     resources[:0] = [{**resources[0], "PhysicalResourceId": f"sg-{number}0"} for number in range(100)]
-    assert "computeEnvironments.spot" in about_aws(world.plan(pipeline(), adopt=True))[0].cause
+    assert "computeEnvironments.spot" in refusal(world, pipeline())
+    retain(cloudformation)
+    assert_allowed(world, lambda: world.plan(adopt=True), "plan")
 
 
-def test_what_could_not_be_asked_is_said_once(world, theirs):
+def test_adopt_is_refused_if_cloudformation_cannot_be_asked(world, theirs):
     world.sandbox.deny("cloudformation:*")
-    (warning,) = about_aws(world.plan(pipeline(), adopt=True))
-    assert "not known whether" in warning.cause and "DescribeStackResources" in warning.remedy
+    said = refusal(world, pipeline())
+    assert said.count("not known whether") == 1 and "DescribeStackResources" in said
 
 
 @pytest.mark.parametrize(

@@ -82,10 +82,13 @@ def owner(aws: Aws, resource_type: str, physical_ids: Iterable[str]) -> str | No
                 continue
             raise
         listed = found["StackResources"]
-        namesakes = [one for one in listed if one.get("PhysicalResourceId") == physical_id]
-        is_cut_off = not namesakes and len(listed) >= _MOST_DESCRIBED
-        if is_cut_off or any(
-            one["ResourceType"] == resource_type and one["ResourceStatus"] not in _LET_GO for one in namesakes
+        members = listed
+        if len(listed) >= _MOST_DESCRIBED:  # a deleted stack is known only by its id
+            members = resources(aws, listed[0].get("StackId") or listed[0]["StackName"])
+        if any(
+            (one.get("PhysicalResourceId"), one["ResourceType"]) == (physical_id, resource_type)
+            and one["ResourceStatus"] not in _LET_GO
+            for one in members
         ):
             return str(listed[0]["StackName"])
     return None

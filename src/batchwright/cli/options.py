@@ -153,7 +153,7 @@ def plan_options(handler: Handler) -> Handler:
         metavar="ADDRESS",
         help="Replace this environment, or make a new revision or version, even if unchanged. Repeatable.",
     )
-    adopt = click.option("--adopt", is_flag=True, help="Take over same-named resources that no stack owns.")
+    adopt = click.option("--adopt", is_flag=True, help="Take over unowned resources that match the file.")
     return target(replacing(adopt(grace_option(full_option(handler)))))
 
 

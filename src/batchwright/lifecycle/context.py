@@ -43,6 +43,7 @@ class Context:
     watching: set[Fact] = field(default_factory=set)
     first_seen: dict[Fact, datetime] = field(default_factory=dict)  # where an earlier scan showed it
     making_room: list[Live] = field(default_factory=list)  # what must go to free a place under a quota
+    namesakes: dict[Address, Live] = field(default_factory=dict)  # untagged, and being taken over
     is_short_of_room: bool = False  # then no scan is too costly: the deploy waits for it
     is_given_up: bool = False  # a proof has failed, so the others are discarded
     left_for_prune: list[str] = field(default_factory=list)

@@ -16,6 +16,7 @@ class Aim:
     scope: frozenset[Address] | None = None
     active: frozenset[Address] | None = None
     replace: Mapping[Address, frozenset[str]] = field(default_factory=dict)  # what must not stay current
+    named: frozenset[Address] = frozenset()  # what may be adopted although it differs from the file
 
 
 class Takeover(Enum):

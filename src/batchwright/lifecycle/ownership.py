@@ -18,7 +18,10 @@ NO_ROOM = "has no room for a mark: it has the most tags that AWS allows"
 
 
 def require_ours(context: Context, live: Live) -> None:
+    """A planner calls this for whatever it takes over, so that the rules of adoption apply to that."""
     if context.owns(live):
+        if live.owner is None:
+            context.namesakes[context.address_of(live)] = live
         return
     noun = context.kinds[live.kind].noun
     if live.owner is not None:

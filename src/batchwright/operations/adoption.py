@@ -1,7 +1,6 @@
-"""Says what `--adopt` would take from a CloudFormation stack, which would not know (CF16-CF18)."""
+"""Refuses to adopt what a CloudFormation stack manages, since its next deploy would undo ours (CF16-CF18)."""
 
 from collections import defaultdict
-from collections.abc import Sequence
 
 from batchwright.aws import cloudformation
 from batchwright.aws.errors import AwsError
@@ -9,45 +8,40 @@ from batchwright.dialects.cloudformation_types import TYPES, physical_ids
 from batchwright.model.live import Live
 from batchwright.model.problems import Problem
 from batchwright.model.tags import CLOUDFORMATION_STACK
-from batchwright.model.values import Address
+from batchwright.model.values import Address, Kind
 from batchwright.model.words import listed
+from batchwright.runner import planner
 from batchwright.runner.survey import Survey
 
 _MOST_REVISIONS = 3  # the stack's own may not be the newest
 
 
-def taken_from_cloudformation(survey: Survey) -> list[Problem]:
+def managed_by_cloudformation(survey: Survey) -> list[Problem]:
     context, by_stack = survey.context(), defaultdict[str, list[str]](list)
     unasked: dict[Address, Problem] = {}
 
-    def owner_of(address: Address, lives: Sequence[Live]) -> str | None:
+    def owner_of(address: Address, live: Live) -> str | None:
+        lives = context.observed.named(live.kind, live.name) if live.kind is Kind.JOB_DEFINITION else [live]
         # A tag may outlive its stack, but it tells which revision to ask about.
-        likely = sorted(lives, key=lambda live: CLOUDFORMATION_STACK not in live.tags)[:_MOST_REVISIONS]
-        ids = dict.fromkeys(one for live in likely for one in physical_ids(live))
+        likely = sorted(lives, key=lambda one: CLOUDFORMATION_STACK not in one.tags)[:_MOST_REVISIONS]
+        ids = dict.fromkeys(physical_id for one in likely for physical_id in physical_ids(one))
         try:
             return cloudformation.owner(survey.aws, TYPES[address.kind], ids)
         except AwsError as error:
             unasked[address] = error.problems[0]
-            return likely[0].tags.get(CLOUDFORMATION_STACK)
+            return None
 
-    adopted = [
-        (address, lives)
-        for address, resource in survey.stack.resources.items()
-        if (lives := context.observed.named(address.kind, resource.name))
-        and lives[0].owner is None
-        and context.owns(lives[0])
-        and address.kind in TYPES
-    ]
-    for (address, _), stack in zip(
-        adopted, survey.aws.each(lambda one: owner_of(*one), adopted), strict=True
-    ):
+    adopted = [(address, live) for address, live in planner.adoptions(context).items() if live.kind in TYPES]
+    stacks = survey.aws.each(lambda one: owner_of(*one), adopted)
+    for (address, _), stack in zip(adopted, stacks, strict=True):
         if stack:
             by_stack[stack].append(str(address))
     found = [
         Problem(
-            f"The CloudFormation stack {stack} manages {listed(addresses, most=10)}. After --adopt, its next "
-            "deploy may still change or delete them",
-            f"Hand them over first: `batchwright import --from-cloudformation {stack}` prints the steps.",
+            f"The CloudFormation stack {stack} manages {listed(addresses, most=10)}",
+            "If that stack is someone else's, choose other names. Otherwise take them out of it with"
+            " DeletionPolicy: Retain, and then adopt them. For the steps, run"
+            f" `batchwright import --stack {survey.stack.name} --from-cloudformation {stack}`.",
         )
         for stack, addresses in by_stack.items()
     ]

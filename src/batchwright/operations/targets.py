@@ -22,8 +22,9 @@ def aimed_survey(
     addresses.require_a_list(targets)
     survey = _survey_around(aws, stack, options, targets, forced) if targets else Survey(aws, stack, options)
     owned = _no_longer_in_the_file(survey) if targets else []
-    aimed = [*addresses.addresses_in(stack, targets, owned), *forced]
-    survey.options = replace(options, aim=Aim(_within_reach(stack, aimed) if targets else None))
+    named = frozenset(addresses.addresses_in(stack, targets, owned))
+    aimed = [*named, *forced]
+    survey.options = replace(options, aim=Aim(_within_reach(stack, aimed) if targets else None, named=named))
     context = survey.context()
     banned = {
         address: frozenset(identities(context, stack.resources[address]))
@@ -32,7 +33,8 @@ def aimed_survey(
     }
     survey.options = replace(options, aim=replace(survey.options.aim, replace=banned))
     if targets:
-        survey.options = replace(options, aim=Aim(_with_what_they_need(survey, aimed), replace=banned))
+        scope = _with_what_they_need(survey, aimed)
+        survey.options = replace(options, aim=replace(survey.options.aim, scope=scope))
     return survey
 
 

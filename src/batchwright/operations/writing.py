@@ -18,7 +18,7 @@ from batchwright.model.observed import Need
 from batchwright.model.problems import BatchwrightError, Problem
 from batchwright.model.tasks import Pass
 from batchwright.model.values import Kind
-from batchwright.operations.adoption import taken_from_cloudformation
+from batchwright.operations.adoption import managed_by_cloudformation
 from batchwright.operations.last_look import with_a_last_look
 from batchwright.operations.locking import holding_the_lock
 from batchwright.operations.running_work import running_work
@@ -46,7 +46,7 @@ def survey_for_apply(
     )
     survey = aimed_survey(aws, stack, options, targets, replacing)
     if adopt:
-        survey.stack = replace(stack, warnings=(*stack.warnings, *taken_from_cloudformation(survey)))
+        survey.obstacles = lambda: managed_by_cloudformation(survey)
     return survey
 
 

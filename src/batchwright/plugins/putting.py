@@ -55,7 +55,8 @@ def _take(
     held = state_of(survey)
     # An untagged resource gets its tags even if nothing else changes: they make a later delete spare it.
     takeover = Takeover.ADOPT if held and not held.is_tagged else Takeover.NONE
-    survey.options = replace(survey.options, takeover=takeover)
+    aim = replace(survey.options.aim, named=frozenset({spec.address}))  # `namesakes` has said that it is ours
+    survey.options = replace(survey.options, takeover=takeover, aim=aim)
     outcome = _put(bench, survey, spec, timeout, pause, may_fail_when_busy=False)
     has_failed = outcome.errors or outcome.interrupted
     if outcome.state is None or (has_failed and outcome.state.instance.id != Instance.read(spec.instance).id):

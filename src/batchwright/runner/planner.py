@@ -9,10 +9,11 @@ from dataclasses import replace
 from datetime import datetime
 
 from batchwright.kinds.registry import KINDS
-from batchwright.lifecycle import changes, gate, make_before_break, others, ownership, removals
+from batchwright.lifecycle import adoption, changes, gate, make_before_break, others, ownership, removals
 from batchwright.lifecycle.context import Context
 from batchwright.lifecycle.options import Options
 from batchwright.model.desired import Resource, Stack
+from batchwright.model.live import Live
 from batchwright.model.memory import Memory
 from batchwright.model.observed import LEFT_FOR_PRUNE, Motion, Observed, Reads
 from batchwright.model.problems import Problem
@@ -41,15 +42,29 @@ def reads(stack: Stack, scope: frozenset[Address] | None) -> Reads:
     return Reads(stack.name, {kind: frozenset(found) for kind, found in names.items()}, scope is None)
 
 
-def plan(stack: Stack, observed: Observed, options: Options, memory: Memory, now: datetime) -> Pass:
-    context = Context(KINDS, stack, observed, options, memory, now)
+def _plan_resources(context: Context) -> dict[Address, Planned]:
+    """Records each one's plan, and returns what each would do if it waited for none of the others."""
     unhindered: dict[Address, Planned] = {}
-    for address, resource in stack.resources.items():
+    for address, resource in context.stack.resources.items():
         resource = others.with_their_values(context, _resolved(context, resource))
         context.requests[address] = resource.request
         unhindered[address] = _plan_resource(context, resource)
         context.record(address, _after_its_dependencies(context, resource, unhindered[address]))
-    at_the_gate = gate.close(context, unhindered)
+    return unhindered
+
+
+def adoptions(context: Context) -> dict[Address, Live]:
+    """The untagged resources that a pass would take over. `context` must be a new one."""
+    return {
+        address: live
+        for address, planned in _plan_resources(context).items()
+        if (live := adoption.adopted(context, context.stack.resources[address], planned))
+    }
+
+
+def plan(stack: Stack, observed: Observed, options: Options, memory: Memory, now: datetime) -> Pass:
+    context = Context(KINDS, stack, observed, options, memory, now)
+    at_the_gate = gate.close(context, _plan_resources(context))
     tasks = [planned.task for planned in context.planned.values() if planned.task]
 
     marking, finishing = removals.plan(context)
@@ -127,9 +142,11 @@ def _plan_resource(context: Context, resource: Resource) -> Planned:
     if not context.is_active(resource.address):
         return Planned(None, changes.as_deployed(context, resource))
     try:
-        return KINDS[resource.address.kind].plan(context, resource)
+        planned = KINDS[resource.address.kind].plan(context, resource)
+        adoption.require_as_described(context, resource, planned)
     except Refused as refusal:
         return changes.refused(context, resource, refusal)
+    return planned
 
 
 def _after_its_dependencies(context: Context, resource: Resource, planned: Planned) -> Planned:

@@ -70,7 +70,8 @@ _VERIFY = (
     "secretsmanager:DescribeSecret",
     "ssm:DescribeParameters",
 )
-_OF_STACKS = ("cloudformation:DescribeStackResources",)  # whose resource it is, before it is adopted
+# These say whose a resource is, before it is adopted.
+_OF_STACKS = ("cloudformation:DescribeStackResources", "cloudformation:ListStackResources")
 _READS = {
     **dict.fromkeys(("plan", "apply"), _LISTINGS + _SCANS + _DIAGNOSIS + _OF_STACKS),
     # It plans the file that it writes.
@@ -78,7 +79,6 @@ _READS = {
         *_LISTINGS,
         *_SCANS,
         *_OF_STACKS,
-        "cloudformation:ListStackResources",
         "cloudformation:DescribeStacks",
     ),
     "audit": (
@@ -97,7 +97,7 @@ _READS = {
     ),
     "verify": _VERIFY,
     "run": (*_DIAGNOSIS, "batch:DescribeJobDefinitions"),
-    "why": _DIAGNOSIS,
+    "why": (*_DIAGNOSIS, "batch:DescribeJobDefinitions"),  # a revision says which of its values are secret
 }
 _WRITES = [action for spec in KINDS.values() for action in (*spec.permissions.writes, *spec.tagging.actions)]
 _DELETES = [action for spec in KINDS.values() for action in spec.permissions.deletes]

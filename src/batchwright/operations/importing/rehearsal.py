@@ -41,7 +41,10 @@ def _surprises(aws: Aws, stack: Stack) -> list[Problem]:
     try:
         tasks = Survey(aws, stack, Options(takeover=Takeover.ADOPT).retiring(False)).plan()[1].changes
     except BatchwrightError as error:
-        return [replace(p, cause=f"`apply --adopt` would stop here: {p.cause}") for p in error.problems]
+        return [
+            replace(p, cause=f"`apply --adopt` would stop here: {p.cause}", place=p.place.rpartition(": ")[2])
+            for p in error.problems
+        ]
     return [_surprise(task) for task in tasks if task.change.action not in (Action.ADOPT, Action.CREATE)]
 
 

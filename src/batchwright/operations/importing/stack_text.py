@@ -35,8 +35,8 @@ def entries_of(selection: Selection, hider: Hider) -> dict[Found, Json]:
 
 def _add_notes(found: Found, catalogue: Catalogue) -> None:
     if (creator := found.tags.get(tags.CLOUDFORMATION_STACK)) and not found.origins:
-        remedy = "Remove it there with DeletionPolicy: Retain, or the two will undo each other's changes."
-        found.note(f"The CloudFormation stack {creator} manages it", remedy)
+        remedy = "If it is still in that stack, remove it there with DeletionPolicy: Retain before adopting."
+        found.note(f"The CloudFormation stack {creator} created it", remedy)
     KINDS[found.kind].importing.add_notes(found, catalogue)
 
 
