@@ -2,10 +2,13 @@
 
 import json
 import os
+import pty
 import shlex
 import socket
 import sys
 from pathlib import Path
+
+import pytest
 
 from batchwright.cli.commands.demo import Story
 from batchwright.cli.main import main
@@ -47,6 +50,45 @@ def test_dashes_alone_run_the_shell(wire):
         ran = wire.run("sandbox", "--", env={"SHELL": "/bin/sh"}, stdin=typed)
     assert ran.status == 2
     assert "8 to create" in ran.out
+
+
+def type_into(wire, command, shell, *lines):
+    """On a terminal, in a home whose start-up files lead to `wire.sandbox`, as if to a real account."""
+    wire.copy_example()
+    names = ("AWS_ENDPOINT_URL", "AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY")
+    exports = "".join(f"export {name}={wire.environment[name]}\n" for name in names)
+    for name in (".bashrc", ".bash_profile", ".shrc"):
+        (wire.directory / name).write_text(exports)
+    start_up = str(wire.directory / ".shrc")
+    settings = {"HOME": str(wire.directory), "SHELL": shell, "ENV": start_up, "BASH_ENV": start_up}
+    ours, theirs = pty.openpty()
+    with os.fdopen(ours, "wb", buffering=0) as keyboard, os.fdopen(theirs) as terminal:
+        keyboard.write("\n".join([*lines, "exit\n"]).encode())
+        return wire.run("sandbox", "--", *command, env=settings, stdin=terminal)
+
+
+@pytest.mark.parametrize(
+    ("command", "shell"),
+    [
+        ((), "bash"),
+        ((), "sh"),
+        ((), "a-shell-that-we-do-not-know"),
+        (("bash", "-il"), "sh"),
+        (("sh", "-i"), "sh"),
+    ],
+)
+def test_a_start_up_file_does_not_lead_the_shell_out_of_the_sandbox(wire, command, shell):
+    ran = type_into(wire, command, shell, 'echo "at $AWS_ENDPOINT_URL."', shlex.join([*PROGRAM, "plan"]))
+    assert "8 to create" in ran.out
+    assert f"at {wire.environment['AWS_ENDPOINT_URL']}." not in ran.out and wire.sandbox.calls == []
+
+
+@pytest.mark.parametrize("slip", [". ~/.bashrc", "export AWS_ENDPOINT_URL_STS={url}"])
+def test_batchwright_refuses_to_leave_the_sandbox(wire, slip):
+    slip = slip.format(url=wire.environment["AWS_ENDPOINT_URL"])
+    ran = type_into(wire, (), "bash", slip, shlex.join([*PROGRAM, "apply", "--yes"]))
+    assert ran.status == 1 and "This shell is for the sandbox" in ran.err
+    assert wire.sandbox.calls == []
 
 
 def test_a_port_in_use_and_a_missing_command_are_clear_errors(capsys):

@@ -21,6 +21,7 @@ from batchwright.aws.clock import Clock, SystemClock
 from batchwright.aws.errors import AwsError, iam_action, translate
 from batchwright.aws.pacing import Allowance, Pacer, allowances
 from batchwright.model import service_models as models
+from batchwright.model.endpoints import outside_the_sandbox
 from batchwright.model.problems import Problem, Stopped
 from batchwright.model.values import Json
 
@@ -277,7 +278,10 @@ class Aws:
                     user_agent_extra=f"batchwright/{__version__}",
                 )
                 try:
-                    self._clients[service] = self.session.create_client(service, self.region, config=config)
+                    client = self.session.create_client(service, self.region, config=config)
                 except ValueError as error:
                     raise AwsError(Problem(str(error), "Check AWS_ENDPOINT_URL and the region.")) from error
+                if problem := outside_the_sandbox(client.meta.endpoint_url, os.environ):
+                    raise AwsError(problem)
+                self._clients[service] = client
             return self._clients[service]

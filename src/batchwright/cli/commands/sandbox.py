@@ -3,7 +3,6 @@
 import os
 import shlex
 import signal
-import subprocess
 import time
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
@@ -13,7 +12,7 @@ import click
 from batchwright.cli.extras import require_extra
 from batchwright.cli.options import output_option
 from batchwright.cli.output import print_json, print_lines, safe
-from batchwright.cli.sandboxing import environment_with, inherited_settings, serving
+from batchwright.cli.sandboxing import inherited_settings, serving, start, users_shell
 from batchwright.cli.signals import interrupt, on_stop_signals
 from batchwright.model.problems import BatchwrightError, Problem
 from batchwright.sandbox import Sandbox
@@ -24,7 +23,7 @@ class _ShellAfterDashes(click.Command):
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         wants_shell = "--" in args and args.index("--") == len(args) - 1
-        return super().parse_args(ctx, [*args, os.environ.get("SHELL") or "sh"] if wants_shell else args)
+        return super().parse_args(ctx, [*args, users_shell()] if wants_shell else args)
 
 
 @click.command(cls=_ShellAfterDashes, context_settings={"allow_interspersed_args": False})
@@ -38,7 +37,7 @@ def sandbox(port: int, latency: int, output: str, command: tuple[str, ...]) -> i
     """Serve a fresh model of AWS on loopback, and print the variables to export.
 
     With `-- COMMAND`, run it against the sandbox and exit as it did. With `--` alone, run a
-    shell. Neither is given your AWS credentials or profiles.
+    shell. Neither is given your AWS credentials or profiles, and a shell reads no start-up file.
     """
     require_extra("sandbox")
     with serving(Sandbox(), port, latency / 1000) as variables:
@@ -69,7 +68,7 @@ def _run(command: Sequence[str], variables: Mapping[str, str]) -> int:
         [f"The sandbox is at {variables['AWS_ENDPOINT_URL']} until {safe(command[0])} ends."], err=True
     )
     try:
-        child = subprocess.Popen(command, env=environment_with(variables))
+        child = start(command, variables)
     except OSError as error:
         raise BatchwrightError(Problem(f"Cannot run {command[0]}: {error.strerror}")) from None
 
