@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterable
 from dataclasses import replace
 from typing import Any
 
-from batchwright.model import tags
+from batchwright.model import secret_names, tags
 from batchwright.model.compare import Difference, flatten
 from batchwright.model.problems import Problem
 from batchwright.model.values import Json, leaves
@@ -141,12 +141,22 @@ def mask_differences(
 ) -> tuple[Difference, ...]:
     masked = []
     for item in found:
-        hide_after = holds_secret(item.after, secrets) or is_sensitive(item.path, tag_after)
-        hide_before = hide_after or holds_secret(item.before, secrets) or is_sensitive(item.path, tag_before)
+        hide_after = _is_hidden(item.path, item.after, secrets, tag_after)
+        hide_before = hide_after or _is_hidden(item.path, item.before, secrets, tag_before)
         before = MASK if hide_before and item.before is not None else item.before
         after = MASK if hide_after and item.after is not None else item.after
         masked.append(Difference(_redact_label(item.path, secrets), before, after))
     return tuple(masked)
+
+
+def _is_hidden(path: str, value: Any, secrets: Collection[str], tag: str) -> bool:
+    return holds_secret(value, secrets) or is_sensitive(path, tag) or is_named_as_secret(path, value)
+
+
+def is_named_as_secret(path: str, value: Any) -> bool:
+    """A variable's name is in its path, as in `environment[DB_PASSWORD].value`."""
+    name = re.split(r"[.\[]", path.removesuffix("].value"))[-1]
+    return bool(secret_names.named_secrets({name: value}))
 
 
 def _redact_label(path: str, secrets: Collection[str]) -> str:

@@ -395,7 +395,7 @@ class Deployment:
     def _follower(self, aws: Aws, stack: Stack, job_id: str, on_log: "OnLog | None") -> "Follower":
         from batchwright.operations.jobs.following import Follower
 
-        return Follower(aws, self._workspace.in_region, job_id, stack.secrets, on_log, self._tell)
+        return Follower(aws, self._workspace.in_region, job_id, stack, on_log, self._tell)
 
     def _tell(self, event: Event) -> None:
         if self._on_event:

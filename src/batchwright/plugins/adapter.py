@@ -1,5 +1,6 @@
 """What both providers do between a resource's arguments and `SingleResources`."""
 
+import re
 import secrets as randomness
 from collections.abc import Collection, Mapping, Sequence
 from datetime import UTC, datetime
@@ -8,7 +9,8 @@ from typing import Any
 from batchwright.dialects.argument_table import ARGUMENTS, Argument
 from batchwright.dialects.arguments import Dialect, Translation
 from batchwright.kinds.registry import KINDS
-from batchwright.model.compare import differences
+from batchwright.model import masking
+from batchwright.model.compare import differences, flatten
 from batchwright.model.values import Json, Kind, Unknown, is_known, name_in
 from batchwright.plugins.records import ResourceSpec, State
 from batchwright.plugins.single import SingleResources
@@ -74,6 +76,23 @@ def arguments_of(dialect: Dialect, state: State, default_tags: Tags) -> Json:
     arguments = {**dialect.write(state.kind, state.request), "name": state.name}
     own = _own_tags(state.tags, {}, (), default_tags)
     return {**arguments, "tags": own} if own else arguments
+
+
+def secret_arguments(dialect: Dialect, state: State, *, by_name_too: bool) -> set[str]:
+    """The arguments that an apply filled from a secret. What identifies a resource is never secret."""
+    fields = {**KINDS[state.kind].request.normalised(state.request), "tags": dict(state.tags)}
+    secret = {
+        re.split(r"[.\[]", path)[0]
+        for path, value in flatten(fields).items()
+        if masking.is_sensitive(path, state.sensitive)
+        or (by_name_too and masking.is_named_as_secret(path, value))
+    }
+    return {
+        dialect.name_of(argument)
+        for argument in ARGUMENTS[state.kind]
+        if ("tags" if argument.terraform in ("tags", "tags_all") else argument.api) in secret
+        and argument.terraform not in ("name", "type")
+    }
 
 
 def refresh(

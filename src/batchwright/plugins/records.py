@@ -64,6 +64,7 @@ class State:
     attributes: Mapping[str, Any]
     instance: Instance
     is_tagged: bool  # what was moved or imported has no ownership tag until its first change
+    sensitive: str = ""  # the tag that names the fields that were filled from secrets
 
 
 @dataclass(frozen=True)

@@ -156,4 +156,5 @@ def state_of(survey: Survey, even_if_removed: bool = False) -> State | None:
     held = {key: text for key, text in tags.users_own(live.tags).items() if not tags.is_ignored(key, ignored)}
     held |= {key: text for key, text in resource.tags.items() if tags.is_ignored(key, ignored)}
     instance = Instance.read(live.tags.get(tags.INSTANCE))
-    return State(kind, resource.name, request, held, attributes, instance, live.owner is not None)
+    is_tagged, sensitive = live.owner is not None, tags.read_sensitive(live.tags)
+    return State(kind, resource.name, request, held, attributes, instance, is_tagged, sensitive)

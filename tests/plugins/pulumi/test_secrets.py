@@ -86,3 +86,23 @@ def test_a_complaint_about_a_secret_does_not_quote_it(stack, type_, inputs):
     with pytest.raises(Failed) as failure:
         stack.check(type_, inputs)
     assert_hidden(stack, str(failure.value).lower())
+
+
+@pytest.mark.parametrize("name", ["DB", "DB_PASSWORD"])
+def test_an_import_keeps_what_is_marked_or_named_as_secret(aws, stack, name):
+    properties = container(environment=[{"name": name, "value": 'hunter"2'}])
+    if name == "DB":
+        program = definition(containerProperties=secret(properties), tags={"a": secret("hunter-tag")})
+        stack.up("JobDefinition", program)
+        stack.state.clear()
+    else:
+        program = definition(containerProperties=properties)
+        aws.batch.register_job_definition(
+            jobDefinitionName="align", type="container", containerProperties=json.loads(properties)
+        )
+    inputs = stack.import_("JobDefinition", "align")
+    assert_hidden(stack)
+    assert inputs["type"] == "container"
+    assert stack.refresh("JobDefinition").op == "same"
+    assert_hidden(stack)
+    assert stack.up("JobDefinition", program).op == "same"

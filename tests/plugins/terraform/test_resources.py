@@ -9,7 +9,8 @@ import pytest
 
 from batchwright.aws.client import Aws
 from batchwright.cli.main import main as cli
-from batchwright.model.tags import users_own
+from batchwright.model import masking
+from batchwright.model.tags import SENSITIVE, users_own
 from batchwright.model.values import UNKNOWN
 from batchwright.plugins import connections
 from batchwright.sandbox import AwsError, ManualClock, Sandbox, Switches
@@ -405,6 +406,17 @@ def test_bad_input_is_refused_without_a_call_and_without_its_value(provider, san
 def test_bad_settings_are_refused(settings, said):
     with pytest.raises(Refusal, match=said):
         Provider(**settings)
+
+
+def test_an_import_leaves_out_what_an_apply_filled_from_a_secret(provider, account):
+    held = world.passing(DB="hunter2")
+    tag = masking.sensitive_tag(held, ["hunter2"])
+    account.batch.register_job_definition(jobDefinitionName="align", tags={SENSITIVE: tag}, **held)
+    imported = provider.resource("job_definition").import_("align")
+    assert "hunter2" not in repr([imported.state, imported.refresh()])
+    imported.apply(definition(container_properties=json.dumps(held["containerProperties"])))
+    assert imported["revision"] == 1
+    assert imported.refresh()["container_properties"]
 
 
 def test_importing_what_does_not_exist_says_so(provider):

@@ -7,30 +7,37 @@ from typing import Any
 
 from batchwright.kinds.registry import KINDS
 from batchwright.model import masking, tags
-from batchwright.model.compare import flatten
+from batchwright.model.compare import flatten, is_name_field
 from batchwright.model.found import Expression, Found
+from batchwright.model.secret_names import named_secrets
 from batchwright.model.values import Json, Unknown, is_known, leaves
 from batchwright.operations.importing.found import ALL_TAGS, SECRET
 
-_LABELS = ("name", "Key")
+_LABELS = ("name", "Name", "Key")
 
 
 class Hider:
-    """`parameters` are the SSM parameters that the file then needs, with their values where known."""
+    """`parameters` are the SSM parameters that the file then needs, with their values where known.
 
-    def __init__(self, stack: str, secrets: Collection[str]) -> None:
+    `secrets` are those that the source marks, and `named` those that only a name gives away.
+    """
+
+    def __init__(self, stack: str, secrets: Collection[str], named: Collection[str]) -> None:
         self._stack = stack
         self._secrets = secrets
+        self._named = named
         self.parameters: dict[str, str | None] = {}
 
     def hide(self, found: Found, entry: Json) -> Json:
         """`entry` is the short request with its tags."""
         tagged = _tagged_values(found)
-        if not (tagged or found.marked or self._secrets):
+        if not (tagged or found.marked or self._secrets or self._named):
             return entry
 
         def walk(value: Any, marked: Any, path: tuple[str, ...]) -> Any:
             if marked == SECRET or isinstance(value, Unknown) or self._is_secret(value, tagged):
+                return self._lookup(found, value, path)
+            if isinstance(value, str) and self._holds_a_named_secret(value, path):
                 return self._lookup(found, value, path)
             if isinstance(value, dict):
                 marks = marked if isinstance(marked, dict) else {}
@@ -53,6 +60,13 @@ class Hider:
         if any(value == other and type(value) is type(other) for other in tagged):
             return True
         return isinstance(value, str) and masking.holds_secret(value, self._secrets)
+
+    def _holds_a_named_secret(self, text: str, path: tuple[str, ...]) -> bool:
+        """With the password `postgres`, an image or a link that has that word too must stay as it is."""
+        is_a_name = text.startswith("arn:") or path[-1] == "image" or is_name_field(path[-1])
+        if is_a_name and not named_secrets({path[-1]: text}):
+            return False
+        return masking.holds_secret(text, self._named) or bool(named_secrets(text))
 
     def _lookup(self, found: Found, value: Any, path: tuple[str, ...]) -> Expression:
         steps = (self._stack, found.kind, found.name, *path[-2:])

@@ -13,6 +13,7 @@ from batchwright.lifecycle import retention
 from batchwright.model import masking, tags
 from batchwright.model.found import home_of
 from batchwright.model.problems import BatchwrightError, Problem
+from batchwright.model.secret_names import named_secrets
 from batchwright.model.values import Json
 from batchwright.operations.importing import cloudformation, selection, yaml_text
 from batchwright.operations.importing.account import Account
@@ -139,7 +140,8 @@ def _written(
         raise BatchwrightError(
             masking.redact_problem(problem, secrets) for problem in (*chosen.notes, nothing)
         )
-    hider = Hider(chosen.stack, secrets)
+    named = named_secrets([[found.request, tags.users_own(found.tags)] for found in chosen.chosen.values()])
+    hider = Hider(chosen.stack, secrets, named)
     entries = entries_of(chosen, hider)
     settings: Json = {"stack": chosen.stack, "region": home[0], "allowedAccounts": [home[1]]}
     records = (found.tags.get(tags.RETENTION) for found in entries if found.owner == chosen.stack)

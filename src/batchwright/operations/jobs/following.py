@@ -1,7 +1,7 @@
 """Follows a job to its end, with the logs of every attempt, array child, node and container."""
 
 import re
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime, timedelta
 from typing import TYPE_CHECKING, Any, cast
@@ -14,9 +14,11 @@ from batchwright.diagnosis.job import diagnose
 from batchwright.diagnosis.report import Code, Diagnosis, FailureGroup, masked
 from batchwright.model import masking
 from batchwright.model.demand import containers_of
+from batchwright.model.desired import Stack
 from batchwright.model.messages import CONTROL, spell_out
 from batchwright.model.problems import BatchwrightError, Problem, Stopped
 from batchwright.model.values import Json, name_in
+from batchwright.operations.jobs.secrets import secrets_of
 from batchwright.runner.results import Event, OnEvent
 
 if TYPE_CHECKING:
@@ -72,16 +74,15 @@ class Follower:
         aws: Aws,
         in_region: Callable[[str], Aws],
         job_id: str,
-        secrets: Collection[str],
+        stack: Stack,
         on_log: OnLog | None,
         tell: OnEvent,
     ) -> None:
         self._aws = aws
         self._in_region = in_region
         self._id = name_in(job_id)
-        # A log event is one line, so a secret of several lines is never met whole.
-        lines = (line.strip() for secret in secrets if "\n" in secret for line in secret.splitlines())
-        self._secrets = {*secrets, *(line for line in lines if len(line) > 3)}
+        self._stack = stack
+        self._secrets = masking.by_line(stack.secrets)
         self._on_log = on_log
         self._tell = tell
         self._job = cast("JobDetailTypeDef", {"status": "SUBMITTED"})  # until AWS describes it
@@ -146,6 +147,7 @@ class Follower:
                 remedy = "Check the id and the region. Batch forgets a job about a week after it ends."
                 raise BatchwrightError(Problem(cause, remedy))
             self._aws.sleep(_FIRST_PAUSE)
+        self._secrets = masking.by_line(secrets_of(self._aws, self._stack, found))
         self._job = found[0]
 
     def _read(self) -> bool:

@@ -16,6 +16,7 @@ from batchwright.model.live import Live
 from batchwright.model.messages import did_you_mean, nearest
 from batchwright.model.problems import BatchwrightError, Problem
 from batchwright.model.values import Address, Json, Kind, chunks, name_in
+from batchwright.operations.jobs.secrets import secrets_of
 from batchwright.runner.survey import require_allowed_account
 
 DEFAULT_SINCE = timedelta(days=1)
@@ -88,7 +89,8 @@ def list_jobs(
         return list(islice(filter(_has_failed, ours), limit + 1) if failed else ours)
 
     found = sorted(aws.gather(read, _queues(aws, stack, queue)), key=lambda job: -job["createdAt"])
-    listed = aws.each(lambda job: _listed(aws, job, stack.secrets), found[:limit])
+    secrets = secrets_of(aws, stack, [job for job in found[:limit] if _has_failed(job)])
+    listed = aws.each(lambda job: _listed(aws, job, secrets), found[:limit])
     return JobList(now, tuple(listed), truncated=len(found) > limit or bool(cut_short))
 
 

@@ -137,7 +137,7 @@ class Operations:
         if not found:
             return pb.ReadResponse()
         arguments, state = found
-        held = self._inputs({**_rewrapped(arguments, inputs, olds), "region": region})
+        held = self._inputs({**_rewrapped(arguments, state, inputs, olds), "region": region})
         outputs = self._outputs(
             held, state, olds.get(INSTANCE) if "arn" in olds else state.instance.identity, olds
         )
@@ -223,7 +223,7 @@ class Operations:
         if not problems:
             return self._outputs(new, outcome.state, instance)
         arguments = adapter.arguments_of(PULUMI, outcome.state, wire.plain(self._default_tags))
-        held = self._inputs(_rewrapped(arguments, new.properties, olds))
+        held = self._inputs(_rewrapped(arguments, outcome.state, new.properties, olds))
         outputs = {**self._outputs(held, outcome.state, instance, olds), "region": self._region(new)}
         raise PartialFailure(problems, outcome.state.name, _with_tags_all(new), outputs)
 
@@ -277,13 +277,16 @@ def _overlaid(kind: Kind, properties: Json, source: Json, ignored: Sequence[Path
     return result
 
 
-def _rewrapped(arguments: Json, inputs: Json, olds: Json) -> Json:
-    """What AWS holds, secret wherever the inputs or the state had a secret."""
+def _rewrapped(arguments: Json, state: State, inputs: Json, olds: Json) -> Json:
+    """What AWS holds, secret wherever the inputs or the state had a secret, or AWS shows that it is one."""
+    secret = adapter.secret_arguments(PULUMI, state, by_name_too=True)
 
     def wrapped(key: str, value: Any) -> Any:
         given = inputs.get(key)
         if wire.plain(given) == value:
             return given if wire.has_secret(given) else wire.as_secret_as(value, olds.get(key))
+        if key in secret:
+            return wire.secret(value)
         return wire.as_secret_as(value, given, olds.get("tagsAll" if key == "tags" else key))
 
     return {key: wrapped(key, value) for key, value in arguments.items() if value is not None}

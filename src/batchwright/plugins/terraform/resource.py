@@ -14,7 +14,7 @@ from batchwright.plugins.claims import Claim
 from batchwright.plugins.connections import Connections
 from batchwright.plugins.instances import Instance
 from batchwright.plugins.namesakes import NameTaken
-from batchwright.plugins.records import Removal
+from batchwright.plugins.records import Removal, State
 from batchwright.plugins.single import Outcome, Preview, ResourceSpec, SingleResources, findings
 from batchwright.plugins.terraform import moves, notes, plans
 from batchwright.plugins.terraform.diagnostics import INTERRUPTED, Diagnostics
@@ -168,7 +168,7 @@ class Resource:
         outputs = adapter.outputs_of(TERRAFORM, state)
         if arguments.get("service_role"):  # it may be a name, where AWS has the ARN
             del outputs["service_role"]
-        return {**arguments, **outputs}
+        return _without_new_secrets({**arguments, **outputs}, state, stored)
 
     def import_(self, identifier: str) -> tuple[Json, Private]:
         name, region = adapter.read_import_id(identifier)
@@ -180,6 +180,7 @@ class Resource:
             raise BatchwrightError(Problem(cause, "The id is a name or an ARN, with an optional @REGION."))
         values = adapter.arguments_of(TERRAFORM, state, self._default_tags)
         values |= {**adapter.outputs_of(TERRAFORM, state), "region": region}
+        values = _without_new_secrets(values, state, {})
         private = Private(state.instance.identity, import_id=uuid.uuid4().hex[:12])
         return {**values, "id": plans.identifier(self._kind, values)}, private
 
@@ -278,6 +279,14 @@ class Resource:
         for error in dict.fromkeys(errors):
             self._diagnostics.fail([error], is_about_values=not isinstance(error, Stranded))
         return not errors
+
+
+def _without_new_secrets(values: Json, state: State, stored: Json) -> Json:
+    """A provider cannot mark a value sensitive, so such an argument is left for the configuration to give."""
+    if state.kind is not Kind.JOB_DEFINITION:
+        return values
+    withheld = adapter.secret_arguments(TERRAFORM, state, by_name_too=False)
+    return {**values, **{name: stored.get(name) for name in withheld if not stored.get(name)}}
 
 
 def _known(planned: Json) -> Json:

@@ -1,0 +1,158 @@
+"""A secret stays out of imported files, plans and logs, without anyone having marked it."""
+
+import json
+import re
+
+import pytest
+
+from tests.operations.support import (
+    ARN,
+    MIME,
+    assert_adopts_with_tags_alone,
+    imported,
+    make_machine,
+    make_template,
+    parsed,
+    register,
+)
+from tests.operations.test_iam_policy import assert_allowed
+from tests.operations.test_run import small
+from tests.world import definition, passing, submit_task
+
+SECRETS = {
+    "DB_PASSWORD": "hunter2",
+    "PGPASSWORD": "hunter2 two",
+    "API_TOKEN": "hunter2-token",
+    "apiKey": "hunter2-key",
+    "MYSQL_PWD": "hunter2-pwd",
+    "SECRET_KEY_BASE": "hunter2-base",
+    "GITHUB_TOKEN_2": "$hunter2",
+    "AWS_SECRET_ACCESS_KEY": "/hunter2UtnFEMI/K7MDENG/bPxRfiCYEXAMPLEK",
+    "DATABASE_URL": "postgres://app:hunter2-url@db/lab",
+}
+PUBLIC = {
+    "DB_PASSWORD": "arn:aws:secretsmanager:us-east-1:123456789012:secret:db",
+    "API_TOKEN": "/myApp/prod/apiToken",
+    "CREDENTIALS": "s3://lab/credentials.json",
+    "PASSWORD_FILE": "password.txt",
+    "SECRET_NAME": "prod/db",
+    "TOKEN_URL": "https://example.com/token",
+    "USE_TOKEN": "true",
+    "MAX_TOKENS": "4096",
+    "TOKENIZER": "bert",
+    "S3_KEY": "inputs/a.bam",
+    "BYPASS": "cache",
+}
+
+
+def store(world, name, value):
+    world.ssm.put_parameter(Name=name, Value=value, Type="SecureString", Overwrite=True)
+
+
+def test_what_is_named_as_a_secret_becomes_a_lookup_and_is_adopted_unchanged(world, cli):
+    register(world, "align", passing(**SECRETS))
+    ran = cli("import", "--stack", "s", "--all")
+    assert ran.status == 0 and "hunter2" not in ran.out + ran.err
+    assert "would" not in ran.err
+    for parameter, name in re.findall(r"SecureString parameter (\S+/(\w+)/value)", ran.err):
+        store(world, parameter, SECRETS[name])
+    world.file.write_text(ran.out)
+    assert "hunter2" not in cli("plan", "--adopt", "--full").out
+    assert_adopts_with_tags_alone(world, 1)
+
+
+def test_what_only_says_where_a_secret_is_stays_in_the_file(world):
+    register(world, "align", passing(**PUBLIC))
+    variables = parsed(imported(world))["jobDefinitions"]["align"]["containerProperties"]["environment"]
+    assert {one["name"]: one["value"] for one in variables} == PUBLIC
+
+
+def test_it_is_hidden_wherever_it_is(world):
+    register(world, "named", passing(DB_PASSWORD="hunter2"))
+    register(world, "again", definition(container={"command": ["mysql", "-p", "hunter2"]}))
+    register(world, "flag", definition(container={"command": ["run", "--api-key", "hunter3"]}))
+    register(world, "shell", definition(container={"command": ["sh", "-c", "TOKEN='hunter4' run"]}))
+    register(world, "parameter", definition(parameters={"db_password": "hunter5"}))
+    make_template(world, text=MIME.replace("if true", "export DB_PASSWORD=hunter6\nif true"))
+    task = submit_task("named")
+    task["Parameters"]["ContainerOverrides"] = {"Environment": [{"Name": "API_TOKEN", "Value": "hunter7"}]}
+    make_machine(world, "nightly", task)
+    assert "hunter" not in repr(imported(world))
+
+
+def test_a_password_that_is_also_a_name_breaks_no_link(world):
+    request = definition(
+        "postgres:16", container={"environment": [{"name": "PGPASSWORD", "value": "postgres"}]}
+    )
+    register(world, "postgres-dump", request)
+    make_machine(world, "nightly", submit_task(ARN + "job-definition/postgres-dump:1"))
+    text = imported(world).text
+    assert "${{ jobDefinitions.postgres-dump.arn }}" in text and "postgres:16" in text
+    assert "parameter /batchwright/moved/jobDefinitions/postgres-dump/PGPASSWORD/value" in " ".join(
+        text.replace("#", "").split()
+    )
+
+
+def test_an_offline_import_hides_it_too(world):
+    attributes = {
+        "arn": ARN + "job-definition/align:1",
+        "name": "align",
+        "type": "container",
+        "container_properties": json.dumps(passing(DB_PASSWORD="hunter2")["containerProperties"]),
+    }
+    record = {"mode": "managed", "type": "aws_batch_job_definition", "name": "align"}
+    state = world.file.with_name("state.json")
+    state.write_text(
+        json.dumps({"version": 4, "resources": [{**record, "instances": [{"attributes": attributes}]}]})
+    )
+    result = imported(world, terraform=state, offline=True)
+    assert "DB_PASSWORD" in result.text and "hunter2" not in repr(result)
+
+
+def test_a_plan_that_takes_it_out_does_not_show_it(world, cli):
+    register(world, "align", passing(DB_PASSWORD="hunter2"), {})
+    world.file.write_text(json.dumps(small()))
+    ran = cli("plan", "--adopt", "--target", "jobDefinitions.align")
+    assert "DB_PASSWORD" in ran.out and "hunter2" not in ran.out + ran.err
+
+
+@pytest.mark.parametrize("afterwards", ["rotated", "applied", "deregistered", "no file", "denied"])
+@pytest.mark.parametrize(
+    "container",
+    [
+        {"environment": [{"name": "DB", "value": "${{ ssm./key }}"}]},
+        {"environment": [{"name": "DB", "value": "host=db;login=${{ ssm./key }};mode=fast"}]},
+        {"command": ["sh", "-c", "login ${{ ssm./key }} && work"]},
+    ],
+)
+def test_the_value_that_a_job_was_given_stays_masked(world, cli, container, afterwards):
+    store(world, "/key", "hunter2-old")
+    world.apply(small(container=container))
+    command = ["sh", "-c", "echo work with hunter2-old; exit 1"]
+    job = world.submit(containerOverrides={"command": command})
+    world.advance(600)
+    store(world, "/key", "hunter2-new")
+    if afterwards == "rotated":
+        ran = cli("run", "align", "--", *command)
+        assert "(sensitive)" in ran.out and "hunter2" not in ran.out + ran.err
+    else:
+        world.apply()
+    if afterwards == "deregistered":
+        world.batch.deregister_job_definition(jobDefinition="align:1")
+    if afterwards == "no file":
+        world.file.unlink()
+    if afterwards == "denied":
+        world.sandbox.deny("batch:DescribeJobDefinitions")
+    for name in ("logs", "why"):
+        ran = cli(name, job)
+        assert "(sensitive)" in ran.out and "hunter2" not in ran.out + ran.err
+        assert "echo work with" in ran.out or afterwards in ("no file", "denied")
+
+
+def test_a_secret_that_a_caller_gives_is_masked_by_its_name(world, cli):
+    world.apply(small())
+    overrides = {"command": ["echo", "hunter2"], "environment": [{"name": "API_TOKEN", "value": "hunter2"}]}
+    job = world.submit(containerOverrides=overrides)
+    world.advance(600)
+    assert cli("logs", job).out.splitlines()[-1] == "echo (sensitive)"
+    assert_allowed(world, lambda: world.deployment().why(job), "why")
