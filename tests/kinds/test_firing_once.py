@@ -333,6 +333,26 @@ def test_adoption_fires_once_although_the_revision_moves(world, pin):
     assert (fired(world), schedules(world)) == ([2, 26, 50], ["batchwright-s/nightly"])
 
 
+@pytest.mark.parametrize("fields", [{"State": "DISABLED"}, {"Description": "Billing's"}])
+def test_a_twin_that_differs_is_adopted_only_by_name(world, fields):
+    world.apply(stack())
+    by_hand(world, job={"JobQueue": world.queues()["main"]["jobQueueArn"]}, **fields)
+    with pytest.raises(BatchwrightError, match=r"differs from the file in .*(State|Description)"):
+        world.apply(stack(schedules={"nightly": schedule()}), adopt=True)
+    assert schedules(world) == ["default/nightly"]
+    world.apply(adopt=True, targets=["schedules.nightly"])
+    until(world, 48)
+    assert (fired(world), schedules(world)) == ([2, 26], ["batchwright-s/nightly"])
+
+
+def test_a_schedule_that_gets_the_times_of_one_that_leaves_takes_over_from_it(world):
+    world.apply(stack(schedules={"nightly": schedule(), "daily": schedule(expression="cron(0 9 * * ? *)")}))
+    until(world, 2, -3)
+    world.apply(stack(schedules={"daily": schedule()}))
+    until(world, 48)
+    assert (fired(world), schedules(world)) == ([2, 26], ["batchwright-s/daily"])
+
+
 def test_a_stranger_s_schedule_in_the_stack_s_group_outlives_the_stack(world):
     world.apply(stack(schedules={"nightly": schedule()}))
     copied = only_trigger(world).body["Description"]
@@ -346,6 +366,7 @@ def test_a_stranger_s_schedule_in_the_stack_s_group_outlives_the_stack(world):
     world.assert_converged()
     with pytest.raises(BatchwrightError, match="theirs exists and is not this stack's"):
         world.plan(stack(schedules={"theirs": other_work()}))
+    world.advance(5)
     world.apply(stack())
     world.assert_converged()
     assert world.deployment().destroy().ok

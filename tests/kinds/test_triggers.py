@@ -1,7 +1,6 @@
 """Schedules and rules follow what they name, and a deploy makes none fire twice, or not at all."""
 
 import json
-from datetime import timedelta
 
 import pytest
 
@@ -122,32 +121,6 @@ def test_it_converges_whatever_aws_reads_back(make_world, section, make, surpris
     assert world.plan(stack(**{section: {"nightly": make(state="DISABLED")}})).changes
 
 
-def test_a_renamed_schedule_begins_when_the_old_one_ends(world):
-    world.apply(stack(schedules={"nightly": schedule()}))
-    counts = firings_after_each_call(world)
-    world.apply(stack(schedules={"daily": schedule()}))
-    assert (set(counts), only_trigger(world).name) == ({1}, "daily")
-    world.assert_converged()
-
-
-def test_a_schedule_that_gets_the_times_of_one_that_leaves_takes_over_from_it(world):
-    world.apply(stack(schedules={"nightly": schedule(), "daily": schedule(expression="cron(0 9 * * ? *)")}))
-    world.apply(stack(schedules={"daily": schedule()}))
-    begins, ends = [call.params for call in world.sandbox.writes() if call.operation == "UpdateSchedule"]
-    assert (begins["Name"], ends["Name"], begins["StartDate"]) == ("daily", "nightly", ends["EndDate"])
-    world.assert_converged()
-
-
-def test_a_rate_keeps_its_beat_through_updates_and_a_rename(world):
-    world.apply(stack(schedules={"often": schedule(expression="rate(6 hours)")}))
-    began = only_trigger(world).body["CreationDate"].replace(microsecond=0)
-    for beats, (name, image) in enumerate([("often", "b:2"), ("often", "b:3"), ("regular", "b:3")], 2):
-        world.advance(6.5 * 3600)
-        world.apply(stack(image, schedules={name: schedule(expression="rate(6 hours)")}))
-        assert only_trigger(world).body["StartDate"] == began + timedelta(hours=6 * beats)
-        world.assert_converged()
-
-
 def test_a_start_date_that_has_passed_is_not_sent_again(world):
     later = {"nightly": schedule(startDate="2027-01-02")}
     world.apply(stack(schedules=later))
@@ -196,9 +169,8 @@ def test_a_schedule_and_a_rule_made_by_hand_are_imported_and_adopted(world):
     assert found.text.count("${{ jobDefinitions.align.arn }}") == 2
     with pytest.raises(BatchwrightError, match="nightly exists and is not this stack's"):
         world.plan()
-    counts = firings_after_each_call(world)
     world.apply(adopt=True)
-    assert set(counts) == {2}
+    assert len(fire_all(world)) == 2
     assert [one.group for one in world.sandbox.triggers.values() if one.kind == "schedule"] == [
         "batchwright-s"
     ]
@@ -223,20 +195,6 @@ def test_a_target_with_a_new_id_is_never_there_twice(world):
     world.apply(stack("busybox:2", rules={"upload": rule(target_id="other")}))
     assert set(counts) == {1}
     world.assert_converged()
-
-
-def test_a_renamed_rule_is_disabled_straight_after_its_successor_is_set_up(world):
-    world.apply(stack(rules={"upload": rule()}))
-    world.advance(5)
-    renamed = stack(rules={"arrival": rule()})
-    assert "may reach both" in str(world.plan(renamed).warnings)
-    assert world.writes_of(world.apply) == [
-        "PutRule",
-        "PutTargets",
-        "DisableRule",
-        "RemoveTargets",
-        "DeleteRule",
-    ]
 
 
 def test_a_rule_moves_to_another_bus(world):

@@ -1,8 +1,11 @@
 """What the account must hold once the work has ended and everything has been pruned."""
 
+from batchwright.sandbox.model.triggers.firing import deliveries
+from batchwright.sandbox.model.triggers.ticking import first_due
 from tests.simulation import stacks
 from tests.simulation.account import CANARY, STACK, UNPROVED
 from tests.simulation.invariants import Broken, Invariant
+from tests.simulation.triggers import OUR_GROUP
 
 
 def check_end_state(box, author, most_revisions):
@@ -15,10 +18,13 @@ def check_end_state(box, author, most_revisions):
         ("launchTemplates", box.templates),
         ("jobQueues", box.queues),
         ("stateMachines", box.machines),
-        ("schedules", {one.name: one for one in box.triggers.values() if one.kind == "schedule"}),
-        ("rules", {one.name: one for one in box.triggers.values() if one.kind == "rule" and one.targets}),
     ):
         _tidy(found.keys() == file.get(section, {}).keys(), f"{section} are {list(found)}")
+    # A schedule that has no firing left need not exist.
+    in_file = {
+        entry.get("name", key) for kind in ("schedules", "rules") for key, entry in file.get(kind, {}).items()
+    }
+    _tidy({one.name for one in _our_triggers(box)} <= in_file, f"the triggers are {list(box.triggers)}")
     named = str([one.body for one in box.revisions.values() if one.status == "ACTIVE"])
     licences = {name for name in stacks.LICENCES if f"'{name}'" in named}
     _tidy(box.state().consumables.keys() <= licences, f"the licences are {list(box.state().consumables)}")
@@ -57,6 +63,10 @@ def check_end_state(box, author, most_revisions):
             _check_current(box, file, choices, active[-1])
 
 
+def _our_triggers(box):
+    return [one for one in box.triggers.values() if one.group == OUR_GROUP or one.targets]
+
+
 def _in_use(box, template):
     """The older versions that environments have stayed on, because the file came back to their content."""
     users = (one for one in box.environments.values() if one.template_id == getattr(template, "id", ""))
@@ -77,9 +87,15 @@ def _machine_versions(box):
 def _check_current(box, file, choices, current):
     image = current.body["containerProperties"]["image"]
     _arrived(image == f"image:v{choices['definitions'][current.name]}", f"{current.name} runs {image}")
-    for trigger in box.triggers.values():
-        if choices["triggers"].get(trigger.name, {}).get("definition") == current.name:
-            _arrived(current.arn in str([trigger.body, trigger.targets]), f"{trigger.name} is stale")
+    now, works = (
+        box.clock.now().timestamp(),
+        {f"work{one['work']}": one for one in choices["triggers"].values()},
+    )
+    for trigger in _our_triggers(box):
+        (job,) = deliveries(trigger)
+        is_to_fire = first_due(trigger.body, now, trigger.counted_from) and trigger.body["State"] == "ENABLED"
+        if is_to_fire and works[job["JobName"]]["definition"] == current.name:
+            _arrived(job["JobDefinition"] == current.arn, f"{trigger.name} is stale")
     for machine in file.get("stateMachines", ()):
         chosen = choices["machines"][machine]
         if chosen["definition"] == current.name and chosen["form"] not in (

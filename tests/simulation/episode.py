@@ -6,6 +6,7 @@ import re
 import tempfile
 import threading
 from collections import Counter
+from contextlib import contextmanager
 from dataclasses import replace
 from datetime import timedelta
 from functools import cache, partial
@@ -16,18 +17,21 @@ from unittest.mock import patch
 from batchwright import BatchwrightError, Deployment
 from batchwright.kinds.compute_environment import quota
 from batchwright.model.durations import parse_duration
-from batchwright.sandbox import ManualClock, Sandbox
+from batchwright.sandbox import AwsError, LostReply, ManualClock, Sandbox
 from tests.simulation import stacks
 from tests.simulation.account import HEIR, REMOVED, STACK
 from tests.simulation.callers import UnseenCallers
 from tests.simulation.connection import DirectSession, LockObject
 from tests.simulation.ending import check_end_state
 from tests.simulation.faults import NO_STRESS, Crash, Faults, random_switches
+from tests.simulation.firings import FiringWatcher
 from tests.simulation.invariants import Broken, Invariant, Operation, Watcher
 from tests.simulation.meddlers import Meddlers
 from tests.simulation.other_tool import SWEPT, OtherTool
 from tests.simulation.proofs import ProofWatcher
 from tests.simulation.provider import PROVIDER_STACK, Tool
+from tests.simulation.trigger_stories import TriggerStories
+from tests.simulation.triggers import ELSEWHERE, OUR_GROUP, STAGES, Schedulers
 from tests.simulation.turns import Turns
 from tests.simulation.workers import STREAM_INTERVAL, Workers
 from tests.world import AT_ONCE, ENGINE
@@ -87,7 +91,7 @@ class Episode:
         self.counts["with triggers"] = bool(self.author.choices["triggers"])
         self.turns = Turns(sandbox.clock)
         self.faults = Faults(sandbox, random, self.counts)
-        broken_by_hand, lock = set(), LockObject()
+        broken_by_hand, lock = {ELSEWHERE}, LockObject()
         self.workers = Workers(sandbox, random, broken_by_hand)
         self.meddlers = Meddlers(sandbox, random, broken_by_hand)
         self._has_sweeps = seed % 10 == 6 or stress.has_sweeps
@@ -96,6 +100,10 @@ class Episode:
         self._stack = PROVIDER_STACK if self._uses_a_provider else "sim"
         self.watcher = Watcher(sandbox, self._stack, broken_by_hand, lock)
         self._proofs = ProofWatcher(sandbox, self._stack, proof)
+        self.firings = {stage: FiringWatcher(sandbox, stage or "work") for stage in (None, *STAGES)}
+        self._schedulers = Schedulers(sandbox, random, broken_by_hand)
+        self._triggers = TriggerStories(self, self._schedulers) if self.author.choices["triggers"] else None
+        self._refusal = ""
         self.callers = UnseenCallers(sandbox, random, broken_by_hand, self.watcher.given_up)
         self.counts["with unseen callers"] = self._has_unseen_callers
         # A crash between a write and the record of its echo leaves a revision that seems to differ.
@@ -110,7 +118,7 @@ class Episode:
         self._stream_fed_at = self.now()
         self._tool_state = {}
         self._images = {}
-        self._called_for = Counter()  # revisions, by definition
+        self.called_for = Counter()  # revisions, by definition
         sandbox.before_call.append(self._before_call)
         sandbox.after_call.append(self._after_call)
 
@@ -123,23 +131,26 @@ class Episode:
         self._pass(min(longest, seconds * 30) if seconds > 7 else seconds)
 
     def log(self, line):
-        line = line.replace(f"{self._directory}/", "")
+        line = line.replace(f"{self.directory}/", "")
         self._log(f"{self.now():%d %H:%M:%S.%f}"[:-4] + f" {line}")
 
     def run(self):
         # A small quota stands for AWS's 50, which would make every scan long.
         usual = patch.object(quota, "QUOTA", _SMALL_QUOTA if self._has_a_quota else quota.QUOTA)
         with tempfile.TemporaryDirectory() as directory, usual:
-            self._directory = Path(directory)
-            self._operate(self._write_file(), "apply")
+            self.directory = Path(directory)
+            self.operate(self.write_file(), "apply")
             for _ in range(self.random.randint(2, 4)):
                 self._between_deploys()
                 self._deploy()
+                if self._triggers:
+                    self._triggers.after_a_deploy()
                 for _ in range(2 * self._has_sweeps):
                     self._sweep()
                 if self._has_unseen_callers:
                     self._let_days_pass()
             self._settle()
+        self.counts["firings judged"] = sum(watcher.check() for watcher in self.firings.values())
         self.counts["calls"] = len(self.sandbox.calls)
         self.counts["jobs"] = len(self.sandbox.jobs)
         self.counts["executions"] = len(self.sandbox.executions)
@@ -177,7 +188,7 @@ class Episode:
         """`prune` runs on its schedule, and some of the callers come back."""
         for _ in range(self.random.randint(0, 3)):
             self.sandbox.advance(self.random.choice((600, _DAY, 3 * _DAY, 6 * _DAY)))
-            self._operate(self._write_file(), "prune")
+            self.operate(self.write_file(), "prune")
             self.callers.carry_on()
 
     def _between_deploys(self):
@@ -196,9 +207,11 @@ class Episode:
     def _deploy(self):
         random = self.random
         self._work_rate = random.choice((0, 0.02, 0.05))
-        self.log(f"faults: {self.faults.choose(self._stress)}")
+        self.log(f"faults: {self.faults.choose(self._stress, has_triggers=bool(self._triggers))}")
         self.watcher.may_duplicate |= self.faults.hides_writes
-        earlier = self._write_file()
+        earlier = self.write_file()
+        if self._triggers:
+            self._triggers.before_a_deploy()
         if random.random() < 0.85:
             self.log(f"edit: {self.author.edit(self._stress.edit)}")
         wait = timedelta(seconds=random.choice((0, 0, 0, 20, 600)))
@@ -210,16 +223,18 @@ class Episode:
                 self._truncate,
                 self._release,
             ]
+        if self._triggers:
+            ways += [self._triggers.adopt_a_schedule, self._triggers.pause_a_schedule] * 4
         way = random.choice(ways)
         (getattr(self, self._stress.way) if self._stress.way and not self._uses_a_provider else way)(
             earlier, wait
         )
 
     def _apply(self, earlier, wait):
-        self._operate(self._write_file(), "apply", wait=wait)
+        self.operate(self.write_file(), "apply", wait=wait)
 
     def _prune(self, earlier, wait):
-        self._operate(earlier, "prune")
+        self.operate(earlier, "prune")
 
     def _sweep(self):
         """Beside a tool that keeps registering, under the faults of the last deploy."""
@@ -233,108 +248,109 @@ class Episode:
             self._pass(5)
         grace = timedelta(seconds=random.choice((0, 0, 60, 3600)))
         patterns = random.choice(([SWEPT], ["*"], ["a", "nf-one"]))
-        self._operate(
-            self._write_file(), "sweep", patterns=patterns, keep=random.choice((1, 1, 2)), grace=grace
+        self.operate(
+            self.write_file(), "sweep", patterns=patterns, keep=random.choice((1, 1, 2)), grace=grace
         )
 
     def _race(self, earlier, wait):
         self.counts["races"] += 1
-        files = earlier if self.random.random() < 0.5 else self._write_file(), self._write_file()
+        files = earlier if self.random.random() < 0.5 else self.write_file(), self.write_file()
         self.watcher.is_racing = not self._has_a_lock
         self.watcher.may_duplicate = True
-        self._called_for.update(stacks.DEFINITIONS * 2)
+        self.called_for.update(stacks.DEFINITIONS * 2)
         delays = self.random.sample([0, self.random.choice((0, 0.05, 0.5, 3, 320))], 2)
-        runs = [(lambda file=file: self._operate(file, "apply", wait=wait)) for file in files]
+        runs = [(lambda file=file: self.operate(file, "apply", wait=wait)) for file in files]
         self.turns.run(zip(runs, delays, strict=True))
         self.watcher.is_racing = False
 
     def _target(self, earlier, wait):
         """What is in the file, or has just left it."""
-        file = self._write_file()
+        file = self.write_file()
         sections = ("jobDefinitions", "jobDefinitions", "jobQueues", "computeEnvironments", "stateMachines")
         section = self.random.choice(sections)
         keys = {key for one in (earlier, file) for key in json.loads(one.read_text())[section]}
         self.counts["targeted"] += 1
-        self._operate(file, "apply", wait=wait, targets=[f"{section}.{self.random.choice(sorted(keys))}"])
+        self.operate(file, "apply", wait=wait, targets=[f"{section}.{self.random.choice(sorted(keys))}"])
 
     def _roll_back(self, earlier, wait):
         self._apply(earlier, wait)
         name = self.random.choice(sorted(self.author.file()["jobDefinitions"]))
-        self._called_for.update([name, name])
+        self.called_for.update([name, name])
         if self.random.random() < 0.5:
-            self._operate(self._write_file(), "rollback", name=name, to=self.random.choice((None, 1)))
+            self.operate(self.write_file(), "rollback", name=name, to=self.random.choice((None, 1)))
         else:
-            self._called_for.update(stacks.DEFINITIONS * 2)
-            self._operate(self._write_file(), "rollback")
+            self.called_for.update(stacks.DEFINITIONS * 2)
+            self.operate(self.write_file(), "rollback")
 
     def _destroy(self, earlier, wait):
-        self._called_for.update(stacks.DEFINITIONS)
-        self._operate(earlier, "destroy")
+        self.called_for.update(stacks.DEFINITIONS)
+        self.operate(earlier, "destroy")
 
     def _truncate(self, earlier, wait):
-        self._called_for.update(stacks.DEFINITIONS)
-        file = self._directory / "truncated.json"
+        self.called_for.update(stacks.DEFINITIONS)
+        file = self.directory / "truncated.json"
         file.write_text(json.dumps(self.author.truncated_file()))
-        self._operate(file, "apply", wait=wait)
+        self.operate(file, "apply", wait=wait)
 
     def _adopt(self, earlier, wait):
         """Someone has taken the stack's tag off a queue. If the adoption fails, they put it back."""
-        file = self._write_file()
+        file = self.write_file()
         queue = self.sandbox.queues.get(self.random.choice(sorted(self.author.choices["queues"])))
         if queue is not None and queue.status != "DELETING" and len(queue.tags) < 40:
             self.meddlers.call("batch", "UntagResource", resourceArn=queue.arn, tagKeys=[STACK])
             self.sandbox.advance(5)
-            self._called_for.update(stacks.DEFINITIONS)  # it adopts their revisions too
-            self._operate(file, "apply", wait=wait, adopt=True)
+            self.called_for.update(stacks.DEFINITIONS)  # it adopts their revisions too
+            self.operate(file, "apply", wait=wait, adopt=True)
             self.meddlers.call("batch", "TagResource", resourceArn=queue.arn, tags={STACK: self._stack})
             self.sandbox.advance(5)
 
     def _release(self, earlier, wait):
         """Things go to another stack, as a rule in mid-rollout, and come back. The stack prunes meanwhile."""
         self._apply(earlier, timedelta())
-        file, heirs = self._write_file(), self._directory / "heir.json"
+        file, heirs = self.write_file(), self.directory / "heir.json"
         sections = ("computeEnvironments", "jobQueues", "jobDefinitions")
         addresses = [f"{section}.{key}" for section in sections for key in self.author.file()[section]]
         what = self.random.choice(({"everything": True}, {"addresses": self.random.sample(addresses, 2)}))
-        self._operate(file, "release", to=HEIR, **what)
+        self.operate(file, "release", to=HEIR, **what)
         self.sandbox.advance(5)
-        self._operate(file, "prune")
+        self.operate(file, "prune")
         self.faults.stop()
         self.sandbox.advance(301)  # a dead run's lease
         heirs.write_text(json.dumps({**self.author.truncated_file(), "stack": HEIR}))
-        self._require_ok(self._operate(heirs, "release", everything=True, to=self._stack))
+        self._require_ok(self.operate(heirs, "release", everything=True, to=self._stack))
         self.sandbox.advance(5)
 
-    def _write_file(self):
+    def write_file(self):
         choices = self.author.choices
         for name, image in choices["definitions"].items():
-            self._called_for[name] += self._images.get(name) != image
+            self.called_for[name] += self._images.get(name) != image
         self._images = dict(choices["definitions"])
         self.watcher.may_move_their_queue |= any(
             e["moves_foreign_queues"] for e in choices["environments"].values()
         )
-        file = self._directory / f"{len(self.author.history)}.json"
+        file = self.directory / f"{len(self.author.history)}.json"
         if not file.exists():
             file.write_text(json.dumps(self.author.file()))
         return file
 
-    def _front_end(self, file):
+    def _front_end(self, file, stage):
         connection = {"region": "us-east-1", "session": self._session, "clock": self, "concurrency": 1}
         connection["on_event"] = lambda event: self.log(f"  {event.kind}: {event.address}: {event.message}")
         if self._uses_a_provider and self._running.operation.name != "sweep":
             on_thread = partial(setattr, self._running, "operation", self._running.operation)
             return Tool(file, self._tool_state, self.turns, self.random, on_thread, **connection)
-        return Deployment(file, **connection)
+        return Deployment(file, stage=stage, **connection)
 
-    def _operate(self, file, command, /, **options):
-        self.log(f"{command} {file.name} {options}")
+    def operate(self, file, command, /, stage=None, paused=None, **options):
+        """With a `stage`, it is a neighbour's file. `paused` is a schedule that people have disabled."""
+        self.log(f"{command} {file.name} {stage or ''} {options}")
         self.counts[command] += 1
         waits = command != "destroy" and not self._uses_a_provider
         grace = parse_duration(self.author.choices["retention"]["grace"]) if waits else timedelta()
         is_whole = command == "apply" and "targets" not in options and not self._uses_a_provider
         creations = self.watcher.lacking(json.loads(file.read_text())) if is_whole else []
         operation = self._running.operation = Operation(
-            command, grace, self._has_a_lock, [], "adopt" in options
+            command, grace, self._has_a_lock and not stage, [], "adopt" in options
         )
 
         operation.first_call = len(self.sandbox.calls)
@@ -346,8 +362,14 @@ class Episode:
         operation.waits_for_use = bool(
             given if self._uses_a_provider and command == "apply" else operation.grace
         )
-        schedules = json.loads(file.read_text()).get("schedules", {}) if is_whole else {}
-        operation.beats = {name: one["scheduleExpression"] for name, one in schedules.items()}
+        operation.group = f"{OUR_GROUP}-{stage}" if stage else OUR_GROUP
+        said = json.loads(file.read_text()) if command != "destroy" else {}
+        said = said["stages"][stage] if stage else said
+        said.get("schedules", {}).pop(paused, None)
+        firings = self._running.firings = self.firings[stage]
+        is_a_deploy, result = command in ("apply", "rollback", "destroy"), None
+        if is_a_deploy:
+            firings.begin(operation, said, self.watcher.is_racing)
 
         def review(plan):
             """A stale read may hide from the plan what someone has just deleted."""
@@ -359,19 +381,21 @@ class Episode:
             options["review"] = review
         self._proofs.begin(operation, json.loads(file.read_text()), is_whole)
         try:
-            result = getattr(self._front_end(file), command)(**options)
+            result = getattr(self._front_end(file, stage), command)(**options)
         except Crash:
             self.log("crash")
             self.counts["crashes"] += 1
         except BatchwrightError as error:
             self.log(f"refused: {error}")
+            self._refusal = str(error)
         else:
             if command != "plan":
                 self.counts["proofs that failed"] += _is_a_failed_proof(result)
                 self._proofs.end(operation, result)
                 self.log(f"ended: {[*map(str, result.failures)]} pending {result.pending}")
-            return result
-        return None
+        if is_a_deploy:
+            firings.end(operation, is_whole and _has_deployed_its_triggers(result))
+        return result
 
     def _before_call(self, call):
         if call.caller != ENGINE:
@@ -385,7 +409,20 @@ class Episode:
         if call.is_write:
             self._note_refusals(operation)
             self.watcher.before_write(call, operation)
-        self.faults.before(call, operation)
+        with self._noting_a_broken_handover(call, operation):
+            self.faults.before(call, operation)
+
+    @contextmanager
+    def _noting_a_broken_handover(self, call, operation):
+        """Two writes are not one. But a denial leaves another way to stop a schedule, so it is no excuse."""
+        try:
+            yield
+        except (Crash, AwsError, LostReply) as fault:
+            is_a_denial = isinstance(fault, AwsError) and fault.status == 403
+            is_about_one = call.operation.endswith("Schedule") and call.is_write
+            if operation.has_started_a_schedule and is_about_one and not is_a_denial:
+                self._running.firings.note_broken_handover()
+            raise
 
     def _note_refusals(self, operation):
         if self._has_a_quota and not operation.lacks_room:
@@ -400,7 +437,12 @@ class Episode:
                 self._proofs.after_write(call, self._running.operation, self.watcher.is_racing)
             if call.operation == self._stress.work_after[0] and not self._is_settling:
                 self._act(lambda: self.workers.do_one_of([getattr(self.workers, self._stress.work_after[1])]))
-            self.faults.after(call, self._running.operation)
+            if call.service in ("scheduler", "events") and call.is_write and call.performed:
+                self._running.firings.note_write()
+                is_a_start = call.operation in ("CreateSchedule", "UpdateSchedule")
+                self._running.operation.has_started_a_schedule = is_a_start
+            with self._noting_a_broken_handover(call, self._running.operation):
+                self.faults.after(call, self._running.operation)
 
     def _settle(self):
         """Faults stop. One apply under the work; then prunes, once it has ended and after each grace."""
@@ -412,10 +454,13 @@ class Episode:
         # A provider sees a queue without its environments, so it cannot roll one that a stream keeps busy.
         self._has_a_stream &= not self._uses_a_provider
         self.author.mend_amis()
-        file = self._write_file()
-        result = self._operate(file, "apply", wait=timedelta(hours=6))
+        file = self.write_file()
+        result = self.operate(file, "apply", wait=timedelta(hours=6))
+        if not result and "keep its own `name`" in self._refusal:
+            self._triggers.let_work_keep_its_name()
+            result = self.operate(file := self.write_file(), "apply", wait=timedelta(hours=6))
         if result and _is_a_failed_proof(result):  # one of an earlier run, whose job people failed
-            result = self._operate(file, "apply", wait=timedelta(hours=6))
+            result = self.operate(file, "apply", wait=timedelta(hours=6))
         if self._has_a_quota and result:
             result = self._get_room(file, result)
         self._require_ok(result)
@@ -424,29 +469,29 @@ class Episode:
             # deletes the queue at last may have spent its wait by then.
             for _ in range(_MOST_PRUNES):
                 self._let_everything_end()
-                result = self._require_ok(self._operate(file, "apply", wait=timedelta(hours=6)))
+                result = self._require_ok(self.operate(file, "apply", wait=timedelta(hours=6)))
                 if not any(note.address.startswith("jobQueues.") for note in result.pending):
                     break
-        if changes := self._operate(file, "plan").changes:
+        if changes := self.operate(file, "plan").changes:
             raise Broken(Invariant.CONVERGES, f"the plan is not empty: {changes}")
         self._has_a_stream = False
         self._let_everything_end()
         for _ in range(_MOST_PRUNES):
-            result = self._require_ok(self._operate(file, "prune"))
+            result = self._require_ok(self.operate(file, "prune"))
             if not result.pending and all(_is_within_keep(note.message) for note in result.kept):
                 break
             self.sandbox.advance(2 * _DAY)
         if self._has_sweeps:
             for _ in range(2):  # the first waits out Express executions
-                self._require_ok(self._operate(file, "sweep", patterns=[SWEPT], keep=1, grace=timedelta()))
+                self._require_ok(self.operate(file, "sweep", patterns=[SWEPT], keep=1, grace=timedelta()))
                 self.sandbox.advance(3600)
             self.other_tool.check_end_state()
-        plan = self._operate(file, "plan")
+        plan = self.operate(file, "plan")
         if plan.changes:
             raise Broken(Invariant.CONVERGES, f"the plan is not empty after the prunes: {plan.changes}")
         self.watcher.check_casualties()
         duplicates = Counter(dict.fromkeys(stacks.DEFINITIONS, self.watcher.duplicates))
-        check_end_state(self.sandbox, self.author, self._called_for + self.meddlers.disturbances + duplicates)
+        check_end_state(self.sandbox, self.author, self.called_for + self.meddlers.disturbances + duplicates)
 
     def _get_room(self, file, result):
         """A run that waits for a place gets time for one to come free. Then its remedy is followed."""
@@ -459,7 +504,7 @@ class Episode:
                 self.counts["quotas that had to be raised"] += 1
             else:
                 break
-            result = self._operate(file, "apply", wait=timedelta(hours=6))
+            result = self.operate(file, "apply", wait=timedelta(hours=6))
         return result
 
     def _let_everything_end(self):
@@ -467,6 +512,7 @@ class Episode:
         self.meddlers.cancel_stranded_jobs()
         self.sandbox.advance(15 * _DAY)
         self.meddlers.withdraw_pins()
+        self._schedulers.withdraw_copies()
         self.sandbox.advance(60)
 
     def _awaits_a_grace_period(self, result):
@@ -489,6 +535,11 @@ class Episode:
 
 def _is_a_failed_proof(result):
     return any(problem.cause.startswith(("The canary", "The probe")) for problem in result.failures)
+
+
+def _has_deployed_its_triggers(result):
+    is_ok = result is not None and result.ok
+    return is_ok and not any(note.address.startswith(("schedules.", "rules.")) for note in result.pending)
 
 
 def _is_within_keep(message):

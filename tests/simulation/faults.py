@@ -10,6 +10,7 @@ _DENIABLE = (
     *("ListStateMachineAliases", "CreateJobQueue", "CreateJobQueue", "CreateComputeEnvironment"),
     *("CreateStateMachine", "UpdateStateMachine", "RegisterJobDefinition"),
 )
+_OF_TRIGGERS = ("CreateSchedule", "UpdateSchedule", "DeleteSchedule", "PutTargets")
 _SLOW_IN_A_BUSY_ACCOUNT = ("ListEventBuses", "ListSchedules", "ListPipes", "ListExecutions")
 
 # Fields that no table of the engine's knows.
@@ -84,12 +85,14 @@ class Faults:
         self.hides_writes = False
         self._sandbox.stale_reads(0)
 
-    def choose(self, stress):
+    def choose(self, stress, *, has_triggers):
         """Returns what was chosen, for the seed's story."""
         random = self._random
         self._error_rate = random.choice((0, 0.01, 0.06))
         self._crash_rate = random.choice((0, 0, 0.05, 0.15))
         self._denied = random.choice(_DENIABLE) if random.random() < 0.2 else None
+        if has_triggers and random.random() < 0.2:
+            self._denied = random.choice(_OF_TRIGGERS)
         self._slowest_read = random.choice((0, 0, 0, 0, 10, 100))
         self._denied = stress.denied or self._denied
         self._slowest_read = stress.slowest_read or self._slowest_read

@@ -13,7 +13,8 @@ from batchwright.kinds.compute_environment import request as compute_environment
 from batchwright.kinds.job_definition import retention
 from batchwright.kinds.launch_template import retention as template_retention
 from batchwright.kinds.registry import KINDS
-from batchwright.kinds.schedule import plan as schedules
+from batchwright.kinds.schedule import groups, handover
+from batchwright.kinds.schedule import request as schedule_request
 from batchwright.kinds.state_machine import retention as machine_retention
 from batchwright.lifecycle import (
     changes,
@@ -318,10 +319,23 @@ GUARDS = {
         setting(gate, "close", lambda *_: None),
         Stress(has_new_amis=True, edit="new_release"),
     ),
-    "a renamed schedule takes over at one moment": Guard(
+    "a renamed schedule takes over the work and its beat": Guard(
         Invariant.FIRES_ONCE,
-        returning(schedules, "_predecessor", None),
+        returning(handover, "givers", {}),
         Stress(has_triggers=True, edit="rename_trigger"),
+    ),
+    "a handover waits for a quiet moment": Guard(
+        Invariant.FIRES_ONCE,
+        together(returning(handover, "until_quiet", None), setting(handover, "QUIET_FOR", timedelta())),
+        Stress(has_triggers=True, edit="rename_trigger"),
+    ),
+    "an update keeps a rate's beat": Guard(
+        Invariant.FIRES_ONCE,
+        returning(schedule_request, "timed", {}),
+        Stress(has_triggers=True, edit="new_image"),
+    ),
+    "only signed schedules are the stack's": Guard(
+        Invariant.OWNERSHIP, returning(groups, "is_a_stack_s", True), Stress(has_triggers=True)
     ),
     "revisions keep a consumable resource": Guard(
         Invariant.CONSUMABLE_HELD,

@@ -2,13 +2,13 @@
 
 import json
 import re
-from collections import Counter
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from enum import StrEnum
 from fnmatch import fnmatchcase
 
 from tests.simulation.account import CANARY, HEIR, REMOVED, RETIRE, STACK, THEIRS
+from tests.simulation.triggers import GUEST, OUR_GROUP
 from tests.simulation.workers import orders_of
 
 _TARGET_FIELDS = (
@@ -38,7 +38,7 @@ class Invariant(StrEnum):
     QUEUE_SERVES = "a queue keeps a usable environment"
     CAPACITY_WORKS = "a queue that could run a job still can"
     FAILED_PROOF_CHANGES_NOTHING = "a failed proof has changed nothing that a caller can see"
-    FIRES_ONCE = "a schedule fires once, whatever is deployed"
+    FIRES_ONCE = "work starts exactly when an applied file said that it should"
     CONSUMABLE_HELD = "a consumable resource stays while it is needed"
     OWNERSHIP = "only what is ours is written"
     NO_DUPLICATE = "no revision repeats the one before it"
@@ -80,7 +80,8 @@ class Operation:
     first_call: int = 0
     lacks_room: bool = False  # AWS has refused it a creation under the quota
     waits_for_use: bool = False  # it is no destroy, and has a grace period
-    beats: dict = field(default_factory=dict)  # the expressions of its file's schedules, by name
+    group: str = OUR_GROUP  # of its stack's schedules
+    has_started_a_schedule: bool = False  # it has created or updated one, so a handover may be under way
     patterns: list = field(default_factory=list)  # of a sweep
 
 
@@ -91,14 +92,13 @@ class Watcher:
         self.may_duplicate = False
         self.is_racing = False
         self.duplicates = 0
+        self.adoptable = None  # GROUP/NAME of a schedule that the file describes
         self.given_up = set()  # the ARNs of what runs have removed that were told not to wait for use
         self._stack = stack
         self._broken_by_hand = broken_by_hand
         self._lock = lock
         self._judged = 0
         self._served = {}
-        self._firing = Counter()
-        self._retimed = set()
         self._removed_at = {}
         self._destroyed_at = 0.0
 
@@ -129,12 +129,8 @@ class Watcher:
             return
         if operation.needs_lock and not self._lock.is_held_by(operation, self.sandbox.clock.now()):
             raise Broken(Invariant.LOCK, call.operation)
-        self._firing = self._schedules_that_fire()
-        # A time that the file takes from one schedule and gives to another is not one schedule's any more.
-        held = {one.name: one.body.get("ScheduleExpression") for one in self.sandbox.triggers.values()}
-        self._retimed |= {beat for name, beat in held.items() if operation.beats.get(name, beat) != beat}
         if call.service in _OF_TRIGGERS:
-            if THEIRS in json.dumps(call.params) or "starts-a-version" in json.dumps(call.params):
+            if not self._is_its_own_trigger(call, operation):
                 raise Broken(Invariant.OWNERSHIP, f"{call.operation} {call.params}")
             return
         target = self._target(call)
@@ -167,10 +163,7 @@ class Watcher:
         if operation.name == "destroy":
             self._destroyed_at = self.sandbox.clock.now().timestamp()
         self.check_casualties()
-        if not (call.is_write and call.performed) or call.service == "s3":
-            return
-        if call.service in _OF_TRIGGERS:
-            self._check_firing(call, operation)
+        if not (call.is_write and call.performed) or call.service in ("s3", *_OF_TRIGGERS):
             return
         if call.operation == "DeleteConsumableResource":
             name = call.params["consumableResource"].rpartition("/")[2]
@@ -253,25 +246,15 @@ class Watcher:
             if since is None or self.sandbox.clock.now() - _time_of(since) < operation.grace:
                 raise Broken(Invariant.GRACE, f"{target.arn} was marked at {since}")
 
-    def _schedules_that_fire(self):
-        now, found = self.sandbox.clock.now(), Counter()
-        for body in (one.body for one in self.sandbox.triggers.values() if one.kind == "schedule"):
-            has_begun, has_ended = (
-                body.get("StartDate", now) <= now,
-                "EndDate" in body and body["EndDate"] <= now,
-            )
-            found[body["ScheduleExpression"]] += body["State"] == "ENABLED" and has_begun and not has_ended
-        return found
-
-    def _check_firing(self, call, operation):
-        firing = self._schedules_that_fire()
-        for beat in {*firing, *self._firing} - self._retimed:
-            before, number = self._firing[beat], firing[beat]
-            is_wrong = number > max(1, before) or (
-                number < min(1, before) and beat in operation.beats.values()
-            )
-            if is_wrong and not self.is_racing:
-                raise Broken(Invariant.FIRES_ONCE, f"after {call.operation}, {number} fire at {beat}")
+    def _is_its_own_trigger(self, call, operation):
+        params = call.params
+        if call.service == "events":
+            name = params.get("Name") or params.get("Rule") or params["ResourceARN"].rpartition("/")[2]
+            return operation.group == OUR_GROUP and re.fullmatch(r"rule\d+", name)
+        if "GroupName" not in params:
+            return (params.get("Name") or params["ResourceArn"].rpartition("/")[2]) == operation.group
+        is_adopted = operation.adopts and f"{params['GroupName']}/{params['Name']}" == self.adoptable
+        return is_adopted or (params["GroupName"] == operation.group and params["Name"] != GUEST)
 
     def check_casualties(self):
         casualties = self.sandbox.casualties

@@ -3,6 +3,7 @@
 import copy
 
 from tests import world
+from tests.simulation import triggers
 
 ENVIRONMENTS = ("e1", "e2", "e3", "e4")
 QUEUES = ("q1", "q2", "q3")
@@ -13,7 +14,6 @@ EXPRESS = "x1"
 TASK_FORMS = ("pinned", "pinned", "nested", "jsonata", "sdk", "bare", *["computed", "any queue"] * 2)
 SMOKE = "smoke"  # the canary
 AMIS = (None, "ami-1", "ami-2", "ami-dead1", "ami-dead2")
-TRIGGERS = ("s1", "s2", "s3", "r1", "r2")  # schedules and rules
 LICENCES = (None, "l1", "l2")
 PROBE, CANARY, NO_PROOF = "probe", "canary", "no proof"
 SMALL = "m6i.large"
@@ -61,8 +61,13 @@ class Author:
         self._has_triggers = has_triggers and not batch_only
         self.choices["triggers"], self.choices["licence"] = {}, None
         if self._has_triggers:
-            self.choices["triggers"] = {name: self._trigger() for name in ("s1", "r1")}
+            self.ignores_state, self._works = random.random() < 0.4, 0
+            self.choices["triggers"] = {key: self.new_trigger(key) for key in ("s1", "r1")}
             self.choices["licence"] = random.choice(LICENCES)
+
+    def remember(self):
+        """Before a change, so that the changed file is a new one."""
+        self.history.append(copy.deepcopy(self.choices))
 
     def edit(self, only=None):
         if self.history and self.random.random() < 0.2:
@@ -70,16 +75,20 @@ class Author:
             self.history.append(self.choices)
             self.choices = copy.deepcopy(earlier)
             return ["revert"]
-        self.history.append(copy.deepcopy(self.choices))
+        self.remember()
         edits = [*[self.new_image] * 5, *[self.new_user_data] * 3, self.change_environment, self.retag]
         edits += [*[self.relist_queue] * (4 if self._is_cramped else 1), self.scale, self.change_head]
         edits += [self.toggle_queue, self.toggle_environment, self.toggle_definition, self.toggle_machine]
         edits += [self.rename_queue, self.rename_environment, self.rename_definition, self.rename_machine]
         edits += [self.rename_capacity, self.change_machine]
         edits += [self.new_ami, self.new_ami, self.new_template_ami] * (4 if self._has_new_amis else 0)
-        edits += [self.toggle_trigger, self.rename_trigger, self.change_licence] * (
-            4 if self._has_triggers else 0
-        )
+        of_triggers = [
+            self.toggle_trigger,
+            *[self.rename_trigger] * 2,
+            self.retime_trigger,
+            self.switch_trigger,
+        ]
+        edits += [*of_triggers, self.change_licence] * (4 if self._has_triggers else 0)
         chosen = [self.random.choice(edits) for _ in range(self.random.randint(1, 3))]
         chosen = [getattr(self, only)] if only else chosen
         for edit in chosen:
@@ -93,20 +102,32 @@ class Author:
         self.choices["user_data"] += 1
 
     def toggle_trigger(self):
-        self._toggle("triggers", TRIGGERS, self._trigger)
+        key = self.random.choice(triggers.KEYS)
+        self._toggle("triggers", [key], lambda: self.new_trigger(key))
 
     def rename_trigger(self):
-        triggers, old = self.choices["triggers"], self._pick("triggers")
-        free = [name for name in TRIGGERS if name[0] == old[0] and name not in triggers]
-        triggers[self.random.choice(free or [old])] = triggers.pop(old)
+        present, old = self.choices["triggers"], self._pick("triggers")
+        free = [key for key in triggers.KEYS if key[0] == old[0] and key not in present]
+        present[self.random.choice(free or [old])] = present.pop(old)
+
+    def retime_trigger(self):
+        key = self._pick("triggers")
+        self.choices["triggers"][key]["times"] = triggers.some_times(self.random, key)
+
+    def switch_trigger(self):
+        chosen = self.choices["triggers"][self._pick("triggers")]
+        if not self.ignores_state:
+            chosen["state"] = "DISABLED" if chosen["state"] == "ENABLED" else "ENABLED"
 
     def change_licence(self):
         self.choices["licence"] = self.random.choice(LICENCES)
 
-    def _trigger(self):
-        """Its `beat` tells it from the others, whatever it is called."""
-        beat = self.random.randrange(60 * 24)
-        return {"definition": self._pick("definitions"), "queue": self._pick("queues"), "beat": beat}
+    def new_trigger(self, key):
+        """Its `work` tells it from the others, whatever it is called."""
+        self._works += 1
+        place = {"definition": self._pick("definitions"), "queue": self._pick("queues")}
+        settings = {"state": "ENABLED", "ignore": ["state"] if self.ignores_state else []}
+        return {"work": self._works, "times": triggers.some_times(self.random, key), **place, **settings}
 
     def new_ami(self):
         self.choices["environments"][self._pick("environments")]["ami"] = self.random.choice(AMIS)
@@ -122,7 +143,7 @@ class Author:
         self.choices["environments"][self.rename_environment()]["ami"] = self.random.choice(AMIS)
 
     def mend_amis(self):
-        self.history.append(copy.deepcopy(self.choices))
+        self.remember()
         self.choices["template_ami"] = (self.choices["template_ami"] or "").replace("dead", "") or None
         for chosen in self.choices["environments"].values():
             chosen["ami"] = chosen.get("ami") and chosen["ami"].replace("dead", "")
@@ -255,10 +276,8 @@ class Author:
         }
         if choices["head"]:
             stack["jobDefinitions"][HEAD] = _head(choices["head"])
-        for name, chosen in choices["triggers"].items():
-            section, make = ("schedules", world.schedule) if name[0] == "s" else ("rules", world.rule)
-            when = {"scheduleExpression": f"cron({chosen['beat'] % 60} {chosen['beat'] // 60} * * ? *)"}
-            stack.setdefault(section, {})[name] = make(chosen["definition"], chosen["queue"]) | when
+        for key, chosen in choices["triggers"].items():
+            stack.setdefault("schedules" if key[0] == "s" else "rules", {})[key] = triggers.entry(key, chosen)
         if licence := choices["licence"]:
             stack["consumableResources"] = {licence: {"totalQuantity": 100 + len(choices["queues"])}}
             stack["jobDefinitions"]["licensed"] = world.needing(licence)

@@ -3,10 +3,15 @@
 import re
 from datetime import UTC, datetime
 
+from batchwright.kinds import triggers
+from batchwright.kinds.rule.request import BUS, bus_of
+from batchwright.kinds.schedule.request import LONGEST_DESCRIPTION
 from batchwright.model import timetable
-from batchwright.model.fields import Field
+from batchwright.model.fields import Field, Siblings
 from batchwright.model.service_models import required_members
 from batchwright.model.timetable import Timetable
+from batchwright.model.values import Kind, references
+from batchwright.model.words import listed
 
 _MONTHS = ("JAN", "FEB", "MAR", "APR", "MAY", "JUN", "JUL", "AUG", "SEP", "OCT", "NOV", "DEC")
 _WEEKDAYS = ("SUN", "MON", "TUE", "WED", "THU", "FRI", "SAT")
@@ -26,7 +31,61 @@ _SDK_NAMES = {"sfn": "stepfunctions", "eventbridge": "events"}
 _LONG_AGO = datetime(1970, 1, 2, tzinfo=UTC)
 
 
-def check_expression(field: Field, *, of_a_rule: bool) -> bool:
+def check_schedule(schedule: Field) -> None:
+    _check_times(schedule)
+    if len(schedule["Description"].text) > LONGEST_DESCRIPTION:
+        cause = f"a description can have {LONGEST_DESCRIPTION} characters, beside the stack's signature"
+        schedule["Description"].error(cause, "Shorten it.")
+    if schedule["ActionAfterCompletion"].text == "DELETE":  # (OP27)
+        schedule["ActionAfterCompletion"].error(
+            "a schedule that deletes itself would come back with each apply", "Remove it."
+        )
+    arn, given = schedule["Target"]["Arn"], schedule["Target"]["Input"]
+    if ":job-queue/" in arn.text or any(
+        ref.address.kind is Kind.JOB_QUEUE for ref in references(arn.value)
+    ):  # (OP28)
+        arn.error(
+            "a schedule cannot have a queue as its target",
+            "Use arn:aws:scheduler:::aws-sdk:batch:submitJob, with JobQueue in `input`.",
+        )
+    elif arn.text and not arn.text.startswith("arn:"):
+        arn.error(f"a target's arn cannot be {arn.text!r}", "Write an ARN, or ${{ stateMachines.KEY.arn }}.")
+    _check_sdk_call(arn, given)
+
+
+def check_group_tags(schedule: Field, siblings: Siblings) -> None:
+    """Every schedule has the stack's tags, so only the first reports on them (EB11)."""
+    first = siblings.by_kind[Kind.SCHEDULE][0]
+    if schedule.value is first.request and (empty := [key for key, text in first.tags.items() if text == ""]):
+        cause = f"the stack's tags go on its schedules' group, where none can be empty: {listed(empty)}"
+        schedule.error(cause, "Give it a value.")
+
+
+def check_rule(rule: Field) -> None:
+    """(EB1, EB2)"""
+    expression = rule["ScheduleExpression"]
+    _check_expression(expression, of_a_rule=True)
+    if expression.missing and rule["EventPattern"].missing:
+        rule.error("a rule needs `eventPattern` or `scheduleExpression`", "Add one of them.")
+    if expression.given and rule[BUS].text and bus_of(rule.value) != "default":
+        expression.error("only a rule on the default bus can have a schedule", "Remove eventBusName.")
+    if rule["EventPattern"].text:
+        rule["EventPattern"].error(
+            "eventPattern must be a mapping or JSON", "Write it as {source: [aws.batch]}."
+        )
+    rule["Targets"].at_most(5)
+    rule["Targets"].unique("Id")
+    for target in rule["Targets"]:
+        arn, kinds = target["Arn"], {ref.address.kind for ref in references(target["Arn"].value)}
+        if arn.text and not arn.text.startswith("arn:"):
+            arn.error(f"a target's arn cannot be {arn.text!r}", "Write an ARN, or ${{ jobQueues.KEY.arn }}.")
+        if ":job-queue/" in arn.text or Kind.JOB_QUEUE in kinds:
+            target["BatchParameters"].require("a target that is a queue")
+        if triggers.starts_work(arn.text) or kinds & {Kind.JOB_QUEUE, Kind.STATE_MACHINE}:
+            target["RoleArn"].require("a target that is a queue or a state machine")
+
+
+def _check_expression(field: Field, *, of_a_rule: bool) -> bool:
     """Returns whether it is given, and valid."""
     if field.text and (fault := _fault(field.text) or (of_a_rule and _fault_for_a_rule(field.text))):
         field.error(*fault)
@@ -73,9 +132,9 @@ def _fault_for_a_rule(text: str) -> tuple[str, str] | None:
     return None
 
 
-def check_times(schedule: Field) -> None:
+def _check_times(schedule: Field) -> None:
     expression, zone = schedule["ScheduleExpression"], schedule["ScheduleExpressionTimezone"]
-    is_valid = check_expression(expression, of_a_rule=False)
+    is_valid = _check_expression(expression, of_a_rule=False)
     # Whether AWS takes an offset for a zone is not known, so that is left to it.
     if zone.text and not timetable.zone_named(zone.text) and not re.match(r"(UTC|GMT)?[+-]\d", zone.text):
         zone.error(f"there is no time zone {zone.text!r}", "Use an IANA name, such as Europe/Paris.")
@@ -95,7 +154,7 @@ def check_times(schedule: Field) -> None:
         expression.error("this schedule would never fire", "Correct the expression, or its dates.")
 
 
-def check_sdk_call(arn: Field, given: Field) -> None:
+def _check_sdk_call(arn: Field, given: Field) -> None:
     """Scheduler holds the input of `aws-sdk:SERVICE:action` to that API, with a capital to each field."""
     service, _, action = arn.text.partition(":aws-sdk:")[2].partition(":")
     if action[:1].isupper():

@@ -1,10 +1,10 @@
 """The inputs of one planning pass, and what its parts hand to each other."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
-from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from functools import cached_property, wraps
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from batchwright.lifecycle.options import Options, Takeover
 from batchwright.model import tags
@@ -174,3 +174,17 @@ class Context:
 
     def warn(self, address: Address, cause: str, remedy: str = "") -> None:
         self.warnings.append(Problem(cause, remedy, str(address)))
+
+
+_T = TypeVar("_T")
+
+
+def once_a_pass(work: Callable[[Context], _T]) -> Callable[[Context], _T]:
+    @wraps(work)
+    def remembered(context: Context) -> _T:
+        if work not in context.indexes:
+            context.indexes[work] = work(context)
+        found: _T = context.indexes[work]
+        return found
+
+    return remembered

@@ -6,7 +6,7 @@ from dataclasses import replace
 from datetime import timedelta
 
 from batchwright.lifecycle import use
-from batchwright.lifecycle.context import Context
+from batchwright.lifecycle.context import Context, once_a_pass
 from batchwright.lifecycle.holders import Gone, Holders
 from batchwright.lifecycle.rules import Going
 from batchwright.model.desired import Source
@@ -113,18 +113,17 @@ def source_of(context: Context, holder: Holder) -> Live | None:
     return live if live and context.owns(live) else None
 
 
+@once_a_pass
 def _own_triggers(context: Context) -> dict[tuple[Source | None, str], tuple[Holder, Live]]:
     """As deployed, and named as a scan names them. They hold whatever `retention.scan` leaves out."""
-    if _own_triggers not in context.indexes:
-        found = context.indexes[_own_triggers] = {}
-        for kind, rules in context.kinds.items():
-            lives = context.observed.all(kind) if rules.removal.going is Going.AT_ONCE else ()
-            for live in filter(context.owns, lives):
-                name = live.arn.partition(f":{rules.arn_format}")[2].removeprefix("default/")
-                if rules.holds and name and not is_spent(live.data, context.now):
-                    holder = replace(rules.holds(name, rules.request.request_of(live)), name=name)
-                    found[holder.source, name] = holder, live
-    triggers: dict[tuple[Source | None, str], tuple[Holder, Live]] = context.indexes[_own_triggers]
+    triggers = {}
+    for kind, rules in context.kinds.items():
+        lives = context.observed.all(kind) if rules.removal.going is Going.AT_ONCE else ()
+        for live in filter(context.owns, lives):
+            name = live.arn.partition(f":{rules.arn_format}")[2].removeprefix("default/")
+            if rules.holds and name and not is_spent(live.data, context.now):
+                holder = replace(rules.holds(name, rules.request.request_of(live)), name=name)
+                triggers[holder.source, name] = holder, live
     return triggers
 
 

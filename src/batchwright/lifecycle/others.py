@@ -25,7 +25,7 @@ def with_their_values(context: Context, resource: Resource) -> Resource:
     newest = context.observed.named(live.kind, live.name)[0] if live.revision else live
     request, held, taken = resource.request, rules.request.request_of(newest), dict[str, Any]()
     for path in paths:
-        is_our_doing = path == ("state",) and (live.is_superseded or live.removed_at)
+        is_our_doing = path in (("state",), ("State",)) and (live.is_superseded or live.removed_at)
         request = request if is_our_doing else _taking(request, held, path, "")
         taken = _taking(taken, held, path, "")
     secrets = masking.sensitive_values(rules.request.normalised(taken), tags.read_sensitive(live.tags))

@@ -3,7 +3,7 @@
 from batchwright.kinds.compute_environment.fleet import Fleet
 from batchwright.lifecycle import evidence
 from batchwright.lifecycle.callers import wait_for
-from batchwright.lifecycle.context import Context
+from batchwright.lifecycle.context import Context, once_a_pass
 from batchwright.lifecycle.options import RetentionFrom
 from batchwright.model.desired import Resource
 from batchwright.model.live import Live
@@ -98,16 +98,14 @@ def _is_a_provider(context: Context) -> bool:
     return context.options.tidying.retention_from is RetentionFrom.PROVIDER
 
 
+@once_a_pass
 def _in_file(context: Context) -> dict[Address, Holder]:
     """The file's machines and triggers. A reference stays unresolved in them, and so names nothing."""
-    if _in_file not in context.indexes:
-        context.indexes[_in_file] = {
-            address: holds(resource.name, map_leaves(resource.request, str))
-            for address, resource in context.stack.resources.items()
-            if address.kind is not Kind.JOB_DEFINITION and (holds := context.kinds[address.kind].holds)
-        }
-    found: dict[Address, Holder] = context.indexes[_in_file]
-    return found
+    return {
+        address: holds(resource.name, map_leaves(resource.request, str))
+        for address, resource in context.stack.resources.items()
+        if address.kind is not Kind.JOB_DEFINITION and (holds := context.kinds[address.kind].holds)
+    }
 
 
 def _is_the_stack_s(context: Context, caller: Holder) -> bool:

@@ -5,16 +5,10 @@ from collections.abc import Callable, Collection, Mapping
 from typing import TYPE_CHECKING
 
 from batchwright.aws.api import PAGE, KindReader, Tagging
-from batchwright.kinds import triggers
-from batchwright.kinds.schedule.groups import (
-    GROUP_PREFIX,
-    OF_ONE_SCHEDULE,
-    OUR_PREFIX,
-    group_of,
-    is_a_stack_s,
-    usual_names,
-)
+from batchwright.kinds.schedule import groups as grouping
+from batchwright.kinds.schedule.groups import GROUP_PREFIX, OF_ONE_SCHEDULE, OUR_PREFIX, group_of
 from batchwright.kinds.schedule.request import is_stopped
+from batchwright.kinds.triggers import NAME, starts_work
 from batchwright.model import tags
 from batchwright.model.live import Live
 from batchwright.model.observed import Motion
@@ -32,27 +26,20 @@ class Schedules(KindReader):
         if names is not None:
             return self._read(self._named(names), {})
         listed = self._listed() if self.aws.is_offered("scheduler") else []
-        ours = (
-            one
-            for one in listed
-            if one["GroupName"].startswith(OUR_PREFIX) or triggers.starts_work(one["Target"]["Arn"])
-        )
+        ours = (x for x in listed if x["GroupName"].startswith(OUR_PREFIX) or starts_work(x["Target"]["Arn"]))
         return self._read(list(ours), {})
 
     def observe(self, names: frozenset[str], motion: Motion | None) -> list[Live]:
         hinted = {name_in(arn) for arn in (self.tagged() if self.tagged else ()) if ":schedule-group/" in arn}
         listed, groups = self._named(names), dict[str, Live | None]()
-        for name in usual_names(self.stack) if names else ():
+        for name in grouping.usual_names(self.stack) if names else ():
             if (group := self._group(name, groups)) is None or group.owner in (None, self.stack):
                 break
         for name in sorted(hinted | {one["GroupName"] for one in listed}):
             self._group(name, groups)
-        usual = next(usual_names(self.stack))
-        near = [
-            g
-            for g in groups.values()
-            if g and (g.owner == self.stack or group_of(g).partition(".")[0] == usual)
-        ]
+        usual = next(grouping.usual_names(self.stack))
+        found = filter(None, groups.values())
+        near = [one for one in found if one.owner == self.stack or group_of(one).partition(".")[0] == usual]
         owned = [group_of(group) for group in near if group.owner in (None, self.stack)]
         listed += self.aws.gather(lambda name: self._listed(GroupName=name), owned)
         return [*self._read(list({one["Arn"]: one for one in listed}.values()), groups), *near]
@@ -64,16 +51,14 @@ class Schedules(KindReader):
         def named(name: str) -> list[Json]:
             return [one for one in self._listed(NamePrefix=name) if one["Name"] == name]
 
-        return self.aws.gather(named, sorted(filter(triggers.NAME.fullmatch, names)))
+        return self.aws.gather(named, sorted(filter(NAME.fullmatch, names)))
 
     def _group(self, name: str, known: dict[str, Live | None]) -> Live | None:
         def read() -> list[Live]:
             data = self.aws.call("scheduler", "GetScheduleGroup", Name=name)
             pairs = self.aws.call("scheduler", "ListTagsForResource", ResourceArn=data["Arn"]).get("Tags", ())
-            held, about = (
-                {tag["Key"]: tag["Value"] for tag in pairs},
-                {"GroupName": name, "status": data["State"]},
-            )
+            held = {tag["Key"]: tag["Value"] for tag in pairs}
+            about = {"GroupName": name, "status": data["State"]}
             return [Live(Kind.SCHEDULE, GROUP_PREFIX + name, data["Arn"], held, about)]
 
         if name not in known:  # the default group is everyone's, whatever its tags say
@@ -86,7 +71,7 @@ class Schedules(KindReader):
         def read(one: Json) -> list[Live]:
             name, group = one["Name"], held[one["GroupName"]]
             data = self.aws.call("scheduler", "GetSchedule", Name=name, GroupName=one["GroupName"])
-            shared = group.tags if group and is_a_stack_s(group, data) else {}
+            shared = group.tags if group and grouping.is_a_stack_s(group, data) else {}
             own = {key: text for key, text in shared.items() if not key.startswith(OF_ONE_SCHEDULE)}
             own |= {key: shared[f"{key}:{name}"] for key in OF_ONE_SCHEDULE if f"{key}:{name}" in shared}
             own |= {tags.REPLACED: "stopped"} if own and is_stopped(data) else {}

@@ -11,7 +11,7 @@ from itertools import count
 
 from batchwright.kinds.schedule import request as schedule
 from batchwright.lifecycle import changes, ownership
-from batchwright.lifecycle.context import Context
+from batchwright.lifecycle.context import Context, once_a_pass
 from batchwright.model import tags
 from batchwright.model.desired import Resource
 from batchwright.model.live import Live
@@ -27,9 +27,8 @@ OF_ONE_SCHEDULE = (tags.SENSITIVE, tags.READ_BACK)
 def usual_names(stack: str) -> Iterator[str]:
     """A stored format. The first may have been released to another stack."""
     plain = re.sub(r"[^A-Za-z0-9_-]", "-", stack)[:40]
-    name = OUR_PREFIX + (
-        plain if plain == stack else f"{plain}-{hashlib.sha256(stack.encode()).hexdigest()[:6]}"
-    )
+    digest = hashlib.sha256(stack.encode()).hexdigest()[:6]
+    name = OUR_PREFIX + (plain if plain == stack else f"{plain}-{digest}")
     return (name if number == 1 else f"{name}.{number}" for number in count(1))
 
 
@@ -39,6 +38,10 @@ def is_group(live: Live) -> bool:
 
 def group_of(live: Live) -> str:
     return str(live.data["GroupName"])
+
+
+def label(live: Live) -> str:
+    return f"{group_of(live)}/{live.name}"
 
 
 def members(context: Context, group: Live) -> list[Live]:
@@ -54,18 +57,14 @@ def is_a_stack_s(group: Live, data: Json) -> bool:
     return bool(until and created and created <= until)
 
 
+@once_a_pass
 def of_the_stack(context: Context) -> tuple[str, Live | None]:
     """The stack's own group, or the one that it would make or adopt."""
-    if of_the_stack not in context.indexes:
-        found = {group_of(live): live for live in context.observed.all(Kind.SCHEDULE) if is_group(live)}
-        owned = (name for name, live in found.items() if live.owner == context.stack.name)
-        free = (
-            name for name in usual_names(context.stack.name) if name not in found or not found[name].owner
-        )
-        name = next(owned, None) or next(free)
-        context.indexes[of_the_stack] = name, found.get(name)
-    answer: tuple[str, Live | None] = context.indexes[of_the_stack]
-    return answer
+    found = {group_of(live): live for live in context.observed.all(Kind.SCHEDULE) if is_group(live)}
+    owned = (name for name, live in found.items() if live.owner == context.stack.name)
+    free = (name for name in usual_names(context.stack.name) if name not in found or not found[name].owner)
+    name = next(owned, None) or next(free)
+    return name, found.get(name)
 
 
 def require_adoptable(context: Context, group: Live) -> None:

@@ -1,11 +1,12 @@
 """Work moves from one schedule to another in two writes, at a moment when neither is due."""
 
 from datetime import timedelta
+from typing import NamedTuple
 
 from batchwright.kinds import triggers
 from batchwright.kinds.schedule import request as schedule
-from batchwright.kinds.schedule.groups import group_of, is_group
-from batchwright.lifecycle.context import Context
+from batchwright.kinds.schedule.groups import is_group, label
+from batchwright.lifecycle.context import Context, once_a_pass
 from batchwright.model.desired import Resource
 from batchwright.model.live import Live
 from batchwright.model.tasks import On, Refused, Wait
@@ -16,25 +17,21 @@ QUIET_FOR = timedelta(seconds=30)  # for both writes, and a retry
 LONGEST_WAIT = timedelta(minutes=5)
 
 
-def duty(context: Context, request: Json) -> tuple[str, object]:
-    """What it starts, and when."""
-    return triggers.work_of(context, request.get("Target", {})), Timetable.of(request).pattern
+class Duty(NamedTuple):
+    work: str
+    times: object
 
 
-def duty_of(context: Context, live: Live) -> tuple[str, object]:
+def duty(context: Context, request: Json) -> Duty:
+    return Duty(triggers.work_of(context, request.get("Target", {})), Timetable.of(request).pattern)
+
+
+def duty_of(context: Context, live: Live) -> Duty:
     return duty(context, schedule.request_of(live))
 
 
 def will_fire(context: Context, request: Json) -> bool:
     return triggers.is_enabled(request) and Timetable.of(request).next_after(context.now) is not None
-
-
-def givers(context: Context) -> dict[Address, Live]:
-    """For each schedule of the file that takes work over, the stack's schedule that does it now."""
-    if givers not in context.indexes:
-        context.indexes[givers] = _pair(context)
-    found: dict[Address, Live] = context.indexes[givers]
-    return found
 
 
 def heir(context: Context, live: Live) -> Wait | None:
@@ -43,7 +40,9 @@ def heir(context: Context, live: Live) -> Wait | None:
     return next((Wait(On.OTHER_TASK, f"{address} takes over its work first") for address in heirs), None)
 
 
-def _pair(context: Context) -> dict[Address, Live]:
+@once_a_pass
+def givers(context: Context) -> dict[Address, Live]:
+    """For each schedule of the file that takes work over, the stack's schedule that does it now."""
     resources = (one for address, one in context.stack.resources.items() if address.kind is Kind.SCHEDULE)
     requests = {one.address: triggers.as_wanted(context, one) for one in resources}
     ours = (one for one in context.observed.all(Kind.SCHEDULE) if one.owner == context.stack.name)
@@ -57,7 +56,7 @@ def _pair(context: Context) -> dict[Address, Live]:
             pairs[address] = firing[source]
             del free[source]
     for address in (address for address in wanted if address not in pairs and address not in held):
-        retimed = (old for old, (work, _) in free.items() if work == wanted[address][0])
+        retimed = (old for old, one in free.items() if one.work == wanted[address].work)
         if source := next((old for old in retimed if old not in requests), None):
             pairs[address] = firing[source]
             del free[source]
@@ -66,7 +65,7 @@ def _pair(context: Context) -> dict[Address, Live]:
 
 def until_quiet(context: Context, resource: Resource, times: Timetable, giver: Live) -> Wait | None:
     """Refuses a handover that could lose or repeat a firing."""
-    source, what = context.address_of(giver), f"It takes over the work of {group_of(giver)}/{giver.name}"
+    source, what = context.address_of(giver), f"It takes over the work of {label(giver)}"
     if giver.owner and source in givers(context):
         remedy = "Let each piece of work keep its own `name`, or move one in each apply."
         raise Refused(f"{what}, which takes over another's at the same time", remedy)

@@ -6,13 +6,12 @@ from datetime import datetime, timedelta
 from batchwright.kinds import triggers
 from batchwright.kinds.schedule import groups, handover, removal
 from batchwright.kinds.schedule import request as schedule
-from batchwright.kinds.schedule.groups import group_of
+from batchwright.kinds.schedule.groups import group_of, label
 from batchwright.lifecycle import changes, ownership, read_back
 from batchwright.lifecycle.context import Context
-from batchwright.model.compare import Difference
 from batchwright.model.desired import Resource
 from batchwright.model.live import Live
-from batchwright.model.tasks import Action, Next, On, Planned, Refused, Step, Task, Wait
+from batchwright.model.tasks import Action, Comparison, Next, On, Planned, Refused, Step, Task, Wait
 from batchwright.model.timetable import Timetable
 from batchwright.model.values import Kind
 from batchwright.model.words import listed
@@ -33,7 +32,7 @@ def deployed(context: Context, resource: Resource) -> Live | None:
 
 def _has_its_work(context: Context, resource: Resource, live: Live) -> bool:
     wanted = triggers.in_full(context, resource).request
-    return handover.duty(context, wanted)[0] == handover.duty_of(context, live)[0]
+    return handover.duty(context, wanted).work == handover.duty_of(context, live).work
 
 
 def plan(context: Context, resource: Resource) -> Planned:
@@ -53,15 +52,17 @@ def plan(context: Context, resource: Resource) -> Planned:
     if times.next_after(context.now) is None:
         return replace(_spent(context, resource, times, live), attributes=attributes)
     if live:
-        planned = _update(context, resource, times, live, group, giver, twin)
+        planned = _update(context, resource, times, live, giver, twin)
     else:
-        write = _write(context, resource, times, None, name, giver)
+        write = _write(context, resource, times, None, giver)
         planned = changes.creation(context, resource, groups.until_ours(context, resource) or write)
     if planned.task and (going := twin or giver):
-        reason = f"it takes over from {group_of(going)}/{going.name}, which starts the same work"
-        copy = [Difference("a copy in the group", group_of(twin), None)] if twin else []
         change = planned.task.change
-        change = replace(change, reasons=(*change.reasons, reason), differences=(*change.differences, *copy))
+        if twin and not live:  # it is made anew in the stack's group, and shown as what happens to the twin
+            found = _compare(context, resource, times, twin).found
+            change = changes.describe(resource, twin, Action.UPDATE if found else Action.ADOPT, [], found)
+        reason = f"it takes over from {label(going)}, which starts the same work"
+        change = replace(change, reasons=(*change.reasons, reason))
         planned = replace(planned, task=replace(planned.task, change=change))
     return replace(planned, attributes={**attributes, **({"arn": live.arn} if live else {})}, decision=giver)
 
@@ -72,33 +73,26 @@ def _twin(context: Context, resource: Resource, ours: Live | None) -> Live | Non
     for live in context.observed.named(Kind.SCHEDULE, resource.name):
         if ours and live.arn == ours.arn:
             continue
-        held, theirs = (
-            handover.duty_of(context, live),
-            f"The group {group_of(live)} has a schedule of this name",
-        )
+        held, theirs = handover.duty_of(context, live), f"{label(live)} has the same name"
         if held == wanted and (ours is None or context.owns(live)):
             ownership.require_ours(context, live)
             twins.append(live)
         elif held == wanted and handover.will_fire(context, live.data):
             remedy = "" if live.owner else "With --adopt, that one is deleted."
-            context.warn(resource.address, f"{theirs} that does just the same, so both fire", remedy)
-        elif ours is None and (held[0] == wanted[0] or context.owns(live)):
-            other = "the same work at other times" if held[0] == wanted[0] else "other work"
-            context.warn(resource.address, f"{theirs} that starts {other}", "That one is left as it is.")
+            context.warn(resource.address, f"{theirs} and does just the same, so both fire", remedy)
+        elif ours is None and (held.work == wanted.work or context.owns(live)):
+            other = "the same work at other times" if held.work == wanted.work else "other work"
+            context.warn(resource.address, f"{theirs} and starts {other}", "That one is left as it is.")
     if twins[1:]:
-        cause = (
-            f"Several groups have a schedule just like it, of the same name: {listed(map(group_of, twins))}"
-        )
-        raise Refused(cause, "It can take the place of only one: give this one another name.")
+        remedy = "It can take the place of only one: give this one another name."
+        raise Refused(f"Several schedules are just like it: {listed(map(label, twins))}", remedy)
     return next(iter(twins), None)
 
 
 def _spent(context: Context, resource: Resource, times: Timetable, live: Live | None) -> Planned:
     """AWS would refuse to write it, or run a one-time job again (EB12). So it can only be deleted."""
     if live and handover.will_fire(context, live.data):
-        change = changes.describe(
-            resource, live, Action.DELETE, ["deleted: the file gives it no more firings"]
-        )
+        change = changes.describe(resource, live, Action.DELETE, ["deleted: it has no more firings"])
         upcoming = handover.heir(context, live) or removal.until_delivered(context, times)
         return Planned(Task.of(resource.address, change, upcoming or removal.stop(context, live)), {})
     if not live or Timetable.of(live.data).pattern != times.pattern:
@@ -107,31 +101,27 @@ def _spent(context: Context, resource: Resource, times: Timetable, live: Live | 
     return changes.in_place(context, resource, live) if live else Planned(None, {})
 
 
+def _compare(context: Context, resource: Resource, times: Timetable, live: Live) -> Comparison:
+    """A start date that is past counts only for the firing that it leads to."""
+    held, wanted, now = schedule.request_of(live), resource.request, context.now
+    if Timetable.of(live.data).pattern == times.pattern and _due(live, now) != times.next_after(now):
+        wanted = {**wanted, "StartDate": None, **schedule.timed(times, now)}
+    elif not (times.start and times.start > now):
+        held, wanted = {**held, "StartDate": None}, {**wanted, "StartDate": None}
+    return changes.compare(schedule, held, wanted)
+
+
 def _update(
-    context: Context,
-    resource: Resource,
-    times: Timetable,
-    live: Live,
-    group: Live | None,
-    giver: Live | None,
-    twin: Live | None,
+    context: Context, resource: Resource, times: Timetable, live: Live, giver: Live | None, twin: Live | None
 ) -> Planned:
-    held, wanted = schedule.request_of(live), resource.request
-    # A start date that is past counts only for the firing that it leads to.
-    if Timetable.of(live.data).pattern != times.pattern or _next_due(context, live) == times.next_after(
-        context.now
-    ):
-        is_to_come = times.start is not None and times.start > context.now
-        held, wanted = (side if is_to_come else {**side, "StartDate": None} for side in (held, wanted))
-    else:
-        wanted = {**wanted, "StartDate": None, **schedule.timed(times, context.now)}
     is_first_look = read_back.is_first_look(context, live)
-    compared = changes.compare(schedule, held, wanted)
+    compared = _compare(context, resource, times, live)
     compared = read_back.without_echoes(context, resource, live, compared, lambda _: is_first_look)
+    group = groups.of_the_stack(context)[1]
     is_unsigned = not (group and groups.is_a_stack_s(group, live.data))
     upcoming: Next = compared.wait or []
     if not upcoming and (compared.found or is_unsigned or giver):
-        upcoming = _write(context, resource, times, live, group_of(live), giver)
+        upcoming = _write(context, resource, times, live, giver)
         if isinstance(upcoming, list):
             upcoming[0] = read_back.aimed(context, live, upcoming[0], compared.found)
     elif not upcoming and twin:
@@ -145,25 +135,25 @@ def _update(
     return replace(planned, is_ready=not (planned.task and (begins or giver)))
 
 
-def _next_due(context: Context, live: Live) -> datetime | None:
-    return Timetable.of(live.data).next_after(context.now)
+def _due(live: Live, now: datetime) -> datetime | None:
+    return Timetable.of(live.data).next_after(now)
 
 
 def _write(
-    context: Context, resource: Resource, times: Timetable, live: Live | None, group: str, giver: Live | None
+    context: Context, resource: Resource, times: Timetable, live: Live | None, giver: Live | None
 ) -> Next:
     """The write, and what stops the `giver`. Neither may come so near a firing that it could pass it."""
-    verb, operation = ("update", "UpdateSchedule") if live else ("create", "CreateSchedule")
-    step = Step(
-        f"{verb} {resource.name}", operation, schedule.to_send({**resource.request, "GroupName": group})
-    )
-    dues = [_next_due(context, one) for one in (live, giver) if one and triggers.is_enabled(one.data)]
     wait = handover.until_quiet(context, resource, times, giver) if giver else None
     if wait := wait or (handover.heir(context, live) if live else None):
         return wait
+    dues = [_due(one, context.now) for one in (live, giver) if one and triggers.is_enabled(one.data)]
     due = min(filter(None, [*dues, times.next_after(context.now) if giver else None]), default=None)
     if due and not giver and due <= context.now + _TIME_FOR_A_WRITE:
         return Wait(On.AWS, f"{resource.name} is about to fire")
-    margin = (handover.QUIET_FOR if giver else _TIME_FOR_A_WRITE) / 2
-    step = replace(step, timed=schedule.timed(times, context.now), send_by=due and due - margin)
+    send_by = due and due - (handover.QUIET_FOR if giver else _TIME_FOR_A_WRITE) / 2
+    group = group_of(live) if live else groups.of_the_stack(context)[0]
+    request = schedule.to_send({**resource.request, "GroupName": group})
+    verb, operation = ("update", "UpdateSchedule") if live else ("create", "CreateSchedule")
+    timed = schedule.timed(times, context.now)
+    step = Step(f"{verb} {resource.name}", operation, request, timed=timed, send_by=send_by)
     return [step, *(removal.stop(context, giver) if giver else ())]

@@ -29,9 +29,9 @@ def finish(context: Context, live: Live) -> Next:
             return Wait(On.OTHER_TASK, f"{listed(inside)} goes first")
         delete = Step(f"delete the group {group_of(live)}", "DeleteScheduleGroup", {"Name": group_of(live)})
         return changes.unsettled(live) or [delete]
-    work, wait = handover.duty_of(context, live)[0], handover.heir(context, live)
+    work, wait = handover.duty_of(context, live).work, handover.heir(context, live)
     resources = (one for address, one in context.stack.resources.items() if address.kind is Kind.SCHEDULE)
-    if any(handover.duty(context, triggers.as_wanted(context, one))[0] == work for one in resources):
+    if any(handover.duty(context, triggers.as_wanted(context, one)).work == work for one in resources):
         wait = wait or until_delivered(context, Timetable.of(live.data))
     elif handover.will_fire(context, live.data):
         wait = triggers.until_new_ones_are_ready(context)
@@ -54,11 +54,8 @@ def stop(context: Context, live: Live) -> list[Step]:
     timed = schedule.timed(Timetable.of(live.data), context.now)
     disable = Step(f"disable {live.name}", "UpdateSchedule", request, timed=timed)
     is_firing = handover.will_fire(context, live.data)
-    if (
-        is_firing
-        and context.resource_of(live)
-        and live.arn in (x.arn for x in handover.givers(context).values())
-    ):
+    is_a_giver = live.arn in (one.arn for one in handover.givers(context).values())
+    if is_a_giver and context.in_file(live):
         return [replace(disable, otherwise=delete)]
     own_tags = [key for key in groups.OF_ONE_SCHEDULE if key in live.tags]
     return [replace(delete, otherwise=disable if is_firing else None), *ownership.untag(live, own_tags)]

@@ -7,14 +7,10 @@ from batchwright.kinds.state_machine.links import arns_in, task_targets
 from batchwright.lifecycle.changes import name_and_arn
 from batchwright.lifecycle.rules import Going, Removal, nothing
 from batchwright.model.desired import Source
-from batchwright.model.fields import Field, Siblings
 from batchwright.model.found import Catalogue, Found
 from batchwright.model.mentions import mentions
 from batchwright.model.observed import Holder
-from batchwright.model.values import Json, Kind, references
-from batchwright.model.words import listed
-
-_SUBMIT = ":aws-sdk:batch:submitJob"
+from batchwright.model.values import Json
 
 
 def _holds(name: str, given: Json) -> Holder:
@@ -25,44 +21,9 @@ def _complete(given: Json) -> None:
     given.setdefault("FlexibleTimeWindow", {"Mode": "OFF"})
 
 
-def _check(schedule: Field) -> None:
-    trigger_checks.check_times(schedule)
-    if len(schedule["Description"].text) > request.LONGEST_DESCRIPTION:
-        cause = (
-            f"a description can have {request.LONGEST_DESCRIPTION} characters, beside the stack's signature"
-        )
-        schedule["Description"].error(cause, "Shorten it.")
-    if schedule["ActionAfterCompletion"].text == "DELETE":  # (OP27)
-        schedule["ActionAfterCompletion"].error(
-            "a schedule that deletes itself would come back with each apply", "Remove it."
-        )
-    arn, given = schedule["Target"]["Arn"], schedule["Target"]["Input"]
-    if ":job-queue/" in arn.text or any(
-        ref.address.kind is Kind.JOB_QUEUE for ref in references(arn.value)
-    ):  # (OP28)
-        arn.error(
-            "a schedule cannot have a queue as its target",
-            f"Use arn:aws:scheduler::{_SUBMIT}, with JobQueue in `input`.",
-        )
-    elif arn.text and not arn.text.startswith("arn:"):
-        arn.error(f"a target's arn cannot be {arn.text!r}", "Write an ARN, or ${{ stateMachines.KEY.arn }}.")
-    trigger_checks.check_sdk_call(arn, given)
-
-
-def _check_tags(schedule: Field, siblings: Siblings) -> None:
-    """Every schedule has the stack's tags, so only the first reports on them (EB11)."""
-    first = siblings.by_kind[Kind.SCHEDULE][0]
-    if schedule.value is first.request and (empty := [key for key, text in first.tags.items() if text == ""]):
-        cause = f"the stack's tags go on its schedules' group, where none can be empty: {listed(empty)}"
-        schedule.error(cause, "Give it a value.")
-
-
 def _why_not(found: Found) -> list[str]:
-    return (
-        ["it deletes itself once it has fired"]
-        if found.request.get("ActionAfterCompletion") == "DELETE"
-        else []
-    )
+    is_fleeting = found.request.get("ActionAfterCompletion") == "DELETE"
+    return ["it deletes itself once it has fired"] if is_fleeting else []
 
 
 def _add_notes(found: Found, catalogue: Catalogue) -> None:
@@ -113,8 +74,8 @@ SPEC = KindSpec(
         complete=_complete,
         link=nothing,
         name_rule=NameRule(triggers.NAME, triggers.NAME_IN_WORDS),
-        check=_check,
-        check_among=_check_tags,
+        check=trigger_checks.check_schedule,
+        check_among=trigger_checks.check_group_tags,
     ),
     permissions=Permissions(
         reads=(
