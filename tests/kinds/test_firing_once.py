@@ -296,6 +296,18 @@ def test_one_that_the_file_ends_in_the_past_stops(world, fields):
     world.assert_converged()
 
 
+@pytest.mark.parametrize(("first_end", "name"), [("2027-01-01T20:00Z", "renamed"), ("2027-06-01", "often")])
+def test_a_rate_that_has_had_its_last_beat_is_not_made_anew(world, first_end, name):
+    world.apply(stack(schedules={"often": schedule(expression="rate(1 day)", endDate=first_end)}))
+    until(world, 5)
+    with pytest.raises(BatchwrightError, match="an endDate that is past"):
+        world.apply(stack(schedules={name: schedule(expression="rate(1 day)", endDate="2027-01-01T20:00Z")}))
+    world.apply(stack(schedules={name: schedule(expression="rate(1 day)", endDate="2027-01-01T04:00Z")}))
+    until(world, 72)
+    assert len(fired(world)) == 1
+    world.assert_converged()
+
+
 def test_a_spent_one_can_be_given_a_new_time(world):
     for hour in (2, 9):
         world.apply(stack(f"b:{hour}", schedules={"once": schedule(expression=f"at(2027-01-01T0{hour}:00)")}))

@@ -134,7 +134,7 @@ def test_a_whole_life_stays_within_the_policy_and_uses_all_of_it(world):
     changed["jobQueues"], changed["outputs"] = stack["jobQueues"], stack["outputs"]
     changed["schedulingPolicies"]["fair"]["fairsharePolicy"] = {"shareDecaySeconds": 60}
     changed["stateMachines"]["nightly"]["publish"] = True
-    changed["rules"]["renamed"] = changed["rules"].pop("a")
+    del changed["rules"]["a"]
     changed["consumableResources"]["licence"]["totalQuantity"] = 2
     plan_and_apply(changed)
     world.stepfunctions.delete_state_machine_alias(stateMachineAliasArn=alias["stateMachineAliasArn"])

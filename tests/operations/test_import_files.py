@@ -26,7 +26,7 @@ from tests.world import ENGINE, ROLE, definition, environment, submit_task
 
 TASK = submit_task(ARN + "job-definition/align:1", ARN + "job-queue/main")
 TOKEN = "hunter2-token"
-CONTAINER = definition(container={"environment": [{"name": "TOKEN", "value": TOKEN}]})["containerProperties"]
+CONTAINER = definition(container={"environment": [{"name": "TICKET", "value": TOKEN}]})["containerProperties"]
 TEMPLATE_DATA = {
     "BlockDeviceMappings": [{"DeviceName": "/dev/xvda", "Ebs": {"VolumeSize": 100, "Encrypted": False}}],
     "NetworkInterfaces": [{"DeviceIndex": 0, "Groups": ["sg-1"]}],

@@ -69,7 +69,7 @@ def test_rollback_to_nothing_is_an_error(world, name, to, cause):
 
 def test_a_secret_and_the_values_it_had_are_never_shown(world):
     def stack(value):
-        variables = [{"name": "TOKEN", "value": value}] if value else []
+        variables = [{"name": "TICKET", "value": value}] if value else []
         return pipeline(
             user_data=value or "none",
             jobDefinitions={"align": definition(container={"environment": variables})},

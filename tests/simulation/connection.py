@@ -3,6 +3,7 @@
 import io
 import json
 from datetime import datetime
+from types import SimpleNamespace
 
 from botocore import xform_name
 from botocore.exceptions import ClientError, ConnectionClosedError
@@ -65,6 +66,8 @@ class DirectSession:
 
 
 class _DirectClient:
+    meta = SimpleNamespace(endpoint_url="http://127.0.0.1:9")
+
     def __init__(self, service, call):
         self._service, self._call = service, call
 

@@ -456,6 +456,9 @@ class Episode:
         self.author.mend_amis()
         file = self.write_file()
         result = self.operate(file, "apply", wait=timedelta(hours=6))
+        if not result and "an endDate that is past" in self._refusal:
+            self.sandbox.advance(7 * _DAY)
+            result = self.operate(file, "apply", wait=timedelta(hours=6))
         if not result and "keep its own `name`" in self._refusal:
             self._triggers.let_work_keep_its_name()
             result = self.operate(file := self.write_file(), "apply", wait=timedelta(hours=6))
@@ -510,10 +513,9 @@ class Episode:
     def _let_everything_end(self):
         self.sandbox.advance(_DAY)
         self.meddlers.cancel_stranded_jobs()
-        self.sandbox.advance(15 * _DAY)
         self.meddlers.withdraw_pins()
         self._schedulers.withdraw_copies()
-        self.sandbox.advance(60)
+        self.sandbox.advance(15 * _DAY)
 
     def _awaits_a_grace_period(self, result):
         """A full queue overflows onto an environment that has to stay open for a removed queue."""

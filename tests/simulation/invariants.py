@@ -7,6 +7,7 @@ from datetime import datetime, timedelta
 from enum import StrEnum
 from fnmatch import fnmatchcase
 
+from batchwright.sandbox.model.triggers.ticking import first_due
 from tests.simulation.account import CANARY, HEIR, REMOVED, RETIRE, STACK, THEIRS
 from tests.simulation.triggers import GUEST, OUR_GROUP
 from tests.simulation.workers import orders_of
@@ -261,6 +262,8 @@ class Watcher:
         for casualty in casualties[self._judged :]:
             if casualty.kind == "job" and CANARY in self.sandbox.jobs[casualty.subject].tags:
                 continue  # the engine's own, which it ends in any case
+            if casualty.kind == "trigger" and casualty.subject not in self.sandbox.triggers:
+                continue  # a firing that was on its way when its schedule was removed, which may be dropped
             if not self._is_broken_by_hand(casualty.detail) and not self._was_destroyed_unseen(casualty):
                 broken = Invariant.JOBS_SURVIVE if casualty.kind == "job" else Invariant.CALLERS_SURVIVE
                 raise Broken(broken, casualty)
@@ -314,10 +317,21 @@ class Watcher:
         if since is None or self.sandbox.clock.now() - since < operation.grace:
             raise Broken(Invariant.GRACE, f"{target.name} was removed at {since}")
 
+    def _is_spent(self, trigger):
+        """But enabling a one-time schedule runs it, however late."""
+        body, box = trigger.body, self.sandbox
+        if trigger.kind != "schedule" or (
+            body["State"] == "DISABLED" and "at(" in body["ScheduleExpression"]
+        ):
+            return False
+        since = box.clock.now().timestamp() - box.switches.delivery_seconds
+        return first_due(body, since, trigger.counted_from) is None
+
     def _trigger_texts(self):
         box = self.sandbox
+        can_fire = [one for one in box.triggers.values() if not self._is_spent(one)]
         return {
-            **{one.arn: json.dumps([one.body, one.targets], default=str) for one in box.triggers.values()},
+            **{one.arn: json.dumps([one.body, one.targets], default=str) for one in can_fire},
             **{one.arn: json.dumps(one.versions) for one in box.state().functions.values()},
             **{one.arn: json.dumps(one.tags) for one in box.queues.values() if one.status != "DELETING"},
         }

@@ -6,7 +6,6 @@ from functools import partial
 
 from batchwright.kinds.compute_environment import callers, temporaries, wiring
 from batchwright.kinds.compute_environment.fleet import Fleet, Group, is_closed, is_usable
-from batchwright.kinds.compute_environment.request import UPDATE
 from batchwright.kinds.compute_environment.rollout import NEXT, Move, Phase, Seen, phase_of
 from batchwright.kinds.compute_environment.wiring import Wiring
 from batchwright.kinds.job_queue import request as job_queue
@@ -126,7 +125,9 @@ def _make(move: Move, fleet: Fleet, group: Group, member: Live, wait: Wait | Non
             return _disable(fleet, group, member)
         case Move.REOPEN:
             params = {"computeEnvironment": member.arn, "state": "ENABLED"}
-            return [Step(f"enable {member.name} again: a job got there first", UPDATE, params)]
+            return [
+                Step(f"enable {member.name} again: a job got there first", "UpdateComputeEnvironment", params)
+            ]
         case Move.MARK:
             return ownership.mark(
                 fleet.context, member, {tags.RETIRE: tags.NOW}, f"mark {member.name} as draining"
@@ -159,7 +160,10 @@ def _disable(fleet: Fleet, group: Group, member: Live) -> Next:
     outdated = ownership.untag(member, [tags.RETIRE] if tags.RETIRE in member.tags else [])
     params = {"computeEnvironment": member.arn, "state": "DISABLED"}
     # A caller may enable it again. The mark of the last closing makes this a new write, and no repeat.
-    return [*outdated, Step(f"disable {member.name}", UPDATE, params, variant=member.retired_at)]
+    return [
+        *outdated,
+        Step(f"disable {member.name}", "UpdateComputeEnvironment", params, variant=member.retired_at),
+    ]
 
 
 def _until_spared(

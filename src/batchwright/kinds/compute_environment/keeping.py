@@ -6,7 +6,7 @@ from batchwright.kinds.compute_environment import canary, departures, images, su
 from batchwright.kinds.compute_environment import request as compute_environment
 from batchwright.kinds.compute_environment.comparison import compare, impact_of
 from batchwright.kinds.compute_environment.fleet import Fleet, Group, is_usable
-from batchwright.kinds.compute_environment.request import UPDATE, Impact
+from batchwright.kinds.compute_environment.request import Impact
 from batchwright.kinds.compute_environment.rollout import NEXT, Move, Seen, phase_of
 from batchwright.lifecycle import changes, ownership, read_back
 from batchwright.lifecycle.context import Context
@@ -172,7 +172,9 @@ def _update(
     fields = {compute_environment.field_of(item) for item in compared.found}
     if fields == {"state"} or ("state" in fields and not member.enabled and level is Impact.SCALING):
         verb, state = ("disable", "DISABLED") if member.enabled else ("enable", "ENABLED")
-        return [Step(f"{verb} {member.name}", UPDATE, {**target, "state": state})], None  # alone (CE23)
+        return [
+            Step(f"{verb} {member.name}", "UpdateComputeEnvironment", {**target, "state": state})
+        ], None  # alone (CE23)
     desired = compute_environment.resources_of(member.data).get("desiredvCpus", 0)
     most = compute_environment.resources_of(resource.request).get("maxvCpus")
     if "computeResources.maxvCpus" in fields and isinstance(most, int) and most < desired:  # (CE18)
@@ -192,7 +194,7 @@ def _update(
         fleet.context, compared.before, compared.after
     ):
         params[compute_environment.RESOURCES]["updateToLatestImageVersion"] = True  # (CE22)
-    step = Step(f"update {member.name}", UPDATE, {**target, **params})
+    step = Step(f"update {member.name}", "UpdateComputeEnvironment", {**target, **params})
     return [read_back.aimed(fleet.context, member, step, compared.found)], None
 
 

@@ -7,7 +7,7 @@ from batchwright.kinds.compute_environment import request as compute_environment
 from batchwright.kinds.compute_environment.comparison import compare, impact_of, pin_templates
 from batchwright.kinds.compute_environment.fleet import Fleet, Group
 from batchwright.kinds.compute_environment.keeping import keep
-from batchwright.kinds.compute_environment.request import UPDATE, Impact
+from batchwright.kinds.compute_environment.request import Impact
 from batchwright.lifecycle import changes, ownership
 from batchwright.lifecycle.context import Context
 from batchwright.model.desired import Resource
@@ -54,7 +54,7 @@ def _choose(fleet: Fleet, resource: Resource, group: Group) -> Planned:
     context, standing = fleet.context, [member for member in group.members if not fleet.is_discarded(member)]
     incumbent = fleet.best(standing)
     written = context.memory.written.get(resource.address)
-    created = written.identity if written and written.operation != UPDATE else None
+    created = written.identity if written and written.operation != "UpdateComputeEnvironment" else None
     if created and context.remembers(Fact(Claim.TRIED, created)):
         created = None  # it was a trial, which has passed and may be gone by now
     ours = next((member for member in group.members if member.name == created), None)

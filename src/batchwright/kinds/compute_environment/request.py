@@ -10,7 +10,6 @@ from batchwright.model.live import Live
 from batchwright.model.values import Json, name_in
 
 RESOURCES = "computeResources"
-UPDATE = "UpdateComputeEnvironment"
 LONGEST_JOB_TIMEOUT_MINUTES = 7200  # (CE16)
 
 READ_ONLY: tuple[str, ...] = ("status", "statusReason", "computeEnvironmentArn", "ecsClusterArn", "uuid")

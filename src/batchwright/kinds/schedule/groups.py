@@ -90,7 +90,7 @@ def until_ours(context: Context, resource: Resource) -> Next | None:
 
 
 def carry_on(context: Context, tasks: Sequence[Task]) -> Iterator[Task]:
-    """Records which unsigned schedules are the stack's, and says which are not."""
+    """Records which unsigned schedules are the stack's, says which are not, and deletes an empty group."""
     name, group = of_the_stack(context)
     if not group or not group.owner or context.options.tidying.is_the_task:
         return
@@ -103,3 +103,7 @@ def carry_on(context: Context, tasks: Sequence[Task]) -> Iterator[Task]:
         record = {tags.UNSIGNED: spelled(max(one.data["CreationDate"] for one in inside))}
         reason = f"the group {name} gets a record of which schedules are the stack's"
         yield Task.chore(address, "record", Action.MARK, reason, ownership.tag(group, record))
+    is_wanted = any(one.kind is Kind.SCHEDULE for one in context.stack.resources)
+    if not (inside or is_wanted) and context.in_scope(address):  # it would take its schedules along (OP27)
+        upcoming = changes.unsettled(group) or [Step(f"delete {name}", "DeleteScheduleGroup", {"Name": name})]
+        yield Task.chore(address, "delete", Action.DELETE, f"the group {name} is empty", upcoming)

@@ -34,6 +34,11 @@ def will_fire(context: Context, request: Json) -> bool:
     return triggers.is_enabled(request) and Timetable.of(request).next_after(context.now) is not None
 
 
+def _is_in_force(context: Context, live: Live) -> bool:
+    """A rate is until its EndDate, even after its last firing: made anew, it would fire at once."""
+    return will_fire(context, {**live.data, "StartDate": None, "LastModificationDate": None})
+
+
 def heir(context: Context, live: Live) -> Wait | None:
     """The heir's own task stops this one."""
     heirs = (address for address, giver in givers(context).items() if giver.arn == live.arn)
@@ -46,7 +51,7 @@ def givers(context: Context) -> dict[Address, Live]:
     resources = (one for address, one in context.stack.resources.items() if address.kind is Kind.SCHEDULE)
     requests = {one.address: triggers.as_wanted(context, one) for one in resources}
     ours = (one for one in context.observed.all(Kind.SCHEDULE) if one.owner == context.stack.name)
-    firing = {context.address_of(x): x for x in ours if not is_group(x) and will_fire(context, x.data)}
+    firing = {context.address_of(x): x for x in ours if not is_group(x) and _is_in_force(context, x)}
     wanted = {address: duty(context, one) for address, one in requests.items() if will_fire(context, one)}
     held = {address: duty_of(context, live) for address, live in firing.items()}
     free = {address: one for address, one in held.items() if wanted.get(address) != one}

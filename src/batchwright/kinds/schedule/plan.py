@@ -50,7 +50,7 @@ def plan(context: Context, resource: Resource) -> Planned:
         times = replace(times, beat=Timetable.of(before.data).beat)
     attributes = {"name": resource.name, "arn": context.arn(Kind.SCHEDULE, f"{name}/{resource.name}")}
     if times.next_after(context.now) is None:
-        return replace(_spent(context, resource, times, live), attributes=attributes)
+        return replace(_spent(context, resource, times, live, giver), attributes=attributes)
     if live:
         planned = _update(context, resource, times, live, giver, twin)
     else:
@@ -89,9 +89,15 @@ def _twin(context: Context, resource: Resource, ours: Live | None) -> Live | Non
     return next(iter(twins), None)
 
 
-def _spent(context: Context, resource: Resource, times: Timetable, live: Live | None) -> Planned:
+def _spent(
+    context: Context, resource: Resource, times: Timetable, live: Live | None, giver: Live | None
+) -> Planned:
     """AWS would refuse to write it, or run a one-time job again (EB12). So it can only be deleted."""
-    if live and handover.will_fire(context, live.data):
+    is_firing = live is not None and handover.will_fire(context, live.data)
+    if (giver or is_firing) and handover.will_fire(context, resource.request):
+        cause = "It has no firing left before its endDate, but if it were made anew it would fire at once"
+        raise Refused(cause, "Take it out of the file, or give it an endDate that is past.")
+    if live and is_firing:
         change = changes.describe(resource, live, Action.DELETE, ["deleted: it has no more firings"])
         upcoming = handover.heir(context, live) or removal.until_delivered(context, times)
         return Planned(Task.of(resource.address, change, upcoming or removal.stop(context, live)), {})
@@ -153,7 +159,9 @@ def _write(
     send_by = due and due - (handover.QUIET_FOR if giver else _TIME_FOR_A_WRITE) / 2
     group = group_of(live) if live else groups.of_the_stack(context)[0]
     request = schedule.to_send({**resource.request, "GroupName": group})
-    verb, operation = ("update", "UpdateSchedule") if live else ("create", "CreateSchedule")
-    timed = schedule.timed(times, context.now)
-    step = Step(f"{verb} {resource.name}", operation, request, timed=timed, send_by=send_by)
+    if live:
+        step = Step(f"update {resource.name}", "UpdateSchedule", request)
+    else:
+        step = Step(f"create {resource.name}", "CreateSchedule", request)
+    step = replace(step, timed=schedule.timed(times, context.now), send_by=send_by)
     return [step, *(removal.stop(context, giver) if giver else ())]

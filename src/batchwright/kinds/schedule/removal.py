@@ -1,4 +1,4 @@
-"""Stops schedules, and deletes a group that has no more."""
+"""Stops schedules."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -7,28 +7,19 @@ from batchwright.kinds import triggers
 from batchwright.kinds.schedule import groups, handover
 from batchwright.kinds.schedule import request as schedule
 from batchwright.kinds.schedule.groups import group_of, is_group
-from batchwright.lifecycle import changes, ownership
+from batchwright.lifecycle import ownership
 from batchwright.lifecycle.context import Context
 from batchwright.model.live import Live
 from batchwright.model.tasks import Next, On, Step, Wait
 from batchwright.model.timetable import Timetable
 from batchwright.model.values import Kind
-from batchwright.model.words import listed
 
 
 def by_address(context: Context, lives: Sequence[Live]) -> list[Sequence[Live]]:
-    """A group takes all its schedules with it (OP27), so it goes last, and never with a stranger's."""
-    is_wanted = any(address.kind is Kind.SCHEDULE for address in context.stack.resources)
-    shared = {group_of(live) for live in lives if not live.owner}
-    return [[x] for x in lives if x.owner and not (is_group(x) and (is_wanted or group_of(x) in shared))]
+    return [[live] for live in lives if live.owner and not is_group(live)]
 
 
 def finish(context: Context, live: Live) -> Next:
-    if is_group(live):
-        if inside := [one.name for one in groups.members(context, live)]:
-            return Wait(On.OTHER_TASK, f"{listed(inside)} goes first")
-        delete = Step(f"delete the group {group_of(live)}", "DeleteScheduleGroup", {"Name": group_of(live)})
-        return changes.unsettled(live) or [delete]
     work, wait = handover.duty_of(context, live).work, handover.heir(context, live)
     resources = (one for address, one in context.stack.resources.items() if address.kind is Kind.SCHEDULE)
     if any(handover.duty(context, triggers.as_wanted(context, one)).work == work for one in resources):

@@ -30,9 +30,14 @@ _TABLE = Table(
 
 
 def request_of(live: Live) -> Json:
-    request = documents.parsed(live.without(READ_ONLY))
-    request["Description"] = _SIGNATURE.sub("", request.get("Description") or "")
+    request = unsigned(documents.parsed(live.without(READ_ONLY)))
     return {key: spelled(value) if key in DATES else value for key, value in request.items() if value}
+
+
+def unsigned(request: Json) -> Json:
+    """A description in the file may have been pasted from AWS, with its signature."""
+    text = request.get("Description")
+    return {**request, "Description": _SIGNATURE.sub("", text)} if isinstance(text, str) else request
 
 
 def normalised(request: Json) -> Json:

@@ -18,6 +18,7 @@ def _holds(name: str, given: Json) -> Holder:
 
 
 def _complete(given: Json) -> None:
+    given |= request.unsigned(given)
     given.setdefault("FlexibleTimeWindow", {"Mode": "OFF"})
 
 
