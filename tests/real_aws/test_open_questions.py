@@ -9,7 +9,7 @@ import os
 import time
 import uuid
 from contextlib import suppress
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
 
 import botocore.session
 import pytest
@@ -386,3 +386,46 @@ def test_12_whether_a_deregistered_revision_keeps_its_tags(scratch):
     settled(
         "JD4: it keeps its tags", bool(until(inactive)[0].get("tags")), ASSUMED.inactive_revisions_keep_tags
     )
+
+
+@pytest.fixture
+def schedule(scratch):
+    """Writes a schedule that submits a short job, and lists those jobs."""
+    scheduler = botocore.session.get_session().create_client("scheduler")
+    job = {"JobName": "fired", "JobQueue": scratch.name, "JobDefinition": scratch.name}
+    target = {
+        "Arn": "arn:aws:scheduler:::aws-sdk:batch:submitJob",
+        "RoleArn": given("SCHEDULER_ROLE", "a role with which Scheduler can submit a job"),
+        "Input": json.dumps({**job, "ContainerOverrides": {"Command": ["true"]}}),
+    }
+
+    def write(verb, **fields):
+        request = {"FlexibleTimeWindow": {"Mode": "OFF"}, "Target": target, **fields} if fields else {}
+        getattr(scheduler, f"{verb}_schedule")(Name=scratch.name, **request)
+
+    def jobs():
+        named = [{"name": "JOB_NAME", "values": ["fired"]}]
+        return scratch.batch.list_jobs(jobQueue=scratch.name, filters=named)["jobSummaryList"]
+
+    yield write, jobs
+    with suppress(ClientError):
+        write("delete")
+
+
+def test_13_whether_every_update_starts_a_rate_anew(schedule):
+    write, jobs = schedule
+    write("create", ScheduleExpression="rate(1 day)")
+    until(jobs)
+    write("update", ScheduleExpression="rate(1 day)", Description="only this is new")
+    time.sleep(90)
+    settled("EB8: it fires again", len(jobs()) == 2, ASSUMED.every_update_starts_anew)
+
+
+def test_13_whether_a_firing_outlives_its_schedule(schedule):
+    write, jobs = schedule
+    due = (datetime.now(UTC) + timedelta(minutes=1)).replace(microsecond=0)
+    write("create", ScheduleExpression=f"at({due:%Y-%m-%dT%H:%M:%S})")
+    time.sleep((due - datetime.now(UTC)).total_seconds() + 1)
+    write("delete")
+    time.sleep(90)
+    settled("EB13: the firing is dropped", not jobs(), ASSUMED.stopping_drops_due_firing)

@@ -20,7 +20,7 @@ from batchwright.sandbox import ManualClock, Sandbox, serve
 from tests.plugins.pulumi.driver import Plugin, Stack
 from tests.plugins.terraform.driver import Provider
 from tests.stored.replay import replay, stored_by
-from tests.world import DAY, ENGINE
+from tests.world import DAY, ENGINE, ROLE
 
 STORED = stored_by("0.2.0")
 STACK = STORED["stack"]
@@ -73,6 +73,27 @@ def test_a_prune_records_nothing(left):
     left.deployment({**STACK, "retention": {"keep": "all"}})
     left.prune()
     assert "batchwright:retention" not in left.revisions()[3]["tags"]
+
+
+@pytest.mark.parametrize("applies_first", [False, True])
+@pytest.mark.parametrize("keys", [[], ["renamed"]])
+def test_its_unsigned_schedule_is_the_stack_s_and_a_later_stranger_s_is_not(left, keys, applies_first):
+    left.advance(60)
+    if applies_first:
+        left.apply(STACK)
+        left.advance(60)
+        target = {"Arn": "arn:aws:sqs:us-east-1:123456789012:theirs", "RoleArn": ROLE}
+        request = {
+            "ScheduleExpression": "rate(1 day)",
+            "FlexibleTimeWindow": {"Mode": "OFF"},
+            "Target": target,
+        }
+        left.scheduler.create_schedule(Name="theirs", GroupName="batchwright-pipeline", **request)
+    left.apply({**STACK, "schedules": dict.fromkeys(keys, STACK["schedules"]["each-night"])})
+    left.advance(DAY)
+    names = sorted(one.name for one in left.sandbox.triggers.values() if one.kind == "schedule")
+    assert names == keys + ["theirs"] * applies_first
+    assert sum(len(firing.requests) for firing in left.sandbox.firings) == len(keys)
 
 
 def test_an_old_secret_stays_masked(left):

@@ -8,9 +8,11 @@ from batchwright.kinds.state_machine.links import linked
 from batchwright.lifecycle import changes, others
 from batchwright.lifecycle.context import Context
 from batchwright.model.compare import Table, normalise
-from batchwright.model.desired import Resource
+from batchwright.model.desired import Resource, Source
 from batchwright.model.found import Catalogue, Found
 from batchwright.model.live import Live
+from batchwright.model.mentions import mentions
+from batchwright.model.observed import Holder
 from batchwright.model.tasks import On, Wait
 from batchwright.model.values import Json, Kind, resolve
 from batchwright.model.words import listed
@@ -26,6 +28,10 @@ _HOW_IT_IS_SENT = ("Id", "RoleArn", "RetryPolicy", "DeadLetterConfig")
 
 def starts_work(target_arn: str) -> bool:
     return _STARTS_WORK.search(target_arn) is not None
+
+
+def holds(source: Source, targets: str, name: str, given: Json) -> Holder:
+    return Holder(source, f"{name} (as planned)", mentions(given.get(targets)))
 
 
 def health(context: Context, live: Live) -> tuple[bool, list[str]]:

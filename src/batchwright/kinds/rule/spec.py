@@ -1,5 +1,7 @@
 """What a rule is."""
 
+from functools import partial
+
 from batchwright.kinds import trigger_checks, triggers
 from batchwright.kinds.rule import api, plan, request
 from batchwright.kinds.spec import Importing, InFile, KindSpec, NameRule, Permissions
@@ -8,14 +10,6 @@ from batchwright.lifecycle.changes import name_and_arn
 from batchwright.lifecycle.removals import each_alone
 from batchwright.lifecycle.rules import Going, Removal, nothing
 from batchwright.model.desired import Source
-from batchwright.model.mentions import mentions
-from batchwright.model.observed import Holder
-from batchwright.model.values import Json
-
-
-def _holds(name: str, given: Json) -> Holder:
-    return Holder(Source.RULES, f"{name} (as planned)", mentions(given.get("Targets")))
-
 
 SPEC = KindSpec(
     noun="rule",
@@ -29,7 +23,7 @@ SPEC = KindSpec(
     attributes_of=name_and_arn,
     deployed=plan.deployed,
     plan=plan.plan,
-    holds=_holds,
+    holds=partial(triggers.holds, Source.RULES, "Targets"),
     removal=Removal(each_alone, Going.AT_ONCE, triggers.OUTLOOK, protects=nothing, finish=plan.finish),
     carry_on=nothing,
     retire=nothing,

@@ -92,7 +92,8 @@ def until_ours(context: Context, resource: Resource) -> Next | None:
 def carry_on(context: Context, tasks: Sequence[Task]) -> Iterator[Task]:
     """Records which unsigned schedules are the stack's, says which are not, and deletes an empty group."""
     name, group = of_the_stack(context)
-    if not group or not group.owner or context.options.tidying.is_the_task:
+    is_a_prune = context.options.tidying.is_the_task and not context.options.is_destroy
+    if not group or not group.owner or is_a_prune:
         return
     inside, address = members(context, group), context.address_of(group)
     if theirs := [one.name for one in inside if not one.owner and not context.in_file(one)]:

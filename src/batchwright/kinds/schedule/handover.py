@@ -82,7 +82,6 @@ def until_quiet(context: Context, resource: Resource, times: Timetable, giver: L
     if quiet is None or quiet > context.now + LONGEST_WAIT:
         later = f"Apply again at {spelled(quiet)}." if quiet else "Disable that one first, if it may pause."
         keep = f" Or give this one `name: {giver.name}`, which changes only its key." if giver.owner else ""
-        raise Refused(
-            f"{what}, and no moment is near at which no firing could be lost or repeated", later + keep
-        )
+        cause = f"{what}, and no moment is near at which no firing could be lost or repeated"
+        raise Refused(cause, later + keep)
     return Wait(On.AWS, f"{giver.name} is due, so the handover waits") if quiet > context.now else None

@@ -25,14 +25,11 @@ def deployed(context: Context, resource: Resource) -> Live | None:
     for live in context.observed.named(Kind.SCHEDULE, resource.name):
         if live.owner == context.stack.name:
             return live
-        if group and group.owner and group_of(live) == name and _has_its_work(context, resource, live):
-            return replace(live, tags=group.tags)
+        if group and group.owner and group_of(live) == name:
+            wanted = handover.duty(context, triggers.in_full(context, resource).request)
+            if wanted.work == handover.duty_of(context, live).work:
+                return replace(live, tags=group.tags)
     return None
-
-
-def _has_its_work(context: Context, resource: Resource, live: Live) -> bool:
-    wanted = triggers.in_full(context, resource).request
-    return handover.duty(context, wanted).work == handover.duty_of(context, live).work
 
 
 def plan(context: Context, resource: Resource) -> Planned:
@@ -134,9 +131,8 @@ def _update(
         upcoming = removal.stop(context, twin)
     steps, wait = ([], upcoming) if isinstance(upcoming, Wait) else (upcoming, None)
     reasons = ["signed: it lacks the stack's signature in its description"] if is_unsigned else []
-    planned = changes.in_place(
-        context, resource, live, compared.found, steps, wait, reasons, echoes=compared.echoes
-    )
+    found, echoes = compared.found, compared.echoes
+    planned = changes.in_place(context, resource, live, found, steps, wait, reasons, echoes=echoes)
     begins = handover.will_fire(context, resource.request) and not handover.will_fire(context, live.data)
     return replace(planned, is_ready=not (planned.task and (begins or giver)))
 

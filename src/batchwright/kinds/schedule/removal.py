@@ -44,9 +44,9 @@ def stop(context: Context, live: Live) -> list[Step]:
     request = schedule.to_send({**schedule.request_of(live), **which, "State": "DISABLED"}, is_stopped=True)
     timed = schedule.timed(Timetable.of(live.data), context.now)
     disable = Step(f"disable {live.name}", "UpdateSchedule", request, timed=timed)
-    is_firing = handover.will_fire(context, live.data)
     is_a_giver = live.arn in (one.arn for one in handover.givers(context).values())
     if is_a_giver and context.in_file(live):
         return [replace(disable, otherwise=delete)]
     own_tags = [key for key in groups.OF_ONE_SCHEDULE if key in live.tags]
-    return [replace(delete, otherwise=disable if is_firing else None), *ownership.untag(live, own_tags)]
+    otherwise = disable if handover.will_fire(context, live.data) else None
+    return [replace(delete, otherwise=otherwise), *ownership.untag(live, own_tags)]

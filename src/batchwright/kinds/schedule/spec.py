@@ -1,5 +1,7 @@
 """What a schedule is."""
 
+from functools import partial
+
 from batchwright.kinds import trigger_checks, triggers
 from batchwright.kinds.schedule import api, groups, plan, removal, request
 from batchwright.kinds.spec import Importing, InFile, KindSpec, NameRule, Permissions, reply_field
@@ -8,13 +10,7 @@ from batchwright.lifecycle.changes import name_and_arn
 from batchwright.lifecycle.rules import Going, Removal, nothing
 from batchwright.model.desired import Source
 from batchwright.model.found import Catalogue, Found
-from batchwright.model.mentions import mentions
-from batchwright.model.observed import Holder
 from batchwright.model.values import Json
-
-
-def _holds(name: str, given: Json) -> Holder:
-    return Holder(Source.SCHEDULES, f"{name} (as planned)", mentions(given.get("Target")))
 
 
 def _complete(given: Json) -> None:
@@ -45,7 +41,7 @@ SPEC = KindSpec(
     attributes_of=name_and_arn,
     deployed=plan.deployed,
     plan=plan.plan,
-    holds=_holds,
+    holds=partial(triggers.holds, Source.SCHEDULES, "Target"),
     removal=Removal(
         removal.by_address, Going.AT_ONCE, triggers.OUTLOOK, protects=nothing, finish=removal.finish
     ),
