@@ -17,6 +17,7 @@ from batchwright.model.values import Address, Json
 
 _RETRY_AFTER = timedelta(seconds=1)
 _MOST_LOST_REPLIES = 8
+_OVER_A_QUOTA = "Apply again once the account has a place free, or AWS has raised the quota."
 
 _Key = tuple[Address, str]
 
@@ -124,7 +125,8 @@ class Performer:
             now - first >= writes.patience(error) and wait.on is On.AWS
         ) or lost_replies >= _MOST_LOST_REPLIES:
             problem = error.problems[0]
-            return Problem(f"Could not {step.summary}: {problem.cause}", problem.remedy or step.if_rejected)
+            remedy = problem.remedy or (_OVER_A_QUOTA if writes.is_about_a_quota(error) else step.if_rejected)
+            return Problem(f"Could not {step.summary}: {problem.cause}", remedy)
         # After a lost reply the write may have landed: look again once reads have caught up (JD2).
         retry_at = now + (LAG if error.unsure else _RETRY_AFTER)
         self._refusals[key] = _Refusal(first, retry_at, error, lost_replies, wait.on is On.WORK)
