@@ -40,7 +40,7 @@ _DAY = 86400
 _MOST_CALLS = 100_000
 _SMALL_QUOTA = 4
 # A version holds a head revision, which holds its child: each gets a grace period of its own.
-_MOST_PRUNES = 6
+_MOST_PRUNES = 7
 _OF_THIS_PROCESS = re.compile(r'"Body": "(?:[^"\\]|\\.)*"')  # the lock names its holder
 
 
@@ -481,7 +481,9 @@ class Episode:
         self._let_everything_end()
         for _ in range(_MOST_PRUNES):
             result = self._require_ok(self.operate(file, "prune"))
-            if not result.pending and all(_is_within_keep(note.message) for note in result.kept):
+            if not (result.pending or result.done) and all(
+                _is_within_keep(note.message) for note in result.kept
+            ):
                 break
             self.sandbox.advance(2 * _DAY)
         if self._has_sweeps:

@@ -7,9 +7,8 @@ from datetime import datetime, timedelta
 from enum import StrEnum
 from fnmatch import fnmatchcase
 
-from batchwright.sandbox.model.triggers.ticking import first_due
 from tests.simulation.account import CANARY, HEIR, REMOVED, RETIRE, STACK, THEIRS
-from tests.simulation.triggers import GUEST, OUR_GROUP
+from tests.simulation.triggers import GUEST, OUR_GROUP, is_spent
 from tests.simulation.workers import orders_of
 
 _TARGET_FIELDS = (
@@ -317,19 +316,9 @@ class Watcher:
         if since is None or self.sandbox.clock.now() - since < operation.grace:
             raise Broken(Invariant.GRACE, f"{target.name} was removed at {since}")
 
-    def _is_spent(self, trigger):
-        """But enabling a one-time schedule runs it, however late."""
-        body, box = trigger.body, self.sandbox
-        if trigger.kind != "schedule" or (
-            body["State"] == "DISABLED" and "at(" in body["ScheduleExpression"]
-        ):
-            return False
-        since = box.clock.now().timestamp() - box.switches.delivery_seconds
-        return first_due(body, since, trigger.counted_from) is None
-
     def _trigger_texts(self):
         box = self.sandbox
-        can_fire = [one for one in box.triggers.values() if not self._is_spent(one)]
+        can_fire = [one for one in box.triggers.values() if not is_spent(box, one)]
         return {
             **{one.arn: json.dumps([one.body, one.targets], default=str) for one in can_fire},
             **{one.arn: json.dumps(one.versions) for one in box.state().functions.values()},

@@ -3,6 +3,7 @@
 import json
 from datetime import UTC, datetime, timedelta
 
+from batchwright.sandbox.model.triggers.ticking import first_due
 from tests import world
 from tests.simulation.account import REMOVED, RETIRE, NothingToChoose, Person
 
@@ -64,6 +65,15 @@ def neighbours_file(random):
         return found
 
     return {"stack": "sim", "stages": {stage: {"schedules": schedules(stage)} for stage in STAGES}}
+
+
+def is_spent(box, trigger):
+    """A disabled one-time schedule is not, since enabling it runs it, however late."""
+    body = trigger.body
+    if trigger.kind != "schedule" or (body["State"] == "DISABLED" and "at(" in body["ScheduleExpression"]):
+        return False
+    since = box.clock.now().timestamp() - box.switches.delivery_seconds
+    return first_due(body, since, trigger.counted_from) is None
 
 
 class Schedulers(Person):

@@ -5,6 +5,7 @@ from collections import Counter
 
 from tests.simulation import stacks
 from tests.simulation.account import CANARY, REMOVED, Person
+from tests.simulation.triggers import is_spent
 
 LONGEST_JOB = 3000
 STREAM_INTERVAL = 100
@@ -121,4 +122,4 @@ class Workers(Person):
             self.call("stepfunctions", "RedriveExecution", executionArn=execution.arn)
 
     def fire(self):
-        self.sandbox.fire(self.choose(self.sandbox.triggers).arn)
+        self.sandbox.fire(self.choose(self.sandbox.triggers, lambda one: not is_spent(self.sandbox, one)).arn)

@@ -174,7 +174,10 @@ def _until_spared(
     if wait := unsettled(queue):
         return wait
     if group.leaving and context.is_leaving(queue):
-        return Wait(On.OTHER_TASK, f"the queue {queue.name} goes first")
+        # Until an INVALID one is disabled and marked, any job that cannot be placed counts as being on it.
+        return (
+            None if member.status == "INVALID" else Wait(On.OTHER_TASK, f"the queue {queue.name} goes first")
+        )
     if wired is None or (group.leaving and group in wired.wanted) or not wiring.may_move(fleet, queue, group):
         return Wait(On.OUTSIDE, f"the queue {queue.name} still uses it")
     if member.status == "INVALID":
