@@ -212,6 +212,86 @@ def test_half_of_a_rename_cannot_be_targeted(world):
     assert schedules(world) == ["batchwright-s/daily"]
 
 
+AM, PM, BOTH = (schedule(expression=f"cron(0 {hours} * * ? *)") for hours in ("2", "14", "2,14"))
+LAB, CLINIC, EITHER = (rule(eventPattern={"source": one}) for one in (["lab"], ["clinic"], ["lab", "clinic"]))
+TO_A_MACHINE = {"arn": "arn:aws:states:us-east-1:123456789012:stateMachine:m", "roleArn": ROLE}
+AS_A_RULE = {"rules": {"a": {"scheduleExpression": NIGHTLY, "targets": [{"id": "1", **TO_A_MACHINE}]}}}
+AS_A_SCHEDULE = {"schedules": {"a": {"scheduleExpression": NIGHTLY, "target": TO_A_MACHINE}}}
+
+
+@pytest.mark.parametrize("backwards", [False, True])
+@pytest.mark.parametrize(
+    "files",
+    [
+        [{"schedules": one} for one in ({"am": AM, "pm": PM}, {"am": AM}, {"am": BOTH})],
+        [{"schedules": one} for one in ({"am": AM, "pm": PM}, {"am": AM}, {"both": BOTH})],
+        [{"rules": one} for one in ({"a": LAB, "b": CLINIC}, {"a": LAB}, {"a": EITHER})],
+        [AS_A_RULE, {}, AS_A_SCHEDULE],
+    ],
+)
+def test_a_merge_a_split_and_a_change_of_kind_are_refused_and_the_remedy_works(world, files, backwards):
+    first, *later = reversed(files) if backwards else files
+    world.apply(stack(**first))
+    world.advance(5)
+    with pytest.raises(BatchwrightError, match="one of them in each apply"):
+        world.plan(stack(**later[-1]))
+    for sections in later:
+        world.apply(stack(**sections))
+        world.advance(5)
+    world.assert_converged()
+
+
+def test_schedules_of_one_work_can_all_be_retimed_at_once(world):
+    world.apply(stack(schedules={"am": AM, "pm": PM}))
+    world.apply(
+        stack(schedules={k: schedule(expression=f"cron(0 {h} * * ? *)") for k, h in (("am", 3), ("pm", 15))})
+    )
+    until(world, 24)
+    assert fired(world) == [3, 15]
+
+
+@pytest.mark.parametrize(
+    ("denied", "added"),
+    [
+        ("events:PutTargets", {}),
+        ("batch:RegisterJobDefinition", {}),
+        ("scheduler:CreateSchedule", {"draft": schedule(state="DISABLED")}),
+    ],
+)
+def test_a_removed_one_waits_for_no_trigger_that_starts_nothing_new(world, denied, added):
+    world.apply(stack(schedules={"bad": other_work()}, rules={"stays": rule()}))
+    until(world, 1)
+    world.sandbox.deny(denied, caller=ENGINE)
+    assert not world.try_apply(stack("b:2", schedules=added, rules={"stays": rule()})).ok
+    assert only_trigger(world).name == "stays"
+
+
+def edit_by_hand(world, **fields):
+    held = world.scheduler.get_schedule(Name="nightly", GroupName="batchwright-s")
+    kept = ("Name", "GroupName", "ScheduleExpression", "FlexibleTimeWindow", "Target", "Description")
+    world.scheduler.update_schedule(**{key: held[key] for key in kept} | fields)
+
+
+def test_a_rename_keeps_a_pause_that_the_file_ignores(world):
+    entry = schedule(lifecycle={"ignore": ["state"]})
+    world.apply(stack(schedules={"nightly": entry}))
+    edit_by_hand(world, State="DISABLED")
+    world.apply(stack(schedules={"daily": entry}))
+    until(world, 30)
+    assert (fired(world), schedules(world)) == ([], ["batchwright-s/daily"])
+    world.assert_converged()
+
+
+def test_one_that_has_lost_its_signature_is_not_doubled_by_a_rename(world):
+    world.apply(stack(schedules={"nightly": schedule()}))
+    edit_by_hand(world, Description="Ask Ann")
+    with pytest.raises(BatchwrightError, match="`name: nightly`"):
+        world.apply(stack(schedules={"daily": schedule()}))
+    world.apply(stack(schedules={"daily": schedule(name="nightly")}))
+    until(world, 30)
+    assert fired(world) == [2, 26]
+
+
 # The beat of a rate
 
 
@@ -322,7 +402,55 @@ def test_a_disabled_one_time_job_holds_its_revision_since_enabling_runs_it(world
     assert world.active() == [1, 2]
 
 
+def test_a_spent_one_that_was_imported_blocks_no_apply(world):
+    world.apply(stack())
+    by_hand(world, "once", "at(2027-01-01T02:00:00)")
+    until(world, 30)
+    imported(world, stack="s")
+    world.apply(adopt=True)
+    world.assert_converged()
+
+
+def test_enabling_a_one_time_job_too_late_says_so(world):
+    world.apply(stack(schedules={"a": schedule(expression="at(2027-01-01T09:00)", state="DISABLED")}))
+    until(world, 10)
+    assert "no firing left" in str(
+        world.apply(stack(schedules={"a": schedule(expression="at(2027-01-01T09:00)")})).warnings
+    )
+    assert fired(world) == []
+
+
 # What is ours
+
+
+def test_one_that_is_always_due_can_be_adopted_once_it_is_disabled(world):
+    world.apply(stack())
+    request = by_hand(world, "poll", "rate(1 minute)")
+    imported(world, stack="s")
+    with pytest.raises(BatchwrightError, match="Disable that one first"):
+        world.apply(adopt=True)
+    world.scheduler.update_schedule(**request | {"State": "DISABLED"})
+    world.apply(adopt=True, targets=["schedules.poll"])
+    assert (schedules(world), only_trigger(world).body["State"]) == (["batchwright-s/poll"], "ENABLED")
+
+
+def test_a_released_group_keeps_its_schedules_and_the_stack_gets_another(world):
+    world.apply(stack(schedules={"a": schedule()}))
+    world.deployment().release(["schedules.a"])
+    world.apply(stack(schedules={"c": other_work()}))
+    assert schedules(world) == ["batchwright-s.2/c", "batchwright-s/a"]
+    world.assert_converged()
+
+
+def test_more_schedules_with_secrets_than_the_group_can_mask_are_refused(world):
+    world.ssm.put_parameter(Name="/key", Value="hunter2", Type="SecureString")
+    entry = schedule()
+    entry["target"]["input"]["Parameters"] = {"key": "${{ ssm./key }}"}
+    crowded = {"tags": {f"t{number}": "x" for number in range(40)}}
+    with pytest.raises(BatchwrightError, match="only 8 schedules"):
+        world.plan(stack(**crowded, schedules={f"n{number}": entry for number in range(9)}))
+    world.apply(stack(**crowded, schedules={f"n{number}": entry for number in range(8)}))
+    world.assert_converged()
 
 
 def test_adoption_leaves_a_look_alike_with_other_parameters(world):
@@ -410,6 +538,13 @@ def test_renaming_a_rule_is_refused_and_the_remedy_works(world, pattern):
     world.assert_converged()
 
 
+def test_the_old_half_of_a_rule_s_rename_cannot_be_targeted(world):
+    world.apply(stack(rules={"upload": rule()}))
+    world.advance(5)
+    world.try_apply(stack(rules={"arrival": rule()}), targets=["rules.upload"])
+    assert only_trigger(world).name == "upload"
+
+
 def test_a_rule_for_other_events_is_no_rename(world):
     world.apply(stack(rules={"upload": rule()}))
     world.advance(5)
@@ -468,6 +603,12 @@ def with_input(given, arn=SUBMIT):
         (schedule(expression="cron(0 2 * * * *)"), "Write ?"),
         (schedule(expression="cron(0 2 30 2 ? *)"), "never"),
         (schedule(expression="cron(0 2 * * ? 2200)"), "year cannot be 2200"),
+        (schedule(expression="cron(0 2 ? * 2#1,3#2 *)"), "weekday cannot be"),
+        (schedule(expression="cron(0 2 1,L * ? *)"), "day cannot be"),
+        (schedule(expression="cron(1-2-3 * * * ? *)"), "minute cannot be"),
+        (schedule(expression="cron(0L 2 * * ? *)"), "minute cannot be"),
+        (schedule(expression="at(9999-12-31T23:59:59)"), "at(2027-01-31T02:00:00)"),
+        (schedule(startDate="0001-01-01T00:00:00Z"), "2027-01-31T02:00:00Z"),
         (schedule(expression="rate(2 fortnights)"), "minutes, hours or days"),
         (schedule(expression="rate(10 seconds)"), "minutes, hours or days"),
         (schedule(expression="rate(0 minutes)"), "cannot be 0"),

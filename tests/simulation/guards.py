@@ -7,6 +7,7 @@ from types import SimpleNamespace
 from typing import NamedTuple
 
 from batchwright.aws import client, execution_scan, job_scan, lock, machine_scan, scans, use_scan, writes
+from batchwright.kinds import moves
 from batchwright.kinds.compute_environment import canary, departures, drains, fleet, successors, wiring
 from batchwright.kinds.compute_environment import plan as environments
 from batchwright.kinds.compute_environment import request as compute_environment
@@ -321,7 +322,7 @@ GUARDS = {
     ),
     "a renamed schedule takes over the work and its beat": Guard(
         Invariant.FIRES_ONCE,
-        returning(handover, "givers", {}),
+        returning(moves, "moves", {}),
         Stress(has_triggers=True, edit="rename_trigger"),
     ),
     "a handover waits for a quiet moment": Guard(

@@ -19,13 +19,14 @@ _WEEKDAYS = ("SUN", "MON", "TUE", "WED", "THU", "FRI", "SAT")
 _CRON_FIELDS = {
     "minute": (0, 59, ()),
     "hour": (0, 23, ()),
-    "day": (1, 31, ("?", "L", "LW")),
+    "day": (1, 31, ()),
     "month": (1, 12, _MONTHS),
-    "weekday": (1, 7, ("?", "L", *_WEEKDAYS)),
+    "weekday": (1, 7, _WEEKDAYS),
     "year": (1970, 2199, ()),
 }
-# What follows a value or a range: a step, `#2` for the second, and `L` or `W` for the last or the nearest.
-_AFTER_A_VALUE = re.compile(r"(/[0-9]+|#[1-5]|(?<=[0-9])[LW]|(?<=[A-Z]{3})L)$")
+_TERM = re.compile(r"(\*|[A-Z0-9]{1,4})(?:-([A-Z0-9]{1,4}))?(?:/[0-9]+)?")
+# These stand alone: `#2` is for the second of a month, and `L` and `W` for the last and the nearest.
+_SPECIAL = {"day": re.compile(r"\?|LW?|L-(\d+)|(\d+)W"), "weekday": re.compile(r"\?|L|(\w+)(?:L|#[1-5])")}
 _AS_IN = "as in cron(0 2 * * ? *)"
 _SDK_NAMES = {"sfn": "stepfunctions", "eventbridge": "events"}
 _LONG_AGO = datetime(1970, 1, 2, tzinfo=UTC)
@@ -113,13 +114,21 @@ def _fault_of_cron(fields: list[str]) -> tuple[str, str] | None:
         remedy = f"AWS takes minute, hour, day, month, weekday and year, {_AS_IN}."
         return f"the cron expression has {len(fields)} fields, not 6", remedy
     for text, (name, (lowest, highest, words)) in zip(fields, _CRON_FIELDS.items(), strict=True):
-        for value in (one for term in text.split(",") for one in _AFTER_A_VALUE.sub("", term).split("-")):
-            is_in_range = re.fullmatch(r"[0-9]{1,4}", value) and lowest <= int(value) <= highest
-            if not (is_in_range or value in ("*", *words)):
-                return f"a cron expression's {name} cannot be {text}", f"It goes from {lowest} to {highest}."
+        terms = [_TERM.fullmatch(term) for term in _special(name, text).split(",")]
+        values = [one for term in terms for one in (filter(None, term.groups()) if term else [""])]
+        if not all(
+            one in ("*", *words) or (one.isdecimal() and lowest <= int(one) <= highest) for one in values
+        ):
+            return f"a cron expression's {name} cannot be {text}", f"It goes from {lowest} to {highest}."
     if (fields[2] == "?") == (fields[4] == "?"):
         return "a cron expression takes either a day or a weekday", f"Write ? for the other, {_AS_IN}."
     return None
+
+
+def _special(name: str, text: str) -> str:
+    """The plain value in a special form, or `*` if it has none. Any other text stays as it is."""
+    found = _SPECIAL[name].fullmatch(text) if name in _SPECIAL else None
+    return next(filter(None, found.groups()), "*") if found else text
 
 
 def _fault_for_a_rule(text: str) -> tuple[str, str] | None:

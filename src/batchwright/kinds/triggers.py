@@ -13,9 +13,7 @@ from batchwright.model.found import Catalogue, Found
 from batchwright.model.live import Live
 from batchwright.model.mentions import mentions
 from batchwright.model.observed import Holder
-from batchwright.model.tasks import On, Wait
 from batchwright.model.values import Json, Kind, resolve
-from batchwright.model.words import listed
 
 NAME = re.compile(r"[A-Za-z0-9_.-]{1,64}")
 NAME_IN_WORDS = "1 to 64 letters, digits, dots, hyphens and underscores"
@@ -69,13 +67,3 @@ def in_full(context: Context, resource: Resource) -> Resource:
 def as_wanted(context: Context, resource: Resource) -> Json:
     """As `in_full`, with the values that others control. It does not depend on what has been planned."""
     return others.with_their_values(context, in_full(context, resource)).request
-
-
-def until_new_ones_are_ready(context: Context) -> Wait | None:
-    """A removed trigger goes at once, unless a new one, which may be meant in its place, is not there yet.
-
-    One that is known to take over from another trigger has that as its `decision`, and holds no other.
-    """
-    unready = (address for address in context.unready if address.kind in (Kind.SCHEDULE, Kind.RULE))
-    awaited = sorted(str(address) for address in unready if context.planned[address].decision is None)
-    return Wait(On.OTHER_TASK, f"it fires until {listed(awaited)} is ready") if awaited else None

@@ -26,7 +26,8 @@ def moment(value: Any) -> datetime | None:
     """In UTC unless it says otherwise, and in whole seconds. None if it is no time."""
     with suppress(ValueError, OverflowError):
         found = value if isinstance(value, datetime) else datetime.fromisoformat(str(value))
-        return found.replace(tzinfo=found.tzinfo or UTC, microsecond=0).astimezone(UTC)
+        if 1 < found.year < 9999:  # beyond these, a change of zone overflows
+            return found.replace(tzinfo=found.tzinfo or UTC, microsecond=0).astimezone(UTC)
     return None
 
 

@@ -2,14 +2,14 @@
 
 from dataclasses import replace
 
-from batchwright.kinds import triggers
+from batchwright.kinds import moves, triggers
 from batchwright.kinds.rule import request as rule
 from batchwright.kinds.rule.request import BUS, bus_of, targets_of
 from batchwright.lifecycle import changes, ownership, read_back
 from batchwright.lifecycle.context import Context
 from batchwright.model.desired import Resource
 from batchwright.model.live import Live
-from batchwright.model.tasks import Comparison, Next, Planned, Refused, Step
+from batchwright.model.tasks import Comparison, Next, On, Planned, Refused, Step, Wait
 from batchwright.model.values import Json, Kind
 
 _MOST_TARGETS = 5  # (EB2)
@@ -30,7 +30,7 @@ def plan(context: Context, resource: Resource) -> Planned:
     if problem := context.observed.unread.get(Kind.RULE, {}).get(bus_of(resource.request)):
         raise Refused(problem.cause, problem.remedy)
     live = _on_its_bus(context, resource)
-    _require_no_handover(context, resource, live)
+    _require_no_handover(context, resource)
     if live is None:
         return _create(context, resource)
     ownership.require_ours(context, live)
@@ -60,25 +60,18 @@ def _create(context: Context, resource: Resource) -> Planned:
     return replace(changes.creation(context, resource, steps), attributes={"name": resource.name, "arn": arn})
 
 
-def _require_no_handover(context: Context, resource: Resource, live: Live | None) -> None:
-    """An event may come at any moment, so no pair of writes moves work from one rule to another."""
-    wanted = triggers.as_wanted(context, resource)
-    gained = _works(context, wanted) - _works(context, rule.request_of(live) if live else {})
-    for old in context.observed.all(Kind.RULE) if gained else ():
-        held, staying = rule.request_of(old), context.resource_of(old)
-        lost = _works(context, held) - _works(
-            context, triggers.as_wanted(context, staying) if staying else {}
-        )
-        if context.owns(old) and gained & lost and rule.may_share_an_event(held, wanted):
-            raise Refused(
-                f"It takes over a target of the rule {old.name}, so an event could reach both, or neither",
-                f"Give it `name: {old.name}`, which changes only its key. Or, if events may be missed for a"
-                " while, take the target from the one in this apply and give it to the other in the next.",
+def _require_no_handover(context: Context, resource: Resource) -> None:
+    """An event may come at any moment, so no pair of writes moves work to a rule."""
+    for old, is_one_to_one in moves.moves(context).get(resource.address, ()):
+        held = context.kinds[old.kind].request.request_of(old)
+        if rule.may_share_an_event(held, triggers.as_wanted(context, resource)):
+            remedy = moves.ONE_AT_A_TIME
+            if is_one_to_one and old.kind is Kind.RULE and not context.in_file(old):
+                remedy = f"Give it `name: {old.name}`, which changes only its key."
+            cause = (
+                f"It takes over work from {context.address_of(old)}, so an event could reach both, or neither"
             )
-
-
-def _works(context: Context, request: Json) -> set[str]:
-    return {triggers.work_of(context, one) for one in targets_of(request) if triggers.is_enabled(request)}
+            raise Refused(cause, remedy)
 
 
 def _updates(live: Live, wanted: Json, compared: Comparison) -> list[Step]:
@@ -127,4 +120,7 @@ def _deletion(live: Live) -> list[Step]:
 
 
 def finish(context: Context, live: Live) -> Next:
-    return triggers.until_new_ones_are_ready(context) or _deletion(live)
+    heirs = (context.stack.resources[heir] for heir in moves.heirs_of(context, live))
+    if any(rule.may_share_an_event(rule.request_of(live), triggers.as_wanted(context, x)) for x in heirs):
+        return Wait(On.OTHER_TASK, "another trigger is to take over its work")
+    return moves.until_new_ones_are_ready(context) or _deletion(live)

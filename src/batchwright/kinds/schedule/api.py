@@ -33,7 +33,7 @@ class Schedules(KindReader):
         hinted = {name_in(arn) for arn in (self.tagged() if self.tagged else ()) if ":schedule-group/" in arn}
         listed, groups = self._named(names), dict[str, Live | None]()
         for name in grouping.usual_names(self.stack) if names else ():
-            if (group := self._group(name, groups)) is None or group.owner in (None, self.stack):
+            if (group := self._group(name, groups)) is None or group.owner == self.stack:
                 break
         for name in sorted(hinted | {one["GroupName"] for one in listed}):
             self._group(name, groups)

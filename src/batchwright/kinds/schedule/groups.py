@@ -44,9 +44,10 @@ def label(live: Live) -> str:
     return f"{group_of(live)}/{live.name}"
 
 
-def members(context: Context, group: Live) -> list[Live]:
-    lives = context.observed.all(Kind.SCHEDULE)
-    return [one for one in lives if not is_group(one) and group_of(one) == group_of(group)]
+def members(context: Context, name: str | None = None) -> list[Live]:
+    """Of that group, or of the stack's."""
+    lives, name = context.observed.all(Kind.SCHEDULE), name or of_the_stack(context)[0]
+    return [one for one in lives if not is_group(one) and group_of(one) == name]
 
 
 def is_a_stack_s(group: Live, data: Json) -> bool:
@@ -62,13 +63,20 @@ def of_the_stack(context: Context) -> tuple[str, Live | None]:
     """The stack's own group, or the one that it would make or adopt."""
     found = {group_of(live): live for live in context.observed.all(Kind.SCHEDULE) if is_group(live)}
     owned = (name for name, live in found.items() if live.owner == context.stack.name)
-    free = (name for name in usual_names(context.stack.name) if name not in found or not found[name].owner)
-    name = next(owned, None) or next(free)
+
+    def is_free(name: str) -> bool:
+        """One that has been released with its schedules is taken back only with them."""
+        inside = members(context, name)
+        return name not in found or (
+            not found[name].owner and (not inside or any(map(context.in_file, inside)))
+        )
+
+    name = next(owned, None) or next(filter(is_free, usual_names(context.stack.name)))
     return name, found.get(name)
 
 
 def require_adoptable(context: Context, group: Live) -> None:
-    inside = [one for one in members(context, group) if is_a_stack_s(group, one.data)]
+    inside = [one for one in members(context) if is_a_stack_s(group, one.data)]
     if others := [one.name for one in inside if not context.in_file(one)]:
         raise Refused(
             f"The group {group_of(group)} is no stack's, and the file lacks its {listed(others)}",
@@ -76,6 +84,15 @@ def require_adoptable(context: Context, group: Live) -> None:
         )
     for live in inside:
         ownership.require_ours(context, live)
+
+
+def require_room_for_secrets(context: Context, resource: Resource) -> None:
+    """Each schedule with a secret has a tag on the group, without which a later plan would show it."""
+    others = (one for address, one in context.stack.resources.items() if address.kind is Kind.SCHEDULE)
+    room = tags.MOST - len({*resource.tags, tags.STACK, tags.UNSIGNED})
+    if resource.secrets and resource.address in [one.address for one in others if one.secrets][room:]:
+        cause = f"A stack with these tags can have only {room} schedules that hold a secret"
+        raise Refused(cause, "Have the job read the secret itself, or put some schedules in another stack.")
 
 
 def until_ours(context: Context, resource: Resource) -> Next | None:
@@ -95,7 +112,7 @@ def carry_on(context: Context, tasks: Sequence[Task]) -> Iterator[Task]:
     is_a_prune = context.options.tidying.is_the_task and not context.options.is_destroy
     if not group or not group.owner or is_a_prune:
         return
-    inside, address = members(context, group), context.address_of(group)
+    inside, address = members(context), context.address_of(group)
     if theirs := [one.name for one in inside if not one.owner and not context.in_file(one)]:
         cause = f"The group {name} has schedules that this stack has not signed: {listed(theirs)}"
         context.warn(address, cause, "They are left alone, and the group stays as long as they do.")

@@ -3,7 +3,7 @@
 from dataclasses import replace
 from datetime import datetime, timedelta
 
-from batchwright.kinds import triggers
+from batchwright.kinds import moves, triggers
 from batchwright.kinds.schedule import groups, handover, removal
 from batchwright.kinds.schedule import request as schedule
 from batchwright.kinds.schedule.groups import group_of, label
@@ -26,8 +26,8 @@ def deployed(context: Context, resource: Resource) -> Live | None:
         if live.owner == context.stack.name:
             return live
         if group and group.owner and group_of(live) == name:
-            wanted = handover.duty(context, triggers.in_full(context, resource).request)
-            if wanted.work == handover.duty_of(context, live).work:
+            wanted = moves.duty(context, triggers.in_full(context, resource).request)
+            if wanted.work == moves.duty_of(context, live).work:
                 return replace(live, tags=group.tags)
     return None
 
@@ -40,9 +40,12 @@ def plan(context: Context, resource: Resource) -> Planned:
         groups.require_adoptable(context, group)
     if live:
         ownership.require_ours(context, live)
-    twin = _twin(context, resource, live)
-    giver = twin if twin and not live else handover.givers(context).get(resource.address)
+    groups.require_room_for_secrets(context, resource)
+    if not live:
+        resource = _as_its_likes_allow(context, resource)
     times = Timetable.of(resource.request)
+    twin = _twin(context, resource, live) if times.next_after(context.now) else None
+    giver = twin if twin and not live else handover.giver_of(context, resource.address)
     if (before := giver or live) and not times.start:
         times = replace(times, beat=Timetable.of(before.data).beat)
     attributes = {"name": resource.name, "arn": context.arn(Kind.SCHEDULE, f"{name}/{resource.name}")}
@@ -61,20 +64,35 @@ def plan(context: Context, resource: Resource) -> Planned:
         reason = f"it takes over from {label(going)}, which starts the same work"
         change = replace(change, reasons=(*change.reasons, reason))
         planned = replace(planned, task=replace(planned.task, change=change))
-    return replace(planned, attributes={**attributes, **({"arn": live.arn} if live else {})}, decision=giver)
+    return replace(planned, attributes={**attributes, **({"arn": live.arn} if live else {})})
+
+
+def _as_its_likes_allow(context: Context, resource: Resource) -> Resource:
+    """For a new schedule, which may be the new name of one that people have edited or paused."""
+    wanted = moves.duty(context, triggers.in_full(context, resource).request)
+    for live in groups.members(context):
+        if context.in_file(live) or moves.duty_of(context, live) != wanted:
+            continue
+        if not live.owner and moves.will_fire(context, live.data):
+            cause = f"{label(live)} lacks the stack's signature and does just the same, so both would fire"
+            raise Refused(cause, f"If that is this schedule, give this one `name: {live.name}`.")
+        is_paused = live.owner and not triggers.is_enabled(live.data) and not live.is_superseded
+        if is_paused and ("State",) in resource.lifecycle.ignore:
+            return replace(resource, request={**resource.request, "State": "DISABLED"})
+    return resource
 
 
 def _twin(context: Context, resource: Resource, ours: Live | None) -> Live | None:
     """Each group has names of its own, so a namesake is the same schedule only if it does just the same."""
-    wanted, twins = handover.duty(context, triggers.in_full(context, resource).request), []
+    wanted, twins = moves.duty(context, triggers.in_full(context, resource).request), []
     for live in context.observed.named(Kind.SCHEDULE, resource.name):
         if ours and live.arn == ours.arn:
             continue
-        held, theirs = handover.duty_of(context, live), f"{label(live)} has the same name"
+        held, theirs = moves.duty_of(context, live), f"{label(live)} has the same name"
         if held == wanted and (ours is None or context.owns(live)):
             ownership.require_ours(context, live)
             twins.append(live)
-        elif held == wanted and handover.will_fire(context, live.data):
+        elif held == wanted and moves.will_fire(context, live.data):
             remedy = "" if live.owner else "With --adopt, that one is deleted."
             context.warn(resource.address, f"{theirs} and does just the same, so both fire", remedy)
         elif ours is None and (held.work == wanted.work or context.owns(live)):
@@ -90,15 +108,16 @@ def _spent(
     context: Context, resource: Resource, times: Timetable, live: Live | None, giver: Live | None
 ) -> Planned:
     """AWS would refuse to write it, or run a one-time job again (EB12). So it can only be deleted."""
-    is_firing = live is not None and handover.will_fire(context, live.data)
-    if (giver or is_firing) and handover.will_fire(context, resource.request):
+    is_firing = live is not None and moves.will_fire(context, live.data)
+    if (giver or is_firing) and moves.will_fire(context, resource.request):
         cause = "It has no firing left before its endDate, but if it were made anew it would fire at once"
         raise Refused(cause, "Take it out of the file, or give it an endDate that is past.")
     if live and is_firing:
         change = changes.describe(resource, live, Action.DELETE, ["deleted: it has no more firings"])
-        upcoming = handover.heir(context, live) or removal.until_delivered(context, times)
+        upcoming = moves.until_its_heir_has_it(context, live) or removal.until_delivered(context, times)
         return Planned(Task.of(resource.address, change, upcoming or removal.stop(context, live)), {})
-    if not live or Timetable.of(live.data).pattern != times.pattern:
+    is_enabled_too_late = live and triggers.is_enabled(resource.request) > triggers.is_enabled(live.data)
+    if not live or is_enabled_too_late or Timetable.of(live.data).pattern != times.pattern:
         remedy = "Give it a time to come, or take it out of the file."
         context.warn(resource.address, "It has no firing left, so it is not deployed", remedy)
     return changes.in_place(context, resource, live) if live else Planned(None, {})
@@ -132,9 +151,7 @@ def _update(
     steps, wait = ([], upcoming) if isinstance(upcoming, Wait) else (upcoming, None)
     reasons = ["signed: it lacks the stack's signature in its description"] if is_unsigned else []
     found, echoes = compared.found, compared.echoes
-    planned = changes.in_place(context, resource, live, found, steps, wait, reasons, echoes=echoes)
-    begins = handover.will_fire(context, resource.request) and not handover.will_fire(context, live.data)
-    return replace(planned, is_ready=not (planned.task and (begins or giver)))
+    return changes.in_place(context, resource, live, found, steps, wait, reasons, echoes=echoes)
 
 
 def _due(live: Live, now: datetime) -> datetime | None:
@@ -146,7 +163,7 @@ def _write(
 ) -> Next:
     """The write, and what stops the `giver`. Neither may come so near a firing that it could pass it."""
     wait = handover.until_quiet(context, resource, times, giver) if giver else None
-    if wait := wait or (handover.heir(context, live) if live else None):
+    if wait := wait or (moves.until_its_heir_has_it(context, live) if live else None):
         return wait
     dues = [_due(one, context.now) for one in (live, giver) if one and triggers.is_enabled(one.data)]
     due = min(filter(None, [*dues, times.next_after(context.now) if giver else None]), default=None)

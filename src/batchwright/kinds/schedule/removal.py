@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from batchwright.kinds import triggers
+from batchwright.kinds import moves
 from batchwright.kinds.schedule import groups, handover
 from batchwright.kinds.schedule import request as schedule
 from batchwright.kinds.schedule.groups import group_of, is_group
@@ -12,7 +12,6 @@ from batchwright.lifecycle.context import Context
 from batchwright.model.live import Live
 from batchwright.model.tasks import Next, On, Step, Wait
 from batchwright.model.timetable import Timetable
-from batchwright.model.values import Kind
 
 
 def by_address(context: Context, lives: Sequence[Live]) -> list[Sequence[Live]]:
@@ -20,12 +19,11 @@ def by_address(context: Context, lives: Sequence[Live]) -> list[Sequence[Live]]:
 
 
 def finish(context: Context, live: Live) -> Next:
-    work, wait = handover.duty_of(context, live).work, handover.heir(context, live)
-    resources = (one for address, one in context.stack.resources.items() if address.kind is Kind.SCHEDULE)
-    if any(handover.duty(context, triggers.as_wanted(context, one)).work == work for one in resources):
+    wait = moves.until_its_heir_has_it(context, live)
+    if moves.is_still_wanted(context, moves.duty_of(context, live).work):
         wait = wait or until_delivered(context, Timetable.of(live.data))
-    elif handover.will_fire(context, live.data):
-        wait = triggers.until_new_ones_are_ready(context)
+    elif moves.will_fire(context, live.data):
+        wait = moves.until_new_ones_are_ready(context)
     return wait or stop(context, live)
 
 
@@ -44,9 +42,8 @@ def stop(context: Context, live: Live) -> list[Step]:
     request = schedule.to_send({**schedule.request_of(live), **which, "State": "DISABLED"}, is_stopped=True)
     timed = schedule.timed(Timetable.of(live.data), context.now)
     disable = Step(f"disable {live.name}", "UpdateSchedule", request, timed=timed)
-    is_a_giver = live.arn in (one.arn for one in handover.givers(context).values())
-    if is_a_giver and context.in_file(live):
+    if context.in_file(live) and moves.until_its_heir_has_it(context, live):
         return [replace(disable, otherwise=delete)]
     own_tags = [key for key in groups.OF_ONE_SCHEDULE if key in live.tags]
-    otherwise = disable if handover.will_fire(context, live.data) else None
+    otherwise = disable if moves.will_fire(context, live.data) else None
     return [replace(delete, otherwise=otherwise), *ownership.untag(live, own_tags)]
