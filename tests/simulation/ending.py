@@ -5,7 +5,7 @@ from batchwright.sandbox.model.triggers.ticking import first_due
 from tests.simulation import stacks
 from tests.simulation.account import CANARY, STACK, UNPROVED
 from tests.simulation.invariants import Broken, Invariant
-from tests.simulation.triggers import OUR_GROUP
+from tests.simulation.triggers import OUR_GROUP, is_spent
 
 
 def check_end_state(box, author, most_revisions):
@@ -74,9 +74,14 @@ def _in_use(box, template):
 
 
 def _is_named(box, revision):
-    """By an older head revision or machine version, which `keep` keeps."""
+    """By an older head revision or machine version, which `keep` keeps, or a disabled one-time schedule."""
     texts = [str(one.body) for one in box.revisions.values() if one.status == "ACTIVE"]
     texts += _machine_versions(box)
+    texts += [
+        str(one.body)
+        for one in box.triggers.values()
+        if one.body.get("State") == "DISABLED" and not is_spent(box, one)
+    ]
     return any(f"{revision.arn}{quote}" in text for text in texts for quote in "'\"")
 
 
