@@ -5,6 +5,7 @@ import re
 
 import pytest
 
+from batchwright.model.secret_names import named_secrets
 from tests.operations.support import (
     ARN,
     MIME,
@@ -29,6 +30,15 @@ SECRETS = {
     "GITHUB_TOKEN_2": "$hunter2",
     "AWS_SECRET_ACCESS_KEY": "/hunter2UtnFEMI/K7MDENG/bPxRfiCYEXAMPLEK",
     "DATABASE_URL": "postgres://app:hunter2-url@db/lab",
+    "CACHE_URL": "redis://app:a$b@hunter2-cache@db/0",
+    "REPOSITORY": "https://ghp_hunter2hunter2hunter2@example.com/lab.git",
+    "DBPASS": "hunter2-pass",
+    "DB_PW_PROD": "hunter2-pw",
+    "JSON": '{"db": {"password": "hunter2-json"}}',
+    "YAML": "db:\n  password: hunter2-yaml\n",
+    "INI": "[db]\npassword = hunter2-ini\n",
+    "SCRIPT": "login --password hunter2-script && work",
+    "HEADER": "Authorization: Bearer hunter2-bearer",
 }
 PUBLIC = {
     "DB_PASSWORD": "arn:aws:secretsmanager:us-east-1:123456789012:secret:db",
@@ -42,6 +52,12 @@ PUBLIC = {
     "TOKENIZER": "bert",
     "S3_KEY": "inputs/a.bam",
     "BYPASS": "cache",
+    "GOOGLE_APPLICATION_CREDENTIALS": "keys/account.json",
+    "SSH_KEY": "$HOME/.ssh/id",
+    "MAX_TOKEN": "512",
+    "LOGIN": "aws ecr get-login-password | docker login --password-stdin example.com",
+    "SCRIPT": 'login --token "$TOKEN" --password $PASSWORD --no-password host',
+    "JSON": '{"token": "$TOKEN"}',
 }
 
 
@@ -59,6 +75,11 @@ def test_what_is_named_as_a_secret_becomes_a_lookup_and_is_adopted_unchanged(wor
     world.file.write_text(ran.out)
     assert "hunter2" not in cli("plan", "--adopt", "--full").out
     assert_adopts_with_tags_alone(world, 1)
+
+
+@pytest.mark.parametrize(("name", "value"), SECRETS.items())
+def test_each_is_found_by_itself(name, value):
+    assert any("hunter2" in secret for secret in named_secrets({name: value}))
 
 
 def test_what_only_says_where_a_secret_is_stays_in_the_file(world):
@@ -156,3 +177,24 @@ def test_a_secret_that_a_caller_gives_is_masked_by_its_name(world, cli):
     world.advance(600)
     assert cli("logs", job).out.splitlines()[-1] == "echo (sensitive)"
     assert_allowed(world, lambda: world.deployment().why(job), "why")
+
+
+def test_one_that_the_file_spells_out_is_not_shown_nor_is_a_copy_of_it(world, cli):
+    variables = [{"name": "DB_PASSWORD", "value": "hunter2"}]
+    world.apply(small(container={"environment": variables}))
+    copy = {"environment": variables, "command": ["mysql", "-p", "hunter2"], "image": "hunter2:1"}
+    world.file.write_text(json.dumps(small(container=copy)))
+    for command in (["render"], ["plan", "--output", "json"], ["apply", "--yes"], ["history"]):
+        ran = cli(*command)
+        assert ran.status == 0 and "(sensitive)" in ran.out and "hunter2:1" in ran.out
+        assert "hunter2" not in (ran.out + ran.err).replace("hunter2:1", "")
+
+
+@pytest.mark.parametrize(
+    "container",
+    [{"environment": ["DB_PASSWORD=hunter2"]}, {"command": "run --token hunter2"}],
+)
+def test_an_error_does_not_quote_it(world, cli, container):
+    world.file.write_text(json.dumps(small(container=container)))
+    ran = cli("validate")
+    assert ran.status == 1 and "(secret)" in ran.err and "hunter2" not in ran.out + ran.err

@@ -3,12 +3,12 @@
 import hashlib
 import json
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 from typing import Any
 
 from batchwright.model import secret_names, tags
-from batchwright.model.compare import Difference, flatten
+from batchwright.model.compare import Difference, flatten, is_name_field
 from batchwright.model.problems import Problem
 from batchwright.model.values import Json, leaves
 
@@ -72,7 +72,8 @@ def sensitive_values(fields: dict[str, Any], tag: str) -> frozenset[str]:
 
 def redact_problem(problem: Problem, secrets: Collection[str]) -> Problem:
     details = tuple(redact(line, by_line(secrets)) for line in problem.details)
-    cause, remedy = redact(problem.cause, secrets), redact(problem.remedy, secrets)
+    cause = redact(problem.cause, secret_names.named_secrets(problem.cause).union(secrets))
+    remedy = redact(problem.remedy, secrets)
     return replace(problem, cause=cause, remedy=remedy, details=details)
 
 
@@ -106,12 +107,27 @@ def _is_filled_in(text: str, secret: str) -> bool:
     return re.fullmatch(r"\S+".join(map(re.escape, _REFERENCE.split(secret))), text.strip()) is not None
 
 
-def mask_value(value: Any, secrets: Collection[str]) -> Any:
-    if isinstance(value, dict):
-        return {_redact_key(key, secrets): mask_value(item, secrets) for key, item in value.items()}
-    if isinstance(value, list):
-        return [mask_value(item, secrets) for item in value]
-    return MASK if holds_secret(value, secrets) else value
+def holds_named_secret(key: str, value: Any, named: Collection[str]) -> bool:
+    """`named` are the secrets that a name gives away, here or elsewhere.
+
+    With the password `postgres`, an image or a link that has that word too must stay as it is.
+    """
+    if secret_names.named_secrets({key: value}):
+        return True
+    is_a_name = str(value).startswith("arn:") or key == "image" or is_name_field(key)
+    return not is_a_name and holds_secret([leaf for leaf in leaves(value) if isinstance(leaf, str)], named)
+
+
+def mask_value(value: Any, secrets: Collection[str], named: Collection[str] = ()) -> Any:
+    def masked(item: Any, key: str) -> Any:
+        if isinstance(item, dict):
+            return {_redact_key(name, secrets): masked(inner, name) for name, inner in item.items()}
+        if isinstance(item, list):
+            return [masked(inner, key) for inner in item]
+        is_hidden = holds_secret(item, secrets) or (named and holds_named_secret(key, item, named))
+        return MASK if is_hidden else item
+
+    return masked(value, "")
 
 
 def _redact_key(key: str, secrets: Collection[str]) -> str:
@@ -137,26 +153,40 @@ def is_sensitive(path: str, tag: str) -> bool:
 
 
 def mask_differences(
-    found: Iterable[Difference], secrets: Collection[str], tag_before: str = "", tag_after: str = ""
+    found: Sequence[Difference],
+    secrets: Collection[str],
+    tag_before: str = "",
+    tag_after: str = "",
+    *,
+    requests: Sequence[Any] = (),
 ) -> tuple[Difference, ...]:
+    """`requests` are read too, since an unchanged field may name a secret that a changed one repeats."""
+    if not found:
+        return ()
+    sides = [{_name_in(item.path): side} for item in found for side in (item.before, item.after)]
+    named = secret_names.named_secrets([*sides, *requests])
+
+    def is_hidden(path: str, value: Any, tag: str) -> bool:
+        is_named = bool(named) and holds_named_secret(_name_in(path), value, named)
+        return is_named or holds_secret(value, secrets) or is_sensitive(path, tag)
+
     masked = []
     for item in found:
-        hide_after = _is_hidden(item.path, item.after, secrets, tag_after)
-        hide_before = hide_after or _is_hidden(item.path, item.before, secrets, tag_before)
+        hide_after = is_hidden(item.path, item.after, tag_after)
+        hide_before = hide_after or is_hidden(item.path, item.before, tag_before)
         before = MASK if hide_before and item.before is not None else item.before
         after = MASK if hide_after and item.after is not None else item.after
         masked.append(Difference(_redact_label(item.path, secrets), before, after))
     return tuple(masked)
 
 
-def _is_hidden(path: str, value: Any, secrets: Collection[str], tag: str) -> bool:
-    return holds_secret(value, secrets) or is_sensitive(path, tag) or is_named_as_secret(path, value)
-
-
 def is_named_as_secret(path: str, value: Any) -> bool:
+    return bool(secret_names.named_secrets({_name_in(path): value}))
+
+
+def _name_in(path: str) -> str:
     """A variable's name is in its path, as in `environment[DB_PASSWORD].value`."""
-    name = re.split(r"[.\[]", path.removesuffix("].value"))[-1]
-    return bool(secret_names.named_secrets({name: value}))
+    return re.split(r"[.\[]", path.removesuffix("].value"))[-1]
 
 
 def _redact_label(path: str, secrets: Collection[str]) -> str:

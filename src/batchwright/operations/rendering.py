@@ -5,6 +5,7 @@ from typing import Any
 from batchwright.kinds.registry import KINDS
 from batchwright.model import masking
 from batchwright.model.desired import Resource, Stack
+from batchwright.model.secret_names import named_secrets
 from batchwright.model.values import Deferred, Json, Kind, Unknown, map_leaves
 
 
@@ -20,9 +21,8 @@ def _request(resource: Resource) -> Json:
         return str(leaf) if isinstance(leaf, Deferred | Unknown) else leaf
 
     kind = resource.address.kind
-    request, tags = masking.mask_value(
-        map_leaves([resource.request, dict(resource.tags)], as_text), resource.secrets
-    )
+    fields = map_leaves([resource.request, dict(resource.tags)], as_text)
+    request, tags = masking.mask_value(fields, resource.secrets, named_secrets(fields))
     sendable = KINDS[kind].request.to_send(request)
     if kind is Kind.LAUNCH_TEMPLATE and request.get("LaunchTemplateData", {}).get("UserData") == masking.MASK:
         sendable["LaunchTemplateData"]["UserData"] = masking.MASK

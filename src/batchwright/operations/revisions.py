@@ -99,5 +99,8 @@ def between(old: Live, new: Live, secrets: frozenset[str] = frozenset()) -> tupl
         job_definition, job_definition.request_of(old), job_definition.request_of(new)
     ).found
     return masking.mask_differences(
-        found, secrets, *(live.tags.get(tags.SENSITIVE, "") for live in (old, new))
+        found,
+        secrets,
+        *(live.tags.get(tags.SENSITIVE, "") for live in (old, new)),
+        requests=[old.data, new.data],
     )

@@ -9,6 +9,7 @@ from functools import lru_cache
 from batchwright.model.masking import redact
 from batchwright.model.messages import nearest
 from batchwright.model.problems import BatchwrightError, Problem
+from batchwright.model.secret_names import named_secrets
 from batchwright.stackfile.nodes import Node, too_deep
 
 _MASK = "(secret)"
@@ -92,7 +93,7 @@ class Report:
         ordered = sorted(problems, key=self._position)
         return tuple(
             Problem(
-                redact(problem.cause, self.secrets, _MASK, quotes_values=True),
+                redact(problem.cause, self.secrets | named_secrets(problem.cause), _MASK, quotes_values=True),
                 redact(problem.remedy, self.secrets, _MASK),
                 problem.place,
             )

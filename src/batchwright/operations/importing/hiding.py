@@ -7,9 +7,8 @@ from typing import Any
 
 from batchwright.kinds.registry import KINDS
 from batchwright.model import masking, tags
-from batchwright.model.compare import flatten, is_name_field
+from batchwright.model.compare import flatten
 from batchwright.model.found import Expression, Found
-from batchwright.model.secret_names import named_secrets
 from batchwright.model.values import Json, Unknown, is_known, leaves
 from batchwright.operations.importing.found import ALL_TAGS, SECRET
 
@@ -37,7 +36,7 @@ class Hider:
         def walk(value: Any, marked: Any, path: tuple[str, ...]) -> Any:
             if marked == SECRET or isinstance(value, Unknown) or self._is_secret(value, tagged):
                 return self._lookup(found, value, path)
-            if isinstance(value, str) and self._holds_a_named_secret(value, path):
+            if isinstance(value, str) and masking.holds_named_secret(path[-1], value, self._named):
                 return self._lookup(found, value, path)
             if isinstance(value, dict):
                 marks = marked if isinstance(marked, dict) else {}
@@ -60,13 +59,6 @@ class Hider:
         if any(value == other and type(value) is type(other) for other in tagged):
             return True
         return isinstance(value, str) and masking.holds_secret(value, self._secrets)
-
-    def _holds_a_named_secret(self, text: str, path: tuple[str, ...]) -> bool:
-        """With the password `postgres`, an image or a link that has that word too must stay as it is."""
-        is_a_name = text.startswith("arn:") or path[-1] == "image" or is_name_field(path[-1])
-        if is_a_name and not named_secrets({path[-1]: text}):
-            return False
-        return masking.holds_secret(text, self._named) or bool(named_secrets(text))
 
     def _lookup(self, found: Found, value: Any, path: tuple[str, ...]) -> Expression:
         steps = (self._stack, found.kind, found.name, *path[-2:])
