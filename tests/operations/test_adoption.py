@@ -7,8 +7,8 @@ import pytest
 
 from batchwright import BatchwrightError
 from tests.cloudformation import resource
-from tests.operations.support import imported, register
-from tests.world import ENGINE, World, definition, pipeline, rule, schedule
+from tests.operations.support import imported, make_machine, register
+from tests.world import ENGINE, World, definition, pipeline, rule, schedule, submit_task
 
 STACK = "batchwright:stack"
 
@@ -151,3 +151,31 @@ def test_a_tag_that_has_outlived_its_stack_is_no_obstacle(world, cloudformation)
     revision.tags["aws:cloudformation:stack-name"] = "gone"
     imported(world)
     assert world.writes_of(lambda: world.apply(adopt=True)) == ["TagResource"]
+
+
+def test_a_pattern_names_nothing(world):
+    register(world, "align", definition("theirs:1"), {})
+    assert "--target jobDefinitions.align" in refusal(world, pipeline(), targets=["jobDefinitions.*"])
+
+
+def test_an_imported_machine_is_adopted_although_no_file_can_give_its_types(world):
+    task = submit_task("align")
+    task["Parameters"]["ContainerOverrides"] = {
+        "Command": ["run", 1],
+        "Environment": [{"Name": "N", "Value": 5}],
+    }
+    task["Parameters"]["ArrayProperties"] = {"Size": "3"}
+    make_machine(world, "nightly", task)
+    world.file.write_text(imported(world).text)
+    world.apply(adopt=True)
+    world.assert_converged()
+
+
+def test_spending_does_not_explain_more_than_the_file_gives(world):
+    kind = {"resourceType": "NON_REPLENISHABLE"}
+    world.batch.create_consumable_resource(consumableResourceName="credits", totalQuantity=500, **kind)
+    stack = {"stack": "s", "consumableResources": {"credits": {"totalQuantity": 5, **kind}}}
+    assert "totalQuantity" in refusal(world, stack)
+    world.apply(adopt=True, targets=["consumableResources.credits"])
+    assert world.batch.describe_consumable_resource(consumableResource="credits")["availableQuantity"] == 5
+    world.assert_converged()

@@ -1,5 +1,6 @@
 """`--adopt` takes only what the file describes, since a name alone does not say whose a resource is."""
 
+import json
 import re
 from collections.abc import Iterator
 from typing import Any
@@ -64,9 +65,15 @@ def _counts(context: Context, resource: Resource, item: Difference) -> bool:
     if before == after or len(before) != len(after):
         return True
     return not all(
-        old == new or any(re.fullmatch(pattern, str(old)) for pattern in _pins(context, resource, item, new))
+        (old == new if field == "EventPattern" else _spelled(old) == _spelled(new))
+        or any(re.fullmatch(pattern, str(old)) for pattern in _pins(context, resource, item, new))
         for old, new in zip(before, after, strict=True)
     )
+
+
+def _spelled(value: Any) -> Any:
+    """Where a document takes only text, or only a number, no file can give the other. So 5 matches "5"."""
+    return json.dumps(value) if isinstance(value, int | float) else value
 
 
 def _pins(context: Context, resource: Resource, item: Difference, wanted: Any) -> Iterator[str]:

@@ -22,8 +22,9 @@ def aimed_survey(
     addresses.require_a_list(targets)
     survey = _survey_around(aws, stack, options, targets, forced) if targets else Survey(aws, stack, options)
     owned = _no_longer_in_the_file(survey) if targets else []
-    named = frozenset(addresses.addresses_in(stack, targets, owned))
-    aimed = [*named, *forced]
+    aimed = [*addresses.addresses_in(stack, targets, owned), *forced]
+    # A pattern does not say that each resource under it is ours to take.
+    named = frozenset(addresses.addresses_in(stack, [text for text in targets if "*" not in text], owned))
     survey.options = replace(options, aim=Aim(_within_reach(stack, aimed) if targets else None, named=named))
     context = survey.context()
     banned = {

@@ -28,7 +28,7 @@ def plan(context: Context, resource: Resource) -> Planned:
         return changes.creation(context, resource, replace(step, tags={**step.tags, **record}))
     held = consumable.request_of(live)
     if is_counted and ledger_of(live) is None:
-        held[QUANTITY] = wanted  # it is adopted with what it has left
+        held[QUANTITY] = _given_so_far(live, resource)
     compared = changes.compare(consumable, held, resource.request)
     if "resourceType" in compared.fields:
         raise Refused(
@@ -56,11 +56,17 @@ def plan(context: Context, resource: Resource) -> Planned:
     )
 
 
+def _given_so_far(live: Live, resource: Resource) -> int:
+    """For one that has no record. Spending may explain a total below the file's, but not one above it."""
+    return int(max(resource.request[QUANTITY], live.data.get(QUANTITY, 0)))
+
+
 def _counted_steps(context: Context, resource: Resource, live: Live) -> list[Step]:
     """Adding is not safe to repeat. So the tag first says `OLD NEW TIME`, which gives the request's token."""
     ledger, wanted = ledger_of(live), resource.request[QUANTITY]
     if ledger is None:
-        return _record(live, str(wanted), f"note that {live.name} has been given {wanted}")
+        given = _given_so_far(live, resource)
+        return _record(live, str(given), f"note that {live.name} has been given {given}")
     old, new, began = ledger
     left = live.data.get("availableQuantity", 0)
     if new is None:
