@@ -11,6 +11,7 @@ from batchwright.model.compare import differences
 from batchwright.model.values import Kind
 from batchwright.stackfile.shapes import read_request
 from tests.operations.support import imported
+from tests.stackfile import support
 from tests.stackfile.support import FakeLookups, load
 from tests.world import ROLE, definition
 
@@ -248,3 +249,32 @@ def test_the_providers_read_a_definition_in_the_same_way():
     text = '{"States": {"a": {"Result": [0.10, 1e-3, 1.0, "1"]}}}'
     request, _ = read_request(Kind.STATE_MACHINE, {"definition": text}, "definition")
     assert json.dumps(request["definition"]) == exactly(text)
+
+
+def machine_with(definition):
+    return f"vars: {{v: a}}\nstateMachines: {{m: {{roleArn: '{ROLE}', definition: {definition}}}}}"
+
+
+def giving(result):
+    return machine_with(f"{{StartAt: a, States: {{a: {{Type: Pass, End: true, Result: {result}}}}}}}")
+
+
+def test_the_language_s_version_and_comments_are_text():
+    text = machine_with("{Version: 1.0, Comment: 2024, StartAt: a, States: {a: {Type: Succeed, Comment: 1}}}")
+    sent = support.request(support.load(text), "stateMachines.m")["definition"]
+    assert (sent["Version"], sent["Comment"], sent["States"]["a"]["Comment"]) == ("1.0", "2024", "1")
+
+
+@pytest.mark.parametrize(
+    ("number", "count"),
+    [("1e-400", 1), ("12345678901234567890.5", 1), ("0.10", 0), ("1e22", 0), ("-.5e-7", 0)],
+)
+def test_a_number_that_loses_digits_gets_a_warning(number, count):
+    assert sum("is rounded" in one.cause for one in support.load(giving(f"[{number}]")).warnings) == count
+
+
+def test_keys_that_turn_out_the_same_are_refused():
+    clash = "{'${{ vars.v }}': 1, a: 2}"
+    assert "duplicate key 'a'" in support.error(giving(clash))
+    with pytest.raises(BatchwrightError, match="duplicate key 'a'"):
+        input_of("vars: {v: a}", clash)

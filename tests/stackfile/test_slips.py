@@ -158,6 +158,16 @@ def test_a_list_from_outside_may_be_short(default, given, items):
     assert [address.key for address in stack.resources] == [f"job-{item}" for item in items]
 
 
+def test_a_list_that_is_left_blank_is_an_error():
+    assert "must be a list" in error(
+        f"jobDefinitions: {{job: {{forEach: , containerProperties: {CONTAINER}}}}}"
+    )
+
+
+def test_a_mistake_in_a_given_list_is_laid_to_the_option():
+    assert "--var n: not valid JSON" in error(copies("[a]"), variables={"n": "[a, b]"})
+
+
 def warnings_of(fields):
     stack = load(f"jobDefinitions: {{job: {{containerProperties: {CONTAINER[:-1]}, {fields}}}}}}}")
     return [warning.cause for warning in stack.warnings]

@@ -8,7 +8,7 @@ from batchwright.stackfile.expressions import Expressions
 from batchwright.stackfile.json_parser import Hole
 from batchwright.stackfile.nodes import FAILED, Node, describe, in_a_document
 from batchwright.stackfile.reader import ANY, COMMENT_KEYS, Reader
-from batchwright.stackfile.report import suggest
+from batchwright.stackfile.report import suggest, with_keys
 
 _PLACEHOLDER = re.compile(r"(\$?\$\{[^{}\s]+\})")
 
@@ -55,7 +55,9 @@ class _Filler:
             node = self._filled(node)
         value = node.value
         if isinstance(value, dict):
-            return {self._key(key, child): self.value(child) for key, child in value.items()}
+            return {
+                key: self.value(child) for key, child in with_keys(value, self._key, self._report).items()
+            }
         if isinstance(value, list):
             return [self.value(child) for child in value]
         if isinstance(value, Deferred):

@@ -58,6 +58,15 @@ def _typed(leaf: Any, reader: Reader) -> Any:
             leaf, f"the number {value} is too large to send", "Put it in quotes if it is text."
         )
         return FAILED
+    if isinstance(value, float) and _digits(leaf.value) != _digits(str(value)):
+        reader.report.warn(
+            leaf, f"the number {leaf.value} is rounded to {value}", "Put it in quotes to keep every digit."
+        )
     if not isinstance(value, bool):
         reader.derive(leaf.value, [str(value)])
     return value
+
+
+def _digits(number: str) -> str:
+    """The significant ones."""
+    return number.lower().partition("e")[0].replace(".", "").strip("+-0")

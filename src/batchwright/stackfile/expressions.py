@@ -25,7 +25,7 @@ from batchwright.stackfile.nodes import (
     too_deep,
     too_many,
 )
-from batchwright.stackfile.report import Report, closest, suggest
+from batchwright.stackfile.report import Report, closest, suggest, with_keys
 
 LONGEST_TEXT = 1024 * 1024
 _LONGEST_CHAIN = 20
@@ -140,9 +140,8 @@ class Expressions:
 
     def expand_all(self, node: Node) -> Node:
         if isinstance(node.value, dict):
-            return node.holding(
-                {self.key(key, item) or key: self.expand_all(item) for key, item in node.value.items()}
-            )
+            keyed = with_keys(node.value, self.key, self._report)
+            return node.holding({key: self.expand_all(item) for key, item in keyed.items()})
         if isinstance(node.value, list):
             return node.holding([self.expand_all(item) for item in node.value])
         expanded = self.expand(node)
@@ -294,7 +293,7 @@ class Expressions:
         default = self._defaults.get(name)
         if name in self._variables:
             self.uses.is_from_outside = True
-            return self._like(default, at.holding(_checked(self._variables[name], f"--var {name}")))
+            return self._like(name, default, at.holding(_checked(self._variables[name], f"--var {name}")))
         if default is None or default.value is None:
             remedy = f"Pass --var {name}=VALUE, or give it a default under `vars`."
             if default is None and (match := closest(name, [*self._defaults, *self._variables])):
@@ -307,14 +306,18 @@ class Expressions:
         self.uses.add(uses)
         return node
 
-    def _like(self, default: Node | None, given: Node) -> Node:
+    def _like(self, name: str, default: Node | None, given: Node) -> Node:
         """Text that is given for a number, a boolean, a list or a mapping is one too, if it can be."""
         if default is None or default.value is None:
             return given
         if not isinstance(default.value, dict | list):
             given.plain = default.plain and is_typed(default.value) and is_typed(given.value)
         elif given.value.lstrip().startswith(("{", "[")):
-            return parse_embedded_json(given, self._report)
+            try:
+                return parse_embedded_json(given, self._report)
+            except BatchwrightError as error:
+                remedy = f"""Write it as JSON, with text in double quotes: --var '{name}=["a", "b"]'."""
+                raise mistake(f"--var {name}: {error.problems[0].cause}", remedy) from None
         elif isinstance(default.value, list) and is_typed(given.value):
             return given.holding([given.holding(given.value, plain=is_exact(given.value))])
         return given

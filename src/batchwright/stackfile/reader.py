@@ -11,7 +11,7 @@ from batchwright.model.values import Deferred, Json, Unknown
 from batchwright.stackfile.expressions import Expressions
 from batchwright.stackfile.json_parser import parse_embedded_json
 from batchwright.stackfile.nodes import FAILED, NULLS, Node, describe, in_a_document, typed_if_exact
-from batchwright.stackfile.report import Report, closest, suggest
+from batchwright.stackfile.report import Report, closest, suggest, with_keys
 
 COMMENT_KEYS = ("_comment", "$comment", "$schema", "//", "x-")
 BOOLEAN_WORDS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
@@ -190,7 +190,8 @@ class Reader:
         node = self.expand(node)
         value = node.value
         if isinstance(value, dict):
-            return {self.key(key, child) or key: self._untyped(child, scalar) for key, child in value.items()}
+            keyed = with_keys(value, self.key, self.report)
+            return {key: self._untyped(child, scalar) for key, child in keyed.items()}
         if isinstance(value, list):
             return [self._untyped(child, scalar) for child in value]
         if isinstance(value, Deferred):

@@ -2,7 +2,7 @@
 
 import re
 from bisect import bisect
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import contextmanager
 from functools import lru_cache
 
@@ -105,6 +105,18 @@ class Report:
         if not line.isdecimal():
             file, line = problem.place, "0"
         return file != self._main_file, file, int(line)
+
+
+def with_keys(
+    entries: dict[str, Node], filled: Callable[[str, Node], str | None], report: Report
+) -> dict[str, Node]:
+    """Fills in a mapping's keys. Two may then be the same, and one value would be lost without a word."""
+    found: dict[str, Node] = {}
+    for written, node in entries.items():
+        if (key := filled(written, node) or written) in found:
+            report.error(node, f"duplicate key {key!r}, once its value is filled in", "Change one of them.")
+        found[key] = node
+    return found
 
 
 def closest(word: str, choices: Iterable[str]) -> str | None:

@@ -91,7 +91,8 @@ class Sections:
 
     def _copies_of(self, kind: Kind, key: str, one: Declared) -> Iterator[tuple[str, Declared]]:
         given = [node for layer in one.layers if (node := _for_each(layer))]
-        if not given or given[-1].value is None:
+        # A null takes away the list under it. With none under it, it is a list that was left blank.
+        if not given or (given[1:] and given[-1].value is None):
             yield key, one
             return
         with self._expressions.required() as uses:

@@ -18,15 +18,18 @@ _RULE: Json = {
     "Next": "text",
 }
 _RULE.update(And=_RULE, Or=_RULE, Not=_RULE)
-_GRAPH: Json = {"StartAt": "text", "TimeoutSeconds": "number"}
+_GRAPH: Json = {**dict.fromkeys(("StartAt", "Version", "Comment"), "text"), "TimeoutSeconds": "number"}
 _STATE: Json = {
     **dict.fromkeys(("Seconds", "TimeoutSeconds", "HeartbeatSeconds", "MaxConcurrency"), "number"),
     **dict.fromkeys(("ToleratedFailureCount", "ToleratedFailurePercentage"), "number"),
-    **dict.fromkeys(("Next", "Default", "Error", "Cause"), "text"),
+    **dict.fromkeys(("Next", "Default", "Error", "Cause", "Comment"), "text"),
     **dict.fromkeys(("Branches", "ItemProcessor", "Iterator"), _GRAPH),
     "End": "boolean",
-    "Retry": dict.fromkeys(("IntervalSeconds", "MaxAttempts", "BackoffRate", "MaxDelaySeconds"), "number"),
-    "Catch": {"Next": "text"},
+    "Retry": {
+        **dict.fromkeys(("IntervalSeconds", "MaxAttempts", "BackoffRate", "MaxDelaySeconds"), "number"),
+        "ErrorEquals": "text",
+    },
+    "Catch": {"Next": "text", "ErrorEquals": "text"},
     "Choices": _RULE,
     "ItemBatcher": {"MaxItemsPerBatch": "number", "MaxInputBytesPerBatch": "number"},
     "ItemReader": {"ReaderConfig": {"MaxItems": "number"}},
