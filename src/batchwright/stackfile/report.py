@@ -2,13 +2,14 @@
 
 import re
 from bisect import bisect
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import contextmanager
 from functools import lru_cache
 
 from batchwright.model.masking import redact
 from batchwright.model.messages import nearest
 from batchwright.model.problems import BatchwrightError, Problem
+from batchwright.model.secret_names import named_secrets
 from batchwright.stackfile.nodes import Node, too_deep
 
 _MASK = "(secret)"
@@ -92,7 +93,7 @@ class Report:
         ordered = sorted(problems, key=self._position)
         return tuple(
             Problem(
-                redact(problem.cause, self.secrets, _MASK, quotes_values=True),
+                redact(problem.cause, self.secrets | named_secrets(problem.cause), _MASK, quotes_values=True),
                 redact(problem.remedy, self.secrets, _MASK),
                 problem.place,
             )
@@ -104,6 +105,18 @@ class Report:
         if not line.isdecimal():
             file, line = problem.place, "0"
         return file != self._main_file, file, int(line)
+
+
+def with_keys(
+    entries: dict[str, Node], filled: Callable[[str, Node], str | None], report: Report
+) -> dict[str, Node]:
+    """Fills in a mapping's keys. Two may then be the same, and one value would be lost without a word."""
+    found: dict[str, Node] = {}
+    for written, node in entries.items():
+        if (key := filled(written, node) or written) in found:
+            report.error(node, f"duplicate key {key!r}, once its value is filled in", "Change one of them.")
+        found[key] = node
+    return found
 
 
 def closest(word: str, choices: Iterable[str]) -> str | None:
