@@ -7,8 +7,8 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from batchwright.check.online import check_offline
-from batchwright.check.plans.files import read_plan
 from batchwright.cli.main import main
+from batchwright.foreign.files import read_plan
 from batchwright.model.problems import BatchwrightError
 from tests.check import plans, test_pulumi
 from tests.check.plans import (

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from batchwright import BatchwrightError
-from batchwright.dialects.arguments import PULUMI, TERRAFORM
+from batchwright.foreign.dialects.arguments import PULUMI, TERRAFORM
 from batchwright.model.values import Kind
 from tests.world import ROLE, definition, environment, fargate, queue
 

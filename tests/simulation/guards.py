@@ -17,22 +17,14 @@ from batchwright.kinds.registry import KINDS
 from batchwright.kinds.schedule import groups, handover
 from batchwright.kinds.schedule import request as schedule_request
 from batchwright.kinds.state_machine import retention as machine_retention
-from batchwright.lifecycle import (
-    changes,
-    context,
-    evidence,
-    gate,
-    holders,
-    make_before_break,
-    ownership,
-    read_back,
-)
+from batchwright.lifecycle import changes, context, evidence, gate, make_before_break, ownership, read_back
 from batchwright.model import tags
 from batchwright.model.desired import Source
 from batchwright.model.mentions import NOTHING
 from batchwright.model.tasks import Step
 from batchwright.model.values import Kind
 from batchwright.operations import restoring, sweep
+from batchwright.region import holders
 from tests.simulation.faults import NO_STRESS, Stress
 from tests.simulation.invariants import Invariant
 from tests.simulation.other_tool import NAMES

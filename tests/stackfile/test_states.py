@@ -4,9 +4,9 @@ import json
 
 import pytest
 
+from batchwright.foreign.pulumi.export import ENCRYPTED, parse_export
+from batchwright.foreign.terraform.state import parse_state
 from batchwright.model.problems import BatchwrightError
-from batchwright.stackfile.pulumi_export import ENCRYPTED, parse_export
-from batchwright.stackfile.tfstate import parse_state
 from tests.stackfile.support import FakeLookups, error, load
 
 OUTPUTS = {

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
-from batchwright.check.planned import PlannedChange, Role, Side, ToolAction, ToolPlan
+from batchwright.foreign.planned import PlannedChange, Role, Side, ToolAction, ToolPlan
 from batchwright.model.desired import Source
 from batchwright.model.mentions import Mentions, mentions, mentions_of_definition, mentions_of_variables
 from batchwright.model.observed import Holder

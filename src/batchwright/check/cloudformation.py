@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 
 from batchwright.check.findings import Finding, Level, Rule, hazard_if
-from batchwright.check.planned import Export, Role, ToolPlan
 from batchwright.check.remedies import Remedy
+from batchwright.foreign.planned import Export, Role, ToolPlan
 from batchwright.model.words import listed
 
 _UNIQUE_BY_NAME = (Role.ENVIRONMENT, Role.QUEUE, Role.MACHINE, Role.TEMPLATE)

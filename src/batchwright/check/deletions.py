@@ -12,8 +12,8 @@ from batchwright.check.evidence import (
     job_labels,
 )
 from batchwright.check.findings import Finding, Rule, hazard_if
-from batchwright.check.planned import PlannedChange, Role, ToolAction, ToolPlan
 from batchwright.check.remedies import Remedy
+from batchwright.foreign.planned import PlannedChange, Role, ToolAction, ToolPlan
 from batchwright.model.mentions import Mentions
 from batchwright.model.observed import Holder
 from batchwright.model.values import Kind

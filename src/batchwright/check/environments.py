@@ -4,9 +4,9 @@ from collections.abc import Iterator, Sequence
 
 from batchwright.check.evidence import Evidence, Region, is_certain, job_labels
 from batchwright.check.findings import Finding, Level, Rule, hazard_if
-from batchwright.check.planned import PlannedChange, Role, Side, ToolAction, ToolPlan
 from batchwright.check.remedies import PROVIDER_LONGEST_TIMEOUT_MINUTES, Remedy
 from batchwright.check.templates import rebuilds_instances
+from batchwright.foreign.planned import PlannedChange, Role, Side, ToolAction, ToolPlan
 from batchwright.kinds.compute_environment.request import RESOURCES, Impact, comparable, impact
 from batchwright.kinds.job_queue import request as job_queue
 from batchwright.model.compare import differences

@@ -4,15 +4,15 @@ from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from batchwright.check.planned import Location, PlannedChange
+from batchwright.foreign.planned import Location, PlannedChange
 from batchwright.kinds.compute_environment.fleet import Fleet
-from batchwright.lifecycle.holders import Holders
 from batchwright.model.desired import Source
 from batchwright.model.live import Live
 from batchwright.model.observed import Holder, Scan, UnfinishedJob, Use
 from batchwright.model.reliance import Reliance
 from batchwright.model.values import Kind
 from batchwright.model.words import holder_text
+from batchwright.region.holders import Holders
 
 
 @dataclass

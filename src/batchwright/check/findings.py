@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 
-from batchwright.check.planned import Tool
+from batchwright.foreign.planned import Tool
 from batchwright.model.problems import Problem
 
 

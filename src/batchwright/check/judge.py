@@ -6,8 +6,8 @@ from batchwright.check import cloudformation, deletions, environments, revisions
 from batchwright.check.callers import Callers
 from batchwright.check.evidence import Evidence
 from batchwright.check.findings import Finding, Level
-from batchwright.check.planned import Role, Tool, ToolPlan
-from batchwright.check.plans.cloudformation.unknowns import spoken
+from batchwright.foreign.cloudformation.unknowns import spoken
+from batchwright.foreign.planned import Role, Tool, ToolPlan
 from batchwright.kinds.compute_environment.request import RESOURCES
 from batchwright.kinds.job_queue.request import ORDER
 from batchwright.model.masking import redact

@@ -7,14 +7,13 @@ from typing import TYPE_CHECKING, Any
 from batchwright.check.evidence import Evidence, Questions, Region, Reliances
 from batchwright.check.findings import Verdict
 from batchwright.check.judge import blind_spots, judge
-from batchwright.check.planned import Location, ToolPlan
 from batchwright.check.uses import with_uses
+from batchwright.foreign.planned import Location, ToolPlan
 from batchwright.kinds.compute_environment import reliances
 from batchwright.kinds.compute_environment.fleet import Fleet
 from batchwright.kinds.job_definition import reliances as definition_reliances
 from batchwright.kinds.registry import KINDS
 from batchwright.lifecycle.context import Context
-from batchwright.lifecycle.holders import Holders
 from batchwright.lifecycle.options import Options
 from batchwright.model.desired import LeftOut, Stack
 from batchwright.model.live import Live
@@ -23,6 +22,7 @@ from batchwright.model.memory import Memory
 from batchwright.model.observed import Need, Observed, Scan
 from batchwright.model.problems import BatchwrightError, Problem
 from batchwright.model.values import Kind
+from batchwright.region.holders import Holders
 
 if TYPE_CHECKING:
     from batchwright.aws.client import Aws

@@ -3,7 +3,7 @@
 from enum import Enum
 from typing import NamedTuple
 
-from batchwright.check.planned import PlannedChange, ToolPlan
+from batchwright.foreign.planned import PlannedChange, ToolPlan
 
 # Some releases of the AWS provider refuse more, though the API takes 7200 (CE16).
 PROVIDER_LONGEST_TIMEOUT_MINUTES = 360

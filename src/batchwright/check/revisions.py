@@ -11,8 +11,15 @@ from dataclasses import dataclass
 from batchwright.check.callers import REVISION_ARN, Caller, Callers
 from batchwright.check.evidence import Evidence, Region, holder_labels, is_certain
 from batchwright.check.findings import Finding, Level, Rule, hazard_if
-from batchwright.check.planned import SOME_REVISION, PlannedChange, Role, ToolAction, ToolPlan, revision_label
 from batchwright.check.remedies import Remedy
+from batchwright.foreign.planned import (
+    SOME_REVISION,
+    PlannedChange,
+    Role,
+    ToolAction,
+    ToolPlan,
+    revision_label,
+)
 from batchwright.model.desired import Source
 from batchwright.model.mentions import Mentions
 from batchwright.model.observed import Holder

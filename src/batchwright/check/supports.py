@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 from batchwright.check.evidence import Evidence, Region, holder_labels, is_certain, job_labels
 from batchwright.check.findings import Finding, Rule, hazard_if
-from batchwright.check.planned import PlannedChange, Role, ToolAction, ToolPlan
 from batchwright.check.remedies import Remedy
+from batchwright.foreign.planned import PlannedChange, Role, ToolAction, ToolPlan
 from batchwright.kinds.compute_environment import reliances as environment_reliances
 from batchwright.kinds.job_definition import reliances as definition_reliances
 from batchwright.model.desired import Source

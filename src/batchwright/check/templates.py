@@ -5,8 +5,8 @@ from typing import Any
 
 from batchwright.check.evidence import Evidence
 from batchwright.check.findings import Finding, Level, Rule, hazard_if
-from batchwright.check.planned import PlannedChange, Role, Side, ToolAction, ToolPlan
 from batchwright.check.remedies import Remedy
+from batchwright.foreign.planned import PlannedChange, Role, Side, ToolAction, ToolPlan
 from batchwright.kinds.compute_environment.request import (
     RESOURCES,
     Impact,

@@ -4,8 +4,8 @@ from collections.abc import Collection
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from batchwright.check.planned import PlannedChange, Role
 from batchwright.check.revisions import current_revision
+from batchwright.foreign.planned import PlannedChange, Role
 from batchwright.kinds.registry import KINDS
 from batchwright.model.desired import Source
 from batchwright.model.observed import Scan, UseOf

@@ -13,7 +13,7 @@ from typing import Any, Literal, TextIO
 
 import click
 
-from batchwright.dialects.spelling import camel
+from batchwright.foreign.dialects.spelling import camel
 from batchwright.model.messages import spell_out
 from batchwright.model.problems import BatchwrightError, Problem
 from batchwright.model.values import Deferred, Unknown

@@ -5,7 +5,6 @@ from datetime import timedelta
 
 from batchwright.lifecycle import evidence, ownership, use
 from batchwright.lifecycle.context import Context
-from batchwright.lifecycle.holders import Holders
 from batchwright.lifecycle.sweep import Countdown
 from batchwright.model import tags
 from batchwright.model.desired import Source
@@ -15,6 +14,7 @@ from batchwright.model.observed import Holder, Need
 from batchwright.model.tasks import Next, On, Wait
 from batchwright.model.timing import LAG
 from batchwright.model.words import gap_wait, holders_text
+from batchwright.region.holders import Holders
 
 
 def until_uncalled(

@@ -7,7 +7,6 @@ from datetime import timedelta
 
 from batchwright.lifecycle import use
 from batchwright.lifecycle.context import Context, once_a_pass
-from batchwright.lifecycle.holders import Gone, Holders
 from batchwright.lifecycle.rules import Going
 from batchwright.model.desired import Source
 from batchwright.model.live import Live
@@ -15,6 +14,7 @@ from batchwright.model.observed import Holder, Need, Scan
 from batchwright.model.timetable import is_spent
 from batchwright.model.timing import EXPRESS_LIFETIME, LAG
 from batchwright.model.values import Kind, map_leaves
+from batchwright.region.holders import Gone, Holders
 
 _REPOINTED = (Source.STATE_MACHINES, Source.SCHEDULES, Source.RULES)
 _SAYS_WHERE_TO_SUBMIT = re.compile(r"queue|definition|job.?def|machine", re.IGNORECASE)

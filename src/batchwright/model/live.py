@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from batchwright.model import tags
-from batchwright.model.values import Json, Kind
+from batchwright.model.values import Json, Kind, name_in
 
 CANARY_QUEUE_PREFIX = "batchwright-canary-"
 
@@ -52,6 +52,12 @@ class Live:
     @property
     def revision(self) -> int:
         return int(self.data.get("revision", 0))
+
+    @property
+    def environment_order(self) -> list[tuple[int, str]]:
+        """The order and name of each of a queue's environments, the preferred one first (JQ3)."""
+        entries = self.data.get("computeEnvironmentOrder", ())
+        return sorted((entry["order"], name_in(entry["computeEnvironment"])) for entry in entries)
 
     @property
     def removed_at(self) -> datetime | None:

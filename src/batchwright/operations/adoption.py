@@ -4,7 +4,7 @@ from collections import defaultdict
 
 from batchwright.aws import cloudformation
 from batchwright.aws.errors import AwsError
-from batchwright.dialects.cloudformation_types import TYPES, physical_ids
+from batchwright.foreign.dialects.cloudformation_types import TYPES, physical_ids
 from batchwright.model.live import Live
 from batchwright.model.problems import Problem
 from batchwright.model.tags import CLOUDFORMATION_STACK

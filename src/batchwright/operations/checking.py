@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any, BinaryIO
 
 from batchwright.check.findings import Verdict
 from batchwright.check.online import check_offline, check_online
-from batchwright.check.planned import ToolPlan
-from batchwright.check.plans.files import SavedChangeSet, Template, read_plan
+from batchwright.foreign.files import SavedChangeSet, Template, read_plan
+from batchwright.foreign.planned import ToolPlan
 from batchwright.model.desired import LeftOut
 from batchwright.model.problems import BatchwrightError, Problem
 
@@ -58,7 +58,7 @@ def _of_cloudformation(
     region: str | None,
     connect: Callable[[str | None], "Aws"],
 ) -> ToolPlan:
-    from batchwright.check.plans.cloudformation import reading
+    from batchwright.foreign.cloudformation import reading
 
     if asked.change_set:
         return reading.of_change_set(asked.change_set, next(iter(asked.stacks), None), connect)

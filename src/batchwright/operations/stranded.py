@@ -215,7 +215,7 @@ def _queue_not_moved(fleet: Fleet, name: str) -> Iterator[Stranded]:
 
 
 def _not_moved(queue: Live, wanted: Live) -> Stranded:
-    names = listed(name for _, name in job_queue.attached(queue))
+    names = listed(name for _, name in queue.environment_order)
     return Stranded(f"The queue {queue.name} could not be moved to {wanted.name} yet: it lists {names}")
 
 

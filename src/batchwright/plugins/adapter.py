@@ -6,8 +6,8 @@ from collections.abc import Collection, Mapping, Sequence
 from datetime import UTC, datetime
 from typing import Any
 
-from batchwright.dialects.argument_table import ARGUMENTS, Argument
-from batchwright.dialects.arguments import Dialect, Translation
+from batchwright.foreign.dialects.argument_table import ARGUMENTS, Argument
+from batchwright.foreign.dialects.arguments import Dialect, Translation
 from batchwright.kinds.registry import KINDS
 from batchwright.model import masking
 from batchwright.model.compare import differences, flatten

@@ -7,8 +7,8 @@ from typing import Any, NotRequired, TypedDict
 
 from pulumi import Output
 
-from batchwright.dialects.argument_table import ARGUMENTS, PULUMI_TYPES, Argument
-from batchwright.dialects.arguments import FORMER_ARGUMENTS
+from batchwright.foreign.dialects.argument_table import ARGUMENTS, PULUMI_TYPES, Argument
+from batchwright.foreign.dialects.arguments import FORMER_ARGUMENTS
 
 _MODULE = "batchwright.pulumi"
 

@@ -6,8 +6,8 @@ from typing import Any
 import pulumi
 from pulumi import Output
 
-from batchwright.dialects.pulumi_package import OTHER_IDENTITIES, SHARED_WITH_AWS
-from batchwright.dialects.spelling import snake
+from batchwright.foreign.dialects.pulumi_package import OTHER_IDENTITIES, SHARED_WITH_AWS
+from batchwright.foreign.dialects.spelling import snake
 from batchwright.pulumi._mocks import is_mocked
 
 _WHO_AM_I = "aws:index/getCallerIdentity:getCallerIdentity"

@@ -15,7 +15,7 @@ from pulumi import ResourceOptions, ResourceTransformArgs, ResourceTransformResu
 from pulumi.runtime._callbacks import _CallbackServicer
 from pulumi.runtime.settings import get_monitor
 
-from batchwright.dialects.pulumi_package import AWS_TOKENS
+from batchwright.foreign.dialects.pulumi_package import AWS_TOKENS
 from batchwright.pulumi._args import as_plain
 from batchwright.pulumi._mocks import is_mocked
 

@@ -9,10 +9,10 @@ from typing import Any, ClassVar, ParamSpec, Self, cast
 import pulumi
 from pulumi import Input, Output, ResourceOptions
 
-from batchwright.dialects.argument_table import ARGUMENTS, PULUMI_TYPES, Argument
-from batchwright.dialects.arguments import FORMER_ARGUMENTS, PULUMI
-from batchwright.dialects.pulumi_package import AWS_SETTINGS_READ, TOKENS
-from batchwright.dialects.spelling import snake
+from batchwright.foreign.dialects.argument_table import ARGUMENTS, PULUMI_TYPES, Argument
+from batchwright.foreign.dialects.arguments import FORMER_ARGUMENTS, PULUMI
+from batchwright.foreign.dialects.pulumi_package import AWS_SETTINGS_READ, TOKENS
+from batchwright.foreign.dialects.spelling import snake
 from batchwright.model.values import Kind
 from batchwright.pulumi._args import as_plain, class_names
 from batchwright.pulumi._aws_tags import extend_transforms, tags_from_transformations

@@ -13,14 +13,14 @@ import pulumi
 from pulumi import Input, Output, ResourceOptions
 from pulumi.runtime.config import get_config, is_config_secret
 
-from batchwright.dialects.pulumi_package import (
+from batchwright.foreign.dialects.pulumi_package import (
     COUNTERPARTS,
     OTHER_IDENTITIES,
     PACKAGE,
     SETTINGS,
     SHARED_WITH_AWS,
 )
-from batchwright.dialects.spelling import snake
+from batchwright.foreign.dialects.spelling import snake
 from batchwright.pulumi._aws_provider import settings_of
 
 # Part of a URN in users' state: never rename it.

@@ -6,7 +6,6 @@ from collections.abc import Collection, Iterable, Sequence, Set
 from dataclasses import fields, is_dataclass
 from typing import Any
 
-from batchwright.kinds.job_queue.request import attached
 from batchwright.model.desired import Lifecycle, Stack
 from batchwright.model.observed import Observed
 from batchwright.model.problems import Problem
@@ -66,7 +65,9 @@ def _foreign_queues(stack: Stack, observed: Observed, touched: Collection[Addres
     names = {stack.resources[a].name if a in stack.resources else a.key for a in touched if a.kind is kind}
     members = {live.name: live.logical_name for live in observed.all(kind) if live.logical_name in names}
     queues = (queue for queue in observed.all(Kind.JOB_QUEUE) if queue.owner != stack.name)
-    return sorted({(q.name, members[name]) for q in queues for _, name in attached(q) if name in members})
+    return sorted(
+        {(q.name, members[name]) for q in queues for _, name in q.environment_order if name in members}
+    )
 
 
 def not_as_expected(plan: Plan, expected: str) -> Problem:

@@ -80,7 +80,7 @@ class Scanning:
         try:
             if need is Need.TEMPLATE_USERS:
                 return self._scanner.template_users(_TEMPLATE_USERS if is_thrifty else None)
-            return self._scanner.places(fleet.queues, _FAR_JOBS if is_thrifty else None)
+            return self._scanner.places([*fleet.queues.values()], _FAR_JOBS if is_thrifty else None)
         except TooCostly:
             self._given_up.add(need)
             return _LEFT

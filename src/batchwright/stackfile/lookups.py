@@ -4,16 +4,16 @@ import re
 from collections.abc import Callable, Mapping
 from typing import Any, Protocol, TypeVar
 
+from batchwright.foreign.pulumi.export import ENCRYPTED, parse_export
+from batchwright.foreign.terraform.state import State, parse_state
 from batchwright.model.images import EcrImage
 from batchwright.model.problems import BatchwrightError, Problem
 from batchwright.model.values import Unknown, leaves
 from batchwright.stackfile.documents import Files
 from batchwright.stackfile.marked import Marked
 from batchwright.stackfile.nodes import FAILED
-from batchwright.stackfile.pulumi_export import ENCRYPTED, parse_export
 from batchwright.stackfile.report import suggest
 from batchwright.stackfile.text import decode, read_text, within_memory
-from batchwright.stackfile.tfstate import State, parse_state
 
 OFFLINE = Unknown("(needs AWS)")
 

@@ -66,10 +66,10 @@ def protects(context: Context, members: Sequence[Live]) -> Iterator[str]:
 
 
 def _rewire(fleet: Fleet, wirings: dict[str, Wiring], written: set[str | None]) -> Iterator[Task]:
-    for queue in fleet.queues:
+    for queue in fleet.queues.values():
         if queue.name in wirings or queue.status == "DELETING":
             continue
-        groups = [fleet.group_for(name) for _, name in job_queue.attached(queue)]
+        groups = [fleet.group_for(name) for _, name in queue.environment_order]
         if not any(
             group and group.ours and group.outgoing and wiring.may_move(fleet, queue, group)
             for group in groups

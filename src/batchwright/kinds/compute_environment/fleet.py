@@ -2,10 +2,8 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from datetime import timedelta
 
 from batchwright.kinds.compute_environment import fit
-from batchwright.kinds.job_queue import request as job_queue
 from batchwright.lifecycle.context import Context
 from batchwright.model import tags
 from batchwright.model.live import Live
@@ -16,10 +14,9 @@ from batchwright.model.tasks import On, Wait
 from batchwright.model.timing import EVIDENCE_KEEPS_FOR
 from batchwright.model.values import Json, Kind, name_in
 from batchwright.model.words import count, gap_wait, listed
+from batchwright.region.capacity import Capacity
 
 _Key = tuple[str | None, str]  # a group's owner and name
-
-_CLOCK_SKEW = timedelta(minutes=5)  # as much as AWS accepts in a signature
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,26 +55,19 @@ def is_closed(member: Live) -> bool:
 
 
 def _listing(queue: Live) -> Fact:
-    return Fact(Claim.LISTS, queue.arn, tuple(name for _, name in job_queue.attached(queue)))
+    return Fact(Claim.LISTS, queue.arn, tuple(name for _, name in queue.environment_order))
 
 
-class Fleet:
+class Fleet(Capacity):
+    """The region's capacity as one stack sees it, without the stack's own temporary queues."""
+
     def __init__(self, context: Context) -> None:
         self.context = context
-        self.environments = {live.name: live for live in context.observed.all(Kind.COMPUTE_ENVIRONMENT)}
         everyone_s = context.observed.all(Kind.JOB_QUEUE)
         self.temporary_queues = [q for q in everyone_s if q.is_temporary and q.owner == context.stack.name]
-        self.queues = [queue for queue in everyone_s if queue not in self.temporary_queues]
-        self._clusters: dict[str | None, Live] = {
-            name_in(live.data["ecsClusterArn"]): live
-            for live in self.environments.values()
-            if live.data.get("ecsClusterArn")
-        }
-        self._queues_of: dict[str, list[Live]] = {}
-        for queue in self.queues:
-            context.watching.add(_listing(queue))
-            for _, name in job_queue.attached(queue):
-                self._queues_of.setdefault(name, []).append(queue)
+        lasting = (queue for queue in everyone_s if queue not in self.temporary_queues)
+        super().__init__(context.observed.all(Kind.COMPUTE_ENVIRONMENT), lasting)
+        context.watching.update(map(_listing, self.queues.values()))
         self._key_of: dict[str, _Key] = {}
         members: dict[_Key, list[Live]] = {}
         # Tagged ones first: an untagged namesake is not taken over while the stack has its own.
@@ -134,13 +124,6 @@ class Fleet:
         key = self._key_of.get(name, (self.context.stack.name, name))
         return self._groups.get(key) or next(by_logical_name, None)
 
-    def queues_of(self, member: Live) -> Sequence[Live]:
-        return self._queues_of.get(member.name, ())
-
-    def members_of(self, queue: Live) -> list[Live]:
-        """In the order in which they are tried, as far as they are visible."""
-        return [self.environments[name] for _, name in job_queue.attached(queue) if name in self.environments]
-
     def best(self, members: Sequence[Live]) -> Live | None:
         standing = (member for member in members if member.status != "DELETING")
         return max(standing, key=lambda member: member.rank(bool(self.queues_of(member))), default=None)
@@ -170,20 +153,7 @@ class Fleet:
 
     def jobs_on(self, member: Live, queue: Live | None = None) -> list[UnfinishedJob]:
         jobs = self.context.scan(Need.JOBS).jobs
-        return [j for j in jobs if self._may_be_on(j, member) and (queue is None or j.queue == queue.name)]
-
-    def _may_be_on(self, job: UnfinishedJob, member: Live) -> bool:
-        if not job.running:
-            return False
-        if job.cluster in self._clusters:
-            return self._clusters[job.cluster] is member
-        # A job that cannot be placed counts against every environment that could have taken it (JQ18).
-        closed_at = None if member.enabled else member.retired_at
-        if closed_at is None:
-            return any(queue.name == job.queue for queue in self.queues_of(member))
-        # Someone may have detached it under the job, so the queue's list proves nothing.
-        is_in_time = job.created is None or job.created <= closed_at + _CLOCK_SKEW
-        return is_in_time and job.is_eks in (None, "eksConfiguration" in member.data)
+        return [j for j in jobs if self.may_be_on(j, member) and (queue is None or j.queue == queue.name)]
 
     def can_do_without(self, queue: Live, member: Live, closing: Sequence[Live] = ()) -> bool:
         """Whether another of the queue's environments could take any job that this one can."""
@@ -206,7 +176,7 @@ class Fleet:
 
     def until_list_is_certain(self, queue: Live) -> Wait | None:
         """A list is written whole (JQ3), so one built on a stale read would detach what that read hid."""
-        names = ", ".join(name for _, name in job_queue.attached(queue))
+        names = ", ".join(name for _, name in queue.environment_order)
         wait = self.context.second_look(_listing(queue), f"{queue.name} lists {names}")
         if wait is None:
             self.context.watching.discard(_listing(queue))  # it is about to change
@@ -229,7 +199,7 @@ class Fleet:
 
     def _describe(self, jobs: Sequence[UnfinishedJob], member: Live) -> str:
         listing = {queue.name for queue in self.queues_of(member)}
-        if sure := [job for job in jobs if job.cluster in self._clusters or job.queue in listing]:
+        if sure := [job for job in jobs if job.cluster in self.clusters or job.queue in listing]:
             return f"{count(len(sure), 'running job')} on {member.name}"
         return (
             f"{count(len(jobs), 'running job')} of {listed(job.queue for job in jobs)} may be on"
@@ -248,7 +218,7 @@ class Fleet:
         context = self.context
         own = [
             q
-            for q in self.queues
+            for q in self.queues.values()
             if context.in_scope(context.address_of(q)) and (context.owns(q) or context.in_file(q))
         ]
         members = {member for group in self.our_groups for member in group.members}
@@ -256,10 +226,10 @@ class Fleet:
         far = context.observed.far_jobs.jobs
 
         def may_be_here(job: UnfinishedJob) -> bool:
-            if job.cluster in self._clusters:
-                return self._clusters[job.cluster] in members
+            if job.cluster in self.clusters:
+                return self.clusters[job.cluster] in members
             return any(job.is_eks in (None, "eksConfiguration" in member.data) for member in members)
 
         names = {queue.name for member in members for queue in self.queues_of(member)}
         names |= {queue.name for queue in own} | {job.queue for job in far if may_be_here(job)}
-        return [queue for queue in self.queues if queue.name in names]
+        return [queue for queue in self.queues.values() if queue.name in names]

@@ -9,7 +9,6 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from batchwright.kinds.compute_environment import callers
-from batchwright.kinds.job_queue import request as job_queue
 from batchwright.lifecycle import evidence
 from batchwright.lifecycle.changes import refused
 from batchwright.lifecycle.context import Context
@@ -138,7 +137,7 @@ def _what_frees_a_place(context: Context, leaving: Sequence[Live]) -> list[Live]
         if live.kind is Kind.JOB_QUEUE:
             return [live]
         queues = context.observed.all(Kind.JOB_QUEUE)
-        return [queue for queue in queues if live.name in dict(job_queue.attached(queue)).values()]
+        return [queue for queue in queues if live.name in dict(queue.environment_order).values()]
 
     def can_let_go(queue: Live) -> bool:
         """Whatever stays must be able to move on without what is yet to be created."""

@@ -146,7 +146,7 @@ def _sibling_name(fleet: Fleet, name: str, old: Live, number: int) -> str:
 
 
 def _outline(fleet: Fleet, resource: Resource, old: Live, name: str, queues: list[Live]) -> list[str]:
-    full = [queue for queue in queues if len(job_queue.attached(queue)) >= job_queue.SLOTS]
+    full = [queue for queue in queues if len(queue.environment_order) >= job_queue.SLOTS]
     roomy = [queue.name for queue in queues if queue not in full]
     steps = [f"create {name} and wait until it is VALID"]
     if proof := canary.of(resource):

@@ -59,7 +59,7 @@ def require_compatible(queue: Live, old: Json, new: Json, remedy: str) -> None:
 
 def listed_groups(fleet: Fleet, queue: Live) -> list[tuple[int, Group]]:
     """The live list by logical name, without the environments that are only there to drain."""
-    listed = job_queue.attached(queue)
+    listed = queue.environment_order
     names = [name for _, name in listed]
     groups: dict[Group, int] = {}
     departed: dict[Group, int] = {}
@@ -93,7 +93,7 @@ def may_move(fleet: Fleet, queue: Live, group: Group) -> bool:
 
 def wire(fleet: Fleet, queue: Live, wanted: Wanted) -> Wiring:
     wiring = Wiring(queue, [group for _, group in wanted])
-    listed = job_queue.attached(queue)
+    listed = queue.environment_order
     if missing := [name for _, name in listed if name not in fleet.environments]:
         wiring.wait = Wait(On.AWS, f"{missing[0]} is not visible yet")
         return wiring

@@ -8,7 +8,6 @@ from typing import NamedTuple
 from batchwright.kinds.job_definition.plan import our_revisions
 from batchwright.lifecycle import evidence, ownership, sweep, use
 from batchwright.lifecycle.context import Context
-from batchwright.lifecycle.holders import Holders
 from batchwright.model import tags
 from batchwright.model.desired import Retention
 from batchwright.model.durations import format_duration
@@ -19,6 +18,7 @@ from batchwright.model.problems import Problem
 from batchwright.model.tasks import Action, Next, Step, Task
 from batchwright.model.values import Address, Kind
 from batchwright.model.words import holders_text
+from batchwright.region.holders import Holders
 
 
 class _Old(NamedTuple):

@@ -51,10 +51,3 @@ def update_request(wanted: Json, fields: set[str]) -> Json:
 def can_update(wanted: Json, field: str) -> bool:
     """An update is a patch, so it cannot remove most fields."""
     return wanted.get(field) is not None or field in CLEARED
-
-
-def attached(live: Live) -> list[tuple[int, str]]:
-    """Order and name of its environments, the preferred one first (JQ3)."""
-    return sorted(
-        (entry["order"], name_in(entry["computeEnvironment"])) for entry in live.data.get(ORDER, ())
-    )

@@ -26,7 +26,7 @@ class _Queues(KindReader):
 
 
 def _health(context: Context, queue: Live) -> tuple[bool, list[str]]:
-    names = [name for _, name in request.attached(queue)]
+    names = [name for _, name in queue.environment_order]
     usable = not names or any(map(is_usable, Fleet.of(context).members_of(queue)))
     jobs = Counter(job.running for job in context.scan(Need.JOBS).jobs if job.queue == queue.name)
     details = [queue.status, queue.data["state"], f"{jobs[True]} running", f"{jobs[False]} waiting"]

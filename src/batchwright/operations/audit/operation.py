@@ -6,7 +6,7 @@ from typing import Any
 
 from batchwright.aws.client import Aws
 from batchwright.check.findings import Level, Rule, Verdict
-from batchwright.check.planned import Location
+from batchwright.foreign.planned import Location
 from batchwright.model.desired import LeftOut
 from batchwright.model.problems import Problem
 from batchwright.operations.audit import callers, capacity, revisions

@@ -16,15 +16,14 @@ from batchwright.check.online import fleet_of
 from batchwright.kinds.compute_environment.fleet import Fleet
 from batchwright.kinds.compute_environment.request import resources_of
 from batchwright.kinds.job_definition import request as job_definition
-from batchwright.kinds.job_queue import request as job_queue
 from batchwright.kinds.registry import KINDS
-from batchwright.lifecycle.holders import Holders
 from batchwright.model import tags
 from batchwright.model.desired import LeftOut, Source
 from batchwright.model.live import Live
 from batchwright.model.observed import Scan, Use
 from batchwright.model.problems import Problem
 from batchwright.model.values import Json, Kind, chunks
+from batchwright.region.holders import Holders
 
 _T = TypeVar("_T")
 _R = TypeVar("_R")
@@ -94,7 +93,7 @@ def read_region(aws: Aws, left_out: LeftOut) -> Region:
 
 
 def members_of(queue: Live) -> list[str]:
-    return [name for _, name in job_queue.attached(queue)]
+    return [name for _, name in queue.environment_order]
 
 
 def _attempt(read: Callable[[], _T], gaps: list[Problem]) -> _T | None:

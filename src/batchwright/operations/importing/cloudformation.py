@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from batchwright.aws import cloudformation
 from batchwright.aws.client import Aws
-from batchwright.dialects.cloudformation_types import TYPES, name_of
+from batchwright.foreign.dialects.cloudformation_types import TYPES, name_of
 from batchwright.model.problems import Problem
 from batchwright.model.values import Kind
 from batchwright.model.words import listed

@@ -9,7 +9,7 @@ import json
 from collections.abc import Mapping
 from typing import Any
 
-from batchwright.dialects.arguments import Translation
+from batchwright.foreign.dialects.arguments import Translation
 from batchwright.model.problems import BatchwrightError, Problem
 from batchwright.model.values import Json, Kind, Unknown
 from batchwright.stackfile.reader import Shape

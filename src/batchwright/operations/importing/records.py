@@ -4,8 +4,10 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from batchwright.dialects.argument_table import PULUMI_TYPES, TERRAFORM_TYPES
-from batchwright.dialects.arguments import PULUMI, TERRAFORM, Dialect
+from batchwright.foreign.dialects.argument_table import PULUMI_TYPES, TERRAFORM_TYPES
+from batchwright.foreign.dialects.arguments import PULUMI, TERRAFORM, Dialect
+from batchwright.foreign.pulumi.export import parse_export
+from batchwright.foreign.terraform.state import parse_state
 from batchwright.kinds.registry import KINDS
 from batchwright.model.found import Found, home_of
 from batchwright.model.problems import Problem
@@ -13,8 +15,6 @@ from batchwright.model.values import Json, Kind, Path, Unknown, leaves, map_leav
 from batchwright.operations.importing import other_types
 from batchwright.operations.importing.found import ALL_TAGS, SECRET, drop_if_too_deep
 from batchwright.stackfile.marked import Marked
-from batchwright.stackfile.pulumi_export import parse_export
-from batchwright.stackfile.tfstate import parse_state
 
 Tool = Literal["terraform", "pulumi"]
 

@@ -9,7 +9,6 @@ from batchwright.kinds.checks import check_resource
 from batchwright.kinds.compute_environment import request as compute_environment
 from batchwright.kinds.compute_environment.fleet import Fleet
 from batchwright.kinds.job_definition import request as job_definition
-from batchwright.kinds.job_queue import request as job_queue
 from batchwright.kinds.registry import KINDS
 from batchwright.lifecycle import changes
 from batchwright.lifecycle.options import Aim, Options
@@ -97,7 +96,7 @@ def _queue(fleet: Fleet, name: str) -> Live | str:
     """A queue outside the stack that is not found is left for AWS to judge."""
     if resource := _named(fleet.context.stack, Kind.JOB_QUEUE, name):
         return _deployed(fleet, resource)
-    return next((queue for queue in fleet.queues if name in (queue.name, queue.arn)), name)
+    return next((queue for queue in fleet.queues.values() if name in (queue.name, queue.arn)), name)
 
 
 def _only_fitting_queue(fleet: Fleet, revision: Live, overrides: Overrides) -> Live:
@@ -122,9 +121,7 @@ def _can_run(fleet: Fleet, queue: Live, revision: Live) -> bool:
     platforms = data.get("platformCapabilities") or ["EC2"]
     if data.get("containerOrchestrationType") == "EKS" or "eksProperties" in data:
         platforms = ["EKS"]
-    members = [
-        fleet.environments[name] for _, name in job_queue.attached(queue) if name in fleet.environments
-    ]
+    members = [fleet.environments[name] for _, name in queue.environment_order if name in fleet.environments]
     families = (compute_environment.family(member.data) or "EC2" for member in members)
     return any(family.upper().replace(" ", "_") in platforms for family in families)
 

@@ -14,7 +14,7 @@ from typing import Any
 import yaml
 from pulumi.runtime.config import get_config_env
 
-from batchwright.dialects.pulumi_package import COUNTERPARTS, PACKAGE
+from batchwright.foreign.dialects.pulumi_package import COUNTERPARTS, PACKAGE
 from batchwright.model.problems import BatchwrightError, Problem
 from batchwright.model.values import Json
 

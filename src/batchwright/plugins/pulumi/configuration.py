@@ -8,8 +8,8 @@ from typing import Any
 
 from pulumi.runtime.config import get_config_env
 
-from batchwright.dialects.argument_table import Argument
-from batchwright.dialects.pulumi_package import PACKAGE, SETTINGS, SHARED_WITH_AWS
+from batchwright.foreign.dialects.argument_table import Argument
+from batchwright.foreign.dialects.pulumi_package import PACKAGE, SETTINGS, SHARED_WITH_AWS
 from batchwright.model.desired import Retention
 from batchwright.model.durations import parse_duration
 from batchwright.model.problems import BatchwrightError, Problem

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from pulumi.runtime.proto.provider_pb2 import DiffResponse, PropertyDiff
 
-from batchwright.dialects.argument_table import ARGUMENTS
+from batchwright.foreign.dialects.argument_table import ARGUMENTS
 from batchwright.kinds.registry import KINDS
 from batchwright.model.compare import differences
 from batchwright.model.values import Json, Path

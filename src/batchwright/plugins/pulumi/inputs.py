@@ -8,8 +8,8 @@ from datetime import timedelta
 from functools import cached_property
 from typing import Any
 
-from batchwright.dialects.argument_table import ARGUMENTS
-from batchwright.dialects.arguments import PULUMI, Translation
+from batchwright.foreign.dialects.argument_table import ARGUMENTS
+from batchwright.foreign.dialects.arguments import PULUMI, Translation
 from batchwright.kinds.registry import KINDS
 from batchwright.model.durations import parse_duration
 from batchwright.model.masking import MASK, redact

@@ -6,8 +6,8 @@ from typing import Any
 
 from pulumi.runtime.proto import provider_pb2 as pb
 
-from batchwright.dialects.argument_table import ARGUMENTS
-from batchwright.dialects.arguments import PULUMI
+from batchwright.foreign.dialects.argument_table import ARGUMENTS
+from batchwright.foreign.dialects.arguments import PULUMI
 from batchwright.model.problems import BatchwrightError, Problem
 from batchwright.model.values import UNKNOWN, Address, Json, Kind, Path, Unknown
 from batchwright.plugins import adapter

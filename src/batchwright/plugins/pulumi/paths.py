@@ -5,7 +5,7 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from batchwright.dialects.argument_table import Argument
+from batchwright.foreign.dialects.argument_table import Argument
 from batchwright.model.values import Path
 from batchwright.plugins.pulumi import wire
 

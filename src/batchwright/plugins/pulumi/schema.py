@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 
 from batchwright._version import __version__
-from batchwright.dialects import descriptions
-from batchwright.dialects.argument_table import ARGUMENTS, PULUMI_TYPES, TERRAFORM_TYPES, Argument
-from batchwright.dialects.pulumi_package import PACKAGE, SETTINGS, TOKENS
+from batchwright.foreign.dialects import descriptions
+from batchwright.foreign.dialects.argument_table import ARGUMENTS, PULUMI_TYPES, TERRAFORM_TYPES, Argument
+from batchwright.foreign.dialects.pulumi_package import PACKAGE, SETTINGS, TOKENS
 from batchwright.kinds.registry import KINDS
 from batchwright.model.values import Json, Kind
 

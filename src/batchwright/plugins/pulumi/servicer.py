@@ -16,7 +16,7 @@ from pulumi.runtime.proto import plugin_pb2, provider_pb2_grpc, status_pb2
 from pulumi.runtime.proto import provider_pb2 as pb
 
 from batchwright._version import __version__
-from batchwright.dialects.pulumi_package import AWS_SETTINGS_READ, TOKENS
+from batchwright.foreign.dialects.pulumi_package import AWS_SETTINGS_READ, TOKENS
 from batchwright.model.problems import BatchwrightError, Stopped
 from batchwright.plugins.connections import Connections
 from batchwright.plugins.pulumi import configuration, wire

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from batchwright.dialects.argument_table import Argument
+from batchwright.foreign.dialects.argument_table import Argument
 from batchwright.model.messages import did_you_mean, nearest
 from batchwright.model.problems import Problem
 from batchwright.model.values import Json, Path, Unknown

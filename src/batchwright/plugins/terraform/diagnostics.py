@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
-from batchwright.dialects.argument_table import Argument
+from batchwright.foreign.dialects.argument_table import Argument
 from batchwright.kinds.registry import KINDS
 from batchwright.model.messages import CONTROL
 from batchwright.model.problems import Problem

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from typing import Any
 
-from batchwright.dialects.argument_table import TERRAFORM_TYPES, Argument
-from batchwright.dialects.arguments import TERRAFORM
+from batchwright.foreign.dialects.argument_table import TERRAFORM_TYPES, Argument
+from batchwright.foreign.dialects.arguments import TERRAFORM
 from batchwright.model.problems import BatchwrightError, Problem
 from batchwright.model.values import Json, Kind
 from batchwright.plugins.terraform.schema import TABLES

@@ -8,8 +8,8 @@ import copy
 from collections.abc import Sequence
 from typing import Any
 
-from batchwright.dialects.argument_table import ARGUMENTS, Argument
-from batchwright.dialects.arguments import TERRAFORM
+from batchwright.foreign.dialects.argument_table import ARGUMENTS, Argument
+from batchwright.foreign.dialects.arguments import TERRAFORM
 from batchwright.model.values import UNKNOWN, Json, Kind, Unknown, is_known
 from batchwright.plugins import adapter
 from batchwright.plugins.single import Preview, State

@@ -4,7 +4,7 @@ import uuid
 from dataclasses import dataclass, replace
 from datetime import timedelta
 
-from batchwright.dialects.arguments import TERRAFORM
+from batchwright.foreign.dialects.arguments import TERRAFORM
 from batchwright.kinds.registry import KINDS
 from batchwright.model.problems import BatchwrightError, Problem
 from batchwright.model.values import UNKNOWN, Address, Json, Kind, Unknown, is_known, map_leaves

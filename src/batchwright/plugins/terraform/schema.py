@@ -4,9 +4,9 @@ import json
 from collections.abc import Sequence
 from typing import Any
 
-from batchwright.dialects import descriptions
-from batchwright.dialects.argument_table import ARGUMENTS, TERRAFORM_TYPES, Argument, Nesting, Type
-from batchwright.dialects.arguments import TERRAFORM
+from batchwright.foreign.dialects import descriptions
+from batchwright.foreign.dialects.argument_table import ARGUMENTS, TERRAFORM_TYPES, Argument, Nesting, Type
+from batchwright.foreign.dialects.arguments import TERRAFORM
 from batchwright.plugins.terraform.protocol import pb
 
 KINDS_BY_TYPE = {f"batchwright_{name}": kind for kind, name in TERRAFORM_TYPES.items()}

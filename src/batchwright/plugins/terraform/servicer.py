@@ -11,7 +11,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from batchwright.dialects.argument_table import Argument
+from batchwright.foreign.dialects.argument_table import Argument
 from batchwright.model.problems import BatchwrightError, Problem, Stopped
 from batchwright.model.values import Json
 from batchwright.plugins.terraform import moves, schema

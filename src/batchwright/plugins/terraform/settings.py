@@ -3,7 +3,7 @@
 from datetime import timedelta
 from typing import Any
 
-from batchwright.dialects.spelling import camel
+from batchwright.foreign.dialects.spelling import camel
 from batchwright.model.durations import parse_duration
 from batchwright.model.problems import BatchwrightError, Problem
 from batchwright.model.values import UNKNOWN, Json, is_known

@@ -7,8 +7,8 @@ from typing import Any
 
 import msgpack
 
-from batchwright.dialects.argument_table import Argument
-from batchwright.dialects.arguments import TERRAFORM
+from batchwright.foreign.dialects.argument_table import Argument
+from batchwright.foreign.dialects.arguments import TERRAFORM
 from batchwright.model.problems import BatchwrightError, Problem
 from batchwright.model.values import UNKNOWN, Json, Unknown, map_leaves
 from batchwright.plugins.terraform.protocol import pb

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 
 from tree_sitter import Node
 
-from batchwright.dialects.argument_table import TERRAFORM_TYPES
-from batchwright.dialects.arguments import FORMER_ARGUMENTS
+from batchwright.foreign.dialects.argument_table import TERRAFORM_TYPES
+from batchwright.foreign.dialects.arguments import FORMER_ARGUMENTS
 from batchwright.model.problems import Problem
 from batchwright.plugins.terraform.migration.hcl import Attribute, Block, File, descendants, text_of
 from batchwright.plugins.terraform.migration.modules import Module, entries_of

@@ -5,8 +5,8 @@ from collections.abc import Mapping
 from typing import Any
 
 from batchwright.aws.cloudformation import HIDDEN
-from batchwright.check.plans.cloudformation.sources import Source
-from batchwright.check.plans.cloudformation.unknowns import Doubt, Unknowns
+from batchwright.foreign.cloudformation.sources import Source
+from batchwright.foreign.cloudformation.unknowns import Doubt, Unknowns
 from batchwright.model.partitions import partition_of
 from batchwright.model.problems import BatchwrightError, Problem
 from batchwright.model.values import Json, as_list

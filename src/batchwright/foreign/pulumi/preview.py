@@ -6,13 +6,13 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
-from batchwright.check.planned import PlannedChange, Role, Side, Tool, ToolAction, ToolPlan
-from batchwright.check.plans import sides
-from batchwright.dialects.argument_table import PULUMI_TYPES
-from batchwright.dialects.arguments import PULUMI
+from batchwright.foreign import sides
+from batchwright.foreign.dialects.argument_table import PULUMI_TYPES
+from batchwright.foreign.dialects.arguments import PULUMI
+from batchwright.foreign.planned import PlannedChange, Role, Side, Tool, ToolAction, ToolPlan
+from batchwright.foreign.pulumi.export import reveal
 from batchwright.model.problems import BatchwrightError, Problem
 from batchwright.model.values import UNKNOWN, Json, Unknown, is_known, map_leaves, name_in
-from batchwright.stackfile.pulumi_export import reveal
 
 COMMAND = "pulumi preview --json --show-sames --show-replacement-steps"
 

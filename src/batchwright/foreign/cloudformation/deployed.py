@@ -10,10 +10,10 @@ from urllib.parse import unquote
 from batchwright.aws import cloudformation
 from batchwright.aws.client import Aws
 from batchwright.aws.lookups import AwsLookups
-from batchwright.check.planned import Location
-from batchwright.check.plans.cloudformation.documents import LARGEST_TEMPLATE, parse_template
-from batchwright.check.plans.cloudformation.sources import Announced, Pair, Source
-from batchwright.dialects.cloudformation_types import TYPES
+from batchwright.foreign.cloudformation.documents import LARGEST_TEMPLATE, parse_template
+from batchwright.foreign.cloudformation.sources import Announced, Pair, Source
+from batchwright.foreign.dialects.cloudformation_types import TYPES
+from batchwright.foreign.planned import Location
 from batchwright.kinds.job_definition.api import revisions
 from batchwright.model.problems import BatchwrightError, Problem
 from batchwright.model.values import Json, Kind

@@ -5,10 +5,10 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from batchwright.check.callers import REVISION_ARN
-from batchwright.check.planned import Location, Role, Side
-from batchwright.dialects.argument_table import ARGUMENTS
-from batchwright.dialects.arguments import Dialect
-from batchwright.dialects.spelling import camel
+from batchwright.foreign.dialects.argument_table import ARGUMENTS
+from batchwright.foreign.dialects.arguments import Dialect
+from batchwright.foreign.dialects.spelling import camel
+from batchwright.foreign.planned import Location, Role, Side
 from batchwright.model.values import Json, Kind, leaves, name_in
 
 BATCH_KINDS = {

@@ -10,14 +10,14 @@ from functools import cached_property
 from typing import Any
 
 from batchwright.aws.cloudformation import NESTED_STACK
-from batchwright.check.planned import SOME_REVISION, Role
-from batchwright.check.plans.cloudformation import resource_types, sam
-from batchwright.check.plans.cloudformation.functions import BY_CHANGE_SET, Evaluator
-from batchwright.check.plans.cloudformation.parameters import Parameters
-from batchwright.check.plans.cloudformation.resource_types import Fate, Identity
-from batchwright.check.plans.cloudformation.sources import Announced, Source
-from batchwright.check.plans.cloudformation.unknowns import Doubt, Unknowns
-from batchwright.dialects.cloudformation_types import TYPES, name_of
+from batchwright.foreign.cloudformation import resource_types, sam
+from batchwright.foreign.cloudformation.functions import BY_CHANGE_SET, Evaluator
+from batchwright.foreign.cloudformation.parameters import Parameters
+from batchwright.foreign.cloudformation.resource_types import Fate, Identity
+from batchwright.foreign.cloudformation.sources import Announced, Source
+from batchwright.foreign.cloudformation.unknowns import Doubt, Unknowns
+from batchwright.foreign.dialects.cloudformation_types import TYPES, name_of
+from batchwright.foreign.planned import SOME_REVISION, Role
 from batchwright.model.problems import BatchwrightError, Problem
 from batchwright.model.values import Json, Kind, as_list, mappings_in
 

@@ -12,8 +12,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
-from batchwright.dialects.argument_table import ARGUMENTS, Argument
-from batchwright.dialects.spelling import camel
+from batchwright.foreign.dialects.argument_table import ARGUMENTS, Argument
+from batchwright.foreign.dialects.spelling import camel
 from batchwright.model.desired import PROBE, Canary
 from batchwright.model.durations import parse_timeout
 from batchwright.model.problems import BatchwrightError, Problem

@@ -5,15 +5,15 @@ from dataclasses import replace
 from functools import cache
 from typing import Any
 
-from batchwright.check.planned import PlannedChange, Role, Tool, ToolAction, ToolPlan
-from batchwright.check.plans import sides
-from batchwright.check.plans.terraform_references import Configuration, without_keys
-from batchwright.dialects.argument_table import TERRAFORM_TYPES
-from batchwright.dialects.arguments import TERRAFORM
+from batchwright.foreign import sides
+from batchwright.foreign.dialects.argument_table import TERRAFORM_TYPES
+from batchwright.foreign.dialects.arguments import TERRAFORM
+from batchwright.foreign.planned import PlannedChange, Role, Tool, ToolAction, ToolPlan
+from batchwright.foreign.terraform.references import Configuration, without_keys
+from batchwright.foreign.terraform.state import flagged_paths
 from batchwright.model.problems import BatchwrightError, Problem
 from batchwright.model.values import UNKNOWN, Json
 from batchwright.stackfile.marked import Marked
-from batchwright.stackfile.tfstate import flagged_paths
 
 _OURS = "batchwright_"
 _ROLES = {

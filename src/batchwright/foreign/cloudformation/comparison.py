@@ -7,15 +7,24 @@ from dataclasses import replace
 from typing import Any
 
 from batchwright.check.callers import REVISION_ARN
-from batchwright.check.planned import Export, Location, PlannedChange, Role, Side, Tool, ToolAction, ToolPlan
-from batchwright.check.plans.cloudformation import documents
-from batchwright.check.plans.cloudformation.api_requests import request_of
-from batchwright.check.plans.cloudformation.parameters import kept_by_a_deploy
-from batchwright.check.plans.cloudformation.resource_types import Fate, besides_tags
-from batchwright.check.plans.cloudformation.sources import Pair
-from batchwright.check.plans.cloudformation.stacks import App, Resource, Stack
-from batchwright.check.plans.cloudformation.unknowns import Unknowns
-from batchwright.check.plans.sides import BATCH_KINDS, names_a_revision, qualified
+from batchwright.foreign.cloudformation import documents
+from batchwright.foreign.cloudformation.api_requests import request_of
+from batchwright.foreign.cloudformation.parameters import kept_by_a_deploy
+from batchwright.foreign.cloudformation.resource_types import Fate, besides_tags
+from batchwright.foreign.cloudformation.sources import Pair
+from batchwright.foreign.cloudformation.stacks import App, Resource, Stack
+from batchwright.foreign.cloudformation.unknowns import Unknowns
+from batchwright.foreign.planned import (
+    Export,
+    Location,
+    PlannedChange,
+    Role,
+    Side,
+    Tool,
+    ToolAction,
+    ToolPlan,
+)
+from batchwright.foreign.sides import BATCH_KINDS, names_a_revision, qualified
 from batchwright.model.problems import BatchwrightError, Problem
 from batchwright.model.values import UNKNOWN, Json, as_list, leaves
 

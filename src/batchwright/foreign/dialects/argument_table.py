@@ -6,7 +6,7 @@ Both providers derive their schemas from `ARGUMENTS`. `arguments.py` translates 
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
-from batchwright.dialects.spelling import camel, snake
+from batchwright.foreign.dialects.spelling import camel, snake
 from batchwright.model.values import Kind
 
 Type = Literal["string", "integer", "float", "boolean", "json", "block"]

@@ -5,9 +5,9 @@ from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from batchwright.check.planned import Location
-from batchwright.check.plans.cloudformation.documents import LARGEST_TEMPLATE, parse_template
-from batchwright.check.plans.cloudformation.sources import Source
+from batchwright.foreign.cloudformation.documents import LARGEST_TEMPLATE, parse_template
+from batchwright.foreign.cloudformation.sources import Source
+from batchwright.foreign.planned import Location
 from batchwright.model.problems import BatchwrightError, Problem
 from batchwright.model.values import Json
 from batchwright.stackfile.marked import load_json

@@ -8,8 +8,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from batchwright.check.planned import Reference
-from batchwright.dialects.spelling import camel
+from batchwright.foreign.dialects.spelling import camel
+from batchwright.foreign.planned import Reference
 from batchwright.model.values import Json
 
 _KEY = re.compile(r'\[(?:"(?:[^"\\]|\\.)*"|[^\]]*)\]')

@@ -5,8 +5,9 @@ import re
 from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple
 
-from batchwright.check.planned import ToolPlan
-from batchwright.check.plans import pulumi, terraform
+from batchwright.foreign.planned import ToolPlan
+from batchwright.foreign.pulumi import preview as pulumi
+from batchwright.foreign.terraform import plan as terraform
 from batchwright.model.problems import BatchwrightError, Problem
 from batchwright.stackfile.marked import load_json
 from batchwright.stackfile.text import (

@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from batchwright.dialects.argument_table import PULUMI_TYPES, Argument, Nesting, Type
-from batchwright.dialects.spelling import snake
+from batchwright.foreign.dialects.argument_table import PULUMI_TYPES, Argument, Nesting, Type
+from batchwright.foreign.dialects.spelling import snake
 
 PACKAGE = "batchwright"
 TOKENS = {kind: f"{PACKAGE}:index:{name}" for kind, name in PULUMI_TYPES.items()}

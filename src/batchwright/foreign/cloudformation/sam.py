@@ -1,7 +1,7 @@
 """As much of SAM's transform as the rules need. It leaves Batch's own types as they are."""
 
 from batchwright.aws.cloudformation import NESTED_STACK
-from batchwright.dialects.cloudformation_types import TYPES
+from batchwright.foreign.dialects.cloudformation_types import TYPES
 from batchwright.model.values import Json, Kind
 
 TRANSFORM = "AWS::Serverless-2016-10-31"

@@ -5,8 +5,8 @@ from enum import Enum, auto
 from typing import Any, NamedTuple
 
 from batchwright.aws.cloudformation import NESTED_STACK
-from batchwright.check.planned import SOME_REVISION, Location, Role
-from batchwright.dialects.cloudformation_types import TYPES
+from batchwright.foreign.dialects.cloudformation_types import TYPES
+from batchwright.foreign.planned import SOME_REVISION, Location, Role
 from batchwright.model.partitions import partition_of
 from batchwright.model.values import Json, Kind, values_under
 

@@ -5,8 +5,8 @@ import re
 from collections.abc import Callable
 from typing import Any, Protocol
 
-from batchwright.check.plans.cloudformation.documents import LARGEST_TEMPLATE
-from batchwright.check.plans.cloudformation.unknowns import Doubt, Unknowns, has_unknown
+from batchwright.foreign.cloudformation.documents import LARGEST_TEMPLATE
+from batchwright.foreign.cloudformation.unknowns import Doubt, Unknowns, has_unknown
 from batchwright.model.problems import BatchwrightError, Problem
 from batchwright.model.values import Json
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from batchwright.check.planned import Location
+from batchwright.foreign.planned import Location
 from batchwright.model.problems import BatchwrightError, Problem
 from batchwright.model.values import Json
 

@@ -8,10 +8,10 @@ from pathlib import Path
 from batchwright.aws import cloudformation
 from batchwright.aws.client import Aws
 from batchwright.aws.lookups import AwsLookups
-from batchwright.check.planned import Location, ToolPlan
-from batchwright.check.plans.cloudformation import deployed, local
-from batchwright.check.plans.cloudformation.comparison import plan_of
-from batchwright.check.plans.cloudformation.sources import Pair, Source
+from batchwright.foreign.cloudformation import deployed, local
+from batchwright.foreign.cloudformation.comparison import plan_of
+from batchwright.foreign.cloudformation.sources import Pair, Source
+from batchwright.foreign.planned import Location, ToolPlan
 from batchwright.model.found import home_of
 from batchwright.model.messages import did_you_mean, nearest
 from batchwright.model.problems import BatchwrightError, Problem

@@ -1,1 +1,0 @@
-"""Reads a Terraform plan or a Pulumi preview into the changes that `hazards` judges."""

@@ -1,0 +1,1 @@
+"""Other tools' formats, each read once, and their names for our fields."""

@@ -1,0 +1,1 @@
+"""Pulumi's previews and exports."""

@@ -1,0 +1,1 @@
+"""The plans and states of Terraform and OpenTofu."""
