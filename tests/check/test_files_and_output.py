@@ -6,10 +6,10 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from batchwright.check.online import check_offline
 from batchwright.cli.main import main
 from batchwright.foreign.files import read_plan
 from batchwright.model.problems import BatchwrightError
+from batchwright.operations.check.online import check_offline
 from tests.check import plans, test_pulumi
 from tests.check.plans import (
     DEFINITION,

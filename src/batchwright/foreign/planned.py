@@ -1,5 +1,6 @@
 """Another tool's plan, as changes that are spelled the same whichever tool made it."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import Enum, StrEnum, auto
@@ -7,6 +8,7 @@ from typing import Any, NamedTuple
 
 from batchwright.model.problems import Problem
 from batchwright.model.values import Json
+from batchwright.region.region import SOME_REVISION
 
 
 class Tool(StrEnum):
@@ -34,8 +36,7 @@ PROFILES = {
     ),
 }
 
-# Stands for a definition's current revision where only templates are at hand. No real one is as high.
-SOME_REVISION = 900_000_000
+REVISION_ARN = re.compile(r"job-definition/([A-Za-z0-9_-]+):(\d{1,9})(?!\d)")
 
 
 def revision_label(name: str, number: int) -> str:
@@ -55,6 +56,7 @@ class Role(Enum):
     PIPE = auto()
     FUNCTION = auto()
     IAM_ROLE = auto()
+    POLICY = auto()  # an inline policy of a role, or the attachment of a managed one
     INSTANCE_PROFILE = auto()
     SECURITY_GROUP = auto()
     LOG_GROUP = auto()

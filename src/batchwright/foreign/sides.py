@@ -4,11 +4,10 @@ import re
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from batchwright.check.callers import REVISION_ARN
 from batchwright.foreign.dialects.argument_table import ARGUMENTS
 from batchwright.foreign.dialects.arguments import Dialect
 from batchwright.foreign.dialects.spelling import camel
-from batchwright.foreign.planned import Location, Role, Side
+from batchwright.foreign.planned import REVISION_ARN, Location, Role, Side
 from batchwright.model.values import Json, Kind, leaves, name_in
 
 BATCH_KINDS = {

@@ -91,7 +91,7 @@ class KindSpec(Rules):
     names_used: Callable[[Json], Iterable[tuple[Kind, str]]]  # the literal names and ARNs in a request
     name_changes: bool  # when it is replaced
     identities: Callable[[Context, Resource], Iterable[str]] | None  # that `--replace` leaves, if it may
-    health: Callable[[Context, Live], tuple[bool, list[str]]]  # whether it is of use, and details
+    details: Callable[[Context, Live], list[str]]  # for `status`
     document: Document | None
     in_file: InFile
     permissions: Permissions
@@ -102,5 +102,5 @@ def reply_field(name: str) -> Callable[[str, Json], str | None]:
     return lambda operation, reply: reply.get(name)
 
 
-def by_status(context: Context, live: Live) -> tuple[bool, list[str]]:
-    return True, [live.status]
+def by_status(context: Context, live: Live) -> list[str]:
+    return [live.status]

@@ -32,8 +32,8 @@ def holds(source: Source, targets: str, name: str, given: Json) -> Holder:
     return Holder(source, f"{name} (as planned)", mentions(given.get(targets)))
 
 
-def health(context: Context, live: Live) -> tuple[bool, list[str]]:
-    return True, [live.data.get("State", "ENABLED"), *filter(None, [live.data.get("ScheduleExpression")])]
+def details(context: Context, live: Live) -> list[str]:
+    return [live.data.get("State", "ENABLED"), *filter(None, [live.data.get("ScheduleExpression")])]
 
 
 def link_imported(found: Found, entry: Json, catalogue: Catalogue) -> None:

@@ -1,8 +1,8 @@
 """What a job asks of an environment, from its definition or from DescribeJobs."""
 
 import re
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 from batchwright.model.values import Json, is_known, mappings_in
@@ -68,6 +68,18 @@ def demand_of(described: Json) -> Demand:
         architecture=architecture.lower() if isinstance(architecture, str) else None,
         has_public_address=_mapping(task.get("networkConfiguration")).get("assignPublicIp") == "ENABLED",
     )
+
+
+def resized(demand: Demand, sizes: Sequence[tuple[str, str]] | None) -> Demand:
+    """With a submission's overrides. A value that is worked out at run time counts as nothing."""
+    if sizes is None or (sizes and (demand.is_multinode or len(demand.sizes) != 1)):
+        return replace(demand, sizes=(), vcpus=0)
+    if not sizes:
+        return demand
+    given = _size({"resourceRequirements": [{"type": kind, "value": value} for kind, value in sizes]})
+    pairs = zip(_NAMES, given, demand.sizes[0], strict=True)
+    size = Size(*(new if kind in dict(sizes) else old for kind, new, old in pairs))
+    return replace(demand, sizes=(size,), vcpus=size.vcpus)
 
 
 def containers_of(holder: Mapping[str, Any]) -> list[Json]:

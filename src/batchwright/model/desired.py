@@ -7,7 +7,7 @@ from enum import StrEnum
 from typing import Any, Literal, NamedTuple
 
 from batchwright.model.problems import Problem
-from batchwright.model.values import Address, Json
+from batchwright.model.values import Address, Json, Kind
 
 # Three times the lock's lease, so that it outlasts a run that died and most that have not.
 LOCK_WAIT = timedelta(minutes=15)
@@ -80,6 +80,13 @@ class Lifecycle:
     def canary_definition(self) -> Any:
         """None unless the file names one."""
         return self.canary and self.canary.job_definition
+
+
+CALLERS = {
+    Kind.STATE_MACHINE: Source.STATE_MACHINES,
+    Kind.SCHEDULE: Source.SCHEDULES,
+    Kind.RULE: Source.RULES,
+}
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import Any
 
 from batchwright.model.desired import Resource
-from batchwright.model.values import Address, Deferred, Kind, Path, Unknown, references
+from batchwright.model.values import Address, Deferred, Kind, Path, Unknown, references, resolve
 
 
 @dataclass(frozen=True)
@@ -31,6 +31,11 @@ class Siblings(dict[Address, Resource]):
     @cached_property
     def by_kind(self) -> dict[Kind, list[Resource]]:
         return {kind: [one for address, one in self.items() if address.kind is kind] for kind in Kind}
+
+    def by_name(self, value: Any) -> Any:
+        """With a name in the place of each reference to a name, an ARN or an id, which needs no account."""
+        names = {ref.address: self[ref.address].name for ref in references(value) if ref.address in self}
+        return resolve(value, {at: dict.fromkeys(("name", "arn", "id"), name) for at, name in names.items()})
 
 
 class Field:

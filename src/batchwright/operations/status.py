@@ -8,12 +8,13 @@ from batchwright.aws.client import Aws
 from batchwright.aws.execution_scan import count_running
 from batchwright.diagnosis.job import of_queue
 from batchwright.diagnosis.report import Diagnosis, Inquiry, masked
+from batchwright.findings import rules, stacks
+from batchwright.findings.finding import Finding, Level, Rule
 from batchwright.kinds.registry import KINDS
 from batchwright.lifecycle.context import Context
 from batchwright.lifecycle.options import Options, Reporting, Tidying
 from batchwright.model.desired import Resource, Stack
 from batchwright.model.live import Live
-from batchwright.model.masking import redact
 from batchwright.model.observed import Need
 from batchwright.model.problems import Problem
 from batchwright.model.tasks import Change
@@ -82,15 +83,27 @@ def status(aws: Aws, stack: Stack) -> Status:
     blocked = _blocked(inquiry, sorted({job.queue for job in work if not job.running}), stack.secrets)
     executions = _running_executions(inquiry, [live for live in ours if live.kind is Kind.STATE_MACHINE])
     unchecked = (Problem(f"Not checked: {what}") for what in inquiry.unchecked)
+    region = stacks.as_deployed(stack, context.observed, context.now)
+    names = {live.name: live.logical_name for live in ours if live.kind is Kind.COMPUTE_ENVIRONMENT}
+    # A caller on an old revision is drift, or is named in a warning already.
+    news = (one for one in rules.of(region) if one.rule is not Rule.STALE_REVISION)
+    found = list(stacks.by_address(stack.resources, news, names))
     return Status(
         stack=stack.name,
         account=aws.account,
         region=aws.region,
-        resources=tuple(_health(context, resource, blocked) for resource in stack.resources.values()),
+        resources=tuple(_health(context, resource, blocked, found) for resource in stack.resources.values()),
         draining=tuple(Note(task.change.address, task.change.reasons[0]) for task in this_pass.housekeeping),
         drift=tuple(task.change for task in this_pass.changes if not task.error),
         warnings=survey.redacted(
-            [*refusals, *untold, *this_pass.warnings, *unchecked, *_uncompared(stack, lacking)]
+            [
+                *map(stacks.as_a_problem, found),
+                *refusals,
+                *untold,
+                *this_pass.warnings,
+                *unchecked,
+                *_uncompared(stack, lacking),
+            ]
         ),
         blocked=blocked,
         running_jobs=sum(job.running for job in work),
@@ -124,14 +137,18 @@ def _running_executions(inquiry: Inquiry, machines: Sequence[Live]) -> int | Non
     )
 
 
-def _health(context: Context, resource: Resource, blocked: Sequence[Diagnosis]) -> Health:
+def _health(
+    context: Context,
+    resource: Resource,
+    blocked: Sequence[Diagnosis],
+    found: Sequence[tuple[Address, Finding]],
+) -> Health:
     spec = KINDS[resource.address.kind]
     live = spec.deployed(context, resource)
     if live is None:
         return Health(str(resource.address), None, False, "not deployed")
-    is_usable, details = spec.health(context, live)
-    if live.status == "INVALID":
-        is_usable, details = False, [*details, redact(live.status_reason, resource.secrets)]
+    faults = [str(one.rule) for at, one in found if at == resource.address and one.level is Level.HAZARD]
     if live.kind is Kind.JOB_QUEUE and any(head.queue == live.name for head in blocked):
-        is_usable, details = False, [*details, "blocked at its head"]
-    return Health(str(resource.address), live.label, is_usable, ", ".join(details))
+        faults.append("blocked at its head")
+    details = dict.fromkeys([*spec.details(context, live), *faults])
+    return Health(str(resource.address), live.label, not faults, ", ".join(details))

@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+from batchwright.findings.stacks import objections
 from batchwright.kinds.checks import check_resource
 from batchwright.kinds.registry import KINDS
 from batchwright.model.compare import Difference
@@ -99,6 +100,9 @@ def findings(spec: ResourceSpec) -> tuple[list[Problem], list[Problem]]:
             item.is_warning,
             redact_problem(Problem(item.cause, item.remedy, ".".join(map(str, item.path))), spec.secrets),
         )
-        for item in check_resource(spec.resource)
+        for item in (
+            *check_resource(spec.resource),
+            *(one for _, one in objections({spec.resource.address: spec.resource}, None)),
+        )
     ]
     return [p for is_warning, p in found if not is_warning], [p for is_warning, p in found if is_warning]

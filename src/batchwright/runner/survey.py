@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 
 from batchwright.aws.client import Aws
 from batchwright.aws.observer import Observer
+from batchwright.findings import stacks
 from batchwright.kinds.compute_environment.fleet import Fleet, is_closed
 from batchwright.kinds.registry import KINDS
 from batchwright.kinds.spec import Document
@@ -180,12 +181,20 @@ class Survey:
             changes=tuple(task.change for task in this_pass.changes),
             housekeeping=tuple(task.change for task in this_pass.housekeeping),
             warnings=self.redacted(
-                [*self.stack.warnings, *this_pass.warnings, *filter(None, [this_pass.left_for_prune])]
+                [
+                    *self.stack.warnings,
+                    *self._findings(),
+                    *this_pass.warnings,
+                    *filter(None, [this_pass.left_for_prune]),
+                ]
             ),
             checksum=self._checksum(this_pass),
             is_complete=not self.observed.gaps,
         )
         return plan, this_pass
+
+    def _findings(self) -> list[Problem]:
+        return stacks.of_a_deploy(self.stack, self.observed, self.observed_at)
 
     def redacted(self, problems: Collection[Problem]) -> tuple[Problem, ...]:
         return masking.redact_problems(problems, self.stack.secrets)

@@ -8,6 +8,7 @@ from enum import Enum, auto
 from types import MappingProxyType
 from typing import Any, NamedTuple
 
+from batchwright.findings.stacks import objections
 from batchwright.kinds.checks import check_resource, check_together
 from batchwright.kinds.compute_environment.request import tag_instances
 from batchwright.kinds.registry import KINDS
@@ -125,7 +126,7 @@ class Assembly:
         resources = {entry.address: _resource(entry, may_lack) for entry in links.in_dependency_order()}
         if self._file.name:
             links.refuse_names_of_other_stages(in_stages)
-        self._check(resources, entries)
+        self._check(resources, entries, region)
         outputs = links.with_names(self._read_outputs())
         used = self._expressions.paths_used
         overrides.check_given_variables(self._given.variables, self._defaults, self._root, used, self._report)
@@ -213,12 +214,14 @@ class Assembly:
         )
         return outputs if isinstance(outputs, dict) else {}
 
-    def _check(self, resources: Mapping[Address, Resource], entries: Mapping[Address, Entry]) -> None:
+    def _check(
+        self, resources: Mapping[Address, Resource], entries: Mapping[Address, Entry], region: str | None
+    ) -> None:
         for address, resource in resources.items():
             if entries[address].is_readable:
                 for objection in check_resource(resource):
                     self._tell(entries[address], objection)
-        for address, objection in check_together(resources):
+        for address, objection in (*check_together(resources), *objections(resources, region)):
             self._tell(entries[address], objection)
 
     def _tell(self, entry: Entry, objection: Objection) -> None:

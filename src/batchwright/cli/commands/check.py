@@ -12,8 +12,8 @@ from batchwright.cli.output import print_json, print_lines, print_problems, safe
 from batchwright.model.desired import LeftOut
 
 if TYPE_CHECKING:
-    from batchwright.check.findings import Verdict
     from batchwright.cli.progress import Progress
+    from batchwright.findings.verdict import Verdict
 
 _PATH = click.Path(readable=False, allow_dash=True)
 
@@ -65,7 +65,7 @@ def check(
     and 1 on an error or when there is none in what could be read.
     """
     from batchwright.cli.progress import Progress
-    from batchwright.operations import checking
+    from batchwright.operations.check import operation as checking
 
     mistakes = {
         "Give a FILE to check, or --change-set.": not (file or change_set),

@@ -3,9 +3,10 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from batchwright.check.findings import Finding, Verdict
 from batchwright.cli.output import markdown, markdown_code, safe, styled
 from batchwright.cli.views.words import count
+from batchwright.findings.finding import Finding
+from batchwright.findings.verdict import Verdict
 
 _MOST_AT_RISK = 10
 _MOST_OF_A_KIND = {"hazard": 20, "note": 5}

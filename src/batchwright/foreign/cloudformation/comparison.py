@@ -6,7 +6,6 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
-from batchwright.check.callers import REVISION_ARN
 from batchwright.foreign.cloudformation import documents
 from batchwright.foreign.cloudformation.api_requests import request_of
 from batchwright.foreign.cloudformation.parameters import kept_by_a_deploy
@@ -15,6 +14,7 @@ from batchwright.foreign.cloudformation.sources import Pair
 from batchwright.foreign.cloudformation.stacks import App, Resource, Stack
 from batchwright.foreign.cloudformation.unknowns import Unknowns
 from batchwright.foreign.planned import (
+    REVISION_ARN,
     Export,
     Location,
     PlannedChange,

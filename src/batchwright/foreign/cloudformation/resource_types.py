@@ -6,9 +6,10 @@ from typing import Any, NamedTuple
 
 from batchwright.aws.cloudformation import NESTED_STACK
 from batchwright.foreign.dialects.cloudformation_types import TYPES
-from batchwright.foreign.planned import SOME_REVISION, Location, Role
+from batchwright.foreign.planned import Location, Role
 from batchwright.model.partitions import partition_of
 from batchwright.model.values import Json, Kind, values_under
+from batchwright.region.region import SOME_REVISION
 
 
 class Type(NamedTuple):
@@ -35,6 +36,9 @@ KNOWN = {
     "AWS::Pipes::Pipe": Type(Role.PIPE, "Name", replaced_for=("Source",)),
     "AWS::Lambda::Function": Type(Role.FUNCTION, "FunctionName", "", ("PackageType",)),
     "AWS::IAM::Role": Type(Role.IAM_ROLE, "RoleName", "iam:role/", ("Path",)),
+    "AWS::IAM::Policy": Type(Role.POLICY, ""),
+    "AWS::IAM::RolePolicy": Type(Role.POLICY, "PolicyName", "", ("RoleName",)),
+    "AWS::IAM::ManagedPolicy": Type(Role.POLICY, "ManagedPolicyName", "", ("Description", "Path")),
     "AWS::IAM::InstanceProfile": Type(
         Role.INSTANCE_PROFILE, "InstanceProfileName", "iam:instance-profile/", ("Path",)
     ),

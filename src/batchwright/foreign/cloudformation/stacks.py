@@ -17,9 +17,10 @@ from batchwright.foreign.cloudformation.resource_types import Fate, Identity
 from batchwright.foreign.cloudformation.sources import Announced, Source
 from batchwright.foreign.cloudformation.unknowns import Doubt, Unknowns
 from batchwright.foreign.dialects.cloudformation_types import TYPES, name_of
-from batchwright.foreign.planned import SOME_REVISION, Role
+from batchwright.foreign.planned import Role
 from batchwright.model.problems import BatchwrightError, Problem
 from batchwright.model.values import Json, Kind, as_list, mappings_in
+from batchwright.region.region import SOME_REVISION
 
 _UNDERSTOOD = (sam.TRANSFORM, "AWS::LanguageExtensions")
 _BY_HAND = "Look at that change by hand."

@@ -29,6 +29,8 @@ _ROLES = {
     "aws_pipes_pipe": Role.PIPE,
     "aws_lambda_function": Role.FUNCTION,
     "aws_iam_role": Role.IAM_ROLE,
+    **dict.fromkeys(("aws_iam_role_policy", "aws_iam_role_policy_attachment"), Role.POLICY),
+    "aws_iam_policy_attachment": Role.POLICY,
     "aws_iam_instance_profile": Role.INSTANCE_PROFILE,
     "aws_security_group": Role.SECURITY_GROUP,
     "aws_cloudwatch_log_group": Role.LOG_GROUP,

@@ -111,20 +111,6 @@ def _check_instances(resources: Field, kind: str, eks: Field) -> None:
         strategy.error(f"{strategy.text} is only for SPOT environments", "Use BEST_FIT_PROGRESSIVE.")
     resources["bidPercentage"].within(0, 100)
     _check_template(resources["launchTemplate"], resources["instanceTypes"])
-    _check_images(resources)
-
-
-def _check_images(resources: Field) -> None:
-    """Only a warning, because an environment that exists may keep its image (CE31)."""
-    for image in resources["ec2Configuration"]:
-        kind = image["imageType"]
-        is_from_batch = image["imageIdOverride"].missing and resources["imageId"].missing
-        if kind.text in ("ECS_AL2", "ECS_AL2_NVIDIA") and is_from_batch:
-            cause = f"AWS no longer creates environments on Batch's {kind.text} image"
-            kind.warn(
-                f"{cause}, so creating or replacing this one needs an AMI of your own",
-                f"Use {kind.text.replace('AL2', 'AL2023')}.",
-            )
 
 
 def _check_template(template: Field, instance_types: Field) -> None:

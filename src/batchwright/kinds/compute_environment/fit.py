@@ -21,6 +21,7 @@ _BUNDLES = {
 _REGULAR = re.compile(r"(?!c5n)([cmr])[5-8][a-z-]*\.(?:large|([0-9]{0,2})(x)large)")
 _MIB_PER_VCPU = {"c": 2048, "m": 4096, "r": 8192}
 _WITHOUT_GPUS = re.compile(r"[acimrtxz][0-9]|optimal$|default_")
+_CAPABILITIES = {"Fargate": "FARGATE", "Managed Instances": "MANAGED_INSTANCES"}
 _ANY = float("inf")
 _LARGE_INSTANCE = 192  # vCPUs, which is taken to be the most that a family has
 
@@ -68,9 +69,11 @@ def misfit(demand: Demand, request: Json, known: Sizes | None = None) -> Misfit 
         and is_known(request.get("eksConfiguration"))
     ):
         wanted = " or ".join(sorted(demand.platforms))
-        return Misfit(
-            f"is {platform}, and the job is for {wanted}", f"Use a queue of {wanted} environments.", True
-        )
+        remedy = f"Use a queue of {wanted} environments."
+        # A definition that names no platform is for EC2, which is seldom meant where there is none.
+        if wanted == "EC2" and (other := _CAPABILITIES.get(platform)):
+            remedy = f"Give its definition `platformCapabilities: [{other}]`, or use a queue of EC2."
+        return Misfit(f"is {platform}, and the job is for {wanted}", remedy, is_of_platform=True)
     if demand.is_multinode and resources.get("type") == "SPOT":
         return Misfit("is Spot, which runs no multi-node job", "Give the queue an On-Demand environment.")
     if demand.is_windows and resources.get("type") == "FARGATE_SPOT":
@@ -83,6 +86,18 @@ def misfit(demand: Demand, request: Json, known: Sizes | None = None) -> Misfit 
     return next(
         filter(None, (_too_large(size, instances, names) for size in demand.sizes if instances)), None
     )
+
+
+def nearest_misfit(
+    demand: Demand, environments: Sequence[tuple[str, Json]], known: Sizes | None = None
+) -> Misfit | None:
+    """If none of these named environments can run it: why not, of the one that comes nearest."""
+    found = []
+    for name, request in environments:
+        if (why := misfit(demand, request, known)) is None:
+            return None
+        found.append(why._replace(cause=f"{name} {why.cause}"))
+    return min(found, key=lambda why: why.is_of_platform, default=None)
 
 
 def covers(one: Json, other: Json) -> bool:

@@ -108,6 +108,15 @@ def template_in(use: Json) -> Any:
     return use.get("launchTemplateId") or use["launchTemplateName"]
 
 
+def version_in(use: Json) -> str:
+    return str(use.get("version") or "$Default")
+
+
+def has_gpus(instance_type: str) -> bool:
+    """NVIDIA's. A `g4ad` has AMD's, for which Batch has no image."""
+    return _GPU.match(instance_type) is not None and not instance_type.startswith("g4ad")
+
+
 def normalised(request: Json) -> Json:
     result = normalise(request, _TABLE)
     resources = resources_of(result)

@@ -25,8 +25,8 @@ class _Environments(KindReader):
         return as_lives(Kind.COMPUTE_ENVIRONMENT, "computeEnvironmentName", "computeEnvironmentArn", found)
 
 
-def _health(context: Context, live: Live) -> tuple[bool, list[str]]:
-    return True, [live.status, live.data["state"], count(len(Fleet.of(context).jobs_on(live)), "running job")]
+def _details(context: Context, live: Live) -> list[str]:
+    return [live.status, live.data["state"], count(len(Fleet.of(context).jobs_on(live)), "running job")]
 
 
 def _complete(given: Json) -> None:
@@ -72,7 +72,7 @@ SPEC = KindSpec(
     names_used=links.names_used,
     name_changes=True,
     identities=plan.identities,
-    health=_health,
+    details=_details,
     document=None,
     in_file=InFile(
         reply_keys=("computeEnvironments",),

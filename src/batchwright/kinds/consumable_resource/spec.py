@@ -44,10 +44,8 @@ class _Consumables(KindReader):
         return list(self.aws.items("batch", "ListConsumableResources", key, maxResults=PAGE, **selection))
 
 
-def _health(context: Context, live: Live) -> tuple[bool, list[str]]:
-    return True, [
-        f"{live.data.get('availableQuantity', 0)} of {live.data.get(request.QUANTITY, 0)} available"
-    ]
+def _details(context: Context, live: Live) -> list[str]:
+    return [f"{live.data.get('availableQuantity', 0)} of {live.data.get(request.QUANTITY, 0)} available"]
 
 
 def _complete(given: Json) -> None:
@@ -88,7 +86,7 @@ SPEC = KindSpec(
     names_used=nothing,
     name_changes=False,
     identities=None,
-    health=_health,
+    details=_details,
     document=None,
     in_file=InFile(
         reply_keys=("consumableResources",),

@@ -3,8 +3,7 @@
 import re
 
 from batchwright.kinds.job_definition import containers, fargate
-from batchwright.kinds.job_queue.fit import all_environments, misfit_among
-from batchwright.kinds.state_machine.submissions import may_run_otherwise
+from batchwright.kinds.job_queue.fit import all_environments, may_run_otherwise, misfit_among
 from batchwright.model.demand import demand_of
 from batchwright.model.fields import Field, Siblings, json_size
 from batchwright.model.values import Kind

@@ -18,8 +18,8 @@ def _holds(name: str, given: Json) -> Holder:
     return Holder(None, f"{name} (as planned)", mentions_of_definition(name, given))
 
 
-def _health(context: Context, live: Live) -> tuple[bool, list[str]]:
-    return True, [count(len(context.observed.named(live.kind, live.name)), "active revision")]
+def _details(context: Context, live: Live) -> list[str]:
+    return [count(len(context.observed.named(live.kind, live.name)), "active revision")]
 
 
 def _complete(given: Json) -> None:
@@ -66,7 +66,7 @@ SPEC = KindSpec(
     names_used=links.names_used,
     name_changes=False,
     identities=plan.identities,
-    health=_health,
+    details=_details,
     document=None,
     in_file=InFile(
         reply_keys=("jobDefinitions",),

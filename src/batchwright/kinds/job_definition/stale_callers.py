@@ -5,6 +5,7 @@ from batchwright.lifecycle import evidence
 from batchwright.lifecycle.context import Context
 from batchwright.model.observed import STANDING_CALLERS, Need
 from batchwright.model.problems import Problem
+from batchwright.model.tags import PROVIDER_STACK_PREFIX
 from batchwright.model.values import Kind
 from batchwright.model.words import holders_text
 
@@ -38,8 +39,12 @@ def warn(context: Context) -> None:
             ]
             if callers:
                 newer = f"{live.name}:{current}" if current else "the new revision"
-                context.warn(
-                    address,
-                    f"{live.name}:{live.revision}, not {newer}, is still run by {holders_text(callers)}",
-                    f"To follow every deploy, name the definition there without a revision: {live.name}.",
-                )
+                # A provider sees one resource at a time, and its apply may repoint the caller next.
+                is_certain = not context.stack.name.startswith(PROVIDER_STACK_PREFIX)
+                cause = f"{live.name}:{live.revision}, not {newer}, is still run by {holders_text(callers)}"
+                if not is_certain:
+                    cause = (
+                        f"If this apply leaves {holders_text(callers)} as it is, that stays on {live.label}"
+                    )
+                remedy = f"To follow every deploy, name the definition there without a revision: {live.name}."
+                context.warn(address, cause, remedy)

@@ -1,12 +1,15 @@
 """Whether a queue of the stack could ever run a job."""
 
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
-from batchwright.kinds.compute_environment.fit import Misfit, Sizes, misfit
+from batchwright.kinds.compute_environment.fit import Misfit, Sizes, nearest_misfit
 from batchwright.kinds.job_queue.request import ORDER
 from batchwright.model.demand import Demand
-from batchwright.model.desired import Resource
+from batchwright.model.desired import CALLERS, Resource
 from batchwright.model.fields import Siblings
+from batchwright.model.submissions import Submissions, submissions
 from batchwright.model.values import Address, Kind, mappings_in, references
 
 
@@ -23,16 +26,39 @@ def environments_of(queue: Resource, resources: Mapping[Address, Resource]) -> l
 def misfit_among(
     demand: Demand, environments: Sequence[Resource], known: Sizes | None = None
 ) -> Misfit | None:
-    """If none of them can run it: why not, of the one that comes nearest."""
-    found = []
-    for environment in environments:
-        if (why := misfit(demand, environment.request, known)) is None:
-            return None
-        found.append(why._replace(cause=f"{environment.address.key} {why.cause}"))
-    return min(found, key=lambda why: why.is_of_platform, default=None)
+    return nearest_misfit(demand, [(one.address.key, one.request) for one in environments], known)
 
 
 def all_environments(siblings: Siblings) -> list[Resource]:
     """Of all the stack's queues. Empty if one of them lists something else."""
     lists = [environments_of(queue, siblings) for queue in siblings.by_kind[Kind.JOB_QUEUE]]
     return list({one.address: one for found in lists for one in found}.values()) if all(lists) else []
+
+
+class Destination(NamedTuple):
+    """Where a caller sends a job. `queue` is None if it is not the stack's."""
+
+    queue: Resource | None
+    is_resized: bool
+
+
+def submissions_of(caller: Resource, siblings: Siblings) -> Submissions:
+    return submissions(siblings.by_name(caller.request)) if caller.address.kind in CALLERS else Submissions()
+
+
+def destinations(definition: Resource, siblings: Siblings) -> list[Destination]:
+    """As far as the stack's machines and triggers show."""
+    if Destination not in siblings.indexes:
+        found = siblings.indexes[Destination] = defaultdict(list)
+        queues = {one.name: one for one in siblings.by_kind[Kind.JOB_QUEUE]}
+        for job in (job for one in siblings.values() for job in submissions_of(one, siblings).jobs):
+            found[job.definition.partition(":")[0]].append(
+                Destination(queues.get(job.queue), job.sizes != ())
+            )
+    return list(siblings.indexes[Destination].get(definition.name, ()))
+
+
+def may_run_otherwise(definition: Resource, siblings: Siblings) -> bool:
+    """Whether every caller gives it another size, or a queue outside the stack."""
+    known = destinations(definition, siblings)
+    return bool(known) and all(one.queue is None or one.is_resized for one in known)

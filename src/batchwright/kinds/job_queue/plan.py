@@ -153,11 +153,10 @@ def _create(fleet: Fleet, resource: Resource, wanted: Wanted | None, going: Live
 
 
 def _require_updatable(fleet: Fleet, live: Live, compared: Comparison, wanted: Wanted) -> None:
-    had, has = ("schedulingPolicyArn" in side for side in (compared.before, compared.after))
-    if had != has and "schedulingPolicyArn" in compared.fields:
-        cause = "A fair-share queue cannot lose" if had else "A first-in, first-out queue cannot gain"
-        callers = f"Callers must {'stop passing' if had else 'pass'} a shareIdentifier."  # (JQ6)
-        raise Refused(f"{cause} a scheduling policy", f"{_NEW_NAME} {callers}")
+    cause = job_queue.why_its_policy_cannot_change(compared.before, compared.after)
+    if cause and "schedulingPolicyArn" in compared.fields:
+        verb = "pass" if "schedulingPolicyArn" in compared.after else "stop passing"
+        raise Refused(cause, f"{_NEW_NAME} Callers must {verb} a shareIdentifier.")
     if "jobQueueType" in compared.fields or (ORDER in compared.before) != (ORDER in compared.after):
         raise Refused("A queue cannot change its type, or be left without a compute environment", _NEW_NAME)
     attached = fleet.members_of(live)

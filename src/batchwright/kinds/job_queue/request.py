@@ -51,3 +51,10 @@ def update_request(wanted: Json, fields: set[str]) -> Json:
 def can_update(wanted: Json, field: str) -> bool:
     """An update is a patch, so it cannot remove most fields."""
     return wanted.get(field) is not None or field in CLEARED
+
+
+def why_its_policy_cannot_change(before: Json, after: Json) -> str:
+    """Empty if it can. An update may swap one scheduling policy for another (JQ6)."""
+    had, has = (bool(side.get("schedulingPolicyArn")) for side in (before, after))
+    subject = "A fair-share queue cannot lose" if had else "A first-in, first-out queue cannot gain"
+    return f"{subject} a scheduling policy" if had != has else ""

@@ -4,7 +4,6 @@ from collections import Counter
 from collections.abc import Collection
 
 from batchwright.aws.api import KindReader, Tagging, queues
-from batchwright.kinds.compute_environment.fleet import Fleet, is_usable
 from batchwright.kinds.job_queue import checks, links, plan, removal, request
 from batchwright.kinds.spec import BATCH_NAME, Importing, InFile, KindSpec, Permissions, reply_field
 from batchwright.lifecycle import ownership
@@ -25,12 +24,11 @@ class _Queues(KindReader):
         return queues(self.aws)
 
 
-def _health(context: Context, queue: Live) -> tuple[bool, list[str]]:
+def _details(context: Context, queue: Live) -> list[str]:
     names = [name for _, name in queue.environment_order]
-    usable = not names or any(map(is_usable, Fleet.of(context).members_of(queue)))
     jobs = Counter(job.running for job in context.scan(Need.JOBS).jobs if job.queue == queue.name)
     details = [queue.status, queue.data["state"], f"{jobs[True]} running", f"{jobs[False]} waiting"]
-    return usable, [*details, f"on {listed(names)}", *(() if usable else ["none of which takes jobs"])]
+    return [*details, f"on {listed(names)}"]
 
 
 def _shorten(entry: Json, whole: Json) -> None:
@@ -69,7 +67,7 @@ SPEC = KindSpec(
     names_used=links.names_used,
     name_changes=False,
     identities=None,
-    health=_health,
+    details=_details,
     document=None,
     in_file=InFile(
         reply_keys=("jobQueues",),

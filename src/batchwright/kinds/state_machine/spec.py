@@ -12,7 +12,7 @@ from batchwright.kinds.spec import (
     by_status,
     reply_field,
 )
-from batchwright.kinds.state_machine import api, checks, links, plan, request, retention, submissions
+from batchwright.kinds.state_machine import api, checks, links, plan, request, retention
 from batchwright.lifecycle import ownership
 from batchwright.lifecycle.changes import name_and_arn
 from batchwright.lifecycle.removals import ONCE_UNNEEDED, each_alone
@@ -61,7 +61,7 @@ SPEC = KindSpec(
     names_used=lambda given: links.task_targets(given.get("definition")),
     name_changes=False,
     identities=None,
-    health=by_status,
+    details=by_status,
     document=Document(api.definition_faults),
     in_file=InFile(
         reply_keys=("stateMachines",),
@@ -73,7 +73,7 @@ SPEC = KindSpec(
         link=nothing,
         name_rule=NameRule(_NAME, "1 to 80 letters, digits, hyphens and underscores"),
         check=checks.check,
-        check_among=submissions.check_among,
+        check_among=nothing,
     ),
     permissions=Permissions(
         reads=(

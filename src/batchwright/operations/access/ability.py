@@ -12,8 +12,13 @@ from batchwright.aws.errors import AwsError
 from batchwright.diagnosis import roles, routes
 from batchwright.kinds.compute_environment import fit
 from batchwright.kinds.compute_environment.request import architecture, family, resources_of, template_uses
-from batchwright.kinds.job_queue.fit import all_environments, environments_of, misfit_among
-from batchwright.kinds.state_machine.submissions import destinations, may_run_otherwise
+from batchwright.kinds.job_queue.fit import (
+    all_environments,
+    destinations,
+    environments_of,
+    may_run_otherwise,
+    misfit_among,
+)
 from batchwright.model.demand import containers_of, demand_of
 from batchwright.model.desired import Resource, Stack
 from batchwright.model.fields import Siblings
@@ -143,6 +148,9 @@ class Ability:
         lacking = [name for name in names if not any(name in (one, one.partition(".")[0]) for one in sizes)]
         if not sizes:
             return "failed", f"{self._aws.region} offers none of {listed(names)}"
+        # A bundle such as `optimal` stands for whichever of its families the region has (CE33).
+        if named := [name for name in lacking if name in resources_of(environment.request)["instanceTypes"]]:
+            return "failed", f"{self._aws.region} lacks {listed(named)}, so Batch refuses the whole list"
         return "ok", f"{self._aws.region} offers {f'all but {listed(lacking)}' if lacking else 'them'}"
 
     def _size(self, job: Resource) -> Judgement | None:

@@ -8,6 +8,8 @@ from dataclasses import dataclass, replace
 from batchwright.aws import neighbours
 from batchwright.aws.client import Aws
 from batchwright.aws.errors import AwsError
+from batchwright.findings import rules, stacks
+from batchwright.findings.finding import Level
 from batchwright.kinds.compute_environment.quota import QUOTA
 from batchwright.kinds.registry import KINDS
 from batchwright.model import masking
@@ -18,7 +20,7 @@ from batchwright.model.partitions import partition_of
 from batchwright.model.problems import Problem
 from batchwright.model.values import Json, Kind, as_list, name_in
 from batchwright.operations.access.ability import Ability
-from batchwright.operations.access.checks import Check, Judgement, Unread
+from batchwright.operations.access.checks import Check, Judgement, Outcome, Unread
 from batchwright.operations.access.prerequisites import RESERVED_LOGS, Category, Prerequisite, prerequisites
 from batchwright.runner.survey import require_allowed_account
 
@@ -55,13 +57,20 @@ def verify(aws: Aws, stack: Stack, in_region: Callable[[str], Aws], skip: Collec
         reason = masking.redact(reason, stack.secrets)
         checks.append(Check(status, needed.category.value, name, reason, tuple(users[needed])))
     vpcs = {name: found["VpcId"] for name, found in inspector.found.items() if "VpcId" in found}
-    ability = Ability(aws, stack, inspector.found, in_region).checks(unread)
+    ability = [*Ability(aws, stack, inspector.found, in_region).checks(unread), *_findings(aws, stack)]
     shown = (
         replace(c, name=masking.redact(c.name, stack.secrets), reason=masking.redact(c.reason, stack.secrets))
         for c in ability
     )
     made = (*checks, *_networks(stack, vpcs), *shown, *_quotas(aws, stack, unread))
     return Verification(made, masking.redact_problems(unread.gaps, stack.secrets))
+
+
+def _findings(aws: Aws, stack: Stack) -> Iterator[Check]:
+    found = rules.of(stacks.of_a_file(stack.resources, aws.account, aws.region))
+    for address, one in stacks.by_address(stack.resources, found):
+        status: Outcome = "failed" if one.level is Level.HAZARD else "skipped"
+        yield Check(status, str(one.rule), one.subject.name, f"{one.cause} {one.remedy}", (str(address),))
 
 
 class _Inspector:

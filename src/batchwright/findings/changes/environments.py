@@ -2,17 +2,17 @@
 
 from collections.abc import Iterator, Sequence
 
-from batchwright.check.evidence import Evidence, Region, is_certain, job_labels
-from batchwright.check.findings import Finding, Level, Rule, hazard_if
-from batchwright.check.remedies import PROVIDER_LONGEST_TIMEOUT_MINUTES, Remedy
-from batchwright.check.templates import rebuilds_instances
+from batchwright.findings.changes.evidence import Evidence, is_certain, job_labels
+from batchwright.findings.changes.remedies import PROVIDER_LONGEST_TIMEOUT_MINUTES, Remedy
+from batchwright.findings.changes.templates import rebuilds_instances
+from batchwright.findings.changes.updates import why_not_in_place
+from batchwright.findings.finding import Finding, Level, Rule, hazard_if
 from batchwright.foreign.planned import PlannedChange, Role, Side, ToolAction, ToolPlan
-from batchwright.kinds.compute_environment.request import RESOURCES, Impact, comparable, impact
 from batchwright.kinds.job_queue import request as job_queue
-from batchwright.model.compare import differences
 from batchwright.model.observed import UnfinishedJob
-from batchwright.model.values import Unknown, is_known, name_in
+from batchwright.model.values import Unknown, name_in
 from batchwright.model.words import count, listed
+from batchwright.region.region import Region
 
 _DEFAULT_TIMEOUT_MINUTES = 30  # (CE16)
 
@@ -23,44 +23,11 @@ def findings(plan: ToolPlan, evidence: Evidence) -> Iterator[Finding]:
             continue
         if change.deletes:
             yield from _deleted(plan, change, name, evidence.look(change, fleet=True))
-        elif not plan.profile.checks_updates and (why := _why_not_in_place(change)):
-            cause = f"It is updated in place, which AWS refuses: {why[0]}. The deploy fails."  # (CF7)
-            yield Finding(
-                Level.HAZARD, Rule.UPDATE_REFUSED, change.address, cause, Remedy.REPLACE_SAFELY.spelled(plan)
-            )
-        elif rebuilds_instances(plan, change):
+        elif rebuilds_instances(plan, change) and not why_not_in_place(plan, change):
             yield from _rebuilt(plan, change, name, evidence.look(change, fleet=True))
-        yield from _scaled_down(plan, change)
     for change in plan.of(Role.ENVIRONMENT):
         if change.is_batchwright and change.action is ToolAction.UPDATE:
             yield from _under_a_queue_left_behind(plan, change, evidence)
-
-
-def _why_not_in_place(change: PlannedChange) -> list[str]:
-    if change.action is not ToolAction.UPDATE or change.before is None or change.after is None:
-        return []
-    if not is_known([change.before.request, change.after.request]):
-        return []
-    before, after = comparable(change.before.request, change.after.request)
-    level, reasons = impact(
-        before, after, (d for d in differences(before, after) if d.path.startswith(RESOURCES))
-    )
-    return reasons if level is Impact.REPLACEMENT else []
-
-
-def _scaled_down(plan: ToolPlan, change: PlannedChange) -> Iterator[Finding]:
-    """(CE18, ER9)"""
-    if change.action is not ToolAction.UPDATE or change.before is None or change.after is None:
-        return
-    now, wanted = (side.attributes.get("desiredVcpus") for side in (change.before, change.after))
-    if isinstance(now, int) and isinstance(wanted, int) and wanted < now and RESOURCES in change.edited:
-        cause = (
-            f"Batch has scaled {change.old_name} to {now} vCPUs, and this sets it back to {wanted}. "
-            "AWS refuses that, so the apply fails."
-        )
-        yield Finding(
-            Level.HAZARD, Rule.UPDATE_REFUSED, change.address, cause, Remedy.OMIT_DESIRED.spelled(plan)
-        )
 
 
 def _under_a_queue_left_behind(
@@ -107,7 +74,7 @@ def _deleted(plan: ToolPlan, change: PlannedChange, name: str, seen: Region | No
     blocking = [queue.address for queue in queues if _is_attached_at_delete(plan, queue, change, name)]
     if seen and (live := seen.environment(name)):
         judged = {queue.old_name for queue in queues} | {q.old_name for q in planned if q.deletes}
-        blocking += [f"job queue {q.name}" for q in seen.fleet.queues_of(live) if q.name not in judged]
+        blocking += [f"job queue {q.name}" for q in seen.capacity.queues_of(live) if q.name not in judged]
     jobs = seen.jobs_on(name) if seen else []
     if blocking:
         cause = (
@@ -157,7 +124,10 @@ def _rebuilt(plan: ToolPlan, change: PlannedChange, name: str, seen: Region | No
         fate, is_enough = "at once", False
     else:
         fate = f"after {count(minutes, 'minute')}"
-        too_long = any(limit is not None and limit > minutes * 60 for limit in limits)
+        # A job with no limit that has run for longer already shows how long such jobs take.
+        now, starts = seen and seen.read_at, (job.started for job in jobs)
+        ages = (now and start and (now - start).total_seconds() for start in starts)
+        too_long = any(seconds and seconds > minutes * 60 for seconds in (*limits, *ages))
         # For jobs without a limit, a timeout that somebody raised is taken at its word, until some are seen.
         is_chosen = (
             minutes >= PROVIDER_LONGEST_TIMEOUT_MINUTES if jobs else minutes > _DEFAULT_TIMEOUT_MINUTES

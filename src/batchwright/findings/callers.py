@@ -5,15 +5,12 @@ from collections.abc import Iterator, Sequence
 from enum import Enum
 from typing import NamedTuple
 
-from batchwright.aws.machine_scan import aliased_versions
-from batchwright.check.findings import Finding, Level, Rule, hazard_if
-from batchwright.kinds.registry import KINDS
+from batchwright.findings.finding import Finding, Level, Rule, Subject, hazard_if
 from batchwright.model.desired import Source
-from batchwright.model.found import home_of
 from batchwright.model.observed import Holder
 from batchwright.model.values import Kind, name_in
 from batchwright.model.words import holder_text, listed
-from batchwright.operations.audit.region import Region
+from batchwright.region.region import Region
 
 
 class _Caller(Enum):
@@ -59,11 +56,7 @@ _CONSEQUENCES = {
 
 
 def findings(region: Region) -> Iterator[Finding]:
-    known = _Known(region)
-    faulty = [
-        (holder, fault) for holder in region.scan.holders if holder.source for fault in known.faults(holder)
-    ]
-    started = _versions_that_are_started(region, [holder for holder, fault in faulty if _breaks(fault)])
+    faulty, started = _faulty(region), _started_versions(region)
     grouped: defaultdict[tuple[_Caller, str, Rule, bool], list[tuple[Holder, _Fault]]] = defaultdict(list)
     for holder, fault in faulty:
         caller = _caller(holder)
@@ -77,6 +70,22 @@ def findings(region: Region) -> Iterator[Finding]:
             grouped[caller, subject, fault.rule, is_live and _breaks(fault)].append((holder, fault))
     for (caller, subject, rule, is_hazard), found in grouped.items():
         yield _finding(caller, subject, rule, hazard_if(is_hazard), found)
+
+
+def machines_with_broken_versions(region: Region) -> list[str]:
+    """Only their aliases have to be read."""
+    broken = (holder for holder, fault in _faulty(region) if _breaks(fault))
+    return sorted({holder.machine for holder in broken if holder.source is Source.VERSIONS})
+
+
+def is_standing(holder: Holder) -> bool:
+    """A machine, a trigger or a function, as against work that is under way or a published version."""
+    return holder.source is not None and _caller(holder) is _Caller.STANDING
+
+
+def _faulty(region: Region) -> list[tuple[Holder, _Fault]]:
+    known = _Known(region)
+    return [(one, fault) for one in region.scan.holders if one.source for fault in known.faults(one)]
 
 
 def _breaks(fault: _Fault) -> bool:
@@ -105,32 +114,21 @@ def _finding(
     if caller is _Caller.REDRIVABLE:
         remedy = "Start the work anew, in place of a redrive."
     at_risk = () if caller is _Caller.STANDING else dict.fromkeys(holder_text(holder) for holder, _ in found)
-    return Finding(level, rule, caller.value.format(subject), cause, remedy, tuple(at_risk))
+    first = Subject(found[0][0].source, found[0][0].name)
+    return Finding(level, rule, caller.value.format(subject), cause, remedy, tuple(at_risk), first)
 
 
-def _versions_that_are_started(region: Region, broken: Sequence[Holder]) -> set[tuple[str, int]]:
+def _started_versions(region: Region) -> set[tuple[str, int]]:
     """By an alias, or by a machine or a trigger that names them."""
-    aws = region.aws
-    machines = sorted({holder.machine for holder in broken if holder.source is Source.VERSIONS})
-    aliased = region.ask_each(
-        "state machines' aliases",
-        lambda asking, name: aliased_versions(
-            asking, KINDS[Kind.STATE_MACHINE].arn(aws.partition, aws.region, aws.account, name)
-        ),
-        machines,
-    )
-    callers = (
-        h for h in region.scan.holders if h.running or (_caller(h) is _Caller.STANDING and not h.is_paused)
-    )
-    named = {version for holder in callers for version in holder.mentions.versions}
-    return named | {(name, number) for name, numbers in aliased.items() for number in numbers}
+    callers = (one for one in region.scan.holders if one.running or (is_standing(one) and not one.is_paused))
+    return {*region.aliased_versions, *(version for one in callers for version in one.mentions.versions)}
 
 
 class _Known:
     def __init__(self, region: Region) -> None:
         self._region = region
         self._active: defaultdict[str, set[int]] = defaultdict(set)
-        for name, revisions in (region.revisions or {}).items():
+        for name, revisions in region.revisions.items():
             self._active[name].update(one.number for one in revisions if one.is_active)
         for holder in region.scan.holders:  # the earlier reading
             if holder.source is None and holder.revision:
@@ -138,28 +136,26 @@ class _Known:
 
     def faults(self, holder: Holder) -> Iterator[_Fault]:
         given = holder.mentions.submissions
-        if self._region.revisions is not None:
-            for text in self._here(given.definitions):
-                yield from self._of_definition(text)
-            for text in self._here(given.passed_on):
-                dead = (fault for fault in self._of_definition(text) if _breaks(fault))
-                yield from (fault._replace(is_certain=False) for fault in dead)
-        if (queues := self._region.queues) is not None:
-            for name in self._here(given.queues):
-                if name not in queues and name not in self._region.earlier_queues:
-                    yield _Fault(Rule.MISSING_QUEUE, f"the queue {name}, which does not exist")
-                elif name in queues and not queues[name].enabled:
-                    yield _Fault(Rule.QUEUE_DISABLED, f"the queue {name}, which is disabled")
+        for text in self._here(given.definitions):
+            yield from self._of_definition(text)
+        for text in self._here(given.passed_on):
+            yield from (one._replace(is_certain=False) for one in self._of_definition(text) if _breaks(one))
+        region = self._region
+        for name in self._here(given.queues):
+            queue = region.capacity.queues.get(name)
+            if queue and not queue.enabled:
+                yield _Fault(Rule.QUEUE_DISABLED, f"the queue {name}, which is disabled")
+            elif not queue and region.would_show(Kind.JOB_QUEUE, name) and name not in region.earlier_queues:
+                yield _Fault(Rule.MISSING_QUEUE, f"the queue {name}, which does not exist")
 
     def _here(self, texts: frozenset[str]) -> list[str]:
         """As names. What is in another account or region is not judged."""
-        homes = {(region, self._region.aws.account) for region in (self._region.aws.region, "")}
-        return sorted(
-            {name_in(text) for text in texts if not text.startswith("arn:") or home_of(text) in homes}
-        )
+        return sorted({name_in(text) for text in texts if self._region.is_here(text)})
 
     def _of_definition(self, label: str) -> Iterator[_Fault]:
         name, _, number = label.partition(":")
+        if not self._region.would_show(Kind.JOB_DEFINITION, name):
+            return
         active = self._active.get(name)
         if not active:
             yield _Fault(Rule.MISSING_REVISION, f"{label}, and {name} has no active revision")

@@ -1,19 +1,16 @@
 """The resources of a plan that name a job definition or a queue, before it and after it."""
 
-import re
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
-from batchwright.foreign.planned import PlannedChange, Role, Side, ToolAction, ToolPlan
+from batchwright.foreign.planned import REVISION_ARN, PlannedChange, Role, Side, ToolAction, ToolPlan
 from batchwright.model.desired import Source
 from batchwright.model.mentions import Mentions, mentions, mentions_of_definition, mentions_of_variables
 from batchwright.model.observed import Holder
 from batchwright.model.values import as_list, is_known, leaves
 
-REVISION_ARN = re.compile(r"job-definition/([A-Za-z0-9_-]+):(\d{1,9})(?!\d)")
-
-_SOURCES = {
+SOURCES = {
     Role.MACHINE: Source.STATE_MACHINES,
     Role.RULE_TARGET: Source.RULES,
     Role.SCHEDULE: Source.SCHEDULES,
@@ -42,7 +39,7 @@ class Caller:
     def is_hidden(self) -> bool:
         """What it names now is a secret that the file leaves out."""
         before = self.change.before
-        return self.change.role in _SOURCES and before is not None and not is_known(before.request)
+        return self.change.role in SOURCES and before is not None and not is_known(before.request)
 
 
 class Callers:
@@ -58,8 +55,8 @@ class Callers:
             sides = (caller.before, caller.after)
             for name in {n for side in sides for n in (*side.definitions, *(pin for pin, _ in side.pins))}:
                 self._by_definition[name].append(caller)
-            if caller.change.role in _SOURCES:
-                self._by_identity[_SOURCES[caller.change.role], caller.change.old_name].append(caller)
+            if caller.change.role in SOURCES:
+                self._by_identity[SOURCES[caller.change.role], caller.change.old_name].append(caller)
             elif caller.change.role is Role.JOB_DEFINITION:
                 self._by_identity[None, caller.change.old_name].append(caller)
             elif caller.change.role is Role.QUEUE:
@@ -107,7 +104,7 @@ def _mentioned(change: PlannedChange, side: Side | None) -> Mentions:
         return Mentions()
     if change.role is Role.JOB_DEFINITION:
         return mentions_of_definition(side.name or "", side.request)
-    if change.role in _SOURCES and change.role is not Role.FUNCTION:
+    if change.role in SOURCES and change.role is not Role.FUNCTION:
         return mentions(side.request)
     named = mentions_of_variables(_variables(side)) if change.role is Role.FUNCTION else Mentions()
     # Elsewhere `name:1` is more likely an image, so only an ARN counts.

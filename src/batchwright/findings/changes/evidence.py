@@ -2,17 +2,12 @@
 
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
-from typing import NamedTuple
 
 from batchwright.foreign.planned import Location, PlannedChange
-from batchwright.kinds.compute_environment.fleet import Fleet
 from batchwright.model.desired import Source
-from batchwright.model.live import Live
-from batchwright.model.observed import Holder, Scan, UnfinishedJob, Use
-from batchwright.model.reliance import Reliance
-from batchwright.model.values import Kind
+from batchwright.model.observed import Holder, UnfinishedJob
 from batchwright.model.words import holder_text
-from batchwright.region.holders import Holders
+from batchwright.region.region import Region
 
 
 @dataclass
@@ -22,34 +17,6 @@ class Questions:
     fleet: bool = False  # the environments, the queues, and where each job is
     reliances: bool = False  # with `fleet`: what each busy or draining environment relies on
     revision_reliances: bool = False  # with `sources`: what each revision with running work relies on
-
-
-class Reliances(NamedTuple):
-    of_environments: Mapping[str, set[Reliance]]
-    of_revisions: Mapping[tuple[str, int], set[Reliance]]
-
-
-class Region:
-    """One account and region. Unless it is `complete`, what is absent from it may still exist."""
-
-    def __init__(self, scan: Scan, fleet: Fleet, reliances: Reliances, complete: bool) -> None:
-        self.reliances = reliances
-        self.scan = scan
-        self.fleet = fleet
-        self.complete = complete
-        self.holders = Holders(scan)
-        self.computing = [h for h in self.holders.may_compute_definition(fleet.context.now) if h.running]
-
-    def last_use(self, kind: Kind, name: str) -> Use | None:
-        """A revision is named as `align:3`."""
-        return self.scan.uses.get(self.fleet.context.arn(kind, name))
-
-    def environment(self, name: str) -> Live | None:
-        return self.fleet.environments.get(name)
-
-    def jobs_on(self, name: str) -> list[UnfinishedJob]:
-        live = self.environment(name)
-        return self.fleet.jobs_on(live) if live else []
 
 
 class Evidence:
@@ -81,7 +48,7 @@ class Evidence:
 
 
 def is_certain(seen: Region | None) -> bool:
-    return seen is not None and seen.complete
+    return seen is not None and not seen.gaps
 
 
 def is_sure_to_break(holder: Holder) -> bool:

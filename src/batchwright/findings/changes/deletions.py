@@ -2,22 +2,22 @@
 
 from collections.abc import Iterator, Sequence
 
-from batchwright.check.callers import Caller, Callers
-from batchwright.check.evidence import (
+from batchwright.findings.changes.callers import Caller, Callers
+from batchwright.findings.changes.evidence import (
     Evidence,
-    Region,
     holder_labels,
     is_certain,
     is_sure_to_break,
     job_labels,
 )
-from batchwright.check.findings import Finding, Rule, hazard_if
-from batchwright.check.remedies import Remedy
+from batchwright.findings.changes.remedies import Remedy
+from batchwright.findings.finding import Finding, Rule, hazard_if
 from batchwright.foreign.planned import PlannedChange, Role, ToolAction, ToolPlan
 from batchwright.model.mentions import Mentions
 from batchwright.model.observed import Holder
 from batchwright.model.values import Kind
 from batchwright.model.words import count, count_jobs, use_text
+from batchwright.region.region import Region
 
 
 def findings(plan: ToolPlan, callers: Callers, evidence: Evidence) -> Iterator[Finding]:

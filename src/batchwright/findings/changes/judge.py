@@ -2,10 +2,19 @@
 
 from dataclasses import replace
 
-from batchwright.check import cloudformation, deletions, environments, revisions, supports, templates
-from batchwright.check.callers import Callers
-from batchwright.check.evidence import Evidence
-from batchwright.check.findings import Finding, Level
+from batchwright.findings.changes import (
+    cloudformation,
+    deletions,
+    environments,
+    outcome,
+    revisions,
+    supports,
+    templates,
+    updates,
+)
+from batchwright.findings.changes.callers import Callers
+from batchwright.findings.changes.evidence import Evidence
+from batchwright.findings.finding import Finding, Level
 from batchwright.foreign.cloudformation.unknowns import spoken
 from batchwright.foreign.planned import Role, Tool, ToolPlan
 from batchwright.kinds.compute_environment.request import RESOURCES
@@ -46,6 +55,8 @@ def judge(plan: ToolPlan, evidence: Evidence) -> list[Finding]:
         *environments.findings(plan, evidence),
         *deletions.findings(plan, callers, evidence),
         *supports.findings(plan, evidence),
+        *updates.findings(plan),
+        *outcome.findings(plan, callers, evidence),
     ]
     clashes = list(cloudformation.name_clashes(plan))
     failing = {clash.address for clash in clashes}  # the deploy stops before it deletes those
@@ -56,7 +67,8 @@ def judge(plan: ToolPlan, evidence: Evidence) -> list[Finding]:
 
     def masked(finding: Finding) -> Finding:
         at_risk = [item if item in addresses else redact(item, plan.secrets) for item in finding.at_risk]
-        return replace(finding, cause=redact(spoken(finding.cause), plan.secrets), at_risk=tuple(at_risk))
+        cause, remedy = (redact(spoken(text), plan.secrets) for text in (finding.cause, finding.remedy))
+        return replace(finding, cause=cause, remedy=remedy, at_risk=tuple(at_risk))
 
     return sorted(map(masked, found), key=lambda finding: (finding.level is Level.NOTE, finding.address))
 

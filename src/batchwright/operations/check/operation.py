@@ -6,12 +6,12 @@ from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, BinaryIO
 
-from batchwright.check.findings import Verdict
-from batchwright.check.online import check_offline, check_online
+from batchwright.findings.verdict import Verdict
 from batchwright.foreign.files import SavedChangeSet, Template, read_plan
 from batchwright.foreign.planned import ToolPlan
 from batchwright.model.desired import LeftOut
 from batchwright.model.problems import BatchwrightError, Problem
+from batchwright.operations.check.online import check_offline, check_online
 
 if TYPE_CHECKING:
     from batchwright.aws.client import Aws

@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from typing import Any
 
-from batchwright.check.evidence import Evidence
-from batchwright.check.findings import Finding, Level, Rule, hazard_if
-from batchwright.check.remedies import Remedy
+from batchwright.findings.changes.evidence import Evidence
+from batchwright.findings.changes.remedies import Remedy
+from batchwright.findings.finding import Finding, Level, Rule, hazard_if
 from batchwright.foreign.planned import PlannedChange, Role, Side, ToolAction, ToolPlan
 from batchwright.kinds.compute_environment.request import (
     RESOURCES,
@@ -14,10 +14,12 @@ from batchwright.kinds.compute_environment.request import (
     family,
     field_of,
     impact,
+    normalised,
+    resources_of,
     template_uses,
 )
-from batchwright.model.compare import differences
-from batchwright.model.values import Json, Unknown
+from batchwright.model.compare import Difference, differences
+from batchwright.model.values import Json, Unknown, is_known
 
 _BLOCK = f"{RESOURCES}.launchTemplate"
 _VERSION = f"{_BLOCK}.version"
@@ -125,7 +127,16 @@ def _missed(plan: ToolPlan, template: PlannedChange, environment: PlannedChange)
             sources = {reference.declaration for reference in environment.written.get(_VERSION, ())}
             level = hazard_if(version in _FLOATING or template.declaration in sources)
         fix = remedy.spelled(plan, template)
+        if remedy is Remedy.FOLLOW_TEMPLATE and (why := _why_no_new_version(environment.after.request)):
+            fix = f"Only a new environment can get the change: {why}. {Remedy.REPLACE_SAFELY.spelled(plan)}"
         yield Finding(level, Rule.TEMPLATE_NOT_APPLIED, environment.address, cause, fix)
+
+
+def _why_no_new_version(environment: Json) -> str:
+    """Where naming another version would itself replace the environment under its queues."""
+    request = normalised(environment)
+    level, reasons = impact(request, request, [Difference(_VERSION, "1", "2")])
+    return reasons[0] if level is Impact.REPLACEMENT and is_known(resources_of(request).get("type")) else ""
 
 
 def _left_on_the_default(
@@ -162,7 +173,7 @@ def _missed_outside(plan: ToolPlan, template: PlannedChange, evidence: Evidence)
 
     missed = [
         f"compute environment {live.name}"
-        for live in (seen.fleet.environments.values() if seen else ())
+        for live in (seen.capacity.environments.values() if seen else ())
         if live.name not in planned and any(map(is_missed, template_uses(live.data)))
     ]
     if missed:

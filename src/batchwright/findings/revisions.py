@@ -1,35 +1,38 @@
 """Revisions that have lost their tags, repeat each other, or are of no more use. None of it breaks work."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 
-from batchwright.check.findings import Finding, Level, Rule
+from batchwright.findings.finding import Finding, Level, Rule
 from batchwright.model.values import Kind
 from batchwright.model.words import count, listed, use_text
-from batchwright.operations.audit.region import Region, Revision
+from batchwright.region.region import Region, Revision
 
 _A_PILE = 3
 
 
 def findings(region: Region) -> Iterator[Finding]:
-    unheld: dict[str, str] = {}  # the names, by each revision's ARN
-    for name, revisions in (region.revisions or {}).items():
+    for name, revisions in region.revisions.items() if Kind.JOB_DEFINITION in region.listed_kinds else ():
         if not revisions[0].is_ours:  # there, a tag goes only because the stack file drops it
             yield from _lost_tags(name, revisions)
         yield from _repeats(name, revisions)
-        if not any(one.is_ours for one in revisions):  # `prune` sees to those
+    yield from _unused(region)
+
+
+def unheld(region: Region) -> Iterator[str]:
+    """Other tools' old revisions that nothing names, as `align:3`. `prune` sees to ours."""
+    is_known = Kind.JOB_DEFINITION in region.listed_kinds and not region.scan.gaps
+    for name, revisions in region.revisions.items() if is_known else ():
+        if not any(one.is_ours for one in revisions):
             old = (one.number for one in revisions[1:] if one.is_active)
-            labels = (f"{name}:{n}" for n in old if not region.holders.of_revision(name, n, False))
-            unheld |= {region.fleet.context.arn(Kind.JOB_DEFINITION, label): name for label in labels}
-    if unheld and not region.scan.gaps:
-        yield from _unused(region, unheld)
+            yield from (f"{name}:{n}" for n in old if not region.holders.of_revision(name, n, False))
 
 
-def _unused(region: Region, unheld: Mapping[str, str]) -> Iterator[Finding]:
-    used = region.uses_of(unheld)
-    unused = Counter(name for arn, name in unheld.items() if arn not in (used or ()))
+def _unused(region: Region) -> Iterator[Finding]:
+    labels = (label for label in unheld(region) if not region.last_use(Kind.JOB_DEFINITION, label))
+    unused = Counter(label.partition(":")[0] for label in labels)
     how_many = count(unused.total(), "old revision")
-    if used is None:
+    if region.uses is None:
         cause = f"Still active, though nothing here names them (past jobs were not read): {how_many}."
     else:
         cause = f"Still active, though nothing here uses them ({use_text(None)}): {how_many}."

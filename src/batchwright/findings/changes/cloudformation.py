@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from batchwright.check.findings import Finding, Level, Rule, hazard_if
-from batchwright.check.remedies import Remedy
+from batchwright.findings.changes.remedies import Remedy
+from batchwright.findings.finding import Finding, Level, Rule, hazard_if
 from batchwright.foreign.planned import Export, Role, ToolPlan
 from batchwright.model.words import listed
 

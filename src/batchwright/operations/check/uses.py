@@ -1,15 +1,14 @@
 """Reads the last use of what a plan deletes or deregisters."""
 
 from collections.abc import Collection
-from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from batchwright.check.revisions import current_revision
+from batchwright.findings.changes.revisions import current_revision
 from batchwright.foreign.planned import PlannedChange, Role
 from batchwright.kinds.registry import KINDS
 from batchwright.model.desired import Source
-from batchwright.model.observed import Scan, UseOf
-from batchwright.model.problems import BatchwrightError
+from batchwright.model.observed import Scan, Use, UseOf
+from batchwright.model.problems import BatchwrightError, Problem
 from batchwright.model.values import Kind
 
 if TYPE_CHECKING:
@@ -17,7 +16,9 @@ if TYPE_CHECKING:
     from batchwright.aws.scans import Scanner
 
 
-def with_uses(aws: "Aws", scanner: "Scanner", scan: Scan, going: Collection[PlannedChange]) -> Scan:
+def last_uses(
+    aws: "Aws", scanner: "Scanner", scan: Scan, going: Collection[PlannedChange]
+) -> tuple[dict[tuple[Kind, str], Use], list[Problem]]:
     """`scan` is for every holder, and so shows which machines and revisions exist."""
 
     def arn(kind: Kind, name: str) -> str:
@@ -30,7 +31,7 @@ def with_uses(aws: "Aws", scanner: "Scanner", scan: Scan, going: Collection[Plan
     try:
         queues = KINDS[Kind.JOB_QUEUE].reader(aws).find() if named(Role.QUEUE) else []
     except BatchwrightError as error:
-        return replace(scan, gaps=[*scan.gaps, *error.problems])
+        return {}, list(error.problems)
     found = [scanner.use_of_queue(queue, now) for queue in queues if queue.name in named(Role.QUEUE)]
     is_express = {h.machine: h.express for h in scan.holders if h.source is Source.STATE_MACHINES}
     found += (
@@ -45,5 +46,13 @@ def with_uses(aws: "Aws", scanner: "Scanner", scan: Scan, going: Collection[Plan
         found.append(
             scanner.use_of_revisions([arn(Kind.JOB_DEFINITION, label) for label in labels], now, now)
         )
-    gaps = [*scan.gaps, *(gap for one in found for gap in one.gaps if not scan.gaps)]
-    return replace(scan, uses={key: use for one in found for key, use in one.uses.items()}, gaps=gaps)
+    uses = {key: use for one in found for key, use in one.uses.items()}
+    names = {
+        Kind.JOB_QUEUE: [queue.name for queue in queues],
+        Kind.STATE_MACHINE: is_express,
+        Kind.JOB_DEFINITION: labels,
+    }
+    asked = ((kind, name) for kind in names for name in names[kind])
+    return {key: uses[arn(*key)] for key in asked if arn(*key) in uses}, [
+        gap for one in found for gap in one.gaps
+    ]

@@ -1,17 +1,20 @@
 """Templates, roles and groups that are deleted from under running work, whichever provider runs it."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
-from batchwright.check.evidence import Evidence, Region, holder_labels, is_certain, job_labels
-from batchwright.check.findings import Finding, Rule, hazard_if
-from batchwright.check.remedies import Remedy
-from batchwright.foreign.planned import PlannedChange, Role, ToolAction, ToolPlan
+from batchwright.findings.changes.evidence import Evidence, holder_labels, is_certain, job_labels
+from batchwright.findings.changes.remedies import Remedy
+from batchwright.findings.finding import Finding, Level, Rule, hazard_if
+from batchwright.foreign.planned import PlannedChange, Role, Side, ToolAction, ToolPlan
 from batchwright.kinds.compute_environment import reliances as environment_reliances
 from batchwright.kinds.job_definition import reliances as definition_reliances
 from batchwright.model.desired import Source
 from batchwright.model.live import Live
 from batchwright.model.reliance import Reliance, Support, relying_on
+from batchwright.model.values import is_known, values_under
 from batchwright.model.words import count_jobs, holders_text, listed
+from batchwright.region.region import Region
 
 _SUPPORTS = {
     Role.TEMPLATE: Support.TEMPLATE,
@@ -25,7 +28,40 @@ _SUPPORTS = {
 def findings(plan: ToolPlan, evidence: Evidence) -> Iterator[Finding]:
     for change in plan.changes:
         if change.role in _SUPPORTS and change.deletes:
-            yield from _deleted(plan, change, evidence)
+            what = f"This {_SUPPORTS[change.role]} is deleted"
+            yield from _in_use(plan, change, _lost_with(plan, _known_as(change)), what, evidence)
+        elif roles := _left_without_a_policy(plan, change):
+            what = f"This takes a policy from {listed(map(str, sorted(roles)))}"
+            found = _in_use(plan, change, _lost_with(plan, roles), what, evidence)
+            # Another policy in its place may well allow as much.
+            is_swapped = all(any(role in _policy_gains(one) for one in plan.changes) for role in roles)
+            for one in found:
+                level = Level.NOTE if is_swapped else one.level
+                yield replace(one, level=level, remedy=Remedy.KEEP_POLICY.spelled(plan))
+
+
+def _policies(change: PlannedChange, side: Side | None) -> set[tuple[Reliance, str]]:
+    """Each role with a policy that this resource gives it. The tools spell the fields in either case."""
+    given = {key[:1].lower() + key[1:]: value for key, value in side.request.items()} if side else {}
+    if side and change.role is Role.POLICY:
+        roles = relying_on(Support.ROLE, values_under(given, "role", "roles", "roleName"))
+        return {(role, str(given.get("policyArn"))) for role in roles}
+    if side and change.role is Role.IAM_ROLE:
+        roles = relying_on(Support.ROLE, [side.name])
+        return {(role, str(arn)) for role in roles for arn in values_under(given, "managedPolicyArns")}
+    return set()
+
+
+def _policy_gains(change: PlannedChange) -> set[Reliance]:
+    return {role for role, _ in _policies(change, change.after) - _policies(change, change.before)}
+
+
+def _left_without_a_policy(plan: ToolPlan, change: PlannedChange) -> set[Reliance]:
+    """But for the roles that are deleted themselves, which is said once."""
+    lost = {role for role, _ in _policies(change, change.before) - _policies(change, change.after)}
+    if not lost or change.action is ToolAction.KEEP or (change.after and not is_known(change.after.request)):
+        return set()
+    return lost.difference(*(_known_as(role) for role in plan.of(Role.IAM_ROLE) if role.deletes))
 
 
 def _known_as(change: PlannedChange) -> set[Reliance]:
@@ -33,17 +69,17 @@ def _known_as(change: PlannedChange) -> set[Reliance]:
     return relying_on(_SUPPORTS[change.role], names)
 
 
-def _lost_with(plan: ToolPlan, change: PlannedChange) -> set[Reliance]:
+def _lost_with(plan: ToolPlan, lost: set[Reliance]) -> set[Reliance]:
     """An instance profile is worth nothing without its role."""
-    lost = _known_as(change)
     for profile in plan.of(Role.INSTANCE_PROFILE):
         if profile.before and relying_on(Support.ROLE, [profile.before.attributes.get("role")]) & lost:
-            lost |= _known_as(profile)
+            lost = lost | _known_as(profile)
     return lost
 
 
-def _deleted(plan: ToolPlan, change: PlannedChange, evidence: Evidence) -> Iterator[Finding]:
-    lost = _lost_with(plan, change)
+def _in_use(
+    plan: ToolPlan, change: PlannedChange, lost: set[Reliance], what: str, evidence: Evidence
+) -> Iterator[Finding]:
     environments = [
         one
         for one in plan.of(Role.ENVIRONMENT)
@@ -61,12 +97,12 @@ def _deleted(plan: ToolPlan, change: PlannedChange, evidence: Evidence) -> Itera
     looks = [evidence.look(one, reliances=True) for one in near if change.role is not Role.LOG_GROUP]
     for seen in filter(None, looks):
         for name, relied_on in seen.reliances.of_environments.items():
-            if relied_on & lost and (how := _use(plan, seen, seen.fleet.environments[name])):
+            if relied_on & lost and (how := _use(plan, seen, seen.capacity.environments[name])):
                 users.append(how)
                 at_risk += job_labels(seen.jobs_on(name))
     # Work may be on an older revision than the plan's, or on another configuration's.
     sources = {Source.JOBS, *([Source.EXECUTIONS] if plan.of(Role.JOB_DEFINITION) else [])}
-    for one in near if change.role in (Role.IAM_ROLE, Role.LOG_GROUP) else ():
+    for one in near if change.role in (Role.IAM_ROLE, Role.POLICY, Role.LOG_GROUP) else ():
         looks.append(region := evidence.look(one, sources, revision_reliances=True))
         for (name, number), relied_on in region.reliances.of_revisions.items() if region else ():
             if region and relied_on & lost:
@@ -76,11 +112,10 @@ def _deleted(plan: ToolPlan, change: PlannedChange, evidence: Evidence) -> Itera
                 ]
                 users += [f"{name}:{number}, for {holders_text(running)}"] if running else []
                 at_risk += holder_labels(running)
-    noun = _SUPPORTS[change.role]
     if users:
-        cause = f"This {noun} is deleted while it is used by {listed(users)}."
+        cause = f"{what} while it is used by {listed(users)}."
     elif (environments or definitions) and not all(map(is_certain, looks)):
-        cause = f"This {noun} is deleted. Jobs that are running with it can fail."
+        cause = f"{what}. Jobs that are running with it can fail."
         at_risk = [one.address for one in (*environments, *definitions)]
     else:
         return
@@ -91,7 +126,7 @@ def _deleted(plan: ToolPlan, change: PlannedChange, evidence: Evidence) -> Itera
 
 
 def _is_global(change: PlannedChange) -> bool:
-    return change.role in (Role.IAM_ROLE, Role.INSTANCE_PROFILE)
+    return change.role in (Role.IAM_ROLE, Role.POLICY, Role.INSTANCE_PROFILE)
 
 
 def _use(plan: ToolPlan, seen: Region, live: Live) -> str:

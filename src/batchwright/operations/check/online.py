@@ -1,28 +1,25 @@
 """Judges another tool's plan, with the engine's own scan of what is running. It only reads."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
-from batchwright.check.evidence import Evidence, Questions, Region, Reliances
-from batchwright.check.findings import Verdict
-from batchwright.check.judge import blind_spots, judge
-from batchwright.check.uses import with_uses
+from batchwright.findings.changes.evidence import Evidence, Questions
+from batchwright.findings.changes.judge import blind_spots, judge
+from batchwright.findings.verdict import Verdict
 from batchwright.foreign.planned import Location, ToolPlan
 from batchwright.kinds.compute_environment import reliances
-from batchwright.kinds.compute_environment.fleet import Fleet
 from batchwright.kinds.job_definition import reliances as definition_reliances
 from batchwright.kinds.registry import KINDS
-from batchwright.lifecycle.context import Context
-from batchwright.lifecycle.options import Options
-from batchwright.model.desired import LeftOut, Stack
+from batchwright.model.desired import LeftOut
 from batchwright.model.live import Live
 from batchwright.model.masking import redact_problem, redact_problems
-from batchwright.model.memory import Memory
-from batchwright.model.observed import Need, Observed, Scan
+from batchwright.model.observed import Scan
 from batchwright.model.problems import BatchwrightError, Problem
 from batchwright.model.values import Kind
-from batchwright.region.holders import Holders
+from batchwright.operations.check.uses import last_uses
+from batchwright.region.capacity import Capacity
+from batchwright.region.region import Region, Reliances
 
 if TYPE_CHECKING:
     from batchwright.aws.client import Aws
@@ -66,15 +63,13 @@ def check_online(
         aws = home if name == home.region else Aws(region=name, **connection)
         sources = {source for questions in asked.values() for source in questions.sources}
         going = {change for questions in asked.values() for change in questions.going}
-        scan, fleet = _read(aws, Questions(sources, going, any(q.fleet for q in asked.values())), left_out)
-        relied_on, unread = _reliances(aws, scan, fleet, asked.values())
-        gaps += [*scan.gaps, *unread]
+        seen = _read(aws, Questions(sources, going, any(q.fleet for q in asked.values())), left_out)
+        seen = _with_reliances(aws, seen, asked.values())
         for location in asked:
-            is_elsewhere = location.region not in (None, name)
-            if is_elsewhere:
-                cause = f"--region is {name}, but the plan has resources in {location.region}"
-                gaps.append(Problem(cause, "Leave --region out."))
-            regions[location] = Region(scan, fleet, relied_on, not (scan.gaps or unread or is_elsewhere))
+            cause = f"--region is {name}, but the plan has resources in {location.region}"
+            elsewhere = [] if location.region in (None, name) else [Problem(cause, "Leave --region out.")]
+            regions[location] = replace(seen, gaps=[*seen.gaps, *elsewhere])
+            gaps += regions[location].gaps
     masked = dict.fromkeys(redact_problem(gap, plan.secrets) for gap in gaps)
     return Verdict(plan.tool, judge(plan, Evidence(regions)), tuple(masked), online=True)
 
@@ -93,12 +88,10 @@ def _account_of(aws: "Aws") -> str:
         raise BatchwrightError(problems) from error
 
 
-def _reliances(
-    aws: "Aws", scan: Scan, fleet: Fleet, asked: Collection[Questions]
-) -> tuple[Reliances, list[Problem]]:
-    of_environments, of_revisions, gaps = {}, {}, list[Problem]()
-    for live in fleet.environments.values() if any(one.reliances for one in asked) else ():
-        if fleet.jobs_on(live) or live.is_superseded or live.removed_at:
+def _with_reliances(aws: "Aws", seen: Region, asked: Collection[Questions]) -> Region:
+    of_environments, of_revisions, gaps = {}, {}, list(seen.gaps)
+    for live in seen.capacity.environments.values() if any(one.reliances for one in asked) else ():
+        if seen.jobs_on(live.name) or live.is_superseded or live.removed_at:
             of_environments[live.name] = reliances.of(live.data)
             try:
                 of_environments[live.name] |= reliances.in_full(aws, live.data, exists=True)
@@ -106,13 +99,13 @@ def _reliances(
                 gaps += error.problems
     if any(one.revision_reliances for one in asked):
         try:
-            of_revisions = definition_reliances.of_revisions(aws, Holders(scan).revisions_at_work())
+            of_revisions = definition_reliances.of_revisions(aws, seen.holders.revisions_at_work())
         except BatchwrightError as error:
             gaps += error.problems
-    return Reliances(of_environments, of_revisions), gaps
+    return replace(seen, reliances=Reliances(of_environments, of_revisions), gaps=gaps)
 
 
-def _read(aws: "Aws", asked: Questions, left_out: LeftOut) -> tuple[Scan, Fleet]:
+def _read(aws: "Aws", asked: Questions, left_out: LeftOut) -> Region:
     from batchwright.aws.scans import Reach, Scanner
 
     scanner, gaps = Scanner(aws), list[Problem]()
@@ -125,18 +118,9 @@ def _read(aws: "Aws", asked: Questions, left_out: LeftOut) -> tuple[Scan, Fleet]
             return []
 
     environments, queues = every(Kind.COMPUTE_ENVIRONMENT), every(Kind.JOB_QUEUE)
-    holders = scanner.holders(Reach.without(left_out, asked.sources)) if asked.sources else Scan()
-    holders = with_uses(aws, scanner, holders, asked.going)
+    scan = scanner.holders(Reach.without(left_out, asked.sources)) if asked.sources else Scan()
+    uses, unread = last_uses(aws, scanner, scan, asked.going)
     placed = scanner.jobs(queues)
-    scan = replace(holders, gaps=list(dict.fromkeys([*gaps, *holders.gaps, *placed.gaps])))
-    return scan, fleet_of(aws, environments, queues, placed)
-
-
-def fleet_of(aws: "Aws", environments: Iterable[Live], queues: Iterable[Live], placed: Scan) -> Fleet:
-    """Everyone's, seen from no stack."""
-    resources = {
-        Kind.COMPUTE_ENVIRONMENT: {live.name: [live] for live in environments},
-        Kind.JOB_QUEUE: {live.name: [live] for live in queues},
-    }
-    observed = Observed(aws.partition, aws.region, aws.account, resources, {Need.JOBS: placed})
-    return Fleet(Context(KINDS, Stack(""), observed, Options(), Memory(), aws.clock.now()))
+    gaps += [*(scan.gaps or unread), *placed.gaps]
+    region = Region(aws.account, aws.region, Capacity(environments, queues), scan, gaps=gaps)
+    return replace(region, read_at=aws.clock.now(), placed=placed, uses=uses)

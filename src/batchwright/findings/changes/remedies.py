@@ -141,6 +141,10 @@ class Remedy(Enum):
         f"Deploy it with {_RETAIN} first, and delete it once its jobs have ended. "
         "For a rename in CDK, `overrideLogicalId` keeps the queue.",
     )
+    NEW_QUEUE = _everywhere(
+        "Add a queue under a new name, move the callers to it, and remove this one once its jobs have ended."
+    )
+    KEEP_POLICY = _everywhere("Keep it until that work has ended, and take it away in a later deploy.")
     DRAIN_MACHINE = Spellings(
         "Stop starting it, and remove or rename it once it has been idle for a week. To leave it in AWS, "
         "drop it with a `removed` block that has `lifecycle { destroy = false }`.",

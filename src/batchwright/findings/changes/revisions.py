@@ -8,12 +8,12 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from batchwright.check.callers import REVISION_ARN, Caller, Callers
-from batchwright.check.evidence import Evidence, Region, holder_labels, is_certain
-from batchwright.check.findings import Finding, Level, Rule, hazard_if
-from batchwright.check.remedies import Remedy
+from batchwright.findings.changes.callers import Caller, Callers
+from batchwright.findings.changes.evidence import Evidence, holder_labels, is_certain
+from batchwright.findings.changes.remedies import Remedy
+from batchwright.findings.finding import Finding, Level, Rule, hazard_if
 from batchwright.foreign.planned import (
-    SOME_REVISION,
+    REVISION_ARN,
     PlannedChange,
     Role,
     ToolAction,
@@ -25,6 +25,7 @@ from batchwright.model.mentions import Mentions
 from batchwright.model.observed import Holder
 from batchwright.model.values import Kind
 from batchwright.model.words import holders_text, listed, use_text
+from batchwright.region.region import SOME_REVISION, Region
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,1 @@
+"""The rules about a change that another tool has planned."""

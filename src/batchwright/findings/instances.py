@@ -1,0 +1,68 @@
+"""Instances that will not work as their environment means them to (CE31, CE33)."""
+
+import re
+from collections.abc import Iterator
+
+from batchwright.findings.capacity import about
+from batchwright.findings.finding import Finding, Level, Rule, hazard_if
+from batchwright.kinds.compute_environment.request import (
+    RESOURCES,
+    has_gpus,
+    resources_of,
+    template_in,
+    template_uses,
+    version_in,
+)
+from batchwright.model.live import Live
+from batchwright.model.values import Json, as_list, mappings_in, values_under
+from batchwright.model.words import listed
+from batchwright.region.region import Region
+
+_BURSTABLE = re.compile(r"t3a?(\.|$)")
+_OLD_DISK = "/dev/xvdcz"
+
+
+def findings(region: Region) -> Iterator[Finding]:
+    for live in region.capacity.environments.values():
+        resources = resources_of(live.data)
+        names = [name for name in as_list(resources.get("instanceTypes")) if isinstance(name, str)]
+        if refused := list(filter(_BURSTABLE.match, names)):
+            cause = f"Batch refuses burstable instances, such as {listed(refused)}."
+            remedy = "Use a family such as m6i or c6i."
+            yield about(
+                live, Level.HAZARD, Rule.INSTANCE_TYPE_REFUSED, cause, remedy, (RESOURCES, "instanceTypes")
+            )
+        versions = [
+            region.templates.get((template_in(use), version_in(use))) for use in template_uses(live.data)
+        ]
+        own_images = [resources.get("imageId"), *values_under(versions, "ImageId", "imageId")]
+        if not any(own_images):  # nothing is known of an AMI of one's own
+            yield from _of_batch_s_images(live, names, versions)
+
+
+def _of_batch_s_images(live: Live, names: list[str], versions: list[Json | None]) -> Iterator[Finding]:
+    entries, path = (
+        mappings_in(resources_of(live.data).get("ec2Configuration")),
+        (RESOURCES, "ec2Configuration"),
+    )
+    if any(
+        entry.get("imageIdOverride") or not isinstance(entry.get("imageType"), str) for _, entry in entries
+    ):
+        return
+    types = [entry["imageType"] for _, entry in entries]
+    if types and not any("NVIDIA" in kind for kind in types) and (gpus := list(filter(has_gpus, names))):
+        cause = f"The image {types[0]} has no NVIDIA drivers, so no job can use the GPUs of {listed(gpus)}."
+        level = hazard_if(gpus == names and None not in versions)
+        yield about(live, level, Rule.NO_GPU_DRIVERS, cause, f"Use the image type {types[0]}_NVIDIA.", path)
+    if old := next((kind for kind in types if "AL2" in kind.split("_")), None):
+        cause = f"It runs Amazon Linux 2, and AWS no longer creates environments on Batch's {old} image."
+        yield about(
+            live, Level.NOTE, Rule.AMAZON_LINUX_2, cause, f"Use {old.replace('AL2', 'AL2023')}.", path
+        )
+    disks = set(map(str, values_under(versions, "DeviceName", "deviceName")))
+    if _OLD_DISK in disks and "/dev/xvda" not in disks and "ECS_AL1" not in types:
+        cause = (
+            f"Its launch template sizes {_OLD_DISK}, which jobs do not use unless its user data mounts it."
+        )
+        remedy = "Containers now have their disk on /dev/xvda: size that."
+        yield about(live, Level.NOTE, Rule.UNUSED_DISK, cause, remedy, (RESOURCES, "launchTemplate"))

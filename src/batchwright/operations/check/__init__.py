@@ -1,0 +1,1 @@
+"""`check`: what another tool's plan would break."""
