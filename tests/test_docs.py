@@ -12,13 +12,21 @@ from pathlib import Path
 import click
 import pytest
 
+from batchwright.check.findings import Rule
 from batchwright.cli.commands.demo import example
 from batchwright.cli.main import COMMANDS, batchwright, main
 from tests.cli.support import PATIENCE, PROGRAM, ROOT
 
-PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
+MANUAL = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+INTERNALS = sorted((ROOT / "docs" / "internals").glob("*.md"))
+PAGES = [*MANUAL, *INTERNALS, ROOT / "CHANGELOG.md"]
+MOST_WORDS = 20_000
 FROM_SCRATCH = ("README.md", "getting-started.md")  # on the others, the example is already deployed
 BLOCK = re.compile(r"^ *```(\w*)\n(.*?)^ *```$", re.MULTILINE | re.DOTALL)
+
+
+def label(page):
+    return page.relative_to(ROOT).as_posix()
 
 
 def blocks(page, language):
@@ -117,7 +125,7 @@ def test_each_stack_file_deploys_and_then_plans_nothing(text, sandbox, run):
     assert run("batchwright plan --exit-code") == 0
 
 
-@pytest.mark.parametrize("page", list(filter(commands, PAGES)), ids=lambda page: page.name)
+@pytest.mark.parametrize("page", list(filter(commands, PAGES)), ids=label)
 def test_the_commands_of_each_page_work_in_order(page, run):
     if page.name not in FROM_SCRATCH:
         run("batchwright apply --yes")
@@ -134,15 +142,54 @@ def anchors(page):
     return {re.sub(r"[^\w\- ]", "", title).lower().replace(" ", "-") for title in titles}
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def links(page):
+    return re.findall(r"\]\((?!\w+:)([^)\s]+)\)", re.sub(r"`[^`\n]*`", "", prose(page)))
+
+
+@pytest.mark.parametrize("page", PAGES, ids=label)
 def test_relative_links_lead_somewhere(page):
     def resolves(link):
         path, _, anchor = link.partition("#")
         target = page.parent / path if path else page
         return target.exists() and (not anchor or anchor in anchors(target))
 
-    links = re.findall(r"\]\((?!\w+:)([^)\s]+)\)", re.sub(r"`[^`\n]*`", "", prose(page)))
-    assert [link for link in links if not resolves(link)] == []
+    assert [link for link in links(page) if not resolves(link)] == []
+
+
+@pytest.mark.parametrize(
+    ("index", "pages"),
+    [(ROOT / "README.md", MANUAL), (ROOT / "docs" / "internals" / "README.md", INTERNALS)],
+    ids=["manual", "internals"],
+)
+def test_the_readme_links_to_every_page(index, pages):
+    linked = {index.parent / link for link in links(index)}
+    assert [label(page) for page in pages if page != index and page not in linked] == []
+
+
+def test_the_pages_that_other_files_name_exist():
+    files = [
+        *(file for folder in ("src", "tests", "benchmarks") for file in (ROOT / folder).rglob("*.py")),
+        *(file for kind in ("*.py", "*.yml", "*.yaml") for file in (ROOT / "examples").rglob(kind)),
+    ]
+    named = {name for file in files for name in re.findall(r"\bdocs/[\w/-]+\.md", file.read_text("utf-8"))}
+    assert [name for name in sorted(named) if not (ROOT / name).exists()] == []
+
+
+def test_the_manual_is_short():
+    """Words are counted as `wc -w` counts them."""
+    assert sum(len(page.read_text().split()) for page in MANUAL) <= MOST_WORDS
+
+
+def test_the_manual_cites_no_fact_by_its_code():
+    facts = (ROOT / "docs" / "internals" / "aws-facts.md").read_text()
+    codes = set(re.findall(r"^\| ([A-Z]{2}\d+) \|", facts, re.MULTILINE))
+    assert "JD4" in codes
+    assert codes & {word for page in MANUAL for word in re.findall(r"\w+", page.read_text())} == set()
+
+
+def test_the_table_of_rules_has_one_row_for_each_rule():
+    table = (ROOT / "docs" / "rules.md").read_text().partition("\n## The rules\n")[2]
+    assert sorted(re.findall(r"^\| `([\w-]+)` \|", table, re.MULTILINE)) == sorted(Rule)
 
 
 @pytest.mark.parametrize("name", COMMANDS)
@@ -152,6 +199,6 @@ def test_each_command_and_its_options_are_documented(name):
     params = [
         param for each in [command, *getattr(command, "commands", {}).values()] for param in each.params
     ]
-    documented = set(re.findall(r"--[\w-]+", "".join(page.read_text() for page in PAGES)))
+    documented = set(re.findall(r"--[\w-]+", "".join(page.read_text() for page in MANUAL)))
     options = [param.opts for param in params if isinstance(param, click.Option)]
     assert [spellings for spellings in options if not documented & set(spellings)] == []

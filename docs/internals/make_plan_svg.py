@@ -1,4 +1,4 @@
-"""Draws docs/plan.svg from a real plan of the example: `python docs/make_plan_svg.py`."""
+"""Draws docs/plan.svg from a real plan of the example: `python docs/internals/make_plan_svg.py`."""
 
 import io
 from contextlib import redirect_stdout
@@ -50,4 +50,5 @@ def draw(lines: list[str]) -> str:
 
 
 if __name__ == "__main__":
-    Path(__file__).with_name("plan.svg").write_text(draw(plan_under_a_running_workflow()), encoding="utf-8")
+    picture = Path(__file__).parents[1] / "plan.svg"
+    picture.write_text(draw(plan_under_a_running_workflow()), encoding="utf-8")
