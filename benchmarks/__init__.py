@@ -1,1 +1,1 @@
-"""Batchwright, the floor and Terraform side by side on one sandbox. See docs/performance.md."""
+"""Batchwright, the floor and Terraform side by side on one sandbox. See docs/internals/performance.md."""

@@ -1,4 +1,4 @@
-"""`python -m benchmarks` prints the tables of docs/performance.md."""
+"""`python -m benchmarks` prints the tables of docs/internals/performance.md."""
 
 import argparse
 import compileall
@@ -162,7 +162,7 @@ def main() -> None:
     arguments = parser.parse_args()
     mirror = Path(os.environ[_MIRROR]).resolve() if os.environ.get(_MIRROR) else None
     if mirror is None:
-        print(f"Terraform is left out: {_MIRROR} is not set. See docs/performance.md.\n")
+        print(f"Terraform is left out: {_MIRROR} is not set. See docs/internals/performance.md.\n")
     for package in ("batchwright", "botocore", "yaml", "click", "urllib3", "dateutil", "jmespath"):
         compileall.compile_dir(Path(__import__(package).__file__ or "").parent, quiet=1)
 

@@ -1,5 +1,5 @@
 # Copy this to .github/workflows/. It suits a stack file with the stages dev and prod and the variable
-# `release`, such as examples/team/batchwright.yaml. docs/operating.md lists the roles that it needs.
+# `release`, such as examples/team/batchwright.yaml. docs/ci.md lists the roles that it needs.
 name: Batchwright
 
 on:

@@ -1,6 +1,6 @@
-"""Settles the open questions of docs/aws-facts.md on a scratch account. It costs money.
+"""Settles the open questions of docs/internals/aws-facts.md on a scratch account. It costs money.
 
-Never run by default: docs/promises.md says how. Each test prints what AWS did, and fails where that
+Never run by default: that page says how. Each test prints what AWS did, and fails where that
 differs from the sandbox's default switch, which should then be corrected.
 """
 

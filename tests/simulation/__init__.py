@@ -1,1 +1,1 @@
-"""A deterministic simulation of the real engine on the sandbox. See docs/promises.md."""
+"""A deterministic simulation of the real engine on the sandbox. See docs/internals/simulation.md."""

@@ -1,4 +1,7 @@
-"""The record that a deploy leaves on each revision that it registers. It is a stored format: docs/tags.md."""
+"""The record that a deploy leaves on each revision that it registers.
+
+It is a stored format: see docs/internals/tags.md.
+"""
 
 import hashlib
 from collections.abc import Iterable

@@ -1,4 +1,4 @@
-"""The `batchwright:` tags. They are a stored format: see docs/tags.md before changing one."""
+"""The `batchwright:` tags. They are a stored format: see docs/internals/tags.md before changing one."""
 
 import hashlib
 import re

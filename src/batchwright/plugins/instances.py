@@ -1,4 +1,4 @@
-"""The value of the `batchwright:instance` tag. It is a stored format: see docs/tags.md."""
+"""The value of the `batchwright:instance` tag. It is a stored format: see docs/internals/tags.md."""
 
 import hashlib
 import uuid

@@ -1,4 +1,4 @@
-"""A model of AWS that refuses what AWS refuses. See docs/sandbox.md."""
+"""A model of AWS that refuses what AWS refuses. See docs/internals/sandbox.md."""
 
 from batchwright.sandbox.calls import Call
 from batchwright.sandbox.clock import Clock, ManualClock, RealClock

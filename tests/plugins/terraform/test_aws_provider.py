@@ -1,6 +1,6 @@
 """The real AWS provider suffers each failure, `check` predicts it, and after the rename none is left.
 
-Deselected by default: see docs/terraform.md.
+Deselected by default: see docs/internals/providers.md.
 """
 
 import json
@@ -34,7 +34,9 @@ ALIGN = "aws_batch_job_definition.align"
 def workspace(tmp_path, sandbox, served):
     mirror = os.environ.get("BATCHWRIGHT_TEST_AWS_MIRROR")
     if not mirror:
-        pytest.fail("Set BATCHWRIGHT_TEST_AWS_MIRROR to the AWS provider's mirror: see docs/terraform.md")
+        pytest.fail(
+            "Set BATCHWRIGHT_TEST_AWS_MIRROR to the AWS provider's mirror: see docs/internals/providers.md"
+        )
     workspace = Workspace(
         tmp_path / "work", sandbox, served, [install(tmp_path / "mirror"), Path(mirror).resolve()]
     )

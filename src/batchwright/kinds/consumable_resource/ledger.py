@@ -1,4 +1,7 @@
-"""The tag that says how much a consumable resource has been given. A stored format: see docs/tags.md."""
+"""The tag that says how much a consumable resource has been given.
+
+It is a stored format: see docs/internals/tags.md.
+"""
 
 import re
 from datetime import datetime
