@@ -12,9 +12,9 @@ from pathlib import Path
 import click
 import pytest
 
-from batchwright.check.findings import Rule
 from batchwright.cli.commands.demo import example
 from batchwright.cli.main import COMMANDS, batchwright, main
+from batchwright.findings.finding import Rule
 from tests.cli.support import PATIENCE, PROGRAM, ROOT
 
 MANUAL = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]

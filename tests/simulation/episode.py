@@ -467,6 +467,10 @@ class Episode:
         if self._has_a_quota and result:
             result = self._get_room(file, result)
         self._require_ok(result)
+        if self._has_a_stream and "serves on until it is idle" in str(result.pending):
+            # Nothing else in a full queue is known to take its jobs, so it goes only once the stream pauses.
+            self._has_a_stream = False
+            result = self._require_ok(self.operate(file, "apply", wait=timedelta(hours=6)))
         if self._has_a_stream and self._awaits_a_grace_period(result):
             # What holds a removed queue may have a grace period of its own, and the run that
             # deletes the queue at last may have spent its wait by then.

@@ -182,8 +182,6 @@ WARNINGS = [
     ("template", "LaunchTemplateData.DisableApiTermination", True, "Remove it"),
     ("machine", WAIT + "Parameters", {"JobQueue": "REPLACE_ME"}, "looks like an unfilled"),
     ("machine", WAIT + "Parameters", {"ArrayProperties": {"Size": "many"}}, "must be a number"),
-    ("instances", R + "ec2Configuration", [{"imageType": "ECS_AL2"}], "Use ECS_AL2023."),
-    ("instances", R + "ec2Configuration", [{"imageType": "ECS_AL2_NVIDIA"}], "Use ECS_AL2023_NVIDIA."),
     ("ec2", C + "environment", [{"name": "A", "value": ""}], "AWS drops empty variables"),
     ("ec2", C + "memory", 128, "mixed with resourceRequirements"),
     ("fargate", C + "ulimits", [{"name": "nofile"}], "do not apply"),

@@ -73,7 +73,7 @@ def test_what_may_run_is_not_warned_of(tmp_path, options):
 def test_a_task_is_judged_by_its_own_queue_and_its_overrides(tmp_path):
     queues = {"main": queue("pool"), "other": queue("roomy")}
     (warning,) = warnings(tmp_path, asking("4"), task=task_with(), jobQueues=queues)
-    assert "the task 'Second' can never start in main" in warning
+    assert "task 'Second' submits a job that can never start in main" in warning
 
     def resized(**entry):
         return task_with(ContainerOverrides={"ResourceRequirements": [{"Type": "VCPU", **entry}]})

@@ -9,6 +9,7 @@ from batchwright.findings.finding import Finding, Rule
 from batchwright.kinds.compute_environment.request import template_in, template_uses, version_in
 from batchwright.kinds.job_queue.fit import all_environments, misfit_among, submissions_of
 from batchwright.kinds.job_queue.request import ORDER
+from batchwright.kinds.launch_template.request import versions
 from batchwright.kinds.registry import KINDS
 from batchwright.kinds.triggers import is_enabled
 from batchwright.model.desired import CALLERS, Resource, Stack
@@ -87,6 +88,11 @@ def as_deployed(stack: Stack, observed: Observed, now: datetime) -> Region:
         Capacity(*([one for one in observed.all(kind) if one.status != "DELETING"] for kind in _CAPACITY)),
         Scan(jobs.jobs if jobs else (), callers),
         revisions,
+        {
+            (one.data["LaunchTemplateId"], str(number)): held
+            for one in observed.all(Kind.LAUNCH_TEMPLATE)
+            for number, held in versions(one).items()
+        },
         listed_kinds=observed.resources.keys() & _CAPACITY,
         looked_for={(Kind.JOB_DEFINITION, name) for name in names},
         read_at=now,

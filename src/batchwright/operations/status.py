@@ -15,6 +15,7 @@ from batchwright.lifecycle.context import Context
 from batchwright.lifecycle.options import Options, Reporting, Tidying
 from batchwright.model.desired import Resource, Stack
 from batchwright.model.live import Live
+from batchwright.model.masking import redact
 from batchwright.model.observed import Need
 from batchwright.model.problems import Problem
 from batchwright.model.tasks import Change
@@ -148,6 +149,8 @@ def _health(
     if live is None:
         return Health(str(resource.address), None, False, "not deployed")
     faults = [str(one.rule) for at, one in found if at == resource.address and one.level is Level.HAZARD]
+    if live.status == "INVALID":
+        faults.append(redact(live.status_reason, resource.secrets))
     if live.kind is Kind.JOB_QUEUE and any(head.queue == live.name for head in blocked):
         faults.append("blocked at its head")
     details = dict.fromkeys([*spec.details(context, live), *faults])

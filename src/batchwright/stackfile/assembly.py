@@ -126,7 +126,7 @@ class Assembly:
         resources = {entry.address: _resource(entry, may_lack) for entry in links.in_dependency_order()}
         if self._file.name:
             links.refuse_names_of_other_stages(in_stages)
-        self._check(resources, entries, region)
+        self._check(resources, entries, region if isinstance(region, str) else None)
         outputs = links.with_names(self._read_outputs())
         used = self._expressions.paths_used
         overrides.check_given_variables(self._given.variables, self._defaults, self._root, used, self._report)
