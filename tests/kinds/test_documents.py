@@ -9,7 +9,7 @@ import yaml
 from batchwright import BatchwrightError
 from batchwright.model.compare import differences
 from batchwright.model.values import Kind
-from batchwright.stackfile.shapes import read_request
+from batchwright.parsing.shapes import read_request
 from tests.operations.support import imported
 from tests.stackfile import support
 from tests.stackfile.support import FakeLookups, load

@@ -6,7 +6,8 @@ import json
 import pytest
 
 from batchwright.model.problems import BatchwrightError
-from batchwright.stackfile import expressions, json_parser, report, yaml_parser
+from batchwright.parsing import json_parser, report, yaml_parser
+from batchwright.stackfile import expressions
 from batchwright.stackfile.load import load_stack, load_stack_text
 from tests.stackfile.support import CONTAINER, errors
 

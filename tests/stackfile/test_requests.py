@@ -11,7 +11,7 @@ import pytest
 from batchwright.model.desired import Lifecycle, Retention, Source
 from batchwright.model.problems import BatchwrightError
 from batchwright.model.values import UNKNOWN, Kind
-from batchwright.stackfile.shapes import read_request
+from batchwright.parsing.shapes import read_request
 from tests.stackfile.support import CONTAINER, FARGATE, address, error, errors, load, request
 
 SCRIPT = "#!/bin/bash\necho hi\n"

@@ -1,17 +1,20 @@
 """The resources of a plan that name a job definition or a queue, before it and after it."""
 
-import re
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 from batchwright.foreign.planned import PlannedChange, Role, Side, ToolAction, ToolPlan
 from batchwright.model.desired import Source
-from batchwright.model.mentions import Mentions, mentions, mentions_of_definition, mentions_of_variables
+from batchwright.model.mentions import (
+    REVISION_ARN,
+    Mentions,
+    mentions,
+    mentions_of_definition,
+    mentions_of_variables,
+)
 from batchwright.model.observed import Holder
 from batchwright.model.values import as_list, is_known, leaves
-
-REVISION_ARN = re.compile(r"job-definition/([A-Za-z0-9_-]+):(\d{1,9})(?!\d)")
 
 _SOURCES = {
     Role.MACHINE: Source.STATE_MACHINES,

@@ -8,7 +8,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from batchwright.check.callers import REVISION_ARN, Caller, Callers
+from batchwright.check.callers import Caller, Callers
 from batchwright.check.evidence import Evidence, Region, holder_labels, is_certain
 from batchwright.check.findings import Finding, Level, Rule, hazard_if
 from batchwright.check.remedies import Remedy
@@ -21,7 +21,7 @@ from batchwright.foreign.planned import (
     revision_label,
 )
 from batchwright.model.desired import Source
-from batchwright.model.mentions import Mentions
+from batchwright.model.mentions import REVISION_ARN, Mentions
 from batchwright.model.observed import Holder
 from batchwright.model.values import Kind
 from batchwright.model.words import holders_text, listed, use_text

@@ -9,8 +9,8 @@ from batchwright.foreign.planned import ToolPlan
 from batchwright.foreign.pulumi import preview as pulumi
 from batchwright.foreign.terraform import plan as terraform
 from batchwright.model.problems import BatchwrightError, Problem
-from batchwright.stackfile.marked import load_json
-from batchwright.stackfile.text import (
+from batchwright.parsing.marked import load_json
+from batchwright.parsing.text import (
     LARGEST_FILE,
     ZipArchiveError,
     decode,

@@ -4,11 +4,11 @@ import re
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from batchwright.check.callers import REVISION_ARN
 from batchwright.foreign.dialects.argument_table import ARGUMENTS
 from batchwright.foreign.dialects.arguments import Dialect
 from batchwright.foreign.dialects.spelling import camel
 from batchwright.foreign.planned import Location, Role, Side
+from batchwright.model.mentions import REVISION_ARN
 from batchwright.model.values import Json, Kind, leaves, name_in
 
 BATCH_KINDS = {

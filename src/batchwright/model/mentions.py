@@ -14,6 +14,7 @@ from typing import Any, NamedTuple
 from batchwright.model.submissions import SUBMIT, Submissions, submissions, submissions_in_variables
 from batchwright.model.values import Json, mappings_in, name_in
 
+REVISION_ARN = re.compile(r"job-definition/([A-Za-z0-9_-]+):(\d{1,9})(?!\d)")
 _NAME = r"[A-Za-z0-9_-]+"
 # A pin can hide anywhere, so all text is searched. A false match only keeps a revision longer.
 _PIN = re.compile(rf"(?<![A-Za-z0-9_-])(?=({_NAME}):(\d{{1,9}})(?!\d))")

@@ -18,13 +18,13 @@ from batchwright.model import service_models as models
 from batchwright.model.desired import Retention
 from batchwright.model.problems import BatchwrightError, Problem
 from batchwright.model.values import Unknown
+from batchwright.parsing.nodes import Node, node_of
+from batchwright.parsing.reader import Reader
+from batchwright.parsing.report import Report
 from batchwright.plugins.roles import AssumedRole, RoleCredentials
 from batchwright.plugins.single import SingleResources
 from batchwright.plugins.when_busy import WhenBusy
 from batchwright.stackfile import settings as stack_settings
-from batchwright.stackfile.nodes import Node, node_of
-from batchwright.stackfile.reader import Reader
-from batchwright.stackfile.report import Report
 
 _LABEL = re.compile(r"[A-Za-z0-9_.-]{1,128}")
 

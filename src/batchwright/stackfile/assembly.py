@@ -16,16 +16,16 @@ from batchwright.model.fields import Objection
 from batchwright.model.masking import redact_problems
 from batchwright.model.tags import PROVIDER_STACK_PREFIX, is_ignored
 from batchwright.model.values import Address, Json, Kind, Unknown, leaves
+from batchwright.parsing.nodes import FAILED, Node, locate
+from batchwright.parsing.reader import Reader
+from batchwright.parsing.report import Report, suggest
 from batchwright.stackfile import overrides, settings, stages
 from batchwright.stackfile.documents import Files
 from batchwright.stackfile.entries import Entry, EntryReader
 from batchwright.stackfile.expressions import Expressions
 from batchwright.stackfile.links import Links, NamesInStages
 from batchwright.stackfile.lookups import Connect, Outside, mistake
-from batchwright.stackfile.nodes import FAILED, Node, locate
 from batchwright.stackfile.pinning import pin_images
-from batchwright.stackfile.reader import Reader
-from batchwright.stackfile.report import Report, suggest
 from batchwright.stackfile.sections import Declared, Sections
 from batchwright.stackfile.settings import mapping_in
 

@@ -4,11 +4,11 @@ import re
 from typing import Any
 
 from batchwright.model.values import Deferred, Unknown
+from batchwright.parsing.json_parser import Hole
+from batchwright.parsing.nodes import FAILED, Node, describe, in_a_document
+from batchwright.parsing.reader import ANY, COMMENT_KEYS, Reader
+from batchwright.parsing.report import suggest, with_keys
 from batchwright.stackfile.expressions import Expressions
-from batchwright.stackfile.json_parser import Hole
-from batchwright.stackfile.nodes import FAILED, Node, describe, in_a_document
-from batchwright.stackfile.reader import ANY, COMMENT_KEYS, Reader
-from batchwright.stackfile.report import suggest, with_keys
 
 _PLACEHOLDER = re.compile(r"(\$?\$\{[^{}\s]+\})")
 

@@ -3,11 +3,11 @@
 from pathlib import Path
 
 from batchwright.model.problems import BatchwrightError
-from batchwright.stackfile.json_parser import parse_json
-from batchwright.stackfile.nodes import FAILED, Node, OverLimitError
-from batchwright.stackfile.report import Report
-from batchwright.stackfile.text import MIB, read_text
-from batchwright.stackfile.yaml_parser import parse_yaml
+from batchwright.parsing.json_parser import parse_json
+from batchwright.parsing.nodes import FAILED, Node, OverLimitError
+from batchwright.parsing.report import Report
+from batchwright.parsing.text import MIB, read_text
+from batchwright.parsing.yaml_parser import parse_yaml
 
 LARGEST_DOCUMENT = 32 * MIB
 _YAML_SUFFIXES = (".yaml", ".yml")

@@ -8,19 +8,19 @@ from typing import Any
 from batchwright.kinds.registry import KINDS
 from batchwright.model.desired import Lifecycle
 from batchwright.model.values import Address, Json, Kind, Unknown
+from batchwright.parsing.document_types import settle_types
+from batchwright.parsing.nodes import FAILED, Node, describe, key_in
+from batchwright.parsing.reader import ANY, OPTIONAL_NAME, TEXT, Reader, Shape
+from batchwright.parsing.report import suggest
+from batchwright.parsing.shapes import TAGS, request_shape
 from batchwright.stackfile import pasted
 from batchwright.stackfile.definitions import read_definition
-from batchwright.stackfile.document_types import settle_types
 from batchwright.stackfile.documents import Files
 from batchwright.stackfile.expressions import Expressions, Uses
 from batchwright.stackfile.ignored import read_ignored
 from batchwright.stackfile.merging import merged_keys, over_a_file
-from batchwright.stackfile.nodes import FAILED, Node, describe, key_in
-from batchwright.stackfile.reader import ANY, OPTIONAL_NAME, TEXT, Reader, Shape
-from batchwright.stackfile.report import suggest
 from batchwright.stackfile.sections import Declared
 from batchwright.stackfile.settings import LIFECYCLE, PLAIN_LIFECYCLE, read_lifecycle, read_setting
-from batchwright.stackfile.shapes import TAGS, request_shape
 
 _LONGEST_CHAIN = 20
 _INSTEAD_OF = {"definition": "definitionFile", "definitionFile": "definition"}

@@ -10,9 +10,8 @@ from batchwright.kinds.registry import KINDS
 from batchwright.model.masking import holds_secret
 from batchwright.model.problems import BatchwrightError, Problem
 from batchwright.model.values import Address, Deferred, Kind, Ref, Unknown
-from batchwright.stackfile.json_parser import parse_embedded_json
-from batchwright.stackfile.lookups import Outside, key_for, mistake, steps_of
-from batchwright.stackfile.nodes import (
+from batchwright.parsing.json_parser import parse_embedded_json
+from batchwright.parsing.nodes import (
     CHARACTERS_PER_VALUE,
     DEEPEST,
     FAILED,
@@ -25,7 +24,8 @@ from batchwright.stackfile.nodes import (
     too_deep,
     too_many,
 )
-from batchwright.stackfile.report import Report, closest, suggest, with_keys
+from batchwright.parsing.report import Report, closest, suggest, with_keys
+from batchwright.stackfile.lookups import Outside, key_for, mistake, steps_of
 
 LONGEST_TEXT = 1024 * 1024
 _LONGEST_CHAIN = 20

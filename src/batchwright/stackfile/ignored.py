@@ -6,12 +6,12 @@ from batchwright.kinds.registry import KINDS
 from batchwright.model.compare import LIST_KEYS
 from batchwright.model.problems import BatchwrightError
 from batchwright.model.values import Kind
+from batchwright.parsing.nodes import Node, locate
+from batchwright.parsing.reader import ANY, Reader
+from batchwright.parsing.report import suggest
+from batchwright.parsing.shapes import request_shape
 from batchwright.stackfile.lookups import mistake
-from batchwright.stackfile.nodes import Node, locate
-from batchwright.stackfile.reader import ANY, Reader
-from batchwright.stackfile.report import suggest
 from batchwright.stackfile.settings import PLAIN_LIFECYCLE
-from batchwright.stackfile.shapes import request_shape
 
 _PATH = re.compile(r"(\.[^.\[\]]+|\[[^\[\]]+\])+")
 _STEP = re.compile(r"\.([^.\[\]]+)|\[\"?([^\[\]]+?)\"?\]")

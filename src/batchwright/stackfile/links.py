@@ -10,10 +10,10 @@ from typing import Any, NamedTuple
 from batchwright.kinds.registry import KINDS
 from batchwright.model.messages import nearest
 from batchwright.model.values import Address, Deferred, Kind, Path, Ref, Unknown, map_leaves, references
+from batchwright.parsing.nodes import FAILED, Node, locate
+from batchwright.parsing.report import Report, suggest
 from batchwright.stackfile.entries import Entry
 from batchwright.stackfile.expressions import Expressions, text_of
-from batchwright.stackfile.nodes import FAILED, Node, locate
-from batchwright.stackfile.report import Report, suggest
 
 # The attributes that the file's name for a resource settles, before that resource exists.
 _ARN_FROM_NAME = {Kind.JOB_QUEUE: "arn", Kind.STATE_MACHINE: "arn", Kind.JOB_DEFINITION: "arnPrefix"}

@@ -13,14 +13,14 @@ from typing import BinaryIO, NamedTuple
 from batchwright.model.desired import Stack
 from batchwright.model.problems import BatchwrightError, Problem
 from batchwright.model.values import Kind
+from batchwright.parsing.nodes import Node, describe, fatal, key_in, locate
+from batchwright.parsing.reader import Reader
+from batchwright.parsing.report import Report, TooManyErrors
+from batchwright.parsing.text import decode, read_text, read_up_to, within_memory
 from batchwright.stackfile import settings, stages
 from batchwright.stackfile.assembly import HOW_IT_BEGINS, NO_VARIABLES, Assembly, Given
 from batchwright.stackfile.documents import LARGEST_DOCUMENT, Files, parse_document
 from batchwright.stackfile.lookups import Connect
-from batchwright.stackfile.nodes import Node, describe, fatal, key_in, locate
-from batchwright.stackfile.reader import Reader
-from batchwright.stackfile.report import Report, TooManyErrors
-from batchwright.stackfile.text import decode, read_text, read_up_to, within_memory
 
 _REQUEST_KEYS = {"containerproperties", "jobdefinitionname", "computeenvironmentname", "jobqueuename"}
 _TEMPLATE_TYPE = re.compile(r"""Type["']?\s*:\s*["']?(AWS|Custom)::|AWSTemplateFormatVersion""")

@@ -9,11 +9,11 @@ from batchwright.foreign.terraform.state import State, parse_state
 from batchwright.model.images import EcrImage
 from batchwright.model.problems import BatchwrightError, Problem
 from batchwright.model.values import Unknown, leaves
+from batchwright.parsing.marked import Marked
+from batchwright.parsing.nodes import FAILED
+from batchwright.parsing.report import suggest
+from batchwright.parsing.text import decode, read_text, within_memory
 from batchwright.stackfile.documents import Files
-from batchwright.stackfile.marked import Marked
-from batchwright.stackfile.nodes import FAILED
-from batchwright.stackfile.report import suggest
-from batchwright.stackfile.text import decode, read_text, within_memory
 
 OFFLINE = Unknown("(needs AWS)")
 

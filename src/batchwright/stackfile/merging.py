@@ -4,8 +4,8 @@ from dataclasses import replace
 
 from batchwright.model.compare import LIST_KEYS
 from batchwright.model.values import Unknown
-from batchwright.stackfile.nodes import Node, key_in
-from batchwright.stackfile.reader import ANY, Reader, Shape
+from batchwright.parsing.nodes import Node, key_in
+from batchwright.parsing.reader import ANY, Reader, Shape
 
 # Where two items are compared, an environment's place goes by its name. Where one is laid over the other,
 # it is the place that stays. And another image type is meant in the place of the first.

@@ -2,9 +2,9 @@
 
 from collections.abc import Collection, Iterator, Mapping
 
-from batchwright.stackfile.nodes import Node, locate
-from batchwright.stackfile.reader import COMMENT_KEYS
-from batchwright.stackfile.report import Report, closest, suggest
+from batchwright.parsing.nodes import Node, locate
+from batchwright.parsing.reader import COMMENT_KEYS
+from batchwright.parsing.report import Report, closest, suggest
 
 Steps = tuple[str, ...]
 

@@ -2,9 +2,9 @@
 
 from batchwright.kinds.registry import KINDS
 from batchwright.model.values import Address, Kind
-from batchwright.stackfile.nodes import FAILED, Node, key_in
-from batchwright.stackfile.reader import Shape
-from batchwright.stackfile.report import Report
+from batchwright.parsing.nodes import FAILED, Node, key_in
+from batchwright.parsing.reader import Shape
+from batchwright.parsing.report import Report
 
 # People also write these by hand, expecting them to have an effect.
 _NO_PROOF_OF_PASTING = {"updatepolicy", "description", "label", "groupname"}

@@ -5,10 +5,10 @@ from typing import Any
 from batchwright.model.images import in_ecr, pinned
 from batchwright.model.problems import BatchwrightError
 from batchwright.model.values import Path
+from batchwright.parsing.nodes import FAILED, locate
 from batchwright.stackfile.entries import Entry
 from batchwright.stackfile.expressions import Expressions
 from batchwright.stackfile.lookups import OFFLINE, Outside
-from batchwright.stackfile.nodes import FAILED, locate
 
 _USERS_OWN = ("parameters", "options", "labels", "annotations")
 

@@ -5,10 +5,10 @@ import re
 
 from batchwright.kinds.registry import KINDS
 from batchwright.model.values import Json, Kind
+from batchwright.parsing.reader import BOOLEAN_WORDS, COMMENT_KEYS, Shape
+from batchwright.parsing.shapes import TAGS
 from batchwright.stackfile.entries import TAG_LIST, entry_shape, refused_keys
-from batchwright.stackfile.reader import BOOLEAN_WORDS, COMMENT_KEYS, Shape
 from batchwright.stackfile.settings import CANARY, STACK_FILE
-from batchwright.stackfile.shapes import TAGS
 
 _EXPRESSION = r"\$\{\{"
 _JSON_TEXT = r"^\s*[\[{]"

@@ -4,11 +4,11 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from batchwright.model.values import Address, Kind, Unknown
+from batchwright.parsing.nodes import Node, describe, fatal, is_exact, is_typed, key_in
+from batchwright.parsing.reader import ANY, COMMENT_KEYS, Reader
+from batchwright.parsing.report import suggest
 from batchwright.stackfile.expressions import Each, Expressions
 from batchwright.stackfile.merging import merged
-from batchwright.stackfile.nodes import Node, describe, fatal, is_exact, is_typed, key_in
-from batchwright.stackfile.reader import ANY, COMMENT_KEYS, Reader
-from batchwright.stackfile.report import suggest
 from batchwright.stackfile.settings import mapping_in
 from batchwright.stackfile.stages import Staged
 

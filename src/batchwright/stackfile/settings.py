@@ -8,10 +8,10 @@ from batchwright.model.desired import PROBE, Canary, Lifecycle, Retention, Sourc
 from batchwright.model.durations import parse_duration, parse_timeout
 from batchwright.model.masking import holds_secret
 from batchwright.model.values import Deferred, Kind, Unknown
-from batchwright.stackfile.nodes import FAILED, Node, describe, locate
-from batchwright.stackfile.reader import ANY, TEXT, Reader, Shape
-from batchwright.stackfile.report import Report
-from batchwright.stackfile.shapes import TAGS
+from batchwright.parsing.nodes import FAILED, Node, describe, locate
+from batchwright.parsing.reader import ANY, TEXT, Reader, Shape
+from batchwright.parsing.report import Report
+from batchwright.parsing.shapes import TAGS
 
 SOURCES = Shape("structure", members={"tfstate": Shape("map", item=TEXT), "pulumi": Shape("map", item=TEXT)})
 RETENTION = Shape(

@@ -4,10 +4,10 @@ import re
 from typing import NamedTuple
 
 from batchwright.model.values import Kind
+from batchwright.parsing.nodes import Node, fatal
+from batchwright.parsing.reader import COMMENT_KEYS, Reader
+from batchwright.parsing.report import Report, suggest
 from batchwright.stackfile.merging import merged
-from batchwright.stackfile.nodes import Node, fatal
-from batchwright.stackfile.reader import COMMENT_KEYS, Reader
-from batchwright.stackfile.report import Report, suggest
 from batchwright.stackfile.settings import STACK_FILE, STAGE, mapping_in
 
 VARIABLE = "BATCHWRIGHT_STAGE"

@@ -6,7 +6,6 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
-from batchwright.check.callers import REVISION_ARN
 from batchwright.foreign.cloudformation import documents
 from batchwright.foreign.cloudformation.api_requests import request_of
 from batchwright.foreign.cloudformation.parameters import kept_by_a_deploy
@@ -25,6 +24,7 @@ from batchwright.foreign.planned import (
     ToolPlan,
 )
 from batchwright.foreign.sides import BATCH_KINDS, names_a_revision, qualified
+from batchwright.model.mentions import REVISION_ARN
 from batchwright.model.problems import BatchwrightError, Problem
 from batchwright.model.values import UNKNOWN, Json, as_list, leaves
 

@@ -17,7 +17,7 @@ from batchwright.foreign.planned import Location
 from batchwright.kinds.job_definition.api import revisions
 from batchwright.model.problems import BatchwrightError, Problem
 from batchwright.model.values import Json, Kind
-from batchwright.stackfile.text import decode
+from batchwright.parsing.text import decode
 
 _S3_URLS = (
     re.compile(r"s3://([^/]+)/([^?]+)"),

@@ -5,11 +5,11 @@ from typing import Any
 
 from batchwright.model.problems import BatchwrightError, Problem
 from batchwright.model.values import Json
-from batchwright.stackfile.json_parser import parse_json
-from batchwright.stackfile.nodes import NULLS, Node
-from batchwright.stackfile.report import Report
-from batchwright.stackfile.text import MIB
-from batchwright.stackfile.yaml_parser import parse_yaml
+from batchwright.parsing.json_parser import parse_json
+from batchwright.parsing.nodes import NULLS, Node
+from batchwright.parsing.report import Report
+from batchwright.parsing.text import MIB
+from batchwright.parsing.yaml_parser import parse_yaml
 
 LARGEST_TEMPLATE = 8 * MIB  # CloudFormation takes one, but that is before SAM or a script packages it
 # CloudFormation reads YAML 1.1.

@@ -10,8 +10,8 @@ from batchwright.foreign.cloudformation.sources import Source
 from batchwright.foreign.planned import Location
 from batchwright.model.problems import BatchwrightError, Problem
 from batchwright.model.values import Json
-from batchwright.stackfile.marked import load_json
-from batchwright.stackfile.text import read_text
+from batchwright.parsing.marked import load_json
+from batchwright.parsing.text import read_text
 
 _SYNTHESISE = "Give the folder that `cdk synth` writes, cdk.out."
 _DEEPEST_STAGE = 10

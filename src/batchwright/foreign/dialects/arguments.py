@@ -84,7 +84,7 @@ class Dialect:
         Null, `""`, `[]`, `{}`, an empty block, and 0 where the AWS provider stores it for unset, are all left
         out. So are outputs, `update_policy`, `desired_vcpus`, `timeouts` and keys that are not in the table.
         """
-        from batchwright.stackfile.shapes import read_request
+        from batchwright.parsing.shapes import read_request
 
         given = self.canonical(kind, arguments)
         values = {argument.terraform: given.get(self.name_of(argument)) for argument in ARGUMENTS[kind]}

@@ -7,7 +7,7 @@ from typing import Any
 
 from batchwright.model.problems import BatchwrightError, Problem
 from batchwright.model.values import Json, Path, Unknown
-from batchwright.stackfile.marked import Marked, load_json
+from batchwright.parsing.marked import Marked, load_json
 
 ENCRYPTED = Unknown("(an encrypted secret)")  # stands for a secret exported without --show-secrets
 

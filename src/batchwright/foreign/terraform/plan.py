@@ -13,7 +13,7 @@ from batchwright.foreign.terraform.references import Configuration, without_keys
 from batchwright.foreign.terraform.state import flagged_paths
 from batchwright.model.problems import BatchwrightError, Problem
 from batchwright.model.values import UNKNOWN, Json
-from batchwright.stackfile.marked import Marked
+from batchwright.parsing.marked import Marked
 
 _OURS = "batchwright_"
 _ROLES = {

@@ -7,7 +7,7 @@ from typing import Any
 
 from batchwright.model.problems import BatchwrightError, Problem
 from batchwright.model.values import Json, Path
-from batchwright.stackfile.marked import Marked, load_json
+from batchwright.parsing.marked import Marked, load_json
 
 _REMEDY = "Give a state file, or the output of `terraform state pull` or `terraform show -json`."
 
@@ -32,11 +32,7 @@ class State:
 
 
 def parse_state(text: str, place: str) -> State:
-    return state_of(load_json(text, place, _REMEDY), place)
-
-
-def state_of(document: Any, place: str) -> State:
-    """Reads parsed JSON, such as the `prior_state` of a plan."""
+    document = load_json(text, place, _REMEDY)
     cause, remedy = "this is not a Terraform state", _REMEDY
     try:
         if "encrypted_data" in document:

@@ -6,7 +6,7 @@ from batchwright.kinds.registry import KINDS
 from batchwright.model.found import Found, is_local
 from batchwright.model.live import Live
 from batchwright.model.values import Kind, Unknown, name_in
-from batchwright.stackfile.nodes import DEEPEST, is_deeper_than
+from batchwright.parsing.nodes import DEEPEST, is_deeper_than
 
 # Stands for a value that its source marks secret.
 SECRET = Unknown("(secret)")

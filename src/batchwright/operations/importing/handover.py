@@ -4,6 +4,7 @@ import re
 import shlex
 from collections.abc import Collection
 
+from batchwright.foreign.cloudformation.members import Members
 from batchwright.operations.importing.records import Records
 
 _INSTANCE_KEY = re.compile(r'\[(?:"(?:[^"\\]|\\.)*"|\d+)\]')
@@ -37,3 +38,24 @@ def handover(records: Records, taken: Collection[str]) -> str:
 
 def _quoted(name: str) -> str:
     return shlex.quote(name if name.isprintable() else ascii(name)[1:-1])
+
+
+def handover_from_stack(members: Members, taken: Collection[str]) -> str:
+    """The steps for CloudFormation, as comments (CF18)."""
+    lines = [
+        f"To make the CloudFormation stack {members.stack} let go without deleting anything:",
+        "1. Give these `DeletionPolicy: Retain` and `UpdateReplacePolicy: Retain`",
+        "   (CDK: RemovalPolicy.RETAIN), and deploy that change alone:",
+        *(f"     {origin}" for origin in members.ours if origin in taken),
+        "2. Take them out of the template. Where something else refers to one, write its name there.",
+    ]
+    if members.supports:
+        lines += [
+            "   Keep or retain those of these that they use. CDK removes them with their construct:",
+            *(f"     {origin}" for origin in members.supports),
+        ]
+    lines += [
+        "3. Create a change set. Confirm that each removal says `PolicyAction: Retain`, and execute it.",
+        "4. Run `batchwright apply --adopt`.",
+    ]
+    return "".join(f"# {line}\n" for line in lines)

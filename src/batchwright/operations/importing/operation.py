@@ -9,22 +9,23 @@ from pathlib import Path
 from batchwright.aws.client import Aws
 from batchwright.aws.errors import AwsError
 from batchwright.aws.lookups import AwsLookups
+from batchwright.foreign.cloudformation.members import members_of
 from batchwright.lifecycle import retention
 from batchwright.model import masking, tags
 from batchwright.model.found import home_of
 from batchwright.model.problems import BatchwrightError, Problem
 from batchwright.model.secret_names import named_secrets
 from batchwright.model.values import Json
-from batchwright.operations.importing import cloudformation, selection, yaml_text
+from batchwright.operations.importing import selection, yaml_text
 from batchwright.operations.importing.account import Account
-from batchwright.operations.importing.handover import handover
+from batchwright.operations.importing.handover import handover, handover_from_stack
 from batchwright.operations.importing.hiding import Hider
 from batchwright.operations.importing.records import Records, Tool, read_records
 from batchwright.operations.importing.rehearsal import rehearse
 from batchwright.operations.importing.selection import Selection
 from batchwright.operations.importing.stack_text import entries_of, stack_text
+from batchwright.parsing.text import decode, read_text, within_memory
 from batchwright.stackfile.load import load_stack_text
-from batchwright.stackfile.text import decode, read_text, within_memory
 
 FileOrUrl = str | os.PathLike[str]
 Connect = Callable[[str | None], Aws]
@@ -84,9 +85,9 @@ def from_file(
 def from_cloudformation(connect: Connect, stack: str, names: Collection[str], source: str) -> Imported:
     _require_usable_name(stack)
     aws = connect(home_of(source)[0] or None)
-    members = cloudformation.members_of(aws, source)
+    members = members_of(aws, source)
     chosen = selection.from_members(members, Account(aws, stack), stack, names)
-    return _written(chosen, (aws.region, aws.account), aws, set(), partial(cloudformation.handover, members))
+    return _written(chosen, (aws.region, aws.account), aws, set(), partial(handover_from_stack, members))
 
 
 def _read(connect: Connect, tool: Tool, place: str) -> Records:

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
+from batchwright.foreign.dialects import other_types
 from batchwright.foreign.dialects.argument_table import PULUMI_TYPES, TERRAFORM_TYPES
 from batchwright.foreign.dialects.arguments import PULUMI, TERRAFORM, Dialect
 from batchwright.foreign.pulumi.export import parse_export
@@ -12,9 +13,8 @@ from batchwright.kinds.registry import KINDS
 from batchwright.model.found import Found, home_of
 from batchwright.model.problems import Problem
 from batchwright.model.values import Json, Kind, Path, Unknown, leaves, map_leaves, name_in
-from batchwright.operations.importing import other_types
 from batchwright.operations.importing.found import ALL_TAGS, SECRET, drop_if_too_deep
-from batchwright.stackfile.marked import Marked
+from batchwright.parsing.marked import Marked
 
 Tool = Literal["terraform", "pulumi"]
 

@@ -3,13 +3,13 @@
 from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, field
 
+from batchwright.foreign.cloudformation.members import Members
 from batchwright.kinds.registry import KINDS
 from batchwright.model import tags
 from batchwright.model.found import Found, by_name, home_of
 from batchwright.model.problems import BatchwrightError, Problem
 from batchwright.model.values import Address, Kind
 from batchwright.operations.importing.account import Account
-from batchwright.operations.importing.cloudformation import Members
 from batchwright.operations.importing.found import kind_and_name, linked_names
 from batchwright.operations.importing.records import Records
 

@@ -17,9 +17,9 @@ from batchwright.model.live import Live
 from batchwright.model.problems import BatchwrightError, Problem
 from batchwright.model.values import Json, Kind, is_known, name_in
 from batchwright.operations.jobs.overrides import Overrides, submit_fields
+from batchwright.parsing.report import suggest
 from batchwright.runner.results import Event, OnEvent
 from batchwright.runner.survey import Survey
-from batchwright.stackfile.report import suggest
 
 _LONGEST_JOB_NAME = 128
 

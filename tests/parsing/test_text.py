@@ -3,7 +3,7 @@ import gzip
 import pytest
 
 from batchwright.model.problems import BatchwrightError
-from batchwright.stackfile.text import MIB, decode, read_text
+from batchwright.parsing.text import MIB, decode, read_text
 
 TEXT = "a: é😀\nb: 2\n"
 

@@ -10,10 +10,10 @@ from batchwright.model.compare import DOCUMENTS, is_name_field
 from batchwright.model.problems import Problem
 from batchwright.model.service_models import loader
 from batchwright.model.values import Json, Kind
-from batchwright.stackfile.document_types import settle_types
-from batchwright.stackfile.nodes import Node, node_of
-from batchwright.stackfile.reader import TEXT, Reader, Shape
-from batchwright.stackfile.report import Report
+from batchwright.parsing.document_types import settle_types
+from batchwright.parsing.nodes import Node, node_of
+from batchwright.parsing.reader import TEXT, Reader, Shape
+from batchwright.parsing.report import Report
 
 TAGS = Shape("map", item=TEXT)
 

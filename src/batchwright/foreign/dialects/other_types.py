@@ -12,8 +12,8 @@ from typing import Any
 from batchwright.foreign.dialects.arguments import Translation
 from batchwright.model.problems import BatchwrightError, Problem
 from batchwright.model.values import Json, Kind, Unknown
-from batchwright.stackfile.reader import Shape
-from batchwright.stackfile.shapes import read_request, request_shape
+from batchwright.parsing.reader import Shape
+from batchwright.parsing.shapes import read_request, request_shape
 
 OTHER_TYPES = {
     "aws_launch_template": Kind.LAUNCH_TEMPLATE,

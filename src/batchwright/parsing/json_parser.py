@@ -5,8 +5,8 @@ import re
 from dataclasses import dataclass
 
 from batchwright.model.problems import BatchwrightError
-from batchwright.stackfile.nodes import DEEPEST, MOST_WRITTEN_VALUES, Node, fatal, too_deep, too_long
-from batchwright.stackfile.report import Report
+from batchwright.parsing.nodes import DEEPEST, MOST_WRITTEN_VALUES, Node, fatal, too_deep, too_long
+from batchwright.parsing.report import Report
 
 _TOKEN = re.compile(
     r"""([ \t\r\n]*)(?:

@@ -10,7 +10,7 @@ from batchwright.model.masking import redact
 from batchwright.model.messages import nearest
 from batchwright.model.problems import BatchwrightError, Problem
 from batchwright.model.secret_names import named_secrets
-from batchwright.stackfile.nodes import Node, too_deep
+from batchwright.parsing.nodes import Node, too_deep
 
 _MASK = "(secret)"
 MOST_ERRORS = 2_000

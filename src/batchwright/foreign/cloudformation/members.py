@@ -1,7 +1,6 @@
-"""What a CloudFormation stack manages, and how it lets go without deleting (CF16-CF18, CF28)."""
+"""What a CloudFormation stack manages, with its nested stacks (CF16, CF17, CF28)."""
 
 import re
-from collections.abc import Collection
 from dataclasses import dataclass, field
 
 from batchwright.aws import cloudformation
@@ -56,23 +55,3 @@ def members_of(aws: Aws, name: str) -> Members:
             elif type_name in _SUPPORTS:
                 members.supports.append(origin)
     return members
-
-
-def handover(members: Members, taken: Collection[str]) -> str:
-    lines = [
-        f"To make the CloudFormation stack {members.stack} let go without deleting anything:",
-        "1. Give these `DeletionPolicy: Retain` and `UpdateReplacePolicy: Retain`",
-        "   (CDK: RemovalPolicy.RETAIN), and deploy that change alone:",
-        *(f"     {origin}" for origin in members.ours if origin in taken),
-        "2. Take them out of the template. Where something else refers to one, write its name there.",
-    ]
-    if members.supports:
-        lines += [
-            "   Keep or retain those of these that they use. CDK removes them with their construct:",
-            *(f"     {origin}" for origin in members.supports),
-        ]
-    lines += [
-        "3. Create a change set. Confirm that each removal says `PolicyAction: Retain`, and execute it.",
-        "4. Run `batchwright apply --adopt`.",
-    ]
-    return "".join(f"# {line}\n" for line in lines)

@@ -9,7 +9,7 @@ from typing import Any
 import yaml
 
 from batchwright.model.problems import BatchwrightError
-from batchwright.stackfile.nodes import (
+from batchwright.parsing.nodes import (
     CHARACTERS_PER_VALUE,
     DEEPEST,
     FAILED,
@@ -22,7 +22,7 @@ from batchwright.stackfile.nodes import (
     too_long,
     too_many,
 )
-from batchwright.stackfile.report import Report
+from batchwright.parsing.report import Report
 
 _LOADER = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
 _CORE_TAG = "tag:yaml.org,2002:"

@@ -4,14 +4,13 @@ import math
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Protocol
 
 from batchwright.model.problems import BatchwrightError
 from batchwright.model.values import Deferred, Json, Unknown
-from batchwright.stackfile.expressions import Expressions
-from batchwright.stackfile.json_parser import parse_embedded_json
-from batchwright.stackfile.nodes import FAILED, NULLS, Node, describe, in_a_document, typed_if_exact
-from batchwright.stackfile.report import Report, closest, suggest, with_keys
+from batchwright.parsing.json_parser import parse_embedded_json
+from batchwright.parsing.nodes import FAILED, NULLS, Node, describe, in_a_document, typed_if_exact
+from batchwright.parsing.report import Report, closest, suggest, with_keys
 
 COMMENT_KEYS = ("_comment", "$comment", "$schema", "//", "x-")
 BOOLEAN_WORDS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
@@ -51,10 +50,19 @@ OPTIONAL_NAME = Shape("string", empty_is_unset=True)
 ANY = Shape("any")
 
 
+class Expander(Protocol):
+    """Evaluates a stack file's expressions. Other tools' requests have none, and are read without one."""
+
+    def expand(self, node: Node) -> Node: ...
+    def key(self, key: str, at: Node) -> str | None: ...
+    def derive(self, source: str, texts: list[str]) -> None: ...
+    def count_copy(self, node: Node, at: Node, /) -> object: ...
+
+
 class Reader:
     """Bad values are reported and read as FAILED, so that one pass finds every mistake."""
 
-    def __init__(self, report: Report, expressions: Expressions | None = None) -> None:
+    def __init__(self, report: Report, expressions: Expander | None = None) -> None:
         self.report = report
         self._expressions = expressions
         self._advice: dict[tuple[Shape, str], tuple[str, str | None]] = {}  # by unknown key

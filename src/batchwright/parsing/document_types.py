@@ -9,8 +9,8 @@ from typing import Any
 
 from batchwright.kinds.state_machine.typed_fields import TypedField, typed_fields, typed_fields_of_job
 from batchwright.model.values import Deferred, Json, as_list, map_leaves, mappings_in
-from batchwright.stackfile.nodes import FAILED, Node, typed
-from batchwright.stackfile.reader import Reader
+from batchwright.parsing.nodes import FAILED, Node, typed
+from batchwright.parsing.reader import Reader
 
 
 def settle_types(request: Json, reader: Reader) -> None:
