@@ -148,15 +148,25 @@ Resources:
 """
 
 
+DEFINITION_TEXT = machine("")["Properties"]["DefinitionString"]["Fn::Sub"][0]
+
+
 def test_sam_with_short_functions_parameters_and_a_definition_beside_it(compare, tmp_path):
-    old, new = SAM.replace("TAG", "1"), SAM.replace("TAG", "2")
+    old, new = SAM.replace("TAG", "1").replace("nightly.asl", "earlier.asl"), SAM.replace("TAG", "2")
     assert "the definition of Nightly is not read" in compare(old, new).err
-    (tmp_path / "nightly.asl.json").write_text(machine("")["Properties"]["DefinitionString"]["Fn::Sub"][0])
+    for name in ("earlier", "nightly"):
+        (tmp_path / f"{name}.asl.json").write_text(DEFINITION_TEXT)
     assert compare(old, new).is_silent
     outcome = compare(old, new, "--before-parameter", "Stage=prod")
     assert outcome.hazards == [DEREGISTERED] and "hunter2" not in outcome.out
-    assert compare(old, old, "--parameter", "Stage=prod").hazards == [DEREGISTERED]
+    assert compare(old, SAM.replace("TAG", "1"), "--parameter", "Stage=prod").hazards == [DEREGISTERED]
     assert "Did you mean Stage?" in compare(old, old, "--parameter", "stage=prod").err
+
+
+def test_a_definition_file_that_both_sides_share_makes_the_check_incomplete(compare, tmp_path):
+    (tmp_path / "nightly.asl.json").write_text(DEFINITION_TEXT)
+    outcome = compare(SAM, SAM)
+    assert outcome.status == 1 and "both templates name the one file" in outcome.err
 
 
 IN_EUROPE = {"Europe": {"Fn::Equals": [{"Ref": "AWS::Region"}, "eu-west-1"]}}
@@ -190,6 +200,64 @@ def test_what_is_unknown_and_bears_on_no_rule_does_not(compare):
     assert compare(document, document).is_silent
     regional = template({"Main.Condition": "Europe"}, Conditions=IN_EUROPE)
     assert compare(regional, regional, "--region", "eu-west-1").is_silent
+
+
+FROM_SSM = template({IMAGE: "busybox:{{resolve:ssm:/tag}}"})
+
+
+def test_a_dynamic_reference_is_incomplete_unless_its_value_is_given_or_fixed(compare):
+    outcome = compare(FROM_SSM, FROM_SSM)
+    assert outcome.status == 1 and outcome.err.count("--parameter ssm:/tag=VALUE") == 1
+    was = ("--before-parameter", "ssm:/tag=1")
+    assert compare(FROM_SSM, FROM_SSM, *was).status != 0
+    assert compare(FROM_SSM, FROM_SSM, *was, "--parameter", "ssm:/tag=1").is_silent
+    assert compare(FROM_SSM, FROM_SSM, *was, "--parameter", "ssm:/tag=2").hazards == [DEREGISTERED]
+    third, fourth = (renamed(FROM_SSM, "/tag", f"/tag:{version}") for version in (3, 4))
+    assert compare(third, third).is_silent
+    assert compare(third, fourth).hazards == [DEREGISTERED]
+
+
+@pytest.mark.parametrize("key", ["Image", "ssm:/image"])
+def test_the_value_of_an_ssm_parameter_can_be_given(compare, key):
+    document = template({IMAGE: {"Ref": "Image"}}, Parameters={"Image": SSM})
+    was = ("--before-parameter", f"{key}=busybox:1")
+    assert compare(document, document, *was, "--parameter", f"{key}=busybox:1").is_silent
+    assert compare(document, document, *was, "--parameter", f"{key}=busybox:2").hazards == [DEREGISTERED]
+
+
+def test_the_path_of_an_ssm_parameter_is_not_taken_for_its_value(compare):
+    document = template({IMAGE: {"Ref": "Image"}}, Parameters={"Image": SSM})
+    outcome = compare(document, document, "--before-parameter", "Image=/mine", "--parameter", "Image=/mine")
+    assert outcome.status == 1 and "ssm:/mine=VALUE" in outcome.err
+
+
+@pytest.mark.parametrize(
+    ("dump", "image", "other"),
+    [(json.dumps, '"Image": ', '"Image": "other", '), (yaml.safe_dump, "Image: ", "Image: other\n        ")],
+)
+def test_the_last_of_a_repeated_key_wins(compare, dump, image, other):
+    text = dump(json.loads(json.dumps(template())))
+    assert image in text
+    assert compare(template(), text.replace(image, other + image)).is_silent
+
+
+def test_a_broken_json_template_is_told_its_cause(compare):
+    outcome = compare(template(), '{"Resources": {\n"A": {"Type": "x"},\n}}')
+    assert outcome.status == 1 and "plan.json:2: not valid JSON: a trailing comma" in outcome.err
+    assert "terraform" not in outcome.err.lower()
+
+
+@pytest.mark.parametrize(
+    "doubled", [lambda value: [value, value], lambda value: {"Fn::ToJsonString": [value, value]}]
+)
+def test_values_that_each_double_the_last_are_refused(compare, doubled):
+    chain = {
+        f"P{n + 1}": resource("SSM::Parameter", Value=doubled({"Fn::GetAtt": [f"P{n}", "Value"]}))
+        for n in range(40)
+    }
+    document = template({"P0": resource("SSM::Parameter", Value=[]), **chain})
+    outcome = compare(document, document)
+    assert outcome.status == 1 and "than a template may" in outcome.err
 
 
 def test_a_resource_that_may_answer_anew_is_a_doubt(compare):

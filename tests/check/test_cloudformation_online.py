@@ -1,13 +1,14 @@
 """A template or a change set, against the stack that is deployed and the work that runs."""
 
 import json
+from datetime import UTC, datetime
 
 import pytest
 
 from batchwright.cli.main import main
 from tests import world as stack
 from tests.check.conftest import Outcome
-from tests.check.test_cloudformation import DEREGISTERED, IMAGE, NEW_IMAGE, NEW_TAG, SSM, UNDER_JOBS
+from tests.check.test_cloudformation import DEREGISTERED, FROM_SSM, IMAGE, NEW_IMAGE, NEW_TAG, SSM, UNDER_JOBS
 from tests.cloudformation import PHYSICAL_IDS, resource, template
 from tests.operations.test_iam_policy import actions
 
@@ -79,6 +80,40 @@ def test_parameters_keep_their_deployed_values_and_ssm_is_read_anew(world, onlin
     assert online(document, "--stack", "app", "--parameter", "Repository=alpine").hazards == [DEREGISTERED]
     world.ssm.put_parameter(Name="/image", Value="2", Type="String", Overwrite=True)
     assert online(document, "--stack", "app").hazards == [DEREGISTERED]
+
+
+def test_a_dynamic_reference_is_read_as_it_was_at_the_deploy_and_as_it_is_now(
+    world, online, change_set, cloudformation
+):
+    def put(value):
+        world.ssm.put_parameter(Name="/tag", Value=value, Type="String", Overwrite=True)
+
+    put("0")
+    put("1")
+    deployed_at = datetime.now(UTC)  # moto dates its parameters by the real clock
+    cloudformation.deploy("app", FROM_SSM, LastUpdatedTime=deployed_at)
+    cloudformation.propose("next", "app", FROM_SSM)
+    world.start()
+    assert online(FROM_SSM, "--stack", "app").is_silent and change_set().is_silent
+    put("2")
+    assert online(FROM_SSM, "--stack", "app").hazards == [DEREGISTERED]
+    put("1")
+    assert online(FROM_SSM, "--stack", "app").is_silent
+    assert online(FROM_SSM, "--stack", "app", "--parameter", "ssm:/tag=3").hazards == [DEREGISTERED]
+    cloudformation.deploy(
+        "app", FROM_SSM, LastUpdatedTime=deployed_at, StackStatus="UPDATE_ROLLBACK_COMPLETE"
+    )
+    assert "rolled back" in online(FROM_SSM, "--stack", "app").err
+
+
+def test_text_that_cloudformation_returns_with_question_marks_is_no_change(world, online, cloudformation):
+    def document(city):
+        return template({"Align.Properties.ContainerProperties.Command": ["echo", city]})
+
+    cloudformation.deploy("app", document("Z?rich ?"))
+    world.start()
+    assert online(document("Zürich 😀"), "--stack", "app").is_silent
+    assert online(document("Genève 😀"), "--stack", "app").hazards == [DEREGISTERED]
 
 
 def test_an_export_is_a_hazard_only_while_it_is_imported(online, cloudformation):

@@ -34,9 +34,8 @@ PREVIEW = "pulumi preview --json --show-sames --show-replacement-steps"
     [
         (json.dumps(HAZARD, indent=2).replace("\n", "\r\n")).encode("utf-16"),
         TEXT.encode("utf-8-sig"),
-        f"[command]/bin/terraform-bin show -json tfplan\n{TEXT}\n::debug::exitcode: 0\n".encode(),
     ],
-    ids=["powershell", "bom", "wrapper"],
+    ids=["powershell", "bom"],
 )
 def test_other_forms_give_the_same_result(offline, data):
     assert offline(data) == offline(HAZARD)
@@ -66,6 +65,11 @@ def test_standard_input(offline, monkeypatch, capsys):
         ({"version": 3, "deployment": {}}, "export", PREVIEW),
         ({"steps": [], "diagnostics": [{"severity": "error"}]}, "failed", "preview again"),
         (b"", "empty", SHOW),
+        (
+            f"[command]/bin/terraform-bin show\n{TEXT}\n::debug::0\n".encode(),
+            "other lines",
+            "terraform_wrapper",
+        ),
         (TEXT[:-20].encode(), "not valid JSON", SHOW),
         (f"{TEXT}\n{TEXT}".encode(), "2 documents", "one plan"),
         (f"{TEXT}{TEXT}".encode(), "2 documents", "one plan"),

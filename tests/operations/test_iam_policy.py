@@ -20,7 +20,7 @@ NEEDS_NO_PERMISSION = {"sts:GetCallerIdentity"}
 OF_THE_PROVIDERS_OWN_CREDENTIALS = {"sts:AssumeRole"}
 # AWS checks these on the way, though no such call is made (IA2).
 IMPLIED = {
-    *("iam:PassRole", "iam:CreateServiceLinkedRole", "kms:Decrypt", "s3:ListBucket"),
+    *("iam:PassRole", "iam:CreateServiceLinkedRole", "kms:Decrypt", "s3:ListBucket", "ssm:GetParameters"),
     *("batch:SetCapacityTags", "states:PublishStateMachineVersion", "eks:DescribeCluster"),
     *(
         "eks:CreateAccessEntry",
@@ -275,3 +275,19 @@ def test_pinned_images_need_only_their_digests(world):
         actions(world.deployment({**stack, "pinImages": on}).iam_policy("plan")) for on in (False, True)
     )
     assert pinned - plain == {"ecr:DescribeImages"}
+
+
+@pytest.mark.parametrize(
+    ("name", "arn"),
+    [
+        ("/amis/worker:3", ":parameter/amis/worker"),
+        ("/aws/service/ecs/image_id", "::parameter/aws/service/ecs/image_id"),
+        ("arn:aws:ssm:us-east-1:210987654321:parameter/ami:live", ":210987654321:parameter/ami"),
+    ],
+)
+def test_ec2_may_read_the_parameter_that_a_template_names_as_its_image(world, name, arn):
+    templates = {"worker": {"launchTemplateData": {"imageId": f"resolve:ssm:{name}"}}}
+    world.file.write_text(json.dumps({"stack": "s", "launchTemplates": templates}))
+    statement = statements(world.deployment().iam_policy("apply"))["ResolveImages"]
+    assert statement["Action"] == ["ssm:GetParameters"]
+    assert [resource.endswith(arn) for resource in statement["Resource"]] == [True]

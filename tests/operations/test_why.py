@@ -4,9 +4,10 @@ import pytest
 
 from batchwright import BatchwrightError
 from tests.operations.neighbours import make_instance_role, make_network
-from tests.sandbox.support import sizes
+from tests.sandbox.support import Aws, sizes
 from tests.world import ENGINE, ROLE, definition, environment, queue
 
+CLUSTER = "arn:aws:eks:us-east-1:123456789012:cluster/k"
 DEAD = {"imageId": "ami-dead0000000000001"}
 HUGE = {"command": ["true"], "resourceRequirements": sizes("1", "8192")}
 SMALL = {"instanceTypes": ["m6i.large"], "maxvCpus": 2}
@@ -154,6 +155,27 @@ def test_a_failed_job_has_its_container_s_reason(world, reason, code):
     found = why(world, job)
     assert (found.code, (reason or "exit code 1") in found.evidence[0]) == (code, True)
     assert found.last_lines[-1] == "sleep 3600"
+
+
+def test_a_log_that_begins_with_an_empty_page_still_gives_its_last_lines(world):
+    world.switch(log_pages_may_be_empty=True)
+    deploy(world)
+    job = world.submit(containerOverrides={"command": ["false"]})
+    assert why(world, job, after=60).last_lines[-1] == "false"
+
+
+@pytest.mark.parametrize("shown", [True, False])
+def test_an_eks_job_s_exit_code_is_found_in_its_attempts(world, shown):
+    world.switch(pods_show_exit_codes=shown)
+    world.file.write_text("stack: s")
+    aws = Aws(world.sandbox)
+    aws.create_environment(eksConfiguration={"eksClusterArn": CLUSTER, "kubernetesNamespace": "n"})
+    aws.create_queue("pool")
+    limits = {"limits": {"cpu": "1", "memory": "512Mi"}}
+    container = {"image": "busybox", "command": ["sh", "-c", "exit 3"], "resources": limits}
+    aws.register(eksProperties={"podProperties": {"containers": [container]}})
+    found = why(world, aws.submit(), after=60)
+    assert found.code == "exited" and "exit code 3" in found.evidence[0]
 
 
 def test_an_image_of_another_architecture(world):

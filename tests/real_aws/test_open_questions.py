@@ -429,3 +429,55 @@ def test_13_whether_a_firing_outlives_its_schedule(schedule):
     write("delete")
     time.sleep(90)
     settled("EB13: the firing is dropped", not jobs(), ASSUMED.stopping_drops_due_firing)
+
+
+def test_14_whether_a_burstable_type_is_refused(scratch):
+    try:
+        scratch.batch.update_compute_environment(
+            computeEnvironment=scratch.old, computeResources={"instanceTypes": ["t3"]}
+        )
+    except ClientError as error:
+        is_refused = "instance type" in str(error).lower()
+    else:
+        is_refused = False
+    settled("CE33: t3 is refused", is_refused, ASSUMED.burstable_types_refused)
+
+
+def test_14_whether_a_rule_can_aim_at_a_queue_in_another_region(scratch):
+    role = given("EVENTS_ROLE", "a role for EventBridge")
+    events = botocore.session.get_session().create_client("events")
+    here = events.meta.region_name
+    arn = scratch.batch.describe_job_queues(jobQueues=[scratch.name])["jobQueues"][0]["jobQueueArn"]
+    target = {
+        "Id": "far",
+        "Arn": arn.replace(here, "us-west-2" if here != "us-west-2" else "us-east-1"),
+        "RoleArn": role,
+        "BatchParameters": {"JobDefinition": scratch.name, "JobName": "probe"},
+    }
+    events.put_rule(Name=scratch.name, ScheduleExpression="rate(1 day)", State="DISABLED")
+    try:
+        is_refused = bool(events.put_targets(Rule=scratch.name, Targets=[target])["FailedEntryCount"])
+    except ClientError as error:
+        print(error)
+        is_refused = True
+    finally:
+        events.remove_targets(Rule=scratch.name, Ids=["far"])
+        events.delete_rule(Name=scratch.name)
+    settled("EB15: the target is refused", is_refused, ASSUMED.rule_refuses_queue_elsewhere)
+
+
+def test_14_where_an_eks_job_shows_its_exit_code(scratch):
+    queue = given("EKS_QUEUE", "a queue of an EKS environment")
+    container = {
+        "image": IMAGE,
+        "command": ["false"],
+        "resources": {"limits": {"cpu": "1", "memory": "512Mi"}},
+    }
+    name = f"{scratch.name}-eks"
+    scratch.stack["jobDefinitions"][name] = {"eksProperties": {"podProperties": {"containers": [container]}}}
+    scratch.apply()
+    job = scratch.job_in(
+        scratch.batch.submit_job(jobName="probe", jobQueue=queue, jobDefinition=name)["jobId"], "FAILED"
+    )
+    is_shown = "exitCode" in job["eksProperties"]["podProperties"]["containers"][0]
+    settled("JQ22: the pod's container shows it", is_shown, ASSUMED.pods_show_exit_codes)

@@ -289,3 +289,15 @@ def test_an_unmanaged_environment(aws):
     described = aws.environment()
     assert (described["unmanagedvCpus"], described["serviceRole"]) == (4, ROLE)
     assert "computeResources" not in described
+
+
+@pytest.mark.parametrize("instance_type", ["t3", "t3.large", "t3a.micro"])
+def test_burstable_types_are_refused(aws, instance_type):
+    types = {"instanceTypes": ["m6i", instance_type]}
+    with refused("Instance type can only be one of", "ClientException"):
+        aws.create_environment(resources=EC2 | types)
+    aws.create_environment(resources=EC2 | {"instanceTypes": ["trn1"]})
+    with refused("Instance type can only be one of"):
+        aws.update_environment(computeResources=types)
+    aws.restart(burstable_types_refused=False)
+    aws.create_environment(resources=EC2 | types)

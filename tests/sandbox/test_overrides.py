@@ -62,3 +62,10 @@ def test_node_overrides_show_on_their_range_and_cannot_split_one(aws):
     assert aws.job(f"{job}#2")["container"]["environment"] == [CHILD]
     with refused("should match job definition"):
         submit("2:2")
+
+
+def test_an_eks_job_takes_no_container_overrides(aws):
+    sized = {"image": "busybox", "resources": {"limits": {"cpu": "1", "memory": "512Mi"}}}
+    aws.register(eksProperties={"podProperties": {"containers": [sized]}})
+    with refused("should not be set for Batch on EKS jobs", "ClientException"):
+        aws.submit(containerOverrides=CHANGE)

@@ -35,6 +35,7 @@ def definition_of(aws, execution):
         [{"Type": "Pass", "Assign": {"pin": "job:1"}}, jsonata(UNPINNED | {"JobDefinition": "{% $pin %}"})],
         [jsonata(UNPINNED | {"JobDefinition": "{% $states.input.name & ':' & $string(1) %}"})],
         [jsonata("{% $states.input.request %}")],
+        [jsonata("{% $merge([$states.input.request, {'JobName': $uppercase('a')}]) %}")],
         [jsonata("{% {'JobName': 'a', 'JobQueue': 'main', 'JobDefinition': 'job:1'} %}")],
         [{"Type": "Parallel", "Branches": [chain(wait(5), prefix="A"), chain(task("job:1"), prefix="B")]}],
         [{"Type": "Map", "ItemsPath": "$.numbers", "Iterator": chain(task("job:1"), prefix="A")}],
@@ -55,13 +56,41 @@ def test_every_way_of_writing_a_batch_task_submits_its_revision(aws, sandbox, st
     assert aws.execution(execution)["error"] == "Batch.ClientException"
 
 
-@pytest.mark.parametrize("state", [LAMBDA, jsonata("{% $merge([$states.input]) %}")])
+@pytest.mark.parametrize("state", [LAMBDA, jsonata("{% $uuid() %}")])
 def test_at_a_state_that_cannot_run_it_stays_running_until_stopped(aws, state):
     execution = aws.start(aws.create_machine(chain(state)))
     aws.advance(30 * 86400)
     assert aws.execution(execution)["status"] == "RUNNING"
     aws.states.stop_execution(executionArn=execution)
     assert aws.execution(execution)["status"] == "ABORTED"
+
+
+def in_jsonata(expression):
+    return {"QueryLanguage": "JSONata", "Output": f"{{% {expression} %}}"}
+
+
+@pytest.mark.parametrize(
+    ("fields", "outcome"),
+    [
+        ({"InputPath": "$.items[?(@.n > 1)].n"}, [2]),
+        ({"InputPath": "$.items[*].n"}, [1, 2]),
+        ({"InputPath": "$['a*b']"}, None),
+        ({"InputPath": "$.absent"}, "States.Runtime"),
+        ({"Result": 3, "ResultPath": "$.items[0].n", "OutputPath": "$.items"}, [{"n": 3}, {"n": 2}]),
+        ({"Result": 3, "ResultPath": "$.text.inner"}, "States.ResultPathMatchFailure"),
+        (in_jsonata("$sum($states.input.items.n)"), 3),
+        (in_jsonata("$states.input.`a*b`"), None),
+        (in_jsonata("$states.input.absent"), "States.QueryEvaluationError"),
+        (in_jsonata("'a' + 1"), "States.QueryEvaluationError"),
+        (in_jsonata("($f := function() {$f()}; $f())"), "States.QueryEvaluationError"),
+    ],
+)
+def test_paths_and_expressions(aws, fields, outcome):
+    data = {"items": [{"n": 1}, {"n": 2}], "a*b": None, "text": "x"}
+    execution = aws.start(aws.create_machine(chain({"Type": "Pass", **fields})), data)
+    aws.advance(1)
+    ended = aws.execution(execution)
+    assert (ended.get("error") or json.loads(ended["output"])) == outcome
 
 
 def test_a_failed_job_is_retried_then_caught(aws, sandbox):

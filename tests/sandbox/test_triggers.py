@@ -113,3 +113,20 @@ def test_a_pipe_shows_its_pin_only_when_described(sandbox):
     assert "job:1" in str(pipes.describe_pipe(Name="nightly"))
     pipes.delete_pipe(Name="nightly")
     assert pipes.list_pipes()["Pipes"] == []
+
+
+def test_a_rule_cannot_reach_a_queue_in_another_region(aws, sandbox):
+    def aim():
+        aws.stack()
+        events = sandbox.client("events")
+        arn = events.put_rule(Name="far", ScheduleExpression="rate(1 day)")["RuleArn"]
+        events.put_targets(
+            Rule="far", Targets=[target("job") | {"Arn": QUEUE.replace("us-east-1", "eu-west-1")}]
+        )
+        return arn
+
+    with refused("another region"):
+        aim()
+    aws.restart(rule_refuses_queue_elsewhere=False)
+    assert sandbox.fire(aim()) == []
+    assert aws.causes() == [("trigger", Cause.QUEUE_MISSING)]

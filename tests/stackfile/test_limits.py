@@ -66,8 +66,9 @@ def test_a_broken_json_file_gets_a_json_error(text, line, file):
         load_stack_text(text, file=file)
 
 
-def test_yaml_in_a_json_file_still_loads():
-    assert load_stack_text("# note\nstack: s", file="s.json").name == "s"
+def test_a_file_that_is_named_json_is_read_as_json():
+    with pytest.raises(BatchwrightError, match=r"^s\.json:1: not valid JSON"):
+        load_stack_text("stack: s", file="s.json")
 
 
 def test_running_out_of_memory_names_the_file(monkeypatch, tmp_path):

@@ -19,6 +19,7 @@ DEFAULT_LOG_GROUP = "/aws/batch/job"
 FRONT_OF_A_QUEUE = 100  # (OP3)
 
 _LOOKS_FOR_A_LOST_JOB = 4
+_MOST_PAGES_BACK = 50
 
 
 def submit(aws: Aws, request: Json, *, has_unique_name: bool) -> str:
@@ -105,10 +106,19 @@ def consumable(aws: Aws, name: str) -> Json:
 
 
 def last_lines(aws: Aws, group: str, stream: str, number: int) -> list[str]:
-    reply = aws.call("logs", "GetLogEvents", logGroupName=group, logStreamName=stream, limit=number)
-    return [line for event in reply.get("events", ()) for line in event.get("message", "").splitlines()][
-        -number:
-    ]
+    """Reads backwards from the end. A page may be short or empty although the log holds more."""
+    request: Json = {"logGroupName": group, "logStreamName": stream, "limit": number}
+    lines: list[str] = []
+    for _ in range(_MOST_PAGES_BACK):
+        page = aws.call("logs", "GetLogEvents", **request)
+        lines[:0] = (
+            line for event in page.get("events", ()) for line in event.get("message", "").splitlines()
+        )
+        token = page.get("nextBackwardToken")
+        if len(lines) >= number or token in (None, request.get("nextToken")):
+            break
+        request["nextToken"] = token
+    return lines[-number:]
 
 
 class LogStream:

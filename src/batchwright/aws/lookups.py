@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from datetime import datetime
 
 from botocore.exceptions import BotoCoreError
 
@@ -42,10 +43,24 @@ class AwsLookups:
             return self._aws.partition
 
     def parameter(self, name: str) -> tuple[str, bool]:
+        found = self._parameter(name)
+        return found["Value"], found["Type"] == "SecureString"
+
+    def parameter_at(self, name: str, moment: datetime) -> tuple[str, bool]:
+        """Its value at that time. SSM keeps 100 versions, and an older one is said not to exist."""
+        found = self._parameter(name)
+        while found["LastModifiedDate"] > moment and found["Version"] > 1:
+            found = self._parameter(f"{name}:{found['Version'] - 1}")
+        if found["LastModifiedDate"] > moment:
+            cause = f"the SSM parameter {name} has been created anew since the last deploy"
+            raise BatchwrightError(Problem(cause, "Compare two templates, with --before."))
+        return found["Value"], found["Type"] == "SecureString"
+
+    def _parameter(self, name: str) -> Json:
         remedy = "Allow ssm:GetParameter on it, and kms:Decrypt if it is a SecureString."
         with self._reading(f"the SSM parameter {name}", remedy):
-            found = self._aws.call("ssm", "GetParameter", Name=name, WithDecryption=True)["Parameter"]
-        return found["Value"], found["Type"] == "SecureString"
+            found: Json = self._aws.call("ssm", "GetParameter", Name=name, WithDecryption=True)["Parameter"]
+        return found
 
     def stack_outputs(self, name: str) -> dict[str, str]:
         with self._reading(f"the CloudFormation stack {name}", "Allow cloudformation:DescribeStacks on it."):

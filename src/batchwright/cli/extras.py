@@ -5,7 +5,7 @@ from importlib.util import find_spec
 from batchwright.model.problems import BatchwrightError, Problem
 
 _MODULES = {
-    "sandbox": ("moto", "flask", "flask_cors", "cbor2"),
+    "sandbox": ("moto", "flask", "flask_cors", "cbor2", "jsonata", "jsonpath_ng"),
     "terraform": ("grpc", "msgpack", "cryptography", "google.protobuf", "tree_sitter", "tree_sitter_hcl"),
     "pulumi": ("pulumi", "grpc"),
 }

@@ -12,7 +12,7 @@ from batchwright.model.values import Json
 
 _MOST_RANGES = 20
 _NEEDS_A_ROUTE = "`batchwright verify` checks the image, the roles and the subnets' routes."
-# The first that is found in a reason or a last log line.
+# The first pattern that matches the job's reason, or one of its last log lines, gives the cause.
 _KNOWN = {
     "exec format error": Cause(
         Code.WRONG_ARCHITECTURE,
@@ -64,10 +64,22 @@ _KNOWN = {
 }
 
 
+def attempts_of(job: Mapping[str, Any]) -> list[Json]:
+    """An EKS job lists its attempts under another key."""
+    return [*job.get("attempts", ()), *job.get("eksAttempts", ())]
+
+
+def essential_containers(job: Mapping[str, Any]) -> list[Json]:
+    """The job's own and its last attempt's, because AWS may put an exit code or a reason in either."""
+    containers = containers_of(job)
+    for last in attempts_of(job)[-1:]:
+        containers += [*containers_of(last), *last.get("initContainers", ()), *last.get("containers", ())]
+    return [container for container in containers if container.get("essential", True)]
+
+
 def reason_of(job: Mapping[str, Any]) -> str:
-    """Of a job or its summary: the container's reason says more than the job's."""
-    last: Json = next(reversed(job.get("attempts", ())), {})
-    containers = [c for holder in (job, last) for c in containers_of(holder) if c.get("essential", True)]
+    """Takes a job or its summary. A container's reason comes first, since it says more than the job's."""
+    containers = essential_containers(job)
     code = next((container["exitCode"] for container in containers if container.get("exitCode")), None)
     own = next((container["reason"] for container in containers if container.get("reason")), None)
     general = job.get("statusReason")
@@ -84,7 +96,7 @@ def cause_of(job: Json, last_lines: Sequence[str]) -> Cause:
         for pattern in patterns:
             if any(re.search(pattern, text, re.IGNORECASE | re.DOTALL) for text in texts):
                 return _KNOWN[pattern]
-    if any(container.get("exitCode") for container in containers_of(job)):
+    if any(container.get("exitCode") for container in (*containers_of(job), *essential_containers(job))):
         return Cause(
             Code.EXITED, "Its own program failed", f"`batchwright logs {job['jobId']}` has its whole log."
         )

@@ -340,5 +340,5 @@ def _corroborated(inquiry: Inquiry, job: Json, cause: Cause) -> Cause:
 
 def _waiting_since(job: Json, *later: int) -> datetime:
     """`later` are other times, in milliseconds, before which it could not have been placed."""
-    ends = [attempt["stoppedAt"] for attempt in job.get("attempts", ()) if attempt.get("stoppedAt")]
+    ends = [attempt["stoppedAt"] for attempt in failure.attempts_of(job) if attempt.get("stoppedAt")]
     return datetime.fromtimestamp(max([job["createdAt"], *ends, *later]) / 1000, UTC)

@@ -2,6 +2,7 @@
 
 import json
 import re
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple
 
@@ -26,7 +27,13 @@ _EITHER = (
 _TERRAFORM = "Run `terraform plan -out=tfplan`, then check the output of `terraform show -json tfplan`."
 _PULUMI = f"Check the output of `{pulumi.COMMAND}`."
 _DOCUMENT_START = re.compile(r'(?:^|(?<=\}))\{\s*"(?:format_version|config|steps)"', re.MULTILINE)
-_YAML_TEMPLATE = re.compile(r"""^["']?(Resources|AWSTemplateFormatVersion)["']? *:""", re.MULTILINE)
+_TEMPLATE = re.compile(
+    r"""(?:^'?|")(Resources|AWSTemplateFormatVersion|TemplateBody)["']? *:""", re.MULTILINE
+)
+_WRAPPED = (
+    "other lines come before the JSON, such as those that a CI wrapper prints",
+    "Save the command's own output alone. With setup-terraform, set `terraform_wrapper: false`.",
+)
 _FOR_PEOPLE = re.compile(
     r"(?:Terraform|OpenTofu) (?:will perform|used the selected)|No changes\.|Refreshing state"
 )
@@ -59,9 +66,14 @@ def _read(source: Path | BinaryIO, place: str) -> ToolPlan | Template | SavedCha
     except ZipArchiveError:
         cause, remedy = "this is a binary plan file", "Check the output of `terraform show -json` on it."
         raise BatchwrightError(Problem(cause, remedy, place)) from None
-    if _YAML_TEMPLATE.search(text) and not text.lstrip().startswith("{") and not _mistaken_text(text):
-        return Template(text)
-    document = _document(text, place)
+    try:
+        document = load_json(text, place, _EITHER)
+    except BatchwrightError:
+        if mistake := _mistaken_text(text):
+            raise BatchwrightError(Problem(*mistake, place)) from None
+        if _TEMPLATE.search(text) and not _DOCUMENT_START.search(text):
+            return Template(text)  # it is YAML, or broken JSON whose fault the template's parser will name
+        raise
     keys = document.keys() if isinstance(document, dict) else set()
     if keys & {"Resources", "TemplateBody", "AWSTemplateFormatVersion"}:
         return Template(text)
@@ -81,34 +93,16 @@ def _read(source: Path | BinaryIO, place: str) -> ToolPlan | Template | SavedCha
     raise BatchwrightError(Problem(cause, remedy, place))
 
 
-def _document(text: str, place: str) -> Any:
-    try:
-        return load_json(text, place, _EITHER)
-    except BatchwrightError:
-        if mistake := _mistaken_text(text):
-            raise BatchwrightError(Problem(*mistake, place)) from None
-        # CI wrappers, such as setup-terraform's, print their own lines around the document.
-        starts = [found.start() for found in _DOCUMENT_START.finditer(text)]
-        if len(starts) > 1:
-            cause = f"the file holds {len(starts)} documents"
-            raise BatchwrightError(Problem(cause, "Check one plan at a time.", place)) from None
-        if starts and (found := _value_at(text, starts[0])) is not None:
-            return found
-        raise
-
-
-def _value_at(text: str, start: int) -> Any:
-    try:
-        return json.JSONDecoder().raw_decode(text, start)[0]
-    except (ValueError, RecursionError):
-        return None
-
-
 def _mistaken_text(text: str) -> tuple[str, str] | None:
-    if _DOCUMENT_START.search(text):
-        return None
-    if mistake := _mistake(_value_at(text.lstrip(), 0)):
-        return mistake
+    """The cause and the remedy, for text that is not one JSON document."""
+    starts = [found.start() for found in _DOCUMENT_START.finditer(text)]
+    if len(starts) > 1:
+        return f"the file holds {len(starts)} documents", "Check one plan at a time."
+    if starts:
+        return _WRAPPED if text[: starts[0]].strip() else None
+    with suppress(ValueError, RecursionError):  # a stream of events has one document on each line
+        if mistake := _mistake(json.loads(text.lstrip().partition("\n")[0])):
+            return mistake
     if _FOR_PEOPLE.search(text):
         return "this is a plan as Terraform prints it for people", _TERRAFORM
     if "Previewing update" in text:

@@ -26,8 +26,16 @@ class Hole(Node):
     """An unquoted `${Name}`, which makes the file JSON only once it is filled."""
 
 
-def parse_json(text: str, file: str, report: Report, *, holes: bool = False) -> Node:
-    return _Parser(text, Node(None, file, 1), 1, report, holes).document()
+def opens_as_json(text: str) -> bool:
+    """YAML's flow style also begins with a brace, but as a rule its first key has no quotes."""
+    return re.match(r'\s*\{\s*"', text) is not None
+
+
+def parse_json(
+    text: str, file: str, report: Report, *, holes: bool = False, is_template: bool = False
+) -> Node:
+    """In a CloudFormation template, the last of a repeated key wins."""
+    return _Parser(text, Node(None, file, 1), 1, report, holes, is_template).document()
 
 
 def parse_embedded_json(node: Node, report: Report, *, holes: bool = False) -> Node:
@@ -38,7 +46,10 @@ def parse_embedded_json(node: Node, report: Report, *, holes: bool = False) -> N
 
 
 class _Parser:
-    def __init__(self, text: str, start: Node, line_step: int, report: Report, holes: bool) -> None:
+    def __init__(
+        self, text: str, start: Node, line_step: int, report: Report, holes: bool, is_template: bool = False
+    ) -> None:
+        self._is_template = is_template
         self._tokens = _TOKEN.finditer(text.rstrip())
         self._file, self._line, self._data = start.file, start.line, start.data
         self._line_step = line_step
@@ -97,10 +108,11 @@ class _Parser:
             self._advance()
             node = self._value(depth)
             node.line = line
-            if key in entries and not key.startswith(("//", "_comment")):
+            if key not in entries or self._is_template:
+                entries[key] = node
+            elif not key.startswith(("//", "_comment")):
                 cause = f"duplicate key {key!r}, first given on line {entries[key].line}"
                 self._report.error(node, cause, "Remove or rename one of them.")
-            entries.setdefault(key, node)
             self._separator("}")
         return entries
 

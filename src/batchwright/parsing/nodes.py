@@ -46,10 +46,6 @@ class Node:
         return Node(value, self.file, self.line, plain, True)
 
 
-class OverLimitError(BatchwrightError):
-    """The document is too large, so no other way of reading it need be tried."""
-
-
 def fatal(at: Node, cause: str, remedy: str) -> BatchwrightError:
     """For a fault after which the rest of a document cannot be read."""
     return BatchwrightError(Problem(cause, remedy, at.place))
@@ -61,7 +57,7 @@ def too_deep(at: Node) -> BatchwrightError:
 
 def too_long(at: Node) -> BatchwrightError:
     cause = f"the file holds more than the limit of {MOST_WRITTEN_VALUES:,} values"
-    return OverLimitError(Problem(cause, "Check that it is the right file, or split the stack.", at.place))
+    return fatal(at, cause, "Check that it is the right file, or split the stack.")
 
 
 def too_many(at: Node) -> BatchwrightError:

@@ -1,6 +1,6 @@
 """Files as editors and shells save them, turned into text with `\\n` line ends."""
 
-import codecs
+import json
 from collections.abc import Callable
 from pathlib import Path
 from typing import BinaryIO, TypeVar
@@ -11,19 +11,9 @@ MIB = 1024 * 1024
 LARGEST_FILE = 256 * MIB
 _T = TypeVar("_T")
 
-# UTF-32 comes first because its little-endian mark begins with UTF-16's.
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32-le"),
-    (codecs.BOM_UTF32_BE, "utf-32-be"),
-    (codecs.BOM_UTF16_LE, "utf-16-le"),
-    (codecs.BOM_UTF16_BE, "utf-16-be"),
-)
-# Without a mark, the zero bytes of the first two characters give the encoding away.
-_ZERO_BYTES = {"x000": "utf-32-le", "000x": "utf-32-be", "x0x0": "utf-16-le", "0x0x": "utf-16-be"}
-
 
 class ZipArchiveError(BatchwrightError):
-    """For a reader that knows which zip archive people mistake for its file."""
+    """Lets `check` say that the archive is probably Terraform's binary plan file."""
 
 
 _ARCHIVES = {b"PK\x03\x04": ("zip", ZipArchiveError), b"\x1f\x8b": ("gzip", BatchwrightError)}
@@ -69,26 +59,18 @@ def decode(data: bytes, place: str, limit: int = LARGEST_FILE) -> str:
         if data.startswith(magic):
             cause = f"this is a {kind} archive, not a text file"
             raise refusal(Problem(cause, "Give a YAML or JSON file.", place))
-    encoding = _encoding(data)
+    encoding = json.detect_encoding(data)  # YAML tells UTF-8, UTF-16 and UTF-32 apart by the same rule
     try:
         text = data.decode(encoding)
     except UnicodeDecodeError as error:
         if encoding == "utf-8" and b"\0" in data:
             raise _binary(place) from None
-        line = data[: error.start].decode(encoding, "replace").count("\n") + 1
-        cause = f"byte 0x{data[error.start]:02X} is not valid {encoding.upper()}"
+        line = error.object[: error.start].decode(error.encoding, "replace").count("\n") + 1
+        cause = f"byte 0x{error.object[error.start]:02X} is not valid {error.encoding.upper()}"
         raise _refusal(cause, "Save the file as UTF-8.", f"{place}:{line}") from None
-    text = text.lstrip("\ufeff").rstrip("\x1a\0")  # DOS tools end a file with Ctrl-Z, or pad it
     if "\0" in text:
         raise _binary(place)
     return text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
-
-
-def _encoding(data: bytes) -> str:
-    for mark, encoding in _MARKS:
-        if data.startswith(mark):
-            return encoding
-    return _ZERO_BYTES.get("".join("x" if byte else "0" for byte in data[:4]), "utf-8")
 
 
 def _binary(place: str) -> BatchwrightError:

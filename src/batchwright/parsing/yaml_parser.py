@@ -24,16 +24,18 @@ from batchwright.parsing.nodes import (
 )
 from batchwright.parsing.report import Report
 
-_LOADER = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
 _CORE_TAG = "tag:yaml.org,2002:"
 _TYPED_TAGS = {_CORE_TAG + name for name in ("int", "float", "bool", "null", "merge")}
 _UNTYPED_TAGS = {"!", *(_CORE_TAG + name for name in ("str", "map", "seq", "timestamp"))}
 
 
-def parse_yaml(text: str, file: str, report: Report, *, has_functions: bool = False) -> Node:
-    """With `has_functions`, `!Sub x` is read as CloudFormation reads it: `{Fn::Sub: x}`."""
+def parse_yaml(text: str, file: str, report: Report, *, is_template: bool = False) -> Node:
+    """In a CloudFormation template, `!Sub x` is `{Fn::Sub: x}`, and the last of a repeated key wins."""
+    if not yaml.__with_libyaml__:
+        remedy = "Install PyYAML from a wheel, or build it where libyaml's headers are installed."
+        raise fatal(Node(None, file, 0), "this PyYAML was built without libyaml", remedy)
     try:
-        return _Builder(text, file, report, has_functions).document()
+        return _Builder(text, file, report, is_template).document()
     except yaml.MarkedYAMLError as error:
         raise _syntax_error(error, text, file) from None
     except yaml.reader.ReaderError as error:
@@ -46,9 +48,9 @@ def parse_yaml(text: str, file: str, report: Report, *, has_functions: bool = Fa
 
 
 class _Builder:
-    def __init__(self, text: str, file: str, report: Report, has_functions: bool) -> None:
-        self._has_functions = has_functions
-        self._next: Any = _LOADER(text).get_event
+    def __init__(self, text: str, file: str, report: Report, is_template: bool) -> None:
+        self._is_template = is_template
+        self._next: Any = yaml.CBaseLoader(text).get_event
         self._file = file
         self._report = report
         self._anchors: dict[str, tuple[Node, int, int]] = {}  # the node, its size and its height
@@ -117,7 +119,7 @@ class _Builder:
                 self._report.error(node, "a key must be text, not a list or a mapping", remedy)
             elif key == "<<" and is_simple and not event.style:
                 self._merge(node, merged)
-            elif key in entries:
+            elif key in entries and not self._is_template:
                 cause = f"duplicate key {key!r}, first given on line {entries[key].line}"
                 self._report.error(node, cause, "Remove or rename one of them.")
             else:
@@ -150,7 +152,7 @@ class _Builder:
         return node
 
     def _apply_tag(self, tag: str, node: Node) -> None:
-        if self._has_functions and tag.startswith("!") and tag != "!":
+        if self._is_template and tag.startswith("!") and tag != "!":
             name = tag[1:] if tag in ("!Ref", "!Condition") else f"Fn::{tag[1:]}"
             node.value, node.plain = {name: node.holding(node.value)}, False
             return

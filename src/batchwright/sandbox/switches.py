@@ -22,6 +22,7 @@ class Switches:
     amazon_linux_2_blocked: bool = True  # CE31
     amazon_linux_2_is_default: bool = False  # CE31: as for environments made before January 2026
     template_image_needs_update_flag: bool = True  # CE22: the API reference says so, the guide does not
+    burstable_types_refused: bool = True  # CE33: t3 and t3a
     deleting_absent_is_error: bool = False  # ER14: an environment or queue that is already gone
 
     # Queues, policies and jobs
@@ -32,6 +33,8 @@ class Switches:
     queue_lists_array_children: bool = False  # JQ16
     jobs_have_task_arns: bool = True  # JQ18
     pull_failure_is_summarised: bool = True  # OP31: otherwise only its attempt shows that it had a host
+    pods_show_exit_codes: bool = True  # JQ22: otherwise only the job's `eksAttempts` do
+    log_pages_may_be_empty: bool = False  # the first page of a log that is read from its end
     policy_update_merges: bool = False  # JQ8
     unset_policy_fields_read_as_zero: bool = True  # JQ8
 
@@ -44,6 +47,7 @@ class Switches:
     stopping_drops_due_firing: bool = True  # EB13: of a trigger that goes before the firing is delivered
     subscribers_can_call_batch: bool = True  # EB10
     bus_denial_names_kms: bool = True  # EB9: otherwise it reads as a denial of the call itself
+    rule_refuses_queue_elsewhere: bool = True  # EB15: in another region; otherwise each firing fails
     deleted_resources_keep_tags: bool = False  # QL5
 
     # Any kind

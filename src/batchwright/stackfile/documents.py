@@ -3,8 +3,8 @@
 from pathlib import Path
 
 from batchwright.model.problems import BatchwrightError
-from batchwright.parsing.json_parser import parse_json
-from batchwright.parsing.nodes import FAILED, Node, OverLimitError
+from batchwright.parsing.json_parser import opens_as_json, parse_json
+from batchwright.parsing.nodes import FAILED, Node
 from batchwright.parsing.report import Report
 from batchwright.parsing.text import MIB, read_text
 from batchwright.parsing.yaml_parser import parse_yaml
@@ -15,37 +15,10 @@ _YAML_SUFFIXES = (".yaml", ".yml")
 
 def parse_document(text: str, file: str, report: Report, *, holes: bool = False) -> Node:
     """Raises if the text cannot be read at all; lesser faults go to `report`."""
-    if not text.lstrip().startswith(("{", "[", "//", "/*")):
-        if _is_named_json(file) and text.strip() and not _is_yaml(text, file):
-            return parse_json(text, file, report, holes=holes)  # for its error, or its lone value
-        return parse_yaml(text, file, report)
-    try:
+    is_named_json = ".json" in Path(file.lower()).suffixes and not file.lower().endswith(_YAML_SUFFIXES)
+    if (is_named_json and text.strip()) or opens_as_json(text):
         return parse_json(text, file, report, holes=holes)
-    except BatchwrightError as not_json:
-        if not file.lower().endswith(_YAML_SUFFIXES) or isinstance(not_json, OverLimitError):
-            raise
-        try:
-            return parse_yaml(text, file, report)  # YAML's flow style also begins with a bracket
-        except BatchwrightError:
-            if text.lstrip("{[ \t\n").startswith('"'):
-                raise not_json from None
-            raise
-
-
-def _is_named_json(file: str) -> bool:
-    return ".json" in Path(file.lower()).suffixes and not file.lower().endswith(_YAML_SUFFIXES)
-
-
-def _is_yaml(text: str, file: str) -> bool:
-    """Whether a file that is named as JSON is YAML all the same, and not JSON with a damaged start."""
-    scratch = Report(file)
-    try:
-        with scratch.collecting():
-            root = parse_yaml(text, file, scratch)
-    except BatchwrightError:
-        return False
-    # `x{"a": 1}` is a YAML mapping too, with the key `x{"a"`.
-    return isinstance(root.value, dict) and not any(set(key) & set('{["') for key in root.value)
+    return parse_yaml(text, file, report)
 
 
 class Files:
@@ -57,10 +30,8 @@ class Files:
         self._parsed: dict[tuple[Path, bool], Node] = {}
 
     def path(self, name: str) -> Path:
-        path = self._directory / name
-        if "\\" in name and not path.exists():
-            return self._directory / name.replace("\\", "/")  # written on Windows
-        return path
+        """A backslash separates folders too, so that a file written on Windows works everywhere."""
+        return self._directory / name.replace("\\", "/")
 
     def document(self, name: str, at: Node, *, holes: bool = False) -> Node:
         key = self.path(name), holes

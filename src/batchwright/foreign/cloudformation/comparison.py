@@ -99,7 +99,7 @@ def _changes(
 
 
 def _doubts(stack: Stack, resource: Resource, is_a_stack: bool) -> Iterator[Problem]:
-    """Those that bear on a rule. A new value in a machine or a trigger is a harmless update."""
+    """The doubts that bear on a rule. A new value in a machine or a trigger is a harmless update."""
     is_judged = resource.role in (*BATCH_KINDS, Role.TEMPLATE)
     doubts = (
         stack.unknowns.doubts_in(resource.properties) if is_judged or resource.role in _CALLERS else set()
@@ -181,11 +181,12 @@ def _side(stack: Stack, resource: Resource, gaps: list[Problem]) -> Side:
 
 
 def _definition(stack: Stack, machine: Resource, gaps: list[Problem]) -> Any:
-    """(CF13)"""
+    """The machine's definition with its substitutions filled in (CF13). One that cannot be read is a gap."""
     given = machine.properties
     try:
         body = given.get("DefinitionString") or given.get("Definition")
         body = body or stack.source.text_at(given.get("DefinitionS3Location"))
+        stack.require_own_file(given.get("DefinitionS3Location"))
         values = given.get("DefinitionSubstitutions")
         values = values if isinstance(values, dict) else {}
         text = _SUBSTITUTION.sub(
@@ -206,7 +207,7 @@ def _definition(stack: Stack, machine: Resource, gaps: list[Problem]) -> Any:
 
 
 def _exports(stack: Stack, old_app: App, gaps: list[Problem]) -> Iterator[Export]:
-    """Those that give a revision's ARN, and come, go or get another value."""
+    """The exports of a revision's ARN that the deploy adds, removes or changes."""
     deployed = stack.earlier.exports if stack.earlier else {}
     for name, output in (deployed | stack.exports).items():
         before = stack.earlier.output(deployed[name]) if stack.earlier and name in deployed else None

@@ -1,5 +1,6 @@
 """A stack as CloudFormation holds it, and as a change set would leave it (CF19-CF25)."""
 
+import json
 import re
 from collections.abc import Callable
 from dataclasses import replace
@@ -60,7 +61,31 @@ def as_deployed(aws: Aws, stack: Json, text_at: Callable[[Any], str], *, process
     if (status := stack["StackStatus"]).endswith(("_IN_PROGRESS", "_FAILED")):
         cause = f"it is {status}, so its resources may not be as its template says"
         source = replace(source, gaps=(Problem(cause, "Check again once it has settled.", source.place),))
-    return replace(source, physical_ids=ids, nested=nested, text_at=text_at)
+    ssm_value = partial(_ssm_value_at_deploy, aws, stack)
+    return replace(source, physical_ids=ids, nested=nested, text_at=text_at, ssm_value=ssm_value)
+
+
+def _ssm_value_at_deploy(aws: Aws, stack: Json, name: str) -> tuple[str, bool]:
+    """CloudFormation does not keep what a dynamic reference gave, but SSM keeps a parameter's versions."""
+    deployed_at = stack.get("LastUpdatedTime") or stack.get("CreationTime")
+    if "ROLLBACK" in stack["StackStatus"] or not deployed_at:
+        cause = "the stack was rolled back, so it is not known when it last read that"
+        raise BatchwrightError(Problem(cause, "Compare two templates, with --before."))
+    return AwsLookups(aws).parameter_at(name, deployed_at)
+
+
+def in_ascii(source: Source) -> Source:
+    """GetTemplate returns `?` for each character outside ASCII (CF30), so both sides get the same."""
+
+    def plain(value: Any) -> Any:
+        return json.loads(json.dumps(value, ensure_ascii=False).encode("ascii", "replace"))
+
+    return replace(
+        source,
+        template=plain(source.template),
+        parameters=plain(source.parameters),
+        nested=lambda logical_id, url: in_ascii(source.nested(logical_id, url)),
+    )
 
 
 def _physical_id(aws: Aws, resource: Json) -> str:
@@ -83,6 +108,7 @@ def _source(aws: Aws, described: Json, body: Any, place: str) -> Source:
         {key: one["ParameterValue"] for key, one in parameters.items() if "ParameterValue" in one},
         {key: one["ResolvedValue"] for key, one in parameters.items() if "ResolvedValue" in one},
         text_at=partial(fetch, aws),
+        ssm_value=AwsLookups(aws).parameter,
         importers=partial(cloudformation.importers, aws),
     )
 
@@ -125,7 +151,7 @@ def _proposed(aws: Aws, change_set: Json) -> Source:
 
 
 def _announced(change: Json) -> Announced:
-    """What merely may follow from another resource's change is worked out from the templates."""
+    """Takes only the certain edits. The templates show what follows from another resource's change."""
     details = change.get("Details") or ()
     certain = (one["Target"] for one in details if one.get("Evaluation") == "Static")
     edited = (one.get("Name", "Tags") for one in certain if one["Attribute"] in ("Properties", "Tags"))

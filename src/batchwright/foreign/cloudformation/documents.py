@@ -5,13 +5,13 @@ from typing import Any
 
 from batchwright.model.problems import BatchwrightError, Problem
 from batchwright.model.values import Json
-from batchwright.parsing.json_parser import parse_json
+from batchwright.parsing.json_parser import opens_as_json, parse_json
 from batchwright.parsing.nodes import NULLS, Node
 from batchwright.parsing.report import Report
 from batchwright.parsing.text import MIB
 from batchwright.parsing.yaml_parser import parse_yaml
 
-LARGEST_TEMPLATE = 8 * MIB  # CloudFormation takes one, but that is before SAM or a script packages it
+LARGEST_TEMPLATE = 8 * MIB  # CloudFormation takes 1 MiB, but SAM or a script may shrink a file first
 # CloudFormation reads YAML 1.1.
 _BOOLEANS = {**dict.fromkeys(("true", "yes", "on"), "true"), **dict.fromkeys(("false", "no", "off"), "false")}
 
@@ -24,12 +24,8 @@ def parse(body: Any, place: str) -> Any:
         raise BatchwrightError(Problem(cause, "Check that it is the right file.", place))
     report = Report(place)
     with report.collecting():
-        is_json = text.lstrip("{ \t\n").startswith('"') and text.lstrip().startswith("{")
-        root = (
-            parse_json(text, place, report)
-            if is_json
-            else parse_yaml(text, place, report, has_functions=True)
-        )
+        parser = parse_json if opens_as_json(text) else parse_yaml
+        root = parser(text, place, report, is_template=True)
     report.finish()
     return _plain(root)
 

@@ -9,7 +9,9 @@ from batchwright.foreign.cloudformation.documents import LARGEST_TEMPLATE
 from batchwright.foreign.cloudformation.unknowns import Doubt, Unknowns, has_unknown
 from batchwright.model.problems import BatchwrightError, Problem
 from batchwright.model.values import Json
+from batchwright.parsing.nodes import CHARACTERS_PER_VALUE
 
+_MOST_VALUES = 250_000  # 500 for each of the 500 resources that a template may have
 _VARIABLE = re.compile(r"\$\{([^{}]*)\}")
 # These give the same for as long as their arguments stay the same.
 _STEADY = ("Fn::GetAZs", "Fn::Cidr")
@@ -38,6 +40,7 @@ class Evaluator:
     def __init__(self, scope: Scope) -> None:
         self._scope = scope
         self._word = scope.unknowns.word
+        self._values_made = 0
         self._conditions: dict[str, bool | str] = {}
         self._functions: dict[str, Callable[[Any], Any]] = {
             "Ref": lambda name: scope.ref(_text(name)),
@@ -47,10 +50,10 @@ class Evaluator:
             "Fn::Split": lambda given: _text(given[1]).split(_text(given[0])),
             "Fn::Select": lambda given: self._list(given[1])[int(given[0])],
             "Fn::FindInMap": self._find_in_map,
-            "Fn::Base64": lambda text: f"base64({_text(text)})",  # it is only compared
+            "Fn::Base64": lambda text: self._within_limit("", ["base64(", text, ")"]),  # it is only compared
             "Fn::ImportValue": lambda name: scope.imported(_text(name)),
             "Fn::GetStackOutput": lambda given: scope.output_of(given["StackName"], given["OutputName"]),
-            "Fn::ToJsonString": json.dumps,
+            "Fn::ToJsonString": lambda given: self._within_limit("", [json.dumps(given)]),
             "Fn::Length": lambda items: str(len(self._list(items))),
         }
 
@@ -68,7 +71,7 @@ class Evaluator:
         if function in _STEADY:
             return self._word(function, arguments)
         try:
-            return self._functions[function](arguments)
+            return self._counted(self._functions[function](arguments))
         except (LookupError, TypeError, ValueError):
             if function in self._functions and has_unknown(arguments):
                 return self._word(function, arguments)
@@ -78,7 +81,7 @@ class Evaluator:
         return self._word(*meaning, doubt=Doubt(Problem(cause, remedy, self._scope.place), hides_text=True))
 
     def condition(self, name: Any) -> bool | str:
-        """Text is an unknown."""
+        """Returns text, the stand-in for an unknown value, if the condition cannot be evaluated."""
         key = str(name)
         if key not in self._conditions:
             definition = self._scope.template["Conditions"].get(key)
@@ -148,6 +151,20 @@ class Evaluator:
         if not isinstance(given, list):
             raise TypeError
         return given
+
+    def _counted(self, result: Any) -> Any:
+        """A few lines can double a list again and again, so what the functions give has a limit in all."""
+        pending = [result] if isinstance(result, dict | list) else []
+        while pending:
+            value: Any = pending.pop()
+            self._values_made += 1 + (len(value) // CHARACTERS_PER_VALUE if isinstance(value, str) else 0)
+            if self._values_made > _MOST_VALUES:
+                cause = f"its functions give more values than a template may hold, {_MOST_VALUES:,}"
+                remedy = "Look for lists that repeat each other."
+                raise BatchwrightError(Problem(cause, remedy, self._scope.place))
+            if isinstance(value, dict | list):
+                pending += value.values() if isinstance(value, dict) else value
+        return result
 
     def _within_limit(self, separator: str, parts: list[Any]) -> str:
         """A few lines can double a text again and again."""

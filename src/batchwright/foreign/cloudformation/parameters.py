@@ -11,12 +11,15 @@ from batchwright.model.partitions import partition_of
 from batchwright.model.problems import BatchwrightError, Problem
 from batchwright.model.values import Json, as_list
 
+IN_SSM = "ssm:"  # begins a key of --parameter that names a parameter in SSM, and not one of the template's
+# A reference that ends in a version always gives the same value, so it is compared as it is written.
+_DYNAMIC_REFERENCE = re.compile(r"\{\{resolve:ssm:([\w./-]+)\}\}")
 _PART = re.compile(r"[\w.+=-]{4,}")
 _NETWORK = re.compile(r"^(List<)?AWS::EC2::(VPC|Subnet|SecurityGroup|AvailabilityZone|KeyPair)::")
 
 
 def kept_by_a_deploy(before: Source, after: Source, *, takes_new_defaults: bool) -> dict[str, Any]:
-    """A parameter keeps its value unless it is given another, which for some tools a new default is."""
+    """A parameter keeps its value unless it is given another. Some tools count a new default as given."""
     kept = {}
     for name in after.template["Parameters"].keys() & before.template["Parameters"].keys():
         old, new = (_declared(source, name).get("Default") for source in (before, after))
@@ -79,16 +82,30 @@ class Parameters:
                 return self._word(self._path, name, HIDDEN)
             for text in (text for text in as_list(value) if isinstance(text, str)):
                 self._secrets.update([text, *_PART.findall(text)])  # Fn::Split may take it apart
-        return self._from_ssm(name, str(value)) if kind.startswith("AWS::SSM::Parameter::Value<") else value
-
-    def _from_ssm(self, name: str, key: str) -> str:
+        if not kind.startswith("AWS::SSM::Parameter::Value<"):
+            return value
         if name in self._source.resolved:
             return self._source.resolved[name]
+        return self._from_ssm(str(value), f"The parameter {name}")
+
+    def with_references_read(self, value: Any) -> Any:
+        """Fills in each `{{resolve:ssm:NAME}}`, which an update of the stack reads anew."""
+        if not isinstance(value, str):
+            return value
+        return _DYNAMIC_REFERENCE.sub(lambda found: self._from_ssm(found[1], found[0]), value)
+
+    def _from_ssm(self, key: str, subject: str) -> str:
+        if key in self._source.given_ssm:
+            return self._source.given_ssm[key]
         try:
             value, is_secret = self._source.ssm_value(key)
         except BatchwrightError as error:
             why = error.problems[0]
-            cause = f"The parameter {name} is read from SSM at each deploy, and {why.cause}"
-            return self._word("ssm", key, doubt=Doubt(Problem(cause, why.remedy)))
+            cause = f"{subject} is read from SSM at each deploy, and {why.cause}"
+            remedy = (
+                f"{why.remedy} Or give its value with --parameter {IN_SSM}{key}=VALUE, "
+                "and offline its earlier value with --before-parameter."
+            )
+            return self._word("ssm", key, doubt=Doubt(Problem(cause, remedy)))
         self._secrets.update([value] if is_secret else [])
         return value

@@ -1,5 +1,6 @@
 """Finds the two sides that a check compares: on disk, in AWS, or in a change set."""
 
+import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -10,6 +11,7 @@ from batchwright.aws.client import Aws
 from batchwright.aws.lookups import AwsLookups
 from batchwright.foreign.cloudformation import deployed, local
 from batchwright.foreign.cloudformation.comparison import plan_of
+from batchwright.foreign.cloudformation.parameters import IN_SSM
 from batchwright.foreign.cloudformation.sources import Pair, Source
 from batchwright.foreign.planned import Location, ToolPlan
 from batchwright.model.found import home_of
@@ -17,6 +19,7 @@ from batchwright.model.messages import did_you_mean, nearest
 from batchwright.model.problems import BatchwrightError, Problem
 from batchwright.model.words import listed
 
+_SSM_PATH = re.compile(r"/|arn:[\w-]+:ssm:")
 Connect = Callable[[str | None], Aws]  # takes the region that the app gives
 
 
@@ -31,10 +34,7 @@ class Proposal:
 
 def against_files(new: Proposal, old: Proposal, region: str | None) -> ToolPlan:
     befores, afters = (
-        [
-            replace(one, location=one.location._replace(region=one.location.region or region))
-            for one in _with_parameters(local.sources_at(side.path, text=side.text), side)
-        ]
+        [_offline(one, region) for one in _with_parameters(local.sources_at(side.path, text=side.text), side)]
         for side in (old, new)
     )
     if len(befores) == len(afters) == 1 and not (befores[0].name and afters[0].name):
@@ -49,6 +49,15 @@ def against_files(new: Proposal, old: Proposal, region: str | None) -> ToolPlan:
     # `cdk deploy` leaves a stack that the app no longer has.
     left = [Pair(one, one) for one in befores if not any(pair.before is one for pair in pairs)]
     return _planned([*pairs, *left], new)
+
+
+def _offline(source: Source, region: str | None) -> Source:
+    """SSM cannot be asked, so the text given for an SSM-typed parameter is its value, unless it is a path."""
+    return replace(
+        source,
+        location=source.location._replace(region=source.location.region or region),
+        resolved={key: text for key, text in source.parameters.items() if not _SSM_PATH.match(text)},
+    )
 
 
 def _namesake(after: Source, befores: Sequence[Source]) -> Source | None:
@@ -93,16 +102,14 @@ def _deployed_pair(after: Source, must_exist: bool, connect: Connect) -> Pair:
     stack = (cloudformation.stack if must_exist else cloudformation.find_stack)(aws, after.name)
     before = deployed.as_deployed(aws, stack, after.text_at, processed=False) if stack else None
     deployed_tags = before.tags if before and before.tags else {}  # `cdk deploy --tags` are in no manifest
-    return Pair(
-        before,
-        replace(
-            after,
-            location=Location(aws.account, aws.region),
-            tags={**deployed_tags, **(after.tags or {})},
-            ssm_value=AwsLookups(aws).parameter,
-            importers=partial(cloudformation.importers, aws),
-        ),
+    after = replace(
+        after,
+        location=Location(aws.account, aws.region),
+        tags={**deployed_tags, **(after.tags or {})},
+        ssm_value=AwsLookups(aws).parameter,
+        importers=partial(cloudformation.importers, aws),
     )
+    return Pair(deployed.in_ascii(before), deployed.in_ascii(after)) if before else Pair(None, after)
 
 
 def of_change_set(name: str, stack: str | None, connect: Connect) -> ToolPlan:
@@ -112,10 +119,12 @@ def of_change_set(name: str, stack: str | None, connect: Connect) -> ToolPlan:
 
 def _with_parameters(sources: Sequence[Source], side: Proposal) -> list[Source]:
     declared = [name for one in sources for name in one.template["Parameters"]]
-    for name in sorted(side.parameters.keys() - set(declared)):
+    own = {key: text for key, text in side.parameters.items() if not key.startswith(IN_SSM)}
+    in_ssm = {key.removeprefix(IN_SSM): text for key, text in side.parameters.items() if key not in own}
+    for name in sorted(own.keys() - set(declared)):
         remedy = did_you_mean(nearest(name, declared), "Check its name.")
         raise BatchwrightError(Problem(f"it has no parameter {name}", remedy, str(side.path)))
-    return [replace(one, parameters=side.parameters) for one in sources]
+    return [replace(one, parameters=own, given_ssm=in_ssm) for one in sources]
 
 
 def _planned(pairs: Sequence[Pair], new: Proposal | None) -> ToolPlan:

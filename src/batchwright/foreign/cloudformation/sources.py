@@ -35,13 +35,16 @@ class Source:
     tags: Mapping[str, str] | None = None  # None if it does not say
     parameters: Mapping[str, Any] = field(default_factory=dict)
     resolved: Mapping[str, str] = field(default_factory=dict)  # the values behind SSM parameters
+    given_ssm: Mapping[str, str] = field(default_factory=dict)  # what the user says that SSM holds, by name
     file: Path | None = None
     gaps: tuple[Problem, ...] = ()
     physical_ids: Mapping[str, str] = field(default_factory=dict)
     announced: Mapping[str, Announced] | None = None
     nested: Callable[[str, Any], "Source"] = _unavailable  # by logical id and TemplateURL
     text_at: Callable[[Any], str] = _unavailable  # by a path or an S3 location
-    ssm_value: Callable[[str], tuple[str, bool]] = _unavailable  # and whether it is secret
+    ssm_value: Callable[[str], tuple[str, bool]] = (
+        _unavailable  # by name; the value, and whether it is secret
+    )
     importers: Callable[[str], list[str]] | None = None  # by export. None offline.
 
 

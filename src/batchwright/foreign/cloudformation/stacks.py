@@ -7,6 +7,7 @@ change reaches whatever refers to it, and comparing the values finds that too.
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 from batchwright.aws.cloudformation import NESTED_STACK
@@ -19,11 +20,12 @@ from batchwright.foreign.cloudformation.unknowns import Doubt, Unknowns
 from batchwright.foreign.dialects.cloudformation_types import TYPES, name_of
 from batchwright.foreign.planned import SOME_REVISION, Role
 from batchwright.model.problems import BatchwrightError, Problem
-from batchwright.model.values import Json, Kind, as_list, mappings_in
+from batchwright.model.values import Json, Kind, as_list, map_leaves, mappings_in
 
 _UNDERSTOOD = (sam.TRANSFORM, "AWS::LanguageExtensions")
 _BY_HAND = "Look at that change by hand."
 _POLICIES = ("DeletionPolicy", "UpdateReplacePolicy")
+_FILE_PROPERTIES = ("TemplateURL", "DefinitionS3Location")
 _MOST_STACKS = 1000
 _DEEPEST_NESTING = 20
 _OF_BATCH = (Role.JOB_DEFINITION, Role.ENVIRONMENT, Role.QUEUE, Role.TEMPLATE)
@@ -105,6 +107,21 @@ class Stack:
             self._children[logical_id] = self._open(found)
         return self._children[logical_id]
 
+    def require_own_file(self, location: Any) -> None:
+        """Notes a gap if the template before the deploy reads this same file, whose old text is then lost."""
+        path = self._local_file(location)
+        if not path or not self.earlier or self.earlier.source.file == self.source.file:
+            return
+        earlier = self.earlier
+        named = (one.properties.get(key) for one in earlier.resources() for key in _FILE_PROPERTIES)
+        if path in map(earlier._local_file, named):
+            cause = f"both templates name the one file {path}, so a change to it cannot be seen"
+            self.app.gaps.append(Problem(cause, "Check the old version out in a folder of its own."))
+
+    def _local_file(self, location: Any) -> Path | None:
+        is_local = isinstance(location, str) and "://" not in location
+        return (self.source.file.parent / location).resolve() if is_local and self.source.file else None
+
     def output(self, name: str) -> Any:
         declared = self.template["Outputs"].get(name)
         if not isinstance(declared, dict) or self._condition_of(declared) is False:
@@ -149,7 +166,7 @@ class Stack:
         return self.unknowns.word(found.identity.id, attribute, doubt=doubt)
 
     def imported(self, export: str) -> Any:
-        """One from elsewhere cannot change while it is imported (CF15)."""
+        """An export of a stack outside the app cannot change while it is imported (CF15)."""
         self.app.imports.add((export, self.source.name))
         others = (
             one
@@ -160,7 +177,7 @@ class Stack:
         return exporter.output(exporter.exports[export]) if exporter else self.unknowns.word("import", export)
 
     def output_of(self, stack: str, output: str) -> Any:
-        """It is read only when this stack is itself deployed, which an unchanged one is not (CF15)."""
+        """CloudFormation reads the output only when it deploys this stack, so not if it is unchanged (CF15)."""
         if self.earlier and self.earlier.template == self.template:
             return self.earlier.output_of(stack, output)
         producer = next(
@@ -177,6 +194,8 @@ class Stack:
             return None
         properties = self._evaluator.value(declared["Properties"])
         properties = properties if isinstance(properties, dict) else {"Properties": properties}
+        if declared["Type"] in resource_types.KNOWN:  # SSM is not asked about what no rule looks at
+            properties = map_leaves(properties, self._parameters.with_references_read)
         if declared["Type"] == TYPES[Kind.COMPUTE_ENVIRONMENT]:
             properties[resource_types.STACK_TAGS] = dict(self.source.tags or {})
         declared = declared | {key: self._evaluator.value(declared.get(key)) for key in _POLICIES}
@@ -246,10 +265,7 @@ class Stack:
             cause = f"the nested stack {found.logical_id} is not read: {replace(why, remedy='')}"
             self.app.gaps.append(Problem(cause, why.remedy, self.place))
             return None
-        is_shared = earlier and source.file and source.file == earlier.source.file
-        if is_shared and self.earlier and self.source.file != self.earlier.source.file:
-            cause = f"both templates name the one file {source.file}, so a change to it cannot be seen"
-            self.app.gaps.append(Problem(cause, "Check the old version out in a folder of its own."))
+        self.require_own_file(url)
         own = found.properties.get("Tags")
         tags: dict[Any, Any] = (
             own
@@ -262,6 +278,7 @@ class Stack:
             location=self.source.location,
             tags={**(self.source.tags or {}), **tags},
             ssm_value=self.source.ssm_value,
+            given_ssm=self.source.given_ssm,
             importers=self.source.importers,
             parameters=given if isinstance(given, dict) else {},
         )

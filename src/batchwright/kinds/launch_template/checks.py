@@ -1,8 +1,6 @@
 """Rules for a launch template, as Batch uses it."""
 
-import re
-
-from batchwright.kinds.launch_template.request import is_mime
+from batchwright.kinds.launch_template.request import is_mime, mime_headers
 from batchwright.model.fields import Field
 from batchwright.model.values import Deferred
 
@@ -14,8 +12,6 @@ _IGNORED_BY_BATCH = {
     "InstanceMarketOptions": "For Spot, set the environment's computeResources.type to SPOT.",
     "DisableApiTermination": "Remove it: Batch ends its own instances.",
 }
-_MIME_HEADER = re.compile(r"\s*(MIME-Version|Content-Type):", re.IGNORECASE)
-_BOUNDARY = re.compile(r'multipart/[^\n]*(?:\n[ \t][^\n]*)*?boundary\s*=\s*"?([^"\r\n;]+)', re.IGNORECASE)
 
 
 def check(request: Field) -> None:
@@ -33,22 +29,21 @@ def check(request: Field) -> None:
 
 
 def _check_user_data(field: Field) -> None:
-    """(LT6)"""
+    """Batch needs MIME multipart text, and a plain script is wrapped in that when it is sent (LT6)."""
     text = field.text
     if isinstance(field.value, Deferred):
         text = "".join(part for part in field.value.parts if isinstance(part, str))
     if not text:
         return
-    size = len(text.encode(errors="replace"))
+    headers, size = mime_headers(text), len(text.encode(errors="replace"))
     limit = _LARGEST_USER_DATA - (0 if is_mime(text) else _MIME_WRAPPING)
     if size > limit:
         cause = f"UserData is {size:,} bytes, and {limit:,} fit in EC2's 16 KB"
         field.error(cause, "Keep the long part in S3 or the AMI, and fetch it from a short script.")
     elif is_mime(text):
-        boundary = _BOUNDARY.search(text)
-        if boundary is None or f"--{boundary[1].strip()}--" not in text:
+        if f"--{headers.get_boundary()}--" not in text:
             field.warn("UserData has no closing MIME boundary", "Declare one, and end with --BOUNDARY--.")
-    elif _MIME_HEADER.match(text):
+    elif "MIME-Version" in headers or "Content-Type" in headers:
         cause = "UserData has MIME headers but is not multipart"
         field.error(cause, "Give only the script: it is wrapped for you.")
     elif text.startswith("H4sI"):

@@ -2,8 +2,9 @@
 
 import base64
 import binascii
-import re
 from datetime import UTC, datetime
+from email.message import Message
+from email.parser import HeaderParser
 from typing import Any
 
 from batchwright.model import tags
@@ -16,11 +17,15 @@ READ_ONLY = ("LaunchTemplateId", "VersionNumber", "CreateTime", "CreatedBy", "De
 _BOUNDARY = "==BATCHWRIGHT=="
 _HEAD = f'MIME-Version: 1.0\nContent-Type: multipart/mixed; boundary="{_BOUNDARY}"\n\n--{_BOUNDARY}\n'
 _TAIL = f"\n--{_BOUNDARY}--\n"
-_MIME = re.compile(r"\A(?:[\w-]+:.*\n(?:[ \t].*\n)*)*?Content-Type:\s*multipart/", re.IGNORECASE)
+
+
+def mime_headers(text: str) -> Message:
+    """A script has none."""
+    return HeaderParser().parsestr(text.lstrip())
 
 
 def is_mime(text: str) -> bool:
-    return bool(_MIME.match(text.lstrip()))
+    return mime_headers(text).get_content_maintype() == "multipart"
 
 
 def wrap(text: str) -> str:

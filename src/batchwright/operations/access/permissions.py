@@ -106,6 +106,7 @@ _EKS = (  # (IA2)
     "AssociateAccessPolicy",
 )
 _MOST_NAMES = 10
+_IN_SSM = "resolve:ssm:"  # EC2 reads such an image id with the permissions of whoever writes the template
 _ROLE_USERS = ("batch", "ec2", "ecs", "ecs-tasks", "events", "scheduler", "spotfleet", "states")
 
 
@@ -167,9 +168,8 @@ def policy(purposes: Collection[str], stack: Stack | None, lookups: Lookups, reg
 
 def _with_reads_joined(statements: list[Json]) -> list[Json]:
     """Without a stack these are on anything anyway, and a managed policy holds only 6,144 characters."""
-    reads = [
-        item for item in statements if item["Sid"] in ("Read", "ReadStackOutputs", "ReadLogs", "PinImages")
-    ]
+    sids = ("Read", "ReadStackOutputs", "ReadLogs", "PinImages", "ResolveImages")
+    reads = [item for item in statements if item["Sid"] in sids]
     joined = _allow("Read", (action for item in reads for action in item["Action"]), ["*"])
     return [joined, *(item for item in statements if item not in reads)]
 
@@ -219,17 +219,18 @@ class _Writer:
     def _object(self, url: str) -> str:
         return f"arn:{self._partition.name}:s3:::{self._public(url.removeprefix('s3://'))}"
 
-    def lookups(self, seen: Lookups) -> Iterator[Json]:
-        parameters = []
-        for name in map(self._public, seen.parameters):
+    def _parameters(self, names: Iterable[str]) -> Iterator[str]:
+        for name in map(self._public, names):
             path = "parameter/" + name.partition(":")[0].lstrip("/")  # without a version or a label
             if name.startswith("arn:"):
-                parameters.append(":".join(name.split(":")[:6]))
+                yield ":".join(name.split(":")[:6])
             elif name.startswith("/aws/service/"):
-                parameters.append(f"arn:{self._partition.name}:ssm:{self._region}::{path}")
+                yield f"arn:{self._partition.name}:ssm:{self._region}::{path}"
             else:
-                parameters += self._arns("ssm", path)
-        yield _allow("ReadParameters", ["ssm:GetParameter"], parameters)
+                yield from self._arns("ssm", path)
+
+    def lookups(self, seen: Lookups) -> Iterator[Json]:
+        yield _allow("ReadParameters", ["ssm:GetParameter"], self._parameters(seen.parameters))
         through_ssm = {"StringLike": {"kms:ViaService": f"ssm.{self._region}.amazonaws.com*"}}
         keys = self._arns("kms", "key/*") if seen.decrypts else []
         yield _allow("DecryptParameters", ["kms:Decrypt"], keys, through_ssm)
@@ -264,6 +265,9 @@ class _Writer:
             yield _allow(
                 "Publish", ["states:PublishStateMachineVersion"], self._of_kinds([Kind.STATE_MACHINE])
             )
+        images = (str(r.request.get("LaunchTemplateData", {}).get("ImageId")) for r in self._resources)
+        in_ssm = [image.removeprefix(_IN_SSM) for image in images if image.startswith(_IN_SSM)]
+        yield _allow("ResolveImages", ["ssm:GetParameters"], self._parameters(["*"] if is_any else in_ssm))
         clusters = {
             str(r["eksConfiguration"]["eksClusterArn"]) for r in environments if r.get("eksConfiguration")
         }

@@ -221,7 +221,7 @@ class Follower:
     def _outcome(self, interrupted: bool = False) -> Job:
         status = self._job["status"]
         failed = [part for part in self._parts.values() if part["status"] == "FAILED"]
-        containers = [c for part in failed for c in containers_of(part) if c.get("essential", True)]
+        containers = [container for part in failed for container in failure.essential_containers(part)]
         codes = (container["exitCode"] for container in containers if container.get("exitCode"))
         reasons = [self._job.get("statusReason"), *(container.get("reason") for container in containers)]
         summary = self._job.get("arrayProperties", {}).get("statusSummary", {})
@@ -248,8 +248,8 @@ def _moment(milliseconds: int) -> datetime:
 def _progress_of(job: "JobDetailTypeDef") -> str:
     counts = job.get("arrayProperties", {}).get("statusSummary", {})
     details = [f"{number} {status}" for status, number in counts.items() if number]
-    if job.get("attempts") and job["status"] != "RUNNING":
-        details.append(f"attempt {len(job['attempts'])} failed")
+    if (attempts := failure.attempts_of(job)) and job["status"] != "RUNNING":
+        details.append(f"attempt {len(attempts)} failed")
     if job["status"] == "RUNNABLE" and job.get("statusReason"):  # why Batch cannot place it
         details.append(job["statusReason"])
     return f"{job['status']} ({', '.join(details)})" if details else str(job["status"])

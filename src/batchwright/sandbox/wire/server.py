@@ -1,4 +1,8 @@
-"""A small keep-alive HTTP/1.1 server on loopback. `http.server` costs several times more per call."""
+"""A small keep-alive HTTP/1.1 server on loopback.
+
+`http.server` takes half as much processor time again for each call, and cannot read a chunked body.
+werkzeug's server closes each connection, and takes about nine times as much.
+"""
 
 import socket
 import socketserver

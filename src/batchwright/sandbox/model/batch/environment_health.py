@@ -2,6 +2,7 @@
 
 import re
 from base64 import b64decode
+from email.parser import BytesHeaderParser
 
 from batchwright.sandbox.model.records import Environment, Template
 from batchwright.sandbox.model.region import Region
@@ -10,7 +11,6 @@ SERVICE_LINKED_PATH = "role/aws-service-role/batch.amazonaws.com/"  # CE15
 SERVICE_LINKED_NAME = "AWSServiceRoleForBatch"
 HEALTHY = "ComputeEnvironment Healthy"
 _ROLE_ARN = re.compile(r"arn:[\w-]+:iam::\d{12}:role/[\w+=,.@/-]+")
-_MULTIPART = re.compile(rb'^content-type:\s*multipart/mixed;\s*boundary="?([^"\r\n]+)', re.I | re.M)
 
 
 def is_service_linked(role: str) -> bool:
@@ -98,5 +98,6 @@ def settle(region: Region, environment: Environment) -> None:
 
 
 def _is_multipart(user_data: bytes) -> bool:
-    header = _MULTIPART.search(user_data)
-    return header is not None and not user_data.startswith(b"#") and b"--" + header[1] + b"--" in user_data
+    headers = BytesHeaderParser().parsebytes(user_data)
+    closing = f"--{headers.get_boundary()}--"
+    return headers.get_content_type() == "multipart/mixed" and closing in user_data.decode(errors="replace")

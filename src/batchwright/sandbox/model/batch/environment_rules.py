@@ -92,6 +92,9 @@ def _check_instances(region: Region, resources: Doc, *, eks: bool) -> None:
     for field in ("instanceRole", "instanceTypes"):
         require(resources.get(field), f"Resource {field} is required.")
     require("minvCpus" in resources, "Resource minvCpus is required.")
+    for name in resources["instanceTypes"] if region.switches.burstable_types_refused else ():  # CE33
+        is_burstable = name.partition(".")[0] in ("t3", "t3a")
+        require(not is_burstable, f"Instance type can only be one of those that Batch supports, not {name}.")
     check_range(resources, "minvCpus", 0, resources["maxvCpus"])
     check_range(resources, "desiredvCpus", resources["minvCpus"], resources["maxvCpus"])
     check_range(resources, "bidPercentage", 0, 100)

@@ -98,6 +98,8 @@ def describe_job(region: Region, job: Job) -> Doc:
         tags=job.tags,
         platformCapabilities=job.spec.get("platformCapabilities", []),
     )
+    if "eksProperties" in job.spec:
+        described["eksAttempts"] = [_attempt_of_a_pod(job, attempt) for attempt in job.attempts]
     if job.parent:
         described["arrayProperties"] = {"statusSummary": {}, "index": job.index}
     elif size := job.spec.get("arrayProperties", {}).get("size"):
@@ -105,6 +107,12 @@ def describe_job(region: Region, job: Job) -> Doc:
         summary = {status: counts[status] for status in (*UNFINISHED, *FINISHED)}
         described["arrayProperties"] = {"statusSummary": summary, "size": size}
     return described | _workload(region, job, job.spec, 0)
+
+
+def _attempt_of_a_pod(job: Job, attempt: Doc) -> Doc:
+    result = pick(attempt["container"], "exitCode", "reason")
+    containers = [pick(container, "name") | result for container in workload.containers(job.spec)]
+    return pick(attempt, "startedAt", "stoppedAt", "statusReason") | {"containers": containers}
 
 
 def node_indexes(job: Job) -> range:
@@ -138,7 +146,7 @@ def _workload(region: Region, job: Job, holder: Doc, node: int) -> Doc:
         return {"ecsProperties": {"taskProperties": [task | place | {"containers": containers}]}}
     if "eksProperties" in holder:
         pod = clone(holder["eksProperties"].get("podProperties", {}))
-        for container in pod.get("containers", []):
+        for container in pod.get("containers", []) if region.switches.pods_show_exit_codes else ():  # JQ22
             container |= pick(result, "exitCode")
         if job.task_id:
             pod |= {"podName": f"aws-batch.{job.task_id}", "nodeName": "ip-10-0-0-1.ec2.internal"}

@@ -120,15 +120,20 @@ def get_log_events(region: Region, request: Doc) -> Doc:
     events = region.log_streams.get((group, request["logStreamName"]))
     if events is None:
         raise AwsError("ResourceNotFoundException", "The specified log stream does not exist.")
-    direction, _, position = request.get("nextToken", "f/0").partition("/")
-    if direction not in ("f", "b") or not position.isdecimal():
+    first = "f/0" if request.get("startFromHead") else f"b/{len(events)}"
+    token = request.get("nextToken", first)
+    direction, _, digits = token.partition("/")
+    if direction not in ("f", "b") or not digits.isdecimal():
         raise AwsError("InvalidParameterException", "The specified nextToken is invalid.")
-    limit = request.get("limit", len(events))
-    is_from_the_end = "nextToken" not in request and not request.get("startFromHead")
-    start = max(0, len(events) - limit) if is_from_the_end else int(position)
-    page = events[start : start + limit] if direction == "f" else []
-    # At the end of a stream, the caller gets back the token that it sent.
-    return {"events": page, "nextForwardToken": f"f/{start + len(page)}", "nextBackwardToken": "b/0"}
+    position, limit = int(digits), request.get("limit", len(events))
+    if direction == "b" and "nextToken" not in request and region.switches.log_pages_may_be_empty:
+        limit = 0
+    if direction == "f":
+        start, end = position, max(position, min(position + limit, len(events)))
+    else:
+        start, end = max(0, position - limit), position
+    # At either end of a stream, the caller gets back the token that it sent.
+    return {"events": events[start:end], "nextForwardToken": f"f/{end}", "nextBackwardToken": f"b/{start}"}
 
 
 def _environment(region: Region, cluster: str) -> Environment | None:

@@ -19,6 +19,11 @@ def specification(body: Doc, request: Doc) -> Doc:
     spec["parameters"] |= request.get("parameters", {})
     if "schedulingPriorityOverride" in request:
         spec["schedulingPriority"] = request["schedulingPriorityOverride"]
+    if "eksProperties" in spec:  # JQ21
+        require(
+            not request.get("containerOverrides") and not request.get("nodeOverrides"),
+            "Container overrides or node overrides should not be set for Batch on EKS jobs.",
+        )
     _override_holder(spec, spec.get("containerProperties"), request)
     if request.get("nodeOverrides"):
         require("nodeProperties" in spec, "nodeOverrides is applicable only for multi-node jobs.")

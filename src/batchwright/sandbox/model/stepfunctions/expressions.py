@@ -1,15 +1,25 @@
-"""The small part of JSONPath and JSONata that is needed to name a job (SF10)."""
+"""JSONPath with the commonest intrinsic functions, and JSONata (SF10).
+
+The two libraries are imported where they are used, because they come only with the sandbox extra.
+"""
 
 import json
 import re
-from typing import Any
+from contextlib import suppress
+from functools import lru_cache
+from typing import TYPE_CHECKING, Any
 
-from batchwright.sandbox.model.documents import Doc
+from batchwright.sandbox.model.documents import Doc, clone
 
-_STEP = re.compile(r"\.([\w-]+)|\[(\d+)\]|\['([^']*)'\]")
+if TYPE_CHECKING:
+    from jsonpath_ng import JSONPath
+
 _ROOT = re.compile(r"\$(\$|\w*)")
 _QUOTED = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
+_SELECTS_MANY = re.compile(r"[*?:,]|\.\.")
 _INTRINSIC = re.compile(r"States\.(\w+)\((.*)\)", re.S)
+_UNKNOWN_FUNCTION = "T1006"  # JSONata's code, which AWS's own additions such as `$uuid` get
+_JSONATA_MILLISECONDS = 1000  # AWS's limit for one expression
 
 
 class CannotRun(Exception):
@@ -30,27 +40,36 @@ def select(path: str, roots: Doc) -> Any:
     root = _ROOT.match(path)
     if root is None:
         raise CannotRun(path)
-    steps = _steps(path[root.end() :])
-    try:
-        value = roots[root[1]]
-        for step in steps:
-            value = value[step]
-    except (LookupError, TypeError):
-        raise StateError("States.Runtime", f"The path '{path}' could not be found in the input") from None
-    return value
+    steps = path[root.end() :]
+    found = [match.value for match in _parsed(steps).find(roots[root[1]])] if root[1] in roots else []
+    if _SELECTS_MANY.search(re.sub(_QUOTED, "", steps)):
+        return found
+    if not found:
+        raise StateError("States.Runtime", f"The path '{path}' could not be found in the input")
+    return found[0]
 
 
 def assign(path: str, document: Any, value: Any) -> Any:
     """The document with `value` at a ResultPath."""
+    if path == "$":
+        return value
+    place = _parsed(path[1:])
+    with suppress(TypeError, AttributeError):
+        result = place.update_or_create(clone(document), value)
+        if place.find(result):
+            return result
+    raise StateError("States.ResultPathMatchFailure", f"Unable to apply the ResultPath '{path}'")
 
-    def placed(steps: list[str | int], into: Any) -> Any:
-        if not steps:
-            return value
-        if not isinstance(into, dict):
-            raise StateError("States.ResultPathMatchFailure", f"Unable to apply the ResultPath '{path}'")
-        return into | {steps[0]: placed(steps[1:], into.get(steps[0], {}))}
 
-    return placed(_steps(path[1:]), document)
+@lru_cache(maxsize=1024)
+def _parsed(steps: str) -> "JSONPath":
+    from jsonpath_ng.exceptions import JSONPathError
+    from jsonpath_ng.ext.parser import parse
+
+    try:
+        return parse(f"${steps}")
+    except JSONPathError:
+        raise CannotRun(steps) from None
 
 
 def fill_jsonpath(template: Any, roots: Doc) -> Any:
@@ -70,10 +89,7 @@ def fill_jsonata(template: Any, roots: Doc) -> Any:
     if isinstance(template, dict):
         return {key: fill_jsonata(value, roots) for key, value in template.items()}
     if isinstance(template, str) and template.startswith("{%") and template.endswith("%}"):
-        try:
-            return _jsonata(template[2:-2], roots)
-        except StateError as error:
-            raise StateError("States.QueryEvaluationError", error.cause) from None
+        return _jsonata(template[2:-2], roots)
     return template
 
 
@@ -82,7 +98,7 @@ def _jsonpath(text: str, roots: Doc) -> Any:
     call = _INTRINSIC.fullmatch(text)
     if call is None:
         return select(text, roots) if text.startswith("$") else _literal(text)
-    arguments = [_jsonpath(part, roots) for part in _split(call[2], ",")]
+    arguments = [_jsonpath(part, roots) for part in _arguments(call[2])]
     if call[1] == "Format":
         pieces = arguments[0].split("{}")
         if len(pieces) != len(arguments):
@@ -98,31 +114,27 @@ def _jsonpath(text: str, roots: Doc) -> Any:
 
 
 def _jsonata(text: str, roots: Doc) -> Any:
-    text = text.strip()
-    if len(parts := _split(text, "&")) > 1:
-        return "".join(_text(_jsonata(part, roots)) for part in parts)
-    if text.startswith("$string(") and text.endswith(")"):
-        return _text(_jsonata(text[8:-1], roots))
-    if text.startswith("{") and text.endswith("}"):
-        pairs = [_split(pair, ":") for pair in _split(text[1:-1], ",")]
-        return {_jsonata(key, roots): _jsonata(value, roots) for key, value in pairs}
-    if text.startswith("[") and text.endswith("]"):
-        return [_jsonata(item, roots) for item in _split(text[1:-1], ",")]
-    return select(text, roots) if text.startswith("$") else _literal(text)
+    from jsonata import JException, Jsonata, Utils
+
+    try:
+        expression = Jsonata(text, timeout=_JSONATA_MILLISECONDS)
+        expression.set_output_convert_nulls(False)  # so that None means undefined, and not null
+        result = expression.evaluate(None, roots)
+    except (JException, RecursionError) as error:
+        if getattr(error, "error", None) == _UNKNOWN_FUNCTION:
+            raise CannotRun(text) from None
+        raise StateError("States.QueryEvaluationError", str(error)) from None
+    if result is None:
+        raise StateError("States.QueryEvaluationError", f"The JSONata expression '{text}' returned nothing")
+    return json.loads(json.dumps(Utils.convert_nulls(result)))  # the library has its own type of list
 
 
-def _steps(text: str) -> list[str | int]:
-    if _STEP.sub("", text):
-        raise CannotRun(text)
-    return [int(index) if index else name or quoted for name, index, quoted in _STEP.findall(text)]
-
-
-def _split(text: str, separator: str) -> list[str]:
-    """Splits outside quotes and brackets."""
+def _arguments(text: str) -> list[str]:
+    """Splits at the commas that are outside quotes and brackets."""
     parts, depth = [""], 0
     for token in re.findall(f"{_QUOTED}|.", text, re.S):
         depth += (token in "([{") - (token in ")]}")
-        if token == separator and depth == 0:
+        if token == "," and depth == 0:
             parts.append("")
         else:
             parts[-1] += token

@@ -147,6 +147,9 @@ def put_targets(region: Region, request: Doc) -> Doc:
             raise AwsError("ValidationException", f"RoleArn is required for target {target['Arn']}.")
         if is_queue and "BatchParameters" not in target:
             raise AwsError("ValidationException", f"BatchParameters must be specified for {target['Id']}.")
+        is_elsewhere = is_queue and target["Arn"].split(":")[3:4] != rule.arn.split(":")[3:4]
+        if is_elsewhere and region.switches.rule_refuses_queue_elsewhere:  # EB15
+            raise AwsError("ValidationException", f"The target {target['Arn']} is in another region.")
     targets = rule.targets | {target["Id"]: target for target in request["Targets"]}
     if len(targets) > 5:  # EB2
         raise AwsError("LimitExceededException", "The requested resource exceeds the maximum number allowed.")
