@@ -8,7 +8,7 @@ from batchwright.aws.client import Aws
 from batchwright.model.problems import Problem
 from batchwright.model.values import Kind, resolve
 from batchwright.plugins.single import ResourceSpec, SingleResources
-from batchwright.stackfile.load import load_stack
+from tests.stackfile.support import load_stack
 
 PROVIDER_STACK = "provider:sim"
 
@@ -18,7 +18,7 @@ class Tool:
 
     def __init__(self, file, state, turns, random, on_thread, **connection):
         """`on_thread` is called first in each step's thread."""
-        self._stack = load_stack(file, {}, connect=None)
+        self._stack = load_stack(file)
         self._state = state
         self._turns, self._random, self._on_thread = turns, random, on_thread
         self._connection = connection

@@ -7,7 +7,8 @@ import pytest
 
 from batchwright.model.problems import BatchwrightError, Problem
 from batchwright.model.values import Address, Deferred, Kind, Ref
-from batchwright.stackfile.load import load_stack_text
+from batchwright.stackfile.assembly import Given
+from batchwright.stackfile.load import StackFile, load_stack_text
 
 ROLE = "arn:aws:iam::123456789012:role/demo"
 CONTAINER = "{image: busybox, vcpus: 1, memory: 128}"
@@ -80,3 +81,7 @@ class FakeLookups:
     def read_object(self, s3_url):
         self.calls.append(("object", s3_url))
         return self.objects[s3_url]
+
+
+def load_stack(path):
+    return StackFile.at(path).load(Given({}, {}, None))

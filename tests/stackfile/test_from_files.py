@@ -4,8 +4,7 @@ import json
 
 import pytest
 
-from batchwright.stackfile.load import load_stack
-from tests.stackfile.support import address, error, load, request
+from tests.stackfile.support import address, error, load, load_stack, request
 
 CONTAINER = {"image": "busybox", "vcpus": 1, "memory": 128}
 CLEAN = {"jobDefinitionName": "a", "type": "container", "containerProperties": CONTAINER}

@@ -8,8 +8,8 @@ import pytest
 from batchwright.model.problems import BatchwrightError
 from batchwright.parsing import json_parser, report, yaml_parser
 from batchwright.stackfile import expressions
-from batchwright.stackfile.load import load_stack, load_stack_text
-from tests.stackfile.support import CONTAINER, errors
+from batchwright.stackfile.load import load_stack_text
+from tests.stackfile.support import CONTAINER, errors, load_stack
 
 
 @pytest.mark.parametrize(

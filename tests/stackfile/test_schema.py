@@ -5,8 +5,8 @@ import pytest
 import yaml
 from jsonschema import Draft7Validator
 
-from batchwright.stackfile.load import load_stack
 from batchwright.stackfile.schema import json_schema
+from tests.stackfile.support import load_stack
 
 WHOLE = Path(__file__).with_name("whole.yaml")
 

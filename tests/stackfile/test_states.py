@@ -87,7 +87,7 @@ def test_both_state_formats_give_the_same_state():
 
 def test_an_export_has_live_resources_only():
     export = parse_export(json.dumps(EXPORT), "f")
-    assert [(r.name, r.id, r.inputs.value) for r in export.resources[1:]] == [
+    assert [(r.urn.rpartition("::")[2], r.id, r.inputs.value) for r in export.resources[1:]] == [
         ("main", "new", {"priority": 1})
     ]
     assert export.outputs["locked"].value is ENCRYPTED

@@ -51,7 +51,7 @@ def _look_for(aws: Aws, request: Json) -> str | None:
 
 
 def describe(aws: Aws, ids: Sequence[str]) -> list["JobDetailTypeDef"]:
-    """Those that exist, in the order asked for."""
+    """The jobs that exist, in the order asked for."""
     parts = aws.each(lambda part: aws.call("batch", "DescribeJobs", jobs=part)["jobs"], chunks(ids, 100))
     found = {job["jobId"]: job for part in parts for job in part}
     return [found[job_id] for job_id in ids if job_id in found]

@@ -27,8 +27,11 @@ class Hole(Node):
 
 
 def opens_as_json(text: str) -> bool:
-    """YAML's flow style also begins with a brace, but as a rule its first key has no quotes."""
-    return re.match(r'\s*\{\s*"', text) is not None
+    """YAML's flow style also begins with a brace, but as a rule its first key has no quotes.
+
+    Text that begins with a comment in JavaScript's style is meant as JSON, whose parser names that fault.
+    """
+    return re.match(r'\s*(\{\s*"|//|/\*)', text) is not None
 
 
 def parse_json(

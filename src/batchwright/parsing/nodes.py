@@ -42,12 +42,12 @@ class Node:
         return f"{self.file}:{self.line}" if self.line else self.file
 
     def holding(self, value: Any, plain: bool = False) -> "Node":
-        """Data in this node's place."""
+        """A node at this file and line, whose value is data and so is never expanded."""
         return Node(value, self.file, self.line, plain, True)
 
 
 def fatal(at: Node, cause: str, remedy: str) -> BatchwrightError:
-    """For a fault after which the rest of a document cannot be read."""
+    """The error for a fault after which the rest of a document cannot be read."""
     return BatchwrightError(Problem(cause, remedy, at.place))
 
 
@@ -66,7 +66,7 @@ def too_many(at: Node) -> BatchwrightError:
 
 
 def is_deeper_than(levels: int, value: Any) -> bool:
-    """For a plain value that may be too deep to walk by recursion."""
+    """Goes layer by layer, because the value may be too deep for recursion."""
     layer = [value]
     for _ in range(levels):
         containers = (item for item in layer if isinstance(item, dict | list))

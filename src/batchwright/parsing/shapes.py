@@ -56,7 +56,7 @@ def request_shape(kind: Kind) -> Shape:
 def _compile(name: str, model: Json, compiled: dict[str, Shape]) -> Shape:
     if name in compiled:
         return compiled[name]
-    compiled[name] = Shape("any")  # what a shape that contains itself finds there
+    compiled[name] = Shape("any")  # a shape that contains itself finds this, which ends the recursion
     source = model[name]
     members = {key: ref for key, ref in source.get("members", {}).items() if key != _READ_ONLY.get(name)}
     # A registry's secret is all that its optional block holds, so without it the block is unset.
@@ -105,7 +105,7 @@ def _write_whole_number(requirement: Json, reader: Reader) -> None:
 
 
 def _decode_user_data(data: Json, reader: Reader) -> None:
-    """No script is valid base64 of readable text, so what is must have been encoded for the API (LT6)."""
+    """A script is never valid base64 of readable text, so such user data was encoded for the API (LT6)."""
     encoded = data.get("UserData")
     if not isinstance(encoded, str):
         return

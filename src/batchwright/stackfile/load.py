@@ -28,16 +28,6 @@ _TEMPLATE_SECTION = re.compile(r"""(^|["'{])Resources["']?\s*:""", re.MULTILINE)
 _STACK_KEY = re.compile(rf"""(^|["'{{])(^stack|{"|".join(Kind)})["']?\s*:""", re.MULTILINE)
 
 
-def load_stack(
-    path: Path,
-    variables: Mapping[str, str] = NO_VARIABLES,
-    *,
-    environ: Mapping[str, str] = os.environ,
-    connect: Connect | None = None,
-) -> Stack:
-    return StackFile.at(path).load(Given(variables, environ, connect))
-
-
 def load_stack_text(
     text: str,
     directory: Path = Path(),

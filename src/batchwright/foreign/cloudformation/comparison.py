@@ -53,13 +53,13 @@ def _plan_of(pairs: Sequence[Pair]) -> ToolPlan:
     changes = [change for old, new in stacks for change in _changes(old, new, gaps)]
     exports = [export for stack in new_app.stacks for export in _exports(stack, old_app, gaps)]
     regions = (change.location.region for change in changes if change.location.region)
-    # One doubt is met before the deploy and after it.
+    # The same doubt is met on both sides of the deploy, and is told once.
     once_each = list({(gap.cause, gap.remedy): gap for gap in gaps}.values())
     return ToolPlan(Tool.CLOUDFORMATION, changes, next(regions, None), once_each, frozenset(secrets), exports)
 
 
 def _completed(pair: Pair, takes_new_defaults: bool) -> Pair:
-    """What only one side says holds for both."""
+    """A name, a location or tags that only one side gives are taken to hold for both."""
     before, after = pair
     if before is None or after is None:
         return pair

@@ -97,7 +97,7 @@ def _physical_id(aws: Aws, resource: Json) -> str:
 
 
 def _source(aws: Aws, described: Json, body: Any, place: str) -> Source:
-    """`described` is a stack or a change set."""
+    """`described` is what AWS says of a stack or of a change set."""
     parameters = {one["ParameterKey"]: one for one in described.get("Parameters") or ()}
     return Source(
         place,

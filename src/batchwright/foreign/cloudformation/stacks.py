@@ -177,7 +177,7 @@ class Stack:
         return exporter.output(exporter.exports[export]) if exporter else self.unknowns.word("import", export)
 
     def output_of(self, stack: str, output: str) -> Any:
-        """CloudFormation reads the output only when it deploys this stack, so not if it is unchanged (CF15)."""
+        """CloudFormation reads the output only when it deploys this stack with a change (CF15)."""
         if self.earlier and self.earlier.template == self.template:
             return self.earlier.output_of(stack, output)
         producer = next(

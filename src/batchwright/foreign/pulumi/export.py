@@ -20,7 +20,6 @@ _REMEDY = "Give the output of `pulumi stack export --show-secrets`."
 class ExportedResource:
     urn: str
     type: str
-    name: str
     id: str | None
     external: bool  # read by the program, not managed by it
     inputs: Marked
@@ -67,7 +66,6 @@ def _resource(entry: Json) -> ExportedResource:
     return ExportedResource(
         urn=entry["urn"],
         type=entry["type"],
-        name=entry["urn"].split("::", 3)[-1],
         id=entry.get("id"),
         external=bool(entry.get("external")),
         inputs=reveal(entry.get("inputs") or {}),

@@ -17,11 +17,8 @@ class Instance:
     """One instance of a resource or data source, such as `module.net.aws_subnet.private["a"]`."""
 
     address: str
-    module: str  # empty in the root module
     mode: str  # "managed" or "data"
     type: str
-    name: str
-    index: str | int | None
     attributes: Marked
 
 
@@ -99,4 +96,4 @@ def _instance(module: str, resource: Json, index: str | int | None, attributes: 
     parts = (module, "data" if mode == "data" else "", resource["type"], resource["name"])
     suffix = "" if index is None else f"[{json.dumps(index, ensure_ascii=False)}]"
     address = ".".join(filter(None, parts)) + suffix
-    return Instance(address, module, mode, resource["type"], resource["name"], index, attributes)
+    return Instance(address, mode, resource["type"], attributes)
