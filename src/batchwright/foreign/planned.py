@@ -1,6 +1,5 @@
 """Another tool's plan, as changes that are spelled the same whichever tool made it."""
 
-import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import Enum, StrEnum, auto
@@ -35,8 +34,6 @@ PROFILES = {
         "CloudFormation", deletes_last=True, always_creates_first=True, checks_updates=False
     ),
 }
-
-REVISION_ARN = re.compile(r"job-definition/([A-Za-z0-9_-]+):(\d{1,9})(?!\d)")
 
 
 def revision_label(name: str, number: int) -> str:

@@ -7,7 +7,8 @@ from typing import Any
 from batchwright.foreign.dialects.argument_table import ARGUMENTS
 from batchwright.foreign.dialects.arguments import Dialect
 from batchwright.foreign.dialects.spelling import camel
-from batchwright.foreign.planned import REVISION_ARN, Location, Role, Side
+from batchwright.foreign.planned import Location, Role, Side
+from batchwright.model.mentions import REVISION_ARN
 from batchwright.model.values import Json, Kind, leaves, name_in
 
 BATCH_KINDS = {

@@ -4,9 +4,15 @@ from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
-from batchwright.foreign.planned import REVISION_ARN, PlannedChange, Role, Side, ToolAction, ToolPlan
+from batchwright.foreign.planned import PlannedChange, Role, Side, ToolAction, ToolPlan
 from batchwright.model.desired import Source
-from batchwright.model.mentions import Mentions, mentions, mentions_of_definition, mentions_of_variables
+from batchwright.model.mentions import (
+    REVISION_ARN,
+    Mentions,
+    mentions,
+    mentions_of_definition,
+    mentions_of_variables,
+)
 from batchwright.model.observed import Holder
 from batchwright.model.values import as_list, is_known, leaves
 

@@ -13,7 +13,6 @@ from batchwright.findings.changes.evidence import Evidence, holder_labels, is_ce
 from batchwright.findings.changes.remedies import Remedy
 from batchwright.findings.finding import Finding, Level, Rule, hazard_if
 from batchwright.foreign.planned import (
-    REVISION_ARN,
     PlannedChange,
     Role,
     ToolAction,
@@ -21,7 +20,7 @@ from batchwright.foreign.planned import (
     revision_label,
 )
 from batchwright.model.desired import Source
-from batchwright.model.mentions import Mentions
+from batchwright.model.mentions import REVISION_ARN, Mentions
 from batchwright.model.observed import Holder
 from batchwright.model.values import Kind
 from batchwright.model.words import holders_text, listed, use_text

@@ -14,7 +14,6 @@ from batchwright.foreign.cloudformation.sources import Pair
 from batchwright.foreign.cloudformation.stacks import App, Resource, Stack
 from batchwright.foreign.cloudformation.unknowns import Unknowns
 from batchwright.foreign.planned import (
-    REVISION_ARN,
     Export,
     Location,
     PlannedChange,
@@ -25,6 +24,7 @@ from batchwright.foreign.planned import (
     ToolPlan,
 )
 from batchwright.foreign.sides import BATCH_KINDS, names_a_revision, qualified
+from batchwright.model.mentions import REVISION_ARN
 from batchwright.model.problems import BatchwrightError, Problem
 from batchwright.model.values import UNKNOWN, Json, as_list, leaves
 
@@ -53,13 +53,13 @@ def _plan_of(pairs: Sequence[Pair]) -> ToolPlan:
     changes = [change for old, new in stacks for change in _changes(old, new, gaps)]
     exports = [export for stack in new_app.stacks for export in _exports(stack, old_app, gaps)]
     regions = (change.location.region for change in changes if change.location.region)
-    # One doubt is met before the deploy and after it.
+    # The same doubt is met on both sides of the deploy, and is told once.
     once_each = list({(gap.cause, gap.remedy): gap for gap in gaps}.values())
     return ToolPlan(Tool.CLOUDFORMATION, changes, next(regions, None), once_each, frozenset(secrets), exports)
 
 
 def _completed(pair: Pair, takes_new_defaults: bool) -> Pair:
-    """What only one side says holds for both."""
+    """A name, a location or tags that only one side gives are taken to hold for both."""
     before, after = pair
     if before is None or after is None:
         return pair
@@ -99,7 +99,7 @@ def _changes(
 
 
 def _doubts(stack: Stack, resource: Resource, is_a_stack: bool) -> Iterator[Problem]:
-    """Those that bear on a rule. A new value in a machine or a trigger is a harmless update."""
+    """The doubts that bear on a rule. A new value in a machine or a trigger is a harmless update."""
     is_judged = resource.role in (*BATCH_KINDS, Role.TEMPLATE)
     doubts = (
         stack.unknowns.doubts_in(resource.properties) if is_judged or resource.role in _CALLERS else set()
@@ -181,11 +181,12 @@ def _side(stack: Stack, resource: Resource, gaps: list[Problem]) -> Side:
 
 
 def _definition(stack: Stack, machine: Resource, gaps: list[Problem]) -> Any:
-    """(CF13)"""
+    """The machine's definition with its substitutions filled in (CF13). One that cannot be read is a gap."""
     given = machine.properties
     try:
         body = given.get("DefinitionString") or given.get("Definition")
         body = body or stack.source.text_at(given.get("DefinitionS3Location"))
+        stack.require_own_file(given.get("DefinitionS3Location"))
         values = given.get("DefinitionSubstitutions")
         values = values if isinstance(values, dict) else {}
         text = _SUBSTITUTION.sub(
@@ -206,7 +207,7 @@ def _definition(stack: Stack, machine: Resource, gaps: list[Problem]) -> Any:
 
 
 def _exports(stack: Stack, old_app: App, gaps: list[Problem]) -> Iterator[Export]:
-    """Those that give a revision's ARN, and come, go or get another value."""
+    """The exports of a revision's ARN that the deploy adds, removes or changes."""
     deployed = stack.earlier.exports if stack.earlier else {}
     for name, output in (deployed | stack.exports).items():
         before = stack.earlier.output(deployed[name]) if stack.earlier and name in deployed else None

@@ -7,7 +7,7 @@ from typing import Any
 
 from batchwright.model.problems import BatchwrightError, Problem
 from batchwright.model.values import Json, Path, Unknown
-from batchwright.stackfile.marked import Marked, load_json
+from batchwright.parsing.marked import Marked, load_json
 
 ENCRYPTED = Unknown("(an encrypted secret)")  # stands for a secret exported without --show-secrets
 
@@ -20,7 +20,6 @@ _REMEDY = "Give the output of `pulumi stack export --show-secrets`."
 class ExportedResource:
     urn: str
     type: str
-    name: str
     id: str | None
     external: bool  # read by the program, not managed by it
     inputs: Marked
@@ -67,7 +66,6 @@ def _resource(entry: Json) -> ExportedResource:
     return ExportedResource(
         urn=entry["urn"],
         type=entry["type"],
-        name=entry["urn"].split("::", 3)[-1],
         id=entry.get("id"),
         external=bool(entry.get("external")),
         inputs=reveal(entry.get("inputs") or {}),

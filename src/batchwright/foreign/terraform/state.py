@@ -7,7 +7,7 @@ from typing import Any
 
 from batchwright.model.problems import BatchwrightError, Problem
 from batchwright.model.values import Json, Path
-from batchwright.stackfile.marked import Marked, load_json
+from batchwright.parsing.marked import Marked, load_json
 
 _REMEDY = "Give a state file, or the output of `terraform state pull` or `terraform show -json`."
 
@@ -17,11 +17,8 @@ class Instance:
     """One instance of a resource or data source, such as `module.net.aws_subnet.private["a"]`."""
 
     address: str
-    module: str  # empty in the root module
     mode: str  # "managed" or "data"
     type: str
-    name: str
-    index: str | int | None
     attributes: Marked
 
 
@@ -32,11 +29,7 @@ class State:
 
 
 def parse_state(text: str, place: str) -> State:
-    return state_of(load_json(text, place, _REMEDY), place)
-
-
-def state_of(document: Any, place: str) -> State:
-    """Reads parsed JSON, such as the `prior_state` of a plan."""
+    document = load_json(text, place, _REMEDY)
     cause, remedy = "this is not a Terraform state", _REMEDY
     try:
         if "encrypted_data" in document:
@@ -103,4 +96,4 @@ def _instance(module: str, resource: Json, index: str | int | None, attributes: 
     parts = (module, "data" if mode == "data" else "", resource["type"], resource["name"])
     suffix = "" if index is None else f"[{json.dumps(index, ensure_ascii=False)}]"
     address = ".".join(filter(None, parts)) + suffix
-    return Instance(address, module, mode, resource["type"], resource["name"], index, attributes)
+    return Instance(address, mode, resource["type"], attributes)

@@ -10,10 +10,10 @@ from batchwright.model.compare import DOCUMENTS, is_name_field
 from batchwright.model.problems import Problem
 from batchwright.model.service_models import loader
 from batchwright.model.values import Json, Kind
-from batchwright.stackfile.document_types import settle_types
-from batchwright.stackfile.nodes import Node, node_of
-from batchwright.stackfile.reader import TEXT, Reader, Shape
-from batchwright.stackfile.report import Report
+from batchwright.parsing.document_types import settle_types
+from batchwright.parsing.nodes import Node, node_of
+from batchwright.parsing.reader import TEXT, Reader, Shape
+from batchwright.parsing.report import Report
 
 TAGS = Shape("map", item=TEXT)
 
@@ -56,7 +56,7 @@ def request_shape(kind: Kind) -> Shape:
 def _compile(name: str, model: Json, compiled: dict[str, Shape]) -> Shape:
     if name in compiled:
         return compiled[name]
-    compiled[name] = Shape("any")  # what a shape that contains itself finds there
+    compiled[name] = Shape("any")  # a shape that contains itself finds this, which ends the recursion
     source = model[name]
     members = {key: ref for key, ref in source.get("members", {}).items() if key != _READ_ONLY.get(name)}
     # A registry's secret is all that its optional block holds, so without it the block is unset.
@@ -105,7 +105,7 @@ def _write_whole_number(requirement: Json, reader: Reader) -> None:
 
 
 def _decode_user_data(data: Json, reader: Reader) -> None:
-    """No script is valid base64 of readable text, so what is must have been encoded for the API (LT6)."""
+    """A script is never valid base64 of readable text, so such user data was encoded for the API (LT6)."""
     encoded = data.get("UserData")
     if not isinstance(encoded, str):
         return
