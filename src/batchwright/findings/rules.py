@@ -9,11 +9,20 @@ _WORST_FIRST = list(Rule)
 
 
 def of(region: Region) -> list[Finding]:
-    found = [finding for family in _FAMILIES for finding in family.findings(region)]
-    return sorted(found, key=lambda one: (one.level is Level.NOTE, _WORST_FIRST.index(one.rule), one.address))
+    """Each once, though a rule may have several targets with the same fault."""
+    found: dict[object, Finding] = {}
+    for one in (finding for family in _FAMILIES for finding in family.findings(region)):
+        found.setdefault((_fault(one), one.level), one)
+    return sorted(
+        found.values(), key=lambda one: (one.level is Level.NOTE, _WORST_FIRST.index(one.rule), one.address)
+    )
 
 
 def new_in(after: Region, *before: Region) -> list[Finding]:
-    """Less what was already wrong."""
-    known = {(one.rule, one.address, one.cause) for region in before for one in of(region)}
-    return [one for one in of(after) if (one.rule, one.address, one.cause) not in known]
+    """Less what was as bad already. A note becomes a hazard when a trigger is enabled, for one."""
+    known = {(_fault(one), level) for old in before for one in of(old) for level in (one.level, Level.NOTE)}
+    return [one for one in of(after) if (_fault(one), one.level) not in known]
+
+
+def _fault(finding: Finding) -> tuple[Rule, str, str]:
+    return finding.rule, finding.address, finding.cause

@@ -59,7 +59,7 @@ def to_be(kind: Kind, name: str, request: Json) -> Live:
     """An environment or a queue that is only planned. A state or a list that is not known is left out."""
     order = request.get(ORDER)
     entries = [entry for _, entry in mappings_in(order) if is_known(entry) and len(entry) == 2]
-    known = {"state": isinstance(request.get("state"), str), ORDER: entries == order}
+    known = {"state": request.get("state") == "DISABLED", ORDER: entries == order}
     return Live(kind, name, "", {}, {key: value for key, value in request.items() if known.get(key, True)})
 
 
