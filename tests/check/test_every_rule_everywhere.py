@@ -29,7 +29,7 @@ GOOD = {
 LARGE = {"ContainerOverrides": {"ResourceRequirements": [{"Type": "VCPU", "Value": "16"}]}}
 # The rule, whether it is a hazard, words of its cause, and how the example differs from the good one.
 OF_CALLERS = [
-    ("submission-refused", True, "load.daily", {"job": {"JobName": "load.daily"}}),
+    ("submission-refused", True, "its name has", {"job": {"JobName": "load.daily"}}),
     ("submission-refused", True, "'latest' is no revision", {"job": {"JobDefinition": "align:latest"}}),
     ("submission-refused", True, "needs a share", {"policy": POLICY}),
     ("job-cannot-start", True, "maxvCpus 8", {"job": LARGE}),

@@ -21,7 +21,7 @@ def findings(region: Region) -> Iterator[Finding]:
     for live in region.capacity.environments.values() if region.read_at else ():
         yield from _state(region, live, stopped)
         yield from _idle(region, live)
-        for use in () if _is_on_its_way_out(live) else template_uses(live.data):
+        for use in () if is_on_its_way_out(live) else template_uses(live.data):
             yield from _template(region, live, use)
 
 
@@ -57,7 +57,7 @@ def stopped_queues(region: Region) -> list[Live]:
     ]
 
 
-def _is_on_its_way_out(live: Live) -> bool:
+def is_on_its_way_out(live: Live) -> bool:
     return live.owner is not None and bool(
         live.is_superseded or live.removed_at or tags.UNPROVED in live.tags
     )
@@ -75,9 +75,9 @@ def _state(region: Region, live: Live, stopped: Sequence[Live]) -> Iterator[Find
     if live.status == "INVALID":
         cause = f"It is INVALID, and starts no jobs. AWS says: {live.status_reason or 'nothing'}"
         remedy = "Restore what AWS names and update it, or give its queues a new environment."
-        level = hazard_if(not _is_on_its_way_out(live))
+        level = hazard_if(not is_on_its_way_out(live))
         yield about(live, level, Rule.ENVIRONMENT_INVALID, cause, remedy, queues=queues)
-    elif not live.enabled and queues and not _is_on_its_way_out(live):
+    elif not live.enabled and queues and not is_on_its_way_out(live):
         level = hazard_if(any(queue in stopped and _is_needed(region, queue) for queue in queues))
         cause = "It is disabled while a queue lists it, and starts no jobs. A failed delete leaves one so."
         remedy = (

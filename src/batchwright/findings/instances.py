@@ -2,8 +2,9 @@
 
 import re
 from collections.abc import Iterator
+from itertools import filterfalse
 
-from batchwright.findings.capacity import about
+from batchwright.findings.capacity import about, is_on_its_way_out
 from batchwright.findings.finding import Finding, Level, Rule, hazard_if
 from batchwright.kinds.compute_environment.request import (
     RESOURCES,
@@ -19,11 +20,12 @@ from batchwright.model.words import listed
 from batchwright.region.region import Region
 
 _BURSTABLE = re.compile(r"t3a?(\.|$)")
+_IMAGE_TYPE = re.compile(r"E[CK]S_\w+")
 _OLD_DISK = "/dev/xvdcz"
 
 
 def findings(region: Region) -> Iterator[Finding]:
-    for live in region.capacity.environments.values():
+    for live in filterfalse(is_on_its_way_out, region.capacity.environments.values()):
         resources = resources_of(live.data)
         names = [name for name in as_list(resources.get("instanceTypes")) if isinstance(name, str)]
         if refused := list(filter(_BURSTABLE.match, names)):
@@ -35,21 +37,22 @@ def findings(region: Region) -> Iterator[Finding]:
         versions = [
             region.templates.get((template_in(use), version_in(use))) for use in template_uses(live.data)
         ]
+        blocks = [
+            resources.get("launchTemplate"),
+            *(v.get("LaunchTemplateData") for v in versions if v),
+        ]
         own_images = [resources.get("imageId"), *values_under(versions, "ImageId", "imageId")]
-        if not any(own_images):  # nothing is known of an AMI of one's own
+        # Nothing is known of an AMI of one's own, and a block that is not known may name one.
+        if not any(own_images) and all(isinstance(block, dict | None) for block in blocks):
             yield from _of_batch_s_images(live, names, versions)
 
 
 def _of_batch_s_images(live: Live, names: list[str], versions: list[Json | None]) -> Iterator[Finding]:
-    entries, path = (
-        mappings_in(resources_of(live.data).get("ec2Configuration")),
-        (RESOURCES, "ec2Configuration"),
-    )
-    if any(
-        entry.get("imageIdOverride") or not isinstance(entry.get("imageType"), str) for _, entry in entries
-    ):
+    path = (RESOURCES, "ec2Configuration")
+    entries = [entry for _, entry in mappings_in(resources_of(live.data).get(path[1]))]
+    types = [str(entry.get("imageType")) for entry in entries]
+    if any(entry.get("imageIdOverride") for entry in entries) or not all(map(_IMAGE_TYPE.fullmatch, types)):
         return
-    types = [entry["imageType"] for _, entry in entries]
     if types and not any("NVIDIA" in kind for kind in types) and (gpus := list(filter(has_gpus, names))):
         cause = f"The image {types[0]} has no NVIDIA drivers, so no job can use the GPUs of {listed(gpus)}."
         level = hazard_if(gpus == names and None not in versions)

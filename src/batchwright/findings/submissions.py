@@ -14,7 +14,7 @@ from batchwright.model.values import name_in
 from batchwright.model.words import holder_text
 from batchwright.region.region import Region, Revision
 
-_JOB_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,127}")
+_NOT_IN_A_JOB_NAME = re.compile(r"(?P<long>.{129})|^[_-]|[^\w-]")
 # Scheduler fills these in with letters, digits and hyphens. Its other placeholders bring colons.
 _HARMLESS = re.compile(r"<aws\.scheduler\.(execution-id|attempt-number)>|<(?!aws\.scheduler\.)[^>]*>")
 
@@ -45,15 +45,16 @@ def _revision(region: Region, given: str) -> Revision | None:
 def _refusals(
     region: Region, job: Submission, queue: Live | None, revision: Revision | None
 ) -> Iterator[tuple[str, str]]:
-    if job.job_name and not _JOB_NAME.fullmatch(_HARMLESS.sub("x", job.job_name)):
-        yield (
-            f"a job cannot be called {job.job_name!r}",
-            "Use up to 128 letters, digits, hyphens and underscores.",
-        )
+    if wrong := _NOT_IN_A_JOB_NAME.search(_HARMLESS.sub("x", job.job_name)):
+        # The name itself is not quoted, since it may be made from a sensitive value.
+        what = "is too long" if wrong["long"] else f"{'has' if wrong.start() else 'begins with'} {wrong[0]!r}"
+        remedy = "Use up to 128 letters, digits, hyphens and underscores, and begin with a letter or a digit."
+        yield f"its name {what}", remedy
     name, colon, number = name_in(job.definition).partition(":")
     if colon and number.isalpha() and is_fixed(name):  # (JD5)
         yield f"{number!r} is no revision", f"The name alone, {name}, means the newest."
-    if job.is_a_target and region.name and (elsewhere := home_of(job.queue)[0]) not in ("", region.name):
+    elsewhere = home_of(job.queue)[0]  # A template's stand-in for a region that is not known has no hyphen.
+    if job.is_a_target and "-" in elsewhere and region.name not in (None, elsewhere):
         yield f"its queue is in {elsewhere}", "Use a queue of this region, or put the trigger in that one."
     if revision and revision.demand.platforms == {"EKS"} and job.sets("ContainerOverrides"):
         yield "an EKS job takes no ContainerOverrides", "Use EksPropertiesOverride."

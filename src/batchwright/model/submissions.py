@@ -6,9 +6,10 @@ from collections.abc import Collection, Iterator
 from contextlib import suppress
 from typing import Any, NamedTuple
 
-from batchwright.model.values import Json, Path, mappings_in
+from batchwright.model.values import Json, Path, mappings_in, name_in
 
 SUBMIT = re.compile(r":batch:submitJob", re.IGNORECASE)
+_PREPARES_A_QUEUE = re.compile(r":batch:(create|update)JobQueue")
 _PLAIN = re.compile(r"[\w .:/<>-]+", re.ASCII)  # and so no expression
 _FIXED = re.compile(r"(arn:[\w:-]+/)?[\w-]+(:\d{1,9})?", re.ASCII)
 _ROLE_ACCOUNT = re.compile(r":iam::(\d{12}):role/")
@@ -17,6 +18,7 @@ _DEFINITION_ARN = re.compile(r"arn:[\w-]+:batch:[\w-]+:\d+:job-definition/[\w-]+
 # Keys are compared in lower case, since each tool spells a target in its own way.
 _HOLDS_MORE = ("definition", "target", "targets", "branches", "iterator", "itemprocessor")
 _BATCH_PARAMETERS = ("batchparameters", "batchtarget", "batchjobparameters")
+_SIZES = ("VCPU", "MEMORY", "GPU")
 _OTHER_SIZES = ("ContainerOverrides.$", "NodeOverrides", "EcsPropertiesOverride", "EksPropertiesOverride")
 
 
@@ -57,9 +59,14 @@ def is_fixed(name: str) -> bool:
 
 def submissions(document: Any) -> Submissions:
     """Of a machine's definition, a rule's or a schedule's targets, or a pipe's target and its parameters."""
-    found = Submissions(tuple(_jobs(document, (), "")))
-    in_text = _DEFINITION_ARN.findall(document if isinstance(document, str) else str(document))
-    return found._replace(passed_on=frozenset(in_text) - found.definitions)
+    text, jobs = str(document), list(_jobs(document, (), ""))
+    # What a machine creates or enables by itself need not be ready beforehand.
+    if _PREPARES_A_QUEUE.search(text):
+        jobs = [job._replace(queue="") for job in jobs]
+    if ":batch:registerJobDefinition" in text:
+        jobs = [job if ":" in name_in(job.definition) else job._replace(definition="") for job in jobs]
+    found = Submissions(tuple(jobs))
+    return found._replace(passed_on=frozenset(_DEFINITION_ARN.findall(text)) - found.definitions)
 
 
 def submissions_in_variables(values: Collection[str]) -> Submissions:
@@ -141,9 +148,9 @@ def _sizes(request: Json) -> tuple[tuple[str, str], ...] | None:
     is_resized_otherwise = any(
         key.startswith(("ResourceRequirements.", "Vcpus", "Memory")) for key in overrides
     )
-    if is_resized_otherwise or not isinstance(given, list):
-        return None
-    return tuple((str(entry.get("Type")), str(entry.get("Value"))) for _, entry in mappings_in(given))
+    sizes = tuple((str(entry.get("Type")), str(entry.get("Value"))) for _, entry in mappings_in(given))
+    is_read = isinstance(given, list) and len(given) == sum(kind in _SIZES for kind, _ in sizes)
+    return sizes if is_read and not is_resized_otherwise else None
 
 
 def _as_another_role(job: Submission, credentials: str) -> Submission:
