@@ -151,3 +151,29 @@ def test_two_targets_with_one_fault_are_one_finding(world, cli):  # noqa: F811
     targets.append(targets[0] | {"id": "2"})
     world.apply(file)
     assert len(cli("audit", "--output", "json").json["hazards"]) == 1
+
+
+def test_the_target_of_a_disabled_rule_is_no_hazard(offline, run, tmp_path):
+    target = {"rule": "nightly", "arn": plans.queue()["arn"]}
+    rule = plans.same("aws_cloudwatch_event_rule.a", {"name": "nightly", "state": "DISABLED"})
+    outcome = offline(plans.plan(rule, plans.same("aws_cloudwatch_event_target.a", target), CLOSING))
+    assert (outcome.hazards, len(outcome.notes)) == ([], 1)
+    old, new = requests(GOOD, "rule"), requests(example({"queue_state": "DISABLED"}), "rule")
+    new["rule"]["state"] = "DISABLED"
+    (tmp_path / "old").write_text(json.dumps(as_a_template(old)))
+    outcome = run(as_a_template(new), "--before", str(tmp_path / "old"), "--offline")
+    assert (outcome.hazards, len(outcome.notes)) == ([], 1)
+
+
+def test_a_targeted_plan_is_silent_on_the_rest(world):
+    file = as_a_file(GOOD, "schedule")
+    world.apply(file)
+    file["schedules"]["nightly"]["target"]["input"] = {**GOOD["job"], "JobQueue": "lacking"}
+    assert "lacking, which does not exist" in str(world.plan(file).warnings)
+    assert world.plan(targets=["jobQueues.main"]).warnings == ()
+
+
+def test_verify_says_once_that_a_job_fits_nowhere(world):
+    file = as_a_file(example({"resources": {"maxvCpus": 0}}), "machine")
+    checks = world.deployment(file).verify().checks
+    assert sum("maxvCpus 0" in one.reason for one in checks) == 1

@@ -55,7 +55,7 @@ def test_what_is_used_stays_and_loses_its_mark(world, cli):
 
 def test_only_names_that_match_and_never_a_stacks_own(world, cli):
     register(world, "align", 2)
-    world.apply(pipeline("busybox:2"), adopt=True, targets=["*"])
+    world.apply(pipeline("busybox:2"), adopt=True, targets=["*", "jobDefinitions.align"])
     register(world, "align")
     register(world, "also", 2)
     register(world, "other", 2)

@@ -1,6 +1,6 @@
 """The regions of a stack: as its file has it, and as it is deployed."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import replace
 from datetime import datetime
 
@@ -113,26 +113,27 @@ def by_address(
             yield address, finding
 
 
+def in_a_file(
+    resources: Mapping[Address, Resource], account: str | None, region: str | None
+) -> Iterator[tuple[Address, Finding]]:
+    """A definition that fits no queue at all has a warning of its own, which its callers do not repeat."""
+    stack, picture = Siblings(resources), of_a_file(resources, account, region)
+    everywhere = all_environments(stack)
+    homeless = {name for name, (one,) in picture.revisions.items() if misfit_among(one.demand, everywhere)}
+    for address, one in by_address(resources, rules.of(picture)):
+        jobs = submissions_of(stack[address], stack).jobs if one.rule is Rule.JOB_CANNOT_START else ()
+        if not any(x.path == one.subject.path and x.definition in homeless and not x.sizes for x in jobs):
+            yield address, one
+
+
 def objections(
     resources: Mapping[Address, Resource], region: str | None
 ) -> Iterator[tuple[Address, Objection]]:
     """A finding is a warning, unless AWS would refuse the deploy itself."""
-    stack, picture = Siblings(resources), of_a_file(resources, name=region)
-    homeless = _fit_no_queue(stack, picture)
-    for address, one in by_address(resources, rules.of(picture)):
-        jobs = submissions_of(stack[address], stack).jobs if one.rule is Rule.JOB_CANNOT_START else ()
-        if not any(
-            job.path == one.subject.path and job.definition in homeless and not job.sizes for job in jobs
-        ):
-            is_warning = one.rule is not Rule.INSTANCE_TYPE_REFUSED
-            yield address, Objection(one.subject.path, one.cause, one.remedy, is_warning)
-    yield from _fixed_revisions(stack)
-
-
-def _fit_no_queue(stack: Siblings, picture: Region) -> set[str]:
-    """Such a definition has a warning of its own, which its callers need not repeat."""
-    everywhere = all_environments(stack)
-    return {name for name, (one,) in picture.revisions.items() if misfit_among(one.demand, everywhere)}
+    for address, one in in_a_file(resources, None, region):
+        is_warning = one.rule is not Rule.INSTANCE_TYPE_REFUSED
+        yield address, Objection(one.subject.path, one.cause, one.remedy, is_warning)
+    yield from _fixed_revisions(Siblings(resources))
 
 
 def _fixed_revisions(stack: Siblings) -> Iterator[tuple[Address, Objection]]:
@@ -148,7 +149,9 @@ def _fixed_revisions(stack: Siblings) -> Iterator[tuple[Address, Objection]]:
                 yield caller.address, Objection((*job.path, "JobDefinition"), cause, remedy, is_warning=True)
 
 
-def of_a_deploy(stack: Stack, observed: Observed, now: datetime) -> list[Problem]:
+def of_a_deploy(
+    stack: Stack, observed: Observed, now: datetime, scope: Collection[Address] | None
+) -> list[Problem]:
     """What the deploy brings about, beyond what the file alone shows and what is wrong already."""
     before, alone = as_deployed(stack, observed, now), of_a_file(stack.resources, name=stack.region)
     capacity = Capacity(
@@ -158,7 +161,8 @@ def of_a_deploy(stack: Stack, observed: Observed, now: datetime) -> list[Problem
     after = replace(
         alone, account=before.account, name=before.name, capacity=capacity, listed_kinds=before.listed_kinds
     )
-    return list(map(as_a_problem, by_address(stack.resources, rules.new_in(after, before, alone))))
+    found = by_address(stack.resources, rules.new_in(after, before, alone))
+    return [as_a_problem(one) for one in found if scope is None or one[0] in scope]
 
 
 def as_a_problem(found: tuple[Address, Finding]) -> Problem:

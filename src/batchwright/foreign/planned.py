@@ -48,6 +48,7 @@ class Role(Enum):
     QUEUE = auto()
     TEMPLATE = auto()
     MACHINE = auto()
+    RULE = auto()  # where a tool keeps a rule apart from its targets
     RULE_TARGET = auto()
     SCHEDULE = auto()
     PIPE = auto()

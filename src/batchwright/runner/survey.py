@@ -194,7 +194,7 @@ class Survey:
         return plan, this_pass
 
     def _findings(self) -> list[Problem]:
-        return stacks.of_a_deploy(self.stack, self.observed, self.observed_at)
+        return stacks.of_a_deploy(self.stack, self.observed, self.observed_at, self.options.aim.scope)
 
     def redacted(self, problems: Collection[Problem]) -> tuple[Problem, ...]:
         return masking.redact_problems(problems, self.stack.secrets)

@@ -71,12 +71,14 @@ def _disables(change: PlannedChange) -> bool:
 
 def _with(outside: Region, members: Sequence[tuple[PlannedChange, Side | None, Mentions]]) -> Region:
     sides = defaultdict[Role, list[tuple[PlannedChange, Side]]](list)
+    for change, side, _ in members:
+        sides[change.role] += [(change, side)] if side else []
+    rules_off = {side.name for _, side in sides[Role.RULE] if _is_off(side)}
     holders = list(outside.scan.holders)
     for change, side, mentions in members:
-        if side:
-            sides[change.role].append((change, side))
         if side and change.role in SOURCES:
-            holders.append(Holder(SOURCES[change.role], change.address, mentions, is_paused=_is_off(side)))
+            is_off = _is_off(side) or str(side.attributes.get("rule")) in rules_off
+            holders.append(Holder(SOURCES[change.role], change.address, mentions, is_paused=is_off))
     environments, queues = (
         [to_be(BATCH_KINDS[role], side.name or change.address, side.request) for change, side in sides[role]]
         for role in (Role.ENVIRONMENT, Role.QUEUE)

@@ -29,6 +29,7 @@ from batchwright.model.problems import BatchwrightError, Problem
 from batchwright.model.values import UNKNOWN, Json, as_list, leaves
 
 _CALLERS = (Role.MACHINE, Role.RULE_TARGET, Role.SCHEDULE, Role.PIPE)
+_STATES = ("State", "DesiredState")
 _TARGETS = ("Targets", "Target", "TargetParameters", "Enrichment", "EnrichmentParameters")
 _RETAINING = ("Retain", "RetainExceptOnCreate")
 _SUBSTITUTION = re.compile(r"\$\{([^{}]+)\}")
@@ -176,7 +177,9 @@ def _side(stack: Stack, resource: Resource, gaps: list[Problem]) -> Side:
         return Side(name, request, {"type": given.get("StateMachineType")})
     if role in _CALLERS:
         group = given.get("GroupName") or given.get("EventBusName")
-        return Side(qualified(group, name), {key: given[key] for key in _TARGETS if key in given}, {})
+        return Side(
+            qualified(group, name), {key: given[key] for key in (*_TARGETS, *_STATES) if key in given}, {}
+        )
     return Side(name, given, {"id": identity, "role": next(iter(as_list(given.get("Roles"))), None)})
 
 

@@ -26,6 +26,7 @@ _ROLES = {
     },
     "aws:ec2/launchTemplate:LaunchTemplate": Role.TEMPLATE,
     "aws:sfn/stateMachine:StateMachine": Role.MACHINE,
+    "aws:cloudwatch/eventRule:EventRule": Role.RULE,
     "aws:cloudwatch/eventTarget:EventTarget": Role.RULE_TARGET,
     "aws:scheduler/schedule:Schedule": Role.SCHEDULE,
     "aws:pipes/pipe:Pipe": Role.PIPE,

@@ -24,6 +24,7 @@ _ROLES = {
     },
     "aws_launch_template": Role.TEMPLATE,
     "aws_sfn_state_machine": Role.MACHINE,
+    "aws_cloudwatch_event_rule": Role.RULE,
     "aws_cloudwatch_event_target": Role.RULE_TARGET,
     "aws_scheduler_schedule": Role.SCHEDULE,
     "aws_pipes_pipe": Role.PIPE,

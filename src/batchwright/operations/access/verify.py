@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from batchwright.aws import neighbours
 from batchwright.aws.client import Aws
 from batchwright.aws.errors import AwsError
-from batchwright.findings import rules, stacks
+from batchwright.findings import stacks
 from batchwright.findings.finding import Level
 from batchwright.kinds.compute_environment.quota import QUOTA
 from batchwright.kinds.registry import KINDS
@@ -67,8 +67,7 @@ def verify(aws: Aws, stack: Stack, in_region: Callable[[str], Aws], skip: Collec
 
 
 def _findings(aws: Aws, stack: Stack) -> Iterator[Check]:
-    found = rules.of(stacks.of_a_file(stack.resources, aws.account, aws.region))
-    for address, one in stacks.by_address(stack.resources, found):
+    for address, one in stacks.in_a_file(stack.resources, aws.account, aws.region):
         status: Outcome = "failed" if one.level is Level.HAZARD else "skipped"
         yield Check(status, str(one.rule), one.subject.name, f"{one.cause} {one.remedy}", (str(address),))
 
