@@ -3,9 +3,12 @@
 Only a test marked `real_aws` gets the caller's own settings back, and only with a scratch account named.
 """
 
+import gc
 import os
 
 import pytest
+
+from tests import botocore_memory
 
 OFFLINE = {
     "AWS_ACCESS_KEY_ID": "testing",
@@ -18,6 +21,22 @@ OFFLINE = {
 }
 _CALLERS_OWN = {name: os.environ.pop(name) for name in list(os.environ) if name.startswith("AWS_")}
 os.environ.update(OFFLINE, CHECKPOINT_DISABLE="1")
+
+
+def pytest_configure():
+    # Modules and API models are millions of objects that live to the end. With Python's own thresholds,
+    # looking for garbage among them takes a third of the time.
+    gc.set_threshold(200_000, 10, 10)
+    botocore_memory.install()
+
+
+def pytest_collection_finish():
+    gc.freeze()
+
+
+def pytest_unconfigure():
+    # Python would look once more as it exits.
+    gc.freeze()
 
 
 @pytest.fixture(autouse=True)
