@@ -1,39 +1,29 @@
 """SIGKILL after each write of a replacement: no work is lost, and the next apply converges."""
 
 import signal
+import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from datetime import UTC, datetime, timedelta
+from pathlib import Path
 
 from batchwright.sandbox import serve
 from tests.cli.support import PATIENCE, Wire
+from tests.skipping import SkippingClock
 from tests.world import ENGINE, World, pipeline
 
+SCRIPT = Path(sys.executable).with_name("batchwright")
 REPLACING = pipeline(user_data="two")
-
-
-class SkippingClock:
-    """Real time, in which a sleep passes at once. With no offset it agrees with another process."""
-
-    def __init__(self):
-        self.offset = timedelta(hours=-1)
-
-    def now(self):
-        return datetime.now(UTC) + self.offset
-
-    def sleep(self, seconds):
-        self.offset += timedelta(seconds=seconds)
 
 
 def busy_world(directory):
     """With one running job, which ends once a run has seen it on the disabled environment."""
     directory.mkdir()
     world = World(directory)
-    world.clock = SkippingClock()
+    world.clock = SkippingClock(directory / "clock")
     world.sandbox.reset(clock=world.clock)
     world.apply(pipeline())
     job = world.submit(seconds=86_400)
-    world.clock.offset = timedelta()
+    world.clock.sleep(3600)
     world.deployment(REPLACING)
     unfinished = [job]
     disabled = threading.Event()
@@ -62,7 +52,7 @@ def kill_after(operation, occurrence, world):
     with serve(world.sandbox) as server:
         wire = Wire(world.sandbox, server.environment, world.file.parent)
         try:
-            process = wire.start("apply", "--yes")
+            process = wire.start("apply", "--yes", program=world.clock.running(SCRIPT))
             _, err = process.communicate(timeout=PATIENCE)
         finally:
             wire.end_processes()

@@ -4,6 +4,7 @@ import pytest
 
 from batchwright.sandbox import Sandbox, serve
 from tests.plugins.pulumi.driver import Plugin, Stack
+from tests.skipping import SkippingClock
 
 
 class Account:
@@ -32,8 +33,8 @@ class Account:
 
 
 @pytest.fixture(scope="session")
-def served_account():
-    sandbox = Sandbox()
+def served_account(tmp_path_factory):
+    sandbox = Sandbox(SkippingClock(tmp_path_factory.mktemp("pulumi") / "clock"))
     with serve(sandbox) as served:
         yield Account(sandbox, served.environment)
 
@@ -47,7 +48,7 @@ def aws(served_account):
 @pytest.fixture(scope="session")
 def plugin(served_account):
     """One process for most tests: each Configure starts it afresh."""
-    with Plugin(served_account.environment) as running:
+    with Plugin(served_account.environment, served_account.sandbox.clock) as running:
         yield running
 
 

@@ -58,16 +58,16 @@ def queue(arn, **fields):
 
 
 class Plugin(engine_pb2_grpc.EngineServicer):
-    """The provider process, and the engine service that it logs to."""
+    """The provider process, and the engine service that it logs to. It has the real clock by default."""
 
-    def __init__(self, environment):
+    def __init__(self, environment, clock=None):
         self.logs = []
         self._server = grpc.server(ThreadPoolExecutor(4))
         engine_pb2_grpc.add_EngineServicer_to_server(self, self._server)
         address = f"127.0.0.1:{self._server.add_insecure_port('127.0.0.1:0')}"
         self._server.start()
         environment = {key: value for key, value in {**os.environ, **environment}.items() if value}
-        command = [SCRIPT, "--logtostderr", "-v=3", address]
+        command = [*(clock.running(SCRIPT) if clock else [SCRIPT]), "--logtostderr", "-v=3", address]
         self.process = subprocess.Popen(command, stdout=subprocess.PIPE, env=environment)
         port = int(self.process.stdout.readline())
         options = [("grpc.enable_http_proxy", 0), ("grpc.max_metadata_size", 1 << 24)]

@@ -158,7 +158,8 @@ def test_the_profile_gives_the_region(aws, tmp_path):
     config = tmp_path / "config"
     config.write_text("[profile research]\nregion=eu-north-1\naws_access_key_id=a\naws_secret_access_key=b\n")
     settings = {**aws.environment, "AWS_CONFIG_FILE": str(config), "AWS_REGION": "", "AWS_DEFAULT_REGION": ""}
-    with Plugin({**settings, "PULUMI_CONFIG": json.dumps({"aws:profile": "research"})}) as plugin:
+    settings["PULUMI_CONFIG"] = json.dumps({"aws:profile": "research"})
+    with Plugin(settings, aws.sandbox.clock) as plugin:
         stack = Stack(plugin, "dev")
         stack.up("JobDefinition", definition())
         stack.configure(profile="missing")

@@ -1,7 +1,7 @@
 """The six promises, through the real provider process."""
 
 import json
-import time
+from datetime import timedelta
 
 import grpc
 import pytest
@@ -15,11 +15,12 @@ def own_tags(described):
     return {key: value for key, value in described["tags"].items() if not key.startswith("batchwright:")}
 
 
-def until(condition):
-    deadline = time.monotonic() + 60
+def until(aws, condition):
+    clock = aws.sandbox.clock
+    deadline = clock.now() + timedelta(seconds=60)
     while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.2)
+        assert clock.now() < deadline
+        clock.sleep(0.2)
 
 
 def status(aws, job):
@@ -33,7 +34,7 @@ def running_job(aws):
         "containerOverrides": {"command": ["sleep", "3600"]},
     }
     job = aws.batch.submit_job(jobName="work", **request)["jobId"]
-    until(lambda: status(aws, job) == "RUNNING")
+    until(aws, lambda: status(aws, job) == "RUNNING")
     return job
 
 
@@ -107,7 +108,7 @@ def test_a_new_template_version_replaces_the_environment_under_a_running_job(aws
     assert stack.preview("ComputeEnvironment", spot).op == "same"
 
     aws.batch.terminate_job(jobId=job, reason="done")
-    until(lambda: stack.preview("ComputeEnvironment", spot).op == "update")
+    until(aws, lambda: stack.preview("ComputeEnvironment", spot).op == "update")
     assert stack.up("ComputeEnvironment", spot).outputs["arn"] == second["arn"]
     assert [item["computeEnvironmentArn"] for item in aws.environments().values()] == [second["arn"]]
     assert (
@@ -135,7 +136,7 @@ def test_a_revision_stays_while_an_execution_may_submit_it_and_goes_afterwards(a
 
     states.stop_execution(executionArn=execution)
     states.delete_state_machine(stateMachineArn=machine)  # or the execution could still be redriven
-    until(lambda: not states.list_state_machines()["stateMachines"])
+    until(aws, lambda: not states.list_state_machines()["stateMachines"])
     stack.configure(retention={"keep": 1, "grace": "0s"})
     assert stack.up("JobDefinition", definition("b")).op == "same"
     stack.up("JobDefinition", definition("c"))
@@ -195,7 +196,7 @@ def test_what_was_deleted_by_hand_comes_back_with_or_without_a_refresh(aws, stac
 @pytest.mark.parametrize("revision", [1, 2])
 def test_a_provider_killed_after_its_write_leaves_no_duplicate_and_no_stale_arn(aws, stack, revision):
     unnamed = definition("b", name=None)
-    with Plugin(aws.environment) as doomed:
+    with Plugin(aws.environment, aws.sandbox.clock) as doomed:
         killed = Stack(doomed, stack.name)
         if revision == 2:
             killed.up("JobDefinition", definition("a", name=None))
@@ -211,7 +212,7 @@ def test_a_provider_killed_after_its_write_leaves_no_duplicate_and_no_stale_arn(
 
 
 def test_cancel_keeps_what_was_created_and_the_next_up_carries_on(aws, stack):
-    with Plugin(aws.environment) as cancelled:
+    with Plugin(aws.environment, aws.sandbox.clock) as cancelled:
         first = Stack(cancelled, stack.name)
         aws.sandbox.after_call.append(lambda call: call.is_write and cancelled.stub.Cancel(Empty()))
         with pytest.raises(Failed, match="Cancelled"):
