@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 from itertools import pairwise
 from typing import Any
 
@@ -53,10 +54,13 @@ _LABELS = (("name", "value"), ("Name", "Value"), ("Key", "Value"))
 
 def is_secret(name: str, value: Any) -> bool:
     """An ARN or a path only says where a secret is kept."""
-    if not isinstance(value, str):
-        return False
+    return isinstance(value, str) and _says_secret(name) and _may_be_secret(value)
+
+
+@lru_cache(maxsize=4096)  # Each pass of a run asks about the same names.
+def _says_secret(name: str) -> bool:
     words = " ".join(_WORD.findall(name)).lower()
-    return bool(_SAYS_SECRET.search(words)) and not _IS_ABOUT_ONE.search(words) and _may_be_secret(value)
+    return bool(_SAYS_SECRET.search(words)) and not _IS_ABOUT_ONE.search(words)
 
 
 def _may_be_secret(text: str) -> bool:
@@ -67,11 +71,16 @@ def named_secrets(value: Any) -> frozenset[str]:
     """Anywhere in a request or a job, the text of its scripts and URLs included."""
     found = {item for name, item in variables(value) if is_secret(name, item)}
     for text in (leaf for leaf in leaves(value) if isinstance(leaf, str)):
-        pairs = (pair for pattern in _PAIRS_IN_TEXT for pair in pattern.findall(text))
-        assigned = ((name, "".join(spellings)) for name, *spellings in pairs)
-        found.update(item for name, item in assigned if is_secret(name, item))
-        found.update(filter(_may_be_secret, map("".join, _CREDENTIALS.findall(text))))
+        found |= _secrets_in_text(text)
     return frozenset(found)
+
+
+@lru_cache(maxsize=4096)  # It also asks about the same texts.
+def _secrets_in_text(text: str) -> frozenset[str]:
+    pairs = (pair for pattern in _PAIRS_IN_TEXT for pair in pattern.findall(text))
+    assigned = ((name, "".join(spellings)) for name, *spellings in pairs)
+    found = frozenset(item for name, item in assigned if is_secret(name, item))
+    return found.union(filter(_may_be_secret, map("".join, _CREDENTIALS.findall(text))))
 
 
 def variables(value: Any) -> Iterator[tuple[str, Any]]:
