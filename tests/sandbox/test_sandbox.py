@@ -5,7 +5,7 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from botocore.exceptions import ConnectionClosedError
+from botocore.exceptions import ClientError, ConnectionClosedError
 
 from batchwright.sandbox import AwsError, LostReply, ManualClock, Sandbox
 from tests.sandbox.support import EC2, chain, refused, task, wait
@@ -202,3 +202,18 @@ def test_the_policies_that_aws_manages_exist():
     iam.attach_role_policy(RoleName="service", PolicyArn=arn)
     (attached,) = iam.list_attached_role_policies(RoleName="service")["AttachedPolicies"]
     assert attached["PolicyArn"] == arn
+
+
+def test_remembered_instance_types_are_still_logged_filtered_and_denied():
+    sandbox = Sandbox()
+
+    def names(name):
+        found = sandbox.client("ec2").describe_instance_types(InstanceTypes=[name])["InstanceTypes"]
+        return [one["InstanceType"] for one in found]
+
+    asked = ["m6i.large", "c6i.large", "m6i.large"]
+    assert [names(name) for name in asked] == [[name] for name in asked]
+    assert len(sandbox.calls) == 3
+    sandbox.deny("ec2:DescribeInstanceTypes")
+    with pytest.raises(ClientError):
+        names("m6i.large")

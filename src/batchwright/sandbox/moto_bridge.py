@@ -2,6 +2,7 @@
 
 import re
 import threading
+from dataclasses import replace
 from functools import cache
 from typing import Any, ClassVar
 
@@ -11,6 +12,7 @@ from batchwright.sandbox.messages import Request, Response
 _MISSING = "This service needs moto, which is not installed: pip install 'batchwright[sandbox]'"
 _MOTO_OWN_PATHS = ("/moto-api", "/latest/meta-data/", "/latest/api/")
 _AWS_POLICY = re.compile(rb"iam(::|%3A%3A)aws(:|%3A)policy|Action=ListPolicies\b", re.IGNORECASE)
+_EC2_REGION = re.compile(r"/([\w-]+)/ec2/aws4_request")
 
 
 class MotoBridge:
@@ -18,6 +20,8 @@ class MotoBridge:
 
     _lock: ClassVar[threading.RLock] = threading.RLock()
     _current: ClassVar["MotoBridge | None"] = None
+    # moto takes up to a second to describe instance types, which no call can change.
+    _instance_types: ClassVar[dict[tuple[str, bytes], Response]] = {}
 
     def __init__(self, account: str) -> None:
         self._account = account
@@ -26,6 +30,15 @@ class MotoBridge:
     def send(self, request: Request) -> Response:
         if request.path.startswith(_MOTO_OWN_PATHS):  # its control panel, which could turn Docker on
             raise AwsError("NotFound", f"The sandbox does not serve {request.path}.", 404)
+        region = _EC2_REGION.search(request.headers.get("authorization", ""))
+        if not (region and request.body.startswith(b"Action=DescribeInstanceTypes&")):
+            return self._ask(request)
+        key = region[1], request.body
+        if key not in self._instance_types:
+            self._instance_types[key] = self._ask(request)
+        return replace(known := self._instance_types[key], headers=dict(known.headers))
+
+    def _ask(self, request: Request) -> Response:
         with self._lock:
             application = _application()
             self._swap_in()
