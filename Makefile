@@ -9,7 +9,7 @@ demo: .venv/installed-sandbox
 
 # Many tests start Batchwright as a process, which would otherwise compile it anew each time.
 test: .venv/installed-dev
-	PYTHONDONTWRITEBYTECODE= $(BIN)/python -m pytest -n 4
+	PYTHONDONTWRITEBYTECODE= $(BIN)/python -m pytest -n 4 --dist worksteal
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

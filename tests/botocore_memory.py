@@ -5,15 +5,16 @@ They share only what follows from botocore's code and data files. The processes 
 botocore as it comes.
 """
 
-from botocore import client, hooks, httpsession, loaders, regions
+import copy
+
+from botocore import client, hooks, httpsession, regions
 
 
 def install():
     creator = client.ClientCreator
-    _remember(loaders.JSONFileLoader, "load_file", lambda _, path: path)
     _remember(hooks, "accepts_kwargs", _code_of)
     _remember(hooks.EventAliaser, "_alias_event_name", lambda _, name: name)
-    # Each file is now read once, so its data can be told by its id.
+    # Data is told by its id, and never shared between loaders, since moto's loader adds to what it reads.
     _remember(client, "ServiceModel", lambda data, service_name: (id(data), service_name))
     _remember(regions, "EndpointProvider", lambda ruleset_data, **_: id(ruleset_data))
     _remember(creator, "_create_name_mapping", lambda _, model: model)
@@ -21,6 +22,42 @@ def install():
     _remember(creator, "_create_methods", lambda _, model: model, hand_out=dict)
     # The sandbox speaks plain HTTP. For HTTPS, urllib3 makes a context of its own when it has none.
     httpsession.URLLib3Session._get_ssl_context = lambda _: None
+    hooks._PrefixTrie = _Handlers
+
+
+class _Handlers(hooks._PrefixTrie):
+    """Each client copies its session's tree of handlers. Here a branch is copied only as it is changed."""
+
+    def __init__(self):
+        super().__init__()
+        self._own = {}
+
+    def __copy__(self):
+        other = _Handlers()
+        other._root, self._own = self._root, {}
+        return other
+
+    def append_item(self, key, *args, **kwargs):
+        self._take_branch(key)
+        super().append_item(key, *args, **kwargs)
+
+    def remove_item(self, key, value):
+        self._take_branch(key)
+        super().remove_item(key, value)
+
+    def _take_branch(self, key):
+        node = self._root = self._take(self._root)
+        for part in key.split("."):
+            children = node["children"]
+            if part not in children:
+                return
+            node = children[part] = self._take(children[part])
+
+    def _take(self, node):
+        if id(node) not in self._own:
+            node = {**node, "children": dict(node["children"]), "values": copy.copy(node["values"])}
+            self._own[id(node)] = node
+        return node
 
 
 def _remember(owner, name, key, hand_out=lambda value: value):

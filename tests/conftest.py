@@ -19,6 +19,8 @@ OFFLINE = {
     "AWS_CONFIG_FILE": os.devnull,
     "AWS_SHARED_CREDENTIALS_FILE": os.devnull,
 }
+# These start first, so that no worker is left with one of them after the others have finished.
+LONGEST = ("tests/cli/test_kill.py", "tests/simulation/", "tests/test_docs.py")
 _CALLERS_OWN = {name: os.environ.pop(name) for name in list(os.environ) if name.startswith("AWS_")}
 os.environ.update(OFFLINE, CHECKPOINT_DISABLE="1")
 
@@ -26,16 +28,17 @@ os.environ.update(OFFLINE, CHECKPOINT_DISABLE="1")
 def pytest_configure():
     # Modules and API models are millions of objects that live to the end. With Python's own thresholds,
     # looking for garbage among them takes a third of the time.
-    gc.set_threshold(200_000, 10, 10)
+    gc.set_threshold(500_000)
     botocore_memory.install()
 
 
-def pytest_collection_finish():
-    gc.freeze()
+def pytest_collection_modifyitems(items):
+    items.sort(key=lambda item: not item.nodeid.startswith(LONGEST))
 
 
-def pytest_unconfigure():
-    # Python would look once more as it exits.
+def pytest_runtest_logstart():
+    # What outlives its test is nearly always there for good, so it is looked at only once.
+    gc.collect()
     gc.freeze()
 
 

@@ -3,6 +3,8 @@
 import hashlib
 import json
 
+from moto.ec2.models.amis import AMIS
+
 ALL_ENDPOINTS = ("ecs", "ecs-agent", "ecs-telemetry", "ecr.api", "ecr.dkr", "s3", "logs")
 _DOCKER = "application/vnd.docker.distribution.manifest"
 
@@ -68,9 +70,10 @@ def _hop(ec2, way_out, vpc, subnet):
 
 
 def some_ami(world):
-    """For x86_64."""
-    images = world.ec2.describe_images(Owners=["amazon"])["Images"]
-    return next(image["ImageId"] for image in images if image["Architecture"] == "x86_64")
+    """For x86_64. Every sandbox has moto's images, and describing them all takes a second."""
+    first = next(image["ami_id"] for image in AMIS if image["architecture"] == "x86_64")
+    (found,) = world.ec2.describe_images(Owners=["amazon"], ImageIds=[first])["Images"]
+    return found["ImageId"]
 
 
 def push(ecr, repository, *architectures):
