@@ -91,7 +91,7 @@ def test_a_change_that_is_hard_to_see_is_still_shown(old, new):
 
 def test_long_housekeeping_is_collapsed_but_not_what_is_held():
     waiting = [Change("jobDefinitions.a", "keep", (f"a:{n} is unused, and goes in 2d",)) for n in range(500)]
-    held = Change("jobDefinitions.a", "keep", ("a:600 stays active: 1 running execution",))
+    held = Change("jobDefinitions.a", "keep", ("a:600 stays active: 1 running execution",), is_held=True)
     plan = plan_of(housekeeping=[*waiting, held])
     text = "\n".join(plan_lines(plan))
     assert len(text.splitlines()) < 20

@@ -7,7 +7,7 @@ import pytest
 from batchwright.aws.client import Aws
 from batchwright.model.desired import Retention
 from batchwright.model.values import Kind
-from batchwright.plugins.single import ResourceSpec, SingleResources
+from batchwright.operations.single.resources import ResourceSpec, SingleResources
 from tests.busy import SMALLER, fill
 from tests.world import DAY, ROLE, definition, passing, submit_task, wait_then
 

@@ -5,8 +5,8 @@ from datetime import timedelta
 from batchwright.aws.client import Aws
 from batchwright.model.desired import Retention
 from batchwright.model.values import Kind
+from batchwright.operations.single.resources import ResourceSpec, SingleResources
 from batchwright.plugins.connections import read_ignored_tags
-from batchwright.plugins.single import ResourceSpec, SingleResources
 from tests.world import definition, environment
 
 

@@ -8,8 +8,8 @@ import pytest
 from batchwright.aws.client import Aws
 from batchwright.model.desired import Retention
 from batchwright.model.values import Kind
-from batchwright.plugins.single import ResourceSpec, SingleResources
-from batchwright.plugins.when_busy import WhenBusy
+from batchwright.operations.single.resources import ResourceSpec, SingleResources
+from batchwright.operations.single.when_busy import WhenBusy
 from tests.world import ROLE, definition, environment, queue
 
 BRIEFLY = timedelta(seconds=30)

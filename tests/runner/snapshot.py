@@ -62,7 +62,7 @@ class Snapshot:
 
     def memory(self):
         """Of a run that saw the same a moment ago, so that no second look is due."""
-        return Memory(true_since=dict.fromkeys(self.first_pass().watching, NOW - LAG))
+        return Memory(true_since=dict.fromkeys(self.first_pass().agenda.watched, NOW - LAG))
 
     def second_pass(self):
         return planner.plan(self.stack, self.observed, Options(), self.memory(), NOW)

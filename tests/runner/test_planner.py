@@ -48,15 +48,17 @@ def test_a_scan_that_is_missing_is_asked_for_and_taken_for_the_worst():
     snapshot = Snapshot(member(), listing("spot"), stack=OTHER_INSTANCES)
     snapshot.observed = replace(snapshot.observed, scans={})
     planned = snapshot.first_pass()
-    assert ([need.name for need in planned.needs], planned.changes[0].change.action) == (["JOBS"], "replace")
+    assert ([need.name for need in planned.agenda.needs], planned.changes[0].change.action) == (
+        ["JOBS"],
+        "replace",
+    )
 
 
 def test_a_planner_returns_its_decision_and_changes_nothing():
     snapshot = Snapshot(member(), member("spot-2"), listing("spot"))
     context, held = snapshot.context(), copy.deepcopy(snapshot.observed.one(SPOT.kind, "spot").data)
     planned = KINDS[SPOT.kind].plan(context, snapshot.stack.resources[SPOT])
-    assert (planned.decision.target.name, planned.attributes["name"]) == ("spot-2", "spot-2")
+    assert (planned.group.target.name, planned.attributes["name"]) == ("spot-2", "spot-2")
     assert (Fleet.of(context).own("spot").target.name, context.attributes) == ("spot", {})
     assert snapshot.observed.one(SPOT.kind, "spot").data == held
-    context.record(SPOT, planned)
-    assert Fleet.of(context).own("spot").target.name == "spot-2"
+    assert Fleet.of(replace(context, planned={SPOT: planned})).own("spot").target.name == "spot-2"

@@ -241,7 +241,7 @@ GUARDS = {
         Invariant.OWNERSHIP,
         together(
             returning(successors, "require_movable", None),
-            setting(wiring, "may_move", lambda fleet, queue, group: group.ours),
+            setting(wiring, "may_move", lambda fleet, queue, group: group.owned_and_in_scope),
         ),
         Stress(meddling="attach_their_queue"),
     ),

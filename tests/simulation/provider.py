@@ -7,7 +7,7 @@ from batchwright import BatchwrightError, Deployment, Event, Plan, Result
 from batchwright.aws.client import Aws
 from batchwright.model.problems import Problem
 from batchwright.model.values import Kind, resolve
-from batchwright.plugins.single import ResourceSpec, SingleResources
+from batchwright.operations.single.resources import ResourceSpec, SingleResources
 from batchwright.stackfile.load import load_stack
 
 PROVIDER_STACK = "provider:sim"

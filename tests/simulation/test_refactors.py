@@ -1,17 +1,21 @@
 import pytest
 
 from batchwright.operations import stranded
-from batchwright.plugins import leftovers, namesakes
-from batchwright.plugins.claims import Claim
+from batchwright.operations.single import leftovers, namesakes
+from batchwright.operations.single.claims import NameClaim
 from tests.simulation.guards import returning, setting
 from tests.simulation.invariants import Invariant
 from tests.simulation.refactors import KEPT, ROLE_HELD, USED, Story, failure_of
 
 # Each guard has the invariant that breaks without it, a way to take it out, and the seed to try first.
 GUARDS = {
-    "a delete spares what a create wants": (KEPT, setting(Claim, "__or__", lambda _, other: Claim()), 13),
+    "a delete spares what a create wants": (
+        KEPT,
+        setting(NameClaim, "__or__", lambda _, other: NameClaim()),
+        13,
+    ),
     "a create refuses a namesake": (Invariant.OWNERSHIP, returning(namesakes, "refusal", None), 0),
-    "a create takes what the run lets go": (Invariant.CONVERGES, setting(Claim, "is_let_go", False), 0),
+    "a create takes what the run lets go": (Invariant.CONVERGES, setting(NameClaim, "is_let_go", False), 0),
     "an update waits for the old role's jobs": (ROLE_HELD, returning(stranded, "after_revising", []), 0),
     "recent use outlives a delete": (
         USED,

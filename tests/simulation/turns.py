@@ -7,7 +7,7 @@ from unittest import mock
 
 from tests.simulation.faults import Crash
 
-_WITH_LOCKS = ("plugins.single", "plugins.claims", "runner.lookout", "aws.use_scan")
+_WITH_LOCKS = ("operations.single.resources", "operations.single.claims", "runner.lookout", "aws.use_scan")
 
 
 class Turns:

@@ -77,7 +77,7 @@ def test_a_prune_records_nothing(left):
 
 @pytest.mark.parametrize("applies_first", [False, True])
 @pytest.mark.parametrize("keys", [[], ["renamed"]])
-def test_its_unsigned_schedule_is_the_stack_s_and_a_later_stranger_s_is_not(left, keys, applies_first):
+def test_its_unsigned_schedule_owned_and_a_later_stranger_s_is_not(left, keys, applies_first):
     left.advance(60)
     if applies_first:
         left.apply(STACK)

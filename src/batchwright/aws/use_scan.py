@@ -24,7 +24,7 @@ _COUNTED_OVER = timedelta(minutes=10)  # a week of these fits in one reply
 _LONG = timedelta(hours=1)
 
 
-class _Work(NamedTuple):
+class _Usage(NamedTuple):
     """A job or an execution. `ended` is None until it has."""
 
     began: datetime
@@ -44,7 +44,7 @@ def of_standard_machine(aws: Aws, machine: str, version: int | None, now: dateti
         return list(page["executions"])
 
     return _last(
-        (_Work(e["startDate"], e["name"], e.get("stopDate")) for e in aws.unless_missing(newest)), now
+        (_Usage(e["startDate"], e["name"], e.get("stopDate")) for e in aws.unless_missing(newest)), now
     )
 
 
@@ -63,7 +63,7 @@ def of_express_machine(aws: Aws, arn: str, version: int | None, now: datetime) -
         Statistics=["Sum"],
     )
     starts = [point["Timestamp"] for point in counted.get("Datapoints", ()) if point.get("Sum")]
-    return _last((_Work(start, "", min(now, start + _COUNTED_OVER)) for start in starts), now)
+    return _last((_Usage(start, "", min(now, start + _COUNTED_OVER)) for start in starts), now)
 
 
 @dataclass
@@ -72,7 +72,7 @@ class _Queue:
 
     read_at: datetime
     is_whole: bool  # every job that AWS still lists has been seen
-    work: dict[str, list[_Work]] = field(default_factory=dict)  # by revision; empty where it has none
+    work: dict[str, list[_Usage]] = field(default_factory=dict)  # by revision; empty where it has none
 
 
 class RevisionUses:
@@ -141,21 +141,21 @@ def _newest_jobs(aws: Aws, queue: Live) -> Json:
     return aws.call("batch", "ListJobs", **query)
 
 
-def _job(summary: Json) -> _Work:
+def _job(summary: Json) -> _Usage:
     began = time_in(summary, "createdAt")
     assert began
     has_ended = summary.get("status") in ("SUCCEEDED", "FAILED")
-    return _Work(began, summary["jobName"], (time_in(summary, "stoppedAt") or began) if has_ended else None)
+    return _Usage(began, summary["jobName"], (time_in(summary, "stoppedAt") or began) if has_ended else None)
 
 
-def _that_may_count(jobs: Iterable[Json]) -> list[_Work]:
+def _that_may_count(jobs: Iterable[Json]) -> list[_Usage]:
     """The last to begin and the last to end, so that memory does not grow with the number of jobs."""
     work = list(map(_job, jobs))
     last_to_end = max(work, key=lambda one: (one.ended is None, one.ended or one.began), default=None)
     return [max(work, key=lambda one: one.began), last_to_end] if last_to_end else []
 
 
-def _last(work: Iterable[_Work], now: datetime) -> Use | None:
+def _last(work: Iterable[_Usage], now: datetime) -> Use | None:
     """It counts until a week after its end. Only of short work is the age given from its start."""
 
     def uses() -> Iterator[Use]:

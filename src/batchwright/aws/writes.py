@@ -7,8 +7,9 @@ from batchwright.aws.api import Tagging
 from batchwright.aws.client import Aws
 from batchwright.aws.errors import AwsError, iam_action
 from batchwright.aws.role_refusals import IAM_PROPAGATES_WITHIN, RoleNotReady, with_true_cause
+from batchwright.model.memory import Verb
 from batchwright.model.tags import stamped
-from batchwright.model.tasks import TAG, UNTAG, Step
+from batchwright.model.tasks import Step
 from batchwright.model.values import Json
 
 # Nearly every Batch refusal is a ClientException, so only the text tells them apart (ER3-ER14).
@@ -35,10 +36,10 @@ _OVER_QUOTA = ("maximum number of", "limit exceeded", "limitexceeded", "quota") 
 
 def perform(aws: Aws, service: str, tagging: Tagging, step: Step) -> Json:
     """Returns the reply."""
-    if step.operation == TAG:
+    if step.verb is Verb.TAG:
         tagging.add(aws, step.target, lambda: stamped(step.tags, aws.clock.now()))
         return {}
-    if step.operation == UNTAG:
+    if step.verb is Verb.UNTAG:
         tagging.remove(aws, step.target, list(step.tags))
         return {}
     try:

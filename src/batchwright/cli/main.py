@@ -20,7 +20,7 @@ from batchwright.model.messages import nearest
 from batchwright.model.problems import BatchwrightError, Problem, Stopped
 
 
-class Entry(NamedTuple):
+class Listing(NamedTuple):
     """`module`, in `cli/commands/`, holds a click command of the entry's name."""
 
     module: str
@@ -29,42 +29,42 @@ class Entry(NamedTuple):
 
 SECTIONS = {
     "With any tool, and no stack file": {
-        "audit": Entry("check", "Find what is broken or will break in the region. Only reads."),
-        "check": Entry("check", "Say what a Terraform, Pulumi or CloudFormation deploy would break."),
-        "sweep": Entry("apply", "Retire other tools' old revisions, once nothing needs them."),
+        "audit": Listing("check", "Find what is broken or will break in the region. Only reads."),
+        "check": Listing("check", "Say what a Terraform, Pulumi or CloudFormation deploy would break."),
+        "sweep": Listing("apply", "Retire other tools' old revisions, once nothing needs them."),
     },
     "Deploy": {
-        "validate": Entry("stack_file", "Check the stack file, offline."),
-        "render": Entry("stack_file", "Print the requests that the stack file resolves to."),
-        "plan": Entry("plan", "Show what an apply would change, and why."),
-        "apply": Entry("apply", "Make AWS match the stack file, without breaking running work."),
-        "prune": Entry("apply", "Finish drains and retire unused revisions."),
-        "destroy": Entry("apply", "Remove the stack."),
+        "validate": Listing("stack_file", "Check the stack file, offline."),
+        "render": Listing("stack_file", "Print the requests that the stack file resolves to."),
+        "plan": Listing("plan", "Show what an apply would change, and why."),
+        "apply": Listing("apply", "Make AWS match the stack file, without breaking running work."),
+        "prune": Listing("apply", "Finish drains and retire unused revisions."),
+        "destroy": Listing("apply", "Remove the stack."),
     },
     "Operate": {
-        "status": Entry("status", "Show health, drains and drift."),
-        "outputs": Entry("status", "Print the stack's outputs."),
-        "revisions": Entry("status", "List a job definition's revisions, and what holds each."),
-        "history": Entry("status", "List the stack's deploys, and what each changed."),
-        "rollback": Entry("apply", "Undo a deploy's job definitions, or go back to one earlier revision."),
-        "run": Entry("run", "Submit a job, follow its logs, and exit as it did."),
-        "logs": Entry("run", "Print a job's logs."),
-        "jobs": Entry("jobs", "List the stack's jobs."),
-        "why": Entry("jobs", "Say why a job is stuck or has failed, and what to do."),
-        "verify": Entry("verify", "Check the roles, images and networks that the stack names."),
-        "release": Entry("apply", "Hand resources to another stack, or give them up."),
-        "unlock": Entry("apply", "Break the stack's lock."),
+        "status": Listing("status", "Show health, drains and drift."),
+        "outputs": Listing("status", "Print the stack's outputs."),
+        "revisions": Listing("status", "List a job definition's revisions, and what holds each."),
+        "history": Listing("status", "List the stack's deploys, and what each changed."),
+        "rollback": Listing("apply", "Undo a deploy's job definitions, or go back to one earlier revision."),
+        "run": Listing("run", "Submit a job, follow its logs, and exit as it did."),
+        "logs": Listing("run", "Print a job's logs."),
+        "jobs": Listing("jobs", "List the stack's jobs."),
+        "why": Listing("jobs", "Say why a job is stuck or has failed, and what to do."),
+        "verify": Listing("verify", "Check the roles, images and networks that the stack names."),
+        "release": Listing("apply", "Hand resources to another stack, or give them up."),
+        "unlock": Listing("apply", "Break the stack's lock."),
     },
     "Move over": {
-        "import": Entry("import_", "Print a stack file for what already exists."),
-        "terraform": Entry("terraform", "Install the Terraform and OpenTofu provider, and move to it."),
+        "import": Listing("import_", "Print a stack file for what already exists."),
+        "terraform": Listing("terraform", "Install the Terraform and OpenTofu provider, and move to it."),
     },
     "Set up and try": {
-        "demo": Entry("demo", "Redeploy under a running workflow, on a sandbox."),
-        "sandbox": Entry("sandbox", "Serve a local model of AWS."),
-        "iam-policy": Entry("iam_policy", "Print the IAM policy that Batchwright needs."),
-        "schema": Entry("stack_file", "Print the stack file's JSON Schema, for editors."),
-        "completion": Entry("completion", "Print the completion script for a shell."),
+        "demo": Listing("demo", "Redeploy under a running workflow, on a sandbox."),
+        "sandbox": Listing("sandbox", "Serve a local model of AWS."),
+        "iam-policy": Listing("iam_policy", "Print the IAM policy that Batchwright needs."),
+        "schema": Listing("stack_file", "Print the stack file's JSON Schema, for editors."),
+        "completion": Listing("completion", "Print the completion script for a shell."),
     },
 }
 COMMANDS = {name: entry for section in SECTIONS.values() for name, entry in section.items()}

@@ -3,6 +3,7 @@
 import sys
 import threading
 import time
+from collections.abc import Hashable
 from contextlib import suppress
 from dataclasses import replace
 from datetime import timedelta
@@ -10,8 +11,9 @@ from typing import TYPE_CHECKING, Self
 
 from batchwright import Event
 from batchwright.cli.output import is_terminal, print_lines, safe, styled
-from batchwright.cli.views.alike import MANY, in_general, many
+from batchwright.cli.views.alike import MANY, many
 from batchwright.model.durations import format_duration
+from batchwright.model.values import Kind
 
 if TYPE_CHECKING:
     from rich.console import RenderableType
@@ -28,7 +30,7 @@ class Progress:
     def __init__(self, *, full: bool = False) -> None:
         """Without `full`, what happens to many resources alike is told of the first, and then counted."""
         self._is_full = full
-        self._alike: dict[tuple[str, ...], list[Event]] = {}  # the first has been told
+        self._alike: dict[Hashable, list[Event]] = {}  # the first has been told
         self._timer: threading.Timer | None = None
         self._is_terminal = is_terminal(sys.stderr)
         self._lock = threading.RLock()
@@ -64,7 +66,7 @@ class Progress:
             self._tell(event)
 
     def _holds_back(self, event: Event) -> bool:
-        sort = event.kind, event.address.partition(".")[0], in_general(event.message, event.address)
+        sort = event.kind, event.address.partition(".")[0], event.gist or event.message
         with self._lock:
             told = self._alike.get(sort, [])
             is_news = event.kind != "done" and event in told
@@ -89,7 +91,7 @@ class Progress:
                 if (number := len({event.address for event in rest})) >= MANY:
                     address = many(rest[0].address, number)
                     rest = [replace(rest[0], address=address, message=f"{rest[0].message}, and likewise")]
-                elif (number := len(set(rest))) >= MANY:  # they differ only in the revision
+                elif (number := len(set(rest))) >= MANY and rest[0].address.startswith(Kind.JOB_DEFINITION):
                     more = f"and likewise {number - 1:,} more revisions"
                     rest = [replace(rest[0], message=f"{rest[0].message}, {more}")]
                 for event in rest:

@@ -21,7 +21,7 @@ class Duty(NamedTuple):
     occasion: object  # a schedule's times, or a rule's bus, pattern and times
 
 
-class Move(NamedTuple):
+class Transfer(NamedTuple):
     """`is_one_to_one` unless triggers are merged or split."""
 
     source: Live
@@ -69,15 +69,15 @@ def _held(context: Context) -> dict[Address, dict[Duty, Live]]:
 
 
 @once_a_pass
-def moves(context: Context) -> dict[Address, list[Move]]:
+def moves(context: Context) -> dict[Address, list[Transfer]]:
     """By the trigger that gains the work."""
     wanted, held = _wanted(context), _held(context)
     gained = [(address, one) for address in wanted for one in wanted[address] - held.get(address, {}).keys()]
     lost = [(address, one) for address in held for one in held[address].keys() - wanted.get(address, ())]
-    found = defaultdict[Address, list[Move]](list)
+    found = defaultdict[Address, list[Transfer]](list)
     for heir, one in list(gained):
         if source := next((address for address, other in lost if other == one), None):
-            found[heir].append(Move(held[source][one], is_one_to_one=True))
+            found[heir].append(Transfer(held[source][one], is_one_to_one=True))
             gained.remove((heir, one))
             lost.remove((source, one))
     for heir, one in gained:
@@ -85,7 +85,7 @@ def moves(context: Context) -> dict[Address, list[Move]]:
         sources = {address: held[address][other] for address, other in lost if other.work == one.work}
         # Where each trigger only changes its own times, each change is one write.
         for source in sorted(sources.keys() - {heir}) if heirs != sources.keys() else ():
-            found[heir].append(Move(sources[source], len(heirs) == len(sources) == 1))
+            found[heir].append(Transfer(sources[source], len(heirs) == len(sources) == 1))
     return dict(found)
 
 

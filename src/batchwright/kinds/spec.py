@@ -12,6 +12,7 @@ from batchwright.model.desired import Resource
 from batchwright.model.fields import Field, Siblings
 from batchwright.model.found import Catalogue, Found
 from batchwright.model.live import Live
+from batchwright.model.memory import Verb
 from batchwright.model.values import Address, Deferred, Json, Kind, Path
 
 if TYPE_CHECKING:
@@ -85,12 +86,13 @@ PLAINLY = Importing(nothing, nothing, nothing, nothing, nothing)
 class KindSpec(Rules):
     reader: type[KindReader]
     tagging: Tagging
-    identity_in: Callable[[str, Json], str | None]  # of what an operation made, from its reply
+    identity_in: Callable[[Verb, Json], str | None]  # of what an operation made, from its reply
     neighbours: tuple[Kind, ...]  # the kinds that must be observed to plan it
     has_status: bool  # which changes by itself, so that as a neighbour it is read again
     names_used: Callable[[Json], Iterable[tuple[Kind, str]]]  # the literal names and ARNs in a request
     name_changes: bool  # when it is replaced
-    identities: Callable[[Context, Resource], Iterable[str]] | None  # that `--replace` leaves, if it may
+    # The names that `--replace` must move away from; None if it does not apply.
+    identities: Callable[[Context, Resource], Iterable[str]] | None
     health: Callable[[Context, Live], tuple[bool, list[str]]]  # whether it is of use, and details
     document: Document | None
     in_file: InFile
@@ -98,8 +100,8 @@ class KindSpec(Rules):
     importing: Importing
 
 
-def reply_field(name: str) -> Callable[[str, Json], str | None]:
-    return lambda operation, reply: reply.get(name)
+def reply_field(name: str) -> Callable[[Verb, Json], str | None]:
+    return lambda verb, reply: reply.get(name)
 
 
 def by_status(context: Context, live: Live) -> tuple[bool, list[str]]:

@@ -19,7 +19,7 @@ def adopted(context: Context, resource: Resource, planned: Planned) -> Live | No
     """The untagged resource that this plan takes over, if there is one."""
     if context.options.takeover is not Takeover.ADOPT or planned.task is None:
         return None
-    live = context.namesakes.get(resource.address)
+    live = context.agenda.takeovers.get(resource.address)
     if live is None and planned.action is not Action.CREATE:
         live = context.kinds[resource.address.kind].deployed(context, resource)
     return live if live is not None and live.owner is None else None

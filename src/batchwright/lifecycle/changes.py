@@ -155,9 +155,10 @@ def in_place(
 
 
 def unsettled(live: Live) -> Wait | None:
-    return None if live.settled else Wait(On.AWS, f"{live.name} is {live.status}")
+    return None if live.settled else Wait(On.AWS, f"{live.name} is {live.status}", gist=live.status)
 
 
 def is_slow(context: Context, live: Live) -> bool:
     """Whether its status has lasted so long that AWS may be waiting for running work."""
-    return context.has_lasted(Fact(Claim.HAS_STATUS, live.arn, live.status), timedelta(minutes=1))
+    context.watch(has_status := Fact(Claim.HAS_STATUS, live.arn, live.status))
+    return context.true_for(has_status, timedelta(minutes=1))

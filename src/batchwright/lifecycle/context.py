@@ -1,6 +1,6 @@
-"""The inputs of one planning pass, and what its parts hand to each other."""
+"""The read-only inputs of one planning pass, and the agenda that the pass returns to the run."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Set
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from functools import cached_property, wraps
@@ -13,16 +13,20 @@ from batchwright.model.live import Live
 from batchwright.model.memory import Fact, Memory
 from batchwright.model.observed import Need, Observed, Question, Scan
 from batchwright.model.problems import Problem
-from batchwright.model.tasks import On, Planned, Rescan, Wait
+from batchwright.model.tasks import Agenda, On, Planned, Rescan, Wait
 from batchwright.model.timing import LAG
 from batchwright.model.values import FORMER, Address, Json, Kind
 
 if TYPE_CHECKING:
     from batchwright.lifecycle.rules import Rules
 
+_T = TypeVar("_T")
 
-@dataclass
+
+@dataclass(frozen=True)
 class Context:
+    """A planner returns its decisions in `Planned`. What it asks of the run goes on the `agenda`."""
+
     kinds: Mapping[Kind, "Rules"]
     stack: Stack
     observed: Observed
@@ -30,36 +34,27 @@ class Context:
     memory: Memory
     now: datetime
 
-    # What has been planned so far. Planners only read these.
-    planned: dict[Address, Planned] = field(default_factory=dict)
-    attributes: dict[Address, Mapping[str, Any]] = field(default_factory=dict)
-    unready: set[Address] = field(default_factory=set)
-    changing: set[Address] = field(default_factory=set)
-    requests: dict[Address, Json] = field(default_factory=dict)  # the file's, as far as they are resolved
-
-    # What the pass asks of the run, and tells the user.
-    needs: set[Question] = field(default_factory=set)
-    rescans: dict[Need, Rescan] = field(default_factory=dict)
-    watching: set[Fact] = field(default_factory=set)
-    first_seen: dict[Fact, datetime] = field(default_factory=dict)  # where an earlier scan showed it
-    making_room: list[Live] = field(default_factory=list)  # what must go to free a place under a quota
-    namesakes: dict[Address, Live] = field(default_factory=dict)  # untagged, and being taken over
-    is_short_of_room: bool = False  # then no scan is too costly: the deploy waits for it
+    # These are read-only views of what `runner/planner.py` has recorded so far.
+    planned: Mapping[Address, Planned] = field(default_factory=dict)
+    attributes: Mapping[Address, Mapping[str, Any]] = field(default_factory=dict)
+    unready: Set[Address] = frozenset()
+    changing: Set[Address] = frozenset()
+    requests: Mapping[Address, Json] = field(default_factory=dict)  # the file's, as far as they are resolved
     is_given_up: bool = False  # a proof has failed, so the others are discarded
-    left_for_prune: list[str] = field(default_factory=list)
-    gaps: dict[Problem, str] = field(default_factory=dict)  # each with what follows from it
-    warnings: list[Problem] = field(default_factory=list)
 
-    indexes: dict[object, Any] = field(default_factory=dict)  # what is worked out once in a pass
+    agenda: Agenda = field(default_factory=Agenda)
+    _cache: dict[object, Any] = field(default_factory=dict, init=False)
 
-    def record(self, address: Address, planned: Planned) -> None:
-        self.planned[address] = planned
-        if planned.attributes:
-            self.attributes[address] = planned.attributes
-        if not planned.is_ready:
-            self.unready.add(address)
-        if planned.task:
-            self.changing.add(address)
+    def cached(self, key: object, work: Callable[[], _T]) -> _T:
+        if key not in self._cache:
+            self._cache[key] = work()
+        found: _T = self._cache[key]
+        return found
+
+    @property
+    def making_room(self) -> list[Live]:
+        """What must go to free a place under a quota."""
+        return [live for planned in self.planned.values() for live in planned.displaces]
 
     def arn(self, kind: Kind, name: str) -> str:
         return self.kinds[kind].arn(
@@ -119,72 +114,63 @@ class Context:
         return timedelta() if self.options.tidying.skips_grace else self.grace_given(live)
 
     def scan(self, need: Question, *, even_if_forced: bool = False, is_advice: bool = False) -> Scan:
-        """A scan that has not been made yet is one big gap. Nothing rests on one that `is_advice`."""
+        """A scan that has not been made counts as a gap. With `is_advice`, gaps cause no warning."""
         if self.options.is_forced and not even_if_forced:
             return Scan()
         if need not in self.observed.scans:
-            self.needs.add(need)
+            self.agenda.needs.add(need)
             return Scan(gaps=[Problem("not scanned yet")])
         found = self.observed.scans[need]
         for gap in () if is_advice else found.gaps:
-            self.gaps.setdefault(gap, "Whatever may still be needed stays")
+            self.agenda.gaps.setdefault(gap, "Whatever may still be needed stays")
         return found
 
-    def has_lasted(self, fact: Fact, duration: timedelta) -> bool:
-        """Call it in each pass in which `fact` is true."""
-        self.watching.add(fact)
-        return fact in self.memory.true_since and self.now - self.memory.true_since[fact] >= duration
+    def watch(self, *facts: Fact) -> None:
+        """Says that the facts are true in this pass. The run forgets a fact that a pass does not watch."""
+        self.agenda.watched.update(facts)
 
-    def was_true(self, fact: Fact) -> bool:
-        """In the pass before. Call it in each pass in which `fact` is true."""
-        self.watching.add(fact)
-        return fact in self.memory.true_since
+    def true_for(self, fact: Fact, duration: timedelta = timedelta()) -> bool:
+        """Whether every earlier pass has watched the fact, for at least that long."""
+        since = self.memory.true_since.get(fact)
+        return since is not None and (not duration or self.now - since >= duration)
 
-    def remembers(self, fact: Fact) -> bool:
-        """Whether an earlier pass has watched it. Call it in each pass, or it is forgotten."""
-        if fact in self.memory.true_since:
-            self.watching.add(fact)
-        return fact in self.memory.true_since
+    def keep_watching(self, fact: Fact) -> bool:
+        """Whether this pass or the last has watched the fact. If so, the next pass will know it too."""
+        if self.true_for(fact):
+            self.watch(fact)
+        return fact in self.agenda.watched
 
     def writes_against(self, difference: Fact) -> int:
-        """Call it in each pass that finds the difference."""
-        self.watching.add(difference)
+        """How often this run has tried to remove the difference. The count lasts while it is watched."""
+        self.watch(difference)
         return self.memory.writes_against.get(difference, 0)
 
-    def second_look(self, fact: Fact, in_words: str) -> Wait | None:
+    def second_look(self, fact: Fact, in_words: str, *, watch: bool = True) -> Wait | None:
         """None once `fact` has been true in every pass for long enough."""
-        if self.has_lasted(fact, LAG) or self.options.is_forced:
-            return None
-        return Wait(On.SECOND_LOOK, f"making sure that {in_words}")
+        if watch:
+            self.watch(fact)
+        return None if self.true_for(fact, LAG) or self.options.is_forced else _making_sure(fact, in_words)
 
     def second_scan(self, need: Need, fact: Fact, in_words: str, not_before: datetime) -> Wait | None:
         """None once `fact` has been true in two scans: the second a fresh one, begun after `not_before`."""
-        scan = self.scan(need)
-        self.watching.add(fact)
-        self.first_seen[fact] = scan.ended or self.now
-        due = max(self.memory.true_since.get(fact, self.first_seen[fact]) + LAG, not_before)
+        scan, agenda = self.scan(need), self.agenda
+        self.watch(fact)
+        agenda.first_seen[fact] = scan.ended or self.now
+        due = max(self.memory.true_since.get(fact, agenda.first_seen[fact]) + LAG, not_before)
         if self.options.is_forced or (scan.is_fresh and scan.began is not None and scan.began >= due):
             return None
         # One scan is to serve all the facts, so it waits for the last of them.
-        others = self.rescans.get(need, Rescan(due, True))
-        self.rescans[need] = Rescan(
-            max(due, others.due), others.is_remembered and fact in self.memory.true_since
-        )
-        return Wait(On.SECOND_LOOK, f"making sure that {in_words}")
+        others = agenda.rescans.get(need, Rescan(due, True))
+        agenda.rescans[need] = Rescan(max(due, others.due), others.is_remembered and self.true_for(fact))
+        return _making_sure(fact, in_words)
 
     def warn(self, address: Address, cause: str, remedy: str = "") -> None:
-        self.warnings.append(Problem(cause, remedy, str(address)))
+        self.agenda.warnings.append(Problem(cause, remedy, str(address)))
 
 
-_T = TypeVar("_T")
+def _making_sure(fact: Fact, in_words: str) -> Wait:
+    return Wait(On.SECOND_LOOK, f"making sure that {in_words}", gist=fact.claim)
 
 
 def once_a_pass(work: Callable[[Context], _T]) -> Callable[[Context], _T]:
-    @wraps(work)
-    def remembered(context: Context) -> _T:
-        if work not in context.indexes:
-            context.indexes[work] = work(context)
-        found: _T = context.indexes[work]
-        return found
-
-    return remembered
+    return wraps(work)(lambda context: context.cached(work, lambda: work(context)))

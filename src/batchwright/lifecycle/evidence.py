@@ -22,14 +22,15 @@ _SAYS_WHERE_TO_SUBMIT = re.compile(r"queue|definition|job.?def|machine", re.IGNO
 
 def holders(context: Context, need: Need) -> Holders:
     """Ask once every resource has been planned. `--target` narrows the writes, and none of this."""
-    if need not in context.indexes:
+
+    def index() -> Holders:
         scan = context.scan(need, is_advice=need is Need.PINS)
         standing = [*scan.holders, *(holder for holder, _ in _own_triggers(context).values())]
         staying = (_without_labels(context, h) for h in standing if not _is_being_repointed(context, h))
         scan = replace(scan, holders=[*staying, *_planned(context)])
-        context.indexes[need] = Holders(scan) if need is Need.PINS else _indexed(context, scan)
-    index: Holders = context.indexes[need]
-    return index
+        return Holders(scan) if need is Need.PINS else _indexed(context, scan)
+
+    return context.cached(need, index)
 
 
 def deployed_holders(context: Context, need: Need) -> Holders:
@@ -37,7 +38,8 @@ def deployed_holders(context: Context, need: Need) -> Holders:
 
     The stack's own machines and triggers are there even if `retention.scan` leaves their kind out.
     """
-    if (deployed_holders, need) not in context.indexes:
+
+    def index() -> Holders:
         scan, rules = context.scan(need, is_advice=need is Need.PINS), context.kinds[Kind.STATE_MACHINE]
         own = [holder for holder, _ in _own_triggers(context).values()]
         own += (
@@ -45,11 +47,9 @@ def deployed_holders(context: Context, need: Need) -> Holders:
             for live in context.observed.all(Kind.STATE_MACHINE)
             if rules.holds and context.owns(live) and live.status != "DELETING"
         )
-        context.indexes[deployed_holders, need] = Holders(
-            replace(scan, holders=[*scan.holders, *own]), context.stack.retention.ignored_words
-        )
-    index: Holders = context.indexes[deployed_holders, need]
-    return index
+        return Holders(replace(scan, holders=[*scan.holders, *own]), context.stack.retention.ignored_words)
+
+    return context.cached((deployed_holders, need), index)
 
 
 def _indexed(context: Context, scan: Scan) -> Holders:

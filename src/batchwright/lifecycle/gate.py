@@ -4,8 +4,9 @@ Only the proofs go ahead, and what they cannot do without: a template's new vers
 revision. Housekeeping that an earlier deploy has begun carries on.
 """
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
+from types import MappingProxyType
 
 from batchwright.lifecycle.changes import refused
 from batchwright.lifecycle.context import Context
@@ -16,46 +17,48 @@ from batchwright.model.values import Address, Kind, references, resolve
 from batchwright.model.words import listed
 
 
-def close(context: Context, unhindered: Mapping[Address, Planned]) -> Wait | None:
-    """Holds back what has been planned, if anything gates it. Returns what other changes must wait for.
+def close(context: Context, unhindered: Mapping[Address, Planned]) -> tuple[Context, Wait] | None:
+    """If anything gates the plan: the context with its changes held back, and what they wait for.
 
     `unhindered` has what each resource would do if it did not wait for those that it refers to.
     """
-    _refuse_what_was_overtaken(context)
-    proofs = _behind(context, Gate.PROOF)
-    if not (gating := proofs or _behind(context, Gate.ROOM)):
+    plans = {**context.planned, **dict(_overtaken(context))}
+    proofs = _behind(plans, Gate.PROOF)
+    if not (gating := proofs or _behind(plans, Gate.ROOM)):
         return None
     if proofs:
-        needed = _let_through(context, proofs, unhindered)
+        needed = _let_through(context, plans, proofs, unhindered)
     else:
         needed = set(context.stack.with_dependencies(gating) & context.unready)
-    context.is_given_up = bool(needed & context.memory.failed)
+    is_given_up = bool(needed & context.memory.failed)
     wait = Wait(On.GATE, f"it is held back until {listed(map(str, gating))} is known to work")
-    for address, planned in context.planned.items():
-        if planned.task and (context.is_given_up or address not in needed):
-            context.watching.update(_facts(context, address) if not planned.task.error else ())
-            # Without its decision, rollouts go by the marks that earlier deploys have left.
-            task = held(planned.task, wait, context.is_given_up)
-            context.planned[address] = replace(planned, task=task, decision=None)
-    context.indexes.clear()
-    context.making_room.clear()
-    return wait
+    for address, planned in plans.items():
+        if planned.task and (is_given_up or address not in needed):
+            context.watch(*(() if planned.task.error else _facts(context, address)))
+            # Without these decisions, rollouts go by the marks that earlier deploys have left.
+            planned = replace(planned, task=held(planned.task, wait, is_given_up), group=None, wiring=None)
+        plans[address] = replace(planned, displaces=())
+    return replace(context, planned=MappingProxyType(plans), is_given_up=is_given_up), wait
 
 
 def _let_through(
-    context: Context, proofs: list[Address], unhindered: Mapping[Address, Planned]
+    context: Context,
+    plans: dict[Address, Planned],
+    proofs: list[Address],
+    unhindered: Mapping[Address, Planned],
 ) -> set[Address]:
-    """The proofs, and what they cannot begin without. Each of these waits only for others of them."""
+    """The proofs, and what they cannot begin without. In `plans`, these then wait only for each other."""
     needed, pending = set(proofs), list(proofs)
     while pending:
         user = context.stack.resources[pending.pop()]
         lacking = _lacking(context, user)
-        if not lacking and user.address in unhindered and not _has_an_error(context.planned[user.address]):
-            context.planned[user.address] = unhindered[user.address]
-        for address in sorted((lacking & context.unready) - needed):
+        if not lacking and user.address in unhindered and not _has_an_error(plans[user.address]):
+            plans[user.address] = unhindered[user.address]
+        for address in sorted(one for one in lacking - needed if one in context.unready):
             needed.add(address)
             pending.append(address)
-            _require_unseen(context, user, address, proofs)
+            if not (_is_unseen(context, address, plans[address], proofs) or _has_an_error(plans[address])):
+                plans[address] = refused(context, context.stack.resources[address], _too_early(user, address))
     return needed
 
 
@@ -66,18 +69,19 @@ def _lacking(context: Context, user: Resource) -> set[Address]:
     return unknown | {a for a in user.depends_on & context.unready if a.kind is Kind.CONSUMABLE_RESOURCE}
 
 
-def _require_unseen(context: Context, user: Resource, address: Address, proofs: list[Address]) -> None:
-    """Callers see nothing of a template's version, or of what did not exist."""
+def _is_unseen(context: Context, address: Address, planned: Planned, proofs: list[Address]) -> bool:
+    """Callers see nothing of a template's version, or of what did not exist. A canary is exempt."""
     canaries = references([context.stack.resources[one].lifecycle.canary_definition for one in proofs])
-    is_unseen = address.kind is Kind.LAUNCH_TEMPLATE or context.planned[address].action is Action.CREATE
-    if is_unseen or address in (ref.address for ref in canaries) or _has_an_error(context.planned[address]):
-        return
-    refusal = Refused(
+    is_unseen = address.kind is Kind.LAUNCH_TEMPLATE or planned.action is Action.CREATE
+    return is_unseen or address in (ref.address for ref in canaries)
+
+
+def _too_early(user: Resource, address: Address) -> Refused:
+    return Refused(
         f"The proof of new capacity needs {user.address}, which refers to a value that this change makes."
         " So callers would get it before the proof",
         f"Apply it first, with --target {address}. Or refer only to its name there.",
     )
-    context.planned[address] = refused(context, context.stack.resources[address], refusal)
 
 
 def _has_an_error(planned: Planned) -> bool:
@@ -89,16 +93,16 @@ def held(task: Task, wait: Wait, is_given_up: bool = False) -> Task:
     return replace(task, steps=(), wait=wait, error=None if is_given_up else task.error)
 
 
-def _refuse_what_was_overtaken(context: Context) -> None:
+def _overtaken(context: Context) -> Iterator[tuple[Address, Planned]]:
     """A proof takes minutes. A revision that someone has registered meanwhile must not be undone unseen."""
     for address, planned in context.planned.items():
         is_due = planned.registers_revision and address not in context.memory.written
-        if not (is_due and context.remembers(Fact(Claim.HELD_BACK, str(address)))):
+        if not (is_due and context.keep_watching(Fact(Claim.HELD_BACK, str(address)))):
             continue
-        if not all(map(context.remembers, _facts(context, address))):
+        if not all(map(context.keep_watching, _facts(context, address))):
             cause = "Someone else has changed it while this deploy waited for its proof"
             failed = refused(context, context.stack.resources[address], Refused(cause, "Review a new plan."))
-            context.planned[address] = failed.gating(Gate.PROOF)
+            yield address, failed.gating(Gate.PROOF)
 
 
 def _facts(context: Context, address: Address) -> list[Fact]:
@@ -109,5 +113,5 @@ def _facts(context: Context, address: Address) -> list[Fact]:
     return [Fact(Claim.HELD_BACK, str(address)), Fact(Claim.HELD_BACK, str(address), live and live.arn)]
 
 
-def _behind(context: Context, gate: Gate) -> list[Address]:
-    return [a for a, planned in context.planned.items() if planned.task and planned.task.gate is gate]
+def _behind(plans: Mapping[Address, Planned], gate: Gate) -> list[Address]:
+    return [a for a, planned in plans.items() if planned.task and planned.task.gate is gate]

@@ -10,6 +10,7 @@ from batchwright.model import deploys, masking, tags
 from batchwright.model.compare import Difference
 from batchwright.model.desired import Resource
 from batchwright.model.live import Live
+from batchwright.model.memory import Verb
 from batchwright.model.tasks import TAG, UNTAG, Action, Refused, Step, Task
 from batchwright.model.values import Kind
 from batchwright.model.words import listed
@@ -21,7 +22,7 @@ def require_ours(context: Context, live: Live) -> None:
     """A planner calls this for whatever it takes over, so that the rules of adoption apply to that."""
     if context.owns(live):
         if live.owner is None:
-            context.namesakes[context.address_of(live)] = live
+            context.agenda.takeovers[context.address_of(live)] = live
         return
     noun = context.kinds[live.kind].noun
     if live.owner is not None:
@@ -121,8 +122,10 @@ def missing_records(context: Context) -> Iterator[Task]:
         if live is None or tags.RETENTION in live.tags or _tags_too_many(live, [tags.RETENTION]):
             continue
         if record := wanted_tags(context, resource).get(tags.RETENTION):
-            reason = f"{live.label} gets a record of `retention`, which `prune` goes by"
-            yield Task.chore(address, "record", Action.MARK, reason, tag(live, {tags.RETENTION: record}))
+            reason = "gets a record of `retention`, which `prune` goes by"
+            yield Task.chore(
+                address, "record", Action.MARK, reason, tag(live, {tags.RETENTION: record}), live.label
+            )
 
 
 def take_over(context: Context, live: Live) -> list[Step]:
@@ -167,7 +170,7 @@ def _tags_too_many(live: Live, keys: Collection[str]) -> int:
 
 def room_made(marking: Sequence[Step]) -> list[str]:
     """For the plan: the tags that these steps from `mark` remove."""
-    return [step.summary for step in marking if step.operation == UNTAG]
+    return [step.summary for step in marking if step.verb is Verb.UNTAG]
 
 
 def tag(live: Live, values: Mapping[str, str], summary: str = "", variant: object = None) -> list[Step]:

@@ -17,7 +17,7 @@ from batchwright.model.compare import Difference, flatten
 from batchwright.model.desired import Resource
 from batchwright.model.live import Live
 from batchwright.model.masking import mask_differences
-from batchwright.model.memory import Claim, Fact
+from batchwright.model.memory import Claim, Fact, Verb
 from batchwright.model.tasks import Comparison, On, Step, Wait
 from batchwright.model.timing import READ_BACK_WITHIN
 from batchwright.model.values import is_known
@@ -67,7 +67,10 @@ def fields_to_send(compared: Comparison, clearable: Collection[str]) -> set[str]
 
 def is_first_look(context: Context, live: Live) -> bool:
     """At something that this run has just created: nobody else has had time to change it."""
-    return _was_created(context, live) and not context.was_true(Fact(Claim.SEEN, live.arn))
+    if not _was_created(context, live):
+        return False
+    context.watch(seen := Fact(Claim.SEEN, live.arn))
+    return not context.true_for(seen)
 
 
 def without_echoes(
@@ -96,10 +99,12 @@ def without_echoes(
             Fact(Claim.ECHOES, live.arn, value),
             Fact(Claim.READS_BACK, live.arn, (value, writes)),
         )
-        if is_evidently_an_echo(item) or echoes in context.memory.true_since:
-            context.watching.add(echoes)
+        if is_evidently_an_echo(item) or context.true_for(echoes):
+            context.watch(echoes)
             return True
-        if writes and not (live.settled and context.has_lasted(reads_back, READ_BACK_WITHIN)):
+        if writes and live.settled:
+            context.watch(reads_back)
+        if writes and not (live.settled and context.true_for(reads_back, READ_BACK_WITHIN)):
             in_doubt.append(item.path)
             return False
         return writes + is_created >= _WRITES_TO_BE_SURE
@@ -112,7 +117,11 @@ def without_echoes(
             f"AWS holds something other than what was sent, in {fields}",
             "This counts as no change until the file or AWS changes there. Check that AWS means the same.",
         )
-    wait = Wait(On.AWS, f"AWS does not show the update of {live.name} yet") if in_doubt else None
+    wait = (
+        Wait(On.AWS, f"AWS does not show the update of {live.name} yet", gist=Claim.READS_BACK)
+        if in_doubt
+        else None
+    )
     return replace(compared, wait=wait)
 
 
@@ -124,11 +133,7 @@ def aimed(context: Context, live: Live, step: Step, found: Sequence[Difference])
 
 def _was_created(context: Context, live: Live) -> bool:
     written = context.memory.written.get(context.address_of(live))
-    return (
-        written is not None
-        and written.operation.startswith("Create")
-        and written.identity in (live.name, live.arn)
-    )
+    return written is not None and written.verb is Verb.CREATE and written.identity in (live.name, live.arn)
 
 
 def _routes_work(item: Difference) -> bool:

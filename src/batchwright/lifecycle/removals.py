@@ -10,7 +10,8 @@ from batchwright.model import tags
 from batchwright.model.compare import Difference
 from batchwright.model.durations import format_duration
 from batchwright.model.live import Live
-from batchwright.model.tasks import UNTAG, Action, Change, Next, On, Task, Wait
+from batchwright.model.memory import Verb
+from batchwright.model.tasks import Action, Change, Next, On, Task, Wait
 from batchwright.model.timing import LAG
 from batchwright.model.values import Kind
 from batchwright.model.words import UNTIL_PRUNE
@@ -85,8 +86,10 @@ def _mark(context: Context, lives: Sequence[Live], upcoming: Next | None) -> Tas
 
 
 def _left_unmarked(context: Context, live: Live) -> Task:
-    reason = f"{live.label} has left the stack, and stays: it {ownership.NO_ROOM}"
-    return Task.chore(context.address_of(live), f"unmarked {live.label}", Action.KEEP, reason, [])
+    reason = f"has left the stack, and stays: it {ownership.NO_ROOM}"
+    return Task.chore(
+        context.address_of(live), f"unmarked {live.label}", Action.KEEP, reason, [], live.label, is_held=True
+    )
 
 
 def _new_retention(context: Context, lives: Sequence[Live]) -> list[Task]:
@@ -126,12 +129,12 @@ def _why_needed(upcoming: Next | None) -> str:
 
 
 def _finishing(context: Context, live: Live, upcoming: Next) -> Task:
-    def task(action: Action, outlook: str, then: Next) -> Task:
-        reason = f"{live.name} has left the stack: {outlook}"
-        return Task.chore(context.address_of(live), "delete", action, reason, then)
+    def task(action: Action, outlook: str, then: Next, is_held: bool = False) -> Task:
+        reason = f"has left the stack: {outlook}"
+        return Task.chore(context.address_of(live), "delete", action, reason, then, live.name, is_held)
 
     if isinstance(upcoming, list) and upcoming[-1].only_tags:
-        action = Action.UNMARK if upcoming[-1].operation == UNTAG else Action.MARK
+        action = Action.UNMARK if upcoming[-1].verb is Verb.UNTAG else Action.MARK
         return task(action, upcoming[-1].summary, upcoming)
     works_on = context.kinds[live.kind].removal.going is Going.AFTER_GRACE and live.status != "DELETING"
     why, last_use = _why_needed(upcoming), _last_use(context, live)
@@ -139,6 +142,6 @@ def _finishing(context: Context, live: Live, upcoming: Next) -> Task:
         longer = f"; then {why}" if upcoming == UNTIL_PRUNE else why and f", or while needed: {why}"
         return task(Action.KEEP, f"it keeps working for {format_duration(left)}{last_use}{longer}", [])
     if why and use.of_removed(context, live).holds:
-        return task(Action.KEEP, f"it stays while it is in use: {why}", [])
+        return task(Action.KEEP, f"it stays while it is in use: {why}", [], is_held=True)
     outlook = upcoming.reason if isinstance(upcoming, Wait) else upcoming[-1].summary
     return task(Action.DELETE, outlook if why else outlook + last_use, upcoming)

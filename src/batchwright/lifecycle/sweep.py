@@ -51,9 +51,9 @@ class Countdown(NamedTuple):
 def leave_for_later(context: Context, gaps: Sequence[Problem], noun: str, number: int = 1) -> None:
     """Says why a scan with these gaps retires nothing."""
     if LEFT_FOR_PRUNE in gaps:
-        context.left_for_prune += [f"old {noun}"] * number
+        context.agenda.left_for_prune.extend([f"old {noun}"] * number)
     else:
-        context.gaps.update(dict.fromkeys(gaps, f"No {noun} is retired"))
+        context.agenda.gaps.update(dict.fromkeys(gaps, f"No {noun} is retired"))
 
 
 class Retiring(NamedTuple):
@@ -75,19 +75,17 @@ def versions(context: Context, owner: Live, old: Mapping[int, str], retiring: Re
 
     for number, why_it_stays in old.items():
         label = f"{owner.name} version {number}"
-        task, countdown = (
-            partial(Task.chore, address, label),
-            Countdown(context, marks.get(number), retiring.grace),
-        )
+        task = partial(Task.chore, address, label, about=label)
+        countdown = Countdown(context, marks.get(number), retiring.grace)
         if why := why_it_stays or retiring.delay(countdown.began):
-            yield task(Action.KEEP, f"{label} stays: {why}", [])
+            yield task(Action.KEEP, f"stays: {why}", [], is_held=True)
         elif not countdown.is_over:
-            yield task(Action.KEEP, f"{label} is unused, and goes in {format_duration(countdown.left)}", [])
+            yield task(Action.KEEP, f"is unused, and goes in {format_duration(countdown.left)}", [])
         else:
             unused = Fact(Claim.UNUSED, owner.arn, number)
             wait = countdown.until_certain(retiring.need, unused, f"nothing uses {label}")
             upcoming = wait or [retiring.delete(number, f"delete {label}")]
-            yield task(Action.DELETE, f"{label} is deleted: nothing uses it", upcoming)
+            yield task(Action.DELETE, "is deleted: nothing uses it", upcoming)
 
     text = tags.write_version_marks({number: marks.get(number) for number, why in old.items() if not why})
     if text != owner.tags.get(tags.RETIRE, ""):

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
 from enum import Enum, auto
+from functools import cache
 from typing import NamedTuple
 
 from batchwright.model.values import Address
@@ -36,10 +37,28 @@ class Fact(NamedTuple):
     detail: object = None
 
 
-class Written(NamedTuple):
-    """From the reply to a write, which outranks a read (QL4)."""
+class Verb(Enum):
+    """What a write does. It follows from AWS's name for the operation, so no planner can forget to say it."""
 
-    operation: str
+    CREATE = "Create"
+    REGISTER = "Register"
+    UPDATE = "Update"
+    DELETE = "Delete"
+    DEREGISTER = "Deregister"
+    TAG = "Tag"
+    UNTAG = "Untag"
+    OTHER = ""
+
+    @staticmethod
+    @cache
+    def of(operation: str) -> "Verb":
+        return next(verb for verb in Verb if operation.startswith(verb.value))
+
+
+class Written(NamedTuple):
+    """What the reply to a write has said, which outranks a read (QL4)."""
+
+    verb: Verb
     identity: str
 
 

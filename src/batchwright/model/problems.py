@@ -1,7 +1,7 @@
 """What went wrong, where, and what to do about it."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Hashable, Iterable
+from dataclasses import dataclass, field
 
 
 @dataclass(frozen=True)
@@ -15,6 +15,8 @@ class Problem:
     remedy: str = ""
     place: str = ""
     details: tuple[str, ...] = ()
+    # The same problem of other resources has the same gist, so that a view can tell them once.
+    gist: Hashable = field(default=None, repr=False, compare=False, kw_only=True)
 
     def __str__(self) -> str:
         return "\n  ".join([self._headline(), *self.details])

@@ -1,17 +1,21 @@
 """What planning produces: for each resource, the steps that are safe now, or what it waits for."""
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from enum import Enum, StrEnum, auto
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from batchwright.model.compare import Difference, top_field
-from batchwright.model.memory import Fact
+from batchwright.model.live import Live
+from batchwright.model.memory import Fact, Verb
 from batchwright.model.observed import Need, Question
 from batchwright.model.problems import Problem
-from batchwright.model.values import Address, Json
+from batchwright.model.values import Address, Json, Kind
+
+if TYPE_CHECKING:
+    from batchwright.model.rollouts import Group, Wiring
 
 TAG = "Tag"
 UNTAG = "Untag"
@@ -61,6 +65,7 @@ class Wait:
     on: On
     reason: str
     if_stuck: str = ""  # the remedy, should the run end with nothing else to wait for
+    gist: Hashable = field(default=None, compare=False)  # what the same wait of other resources shares
 
 
 @dataclass(frozen=True)
@@ -82,6 +87,7 @@ class Step:
     send_by: datetime | None = None  # after this, it must be planned again
     otherwise: "Step | None" = None  # another way to stop a trigger, should AWS refuse this one for good
     variant: object = None  # tells apart writes of the same tags
+    deletes: tuple[Kind, str] | None = None  # the kind and label of a holder that this write ends
 
     @property
     def identity(self) -> str:
@@ -91,13 +97,21 @@ class Step:
         return json.dumps(parts, sort_keys=True, default=str)
 
     @property
+    def verb(self) -> Verb:
+        return Verb.of(self.operation)
+
+    @property
+    def gist(self) -> Hashable:
+        """What the same write to other resources shares."""
+        return self.operation, self.params.get("state"), tuple(self.tags) if self.only_tags else ()
+
+    @property
     def is_irreversible(self) -> bool:
-        """By AWS's own verbs, so that no planner can forget to say so."""
-        return self.operation.startswith(("Deregister", "Delete"))
+        return self.verb in (Verb.DEREGISTER, Verb.DELETE)
 
     @property
     def only_tags(self) -> bool:
-        return self.operation in (TAG, UNTAG)
+        return self.verb in (Verb.TAG, Verb.UNTAG)
 
 
 Next = list[Step] | Wait
@@ -131,6 +145,9 @@ class Change:
     protects: tuple[str, ...] = ()
     # For a summary of many changes: each of `reasons` without this resource's name. Empty if none has it.
     general_reasons: tuple[str, ...] = field(default=(), repr=False, compare=False)
+    # Housekeeping says what it is `about`, and then its general reason.
+    about: str = field(default="", repr=False, compare=False, kw_only=True)
+    is_held: bool = field(default=False, repr=False, compare=False, kw_only=True)  # something needs it
 
 
 @dataclass(frozen=True)
@@ -151,9 +168,21 @@ class Task:
     gate: Gate | None = None  # until it is through, nothing changes that callers can see
 
     @staticmethod
-    def chore(address: Address, subject: str, action: Action, reason: str, upcoming: Next) -> "Task":
-        """Housekeeping, which either has steps or waits."""
-        return Task.of(address, Change(str(address), action, (reason,)), upcoming, subject)
+    def chore(
+        address: Address,
+        subject: str,
+        action: Action,
+        reason: str,
+        upcoming: Next,
+        about: str = "",
+        is_held: bool = False,
+    ) -> "Task":
+        """Housekeeping, which either has steps or waits. With `about`, the reason goes on from that name."""
+        said = f"{about} {reason}" if about else reason
+        change = Change(
+            str(address), action, (said,), general_reasons=(reason,), about=about, is_held=is_held
+        )
+        return Task.of(address, change, upcoming, subject)
 
     @staticmethod
     def of(address: Address, change: Change, upcoming: Next, subject: str = "") -> "Task":
@@ -179,7 +208,9 @@ class Planned:
     is_ready: bool = True
     takes_a_place: bool = False  # under a quota
     involves: frozenset[Address] = frozenset()  # what it may have to change too
-    decision: object = None  # for later planners that share its rollout
+    displaces: Sequence[Live] = ()  # what must go first, to free a place under a quota
+    group: "Group | None" = None  # an environment's members, in the roles that they should have
+    wiring: "Wiring | None" = None  # a queue's list, if this change takes charge of it
 
     @property
     def action(self) -> str | None:
@@ -204,8 +235,23 @@ class Rescan(NamedTuple):
 
 
 @dataclass(frozen=True)
+class Agenda:
+    """What a pass asks the run to scan, to remember and to tell the user."""
+
+    needs: set[Question] = field(default_factory=set)  # the pass has assumed the worst of these scans
+    rescans: dict[Need, Rescan] = field(default_factory=dict)
+    watched: set[Fact] = field(default_factory=set)
+    first_seen: dict[Fact, datetime] = field(default_factory=dict)  # when an earlier scan showed the fact
+    short_of_room: set[Address] = field(default_factory=set)  # while these wait, no scan is too costly
+    takeovers: dict[Address, Live] = field(default_factory=dict)  # untagged namesakes that become the stack's
+    left_for_prune: list[str] = field(default_factory=list)
+    gaps: dict[Problem, str] = field(default_factory=dict)  # each with what follows from it
+    warnings: list[Problem] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
 class Pass:
-    """While it has `needs`, it assumes the worst of them: make those scans and plan again."""
+    """One round of planning: every resource's task, and what the planners ask of the run."""
 
     changes: Sequence[Task]
     housekeeping: Sequence[Task]
@@ -213,13 +259,9 @@ class Pass:
     failures: Sequence[Problem]  # what could not be read, where tidying is the command's whole task
     attributes: Mapping[Address, Mapping[str, Any]]
     unready: frozenset[Address]
-    needs: frozenset[Question]
-    watching: frozenset[Fact]
     involved: frozenset[Address]  # what a change has announced that it may have to change too
-    first_seen: Mapping[Fact, datetime]
-    rescans: Mapping[Need, Rescan]
     left_for_prune: Problem | None
-    is_short_of_room: bool
+    agenda: Agenda
 
     @property
     def is_gated(self) -> bool:

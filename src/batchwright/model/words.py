@@ -76,12 +76,12 @@ def holders_text(holders: Sequence[Holder], has_settings: bool = True) -> str:
     return ", ".join(filter(None, parts))
 
 
-INCOMPLETE = "the scan is incomplete"
 UNTIL_PRUNE = Wait(On.OUTSIDE, LEFT_FOR_PRUNE.cause)
 
 
 def gap_wait(gaps: Sequence[Problem]) -> Wait:
-    return UNTIL_PRUNE if gaps[0] == LEFT_FOR_PRUNE else Wait(On.OUTSIDE, f"{INCOMPLETE}: {gaps[0]}")
+    """A warning or an error says once what could not be read, however many things wait for it."""
+    return UNTIL_PRUNE if gaps[0] == LEFT_FOR_PRUNE else Wait(On.OUTSIDE, "the scan is incomplete")
 
 
 def count_jobs(jobs: Iterable[UnfinishedJob], noun: str = "unfinished job") -> str:

@@ -17,7 +17,7 @@ from batchwright.model.problems import BatchwrightError, Problem
 from batchwright.model.tasks import Action, Change
 from batchwright.model.values import Kind
 from batchwright.model.words import listed
-from batchwright.operations.ledger import Entry, Ledger
+from batchwright.operations.ledger import Ledger, LedgerEntry
 from batchwright.operations.revisions import between
 from batchwright.runner.survey import Survey
 
@@ -67,7 +67,7 @@ def history(aws: Aws, stack: Stack, limit: int) -> Deploys:
     ledger, context = Ledger(survey), survey.context()
     entries = [entry for _, entry in zip(range(limit), ledger.entries(), strict=False)]
 
-    def describe(entry: Entry) -> Deploy:
+    def describe(entry: LedgerEntry) -> Deploy:
         changes = (
             _change(ledger, str(context.address_of(live)), live, record.follows, stack.secrets)
             for live, record in sorted(entry.revisions.items(), key=lambda item: item[0].name)

@@ -18,7 +18,7 @@ _MOST_UNRECORDED = 3
 
 
 @dataclass(frozen=True)
-class Entry:
+class LedgerEntry:
     """One deploy: the revisions that it registered, each with its record."""
 
     revisions: Mapping[Live, Record]
@@ -71,15 +71,15 @@ class Ledger:
         """On any of its revisions that have been read."""
         return any(live in self._records for live in self._lives[name].values())
 
-    def _entry(self, deploy: str) -> Entry:
-        return Entry({live: self._records[live] for live in self._by_deploy[deploy].values()})
+    def _entry(self, deploy: str) -> LedgerEntry:
+        return LedgerEntry({live: self._records[live] for live in self._by_deploy[deploy].values()})
 
-    def latest(self, leaving_out: Iterable[str] = ()) -> Entry | None:
+    def latest(self, leaving_out: Iterable[str] = ()) -> LedgerEntry | None:
         """Among the revisions that have been read so far. It makes no call."""
         entries = map(self._entry, self._by_deploy.keys() - leaving_out)
         return max(entries, key=lambda entry: (entry.ended, entry.first.id), default=None)
 
-    def entries(self) -> Iterator[Entry]:
+    def entries(self) -> Iterator[LedgerEntry]:
         """Newest first. By the time that one is given, the revisions that it replaced have been read."""
         given: set[str] = set()
         while True:

@@ -156,8 +156,8 @@ def _retag(
                 if lock:
                     lock.confirm()
                 writes.perform(aws, KINDS[live.kind].service, KINDS[live.kind].tagging, step)
-                done.append(Note(str(address), step.summary))
-                tell(Event("done", str(address), step.summary))
+                done.append(Note(str(address), step.summary, gist=step.gist))
+                tell(Event("done", str(address), step.summary, gist=step.gist))
         except BatchwrightError as error:
             failures.append(Problem(error.problems[0].cause, error.problems[0].remedy, str(address)))
 

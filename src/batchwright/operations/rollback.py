@@ -15,7 +15,7 @@ from batchwright.model.problems import BatchwrightError, Problem
 from batchwright.model.values import Address, Kind
 from batchwright.model.words import listed
 from batchwright.operations.addresses import addresses_in
-from batchwright.operations.ledger import Entry, Ledger
+from batchwright.operations.ledger import Ledger, LedgerEntry
 from batchwright.operations.recording import Occasion
 from batchwright.operations.restoring import only_repoints, restore
 from batchwright.operations.revisions import between
@@ -176,7 +176,7 @@ def _undoing_the_last(ledger: Ledger) -> _Choice:
     raise BatchwrightError(Problem("No apply is recorded on the stack's revisions", remedy))
 
 
-def _require_nothing_since(ledger: Ledger, entry: Entry) -> None:
+def _require_nothing_since(ledger: Ledger, entry: LedgerEntry) -> None:
     """A later revision with no record may be a hot-fix, or a deploy by an earlier release."""
     pairs = ((live, ledger.current[live.name]) for live in entry.revisions)
     later = sorted(
@@ -244,7 +244,7 @@ def _about(names: Iterable[str], cause: str, remedy: str) -> list[Problem]:
     return [Problem(f"{cause}: {text}", remedy)] if (text := listed(sorted(names))) else []
 
 
-def _label(entry: Entry) -> str:
+def _label(entry: LedgerEntry) -> str:
     record = entry.first
     details = [f"{record.time:%Y-%m-%d %H:%M} UTC", f"by {record.who}"]
     details += [f'"{record.message}"'] if record.message else []

@@ -12,8 +12,8 @@ from batchwright.kinds.registry import KINDS
 from batchwright.model import masking
 from batchwright.model.compare import differences, flatten
 from batchwright.model.values import Json, Kind, Unknown, is_known, name_in
-from batchwright.plugins.records import ResourceSpec, State
-from batchwright.plugins.single import SingleResources
+from batchwright.operations.single.records import ResourceSpec, ResourceState
+from batchwright.operations.single.resources import SingleResources
 
 Tags = Mapping[str, Any] | Unknown
 
@@ -55,7 +55,7 @@ def read_import_id(text: str) -> tuple[str, str | None]:
     return name_in(identifier).partition(":")[0], region or in_arn or None
 
 
-def outputs_of(dialect: Dialect, state: State) -> Json:
+def outputs_of(dialect: Dialect, state: ResourceState) -> Json:
     """`arn`, `revision`, `status`, `service_role` and the like, and `tags_all`, as the tool names them."""
     return {
         dialect.name_of(argument): state.attributes.get(argument.attribute)
@@ -71,14 +71,14 @@ def same_meaning(kind: Kind, held: Json, wanted: Json) -> bool:
     return is_known([held, wanted]) and not differences(*KINDS[kind].request.comparable(held, wanted))
 
 
-def arguments_of(dialect: Dialect, state: State, default_tags: Tags) -> Json:
+def arguments_of(dialect: Dialect, state: ResourceState, default_tags: Tags) -> Json:
     """For an import: the arguments that say what AWS holds, without what is unset."""
     arguments = {**dialect.write(state.kind, state.request), "name": state.name}
     own = _own_tags(state.tags, {}, (), default_tags)
     return {**arguments, "tags": own} if own else arguments
 
 
-def secret_arguments(dialect: Dialect, state: State, *, by_name_too: bool) -> set[str]:
+def secret_arguments(dialect: Dialect, state: ResourceState, *, by_name_too: bool) -> set[str]:
     """The arguments that an apply filled from a secret. What identifies a resource is never secret."""
     fields = {**KINDS[state.kind].request.normalised(state.request), "tags": dict(state.tags)}
     secret = {
@@ -97,7 +97,7 @@ def secret_arguments(dialect: Dialect, state: State, *, by_name_too: bool) -> se
 
 def refresh(
     resources: SingleResources, dialect: Dialect, spec: ResourceSpec, stored: Json, default_tags: Tags
-) -> tuple[Json, State] | None:
+) -> tuple[Json, ResourceState] | None:
     """The stored arguments, changed only where AWS holds something that means otherwise. None if it is gone.
 
     `stored` is canonical and `spec` is made from it. Where AWS has no value any more, the result has None.

@@ -18,9 +18,9 @@ from batchwright.model import service_models as models
 from batchwright.model.desired import Retention
 from batchwright.model.problems import BatchwrightError, Problem
 from batchwright.model.values import Unknown
+from batchwright.operations.single.resources import SingleResources
+from batchwright.operations.single.when_busy import WhenBusy
 from batchwright.plugins.roles import AssumedRole, RoleCredentials
-from batchwright.plugins.single import SingleResources
-from batchwright.plugins.when_busy import WhenBusy
 from batchwright.stackfile import settings as stack_settings
 from batchwright.stackfile.nodes import Node, node_of
 from batchwright.stackfile.reader import Reader

@@ -1,12 +1,12 @@
 """What a run has done, waits for and has failed at: told as it happens, and summed up at the end."""
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
 from batchwright.model import masking
 from batchwright.model.problems import Problem
-from batchwright.model.tasks import Action, Gate, On, Task, TaskKey, Wait
+from batchwright.model.tasks import Action, Gate, On, Step, Task, TaskKey, Wait
 from batchwright.model.values import Address, is_known
 from batchwright.model.words import listed
 from batchwright.runner.results import Event, Note, OnEvent, Plan, Result
@@ -41,15 +41,18 @@ class Journal:
     def warn(self, warnings: Iterable[Problem]) -> None:
         self._warnings.update(dict.fromkeys(warnings))
 
-    def wrote(self, task: Task, message: str) -> None:
-        self.done.append(Note(str(task.address), self._redact(message)))
-        self._on_event(Event("done", str(task.address), self._redact(message)))
+    def wrote(self, task: Task, step: Step) -> None:
+        note = self._note(task.address, step.summary, step.gist)
+        self.done.append(note)
+        self._on_event(Event("done", note.address, note.message, gist=note.gist))
 
     def note(self, task: Task, outcome: Wait | Problem | None) -> None:
         if isinstance(outcome, Problem):
             self._failed[task.key] = task, replace(outcome, place=outcome.place or str(task.address))
             if not (task.gate and self._failed_proofs()[0][0] is not task):
-                self._on_event(Event("failed", str(task.address), self._redact(outcome.cause)))
+                self._on_event(
+                    Event("failed", str(task.address), self._redact(outcome.cause), gist=outcome.gist)
+                )
         self._set_wait(task.key, outcome if isinstance(outcome, Wait) else None)
 
     def _failed_proofs(self) -> list[tuple[Task, Problem]]:
@@ -74,7 +77,7 @@ class Journal:
         if last and last != wait and last.on in _SHOWN:
             self._on_event(Event("resumed", str(key[0]), self._redact(last.reason)))
         if wait and last != wait and wait.on in _SHOWN:
-            self._on_event(Event("waiting", str(key[0]), self._redact(wait.reason)))
+            self._on_event(Event("waiting", str(key[0]), self._redact(wait.reason), gist=wait.gist))
 
     def result(
         self,
@@ -112,8 +115,10 @@ class Journal:
         return Result(
             plan=plan,
             done=tuple(self.done),
-            pending=tuple(Note(str(task.address), self._redact(self._state_of(task))) for task in pending),
-            kept=tuple(Note(change.address, change.reasons[0]) for change in kept),
+            pending=tuple(map(self._state_of, pending)),
+            kept=tuple(
+                Note(change.address, change.reasons[0], gist=change.general_reasons) for change in kept
+            ),
             failures=masking.redact_problems(failures, self._secrets),
             warnings=masking.redact_problems([*plan.warnings, *self._warnings, *excused], self._secrets),
             outputs={key: masking.mask_value(value, self._secrets) for key, value in known.items()},
@@ -127,11 +132,17 @@ class Journal:
                 return Problem(f"It cannot go on: {task.wait.reason}", task.wait.if_stuck, str(task.address))
         return Problem("Some changes could not be made", "`batchwright plan` shows what is left.")
 
-    def _state_of(self, task: Task) -> str:
+    def _state_of(self, task: Task) -> Note:
+        change, wait = task.change, self.waits.get(task.key)
+        gist = (change.action, wait.gist) if wait and wait.gist else None
         if task.key not in self.change_keys and not task.steps:
-            return task.change.reasons[0]
-        wait = self.waits.get(task.key)
-        return f"{task.change.action} not finished" + (f": {wait.reason}" if wait else "")
+            return self._note(task.address, change.reasons[0], gist or change.general_reasons)
+        return self._note(
+            task.address, f"{change.action} not finished{f': {wait.reason}' if wait else ''}", gist
+        )
+
+    def _note(self, address: Address, message: str, gist: Hashable) -> Note:
+        return Note(str(address), self._redact(message), gist=gist)
 
     def _redact(self, text: str) -> str:
         return masking.redact(text, self._secrets)

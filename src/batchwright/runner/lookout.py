@@ -14,8 +14,9 @@ from batchwright.aws.meter import Budget, TooCostly
 from batchwright.aws.scans import Reach, Scanner
 from batchwright.kinds.registry import KINDS
 from batchwright.model import tags
+from batchwright.model.memory import Verb
 from batchwright.model.observed import Holder, Need, Scan
-from batchwright.model.tasks import TAG, Step
+from batchwright.model.tasks import Step
 from batchwright.model.timing import LAG
 from batchwright.model.values import Address, Kind, name_in
 
@@ -54,14 +55,12 @@ class Lookout:
             return self._scan(wanted)
 
     def note_write(self, address: Address, step: Step) -> None:
-        if step.operation == "DeregisterJobDefinition":
-            label = step.params["jobDefinition"].rpartition("/")[2]
-            self._forget(lambda holder: holder.source is None and holder.name == label)
-        elif step.operation == "DeleteStateMachine":  # its executions take no further step (SF14)
-            name = step.params["stateMachineArn"].rpartition(":")[2]
+        kind, name = step.deletes or (None, "")
+        if kind is Kind.JOB_DEFINITION:
+            self._forget(lambda holder: holder.source is None and holder.name == name)
+        elif kind is Kind.STATE_MACHINE:  # Its executions take no further step (SF14).
             self._forget(lambda holder: holder.machine == name)
-        elif step.operation == "DeleteJobQueue":
-            name = name_in(step.params["jobQueue"])
+        elif kind is Kind.JOB_QUEUE:
             self._forget(lambda holder: holder.tag is not None and holder.name == name)
         elif address.kind is Kind.JOB_QUEUE and step.only_tags:
             name = name_in(step.target)
@@ -157,7 +156,7 @@ class SharedLookout(Lookout):
         return wanted.budget is not None and self._made >= _SCANS_OF_A_PROVIDER
 
     def note_write(self, address: Address, step: Step) -> None:
-        if step.operation == TAG and tags.mark_for(step.target) in step.tags.values():
+        if step.verb is Verb.TAG and tags.mark_for(step.target) in step.tags.values():
             self._last_mark = self.aws.clock.now()
         super().note_write(address, step)
 

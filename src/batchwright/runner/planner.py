@@ -4,9 +4,11 @@ A run performs those steps, observes, and plans again, so recovery is no special
 """
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime
+from types import MappingProxyType
+from typing import Any
 
 from batchwright.kinds.registry import KINDS
 from batchwright.lifecycle import adoption, changes, gate, make_before_break, others, ownership, removals
@@ -18,7 +20,7 @@ from batchwright.model.memory import Memory
 from batchwright.model.observed import LEFT_FOR_PRUNE, Motion, Observed, Reads
 from batchwright.model.problems import Problem
 from batchwright.model.tasks import On, Pass, Planned, Refused, Task, Wait
-from batchwright.model.values import FORMER, Address, Kind, resolve
+from batchwright.model.values import FORMER, Address, Json, Kind, resolve
 from batchwright.model.words import count, listed
 
 _BY_SERVICE = sorted(KINDS.values(), key=lambda spec: spec.service)
@@ -42,36 +44,58 @@ def reads(stack: Stack, scope: frozenset[Address] | None) -> Reads:
     return Reads(stack.name, {kind: frozenset(found) for kind, found in names.items()}, scope is None)
 
 
-def _plan_resources(context: Context) -> dict[Address, Planned]:
-    """Records each one's plan, and returns what each would do if it waited for none of the others."""
-    unhindered: dict[Address, Planned] = {}
-    for address, resource in context.stack.resources.items():
-        resource = others.with_their_values(context, _resolved(context, resource))
-        context.requests[address] = resource.request
-        unhindered[address] = _plan_resource(context, resource)
-        context.record(address, _after_its_dependencies(context, resource, unhindered[address]))
-    return unhindered
+class _Planning:
+    """Plans each resource in turn. Only this records the answers: `context` has read-only views of them."""
+
+    def __init__(self, context: Context) -> None:
+        recorded: dict[Address, Planned] = {}
+        attributes: dict[Address, Mapping[str, Any]] = {}
+        requests: dict[Address, Json] = {}
+        unready: dict[Address, None] = {}
+        self.changing: dict[Address, None] = {}
+        self.unhindered: dict[Address, Planned] = {}  # what each would do if it waited for no other
+        self.context = context = replace(
+            context,
+            planned=MappingProxyType(recorded),
+            attributes=MappingProxyType(attributes),
+            requests=MappingProxyType(requests),
+            unready=unready.keys(),
+            changing=self.changing.keys(),
+        )
+        for address, resource in context.stack.resources.items():
+            resource = others.with_their_values(context, _resolved(context, resource))
+            requests[address] = resource.request
+            self.unhindered[address] = _plan_resource(context, resource)
+            planned = recorded[address] = _after_its_dependencies(context, resource, self.unhindered[address])
+            if planned.attributes:
+                attributes[address] = planned.attributes
+            if not planned.is_ready:
+                unready[address] = None
+            if planned.task:
+                self.changing[address] = None
 
 
 def adoptions(context: Context) -> dict[Address, Live]:
-    """The untagged resources that a pass would take over. `context` must be a new one."""
+    """The untagged resources that a pass would take over."""
+    planning = _Planning(context)
     return {
         address: live
-        for address, planned in _plan_resources(context).items()
-        if (live := adoption.adopted(context, context.stack.resources[address], planned))
+        for address, planned in planning.unhindered.items()
+        if (live := adoption.adopted(planning.context, context.stack.resources[address], planned))
     }
 
 
 def plan(stack: Stack, observed: Observed, options: Options, memory: Memory, now: datetime) -> Pass:
-    context = Context(KINDS, stack, observed, options, memory, now)
-    at_the_gate = gate.close(context, _plan_resources(context))
+    planning = _Planning(Context(KINDS, stack, observed, options, memory, now))
+    context, at_the_gate = gate.close(planning.context, planning.unhindered) or (planning.context, None)
+    agenda = context.agenda
     tasks = [planned.task for planned in context.planned.values() if planned.task]
 
     marking, finishing = removals.plan(context)
     marking = make_before_break.hold_back(context, tasks, marking)
     if at_the_gate:
         marking = [gate.held(task, at_the_gate) for task in marking]
-    context.changing.update(task.address for task in marking)
+    planning.changing.update((task.address, None) for task in marking)
     housekeeping = [task for spec in _BY_SERVICE for task in spec.carry_on(context, [*tasks, *finishing])]
     housekeeping += finishing
     if options.tidying.retire:
@@ -81,24 +105,20 @@ def plan(stack: Stack, observed: Observed, options: Options, memory: Memory, now
         spec.advise(context)
     gaps = [*observed.gaps]
     gaps += [
-        Problem(f"{so}: {gap.cause}", gap.remedy) for gap, so in context.gaps.items() if gap != LEFT_FOR_PRUNE
+        Problem(f"{so}: {gap.cause}", gap.remedy) for gap, so in agenda.gaps.items() if gap != LEFT_FOR_PRUNE
     ]
     return Pass(
         changes=[*tasks, *marking],
         housekeeping=make_before_break.hold_back(context, tasks, housekeeping),
         warnings=list(
-            dict.fromkeys(context.warnings if options.tidying.is_the_task else [*gaps, *context.warnings])
+            dict.fromkeys(agenda.warnings if options.tidying.is_the_task else [*gaps, *agenda.warnings])
         ),
         failures=gaps if options.tidying.is_the_task else (),
         attributes=context.attributes,
         unready=frozenset(context.unready),
-        needs=frozenset(context.needs),
-        watching=frozenset(context.watching),
         involved=frozenset(address for planned in context.planned.values() for address in planned.involves),
-        first_seen=context.first_seen,
-        rescans=context.rescans,
-        left_for_prune=_left_for_prune(context.left_for_prune),
-        is_short_of_room=context.is_short_of_room,
+        left_for_prune=_left_for_prune(agenda.left_for_prune),
+        agenda=agenda,
     )
 
 

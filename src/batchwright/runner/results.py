@@ -1,6 +1,6 @@
 """What the operations return and report. Secrets are already masked in all of it."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
@@ -26,10 +26,11 @@ class Plan:
 
 @dataclass(frozen=True)
 class Note:
-    """Something about one resource."""
+    """Something about one resource. Notes that say the same of different resources have the same `gist`."""
 
     address: str
     message: str
+    gist: Hashable = field(default=None, repr=False, compare=False, kw_only=True)
 
 
 @dataclass(frozen=True)
@@ -42,6 +43,7 @@ class Event:
     kind: Literal["done", "failed", "waiting", "resumed"]
     address: str
     message: str
+    gist: Hashable = field(default=None, repr=False, compare=False, kw_only=True)
 
 
 def scan_event(progress: str, is_over: bool) -> Event:

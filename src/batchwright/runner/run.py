@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 from typing import Any
 
 from batchwright.lifecycle.options import Options, Reporting
-from batchwright.model.memory import Fact, Memory
+from batchwright.model.memory import Fact, Memory, Verb
 from batchwright.model.problems import BatchwrightError, Problem, Stopped
 from batchwright.model.tasks import On, Pass, Step, Task
 from batchwright.model.timing import LAG
@@ -124,12 +124,12 @@ class Run:
         )
         started = self._aws.clock.now()
         this_pass = self._survey.make_pass(options, memory)
-        for gone in writes_against.keys() - this_pass.watching:
+        for gone in writes_against.keys() - this_pass.agenda.watched:
             del writes_against[gone]
         now = self._aws.clock.now()
         self._spent_scanning += now - started
-        known = {**this_pass.first_seen, **self._true_since}
-        self._true_since = {fact: known.get(fact, now) for fact in this_pass.watching}
+        known = {**this_pass.agenda.first_seen, **self._true_since}
+        self._true_since = {fact: known.get(fact, now) for fact in this_pass.agenda.watched}
         self._journal.left_for_prune = this_pass.left_for_prune
         self._journal.warn(this_pass.warnings)
         self._unread = this_pass.failures
@@ -198,10 +198,12 @@ class Run:
             options.append(min(max(pause, _FIRST_PAUSE_FOR_WORK), left))
         if On.SECOND_LOOK in causes:
             looks = (
-                since + LAG for fact, since in self._true_since.items() if fact not in this_pass.first_seen
+                since + LAG
+                for fact, since in self._true_since.items()
+                if fact not in this_pass.agenda.first_seen
             )
             due = [moment for moment in looks if moment > self._survey.observed_at]
-            due += (rescan.due for rescan in this_pass.rescans.values())
+            due += (rescan.due for rescan in this_pass.agenda.rescans.values())
             options.append(max(0.0, (min(due, default=now + LAG) - now).total_seconds()) + 0.01)
         return min(options, default=None)
 
@@ -209,8 +211,8 @@ class Run:
         self._last_write, self._spent_scanning = self._aws.clock.now(), timedelta()
         self._survey.note_write(task.address, step)
         written = self._performer.written.get(task.address)
-        is_revision = written and written.operation == step.operation == "RegisterJobDefinition"
-        message = (
-            f"register {written.identity.rpartition('/')[2]}" if written and is_revision else step.summary
-        )
-        self._journal.wrote(task, message)
+        if (
+            written and written.verb is step.verb is Verb.REGISTER
+        ):  # Only the reply has the revision's number.
+            step = replace(step, summary=f"register {written.identity.rpartition('/')[2]}")
+        self._journal.wrote(task, step)

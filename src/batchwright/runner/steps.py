@@ -9,7 +9,7 @@ from batchwright.aws import writes
 from batchwright.aws.client import Aws
 from batchwright.aws.errors import AwsError
 from batchwright.kinds.registry import KINDS
-from batchwright.model.memory import Fact, Written
+from batchwright.model.memory import Fact, Verb, Written
 from batchwright.model.problems import Problem
 from batchwright.model.tasks import On, Step, Task, Wait
 from batchwright.model.timing import EVIDENCE_KEEPS_FOR, LAG, READ_BACK_WITHIN
@@ -51,12 +51,16 @@ class Performer:
             key = task.address, step.identity
             if key in self._performed:
                 if observed_at - self._performed[key] < READ_BACK_WITHIN:
-                    return Wait(On.AWS, f"AWS does not show the result yet: {step.summary}")
+                    return Wait(On.AWS, f"AWS does not show the result yet: {step.summary}", gist=step.gist)
                 remedy = (
                     step.if_undone
                     or "Another run may be changing it too; `batchwright plan` shows what differs."
                 )
-                return Problem(f"AWS accepted this step but does not hold its result: {step.summary}", remedy)
+                return Problem(
+                    f"AWS accepted this step but does not hold its result: {step.summary}",
+                    remedy,
+                    gist=step.gist,
+                )
             if (refusal := self._refusals.get(key)) and observed_at < refusal.retry_at:
                 return _refused(step, refusal.error)
         return None
@@ -69,16 +73,24 @@ class Performer:
             now = self._aws.clock.now()
             # Stopping a trigger rests on no scan, and cannot wait once its heir has started.
             if step.is_irreversible and not step.otherwise and now - planned_at > EVIDENCE_KEEPS_FOR:
-                return Wait(On.AWS, f"the scan has aged; will look again, then {step.summary}")
+                return Wait(
+                    On.AWS,
+                    f"the scan has aged; will look again, then {step.summary}",
+                    gist=(step.gist, "aged"),
+                )
             if step.send_by and now > step.send_by:
-                return Wait(On.AWS, f"a firing is near; will look again, then {step.summary}")
+                return Wait(
+                    On.AWS,
+                    f"a firing is near; will look again, then {step.summary}",
+                    gist=(step.gist, "late"),
+                )
             key = task.address, step.identity
             try:
                 if step.unless_running and writes.has_running_execution(self._aws, step.unless_running):
                     return Wait(On.WORK, "an execution has started since the scan")
                 timed = replace(step, params=step.params | step.timed) if step.timed else step
                 reply = writes.perform(self._aws, spec.service, spec.tagging, timed)
-                identity = spec.identity_in(step.operation, reply)
+                identity = spec.identity_in(step.verb, reply)
             except AwsError as error:
                 refusal = self._note_refusal(key, step, error)
                 if step.otherwise and isinstance(refusal, Problem):
@@ -89,15 +101,15 @@ class Performer:
             self._forget_its_namesake(step, reply)
             self.writes_against.update(step.aims)
             # An update does not unmake what this run created.
-            is_news = not step.operation.startswith("Update") or task.address not in self.written
+            is_news = step.verb is not Verb.UPDATE or task.address not in self.written
             if identity is not None and is_change and is_news:
-                self.written[task.address] = Written(step.operation, identity)
+                self.written[task.address] = Written(step.verb, identity)
             self._on_done(task, step)
         return None
 
     def _forget_what_it_undoes(self, key: _Key, step: Step) -> None:
         """A mark that this run has cleared may have to be set again, and a thing be disabled again."""
-        settings = {(step.target, tag): step.operation for tag in step.tags if step.only_tags}
+        settings = {(step.target, tag): step.verb.name for tag in step.tags if step.only_tags}
         for field in ("jobQueue", "computeEnvironment"):
             if step.params.keys() == {field, "state"}:
                 settings[step.params[field], ""] = step.params["state"]
@@ -110,7 +122,7 @@ class Performer:
     def _forget_its_namesake(self, step: Step, reply: Json) -> None:
         """What has been made again under an old name may need the same writes as the old one had."""
         arn = reply.get("computeEnvironmentArn") or reply.get("jobQueueArn")
-        if arn and step.operation.startswith("Create"):
+        if arn and step.verb is Verb.CREATE:
             for key in [key for key in list(self._performed) if f'"{arn}"' in key[1]]:
                 self._performed.pop(key, None)
 
@@ -126,7 +138,7 @@ class Performer:
         ) or lost_replies >= _MOST_LOST_REPLIES:
             problem = error.problems[0]
             remedy = problem.remedy or (_OVER_A_QUOTA if writes.is_about_a_quota(error) else step.if_rejected)
-            return Problem(f"Could not {step.summary}: {problem.cause}", remedy)
+            return Problem(f"Could not {step.summary}: {problem.cause}", remedy, gist=(step.gist, error.code))
         # After a lost reply the write may have landed: look again once reads have caught up (JD2).
         retry_at = now + (LAG if error.unsure else _RETRY_AFTER)
         self._refusals[key] = _Refusal(first, retry_at, error, lost_replies, wait.on is On.WORK)
@@ -135,4 +147,6 @@ class Performer:
 
 def _refused(step: Step, error: AwsError) -> Wait:
     on = step.if_refused if writes.is_about_a_member(error) else On.AWS
-    return Wait(on, f"{writes.passing_cause(error)}; will try again to {step.summary}")
+    return Wait(
+        on, f"{writes.passing_cause(error)}; will try again to {step.summary}", gist=(step.gist, error.code)
+    )

@@ -111,7 +111,7 @@ class Survey:
         options, memory = options or self.options, memory or Memory()
         while True:
             this_pass = planner.plan(self.stack, self.observed, options, memory, self.observed_at)
-            if this_pass.is_short_of_room and memory.is_running and self.options.tidying.is_thrifty:
+            if this_pass.agenda.short_of_room and memory.is_running and self.options.tidying.is_thrifty:
                 self.options = self.options.at_any_cost()
                 self._scans = {need: s for need, s in self._scans.items() if LEFT_FOR_PRUNE not in s.gaps}
             elif not self._scan_for(this_pass, memory):
@@ -121,19 +121,21 @@ class Survey:
         """Whether it needed any."""
         started = self.aws.clock.now()
         due = {
-            n: r.due for n, r in this_pass.rescans.items() if r.is_remembered and r.due <= self.observed_at
+            n: r.due
+            for n, r in this_pass.agenda.rescans.items()
+            if r.is_remembered and r.due <= self.observed_at
         }
         # Where jobs run changes fastest, so it is read last.
-        slow = sorted(this_pass.needs - {Need.JOBS}, key=str)
+        slow = sorted(this_pass.agenda.needs - {Need.JOBS}, key=str)
         for need in slow:
             self.scan(need)
         for need, fresh_from in due.items() if not slow else ():
             self.scan(need, fresh_from)
         if memory.is_running and self.aws.clock.now() - started > _LONG_SCAN:
             self._look_again()
-        elif Need.JOBS in this_pass.needs:
+        elif Need.JOBS in this_pass.agenda.needs:
             self.scan(Need.JOBS)
-        return bool(this_pass.needs or due)
+        return bool(this_pass.agenda.needs or due)
 
     def _look_again(self) -> None:
         """During a long scan, another run may have put what is to go back into service."""
@@ -152,9 +154,9 @@ class Survey:
         """The same, making the scans that `ask` turns out to need."""
         while True:
             found = ask(context := self.context())
-            if not context.needs:
+            if not context.agenda.needs:
                 return found
-            for need in sorted(context.needs, key=str):
+            for need in sorted(context.agenda.needs, key=str):
                 self.scan(need)
 
     def fleet(self) -> Fleet:

@@ -6,7 +6,7 @@ import threading
 from batchwright.model.values import is_known
 from batchwright.plugins.terraform import schema
 from batchwright.plugins.terraform.protocol import pb
-from batchwright.plugins.terraform.servicer import Servicer
+from batchwright.plugins.terraform.servicer import TerraformServicer
 from batchwright.plugins.terraform.values import decode, encode
 
 
@@ -50,7 +50,7 @@ def queue(*environments, **arguments):
 class Provider:
     def __init__(self, **settings):
         self.stop = threading.Event()
-        self.servicer = Servicer(self.stop)
+        self.servicer = TerraformServicer(self.stop)
         self.warnings = []
         self.configure(**settings)
 

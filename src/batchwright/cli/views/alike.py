@@ -8,13 +8,12 @@ from typing import TypeVar
 
 from batchwright import Change, Difference, Note, Problem
 from batchwright.model.values import Deferred, Kind, Ref, Unknown
-from batchwright.model.words import INCOMPLETE, listed, shared_start
+from batchwright.model.words import listed, shared_start
 
 MANY = 3
 _MANY_NEW = 9  # fewer creations each keep their own summary
 _NAMES_ON_A_LINE = 6
 _AS_ABOVE = "as above, and:"
-_REVISION = re.compile(r"(?<![\w-])[\w-]+:[0-9]+\b")
 _END_OF_A_NAME = re.compile(r".*[:/@]", re.DOTALL)
 _IMAGE = re.compile(r"\.image$")
 _RIGHTS = re.compile(r"(\.privileged|[rR]oleArn)$")
@@ -61,18 +60,12 @@ def many(address: str, number: int) -> str:
     return f"{number:,} {re.sub('[A-Z]', lambda letter: f' {letter[0].lower()}', address.partition('.')[0])}"
 
 
-def in_general(text: str, address: str) -> str:
-    """Without what is particular to that resource. It is only ever compared, and never shown."""
-    own = rf"(?<![\w-])([\w-]*[_-])?{re.escape(address.partition('.')[2])}(?![\w-])"
-    return re.sub(own, "*", _REVISION.sub("*", text)) if "." in address else text
-
-
 def notes_once(notes: Sequence[Note]) -> list[Note]:
     def sort_of(note: Note) -> Hashable:
         address = _address_at(note.address)
-        return (address.partition(".")[0], in_general(note.message, address)) if address else id(note)
+        return (address.partition(".")[0], note.gist or note.message) if address else id(note)
 
-    found, notes = [], [replace(note, message=_without_the_gap(note.message)) for note in notes]
+    found: list[Note] = []
     for group in grouped(notes, sort_of):
         addresses = list(dict.fromkeys(_address_at(note.address) for note in group))
         if len(addresses) < MANY:
@@ -98,18 +91,14 @@ def warnings_once(problems: Iterable[Problem]) -> list[Problem]:
 
 
 def chores_once(chores: Sequence[Change]) -> list[str]:
-    """The reasons for one action. Most begin with their subject."""
-    texts = [_without_the_gap("; ".join(chore.reasons)) for chore in chores]
+    """The reasons for one action."""
     found: list[str] = []
-    for group in grouped((text.partition(" ") for text in texts), lambda parts: parts[2]):
-        subjects = listed((subject for subject, _, _ in group), MANY)
-        found += map("".join, group) if len(group) < MANY else [f"{subjects}: each {group[0][2]}"]
+    for group in grouped(chores, lambda chore: chore.general_reasons if chore.about else id(chore)):
+        if len(group) < MANY:
+            found += ("; ".join(chore.reasons) for chore in group)
+        else:
+            found.append(f"{listed((one.about for one in group), MANY)}: each {group[0].general_reasons[0]}")
     return found
-
-
-def _without_the_gap(text: str) -> str:
-    """A warning or an error says what could not be read, however many things wait for it."""
-    return "".join(text.partition(INCOMPLETE)[:2])
 
 
 def _folded(changes: list[Change]) -> list[Change]:

@@ -68,13 +68,12 @@ def chores(housekeeping: Sequence[Change], *, full: bool) -> list[tuple[str, str
     """Each action and its reason, with long runs of one action cut short."""
     rows = []
     for group in grouped(housekeeping, lambda change: change.action):
+        group.sort(key=lambda change: not change.is_held)  # What stays for running work is cut off last.
         action, reasons = group[0].action, ["; ".join(change.reasons) for change in group]
         if action == "rewire":  # every other reason begins with its subject
             reasons = [f"{change.address}: {reason}" for change, reason in zip(group, reasons, strict=True)]
         elif not full:
             reasons = chores_once(group)
-        # What stays for running work is the last thing to leave out.
-        reasons.sort(key=lambda reason: " stays" not in reason)
         shown = reasons if full or len(reasons) <= _MOST_OF_ONE_CHORE + 1 else reasons[:_MOST_OF_ONE_CHORE]
         rows += [(action, reason) for reason in shown]
         if rest := len(reasons) - len(shown):

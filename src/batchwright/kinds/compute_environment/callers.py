@@ -18,9 +18,9 @@ from batchwright.model.words import gap_wait, holders_text, listed
 def require_followed(fleet: Fleet, resource: Resource, old: Live) -> None:
     """Raises Refused if replacing `old` would leave a caller on its name."""
     context, followed = fleet.context, Fact(Claim.FOLLOWED, old.arn)
-    if context.remembers(followed):  # A replacement may wait for many passes, and one scan is enough.
+    if context.keep_watching(followed):  # A replacement may wait for many passes, and one scan is enough.
         return
-    if context.needs & {Need.JOBS, Need.FAR_JOBS}:  # It may yet prove idle, and be updated in place.
+    if context.agenda.needs & {Need.JOBS, Need.FAR_JOBS}:  # It may yet prove idle, and be updated in place.
         return
     reference = Ref(resource.address, "name")
     in_file = _in_file(context).items()
@@ -34,7 +34,7 @@ def require_followed(fleet: Fleet, resource: Resource, old: Live) -> None:
     others = [
         caller
         for caller in found.of_environment(old.name, old.arn)
-        if caller.source in STANDING_CALLERS and not _is_the_stack_s(context, caller)
+        if caller.source in STANDING_CALLERS and not _is_owned(context, caller)
     ]
     # A provider sees one resource, so it cannot tell which callers the same run is about to repoint.
     certain = [c for c in others if not (c.is_paused or c.word or _is_a_provider(context))]
@@ -61,7 +61,7 @@ def require_followed(fleet: Fleet, resource: Resource, old: Live) -> None:
             f"Its successor has another name, and it is not known what calls {old.name}",
             f"{why} {old.name} stays, out of service, until it is certain that nothing calls it.",
         )
-    context.watching.add(followed)
+    context.watch(followed)
 
 
 def until_uncalled(fleet: Fleet, member: Live) -> Wait | None:
@@ -108,7 +108,7 @@ def _in_file(context: Context) -> dict[Address, Holder]:
     }
 
 
-def _is_the_stack_s(context: Context, caller: Holder) -> bool:
+def _is_owned(context: Context, caller: Holder) -> bool:
     """What `--target` leaves out has not been read, so it is known by its name alone."""
     name = caller.name.rpartition("/")[2]
     return evidence.source_of(context, caller) is not None or any(

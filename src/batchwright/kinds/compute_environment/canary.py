@@ -10,7 +10,7 @@ from dataclasses import replace
 from datetime import timedelta
 
 from batchwright.kinds.compute_environment import probe, quota
-from batchwright.kinds.compute_environment.fleet import Fleet, Group
+from batchwright.kinds.compute_environment.fleet import Fleet
 from batchwright.kinds.compute_environment.request import RESOURCES, field_of
 from batchwright.kinds.job_queue.request import ORDER
 from batchwright.lifecycle import ownership
@@ -21,9 +21,10 @@ from batchwright.model import tags
 from batchwright.model.desired import Canary, Resource
 from batchwright.model.durations import format_duration
 from batchwright.model.live import CANARY_QUEUE_PREFIX, Live
-from batchwright.model.memory import Claim, Fact
+from batchwright.model.memory import Claim, Fact, Verb
 from batchwright.model.observed import CanariesIn, CanaryJob, DiagnosisOf, ProbesOf
 from batchwright.model.problems import Problem
+from batchwright.model.rollouts import Group
 from batchwright.model.tasks import Comparison, Next, On, Refused, Step, Wait
 from batchwright.model.values import Json, is_known, name_in
 
@@ -56,7 +57,7 @@ def can_break_capacity(compared: Comparison) -> bool:
 def has_capacity_to_lose(fleet: Fleet) -> bool:
     """Otherwise a new environment is among the stack's first, and is not probed."""
     context = fleet.context
-    created = {one.identity for one in context.memory.written.values() if one.operation.startswith("Create")}
+    created = {one.identity for one in context.memory.written.values() if one.verb is Verb.CREATE}
 
     def may_be_ours(live: Live) -> bool:
         """What a provider has moved or imported has no tag until its first change."""
@@ -103,9 +104,9 @@ def mark_if_untried(fleet: Fleet, canary: Canary, group: Group, member: Live) ->
     """A run without a canary may have left a successor that has never served. It is proved like any other."""
     context, proving = fleet.context, Fact(Claim.PROVING, member.arn)
     if fleet.is_unproved(member) or fleet.temporary_queue(member):
-        context.watching.add(proving)
+        context.watch(proving)
     serving = (other for other in group.members if fleet.queues_of(other) and not other.is_superseded)
-    is_tried = context.remembers(proving) or proving in context.watching or tags.UNPROVED in member.tags
+    is_tried = context.keep_watching(proving) or tags.UNPROVED in member.tags
     if is_tried or member.is_superseded or fleet.queues_of(member) or not any(serving):
         return []
     return ownership.mark(context, member, _mark(context, canary, False), f"mark {member.name} as unproved")
@@ -115,8 +116,8 @@ def has_passed(context: Context, canary: Canary | None, member: Live) -> bool:
     """Call it in each pass. Only the canary that is wanted now counts, whatever an earlier run has tried."""
     proved = _proved(member)
     if canary is None or tags.read_unproved(member.tags).passed == _identity(canary):
-        context.watching.add(proved)
-    return context.remembers(proved) or proved in context.watching  # a later read may be a staler one
+        context.watch(proved)
+    return context.keep_watching(proved)  # a later read may be a staler one
 
 
 def prove(fleet: Fleet, resource: Resource, canary: Canary, member: Live) -> Next | Refused:
@@ -136,7 +137,7 @@ def prove(fleet: Fleet, resource: Resource, canary: Canary, member: Live) -> Nex
     scan = context.scan(CanariesIn(queue.name))
     jobs = [job for job in scan.canaries if job.name == _job_name(canary)]
     if any(job.got_a_host if canary.is_probe else job.status == "SUCCEEDED" for job in jobs):
-        context.watching.add(_proved(member))
+        context.watch(_proved(member))
         mark = _mark(context, canary, marked.is_trial, has_passed=True)
         return ownership.tag(member, mark, f"record that {member.name} has passed its {noun(canary)}")
     if scan.gaps:

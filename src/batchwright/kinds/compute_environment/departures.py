@@ -8,12 +8,13 @@ from collections.abc import Sequence
 
 from batchwright.kinds.compute_environment import quota
 from batchwright.kinds.compute_environment import request as compute_environment
-from batchwright.kinds.compute_environment.fleet import Fleet, Group, is_usable
+from batchwright.kinds.compute_environment.fleet import Fleet, is_usable
 from batchwright.kinds.job_queue import request as job_queue
 from batchwright.lifecycle import ownership
 from batchwright.model import tags
 from batchwright.model.desired import Resource
 from batchwright.model.live import Live
+from batchwright.model.rollouts import Group
 from batchwright.model.tasks import Step
 from batchwright.model.values import Kind, is_known, references
 from batchwright.model.words import listed

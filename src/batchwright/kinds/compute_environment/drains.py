@@ -5,9 +5,8 @@ from dataclasses import replace
 from functools import partial
 
 from batchwright.kinds.compute_environment import callers, temporaries, wiring
-from batchwright.kinds.compute_environment.fleet import Fleet, Group, is_closed, is_usable
+from batchwright.kinds.compute_environment.fleet import Fleet, is_closed, is_usable, listing
 from batchwright.kinds.compute_environment.rollout import NEXT, Move, Phase, Seen, phase_of
-from batchwright.kinds.compute_environment.wiring import Wiring
 from batchwright.kinds.job_queue import request as job_queue
 from batchwright.lifecycle import ownership
 from batchwright.lifecycle.changes import unsettled
@@ -16,6 +15,7 @@ from batchwright.model import tags
 from batchwright.model.live import Live
 from batchwright.model.memory import Claim, Fact
 from batchwright.model.observed import Need
+from batchwright.model.rollouts import Group, Wiring
 from batchwright.model.tasks import Action, Next, On, Step, Task, Wait
 from batchwright.model.values import references
 from batchwright.model.words import count, gap_wait, listed
@@ -24,10 +24,11 @@ from batchwright.model.words import count, gap_wait, listed
 def plan(context: Context, others: Sequence[Task]) -> list[Task]:
     """A queue that one of the `others` updates in this pass is left alone (CE28)."""
     fleet = Fleet.of(context)
-    decisions = (planned.decision for planned in context.planned.values())
-    wirings = {wired.queue.name: wired for wired in decisions if isinstance(wired, Wiring)}
+    wirings = {one.wiring.queue.name: one.wiring for one in context.planned.values() if one.wiring}
     written = {step.params.get("jobQueue") for task in others for step in task.steps}
     tasks = [*_rewire(fleet, wirings, written), *temporaries.clear_up(fleet)]
+    rewritten = {name for name, wired in wirings.items() if wired.is_writable}
+    context.watch(*(listing(queue) for name, queue in fleet.queues.items() if name not in rewritten))
     closing: list[Live] = []
     for group in (_without_proofs(fleet, group) for group in fleet.our_groups):
         for member in group.outgoing:
@@ -37,8 +38,10 @@ def plan(context: Context, others: Sequence[Task]) -> list[Task]:
             closing += [member] if move is Move.DISABLE else []
             upcoming = _make(move, fleet, group, member, wait)
             outlook = upcoming.reason if isinstance(upcoming, Wait) else upcoming[0].summary
-            reason = f"{member.name} is on its way out: {outlook}"
-            task = Task.chore(context.address_of(member), member.name, Action.DRAIN, reason, upcoming)
+            reason = f"is on its way out: {outlook}"
+            task = Task.chore(
+                context.address_of(member), member.name, Action.DRAIN, reason, upcoming, member.name
+            )
             tasks.append(replace(task, is_essential=phase is Phase.SUPERSEDED))
     return tasks
 
@@ -71,14 +74,15 @@ def _rewire(fleet: Fleet, wirings: dict[str, Wiring], written: set[str | None]) 
             continue
         groups = [fleet.group_for(name) for _, name in queue.environment_order]
         if not any(
-            group and group.ours and group.outgoing and wiring.may_move(fleet, queue, group)
+            group and group.owned_and_in_scope and group.outgoing and wiring.may_move(fleet, queue, group)
             for group in groups
         ):
             continue
         wired = wirings[queue.name] = wiring.wire(fleet, queue, wiring.listed_groups(fleet, queue))
         task = partial(Task.chore, fleet.context.address_of(queue), "rewire", Action.REWIRE)
         if wired.is_writable and queue.arn not in written:
-            yield replace(task(wired.step().summary, [wired.step()]), is_essential=True)
+            step = wiring.step(wired)
+            yield replace(task(step.summary, [step]), is_essential=True)
         elif wired.wait and wired.wait.on in (On.AWS, On.SECOND_LOOK):
             yield replace(task(wired.wait.reason, wired.wait), is_essential=True)
 
@@ -87,7 +91,7 @@ def _observe(
     fleet: Fleet, wirings: dict[str, Wiring], group: Group, member: Live, phase: Phase, closing: list[Live]
 ) -> tuple[Seen, Wait | None]:
     """In this order, since the last question costs a scan."""
-    closed_while_idle = fleet.context.remembers(Fact(Claim.CLOSED_WHILE_IDLE, member.arn))
+    closed_while_idle = fleet.context.keep_watching(Fact(Claim.CLOSED_WHILE_IDLE, member.arn))
     if wait := unsettled(member):
         return Seen.SETTLING, wait
     if closed_while_idle and phase is Phase.DRAINING and member.status == "VALID":
@@ -231,7 +235,7 @@ def _until_nothing_needs_it(fleet: Fleet, queue: Live, member: Live, closing: li
             f"it serves on until it is idle ({count(len(jobs), 'running job')}), because {queue.name} has no"
             " spare slot and nothing else for its largest jobs. To drain it regardless, disable it by hand",
         )
-    fleet.context.watching.add(Fact(Claim.CLOSED_WHILE_IDLE, member.arn))
+    fleet.context.watch(Fact(Claim.CLOSED_WHILE_IDLE, member.arn))
     return None
 
 

@@ -1,7 +1,7 @@
 """The account's environments by logical name, the queues that use them, and the jobs on them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from batchwright.kinds.compute_environment import fit
 from batchwright.lifecycle.context import Context
@@ -10,39 +10,14 @@ from batchwright.model.live import Live
 from batchwright.model.memory import Claim, Fact
 from batchwright.model.observed import Need, UnfinishedJob
 from batchwright.model.problems import Problem
+from batchwright.model.rollouts import Group
 from batchwright.model.tasks import On, Wait
 from batchwright.model.timing import EVIDENCE_KEEPS_FOR
-from batchwright.model.values import Json, Kind, name_in
+from batchwright.model.values import Kind, name_in
 from batchwright.model.words import count, gap_wait, listed
 from batchwright.region.capacity import Capacity
 
 _Key = tuple[str | None, str]  # a group's owner and name
-
-
-@dataclass(frozen=True, eq=False)
-class Group:
-    """One environment of a stack: the member that serves, and those on their way out.
-
-    The marks give the roles. Its planner may decide otherwise, and returns the group as it should be.
-    """
-
-    owner: str | None
-    name: str
-    ours: bool = False  # and within this run's scope
-    is_the_stack_s: bool = False  # in scope or not: its marks then say how a queue's list is to move on
-    members: Sequence[Live] = ()
-    target: Live | None = None
-    outgoing: Sequence[Live] = ()
-    leaving: bool = False
-    moves_foreign_queues: bool = False
-    wanted: Json | None = None  # its request, when this run plans it
-    coming: str | None = None  # the name of the member that this pass creates
-
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, Group) and (self.owner, self.name) == (other.owner, other.name)
-
-    def __hash__(self) -> int:
-        return hash((self.owner, self.name))
 
 
 def is_usable(member: Live) -> bool:
@@ -54,7 +29,7 @@ def is_closed(member: Live) -> bool:
     return member.status == "INVALID" or (not member.enabled and member.settled)
 
 
-def _listing(queue: Live) -> Fact:
+def listing(queue: Live) -> Fact:
     return Fact(Claim.LISTS, queue.arn, tuple(name for _, name in queue.environment_order))
 
 
@@ -63,11 +38,10 @@ class Fleet(Capacity):
 
     def __init__(self, context: Context) -> None:
         self.context = context
-        everyone_s = context.observed.all(Kind.JOB_QUEUE)
-        self.temporary_queues = [q for q in everyone_s if q.is_temporary and q.owner == context.stack.name]
-        lasting = (queue for queue in everyone_s if queue not in self.temporary_queues)
+        all_queues = context.observed.all(Kind.JOB_QUEUE)
+        self.temporary_queues = [q for q in all_queues if q.is_temporary and q.owner == context.stack.name]
+        lasting = (queue for queue in all_queues if queue not in self.temporary_queues)
         super().__init__(context.observed.all(Kind.COMPUTE_ENVIRONMENT), lasting)
-        context.watching.update(map(_listing, self.queues.values()))
         self._key_of: dict[str, _Key] = {}
         members: dict[_Key, list[Live]] = {}
         # Tagged ones first: an untagged namesake is not taken over while the stack has its own.
@@ -82,23 +56,21 @@ class Fleet(Capacity):
 
     @staticmethod
     def of(context: Context) -> "Fleet":
-        """With what this pass has decided so far."""
-        if Fleet not in context.indexes:
-            context.indexes[Fleet] = Fleet(context)
-        fleet: Fleet = context.indexes[Fleet]
-        for group in (one.decision for one in context.planned.values() if isinstance(one.decision, Group)):
+        """The fleet, with the roles that this pass has decided so far."""
+        fleet = context.cached(Fleet, lambda: Fleet(context))
+        for group in (planned.group for planned in context.planned.values() if planned.group):
             fleet._groups[group.owner, group.name] = group
             if group.coming:
                 fleet._key_of.setdefault(group.coming, (group.owner, group.name))
         return fleet
 
     def _as_marked(self, owner: str | None, name: str, members: list[Live]) -> Group:
-        context, is_the_stack_s = self.context, owner == self.context.stack.name
-        ours = is_the_stack_s and context.in_scope(context.address_of(members[0]))
+        context, owned = self.context, owner == self.context.stack.name
+        in_scope = owned and context.in_scope(context.address_of(members[0]))
         moves = any(member.tags.get(tags.REPLACED) == tags.ALL_QUEUES for member in members)
-        group = Group(owner, name, ours, is_the_stack_s, members, moves_foreign_queues=moves)
+        group = Group(owner, name, in_scope, owned, members, moves_foreign_queues=moves)
         standing = [member for member in members if member.status != "DELETING"] or members
-        if ours and all(member.removed_at for member in standing) and not context.in_file(members[0]):
+        if in_scope and all(member.removed_at for member in standing) and not context.in_file(members[0]):
             return replace(group, leaving=True, outgoing=members)
         target = self.best_proved([member for member in members if not member.is_superseded])
         # With nothing to take over from it, a retired member is all that its queues have.
@@ -107,16 +79,16 @@ class Fleet(Capacity):
             for m in members
             if m.status == "DELETING" or (m.is_superseded and target) or self._is_abandoned(m)
         ]
-        return replace(group, target=target, outgoing=going if is_the_stack_s else [])
+        return replace(group, target=target, outgoing=going if owned else [])
 
     @property
     def our_groups(self) -> list[Group]:
-        return [group for group in self._groups.values() if group.ours]
+        return [group for group in self._groups.values() if group.owned_and_in_scope]
 
     def own(self, name: str) -> Group:
         """The stack's group of that name, which may have no member yet."""
         stack = self.context.stack.name
-        return self._groups.setdefault((stack, name), Group(stack, name, ours=True, is_the_stack_s=True))
+        return self._groups.setdefault((stack, name), Group(stack, name, owned_and_in_scope=True, owned=True))
 
     def group_for(self, name_or_arn: str) -> Group | None:
         name = name_in(name_or_arn)
@@ -161,13 +133,15 @@ class Fleet(Capacity):
         return any(is_usable(other) and fit.covers(other.data, member.data) for other in others)
 
     def is_meant_to_be_disabled(self, group: Group) -> bool:
-        resource = self.context.resource_of(group.members[0]) if group.members and group.ours else None
+        resource = (
+            self.context.resource_of(group.members[0]) if group.members and group.owned_and_in_scope else None
+        )
         return resource is not None and resource.request.get("state") == "DISABLED"
 
     def may_reopen(self, group: Group, member: Live) -> bool:
         """Whether this run may be enabling or repairing it."""
         is_planned = self.context.in_file(member) and self.context.is_active(self.context.address_of(member))
-        stays = group.ours and member not in group.outgoing
+        stays = group.owned_and_in_scope and member not in group.outgoing
         return is_planned and stays and not self.is_meant_to_be_disabled(group)
 
     def waiting_jobs(self, queues: Sequence[Live]) -> list[UnfinishedJob]:
@@ -177,16 +151,14 @@ class Fleet(Capacity):
     def until_list_is_certain(self, queue: Live) -> Wait | None:
         """A list is written whole (JQ3), so one built on a stale read would detach what that read hid."""
         names = ", ".join(name for _, name in queue.environment_order)
-        wait = self.context.second_look(_listing(queue), f"{queue.name} lists {names}")
-        if wait is None:
-            self.context.watching.discard(_listing(queue))  # it is about to change
-        return wait
+        # `drains.plan` watches the list, because only it knows whether the pass changes it.
+        return self.context.second_look(listing(queue), f"{queue.name} lists {names}", watch=False)
 
     def until_idle(self, member: Live, queue: Live | None = None) -> Wait | None:
         """None once it is certain that no job, or none of that queue, runs on the member."""
         scan = self.context.scan(Need.JOBS)
         if jobs := self.jobs_on(member, queue):
-            return Wait(On.WORK, self._describe(jobs, member))
+            return Wait(On.WORK, self._describe(jobs, member), gist=(Need.JOBS, len(jobs)))
         if scan.gaps:
             return gap_wait(scan.gaps)
         idle = Fact(Claim.IDLE, member.arn, queue and queue.name)
@@ -198,8 +170,8 @@ class Fleet(Capacity):
         return gap_wait(far_gaps) if far_gaps else None
 
     def _describe(self, jobs: Sequence[UnfinishedJob], member: Live) -> str:
-        listing = {queue.name for queue in self.queues_of(member)}
-        if sure := [job for job in jobs if job.cluster in self.clusters or job.queue in listing]:
+        queues = {queue.name for queue in self.queues_of(member)}
+        if sure := [job for job in jobs if job.cluster in self.clusters or job.queue in queues]:
             return f"{count(len(sure), 'running job')} on {member.name}"
         return (
             f"{count(len(jobs), 'running job')} of {listed(job.queue for job in jobs)} may be on"

@@ -5,7 +5,7 @@ from dataclasses import replace
 from batchwright.kinds.compute_environment import canary, departures, images, successors
 from batchwright.kinds.compute_environment import request as compute_environment
 from batchwright.kinds.compute_environment.comparison import compare, impact_of
-from batchwright.kinds.compute_environment.fleet import Fleet, Group, is_usable
+from batchwright.kinds.compute_environment.fleet import Fleet, is_usable
 from batchwright.kinds.compute_environment.request import Impact
 from batchwright.kinds.compute_environment.rollout import NEXT, Move, Seen, phase_of
 from batchwright.lifecycle import changes, ownership, read_back
@@ -14,6 +14,7 @@ from batchwright.model import tags
 from batchwright.model.compare import Difference
 from batchwright.model.desired import Resource
 from batchwright.model.live import Live
+from batchwright.model.rollouts import Group
 from batchwright.model.tasks import Comparison, Gate, Next, On, Planned, Refused, Step, Wait
 from batchwright.model.words import count, listed
 
@@ -56,7 +57,7 @@ def keep(fleet: Fleet, resource: Resource, group: Group, member: Live, is_new: b
         failed = _fail(fleet, resource, group, member, move, proof if isinstance(proof, Refused) else None)
         return failed.gating(Gate.PROOF) if fleet.is_unproved(member) else failed
     if move is Move.PROVE:
-        return replace(_prove(context, resource, member, compared, proof), decision=group).gating(Gate.PROOF)
+        return replace(_prove(context, resource, member, compared, proof), group=group).gating(Gate.PROOF)
 
     others = [other for other in group.members if other is not member]
     predecessors = [other for other in others if other.status != "DELETING" and not other.is_superseded]
@@ -107,7 +108,7 @@ def keep(fleet: Fleet, resource: Resource, group: Group, member: Live, is_new: b
         context, resource, member, compared.found, steps, wait, reasons, _MARKS, echoes=compared.echoes
     )
     task = planned.task and replace(planned.task, may_replace=level is Impact.INFRASTRUCTURE, notice=notice)
-    return replace(planned, task=task, is_ready=is_ready, decision=group)
+    return replace(planned, task=task, is_ready=is_ready, group=group)
 
 
 def _until_spared(fleet: Fleet, member: Live) -> Wait | None:
@@ -162,7 +163,7 @@ def _fail(
             f"{member.name} is discarded{stays}. {verdict.remedy or 'Correct the cause and apply again.'}"
         )
     planned = changes.refused(fleet.context, resource, Refused(verdict.cause, remedy, verdict.details))
-    return replace(planned, attributes=changes.name_and_arn(member), decision=group)
+    return replace(planned, attributes=changes.name_and_arn(member), group=group)
 
 
 def _update(

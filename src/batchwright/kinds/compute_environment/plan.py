@@ -5,15 +5,16 @@ from dataclasses import replace
 from batchwright.kinds.compute_environment import canary, departures, images, probe, successors
 from batchwright.kinds.compute_environment import request as compute_environment
 from batchwright.kinds.compute_environment.comparison import compare, impact_of, pin_templates
-from batchwright.kinds.compute_environment.fleet import Fleet, Group
+from batchwright.kinds.compute_environment.fleet import Fleet
 from batchwright.kinds.compute_environment.keeping import keep
 from batchwright.kinds.compute_environment.request import Impact
 from batchwright.lifecycle import changes, ownership
 from batchwright.lifecycle.context import Context
 from batchwright.model.desired import Resource
 from batchwright.model.live import Live
-from batchwright.model.memory import Claim, Fact
+from batchwright.model.memory import Claim, Fact, Verb
 from batchwright.model.observed import LEFT_FOR_PRUNE, Need
+from batchwright.model.rollouts import Group
 from batchwright.model.tasks import Comparison, Gate, Planned, Refused
 from batchwright.model.values import resolve
 from batchwright.model.words import count, listed
@@ -31,7 +32,6 @@ def identities(context: Context, resource: Resource) -> list[str]:
 
 
 def plan(context: Context, resource: Resource) -> Planned:
-    """Its decision is the `Group` as it should be, by which the queues and the drains go."""
     fleet = Fleet.of(context)
     group = fleet.own(resource.name)
     namesake = fleet.environments.get(resource.name)
@@ -46,7 +46,7 @@ def plan(context: Context, resource: Resource) -> Planned:
     try:
         return _choose(fleet, resource, group)
     except Refused as refusal:
-        planned = replace(changes.refused(context, resource, refusal), decision=group)
+        planned = replace(changes.refused(context, resource, refusal), group=group)
         return planned.gating(Gate.PROOF) if canary.of(resource) else planned
 
 
@@ -54,8 +54,8 @@ def _choose(fleet: Fleet, resource: Resource, group: Group) -> Planned:
     context, standing = fleet.context, [member for member in group.members if not fleet.is_discarded(member)]
     incumbent = fleet.best(standing)
     written = context.memory.written.get(resource.address)
-    created = written.identity if written and written.operation != "UpdateComputeEnvironment" else None
-    if created and context.remembers(Fact(Claim.TRIED, created)):
+    created = written.identity if written and written.verb is not Verb.UPDATE else None
+    if created and context.keep_watching(Fact(Claim.TRIED, created)):
         created = None  # it was a trial, which has passed and may be gone by now
     ours = next((member for member in group.members if member.name == created), None)
     if ours is not None and (incumbent or fleet.is_unproved(ours)):
@@ -96,7 +96,7 @@ def _go_on_with(
     if not fleet.is_trial(member) or incumbent is None:
         return keep(fleet, as_created, group, member, is_new)
     if not fleet.is_discarded(member) and canary.has_passed(context, canary.of(resource), member):
-        context.watching.add(Fact(Claim.TRIED, member.name))
+        context.watch(Fact(Claim.TRIED, member.name))
         is_banned = incumbent.name in context.options.aim.replace.get(resource.address, ())
         if not is_banned and (
             _fits(context, resource, incumbent) or not _why_replace(fleet, resource, incumbent)

@@ -9,10 +9,12 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from batchwright.kinds.compute_environment import callers
+from batchwright.kinds.job_queue import request as job_queue
 from batchwright.lifecycle import evidence
 from batchwright.lifecycle.changes import refused
 from batchwright.lifecycle.context import Context
 from batchwright.model.live import Live
+from batchwright.model.memory import Verb
 from batchwright.model.observed import Need
 from batchwright.model.tasks import Action, Gate, On, Planned, Refused, Task, Wait
 from batchwright.model.values import Address, Kind
@@ -38,15 +40,16 @@ def admitted(context: Context, planned: Planned) -> Planned:
         _warn(context, task.address, kind, way)
         planned = replace(planned, takes_a_place=True)
         return planned if way or task.gate else planned.gating(Gate.ROOM)
-    context.is_short_of_room = True
+    context.agenda.short_of_room.add(task.address)
     if way is None:  # its dependants are still planned against what it would have been
         failed = refused(context, context.stack.resources[task.address], _no_room(context, task))
         return replace(planned, task=failed.task).gating(task.gate or Gate.ROOM)
-    context.making_room += [live for live in way.going if live not in context.making_room]
     reason = f"the account is at its quota of {QUOTA} {context.kinds[kind].noun}s until one has gone"
     if context.stack.retention.grace and any(live.kind is Kind.JOB_QUEUE for live in way.going):
         reason += ", and a removed queue first works on for retention.grace, which --grace shortens"
-    return planned.waiting(Wait(On.OTHER_TASK, reason, _free_a_place(context, kind)))
+    return replace(planned, displaces=way.going).waiting(
+        Wait(On.OTHER_TASK, reason, _free_a_place(context, kind))
+    )
 
 
 def has_room(context: Context, kind: Kind) -> bool:
@@ -58,7 +61,9 @@ def for_a_temporary_queue(context: Context) -> Wait | Refused | None:
     """None if it can be created now. Proofs take turns for the last places."""
     queues = context.observed.all(Kind.JOB_QUEUE)
     tasks = (planned.task for planned in context.planned.values() if planned.task and planned.task.gate)
-    coming = sum(step.operation == "CreateJobQueue" for task in tasks for step in task.steps)
+    coming = sum(
+        step.verb is Verb.CREATE and job_queue.ORDER in step.params for task in tasks for step in task.steps
+    )
     if not (_is_known_to_be_full(context, Kind.JOB_QUEUE) and len(queues) <= QUOTA <= len(queues) + coming):
         return None
     if coming or any(

@@ -5,8 +5,9 @@
 
 from enum import Enum, auto
 
-from batchwright.kinds.compute_environment.fleet import Fleet, Group
+from batchwright.kinds.compute_environment.fleet import Fleet
 from batchwright.model.live import Live
+from batchwright.model.rollouts import Group
 
 
 class Phase(Enum):

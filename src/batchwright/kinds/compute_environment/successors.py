@@ -7,7 +7,7 @@ from dataclasses import replace
 from batchwright.kinds.compute_environment import callers, canary, departures, images, probe, quota
 from batchwright.kinds.compute_environment import request as compute_environment
 from batchwright.kinds.compute_environment.comparison import compare
-from batchwright.kinds.compute_environment.fleet import Fleet, Group, is_usable
+from batchwright.kinds.compute_environment.fleet import Fleet, is_usable
 from batchwright.kinds.compute_environment.wiring import NEW_QUEUE, require_compatible
 from batchwright.kinds.job_queue import request as job_queue
 from batchwright.lifecycle import changes, ownership
@@ -15,6 +15,7 @@ from batchwright.lifecycle.context import Context
 from batchwright.model import masking, tags
 from batchwright.model.desired import Canary, Resource
 from batchwright.model.live import Live
+from batchwright.model.rollouts import Group
 from batchwright.model.tasks import Action, Comparison, Gate, On, Planned, Refused, Step, Task, Wait
 from batchwright.model.words import count, listed
 
@@ -35,7 +36,7 @@ def create(fleet: Fleet, resource: Resource, group: Group) -> Planned:
         reasons=(*planned.task.change.reasons, *filter(None, [notice])),
         steps=(f"create {resource.name}", canary.outline(proof)) if proof else (),
     )
-    planned = replace(planned, task=replace(planned.task, change=change, notice=notice), decision=group)
+    planned = replace(planned, task=replace(planned.task, change=change, notice=notice), group=group)
     return _admitted(context, planned, proof)
 
 
@@ -92,7 +93,7 @@ def try_on_a_sibling(fleet: Fleet, resource: Resource, group: Group, old: Live, 
     )
     change = replace(update.task.change, steps=outline)
     task = replace(update.task, change=change, steps=[*ownership.take_over(context, old), create], wait=None)
-    return _admitted(context, replace(update, task=task, is_ready=False, decision=group), proof)
+    return _admitted(context, replace(update, task=task, is_ready=False, group=group), proof)
 
 
 def replace_with_a_sibling(
@@ -133,7 +134,7 @@ def replace_with_a_sibling(
         notice=notice,
         causes=[masking.redact(text, resource.secrets) for text in causes + notes],
     )
-    return _admitted(context, Planned(task, attributes, is_ready=False, decision=group), canary.of(resource))
+    return _admitted(context, Planned(task, attributes, is_ready=False, group=group), canary.of(resource))
 
 
 def _sibling_name(fleet: Fleet, name: str, old: Live, number: int) -> str:

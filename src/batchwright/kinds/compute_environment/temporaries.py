@@ -40,7 +40,8 @@ def _remove(context: Context, queue: Live) -> Next:
         return wait
     if not queue.enabled:
         probes = map(_deregister, context.scan(ProbesOf(queue.name), even_if_forced=True).probes)
-        return [*probes, Step(f"delete {queue.name}", "DeleteJobQueue", {"jobQueue": queue.arn})]
+        params, which = {"jobQueue": queue.arn}, (queue.kind, queue.name)
+        return [*probes, Step(f"delete {queue.name}", "DeleteJobQueue", params, deletes=which)]
     stops = [
         Step(f"end the job {job.id}", "TerminateJob", {"jobId": job.id, "reason": "The proof is over"})
         for job in context.scan(CanariesIn(queue.name)).canaries
@@ -60,12 +61,15 @@ def _stray_probes(fleet: Fleet) -> Iterator[Task]:
             continue
         with_its_queue = Fact(Claim.CLEARED, live.arn)
         if live.name in queues:
-            context.watching.add(with_its_queue)
-        elif not context.remembers(with_its_queue):
+            context.watch(with_its_queue)
+        elif not context.keep_watching(with_its_queue):
             wait = context.second_look(Fact(Claim.UNUSED, live.arn), f"no probe needs {live.label}")
-            reason, upcoming = f"{live.label} is left over from a probe", wait or [_deregister(live.arn)]
-            yield Task.chore(context.address_of(live), live.label, Action.DEREGISTER, reason, upcoming)
+            reason, upcoming = "is left over from a probe", wait or [_deregister(live.arn)]
+            yield Task.chore(
+                context.address_of(live), live.label, Action.DEREGISTER, reason, upcoming, live.label
+            )
 
 
 def _deregister(arn: str) -> Step:
-    return Step(f"deregister the probe {name_in(arn)}", "DeregisterJobDefinition", {"jobDefinition": arn})
+    params, which = {"jobDefinition": arn}, (Kind.JOB_DEFINITION, arn.rpartition("/")[2])
+    return Step(f"deregister the probe {name_in(arn)}", "DeregisterJobDefinition", params, deletes=which)

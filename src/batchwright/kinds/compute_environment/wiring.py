@@ -4,16 +4,16 @@ Detaching may end running jobs (CE26), so an environment stays listed, in last p
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
 
 from batchwright.kinds.compute_environment import request as compute_environment
 from batchwright.kinds.compute_environment.departures import tried_before
-from batchwright.kinds.compute_environment.fleet import Fleet, Group, is_closed, is_usable
+from batchwright.kinds.compute_environment.fleet import Fleet, is_closed, is_usable
 from batchwright.kinds.compute_environment.request import managed_capacity
 from batchwright.kinds.job_queue import request as job_queue
 from batchwright.lifecycle.changes import unsettled
 from batchwright.model import tags
 from batchwright.model.live import Live
+from batchwright.model.rollouts import Group, Wiring
 from batchwright.model.tasks import On, Refused, Step, Wait
 from batchwright.model.values import Json
 from batchwright.model.words import UNTIL_PRUNE, count
@@ -26,28 +26,14 @@ NEW_QUEUE = (
 Wanted = Sequence[tuple[int, Group]]
 
 
-@dataclass
-class Wiring:
-    queue: Live
-    wanted: list[Group]
-    entries: list[tuple[int, Live]] = field(default_factory=list)
-    starved: list[Group] = field(default_factory=list)  # their new member has no slot yet
-    lingering: list[Live] = field(default_factory=list)
-    wait: Wait | None = None
-    differs: bool = False
-    is_writable: bool = False
-
-    def order(self) -> list[Json]:
-        return [{"order": order, "computeEnvironment": member.arn} for order, member in self.entries]
-
-    def step(self, other_fields: Json | None = None) -> Step:
-        names = ", ".join(member.name for _, member in self.entries)
-        params = {"jobQueue": self.queue.arn, **(other_fields or {}), job_queue.ORDER: self.order()}
-        # AWS may refuse a list that has a disabled or INVALID member (JQ3), until that one has drained.
-        is_about_to_go = self.wait is not None and self.wait.on is On.SECOND_LOOK
-        has_closed = any(is_closed(member) for _, member in self.entries)
-        blocked = On.WORK if has_closed and not is_about_to_go else On.AWS
-        return Step(f"point {self.queue.name} at {names}", "UpdateJobQueue", params, if_refused=blocked)
+def step(wired: Wiring, other_fields: Json | None = None) -> Step:
+    names = ", ".join(member.name for _, member in wired.entries)
+    params = {"jobQueue": wired.queue.arn, **(other_fields or {}), job_queue.ORDER: wired.order()}
+    # AWS may refuse a list that has a disabled or INVALID member (JQ3), until that one has drained.
+    is_about_to_go = wired.wait is not None and wired.wait.on is On.SECOND_LOOK
+    has_closed = any(is_closed(member) for _, member in wired.entries)
+    blocked = On.WORK if has_closed and not is_about_to_go else On.AWS
+    return Step(f"point {wired.queue.name} at {names}", "UpdateJobQueue", params, if_refused=blocked)
 
 
 def require_compatible(queue: Live, old: Json, new: Json, remedy: str) -> None:
@@ -88,7 +74,7 @@ def _is_planned(fleet: Fleet, queue: Live) -> bool:
 
 
 def may_move(fleet: Fleet, queue: Live, group: Group) -> bool:
-    return group.is_the_stack_s and (fleet.context.owns(queue) or group.moves_foreign_queues)
+    return group.owned and (fleet.context.owns(queue) or group.moves_foreign_queues)
 
 
 def wire(fleet: Fleet, queue: Live, wanted: Wanted) -> Wiring:
@@ -122,7 +108,7 @@ def wire(fleet: Fleet, queue: Live, wanted: Wanted) -> Wiring:
             wiring.entries.append((order, head))
     # A deploy scans at any cost only if the place waits for a scan, as a removed environment's may.
     if wiring.starved and (UNTIL_PRUNE in waits or any(map(fleet.context.is_leaving, kept))):
-        fleet.context.is_short_of_room = True
+        fleet.context.agenda.short_of_room.add(fleet.context.address_of(queue))
     placed = [member for _, member in wiring.entries]
     wiring.lingering = [member for member in kept if member not in placed]
     last = max((order for order, _ in wanted), default=0)

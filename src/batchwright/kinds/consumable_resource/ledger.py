@@ -21,14 +21,14 @@ class Amount(NamedTuple):
         return str(self.in_file) if self.in_file == self.given else f"{self.in_file}/{self.given}"
 
 
-class Ledger(NamedTuple):
+class QuantityLedger(NamedTuple):
     settled: Amount
     coming: Amount | None
     since: datetime | None
 
 
-def ledger_of(live: Live) -> Ledger | None:
+def ledger_of(live: Live) -> QuantityLedger | None:
     if (found := _TAG.fullmatch(live.tags.get(tags.QUANTITY, ""))) is None:
         return None
     coming = Amount(int(found[3]), int(found[4] or found[3])) if found[3] else None
-    return Ledger(Amount(int(found[1]), int(found[2] or found[1])), coming, tags.read_time(found[5]))
+    return QuantityLedger(Amount(int(found[1]), int(found[2] or found[1])), coming, tags.read_time(found[5]))

@@ -106,7 +106,9 @@ def _unknown(context: Context, live: Live, gaps: Sequence[Problem]) -> Task | No
     sweep.leave_for_later(context, gaps, "revision")
     if LEFT_FOR_PRUNE in gaps:
         return None
-    return _task(context, live, Action.KEEP, "stays active: the scan for what needs it is incomplete", [])
+    return _task(
+        context, live, Action.KEEP, "stays active: the scan for what needs it is incomplete", [], is_held=True
+    )
 
 
 def _series(context: Context) -> Iterator[_Series]:
@@ -214,16 +216,25 @@ def _count_down(context: Context, old: _Old, found: Holders, usage: use.Usage) -
         outlook = "; ".join([outlook, *ownership.room_made(steps)])
         return _task(context, live, Action.DEREGISTER if is_due else Action.MARK, outlook, steps)
     if not is_due:
-        return _task(context, live, Action.KEEP, outlook, [])
-    step = Step(f"deregister {live.label}", "DeregisterJobDefinition", {"jobDefinition": live.arn})
+        return _task(context, live, Action.KEEP, outlook, [], is_held=countdown.is_over and bool(delaying))
+    step = Step(
+        f"deregister {live.label}",
+        "DeregisterJobDefinition",
+        {"jobDefinition": live.arn},
+        deletes=(live.kind, live.label),
+    )
     return _task(context, live, Action.DEREGISTER, outlook, wait or [step])
 
 
 def _unmark(context: Context, live: Live, why: str) -> Task:
     marks = [tags.RETIRE] if tags.RETIRE in live.tags else []
     steps = ownership.untag(live, marks, f"clear the mark on {live.label}")
-    return _task(context, live, Action.UNMARK if steps else Action.KEEP, f"stays active: {why}", steps)
+    return _task(
+        context, live, Action.UNMARK if steps else Action.KEEP, f"stays active: {why}", steps, is_held=True
+    )
 
 
-def _task(context: Context, live: Live, action: Action, outlook: str, upcoming: Next) -> Task:
-    return Task.chore(context.address_of(live), live.label, action, f"{live.label} {outlook}", upcoming)
+def _task(
+    context: Context, live: Live, action: Action, outlook: str, upcoming: Next, is_held: bool = False
+) -> Task:
+    return Task.chore(context.address_of(live), live.label, action, outlook, upcoming, live.label, is_held)

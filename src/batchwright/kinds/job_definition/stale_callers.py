@@ -21,14 +21,14 @@ def warn(context: Context) -> None:
         for live in context.observed.named(address.kind, resource.name):
             if live.revision == current:
                 continue
-            is_scanned = Need.HOLDERS in context.needs or Need.HOLDERS in context.observed.scans
+            is_scanned = Need.HOLDERS in context.agenda.needs or Need.HOLDERS in context.observed.scans
             found = evidence.holders(context, Need.HOLDERS if is_scanned else Need.PINS)
             # Said only where it is news: when the revision changes, or by `status`.
             if found.is_left_for_prune and (current is None or context.options.reporting.counts_waiting_jobs):
                 cause = (
                     "This region is too busy to look for schedules and the like that still run old revisions"
                 )
-                context.warnings.append(Problem(cause, "`batchwright revisions NAME` does."))
+                context.agenda.warnings.append(Problem(cause, "`batchwright revisions NAME` does."))
             callers = [
                 holder
                 for holder in found.of_revision(live.name, live.revision, answers_to_its_name=False)

@@ -4,8 +4,8 @@ from dataclasses import replace
 from typing import Any
 
 from batchwright.kinds.compute_environment import quota, wiring
-from batchwright.kinds.compute_environment.fleet import Fleet, Group
-from batchwright.kinds.compute_environment.wiring import Wanted, Wiring
+from batchwright.kinds.compute_environment.fleet import Fleet
+from batchwright.kinds.compute_environment.wiring import Wanted
 from batchwright.kinds.job_queue import request as job_queue
 from batchwright.kinds.job_queue.request import ORDER
 from batchwright.lifecycle import changes, ownership, read_back
@@ -13,6 +13,7 @@ from batchwright.lifecycle.context import Context
 from batchwright.model.compare import Difference, top_field
 from batchwright.model.desired import Resource
 from batchwright.model.live import Live
+from batchwright.model.rollouts import Group, Wiring
 from batchwright.model.tasks import Comparison, Lacking, On, Planned, Refused, Step, Wait
 from batchwright.model.values import Json, is_known
 
@@ -32,7 +33,6 @@ class _ListsRemoved(Lacking):
 
 
 def plan(context: Context, resource: Resource) -> Planned:
-    """Its decision is a `Wiring` when this change takes charge of the queue's list."""
     fleet = Fleet.of(context)
     live = ownership.find(context, resource)
     wanted = _wanted(fleet, resource, live)
@@ -75,7 +75,7 @@ def plan(context: Context, resource: Resource) -> Planned:
     protects, wired, replaceable = [], None, list[Live]()
     if ORDER in compared.fields and wanted is not None:
         wired = wiring.wire(fleet, live, wanted)
-        steps = [wired.step(fields)] if wired.is_writable else steps
+        steps = [wiring.step(wired, fields)] if wired.is_writable else steps
         wait = wait or wired.wait or Wait(On.OTHER_TASK, "its environments are not all in service yet")
         if wait.on is On.WORK:
             protects.append(f"an environment stays listed, in last place, for {wait.reason}")
@@ -89,7 +89,7 @@ def plan(context: Context, resource: Resource) -> Planned:
         context, resource, live, compared.found, steps, wait, protects=protects, echoes=compared.echoes
     )
     involves = frozenset(map(context.address_of, replaceable))
-    return replace(planned, is_ready=live.status != "CREATING", involves=involves, decision=wired)
+    return replace(planned, is_ready=live.status != "CREATING", involves=involves, wiring=wired)
 
 
 def _departures(fleet: Fleet, wired: Wiring) -> tuple[list[str], list[Live]]:
@@ -101,7 +101,7 @@ def _departures(fleet: Fleet, wired: Wiring) -> tuple[list[str], list[Live]]:
         group = fleet.group_for(member.name)
         if group is None or group in wired.wanted or not member.enabled or context.is_leaving(member):
             continue
-        if group.ours and context.in_file(member):
+        if group.owned_and_in_scope and context.in_file(member):
             replaceable.append(member)
             outlooks.append(f"{member.name} is replaced instead, should it go on taking this queue's jobs")
         elif fleet.jobs_on(member, wired.queue):

@@ -66,7 +66,14 @@ def _delete(context: Context, queue: Live) -> Next:
     if scan.gaps:
         return gap_wait(scan.gaps)
     wait = context.second_look(Fact(Claim.IDLE, queue.arn), f"the disabled queue {queue.name} is empty")
-    return wait or [Step(f"delete {queue.name}", "DeleteJobQueue", {"jobQueue": queue.arn})]
+    return wait or [
+        Step(
+            f"delete {queue.name}",
+            "DeleteJobQueue",
+            {"jobQueue": queue.arn},
+            deletes=(queue.kind, queue.name),
+        )
+    ]
 
 
 def warn_of_missing_successors(context: Context, lives: Sequence[Live]) -> list[str]:

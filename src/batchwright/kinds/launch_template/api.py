@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 from batchwright.aws.api import PAGE, KindReader, Tagging
 from batchwright.model import tags
 from batchwright.model.live import Live
+from batchwright.model.memory import Verb
 from batchwright.model.observed import Motion
 from batchwright.model.problems import Problem
 from batchwright.model.values import Json, Kind, chunks, name_in
@@ -87,16 +88,12 @@ def _pairs(tags: Mapping[str, str]) -> list[Json]:
     return [{"Key": key, "Value": value} for key, value in tags.items()]
 
 
-def version_in(operation: str, reply: Json) -> str | None:
+def version_in(verb: Verb, reply: Json) -> str | None:
     for failure in reply.get("UnsuccessfullyDeletedLaunchTemplateVersions", ()):  # (LT4)
         from batchwright.aws.errors import AwsError
 
         reason = failure.get("ResponseError", {})
         raise AwsError(Problem(f"EC2 kept the version: {reason.get('Message')}"), code=reason.get("Code", ""))
-    if operation == "CreateLaunchTemplate":
-        return str(reply["LaunchTemplate"]["LatestVersionNumber"])
-    return (
-        str(reply["LaunchTemplateVersion"]["VersionNumber"])
-        if operation == "CreateLaunchTemplateVersion"
-        else None
-    )
+    if "LaunchTemplateVersion" in reply:
+        return str(reply["LaunchTemplateVersion"]["VersionNumber"])
+    return str(reply["LaunchTemplate"]["LatestVersionNumber"]) if verb is Verb.CREATE else None

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 from batchwright.aws.api import PAGE, KindReader, Tagging
 from batchwright.kinds import triggers
 from batchwright.model.live import Live
+from batchwright.model.memory import Verb
 from batchwright.model.observed import Motion
 from batchwright.model.problems import Problem
 from batchwright.model.values import Json, Kind
@@ -15,7 +16,7 @@ if TYPE_CHECKING:
     from batchwright.aws.client import Aws
 
 
-class Rules(KindReader):
+class RuleReader(KindReader):
     """On every bus, since a name says nothing of its bus. Those that AWS manages are left out (EB2)."""
 
     tagging_type = "events:rule"
@@ -80,7 +81,7 @@ class RuleTagging(Tagging):
         aws.call("events", "UntagResource", ResourceARN=arn, TagKeys=keys)
 
 
-def arn_in(operation: str, reply: Json) -> str | None:
+def arn_in(verb: Verb, reply: Json) -> str | None:
     for failure in reply.get("FailedEntries", ()):  # with a 200 (EB2)
         from batchwright.aws.errors import AwsError
 

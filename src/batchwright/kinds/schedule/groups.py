@@ -15,6 +15,7 @@ from batchwright.lifecycle.context import Context, once_a_pass
 from batchwright.model import tags
 from batchwright.model.desired import Resource
 from batchwright.model.live import Live
+from batchwright.model.memory import Verb
 from batchwright.model.tasks import Action, Next, On, Refused, Step, Task, Wait
 from batchwright.model.timetable import moment, spelled
 from batchwright.model.values import Json, Kind
@@ -100,7 +101,9 @@ def until_ours(context: Context, resource: Resource) -> Next | None:
     if group:
         return changes.unsettled(group) or ownership.take_over(context, group) or None
     tasks = (planned.task for planned in context.planned.values() if planned.task)
-    if any(step.operation == "CreateScheduleGroup" for task in tasks for step in task.steps):
+    if any(
+        step.verb is Verb.CREATE and step.params == {"Name": name} for task in tasks for step in task.steps
+    ):
         return Wait(On.OTHER_TASK, f"the group {name} comes first")
     own = {**resource.tags, tags.STACK: context.stack.name, tags.UNSIGNED: "none"}
     return [Step(f"create the group {name}", "CreateScheduleGroup", {"Name": name}, own)]

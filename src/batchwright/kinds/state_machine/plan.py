@@ -61,7 +61,15 @@ def finish(context: Context, machine: Live) -> Next:
     # A scan of a large region may have read this machine's executions minutes before it ended.
     watched = "" if is_express or context.options.is_forced else machine.arn
     params = {"stateMachineArn": machine.arn}
-    return [Step(f"delete {machine.name}", "DeleteStateMachine", params, unless_running=watched)]
+    return [
+        Step(
+            f"delete {machine.name}",
+            "DeleteStateMachine",
+            params,
+            unless_running=watched,
+            deletes=(machine.kind, machine.name),
+        )
+    ]
 
 
 def _until_gone(context: Context, live: Live) -> Wait | None:

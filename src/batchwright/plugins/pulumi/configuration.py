@@ -14,11 +14,11 @@ from batchwright.model.desired import Retention
 from batchwright.model.durations import parse_duration
 from batchwright.model.problems import BatchwrightError, Problem
 from batchwright.model.values import Json, is_known
+from batchwright.operations.single.when_busy import WhenBusy
 from batchwright.plugins.connections import ProviderSettings, read_ignored_tags, read_retention
 from batchwright.plugins.pulumi import wire
 from batchwright.plugins.pulumi.validation import as_text, misshapen
 from batchwright.plugins.roles import AssumedRole
-from batchwright.plugins.when_busy import WhenBusy
 
 _PULUMIS_OWN = ("version", "pluginDownloadURL")
 

@@ -8,9 +8,9 @@ from batchwright.foreign.dialects.argument_table import ARGUMENTS
 from batchwright.kinds.registry import KINDS
 from batchwright.model.compare import differences
 from batchwright.model.values import Json, Path
+from batchwright.operations.single.resources import Preview
 from batchwright.plugins.pulumi import paths, wire
 from batchwright.plugins.pulumi.inputs import Inputs
-from batchwright.plugins.single import Preview
 
 # The output that stands for an action when no argument does.
 _STAND_INS = {"finish": "status", "drain": "status", "update": "tagsAll", "adopt": "tagsAll"}

@@ -10,14 +10,14 @@ from batchwright.foreign.dialects.argument_table import ARGUMENTS
 from batchwright.foreign.dialects.arguments import PULUMI
 from batchwright.model.problems import BatchwrightError, Problem
 from batchwright.model.values import UNKNOWN, Address, Json, Kind, Path, Unknown
+from batchwright.operations.single.instances import InstanceTag, configuration_id
+from batchwright.operations.single.resources import Outcome, Preview, ResourceState, SingleResources
 from batchwright.plugins import adapter
 from batchwright.plugins.connections import Connections
-from batchwright.plugins.instances import Instance, configuration_id
 from batchwright.plugins.pulumi import diffs, paths, wire
 from batchwright.plugins.pulumi.inputs import Inputs, canonical
 from batchwright.plugins.pulumi.log import Log, inert
 from batchwright.plugins.pulumi.naming import automatic_name
-from batchwright.plugins.single import Outcome, Preview, SingleResources, State
 
 # Stored in users' state. Pulumi shows no output that begins with two underscores.
 INSTANCE = "__instance"
@@ -101,7 +101,7 @@ class Operations:
             if isinstance(name, str) and not isinstance(new.given.region, Unknown):
                 self._preview_create(name, new)
             return pb.CreateResponse(properties=wire.dump(self._expected(new, None)))
-        instance = Instance.new(self._configuration).identity
+        instance = InstanceTag.new(self._configuration).identity
         timeout = new.timeout("create", request.timeout)
         outcome = self._engine(new).put(new.spec(name, instance), exists=False, timeout=timeout)
         return pb.CreateResponse(id=name, properties=wire.dump(self._reached(outcome, new, {}, instance)))
@@ -112,7 +112,7 @@ class Operations:
         ignored = [paths.parse(path) for path in request.ignoreChanges]
         new = self._ignoring(ignored, request.id, self._inputs(wire.load(request.news)))
         # What an earlier release or another stack created is recorded as this stack's with its next change.
-        instance = replace(Instance.read(olds.get(INSTANCE)), configuration=self._configuration)
+        instance = replace(InstanceTag.read(olds.get(INSTANCE)), configuration=self._configuration)
         spec, engine = new.spec(request.id, instance.identity), self._engine(new)
         if request.preview:
             preview = self._accepted(engine.preview(spec, exists=True))
@@ -193,7 +193,7 @@ class Operations:
         return self._inputs(_overlaid(self._kind, new.properties, held, ignored))
 
     def _preview_create(self, name: str, new: Inputs) -> None:
-        spec = new.spec(name, Instance(configuration=self._configuration).identity)
+        spec = new.spec(name, InstanceTag(configuration=self._configuration).identity)
         if self._accepted(self._engine(new).preview(spec, exists=False)).state:
             self._warn([Problem(f"{name} exists from an earlier `pulumi up`, and is taken over")])
 
@@ -227,7 +227,9 @@ class Operations:
         outputs = {**self._outputs(held, outcome.state, instance, olds), "region": self._region(new)}
         raise PartialFailure(problems, outcome.state.name, _with_tags_all(new), outputs)
 
-    def _outputs(self, inputs: Inputs, state: State, instance: str | None, olds: Json | None = None) -> Json:
+    def _outputs(
+        self, inputs: Inputs, state: ResourceState, instance: str | None, olds: Json | None = None
+    ) -> Json:
         computed = adapter.outputs_of(PULUMI, state)
         computed["tagsAll"] = wire.as_secret_as(
             computed["tagsAll"], inputs.tags_all, (olds or {}).get("tagsAll")
@@ -277,7 +279,7 @@ def _overlaid(kind: Kind, properties: Json, source: Json, ignored: Sequence[Path
     return result
 
 
-def _rewrapped(arguments: Json, state: State, inputs: Json, olds: Json) -> Json:
+def _rewrapped(arguments: Json, state: ResourceState, inputs: Json, olds: Json) -> Json:
     """What AWS holds, secret wherever the inputs or the state had a secret, or AWS shows that it is one."""
     secret = adapter.secret_arguments(PULUMI, state, by_name_too=True)
 

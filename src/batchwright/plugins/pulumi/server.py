@@ -11,7 +11,7 @@ from pulumi.runtime.proto import provider_pb2_grpc
 
 from batchwright._version import __version__
 from batchwright.plugins.pulumi.log import Log
-from batchwright.plugins.pulumi.servicer import Servicer
+from batchwright.plugins.pulumi.servicer import PulumiServicer
 
 _HELP = "Batchwright's Pulumi provider. Pulumi starts it: keep it on PATH and run `pulumi up`."
 # Threads start on demand. There must be one free for Cancel while every resource waits for a drain.
@@ -32,7 +32,7 @@ def main(arguments: Sequence[str]) -> None:
 
 def _serve(engine_address: str | None) -> None:
     parent, leaving = os.getppid(), threading.Event()
-    servicer = Servicer(Log(engine_address))
+    servicer = PulumiServicer(Log(engine_address))
     options = [("grpc.max_receive_message_length", _LARGEST_MESSAGE), ("grpc.so_reuseport", 0)]
     server = grpc.server(ThreadPoolExecutor(_WORKERS), options=options)
     provider_pb2_grpc.add_ResourceProviderServicer_to_server(servicer, server)

@@ -18,20 +18,20 @@ from pulumi.runtime.proto import provider_pb2 as pb
 from batchwright._version import __version__
 from batchwright.foreign.dialects.pulumi_package import AWS_SETTINGS_READ, TOKENS
 from batchwright.model.problems import BatchwrightError, Stopped
+from batchwright.operations.single.resources import PULUMI_STACK
 from batchwright.plugins.connections import Connections
 from batchwright.plugins.pulumi import configuration, wire
 from batchwright.plugins.pulumi.aws_settings import read_project
 from batchwright.plugins.pulumi.log import Log, inert
 from batchwright.plugins.pulumi.operations import CANCELLED, Operations, PartialFailure
 from batchwright.plugins.pulumi.schema import package_schema
-from batchwright.plugins.single import PULUMI_STACK
 
 _Reply = TypeVar("_Reply")
 _Context = grpc.ServicerContext
 _KINDS = {token: kind for kind, token in TOKENS.items()}
 
 
-class Servicer(provider_pb2_grpc.ResourceProviderServicer):
+class PulumiServicer(provider_pb2_grpc.ResourceProviderServicer):
     def __init__(self, log: Log) -> None:
         self.stop = threading.Event()
         self._log = log

@@ -19,7 +19,7 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from batchwright.plugins.claims import Claim
+from batchwright.operations.single.claims import NameClaim
 
 _PLANS_KEPT = 100  # every command starts each configured provider several times
 _BETWEEN_PLANS = 3600 * 10**9  # of one command. Its process id may be used again later.
@@ -28,7 +28,7 @@ _BETWEEN_PLANS = 3600 * 10**9  # of one command. Its process id may be used agai
 class _Note(NamedTuple):
     """Of one process. The times are in nanoseconds."""
 
-    claims: dict[str, Claim]
+    claims: dict[str, NameClaim]
     began: int = 0
     ended: int = 0
 
@@ -54,7 +54,7 @@ class Notes:
         workspace = os.environ.get("TF_WORKSPACE") or _text(data / "environment").strip() or "default"
         return Notes(data.absolute() / "batchwright" / _digest(workspace) if data.is_dir() else None)
 
-    def write(self, name: str, find: Callable[[], Claim]) -> Claim:
+    def write(self, name: str, find: Callable[[], NameClaim]) -> NameClaim:
         """Returns the claim. It is found under the lock, so that a name's last line is its latest."""
         with self._lock, suppress(OSError):
             claim = find()
@@ -69,7 +69,7 @@ class Notes:
                 file.write(json.dumps([name, as_json(claim), time.time_ns()]) + "\n")
         return claim
 
-    def of_plan(self, plan_id: str | None, name: str) -> dict[str, Claim]:
+    def of_plan(self, plan_id: str | None, name: str) -> dict[str, NameClaim]:
         """What the processes that made a plan had found by its end. It is empty if the note is missing.
 
         Terraform plans a create again during the apply, and so it does the delete of a deposed object. Those
@@ -81,10 +81,10 @@ class Notes:
                 plan_id = next((other for other in others if name in self._read(other).claims), None)
             if plan_id is None or plan_id not in others:
                 return {}
-            own, found = self._read(plan_id), dict[str, Claim]()
+            own, found = self._read(plan_id), dict[str, NameClaim]()
             for note in map(self._read, others):
                 if note.began <= own.ended and own.began <= note.ended:
-                    found |= {key: found.get(key, Claim()) | claim for key, claim in note.claims.items()}
+                    found |= {key: found.get(key, NameClaim()) | claim for key, claim in note.claims.items()}
             return found
 
     def was_seen_by_this_command(self, name: str) -> bool:
@@ -130,12 +130,12 @@ class Notes:
         return self._plans[plan_id]
 
 
-def as_json(claim: Claim) -> dict[str, Any]:
+def as_json(claim: NameClaim) -> dict[str, Any]:
     return {**asdict(claim), "keepers": sorted(claim.keepers)}
 
 
-def from_json(fields: dict[str, Any]) -> Claim:
-    return Claim(**{**fields, "keepers": frozenset(fields["keepers"])})
+def from_json(fields: dict[str, Any]) -> NameClaim:
+    return NameClaim(**{**fields, "keepers": frozenset(fields["keepers"])})
 
 
 def _text(file: Path) -> str:

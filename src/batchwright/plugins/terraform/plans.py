@@ -11,8 +11,8 @@ from typing import Any
 from batchwright.foreign.dialects.argument_table import ARGUMENTS, Argument
 from batchwright.foreign.dialects.arguments import TERRAFORM
 from batchwright.model.values import UNKNOWN, Json, Kind, Unknown, is_known
+from batchwright.operations.single.resources import Preview, ResourceState
 from batchwright.plugins import adapter
-from batchwright.plugins.single import Preview, State
 
 GENERATED_PREFIX = "terraform-"
 
@@ -87,7 +87,7 @@ def planned_update(kind: Kind, wanted: Json, prior: Json, preview: Preview | Non
     return planned
 
 
-def filled(kind: Kind, planned: Json, state: State) -> Json:
+def filled(kind: Kind, planned: Json, state: ResourceState) -> Json:
     """The planned state, with what AWS holds in place of each unknown."""
     result = copy.deepcopy(planned)
     held = {**adapter.outputs_of(TERRAFORM, state), "name": state.name}
@@ -103,7 +103,9 @@ def identifier(kind: Kind, values: Json) -> Any:
     return values["name" if kind in (Kind.JOB_DEFINITION, Kind.COMPUTE_ENVIRONMENT) else "arn"]
 
 
-def _plan_environment(planned: Json, wanted: Json, prior: Json, preview: Preview, state: State) -> None:
+def _plan_environment(
+    planned: Json, wanted: Json, prior: Json, preview: Preview, state: ResourceState
+) -> None:
     template, version = _template(planned), _template(wanted).get("version")
     if template and version is None and _template(prior).get("version") is not None:
         template["version"] = _held_version(state)
@@ -145,7 +147,7 @@ def _ignores_all_changes(config: Json, prior: Json) -> bool:
     return is_anonymous and not prior["name"].startswith(GENERATED_PREFIX)
 
 
-def _held_version(state: State) -> Any:
+def _held_version(state: ResourceState) -> Any:
     return _template(TERRAFORM.write(state.kind, state.request)).get("version")
 
 

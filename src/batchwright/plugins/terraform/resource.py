@@ -8,14 +8,14 @@ from batchwright.foreign.dialects.arguments import TERRAFORM
 from batchwright.kinds.registry import KINDS
 from batchwright.model.problems import BatchwrightError, Problem
 from batchwright.model.values import UNKNOWN, Address, Json, Kind, Unknown, is_known, map_leaves
+from batchwright.operations.single.claims import NameClaim
+from batchwright.operations.single.instances import InstanceTag
+from batchwright.operations.single.namesakes import NameTaken
+from batchwright.operations.single.records import Deletion, ResourceState
+from batchwright.operations.single.resources import Outcome, Preview, ResourceSpec, SingleResources, findings
 from batchwright.operations.stranded import Stranded
 from batchwright.plugins import adapter
-from batchwright.plugins.claims import Claim
 from batchwright.plugins.connections import Connections
-from batchwright.plugins.instances import Instance
-from batchwright.plugins.namesakes import NameTaken
-from batchwright.plugins.records import Removal, State
-from batchwright.plugins.single import Outcome, Preview, ResourceSpec, SingleResources, findings
 from batchwright.plugins.terraform import moves, notes, plans
 from batchwright.plugins.terraform.diagnostics import INTERRUPTED, Diagnostics
 from batchwright.plugins.terraform.settings import read_duration
@@ -29,7 +29,7 @@ class PlanReply:
     replaced_by: str | None = None  # the argument that makes it another resource
 
 
-class Resource:
+class ResourceType:
     """`connections` is None while the provider's settings are not known."""
 
     def __init__(
@@ -108,10 +108,10 @@ class Resource:
             name = adapter.generated_name(planned["name_prefix"] or plans.GENERATED_PREFIX)
         values = {**_known(planned), "name": name}
         key = self._key(values)
-        instance = self._notes.begin_create(key, Instance.new().id)
+        instance = self._notes.begin_create(key, InstanceTag.new().id)
         private = Private(instance, private.follows_provider_region)
         spec = self._spec(values, private)
-        engine.claims.learn(spec.address, self._notes.of_plan(self._notes.plan_id, key).get(key, Claim()))
+        engine.claims.learn(spec.address, self._notes.of_plan(self._notes.plan_id, key).get(key, NameClaim()))
         outcome = engine.put(spec, exists=False, timeout=_timeout(planned, "create"))
         if (
             outcome.interrupted and outcome.state
@@ -137,17 +137,17 @@ class Resource:
         planned = self._notes.of_plan(private.plan_id, key)
         if private.plan_id != self._notes.plan_id and key in (private.claims or {}):
             engine.claims.learn(address, notes.from_json((private.claims or {})[key]))
-        engine.claims.learn(address, planned.get(key, Claim()))
+        engine.claims.learn(address, planned.get(key, NameClaim()))
         # Of a tainted resource Terraform passes only the creation's private, which has no instance.
         if private.creating and not private.instance and (held := engine.read(self._kind, prior["name"])):
             private = replace(private, instance=held.instance.id)
         spec = self._spec(prior, private)
         is_building = private.creating or private.is_building or any(c.is_wanted for c in planned.values())
         engine.claims.let_go(address, spec.entry, is_replaced=is_building)
-        removal = Removal(
+        removal = Deletion(
             is_destroy=private.is_destroy and not is_building,
             may_be_awaited=self._any_name in planned,
-            successor=lambda: self._notes.begin_create(key, Instance.new().id),
+            successor=lambda: self._notes.begin_create(key, InstanceTag.new().id),
         )
         outcome = engine.delete(spec, removal, timeout=_timeout(prior, "delete"))
         return None if self._conclude(outcome, expects_state=False) else prior
@@ -158,7 +158,7 @@ class Resource:
         spec = self._spec(stored, private)
         found = adapter.refresh(self._engine(stored), TERRAFORM, spec, stored, self._default_tags)
         # Of a tainted resource, this is all that a plan shows to a provider.
-        self._engine(stored).claims.learn(spec.address, Claim(is_in_state=found is not None))
+        self._engine(stored).claims.learn(spec.address, NameClaim(is_in_state=found is not None))
         self._noted(stored, private)
         self._notes.refreshed.add(self._key(stored))
         self.confirm(stored)
@@ -190,14 +190,14 @@ class Resource:
         is_apply = key in self._notes.refreshed
         is_destroy = not is_apply and self._notes.was_seen_by_this_command(key)
         engine.claims.is_building |= is_apply
-        removal = Removal(is_destroy=is_destroy and not engine.claims.is_building)
+        removal = Deletion(is_destroy=is_destroy and not engine.claims.is_building)
         self._report(engine.preview_delete(self._spec(prior, private), removal))
         return replace(self._noted(prior, private), is_destroy=removal.is_destroy)
 
     def _plan_creation(self, wanted: Json, private: Private, replaces: bool) -> PlanReply:
         state = plans.planned_creation(self._kind, wanted)
         if isinstance(wanted["name"], Unknown) or not (self._connections and is_known(wanted["region"])):
-            self._notes.write(self._any_name, lambda: Claim(is_awaited=True))
+            self._notes.write(self._any_name, lambda: NameClaim(is_awaited=True))
         if not (self._connections and isinstance(wanted["name"], str) and is_known(wanted["region"])):
             return PlanReply(state, private)
         engine, spec = self._engine(wanted), self._spec(wanted, Private())
@@ -281,7 +281,7 @@ class Resource:
         return not errors
 
 
-def _without_new_secrets(values: Json, state: State, stored: Json) -> Json:
+def _without_new_secrets(values: Json, state: ResourceState, stored: Json) -> Json:
     """A provider cannot mark a value sensitive, so such an argument is left for the configuration to give."""
     if state.kind is not Kind.JOB_DEFINITION:
         return values

@@ -18,7 +18,7 @@ from cryptography.hazmat.primitives.asymmetric import ec
 
 from batchwright.model.problems import BatchwrightError, Problem
 from batchwright.plugins.terraform.protocol import SERVICE, pb
-from batchwright.plugins.terraform.servicer import Servicer
+from batchwright.plugins.terraform.servicer import TerraformServicer
 
 _THREADS = 512  # more than any -parallelism, or StopProvider would queue behind the applies
 _LONGEST_SOCKET_DIRECTORY = 70  # a socket's whole path may have about 100 bytes
@@ -42,7 +42,10 @@ def serve_until_done() -> None:
         "Shutdown": grpc.unary_unary_rpc_method_handler(shut_down)
     }
     server.add_generic_rpc_handlers(
-        [_handler(Servicer(stop)), grpc.method_handlers_generic_handler("plugin.GRPCController", controller)]
+        [
+            _handler(TerraformServicer(stop)),
+            grpc.method_handlers_generic_handler("plugin.GRPCController", controller),
+        ]
     )
 
     key, certificate = _self_signed()
@@ -60,7 +63,7 @@ def serve_until_done() -> None:
         server.stop(0.1 if done.is_set() else _SECONDS_TO_FINISH).wait()
 
 
-def _handler(servicer: Servicer) -> grpc.GenericRpcHandler:
+def _handler(servicer: TerraformServicer) -> grpc.GenericRpcHandler:
     """grpc answers UNIMPLEMENTED for the calls that the servicer leaves out."""
     methods: dict[str, grpc.RpcMethodHandler[Any, Any]] = {
         name: grpc.unary_unary_rpc_method_handler(

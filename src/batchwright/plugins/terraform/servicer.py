@@ -22,7 +22,7 @@ from batchwright.plugins.terraform.values import Private, decode, encode
 
 if TYPE_CHECKING:
     from batchwright.plugins.connections import Connections
-    from batchwright.plugins.terraform.resource import Resource
+    from batchwright.plugins.terraform.resource import ResourceType
 
 
 class _Call:
@@ -39,7 +39,7 @@ class _Call:
         return encode(self.table, values)
 
 
-class Servicer:
+class TerraformServicer:
     def __init__(self, stop: threading.Event) -> None:
         self._stop = stop
         self._connections: Connections | None = None
@@ -64,8 +64,8 @@ class Servicer:
 
     def ConfigureProvider(self, request: Any, context: Any) -> Any:
         with self._call(pb.ConfigureProvider.Response()) as (call, response):
+            from batchwright.operations.single.resources import TERRAFORM_STACK
             from batchwright.plugins.connections import Connections
-            from batchwright.plugins.single import TERRAFORM_STACK
             from batchwright.plugins.terraform.settings import read_settings
 
             settings = read_settings(call.decode(request.config) or {})
@@ -144,13 +144,13 @@ class Servicer:
             response.private = private.stored.encode()
         return response
 
-    def _resource(self, request: Any, call: _Call) -> "Resource":
+    def _resource(self, request: Any, call: _Call) -> "ResourceType":
         with self._importing:  # threads that import one package at once can deadlock
-            from batchwright.plugins.terraform.resource import Resource
+            from batchwright.plugins.terraform.resource import ResourceType
 
         if self._connections and isinstance(tags := self._connections.settings.default_tags, dict):
             call.diagnostics.hide({"tags": tags})
-        return Resource(
+        return ResourceType(
             schema.KINDS_BY_TYPE[request.type_name], self._connections, call.diagnostics, self._notes
         )
 

@@ -7,10 +7,10 @@ from batchwright.foreign.dialects.spelling import camel
 from batchwright.model.durations import parse_duration
 from batchwright.model.problems import BatchwrightError, Problem
 from batchwright.model.values import UNKNOWN, Json, is_known
+from batchwright.operations.single.when_busy import WhenBusy
 from batchwright.plugins.connections import Keys, ProviderSettings, read_ignored_tags, read_retention
 from batchwright.plugins.roles import AssumedRole
 from batchwright.plugins.terraform.schema import ENDPOINTS
-from batchwright.plugins.when_busy import WhenBusy
 
 
 def read_settings(config: Json) -> ProviderSettings | None:

@@ -12,7 +12,7 @@ from batchwright.plugins.terraform.migration.hcl import Block, File
 _SUFFIXES = (".tf", ".tofu")
 
 
-class Call(NamedTuple):
+class ModuleCall(NamedTuple):
     file: File
     block: Block
     source: str
@@ -24,7 +24,7 @@ class Module:
     directory: Path
     shown_as: str
     files: list[File]
-    calls: list[Call] = field(default_factory=list)
+    calls: list[ModuleCall] = field(default_factory=list)
 
     def blocks(self, type: str) -> Iterator[tuple[File, Block]]:
         return ((file, block) for file in self.files for block in file.blocks if block.type == type)
@@ -70,7 +70,7 @@ class _Loader:
                 is_local = source.startswith(("./", "../", ".\\\\", "..\\\\")) or source in (".", "..")
                 path = directory / source.replace("\\\\", "/")
                 called = self.module(path, file.place(given.node)) if is_local else None
-                module.calls.append(Call(file, block, source, called))
+                module.calls.append(ModuleCall(file, block, source, called))
         called_as = {tuple(call.block.labels): call for call in module.calls}
         for file, block in module.blocks("module"):  # an override may give a call its providers
             if (

@@ -9,12 +9,12 @@ from batchwright.model.problems import BatchwrightError, Stopped
 from batchwright.model.timing import LAG
 from batchwright.model.values import Kind
 from batchwright.operations import stranded
-from batchwright.plugins import namesakes
-from batchwright.plugins.claims import Claim
-from batchwright.plugins.instances import Instance
-from batchwright.plugins.records import Outcome, ResourceSpec, State
-from batchwright.plugins.when_busy import as_errors
-from batchwright.plugins.workbench import (
+from batchwright.operations.single import namesakes
+from batchwright.operations.single.claims import NameClaim
+from batchwright.operations.single.instances import InstanceTag
+from batchwright.operations.single.records import Outcome, ResourceSpec, ResourceState
+from batchwright.operations.single.when_busy import as_errors
+from batchwright.operations.single.workbench import (
     Pause,
     Workbench,
     deployed,
@@ -34,9 +34,9 @@ _SECONDS_BETWEEN_LOOKS = 1
 def create(bench: Workbench, spec: ResourceSpec, timeout: timedelta | None) -> Outcome:
     """Raises BatchwrightError for a namesake that is not known to be this configuration's."""
     bench.lookout.turn_to(spec.address, writes=True)
-    bench.claims.learn(spec.address, Claim(is_awaited=True))
+    bench.claims.learn(spec.address, NameClaim(is_awaited=True))
     # A tool that names its configuration never runs the delete beside the create.
-    patience = timedelta() if Instance.read(spec.instance).configuration else _WAIT_FOR_THE_DELETE
+    patience = timedelta() if InstanceTag.read(spec.instance).configuration else _WAIT_FOR_THE_DELETE
     deadline = bench.aws.clock.now() + patience
     while True:
         with bench.claims.turn(spec.address), bench.turn(spec.kind) as pause:
@@ -59,7 +59,9 @@ def _take(
     survey.options = replace(survey.options, takeover=takeover, aim=aim)
     outcome = _put(bench, survey, spec, timeout, pause, may_fail_when_busy=False)
     has_failed = outcome.errors or outcome.interrupted
-    if outcome.state is None or (has_failed and outcome.state.instance.id != Instance.read(spec.instance).id):
+    if outcome.state is None or (
+        has_failed and outcome.state.instance.id != InstanceTag.read(spec.instance).id
+    ):
         return replace(outcome, state=None)  # a namesake that was not taken must not enter the state
     bench.claims.created(spec.address, spec.entry)
     return outcome
@@ -103,7 +105,7 @@ def _put(
 
 
 def _settle_change(
-    bench: Workbench, survey: Survey, spec: ResourceSpec, state: State, instance: Instance
+    bench: Workbench, survey: Survey, spec: ResourceSpec, state: ResourceState, instance: InstanceTag
 ) -> list[stranded.Stranded]:
     """Clears the time of the change once no earlier work uses what the change has dropped."""
     found = []
@@ -115,9 +117,9 @@ def _settle_change(
     return found
 
 
-def _instance_to_write(bench: Workbench, survey: Survey, spec: ResourceSpec) -> Instance:
+def _instance_to_write(bench: Workbench, survey: Survey, spec: ResourceSpec) -> InstanceTag:
     """A revision that drops a role says so from its birth, so that a run that is killed cannot forget it."""
-    instance, held = Instance.read(spec.instance), state_of(survey, even_if_removed=True)
+    instance, held = InstanceTag.read(spec.instance), state_of(survey, even_if_removed=True)
     if spec.kind is not Kind.JOB_DEFINITION or held is None:
         return instance
     if bench.fails_when_busy and stranded.drops_support(survey, spec.kind, spec.name, spec.request):

@@ -13,8 +13,8 @@ from batchwright.lifecycle.options import Options
 from batchwright.model.live import Live
 from batchwright.model.observed import Reads, UseOfRevisions
 from batchwright.model.values import Address, Kind, name_in
-from batchwright.plugins.records import ResourceSpec
-from batchwright.plugins.workbench import Workbench
+from batchwright.operations.single.records import ResourceSpec
+from batchwright.operations.single.workbench import Workbench
 from batchwright.runner.survey import Survey
 
 

@@ -11,7 +11,7 @@ from batchwright.model.values import Address
 
 
 @dataclass(frozen=True)
-class Claim:
+class NameClaim:
     """What is known of one name. An *entry* is one address in the tool's state, known by its instance."""
 
     is_in_state: bool = False
@@ -28,8 +28,8 @@ class Claim:
     def is_wanted(self) -> bool:
         return self.is_awaited or bool(self.keepers)
 
-    def __or__(self, other: "Claim") -> "Claim":
-        return Claim(
+    def __or__(self, other: "NameClaim") -> "NameClaim":
+        return NameClaim(
             self.is_in_state or other.is_in_state,
             self.keepers | other.keepers,
             self.is_awaited or other.is_awaited,
@@ -41,7 +41,7 @@ class Claims:
     """For one account and region. Safe to call from many threads."""
 
     def __init__(self) -> None:
-        self._claims: dict[Address, Claim] = {}
+        self._claims: dict[Address, NameClaim] = {}
         self._turns: dict[Address, threading.Lock] = {}
         self._created: set[tuple[Address, str]] = set()
         self._declarers: dict[Address, str] = {}
@@ -49,15 +49,15 @@ class Claims:
         self.is_building = False  # the run creates or keeps something, so it is no destroy
         self.given_up: frozenset[Address] = frozenset()  # those whose delete has begun
 
-    def __getitem__(self, address: Address) -> Claim:
-        return self._claims.get(address, Claim())
+    def __getitem__(self, address: Address) -> NameClaim:
+        return self._claims.get(address, NameClaim())
 
     def turn(self, address: Address) -> threading.Lock:
         """A create and a delete of one name take turns."""
         with self._lock:
             return self._turns.setdefault(address, threading.Lock())
 
-    def learn(self, address: Address, claim: Claim) -> None:
+    def learn(self, address: Address, claim: NameClaim) -> None:
         with self._lock:
             self._claims[address] = self[address] | claim
             self.is_building |= claim.is_wanted
@@ -65,11 +65,11 @@ class Claims:
     def declare(self, address: Address, declarer: str) -> str:
         """The program has this name. Returns the first of its resources that was seen to have it."""
         with self._lock:
-            self.learn(address, Claim(is_awaited=True))
+            self.learn(address, NameClaim(is_awaited=True))
             return self._declarers.setdefault(address, declarer)
 
     def keep(self, address: Address, entry: str) -> None:
-        self.learn(address, Claim(is_in_state=True, keepers=frozenset({entry})))
+        self.learn(address, NameClaim(is_in_state=True, keepers=frozenset({entry})))
 
     def let_go(self, address: Address, entry: str, *, is_replaced: bool = False) -> None:
         with self._lock:
@@ -83,7 +83,7 @@ class Claims:
 
     def created(self, address: Address, entry: str) -> None:
         with self._lock:
-            self._claims[address] = Claim(is_in_state=True, keepers=frozenset({entry}))
+            self._claims[address] = NameClaim(is_in_state=True, keepers=frozenset({entry}))
             self._created.add((address, entry))
 
     def give_up(self, address: Address) -> None:

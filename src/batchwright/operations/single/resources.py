@@ -7,12 +7,19 @@ from batchwright.aws.client import Aws
 from batchwright.model.desired import Retention, Stack
 from batchwright.model.problems import BatchwrightError, Problem
 from batchwright.model.values import Kind
-from batchwright.plugins import deleting, previews, putting
-from batchwright.plugins.claims import Claims
-from batchwright.plugins.namesakes import PULUMI_STACK, TERRAFORM_STACK
-from batchwright.plugins.records import Outcome, Preview, Removal, ResourceSpec, State, findings
-from batchwright.plugins.when_busy import WhenBusy
-from batchwright.plugins.workbench import Workbench, state_of
+from batchwright.operations.single import deleting, previews, putting
+from batchwright.operations.single.claims import Claims
+from batchwright.operations.single.namesakes import PULUMI_STACK, TERRAFORM_STACK
+from batchwright.operations.single.records import (
+    Deletion,
+    Outcome,
+    Preview,
+    ResourceSpec,
+    ResourceState,
+    findings,
+)
+from batchwright.operations.single.when_busy import WhenBusy
+from batchwright.operations.single.workbench import Workbench, state_of
 from batchwright.runner.lookout import SharedLookout
 
 __all__ = [
@@ -21,12 +28,12 @@ __all__ = [
     "Outcome",
     "Preview",
     "ResourceSpec",
+    "ResourceState",
     "SingleResources",
-    "State",
     "findings",
 ]
 
-_PLAIN = Removal()
+_PLAIN = Deletion()
 
 
 class SingleResources:
@@ -74,7 +81,7 @@ class SingleResources:
         remedy = f"Use credentials for account {stored}. To deploy to another account, use another state."
         raise BatchwrightError(Problem(cause, remedy))
 
-    def read(self, kind: Kind, name: str) -> State | None:
+    def read(self, kind: Kind, name: str) -> ResourceState | None:
         return state_of(self._bench.look(kind, name))
 
     def preview(self, spec: ResourceSpec, *, exists: bool, drift_only: bool = False) -> Preview:
@@ -86,11 +93,11 @@ class SingleResources:
         """Creates or updates. A drain that outlasts `timeout` is a warning, unless it would be stranded."""
         return (putting.update if exists else putting.create)(self._bench, spec, timeout)
 
-    def preview_delete(self, spec: ResourceSpec, removal: Removal = _PLAIN) -> Preview:
+    def preview_delete(self, spec: ResourceSpec, removal: Deletion = _PLAIN) -> Preview:
         return deleting.preview(self._bench, spec, removal)
 
     def delete(
-        self, spec: ResourceSpec, removal: Removal = _PLAIN, *, timeout: timedelta | None = None
+        self, spec: ResourceSpec, removal: Deletion = _PLAIN, *, timeout: timedelta | None = None
     ) -> Outcome:
         """What work still needs is marked and kept. That is an error if it would be stranded."""
         return deleting.delete(self._bench, spec, removal, timeout)

@@ -15,7 +15,7 @@ _STAYS = "still-managed"
 
 
 @dataclass(frozen=True)
-class Instance:
+class InstanceTag:
     """Tells a resource from the one that it replaces under the same name, whose delete must then spare it.
 
     `id` is empty for a resource that was moved or imported. `configuration` is empty where the tool does
@@ -30,15 +30,15 @@ class Instance:
     is_still_managed: bool = False
 
     @staticmethod
-    def new(configuration: str = "") -> "Instance":
-        return Instance(uuid.uuid4().hex[:12], configuration)
+    def new(configuration: str = "") -> "InstanceTag":
+        return InstanceTag(uuid.uuid4().hex[:12], configuration)
 
     @staticmethod
-    def read(text: str | None) -> "Instance":
+    def read(text: str | None) -> "InstanceTag":
         rest, stays, _ = (text or "").partition(_STAYS)
         identity, _, time = rest.partition(_CHANGED)
         id_, _, configuration = identity.strip().partition("@")
-        return Instance(id_, configuration, tags.read_time(time.strip()), bool(stays))
+        return InstanceTag(id_, configuration, tags.read_time(time.strip()), bool(stays))
 
     @property
     def identity(self) -> str | None:

@@ -20,10 +20,10 @@ from batchwright.model.live import Live
 from batchwright.model.problems import BatchwrightError, Problem, Stopped
 from batchwright.model.tasks import Step
 from batchwright.model.values import Kind
+from batchwright.operations.single.claims import Claims
+from batchwright.operations.single.instances import InstanceTag
+from batchwright.operations.single.records import Outcome, ResourceSpec, ResourceState
 from batchwright.operations.writing import DEFAULT_WAIT
-from batchwright.plugins.claims import Claims
-from batchwright.plugins.instances import Instance
-from batchwright.plugins.records import Outcome, ResourceSpec, State
 from batchwright.runner.lookout import SharedLookout
 from batchwright.runner.results import Result
 from batchwright.runner.run import Limits, Run
@@ -94,7 +94,7 @@ def run(
     return running.carry_out(plan, this_pass), next(iter(running.attributes.values()), {})
 
 
-def outcome_of(state: State | None, result: Result, errors: tuple[Problem, ...]) -> Outcome:
+def outcome_of(state: ResourceState | None, result: Result, errors: tuple[Problem, ...]) -> Outcome:
     if errors:  # they say what is pending
         return Outcome(state, result.warnings, errors)
     later = "A later apply, or `batchwright prune`, finishes it."
@@ -102,7 +102,7 @@ def outcome_of(state: State | None, result: Result, errors: tuple[Problem, ...])
     return Outcome(state, (*result.warnings, *pending), result.failures, result.interrupted)
 
 
-def record_instance(survey: Survey, live: Live, instance: Instance) -> None:
+def record_instance(survey: Survey, live: Live, instance: InstanceTag) -> None:
     """Changes the tags that say whose it is, and none of the resource's content."""
     values = {tags.STACK: survey.stack.name, tags.INSTANCE: str(instance)}
     steps = ownership.tag(live, values) if str(instance) else ownership.untag(live, [tags.INSTANCE])
@@ -120,7 +120,7 @@ def deployed(survey: Survey) -> Live | None:
     return KINDS[resource.address.kind].deployed(survey.context(), resource)
 
 
-def last_look(survey: Survey) -> State | None:
+def last_look(survey: Survey) -> ResourceState | None:
     """A run that was cut short has not seen its last write, and the provider must not forget it."""
     aws = survey.aws.unstopped()
     limit = threading.Timer(_LAST_LOOK_SECONDS, aws.stop.set)
@@ -133,7 +133,7 @@ def last_look(survey: Survey) -> State | None:
         limit.cancel()
 
 
-def state_of(survey: Survey, even_if_removed: bool = False) -> State | None:
+def state_of(survey: Survey, even_if_removed: bool = False) -> ResourceState | None:
     (resource,) = survey.stack.resources.values()
     kind, fleet = resource.address.kind, survey.fleet()
     live = KINDS[kind].deployed(fleet.context, resource)
@@ -155,6 +155,6 @@ def state_of(survey: Survey, even_if_removed: bool = False) -> State | None:
     ignored = survey.stack.ignored_tags
     held = {key: text for key, text in tags.users_own(live.tags).items() if not tags.is_ignored(key, ignored)}
     held |= {key: text for key, text in resource.tags.items() if tags.is_ignored(key, ignored)}
-    instance = Instance.read(live.tags.get(tags.INSTANCE))
+    instance = InstanceTag.read(live.tags.get(tags.INSTANCE))
     is_tagged, sensitive = live.owner is not None, tags.read_sensitive(live.tags)
-    return State(kind, resource.name, request, held, attributes, instance, is_tagged, sensitive)
+    return ResourceState(kind, resource.name, request, held, attributes, instance, is_tagged, sensitive)

@@ -13,14 +13,13 @@ from batchwright.model.problems import BatchwrightError, Problem, Stopped
 from batchwright.model.tasks import Action
 from batchwright.model.values import Address, Kind
 from batchwright.operations import stranded
-from batchwright.operations.writing import DEFAULT_WAIT
-from batchwright.plugins import leftovers
-from batchwright.plugins.instances import RELEASED, Instance
-from batchwright.plugins.leftovers import Leftovers
-from batchwright.plugins.notices import notices
-from batchwright.plugins.records import Outcome, Preview, Removal, ResourceSpec
-from batchwright.plugins.when_busy import as_errors
-from batchwright.plugins.workbench import (
+from batchwright.operations.single import leftovers
+from batchwright.operations.single.instances import RELEASED, InstanceTag
+from batchwright.operations.single.leftovers import Leftovers
+from batchwright.operations.single.notices import notices
+from batchwright.operations.single.records import Deletion, Outcome, Preview, ResourceSpec
+from batchwright.operations.single.when_busy import as_errors
+from batchwright.operations.single.workbench import (
     TIDYING,
     Pause,
     Workbench,
@@ -31,6 +30,7 @@ from batchwright.plugins.workbench import (
     run,
     state_of,
 )
+from batchwright.operations.writing import DEFAULT_WAIT
 from batchwright.runner.results import Result
 from batchwright.runner.survey import Survey
 
@@ -46,7 +46,7 @@ class _Taken(Exception):
     """A create in another provider process, such as an alias's, has taken the resource over meanwhile."""
 
 
-def preview(bench: Workbench, spec: ResourceSpec, removal: Removal) -> Preview:
+def preview(bench: Workbench, spec: ResourceSpec, removal: Deletion) -> Preview:
     bench.claims.let_go(spec.address, spec.entry)
     if bench.claims[spec.address].is_wanted:
         return Preview(None, Action.DELETE, warnings=(_spared(spec),))
@@ -56,7 +56,7 @@ def preview(bench: Workbench, spec: ResourceSpec, removal: Removal) -> Preview:
     return Preview(None, Action.DELETE, warnings=survey.redacted(warnings))
 
 
-def delete(bench: Workbench, spec: ResourceSpec, removal: Removal, timeout: timedelta | None) -> Outcome:
+def delete(bench: Workbench, spec: ResourceSpec, removal: Deletion, timeout: timedelta | None) -> Outcome:
     claims = bench.claims
     claims.let_go(spec.address, spec.entry)
     with claims.turn(spec.address):
@@ -81,8 +81,10 @@ def _with_another_instance(survey: Survey, spec: ResourceSpec) -> list[Live]:
     lives = [live for live in survey.observed.all(spec.kind) if live.logical_name == spec.name]
     lives = [live for live in lives if live.owner == survey.stack.name and live.status != "DELETING"]
     current = max(lives, key=Live.rank, default=None)
-    held = Instance.read(current.tags.get(tags.INSTANCE) if current else None)
-    return [] if held.id in ("", Instance.read(spec.instance).id) or held.id.startswith(RELEASED) else lives
+    held = InstanceTag.read(current.tags.get(tags.INSTANCE) if current else None)
+    return (
+        [] if held.id in ("", InstanceTag.read(spec.instance).id) or held.id.startswith(RELEASED) else lives
+    )
 
 
 def _unmark(spec: ResourceSpec, look: Survey) -> Outcome:
@@ -104,13 +106,13 @@ def _leave_to_its_successor(bench: Workbench, spec: ResourceSpec, look: Survey) 
     return _unless_stranded(spec, look, [one for one in found if one.holds_the_step])
 
 
-def _release(bench: Workbench, spec: ResourceSpec, removal: Removal, look: Survey) -> Outcome:
+def _release(bench: Workbench, spec: ResourceSpec, removal: Deletion, look: Survey) -> Outcome:
     """The tool now forgets the old address. Should the create fail, this tag lets its next try take it."""
     claim, live = bench.claims[spec.address], deployed(look)
     is_judged = bench.fails_when_busy and claim.drops_support
     found = stranded.after_delete(look, spec.kind, spec.name) if is_judged else []
     if live and not found and not claim.keepers and removal.successor:
-        held = Instance.read(live.tags.get(tags.INSTANCE))
+        held = InstanceTag.read(live.tags.get(tags.INSTANCE))
         record_instance(look, live, replace(held, id=RELEASED + removal.successor()))
     return _unless_stranded(spec, look, found)
 
@@ -129,7 +131,7 @@ def _spared(spec: ResourceSpec) -> Problem:
 
 
 def _delete(
-    bench: Workbench, spec: ResourceSpec, removal: Removal, look: Survey, timeout: timedelta | None
+    bench: Workbench, spec: ResourceSpec, removal: Deletion, look: Survey, timeout: timedelta | None
 ) -> tuple[Outcome, list[Address]]:
     """Also returns what may have been waiting for it to go."""
     bench.lookout.turn_to(spec.address, writes=True)
@@ -155,7 +157,7 @@ def _delete(
 def _say_whether_it_is_managed(survey: Survey, spec: ResourceSpec, is_still_managed: bool) -> None:
     """Its mark alone would let another configuration's create take it."""
     for live in survey.observed.all(spec.kind):
-        held = Instance.read(live.tags.get(tags.INSTANCE))
+        held = InstanceTag.read(live.tags.get(tags.INSTANCE))
         is_marked = live.logical_name == spec.name and live.removed_at and live.status != "DELETING"
         if is_marked and live.owner == survey.stack.name and held.is_still_managed != is_still_managed:
             with suppress(BatchwrightError, Stopped):  # the step's own outcome matters more
@@ -167,7 +169,7 @@ def _finish(bench: Workbench, address: Address) -> Outcome:
     with bench.claims.turn(address), bench.turn(address.kind) as pause:
         held = state_of(bench.look(*address), even_if_removed=True)
         spec = ResourceSpec(*address, instance=held.instance.identity if held else None)
-        survey = _survey(bench, spec, Removal())
+        survey = _survey(bench, spec, Deletion())
         survey.options = survey.options.only(())
         try:
             return _left_for_prune(_run(bench, spec, survey, timedelta(), pause)[0])
@@ -213,7 +215,7 @@ def _run(
 
 
 def _survey(
-    bench: Workbench, spec: ResourceSpec, removal: Removal, left: Leftovers = _NO_LEFTOVERS
+    bench: Workbench, spec: ResourceSpec, removal: Deletion, left: Leftovers = _NO_LEFTOVERS
 ) -> Survey:
     """The leftover queues are finished if they are marked as removed, and are never marked here."""
     stack = replace(bench.stack, secrets=spec.secrets)

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from batchwright.kinds.registry import KINDS
 from batchwright.model import tags
 from batchwright.model.problems import Problem
-from batchwright.plugins.claims import Claim
-from batchwright.plugins.instances import RELEASED, Instance
-from batchwright.plugins.records import ResourceSpec
-from batchwright.plugins.workbench import state_of
+from batchwright.operations.single.claims import NameClaim
+from batchwright.operations.single.instances import RELEASED, InstanceTag
+from batchwright.operations.single.records import ResourceSpec
+from batchwright.operations.single.workbench import state_of
 from batchwright.runner.survey import Survey
 
 # Every configuration that has no `stack` label shares one of these, so neither says whose a resource is.
@@ -21,13 +21,13 @@ class NameTaken(Problem):
     """Its cause has names only."""
 
 
-def refusal(survey: Survey, spec: ResourceSpec, claim: Claim) -> NameTaken | None:
+def refusal(survey: Survey, spec: ResourceSpec, claim: NameClaim) -> NameTaken | None:
     """None if the name is free, or is known to be this configuration's.
 
     What a tool has deleted, and is waiting for `prune`, is free.
     The engine itself refuses what belongs to another stack.
     """
-    held, ours = state_of(survey, even_if_removed=True), Instance.read(spec.instance)
+    held, ours = state_of(survey, even_if_removed=True), InstanceTag.read(spec.instance)
     if held is None or claim.is_let_go or not (state_of(survey) or held.instance.is_still_managed):
         return None
     is_labelled = survey.stack.name not in (TERRAFORM_STACK, PULUMI_STACK)
@@ -51,7 +51,7 @@ def refusal(survey: Survey, spec: ResourceSpec, claim: Claim) -> NameTaken | Non
     )
 
 
-def _is_its_successor(survey: Survey, released: Instance, ours: Instance) -> bool:
+def _is_its_successor(survey: Survey, released: InstanceTag, ours: InstanceTag) -> bool:
     """Of a rename whose create failed. In a fresh directory, the only sign is that nothing changes."""
     if released.id == RELEASED + ours.id:
         return True

@@ -11,7 +11,7 @@ from batchwright.model.desired import PROBE, Canary, Lifecycle, Resource
 from batchwright.model.masking import redact_problem
 from batchwright.model.problems import Problem
 from batchwright.model.values import Address, Json, Kind
-from batchwright.plugins.instances import Instance
+from batchwright.operations.single.instances import InstanceTag
 
 
 @dataclass(frozen=True)
@@ -35,7 +35,7 @@ class ResourceSpec:
     @property
     def entry(self) -> str:
         """Tells this entry of the tool's state from others that have the same name in AWS."""
-        return self.import_id or Instance.read(self.instance).id
+        return self.import_id or InstanceTag.read(self.instance).id
 
     @property
     def resource(self) -> Resource:
@@ -45,7 +45,7 @@ class ResourceSpec:
 
 
 @dataclass(frozen=True)
-class Removal:
+class Deletion:
     """What a tool knows of the run that a delete is part of."""
 
     is_destroy: bool = False  # which means now, so recent use holds nothing
@@ -54,7 +54,7 @@ class Removal:
 
 
 @dataclass(frozen=True)
-class State:
+class ResourceState:
     """What AWS holds. `name` stays the same when an environment is replaced; `physicalName` does not."""
 
     kind: Kind
@@ -62,7 +62,7 @@ class State:
     request: Json
     tags: Mapping[str, str]
     attributes: Mapping[str, Any]
-    instance: Instance
+    instance: InstanceTag
     is_tagged: bool  # what was moved or imported has no ownership tag until its first change
     sensitive: str = ""  # the tag that names the fields that were filled from secrets
 
@@ -74,7 +74,7 @@ class Preview:
     Or it is `finish` for a drain that can now be completed, or `drain` for work that must be waited for.
     """
 
-    state: State | None
+    state: ResourceState | None
     action: str | None = None
     differences: tuple[Difference, ...] = ()
     unknown: frozenset[str] = frozenset()  # the attributes that applying may change
@@ -86,7 +86,7 @@ class Preview:
 class Outcome:
     """`state` is the state reached, errors or not."""
 
-    state: State | None
+    state: ResourceState | None
     warnings: tuple[Problem, ...] = ()
     errors: tuple[Problem, ...] = ()
     interrupted: bool = False

@@ -10,13 +10,13 @@ from batchwright.model.masking import mask_differences
 from batchwright.model.tasks import Action, Pass
 from batchwright.model.values import Kind, is_known
 from batchwright.operations import stranded
-from batchwright.plugins import namesakes
-from batchwright.plugins.claims import Claim
-from batchwright.plugins.instances import Instance
-from batchwright.plugins.notices import notices
-from batchwright.plugins.records import Preview, ResourceSpec, State
-from batchwright.plugins.when_busy import as_warnings
-from batchwright.plugins.workbench import Workbench, state_of
+from batchwright.operations.single import namesakes
+from batchwright.operations.single.claims import NameClaim
+from batchwright.operations.single.instances import InstanceTag
+from batchwright.operations.single.notices import notices
+from batchwright.operations.single.records import Preview, ResourceSpec, ResourceState
+from batchwright.operations.single.when_busy import as_warnings
+from batchwright.operations.single.workbench import Workbench, state_of
 from batchwright.runner.survey import Survey
 
 _REPLACED_ATTRIBUTES = frozenset({"arn", "physicalName", "ecsClusterArn", "status", "statusReason"})
@@ -28,7 +28,7 @@ def of_create(bench: Workbench, spec: ResourceSpec) -> Preview:
     refusal = namesakes.refusal(survey, spec, bench.claims[spec.address])
     preview = _preview(bench, survey, spec, state_of(survey), drift_only=False)
     drops = bool(preview.differences) and stranded.drops_support(survey, spec.kind, spec.name, spec.request)
-    bench.claims.learn(spec.address, Claim(is_awaited=True, drops_support=drops))
+    bench.claims.learn(spec.address, NameClaim(is_awaited=True, drops_support=drops))
     return replace(preview, errors=(refusal, *preview.errors)) if refusal else preview
 
 
@@ -40,11 +40,11 @@ def of_update(bench: Workbench, spec: ResourceSpec, drift_only: bool) -> Preview
 
 
 def _preview(
-    bench: Workbench, survey: Survey, spec: ResourceSpec, state: State | None, drift_only: bool
+    bench: Workbench, survey: Survey, spec: ResourceSpec, state: ResourceState | None, drift_only: bool
 ) -> Preview:
     survey.options = survey.options.retiring(False)
     if state and state.instance.changed_at:  # which is no difference, but work to wait for
-        instance = replace(Instance.read(spec.instance), changed_at=state.instance.changed_at)
+        instance = replace(InstanceTag.read(spec.instance), changed_at=state.instance.changed_at)
         survey.stack = bench.stack_of(replace(spec, instance=str(instance)))
     this_pass = survey.make_pass()
     task = next(iter(this_pass.changes), None)
@@ -74,7 +74,7 @@ def _preview(
 
 
 def _preview_drain(
-    bench: Workbench, spec: ResourceSpec, survey: Survey, this_pass: Pass, state: State | None
+    bench: Workbench, spec: ResourceSpec, survey: Survey, this_pass: Pass, state: ResourceState | None
 ) -> Preview:
     """Of a resource that is as it should be, but for what it replaced.
 
@@ -91,7 +91,7 @@ def _preview_drain(
     return Preview(state, action, warnings=survey.redacted(warnings))
 
 
-def _refused_differences(spec: ResourceSpec, state: State | None) -> tuple[Difference, ...]:
+def _refused_differences(spec: ResourceSpec, state: ResourceState | None) -> tuple[Difference, ...]:
     """A refusal names no fields, but a refresh still has to show the drift."""
     if state is None:
         return ()
@@ -99,7 +99,7 @@ def _refused_differences(spec: ResourceSpec, state: State | None) -> tuple[Diffe
     return mask_differences(found, spec.secrets)
 
 
-def _unknown(spec: ResourceSpec, state: State | None, this_pass: Pass) -> frozenset[str]:
+def _unknown(spec: ResourceSpec, state: ResourceState | None, this_pass: Pass) -> frozenset[str]:
     address = spec.address
     if state is None:
         return _REPLACED_ATTRIBUTES | {"revision", "arnPrefix", "serviceRole"}

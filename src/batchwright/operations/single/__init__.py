@@ -1,0 +1,1 @@
+"""The lifecycle of one resource at a time, which the Terraform and Pulumi providers share."""
