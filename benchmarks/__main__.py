@@ -17,6 +17,8 @@ from benchmarks.measure import Cost, median
 
 _LATENCIES = (0, 50)
 _RATE = 20
+_MOST_APPLIES = 3
+_IN_TURNS = "New image, in turns"
 _MIRROR = "BATCHWRIGHT_TEST_AWS_MIRROR"
 
 
@@ -61,6 +63,28 @@ class Benchmark:
                         self.record(
                             "New image", size, latency, who, contender.apply(served, f"busybox:2.{latency}")
                         )
+
+    def new_image_beside_its_floor(self) -> None:
+        """Each run has a sandbox of its own, so that it finds just one revision of each definition."""
+        costs: dict[str, list[Cost]] = {"floor": [], "Batchwright": []}
+        for _ in range(min(self._repeats, _MOST_APPLIES)):
+            for who, apply in (("floor", Batchwright.floor_of_apply), ("Batchwright", Batchwright.apply)):
+                sandbox = Sandbox()
+                ours = Batchwright(sandbox, next(self._directories), 1000)
+                with serve(sandbox) as served:
+                    apply(ours, served, "busybox:1")
+                    costs[who].append(apply(ours, served, "busybox:2"))
+        for who, found in costs.items():
+            self.record(_IN_TURNS, 1000, 0, who, median(found))
+
+    def floor_verdicts(self) -> list[tuple[str, float, float, bool]]:
+        def ratio(work: str, size: int) -> float:
+            return self.costs[work, size, 0, "Batchwright"].cpu / self.costs[work, size, 0, "floor"].cpu
+
+        return [
+            ("Plan of 10: times the floor's processor time", ratio("No-change plan", 10), 1.25, True),
+            ("New image on 1,000: times the floor's processor time", ratio(_IN_TURNS, 1000), 1.3, True),
+        ]
 
     def terraform_start_up(self) -> None:
         if self._mirror:
@@ -112,7 +136,7 @@ class Benchmark:
         plan, image = "No-change plan", "New image"
         limit_implies = cost(image, 1000).calls / _RATE
         rows = [
-            ("Plan of 10: times the floor", cost(plan, 10).wall / cost(plan, 10, "floor").wall, 1.75, True),
+            *self.floor_verdicts(),
             (
                 "Plan of 1,000: times the floor",
                 cost(plan, 1000).wall / cost(plan, 1000, "floor").wall,
@@ -159,6 +183,7 @@ def main() -> None:
     parser.add_argument(
         "--repeats", type=int, default=7, help="runs of each plan by Batchwright and the floor"
     )
+    parser.add_argument("--floors", action="store_true", help="only the two targets for processor time")
     arguments = parser.parse_args()
     mirror = Path(os.environ[_MIRROR]).resolve() if os.environ.get(_MIRROR) else None
     if mirror is None:
@@ -171,18 +196,24 @@ def main() -> None:
     print("|---|--:|--:|---|--:|--:|--:|--:|")
     with tempfile.TemporaryDirectory() as directory:
         benchmark = Benchmark(Path(directory), mirror, arguments.repeats)
-        benchmark.terraform_start_up()
-        for size in (10, 100, 1000):
-            benchmark.side_by_side(size, new_image=size == 1000)
-        benchmark.side_by_side(10000, with_terraform=False)
-        benchmark.crowded()
-        benchmark.every_kind()
-        benchmark.throttled()
+        benchmark.side_by_side(10, with_terraform=not arguments.floors)
+        benchmark.new_image_beside_its_floor()
+        if not arguments.floors:
+            benchmark.terraform_start_up()
+            for size in (100, 1000):
+                benchmark.side_by_side(size, new_image=size == 1000)
+            benchmark.side_by_side(10000, with_terraform=False)
+            benchmark.crowded()
+            benchmark.every_kind()
+            benchmark.throttled()
     print("\n| Measure | Result | Target | |\n|---|--:|--:|---|")
-    for name, value, target, is_ceiling in benchmark.verdicts():
+    verdicts = benchmark.floor_verdicts() if arguments.floors else benchmark.verdicts()
+    for name, value, target, is_ceiling in verdicts:
         is_met = value <= target if is_ceiling else value >= target
         bound = f"{'at most' if is_ceiling else 'at least'} {target:,}"
         print(f"| {name} | {round(value, 2):,g} | {bound} | {'met' if is_met else 'MISSED'} |")
+    if arguments.floors:
+        return
     print("\nIn a busy account:\n", flush=True)
     # In a process of its own, since it sets the AWS variables that it needs.
     subprocess.run([sys.executable, "-m", "benchmarks.busy"], check=True)

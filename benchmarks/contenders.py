@@ -98,6 +98,10 @@ class Batchwright(_Contender):
             served, sys.executable, str(Path(__file__).with_name("floor.py")), "batchwright.yaml"
         )
 
+    def floor_of_apply(self, served: Served, image: str) -> Cost:
+        script = str(Path(__file__).with_name("floor_register.py"))
+        return self._run(served, sys.executable, script, "batchwright.yaml", image)
+
 
 class Terraform(_Contender):
     region = "us-west-2"
