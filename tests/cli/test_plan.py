@@ -9,6 +9,8 @@ from batchwright.cli.output import markdown, markdown_block, markdown_code
 from batchwright.cli.views.fields import difference_lines
 from batchwright.cli.views.plan import plan_lines
 from batchwright.cli.views.plan_markdown import plan_markdown
+from batchwright.model.tasks import Action, Task
+from batchwright.model.values import Address, Kind
 from tests.world import AT_ONCE, definition, pipeline
 
 GITHUB_LIMIT = 65_536
@@ -90,8 +92,12 @@ def test_a_change_that_is_hard_to_see_is_still_shown(old, new):
 
 
 def test_long_housekeeping_is_collapsed_but_not_what_is_held():
-    waiting = [Change("jobDefinitions.a", "keep", (f"a:{n} is unused, and goes in 2d",)) for n in range(500)]
-    held = Change("jobDefinitions.a", "keep", ("a:600 stays active: 1 running execution",), is_held=True)
+    def kept(number, reason, is_held=False):
+        address, label = Address(Kind.JOB_DEFINITION, "a"), f"a:{number}"
+        return Task.chore(address, label, Action.KEEP, reason, [], label, is_held).change
+
+    waiting = [kept(number, "is unused, and goes in 2d") for number in range(500)]
+    held = kept(600, "stays active: 1 running execution", is_held=True)
     plan = plan_of(housekeeping=[*waiting, held])
     text = "\n".join(plan_lines(plan))
     assert len(text.splitlines()) < 20

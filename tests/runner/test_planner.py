@@ -48,7 +48,7 @@ def test_a_scan_that_is_missing_is_asked_for_and_taken_for_the_worst():
     snapshot = Snapshot(member(), listing("spot"), stack=OTHER_INSTANCES)
     snapshot.observed = replace(snapshot.observed, scans={})
     planned = snapshot.first_pass()
-    assert ([need.name for need in planned.agenda.needs], planned.changes[0].change.action) == (
+    assert ([need.name for need in planned.agenda.scans], planned.changes[0].change.action) == (
         ["JOBS"],
         "replace",
     )

@@ -96,7 +96,8 @@ def _with_state_spelled_out(item: Difference) -> Difference:
 
 def create_step(context: Context, resource: Resource) -> Step:
     rules = context.kinds[resource.address.kind]
-    request, wanted = rules.request.to_send(resource.request), ownership.wanted_tags(context, resource)
+    request = resource.derived(Action.CREATE, None, lambda: rules.request.to_send(resource.request))
+    wanted = ownership.wanted_tags(context, resource)
     # Others' tags carry over as far as there is room beside ours.
     theirs = [key for key in wanted if tags.is_ignored(key, context.stack.ignored_tags)]
     for key in theirs[: max(0, len(tags.users_own(wanted)) - tags.MOST + rules.own_tags)]:

@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from batchwright.lifecycle.rules import Rules
 
 _T = TypeVar("_T")
+NOT_SCANNED = Scan(gaps=[Problem("not scanned yet")])
 
 
 @dataclass(frozen=True)
@@ -33,6 +34,8 @@ class Context:
     options: Options
     memory: Memory
     now: datetime
+    # This makes a scan when a planner first asks for it. Without it, a pass has only `observed.scans`.
+    scanner: Callable[[Question], Scan] | None = None
 
     # These are read-only views of what `runner/planner.py` has recorded so far.
     planned: Mapping[Address, Planned] = field(default_factory=dict)
@@ -114,16 +117,21 @@ class Context:
         return timedelta() if self.options.tidying.skips_grace else self.grace_given(live)
 
     def scan(self, need: Question, *, even_if_forced: bool = False, is_advice: bool = False) -> Scan:
-        """A scan that has not been made counts as a gap. With `is_advice`, gaps cause no warning."""
+        """A pass gets the same answer each time. With `is_advice`, gaps cause no warning."""
         if self.options.is_forced and not even_if_forced:
             return Scan()
-        if need not in self.observed.scans:
-            self.agenda.needs.add(need)
-            return Scan(gaps=[Problem("not scanned yet")])
-        found = self.observed.scans[need]
-        for gap in () if is_advice else found.gaps:
+        if need not in self.agenda.scans:
+            answer = self.scanner(need) if self.scanner else self.observed.scans.get(need, NOT_SCANNED)
+            self.agenda.scans[need] = answer
+        found = self.agenda.scans[need]
+        for gap in () if is_advice or found is NOT_SCANNED else found.gaps:
             self.agenda.gaps.setdefault(gap, "Whatever may still be needed stays")
         return found
+
+    @property
+    def scans(self) -> Mapping[Question, Scan]:
+        """Those that have been made so far, for a planner that would not pay for one of its own."""
+        return {**self.observed.scans, **self.agenda.scans}
 
     def watch(self, *facts: Fact) -> None:
         """Says that the facts are true in this pass. The run forgets a fact that a pass does not watch."""

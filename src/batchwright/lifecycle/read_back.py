@@ -82,6 +82,8 @@ def without_echoes(
 ) -> Comparison:
     """For the resource that stays. Any other difference is an echo once two writes have not removed it."""
     compared = without_known_echoes(live, compared)
+    if not (compared.found or compared.echoes):
+        return compared
     if HIDDEN in compared.found and resource.address in context.memory.written:
         # Its record is yet to be renewed.
         compared = replace(compared, found=[item for item in compared.found if item is not HIDDEN])

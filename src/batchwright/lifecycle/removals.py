@@ -1,6 +1,7 @@
 """What has left the file is marked, and deleted once nothing needs it (JQ5, CE25, SF14)."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from batchwright.lifecycle import evidence, ownership, retention, use
 from batchwright.lifecycle.changes import NEW_RETENTION
@@ -11,7 +12,7 @@ from batchwright.model.compare import Difference
 from batchwright.model.durations import format_duration
 from batchwright.model.live import Live
 from batchwright.model.memory import Verb
-from batchwright.model.tasks import Action, Change, Next, On, Task, Wait
+from batchwright.model.tasks import Action, Change, Next, On, Task, Wait, without_detail
 from batchwright.model.timing import LAG
 from batchwright.model.values import Kind
 from batchwright.model.words import UNTIL_PRUNE
@@ -131,7 +132,10 @@ def _why_needed(upcoming: Next | None) -> str:
 def _finishing(context: Context, live: Live, upcoming: Next) -> Task:
     def task(action: Action, outlook: str, then: Next, is_held: bool = False) -> Task:
         reason = f"has left the stack: {outlook}"
-        return Task.chore(context.address_of(live), "delete", action, reason, then, live.name, is_held)
+        chore = Task.chore(context.address_of(live), "delete", action, reason, then, live.name, is_held)
+        return replace(
+            chore, change=replace(chore.change, general_reasons=(without_detail(reason, upcoming),))
+        )
 
     if isinstance(upcoming, list) and upcoming[-1].only_tags:
         action = Action.UNMARK if upcoming[-1].verb is Verb.UNTAG else Action.MARK

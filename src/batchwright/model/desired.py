@@ -1,16 +1,18 @@
 """The stack as its author wants it."""
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from datetime import timedelta
 from enum import StrEnum
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, TypeVar
 
 from batchwright.model.problems import Problem
 from batchwright.model.values import Address, Json
 
 # Three times the lock's lease, so that it outlasts a run that died and most that have not.
 LOCK_WAIT = timedelta(minutes=15)
+
+_T = TypeVar("_T")
 
 
 class Source(StrEnum):
@@ -101,6 +103,16 @@ class Resource:
     secrets: frozenset[str] = frozenset()  # looked-up text in it that is never shown
     place: str = ""
     lacks_values: bool = False  # it is not read for a deploy, and some of its values were not to be had
+    _results: dict[object, tuple[Any, Any]] = field(
+        default_factory=dict, init=False, repr=False, compare=False
+    )
+
+    def derived(self, key: object, inputs: object, work: Callable[[], _T]) -> _T:
+        """What `work` makes of this resource and `inputs`. Passes share it while the inputs are equal."""
+        if key not in self._results or self._results[key][0] != inputs:
+            self._results[key] = inputs, work()
+        result: _T = self._results[key][1]
+        return result
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from batchwright.model.compare import Difference, top_field
 from batchwright.model.live import Live
 from batchwright.model.memory import Fact, Verb
-from batchwright.model.observed import Need, Question
+from batchwright.model.observed import Need, Question, Scan
 from batchwright.model.problems import Problem
 from batchwright.model.values import Address, Json, Kind
 
@@ -66,6 +66,7 @@ class Wait:
     reason: str
     if_stuck: str = ""  # the remedy, should the run end with nothing else to wait for
     gist: Hashable = field(default=None, compare=False)  # what the same wait of other resources shares
+    detail: str = ""  # the end of the reason, which a summary leaves out
 
 
 @dataclass(frozen=True)
@@ -117,6 +118,10 @@ class Step:
 Next = list[Step] | Wait
 
 
+def without_detail(text: str, upcoming: Next | None) -> str:
+    return text.removesuffix(upcoming.detail) if isinstance(upcoming, Wait) else text
+
+
 @dataclass(frozen=True)
 class Comparison:
     """`echoes` are the differences that AWS makes by itself. With `wait`, a write is yet to show."""
@@ -149,6 +154,11 @@ class Change:
     about: str = field(default="", repr=False, compare=False, kw_only=True)
     is_held: bool = field(default=False, repr=False, compare=False, kw_only=True)  # something needs it
 
+    @property
+    def brief(self) -> str:
+        """Housekeeping's reason, as a summary gives it."""
+        return f"{self.about} {'; '.join(self.general_reasons or self.reasons)}".lstrip()
+
 
 @dataclass(frozen=True)
 class Task:
@@ -178,9 +188,9 @@ class Task:
         is_held: bool = False,
     ) -> "Task":
         """Housekeeping, which either has steps or waits. With `about`, the reason goes on from that name."""
-        said = f"{about} {reason}" if about else reason
+        said, general = f"{about} {reason}".lstrip(), without_detail(reason, upcoming)
         change = Change(
-            str(address), action, (said,), general_reasons=(reason,), about=about, is_held=is_held
+            str(address), action, (said,), general_reasons=(general,), about=about, is_held=is_held
         )
         return Task.of(address, change, upcoming, subject)
 
@@ -238,7 +248,7 @@ class Rescan(NamedTuple):
 class Agenda:
     """What a pass asks the run to scan, to remember and to tell the user."""
 
-    needs: set[Question] = field(default_factory=set)  # the pass has assumed the worst of these scans
+    scans: dict[Question, Scan] = field(default_factory=dict)  # each with the answer that the pass went by
     rescans: dict[Need, Rescan] = field(default_factory=dict)
     watched: set[Fact] = field(default_factory=set)
     first_seen: dict[Fact, datetime] = field(default_factory=dict)  # when an earlier scan showed the fact

@@ -83,6 +83,9 @@ def values_under(value: Any, *keys: str) -> Iterator[Any]:
             yield from values_under(item, *keys)
 
 
+_NESTED = (dict, list)
+
+
 def mappings_in(items: Any) -> list[tuple[int, Json]]:
     """With their positions, of what should be a list of them."""
     return [
@@ -90,12 +93,11 @@ def mappings_in(items: Any) -> list[tuple[int, Json]]:
     ]
 
 
-def leaves(value: Any) -> Iterator[Any]:
-    if isinstance(value, dict | list):
-        for item in value.values() if isinstance(value, dict) else value:
-            yield from leaves(item)
-    else:
-        yield value
+def leaves(value: Any) -> list[Any]:
+    found: list[Any] = []
+    for item in value.values() if isinstance(value, dict) else value if isinstance(value, list) else [value]:
+        found += leaves(item) if isinstance(item, _NESTED) else [item]
+    return found
 
 
 def map_leaves(value: Any, change: Callable[[Any], Any]) -> Any:

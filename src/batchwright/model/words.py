@@ -80,8 +80,9 @@ UNTIL_PRUNE = Wait(On.OUTSIDE, LEFT_FOR_PRUNE.cause)
 
 
 def gap_wait(gaps: Sequence[Problem]) -> Wait:
-    """A warning or an error says once what could not be read, however many things wait for it."""
-    return UNTIL_PRUNE if gaps[0] == LEFT_FOR_PRUNE else Wait(On.OUTSIDE, "the scan is incomplete")
+    detail = f": {gaps[0]}"  # A warning or an error says it too, however many things wait for it.
+    wait = Wait(On.OUTSIDE, f"the scan is incomplete{detail}", detail=detail)
+    return UNTIL_PRUNE if gaps[0] == LEFT_FOR_PRUNE else wait
 
 
 def count_jobs(jobs: Iterable[UnfinishedJob], noun: str = "unfinished job") -> str:

@@ -6,7 +6,7 @@ from typing import Any
 
 from batchwright.model import masking
 from batchwright.model.problems import Problem
-from batchwright.model.tasks import Action, Gate, On, Step, Task, TaskKey, Wait
+from batchwright.model.tasks import Action, Gate, On, Step, Task, TaskKey, Wait, without_detail
 from batchwright.model.values import Address, is_known
 from batchwright.model.words import listed
 from batchwright.runner.results import Event, Note, OnEvent, Plan, Result
@@ -42,7 +42,7 @@ class Journal:
         self._warnings.update(dict.fromkeys(warnings))
 
     def wrote(self, task: Task, step: Step) -> None:
-        note = self._note(task.address, step.summary, step.gist)
+        note = Note(str(task.address), self._redact(step.summary), gist=step.gist)
         self.done.append(note)
         self._on_event(Event("done", note.address, note.message, gist=note.gist))
 
@@ -116,9 +116,7 @@ class Journal:
             plan=plan,
             done=tuple(self.done),
             pending=tuple(map(self._state_of, pending)),
-            kept=tuple(
-                Note(change.address, change.reasons[0], gist=change.general_reasons) for change in kept
-            ),
+            kept=tuple(Note(c.address, c.reasons[0], gist=c.general_reasons, brief=c.brief) for c in kept),
             failures=masking.redact_problems(failures, self._secrets),
             warnings=masking.redact_problems([*plan.warnings, *self._warnings, *excused], self._secrets),
             outputs={key: masking.mask_value(value, self._secrets) for key, value in known.items()},
@@ -134,15 +132,13 @@ class Journal:
 
     def _state_of(self, task: Task) -> Note:
         change, wait = task.change, self.waits.get(task.key)
-        gist = (change.action, wait.gist) if wait and wait.gist else None
+        gist: Hashable = (change.action, wait.gist) if wait and wait.gist else None
         if task.key not in self.change_keys and not task.steps:
-            return self._note(task.address, change.reasons[0], gist or change.general_reasons)
-        return self._note(
-            task.address, f"{change.action} not finished{f': {wait.reason}' if wait else ''}", gist
-        )
-
-    def _note(self, address: Address, message: str, gist: Hashable) -> Note:
-        return Note(str(address), self._redact(message), gist=gist)
+            message, brief, gist = change.reasons[0], change.brief, gist or change.general_reasons
+        else:
+            message = f"{change.action} not finished" + (f": {wait.reason}" if wait else "")
+            brief = without_detail(message, wait)
+        return Note(str(task.address), self._redact(message), gist=gist, brief=self._redact(brief))
 
     def _redact(self, text: str) -> str:
         return masking.redact(text, self._secrets)

@@ -69,10 +69,10 @@ class Lookout:
             )
         elif (holds := KINDS[address.kind].holds) and not step.only_tags:
             self._note_new_holder(
-                replace(holds(address.key, step.params), name=f"{address.key} (just written)")
+                lambda: replace(holds(address.key, step.params), name=f"{address.key} (just written)")
             )
 
-    def _note_new_holder(self, holder: Holder) -> None:
+    def _note_new_holder(self, holder: Callable[[], Holder]) -> None:
         self._scans = []
 
     def _forget(self, is_gone: Callable[[Holder], bool]) -> None:
@@ -160,9 +160,9 @@ class SharedLookout(Lookout):
             self._last_mark = self.aws.clock.now()
         super().note_write(address, step)
 
-    def _note_new_holder(self, holder: Holder) -> None:
+    def _note_new_holder(self, holder: Callable[[], Holder]) -> None:
         """The scans are kept, so what this run has written since is added to them."""
-        self._new_holders.append((self.aws.clock.now(), holder))
+        self._new_holders.append((self.aws.clock.now(), holder()))
 
     def _is_kept(self, age: timedelta, length: timedelta, wanted: Wanted) -> bool:
         if wanted.is_fresh and wanted.budget:

@@ -4,7 +4,7 @@ A run performs those steps, observes, and plans again, so recovery is no special
 """
 
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime
 from types import MappingProxyType
@@ -17,9 +17,9 @@ from batchwright.lifecycle.options import Options
 from batchwright.model.desired import Resource, Stack
 from batchwright.model.live import Live
 from batchwright.model.memory import Memory
-from batchwright.model.observed import LEFT_FOR_PRUNE, Motion, Observed, Reads
+from batchwright.model.observed import LEFT_FOR_PRUNE, Motion, Observed, Question, Reads, Scan
 from batchwright.model.problems import Problem
-from batchwright.model.tasks import On, Pass, Planned, Refused, Task, Wait
+from batchwright.model.tasks import On, Pass, Planned, Refused, Wait
 from batchwright.model.values import FORMER, Address, Json, Kind, resolve
 from batchwright.model.words import count, listed
 
@@ -85,8 +85,15 @@ def adoptions(context: Context) -> dict[Address, Live]:
     }
 
 
-def plan(stack: Stack, observed: Observed, options: Options, memory: Memory, now: datetime) -> Pass:
-    planning = _Planning(Context(KINDS, stack, observed, options, memory, now))
+def plan(
+    stack: Stack,
+    observed: Observed,
+    options: Options,
+    memory: Memory,
+    now: datetime,
+    scanner: Callable[[Question], Scan] | None = None,
+) -> Pass:
+    planning = _Planning(Context(KINDS, stack, observed, options, memory, now, scanner))
     context, at_the_gate = gate.close(planning.context, planning.unhindered) or (planning.context, None)
     agenda = context.agenda
     tasks = [planned.task for planned in context.planned.values() if planned.task]
@@ -130,9 +137,12 @@ def _left_for_prune(things: Sequence[str]) -> Problem | None:
     return Problem(cause, "Run it on a schedule.")
 
 
-def motion(stack: Stack, tasks: Iterable[Task]) -> Motion:
-    """What these tasks write or wait for. What is held at the gate is read again when that opens."""
-    moving = [task for task in tasks if (task.wait.on is not On.GATE if task.wait else task.steps)]
+def motion(stack: Stack, this_pass: Pass, *, with_held: bool = False) -> Motion:
+    """What the pass writes or waits for. What is held at the gate need only be read when that opens."""
+    tasks = (*this_pass.changes, *this_pass.housekeeping)
+    moving = [
+        task for task in tasks if (with_held or task.wait.on is not On.GATE if task.wait else task.steps)
+    ]
     kinds = {task.address.kind for task in moving}
     kinds |= {kind for kind in _with_neighbours(kinds) if KINDS[kind].has_status}
     written, retagged = set(), set()

@@ -31,6 +31,7 @@ class Note:
     address: str
     message: str
     gist: Hashable = field(default=None, repr=False, compare=False, kw_only=True)
+    brief: str = field(default="", repr=False, compare=False, kw_only=True)  # the message, for a summary
 
 
 @dataclass(frozen=True)

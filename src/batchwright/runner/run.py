@@ -6,7 +6,8 @@ from datetime import datetime, timedelta
 from typing import Any
 
 from batchwright.lifecycle.options import Options, Reporting
-from batchwright.model.memory import Fact, Memory, Verb
+from batchwright.model.memory import Claim, Fact, Memory, Verb
+from batchwright.model.observed import Motion
 from batchwright.model.problems import BatchwrightError, Problem, Stopped
 from batchwright.model.tasks import On, Pass, Step, Task
 from batchwright.model.timing import LAG
@@ -89,12 +90,19 @@ class Run:
 
     def _converge(self, options: Options, retiring: bool = False) -> Pass:
         """Returns the last pass."""
-        pause, is_holding = _FIRST_PAUSE, False
+        pause, is_holding, read = _FIRST_PAUSE, False, Motion(frozenset())
         while True:
             this_pass = self._plan(options, retiring)
+            # What has been held at the gate may not have been read for minutes.
             if is_holding and not this_pass.is_gated:
-                self._look_again(this_pass)
-                this_pass = self._plan(options, retiring)
+                moving = planner.motion(self._survey.stack, this_pass)
+                if not (
+                    moving.kinds <= read.kinds
+                    and moving.written <= read.written
+                    and moving.retagged <= read.retagged
+                ):
+                    self._survey.refresh(moving)
+                    this_pass = self._plan(options, retiring)
             is_holding = any(task.wait and task.wait.on is On.GATE for task in this_pass.changes)
             options = options.only(self._still_active(options, this_pass))
             failed = self._journal.failed_changes
@@ -106,11 +114,9 @@ class Run:
             else:
                 self._sleep(seconds)
                 pause = min(_LONGEST_PAUSE, max(pause, seconds) * 1.5)
-            self._look_again(this_pass)
-
-    def _look_again(self, this_pass: Pass) -> None:
-        tasks = [*this_pass.changes, *this_pass.housekeeping]
-        self._survey.refresh(planner.motion(self._survey.stack, tasks))
+            may_open = any(fact.claim is Claim.PROVED for fact in this_pass.agenda.watched)
+            read = planner.motion(self._survey.stack, this_pass, with_held=may_open)
+            self._survey.refresh(read)
 
     def _plan(self, options: Options, retiring: bool) -> Pass:
         writes_against = self._performer.writes_against

@@ -5,7 +5,6 @@ from datetime import datetime, timedelta
 
 from batchwright.aws.meter import Budget, TooCostly
 from batchwright.aws.scans import BY_FLAGS, BY_RETENTION, Reach
-from batchwright.diagnosis.job import explain_canary
 from batchwright.kinds.compute_environment.fleet import Fleet
 from batchwright.model.live import Live
 from batchwright.model.observed import (
@@ -58,6 +57,10 @@ class Scanning:
         if isinstance(need, ProbesOf):
             return self._scanner.probes(need.queue)
         if isinstance(need, DiagnosisOf):
+            from batchwright.diagnosis.job import (
+                explain_canary,
+            )  # Few runs need it, and it is slow to import.
+
             return Scan(diagnosis=explain_canary(self.lookout.aws, need.job))
         if isinstance(need, UseOf):
             queue = next(

@@ -1,4 +1,4 @@
-"""Observes a stack and plans it, making the scans that the plan turns out to need."""
+"""Observes a stack and plans it, making the scans that the planners ask for."""
 
 import json
 from collections.abc import Callable, Collection
@@ -38,6 +38,7 @@ from batchwright.runner.scanning import Scanning
 
 _Answer = TypeVar("_Answer")
 _LONG_SCAN = timedelta(seconds=30)
+_JOBS_KEEP_FOR = timedelta(seconds=1)
 
 
 def require_allowed_account(aws: Aws, stack: Stack) -> None:
@@ -68,6 +69,9 @@ class Survey:
         self._scanning = Scanning(lookout or Lookout(aws))
         self._scans: dict[Question, Scan] = {}
         self._far_jobs = FarJobs()
+        self._slow_scans = (
+            timedelta()
+        )  # the time that the latest pass has spent on scans of anything but jobs
         self.obstacles: Callable[[], list[Problem]] = list  # looked for whenever a plan is made
         self.refresh()
         if not options.has_retention:
@@ -76,7 +80,7 @@ class Survey:
     def refresh(self, motion: Motion | None = None) -> None:
         """Also forgets the scans."""
         self._scans = {}
-        self.observed_at = self.aws.clock.now()
+        self.observed_at = self._jobs_read_at = self.aws.clock.now()
         self._observe(motion)
 
     def _observe(self, motion: Motion | None) -> None:
@@ -91,13 +95,21 @@ class Survey:
         return replace(self._resources, scans=dict(self._scans), far_jobs=self._far_jobs)
 
     def scan(self, need: Question, fresh_from: datetime | None = None) -> Scan:
-        if need not in self._scans or fresh_from:
-            found = self._scans[need] = self._scanning.make(need, self.fleet(), fresh_from)
-            if need is Need.FAR_JOBS and not found.gaps:
-                self._far_jobs = FarJobs(found.jobs, self._closed_environments(), self.aws.clock.now())
-            if need is Need.FAR_JOBS and found.jobs:
-                self._scans.pop(Need.JOBS, None)  # it may have more queues to look at now
-        return self._scans[need]
+        if need in self._scans and not fresh_from:
+            return self._scans[need]
+        started = self.aws.clock.now()
+        found = self._scans[need] = self._scanning.make(need, self.fleet(), fresh_from)
+        now = self.aws.clock.now()
+        if need is Need.JOBS:
+            self._jobs_read_at = now
+            return found
+        self._slow_scans += now - started
+        if need is Need.FAR_JOBS and not found.gaps:
+            self._far_jobs = FarJobs(found.jobs, self._closed_environments(), now)
+        # Jobs that were found elsewhere may give the scan of jobs more queues to look at.
+        if (need is Need.FAR_JOBS and found.jobs) or now - self._jobs_read_at > _JOBS_KEEP_FOR:
+            self._scans.pop(Need.JOBS, None)
+        return found
 
     def evidence_as_of(self) -> datetime:
         """Now, unless a scan from before this pass stands in for a fresh one."""
@@ -108,34 +120,36 @@ class Survey:
         self._scanning.lookout.note_write(address, step)
 
     def make_pass(self, options: Options | None = None, memory: Memory | None = None) -> Pass:
+        """Scans are made as the planners ask. It plans again only if newer evidence has come in."""
         options, memory = options or self.options, memory or Memory()
         while True:
-            this_pass = planner.plan(self.stack, self.observed, options, memory, self.observed_at)
+            self._slow_scans = timedelta()
+            this_pass = planner.plan(self.stack, self.observed, options, memory, self.observed_at, self.scan)
             if this_pass.agenda.short_of_room and memory.is_running and self.options.tidying.is_thrifty:
                 self.options = self.options.at_any_cost()
                 self._scans = {need: s for need, s in self._scans.items() if LEFT_FOR_PRUNE not in s.gaps}
-            elif not self._scan_for(this_pass, memory):
+                has_news = True
+            else:
+                has_news = self._scan_again(this_pass)
+            if memory.is_running and self._slow_scans > _LONG_SCAN:
+                self._look_again()
+            elif not has_news and not self._jobs_have_moved(this_pass):
                 return this_pass
 
-    def _scan_for(self, this_pass: Pass, memory: Memory) -> bool:
-        """Whether it needed any."""
-        started = self.aws.clock.now()
-        due = {
-            n: r.due
-            for n, r in this_pass.agenda.rescans.items()
-            if r.is_remembered and r.due <= self.observed_at
-        }
-        # Where jobs run changes fastest, so it is read last.
-        slow = sorted(this_pass.agenda.needs - {Need.JOBS}, key=str)
-        for need in slow:
-            self.scan(need)
-        for need, fresh_from in due.items() if not slow else ():
+    def _scan_again(self, this_pass: Pass) -> bool:
+        """Makes the second scans that are due, and says whether there were any."""
+        rescans = this_pass.agenda.rescans.items()
+        due = {need: one.due for need, one in rescans if one.is_remembered and one.due <= self.observed_at}
+        for need, fresh_from in due.items():
             self.scan(need, fresh_from)
-        if memory.is_running and self.aws.clock.now() - started > _LONG_SCAN:
-            self._look_again()
-        elif Need.JOBS in this_pass.agenda.needs:
-            self.scan(Need.JOBS)
-        return bool(this_pass.agenda.needs or due)
+        return bool(due)
+
+    def _jobs_have_moved(self, this_pass: Pass) -> bool:
+        """Where jobs run changes fastest, so `scan` drops that reading when a later scan has taken time."""
+        if (earlier := this_pass.agenda.scans.get(Need.JOBS)) is None:
+            return False
+        latest = self.scan(Need.JOBS)
+        return (latest.jobs, latest.gaps) != (earlier.jobs, earlier.gaps)
 
     def _look_again(self) -> None:
         """During a long scan, another run may have put what is to go back into service."""
@@ -151,13 +165,8 @@ class Survey:
         return Context(KINDS, self.stack, self.observed, self.options, Memory(), self.observed_at)
 
     def answer(self, ask: Callable[[Context], _Answer]) -> _Answer:
-        """The same, making the scans that `ask` turns out to need."""
-        while True:
-            found = ask(context := self.context())
-            if not context.agenda.needs:
-                return found
-            for need in sorted(context.agenda.needs, key=str):
-                self.scan(need)
+        """The same, making the scans that `ask` wants."""
+        return ask(replace(self.context(), scanner=self.scan))
 
     def fleet(self) -> Fleet:
         return Fleet.of(self.context())
@@ -216,7 +225,7 @@ class Survey:
 
     def _checksum(self, this_pass: Pass) -> str:
         """As if no job ran. Where a job would turn an update into a replacement, the plan announces both."""
-        if (jobs := self.observed.scans.get(Need.JOBS)) and (jobs.jobs or jobs.gaps):
+        if (jobs := this_pass.agenda.scans.get(Need.JOBS)) and (jobs.jobs or jobs.gaps):
             idle = replace(self.observed, scans={**self.observed.scans, Need.JOBS: Scan()})
             this_pass = planner.plan(self.stack, idle, self.options, Memory(), self.observed_at)
         return checksum(self.stack, self.observed, this_pass)

@@ -65,7 +65,7 @@ def notes_once(notes: Sequence[Note]) -> list[Note]:
         address = _address_at(note.address)
         return (address.partition(".")[0], note.gist or note.message) if address else id(note)
 
-    found: list[Note] = []
+    found, notes = [], [replace(note, message=note.brief or note.message) for note in notes]
     for group in grouped(notes, sort_of):
         addresses = list(dict.fromkeys(_address_at(note.address) for note in group))
         if len(addresses) < MANY:
@@ -95,7 +95,7 @@ def chores_once(chores: Sequence[Change]) -> list[str]:
     found: list[str] = []
     for group in grouped(chores, lambda chore: chore.general_reasons if chore.about else id(chore)):
         if len(group) < MANY:
-            found += ("; ".join(chore.reasons) for chore in group)
+            found += (chore.brief for chore in group)
         else:
             found.append(f"{listed((one.about for one in group), MANY)}: each {group[0].general_reasons[0]}")
     return found

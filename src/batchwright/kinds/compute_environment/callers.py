@@ -3,7 +3,7 @@
 from batchwright.kinds.compute_environment.fleet import Fleet
 from batchwright.lifecycle import evidence
 from batchwright.lifecycle.callers import wait_for
-from batchwright.lifecycle.context import Context, once_a_pass
+from batchwright.lifecycle.context import NOT_SCANNED, Context, once_a_pass
 from batchwright.lifecycle.options import RetentionFrom
 from batchwright.model.desired import Resource
 from batchwright.model.live import Live
@@ -20,7 +20,7 @@ def require_followed(fleet: Fleet, resource: Resource, old: Live) -> None:
     context, followed = fleet.context, Fact(Claim.FOLLOWED, old.arn)
     if context.keep_watching(followed):  # A replacement may wait for many passes, and one scan is enough.
         return
-    if context.agenda.needs & {Need.JOBS, Need.FAR_JOBS}:  # It may yet prove idle, and be updated in place.
+    if context.agenda.scans.get(Need.JOBS) is NOT_SCANNED:  # It may yet prove idle, and be updated in place.
         return
     reference = Ref(resource.address, "name")
     in_file = _in_file(context).items()

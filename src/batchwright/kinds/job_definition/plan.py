@@ -11,7 +11,7 @@ from batchwright.lifecycle.options import Takeover
 from batchwright.model import deploys, tags
 from batchwright.model.desired import Resource
 from batchwright.model.live import Live
-from batchwright.model.tasks import Action, Comparison, Planned, Step, Task
+from batchwright.model.tasks import Action, Change, Comparison, Planned, Step, Task
 from batchwright.model.values import Json, Kind
 
 
@@ -83,9 +83,13 @@ def plan(context: Context, resource: Resource) -> Planned:
     # Against what callers by name get now. Our own revision's tags say what is secret, or an echo.
     found = read_back.without_known_echoes(current, _compare(revisions[0], resource)).found
     found = [*found, *retention.differences(context, current)]
-    change = changes.describe(resource, current, Action.REVISE, [why.of_one for why in reasons], found)
-    general = (*(why.of_many for why in reasons), *change.reasons[len(reasons) :])
-    change = replace(change, general_reasons=general)
+
+    def describe() -> Change:
+        change = changes.describe(resource, current, Action.REVISE, [why.of_one for why in reasons], found)
+        general = (*(why.of_many for why in reasons), *change.reasons[len(reasons) :])
+        return replace(change, general_reasons=general)
+
+    change = resource.derived(Action.REVISE, (current.data, current.tags, reasons, found), describe)
     return Planned(Task(address, change, steps), until_registered, is_ready=False)
 
 
@@ -100,7 +104,8 @@ def _register(context: Context, resource: Resource, follows: int) -> Step:
 
 
 def _compare(live: Live, resource: Resource) -> Comparison:
-    return changes.compare(job_definition, job_definition.request_of(live), resource.request)
+    held = job_definition.request_of(live)
+    return resource.derived(live.arn, held, lambda: changes.compare(job_definition, held, resource.request))
 
 
 def _why_register(

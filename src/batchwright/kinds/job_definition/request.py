@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from decimal import Decimal, InvalidOperation
+from functools import lru_cache
 from typing import Any
 
 from batchwright.model.compare import Table, normalise, without_empties
@@ -12,21 +13,22 @@ READ_ONLY = ("jobDefinitionArn", "revision", "status", "containerOrchestrationTy
 _MEANINGFUL_WHEN_EMPTY = ("emptyDir", "host")
 
 
-def _plain_number(text: Any) -> Any:
+@lru_cache(maxsize=256)
+def _plain_number(text: str) -> str:
     """EC2 refuses "1.0" (JD19)."""
     try:
-        number = Decimal(text) if isinstance(text, str) else None
+        number = Decimal(text)
     except InvalidOperation:
         return text
-    if number is None or not number.is_finite() or abs(number.adjusted()) > 12:
-        return text
-    return f"{number.normalize():f}"
+    return f"{number.normalize():f}" if number.is_finite() and abs(number.adjusted()) <= 12 else text
 
 
 def _plain_requirements(items: Any) -> Any:
-    if not isinstance(items, list):
-        return items
-    return [{**i, "value": _plain_number(i.get("value"))} if isinstance(i, dict) else i for i in items]
+    def plain(item: Any) -> Any:
+        value = item.get("value") if isinstance(item, dict) else None
+        return {**item, "value": _plain_number(value)} if isinstance(value, str) else item
+
+    return list(map(plain, items)) if isinstance(items, list) else items
 
 
 def _without_blank_values(items: Any) -> Any:

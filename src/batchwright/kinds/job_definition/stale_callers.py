@@ -21,8 +21,7 @@ def warn(context: Context) -> None:
         for live in context.observed.named(address.kind, resource.name):
             if live.revision == current:
                 continue
-            is_scanned = Need.HOLDERS in context.agenda.needs or Need.HOLDERS in context.observed.scans
-            found = evidence.holders(context, Need.HOLDERS if is_scanned else Need.PINS)
+            found = evidence.holders(context, Need.HOLDERS if Need.HOLDERS in context.scans else Need.PINS)
             # Said only where it is news: when the revision changes, or by `status`.
             if found.is_left_for_prune and (current is None or context.options.reporting.counts_waiting_jobs):
                 cause = (

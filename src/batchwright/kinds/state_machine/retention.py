@@ -9,7 +9,7 @@ from batchwright.model import tags
 from batchwright.model.desired import Source
 from batchwright.model.live import Live
 from batchwright.model.mentions import Mentions, mentions
-from batchwright.model.observed import Need, VersionsOf
+from batchwright.model.observed import Need, Scan, VersionsOf
 from batchwright.model.tasks import Step, Task
 from batchwright.model.values import Kind, map_leaves
 from batchwright.model.words import holders_text, listed
@@ -18,12 +18,26 @@ from batchwright.model.words import holders_text, listed
 def plan(context: Context) -> Iterator[Task]:
     if not context.options.has_retention:
         return
+    # A scan for one machine's callers may meet versions of any machine, so it comes before all their plans.
+    for machine in _machines(context):
+        if any(one.is_ours and not one.aliases for one in _old_versions(context, machine).old_versions):
+            context.scan(Need.CALLERS)
+    for machine in _machines(context):
+        yield from _plan_versions(context, machine)
+
+
+def _machines(context: Context) -> Iterator[Live]:
     for machine in context.observed.all(Kind.STATE_MACHINE):
         address = context.address_of(machine)
         stays = context.in_file(machine) and address not in context.changing and machine.settled
         is_ours = machine.owner == context.stack.name and context.in_scope(address)
         if stays and is_ours and _may_have_versions(context, machine):
-            yield from _plan_versions(context, machine)
+            yield machine
+
+
+def _old_versions(context: Context, machine: Live) -> Scan:
+    keep = context.stack.retention.keep
+    return context.scan(VersionsOf(machine.name, keep, _in_the_way(context, machine))) if keep else Scan()
 
 
 def _may_have_versions(context: Context, machine: Live) -> bool:
@@ -38,7 +52,7 @@ def _publishes(context: Context, machine: Live) -> bool:
 
 
 def _versions_met(context: Context, machine: Live) -> dict[int, Mentions]:
-    met = (holder for scan in context.observed.scans.values() for holder in scan.holders)
+    met = (holder for scan in context.scans.values() for holder in scan.holders)
     versions = (
         holder for holder in met if holder.source is Source.VERSIONS and holder.machine == machine.name
     )
@@ -64,7 +78,7 @@ def _in_the_way(context: Context, machine: Live) -> frozenset[int]:
         if context.owns(live) and (live.is_superseded or context.is_leaving(live))
         for text in (live.name, live.arn)
     }
-    met = (holder for scan in context.observed.scans.values() for holder in scan.holders)
+    met = (holder for scan in context.scans.values() for holder in scan.holders)
     revisions = {holder.revision: holder.mentions for holder in met if holder.source is None}
     own = mentions(map_leaves(context.requests[context.address_of(machine)]["definition"], str))
 
@@ -86,11 +100,10 @@ def _in_the_way(context: Context, machine: Live) -> frozenset[int]:
 
 def _plan_versions(context: Context, machine: Live) -> Iterator[Task]:
     retention = context.stack.retention
-    keep = retention.keep
-    scan = context.scan(VersionsOf(machine.name, keep, _in_the_way(context, machine))) if keep else None
-    versions = [version for version in (scan.old_versions if scan else ()) if version.is_ours]
+    scan = _old_versions(context, machine)
+    versions = [version for version in scan.old_versions if version.is_ours]
     old = {v.number: f"the alias {listed(v.aliases)} routes to it" if v.aliases else "" for v in versions}
-    gaps = list(scan.gaps) if scan else []
+    gaps = list(scan.gaps)
 
     def delete(number: int, summary: str) -> Step:
         return Step(
