@@ -76,12 +76,13 @@ def holders_text(holders: Sequence[Holder], has_settings: bool = True) -> str:
     return ", ".join(filter(None, parts))
 
 
-INCOMPLETE = "the scan is incomplete"
 UNTIL_PRUNE = Wait(On.OUTSIDE, LEFT_FOR_PRUNE.cause)
 
 
 def gap_wait(gaps: Sequence[Problem]) -> Wait:
-    return UNTIL_PRUNE if gaps[0] == LEFT_FOR_PRUNE else Wait(On.OUTSIDE, f"{INCOMPLETE}: {gaps[0]}")
+    detail = f": {gaps[0]}"  # A warning or an error says it too, however many things wait for it.
+    wait = Wait(On.OUTSIDE, f"the scan is incomplete{detail}", detail=detail)
+    return UNTIL_PRUNE if gaps[0] == LEFT_FOR_PRUNE else wait
 
 
 def count_jobs(jobs: Iterable[UnfinishedJob], noun: str = "unfinished job") -> str:

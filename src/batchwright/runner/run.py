@@ -6,7 +6,8 @@ from datetime import datetime, timedelta
 from typing import Any
 
 from batchwright.lifecycle.options import Options, Reporting
-from batchwright.model.memory import Fact, Memory
+from batchwright.model.memory import Claim, Fact, Memory, Verb
+from batchwright.model.observed import Motion
 from batchwright.model.problems import BatchwrightError, Problem, Stopped
 from batchwright.model.tasks import On, Pass, Step, Task
 from batchwright.model.timing import LAG
@@ -89,12 +90,19 @@ class Run:
 
     def _converge(self, options: Options, retiring: bool = False) -> Pass:
         """Returns the last pass."""
-        pause, is_holding = _FIRST_PAUSE, False
+        pause, is_holding, read = _FIRST_PAUSE, False, Motion(frozenset())
         while True:
             this_pass = self._plan(options, retiring)
+            # What has been held at the gate may not have been read for minutes.
             if is_holding and not this_pass.is_gated:
-                self._look_again(this_pass)
-                this_pass = self._plan(options, retiring)
+                moving = planner.motion(self._survey.stack, this_pass)
+                if not (
+                    moving.kinds <= read.kinds
+                    and moving.written <= read.written
+                    and moving.retagged <= read.retagged
+                ):
+                    self._survey.refresh(moving)
+                    this_pass = self._plan(options, retiring)
             is_holding = any(task.wait and task.wait.on is On.GATE for task in this_pass.changes)
             options = options.only(self._still_active(options, this_pass))
             failed = self._journal.failed_changes
@@ -106,11 +114,9 @@ class Run:
             else:
                 self._sleep(seconds)
                 pause = min(_LONGEST_PAUSE, max(pause, seconds) * 1.5)
-            self._look_again(this_pass)
-
-    def _look_again(self, this_pass: Pass) -> None:
-        tasks = [*this_pass.changes, *this_pass.housekeeping]
-        self._survey.refresh(planner.motion(self._survey.stack, tasks))
+            may_open = any(fact.claim is Claim.PROVED for fact in this_pass.agenda.watched)
+            read = planner.motion(self._survey.stack, this_pass, with_held=may_open)
+            self._survey.refresh(read)
 
     def _plan(self, options: Options, retiring: bool) -> Pass:
         writes_against = self._performer.writes_against
@@ -124,12 +130,12 @@ class Run:
         )
         started = self._aws.clock.now()
         this_pass = self._survey.make_pass(options, memory)
-        for gone in writes_against.keys() - this_pass.watching:
+        for gone in writes_against.keys() - this_pass.agenda.watched:
             del writes_against[gone]
         now = self._aws.clock.now()
         self._spent_scanning += now - started
-        known = {**this_pass.first_seen, **self._true_since}
-        self._true_since = {fact: known.get(fact, now) for fact in this_pass.watching}
+        known = {**this_pass.agenda.first_seen, **self._true_since}
+        self._true_since = {fact: known.get(fact, now) for fact in this_pass.agenda.watched}
         self._journal.left_for_prune = this_pass.left_for_prune
         self._journal.warn(this_pass.warnings)
         self._unread = this_pass.failures
@@ -198,10 +204,12 @@ class Run:
             options.append(min(max(pause, _FIRST_PAUSE_FOR_WORK), left))
         if On.SECOND_LOOK in causes:
             looks = (
-                since + LAG for fact, since in self._true_since.items() if fact not in this_pass.first_seen
+                since + LAG
+                for fact, since in self._true_since.items()
+                if fact not in this_pass.agenda.first_seen
             )
             due = [moment for moment in looks if moment > self._survey.observed_at]
-            due += (rescan.due for rescan in this_pass.rescans.values())
+            due += (rescan.due for rescan in this_pass.agenda.rescans.values())
             options.append(max(0.0, (min(due, default=now + LAG) - now).total_seconds()) + 0.01)
         return min(options, default=None)
 
@@ -209,8 +217,8 @@ class Run:
         self._last_write, self._spent_scanning = self._aws.clock.now(), timedelta()
         self._survey.note_write(task.address, step)
         written = self._performer.written.get(task.address)
-        is_revision = written and written.operation == step.operation == "RegisterJobDefinition"
-        message = (
-            f"register {written.identity.rpartition('/')[2]}" if written and is_revision else step.summary
-        )
-        self._journal.wrote(task, message)
+        if (
+            written and written.verb is step.verb is Verb.REGISTER
+        ):  # Only the reply has the revision's number.
+            step = replace(step, summary=f"register {written.identity.rpartition('/')[2]}")
+        self._journal.wrote(task, step)
