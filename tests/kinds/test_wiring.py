@@ -4,7 +4,7 @@ import pytest
 
 from batchwright.kinds.compute_environment import wiring
 from batchwright.kinds.compute_environment.fleet import Fleet
-from batchwright.model.tasks import On
+from batchwright.model.waits import On
 from tests.runner.snapshot import DRAINING, REPLACED, Snapshot, job_on, listing, member
 
 

@@ -46,7 +46,9 @@ def signature(method):
 def test_the_public_names_and_their_fields():
     assert set(batchwright.__all__) == {*FIELDS, "BatchwrightError", "Deployment", "__version__"}
     held = {name: dataclasses.fields(getattr(batchwright, name)) for name in FIELDS}
-    assert {name: " ".join(field.name for field in fields) for name, fields in held.items()} == FIELDS
+    assert {
+        name: " ".join(one.name for one in fields if not one.kw_only) for name, fields in held.items()
+    } == FIELDS
     assert [name for name in FIELDS if f"`{name}`" not in PAGE] == []
 
 

@@ -5,8 +5,8 @@ from dataclasses import replace
 
 from batchwright.kinds.compute_environment.fleet import Fleet
 from batchwright.kinds.registry import KINDS
-from batchwright.model.tasks import On
 from batchwright.model.values import Address, Kind
+from batchwright.model.waits import On
 from tests.runner.snapshot import STACK, Snapshot, job_on, listing, member
 from tests.world import environment
 

@@ -127,6 +127,13 @@ _PINNING = {
         (Source.QUEUE_TAGS, "attach_their_queue"),
     )
 }
+# An execution starts just before each deploy has written anything.
+_UNDER_AN_EXECUTION = Stress(
+    is_bare=True, form="pinned", edit="new_image", work_after=("GetResources", "start")
+)
+_UNDER_A_HEAD_JOB = Stress(is_bare=True, edit="new_image", work_after=("GetResources", "submit_head"))
+_PINNING[Source.STATE_MACHINES] = Stress(is_bare=True, edit="new_image", meddling="pin_by_machine")
+_PINNING[Source.EXECUTIONS] = _UNDER_AN_EXECUTION
 GUARDS = {
     **{
         f"{source} hold a revision": Guard(
@@ -136,7 +143,9 @@ GUARDS = {
     },
     "definitions hold a revision": Guard(Invariant.REVISION_HELD, ignoring(None)),
     "redrivable executions hold a revision": Guard(
-        Invariant.REVISION_HELD, setting(execution_scan, "_REDRIVABLE_FOR", timedelta())
+        Invariant.REVISION_HELD,
+        setting(execution_scan, "_REDRIVABLE_FOR", timedelta()),
+        _UNDER_AN_EXECUTION._replace(work_after=("GetResources", "start_and_abort")),
     ),
     "a recent job holds its revision": Guard(
         Invariant.USE_HOLDS, returning(use_scan.RevisionUses, "read", {}), Stress(has_unseen_callers=True)
@@ -145,7 +154,9 @@ GUARDS = {
         Invariant.USE_HOLDS, returning(use_scan, "of_queue", None), Stress(has_unseen_callers=True)
     ),
     "a recent execution holds its machine": Guard(
-        Invariant.USE_HOLDS, returning(use_scan, "of_standard_machine", None), Stress(has_unseen_callers=True)
+        Invariant.USE_HOLDS,
+        returning(use_scan, "of_standard_machine", None),
+        Stress(has_unseen_callers=True, edit="rename_machine"),
     ),
     "a recent Express execution holds its machine": Guard(
         Invariant.USE_HOLDS, returning(use_scan, "of_express_machine", None)
@@ -163,14 +174,15 @@ GUARDS = {
     "an incomplete scan retires nothing": Guard(
         Invariant.REVISION_HELD,
         changing(scans.Scanner, "holders", lambda scan: replace(scan, gaps=())),
-        Stress(denied="ListExecutions"),
+        _UNDER_AN_EXECUTION._replace(denied="ListExecutions"),
     ),
     "what a job was submitted with holds": Guard(
-        Invariant.HEAD_JOBS_CAN_SUBMIT, returning(job_scan, "mentions_of_job", NOTHING)
+        Invariant.HEAD_JOBS_CAN_SUBMIT, returning(job_scan, "mentions_of_job", NOTHING), _UNDER_A_HEAD_JOB
     ),
     "a name holds as an ARN does": Guard(
         Invariant.HEAD_JOBS_CAN_SUBMIT,
         changing(holders.Holders, "_naming", lambda found: [h for h in found if not h.word]),
+        _UNDER_A_HEAD_JOB._replace(edit="rename_queue"),
     ),
     "a computed name delays the sweep": Guard(
         Invariant.CALLERS_SURVIVE,
@@ -204,6 +216,7 @@ GUARDS = {
         together(
             returning(holders.Holders, "of_machine", []), returning(writes, "has_running_execution", False)
         ),
+        _UNDER_AN_EXECUTION._replace(edit="rename_machine"),
     ),
     "callers keep a version": Guard(
         Invariant.VERSION_HELD,
@@ -213,7 +226,7 @@ GUARDS = {
     "only our versions are retired": Guard(
         Invariant.OWNERSHIP,
         setting(machine_scan, "tags", SimpleNamespace(is_our_version=lambda description: True)),
-        Stress(meddling="publish"),
+        Stress(is_bare=True, edit="new_image", meddling="publish"),
     ),
     "our versions are retired": Guard(Invariant.TIDY, returning(machine_retention, "_plan_versions", [])),
     "a second look": Guard(
@@ -222,6 +235,7 @@ GUARDS = {
         Stress(
             stale_reads=True,
             is_bare=True,
+            has_no_proof=True,
             edit="new_user_data",
             work_after=("CreateLaunchTemplateVersion", "submit"),
         ),
@@ -232,7 +246,9 @@ GUARDS = {
         Stress(is_bare=True, edit="new_image", work_after=("TagResource", "start")),
     ),
     "register is not retried blindly": Guard(
-        Invariant.NO_DUPLICATE, setting(client, "_READS", (*client._READS, "Register"))
+        Invariant.NO_DUPLICATE,
+        setting(client, "_READS", (*client._READS, "Register")),
+        Stress(edit="new_image"),
     ),
     "only our revisions are retired": Guard(
         Invariant.OWNERSHIP, setting(retention, "our_revisions", every_revision)
@@ -258,7 +274,11 @@ GUARDS = {
     "a queue's jobs end before an environment leaves it": Guard(
         Invariant.JOBS_SURVIVE, returning(wiring, "_until_detachable", None)
     ),
-    "array children count": Guard(Invariant.JOBS_SURVIVE, returning(job_scan, "_is_parent", False)),
+    "array children count": Guard(
+        Invariant.JOBS_SURVIVE,
+        returning(job_scan, "_is_parent", False),
+        Stress(is_bare=True, edit="rename_environment", work_after=("GetResources", "submit_an_array")),
+    ),
     "the successor is attached first": Guard(
         Invariant.QUEUE_SERVES, returning(drains, "_until_spared", None)
     ),
@@ -274,6 +294,7 @@ GUARDS = {
     "what is removed has a grace period": Guard(
         Invariant.GRACE,
         returning(context.Context, "removal_grace", timedelta()),
+        Stress(edit="rename_queue"),
     ),
     "the lease is renewed": Guard(Invariant.LOCK, returning(lock.Lock, "renew", None)),
     "a rollback looks for dead pins": Guard(

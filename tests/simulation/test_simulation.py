@@ -3,7 +3,7 @@ import pytest
 from tests.simulation.episode import Episode, failure_of
 from tests.simulation.guards import GUARDS
 
-# The seed to try first for each missing guard; a change to the engine's calls moves them.
+# A seed that notices each missing guard; a change to the engine's calls moves them.
 # `python -m tests.simulation --guards --seeds 1500` finds them anew.
 CAUGHT_BY = {
     "rules hold a revision": 2,
@@ -101,11 +101,8 @@ def test_a_seed_replays_exactly():
 def test_the_simulation_notices_a_missing_guard(guard, monkeypatch):
     invariant, take_out, stress = GUARDS[guard]
     take_out(monkeypatch)
-    seeds = [CAUGHT_BY[guard], *range(1500)]
-    seed = next(
-        (seed for seed in seeds if (failure_of(seed, stress=stress)[1] or "").startswith(f"[{invariant}]")),
-        None,
-    )
-    assert seed is not None
+    seed = CAUGHT_BY[guard]
+    failure = failure_of(seed, stress=stress)[1] or "none"
+    assert failure.startswith(f"[{invariant}]"), f"find another seed, as CAUGHT_BY says: {failure}"
     monkeypatch.undo()
     assert failure_of(seed, stress=stress)[1] is None

@@ -52,6 +52,10 @@ class Workers(Person):
             request["dependsOn"] = [{"jobId": waited_for.id}]
         self.call("batch", "SubmitJob", **request)
 
+    def submit_an_array(self):
+        request = self._request(self.newest_revision().arn, self.open_queue().name, seconds=3600)
+        self.call("batch", "SubmitJob", **request, arrayProperties={"size": 2})
+
     def submit_head(self):
         """A plain definition, whose job is told at submission what to submit later."""
         child, queue = self.newest_revision(stacks.DEFINITIONS), self.open_queue()
@@ -114,6 +118,10 @@ class Workers(Person):
     def abort(self):
         execution = self.choose(self.sandbox.executions, lambda execution: execution.status == "RUNNING")
         self.call("stepfunctions", "StopExecution", executionArn=execution.arn)
+
+    def start_and_abort(self):
+        self.start()
+        self.abort()
 
     def redrive(self):
         """A redrivable execution holds what it names, but not its own machine."""

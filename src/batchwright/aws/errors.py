@@ -45,10 +45,12 @@ class AwsError(BatchwrightError):
         action: str = "",
         unsure: bool = False,
         unreachable: bool = False,
+        message: str = "",
     ) -> None:
         super().__init__(problem)
         self.code = code
         self.action = action  # as IAM calls it, if AWS has refused it
+        self.message = message  # in AWS's own words
         self.unsure = unsure
         self.unreachable = unreachable
 
@@ -107,7 +109,9 @@ def _refusal(error: exceptions.ClientError, action: str) -> AwsError:
         problem = Problem(f"AWS does not accept these credentials: {message}", _SIGN_IN)
     else:
         problem = Problem(f"{action} failed: {message}")
-    return AwsError(problem, code=code, action=action, unsure=status >= 500 and code not in _THROTTLED)
+    return AwsError(
+        problem, code=code, action=action, message=message, unsure=status >= 500 and code not in _THROTTLED
+    )
 
 
 def unreadable(unread: Mapping[str, Problem], noun: str, plural: str) -> list[Problem]:

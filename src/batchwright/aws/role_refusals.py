@@ -44,7 +44,7 @@ class RoleNotReady(AwsError):
 
 def with_true_cause(error: AwsError, action: str, request: Json) -> AwsError:
     """The same error, unless it is about a role in `request`, or about an action other than `action`."""
-    message = error.problems[0].cause.partition(": ")[2]
+    message = error.message
     denial = _IAM_DENIAL.search(message)
     if denial and denial["action"].lower() == action.lower():
         return error

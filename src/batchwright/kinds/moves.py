@@ -7,9 +7,9 @@ from typing import NamedTuple
 from batchwright.kinds import triggers
 from batchwright.lifecycle.context import Context, once_a_pass
 from batchwright.model.live import Live
-from batchwright.model.tasks import On, Wait
 from batchwright.model.timetable import Timetable
 from batchwright.model.values import Address, Json, Kind, mappings_in
+from batchwright.model.waits import On, Wait
 from batchwright.model.words import listed
 
 _KINDS = (Kind.SCHEDULE, Kind.RULE)

@@ -11,8 +11,9 @@ from batchwright.model.desired import Source
 from batchwright.model.live import Live
 from batchwright.model.memory import Claim, Fact
 from batchwright.model.observed import Holder, Need
-from batchwright.model.tasks import Next, On, Wait
+from batchwright.model.tasks import Next
 from batchwright.model.timing import LAG
+from batchwright.model.waits import On, Wait
 from batchwright.model.words import gap_wait, holders_text
 from batchwright.region.holders import Holders
 

@@ -13,20 +13,9 @@ from batchwright.model.desired import Resource
 from batchwright.model.live import Live
 from batchwright.model.memory import Claim, Fact
 from batchwright.model.problems import Problem
-from batchwright.model.tasks import (
-    Action,
-    Change,
-    Comparison,
-    Lacking,
-    Next,
-    On,
-    Planned,
-    Refused,
-    Step,
-    Task,
-    Wait,
-)
+from batchwright.model.tasks import Action, Change, Comparison, Lacking, Next, Planned, Refused, Step, Task
 from batchwright.model.values import Json
+from batchwright.model.waits import On, Wait
 
 NEW_RETENTION = "retagged: `retention` changes, and `prune` goes by what was applied"
 ADOPTED = "adopted: it gets this stack's ownership tag"

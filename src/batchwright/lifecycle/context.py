@@ -13,9 +13,10 @@ from batchwright.model.live import Live
 from batchwright.model.memory import Fact, Memory
 from batchwright.model.observed import Need, Observed, Question, Scan
 from batchwright.model.problems import Problem
-from batchwright.model.tasks import Agenda, On, Planned, Rescan, Wait
+from batchwright.model.tasks import Agenda, Planned, Rescan
 from batchwright.model.timing import LAG
 from batchwright.model.values import FORMER, Address, Json, Kind
+from batchwright.model.waits import On, Wait
 
 if TYPE_CHECKING:
     from batchwright.lifecycle.rules import Rules

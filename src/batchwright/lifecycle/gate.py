@@ -12,8 +12,9 @@ from batchwright.lifecycle.changes import refused
 from batchwright.lifecycle.context import Context
 from batchwright.model.desired import Resource
 from batchwright.model.memory import Claim, Fact
-from batchwright.model.tasks import Action, Gate, On, Planned, Refused, Task, Wait
+from batchwright.model.tasks import Action, Gate, Planned, Refused, Task
 from batchwright.model.values import Address, Kind, references, resolve
+from batchwright.model.waits import On, Wait
 from batchwright.model.words import listed
 
 

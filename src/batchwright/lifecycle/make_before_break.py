@@ -10,8 +10,9 @@ from batchwright.lifecycle import evidence
 from batchwright.lifecycle.context import Context
 from batchwright.lifecycle.rules import Going
 from batchwright.model.observed import Need
-from batchwright.model.tasks import Action, On, Task, Wait
+from batchwright.model.tasks import Action, Task
 from batchwright.model.values import Address, Kind
+from batchwright.model.waits import On, Wait
 from batchwright.model.words import listed
 
 

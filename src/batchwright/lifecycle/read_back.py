@@ -18,9 +18,10 @@ from batchwright.model.desired import Resource
 from batchwright.model.live import Live
 from batchwright.model.masking import mask_differences
 from batchwright.model.memory import Claim, Fact, Verb
-from batchwright.model.tasks import Comparison, On, Step, Wait
+from batchwright.model.tasks import Comparison, Step
 from batchwright.model.timing import READ_BACK_WITHIN
 from batchwright.model.values import is_known
+from batchwright.model.waits import On, Wait
 from batchwright.model.words import listed
 
 _MOST_HIDDEN = 8

@@ -12,9 +12,10 @@ from batchwright.model.compare import Difference
 from batchwright.model.durations import format_duration
 from batchwright.model.live import Live
 from batchwright.model.memory import Verb
-from batchwright.model.tasks import Action, Change, Next, On, Task, Wait, without_detail
+from batchwright.model.tasks import Action, Change, Next, Task, without_detail
 from batchwright.model.timing import LAG
 from batchwright.model.values import Kind
+from batchwright.model.waits import On, Wait
 from batchwright.model.words import UNTIL_PRUNE
 
 ONCE_UNNEEDED = "it goes once nothing needs it"

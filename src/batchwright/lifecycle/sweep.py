@@ -13,8 +13,9 @@ from batchwright.model.live import Live
 from batchwright.model.memory import Claim, Fact
 from batchwright.model.observed import LEFT_FOR_PRUNE, Need
 from batchwright.model.problems import Problem
-from batchwright.model.tasks import Action, On, Step, Task, Wait
+from batchwright.model.tasks import Action, Step, Task
 from batchwright.model.timing import LAG
+from batchwright.model.waits import On, Wait
 
 
 class Countdown(NamedTuple):

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from batchwright.model.live import Live
-from batchwright.model.tasks import Wait
 from batchwright.model.values import Json
+from batchwright.model.waits import Wait
 
 
 @dataclass(frozen=True, eq=False)

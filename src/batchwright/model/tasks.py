@@ -5,34 +5,21 @@ from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from enum import Enum, StrEnum, auto
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 from batchwright.model.compare import Difference, top_field
 from batchwright.model.live import Live
 from batchwright.model.memory import Fact, Verb
 from batchwright.model.observed import Need, Question, Scan
 from batchwright.model.problems import Problem
+from batchwright.model.rollouts import Group, Wiring
 from batchwright.model.values import Address, Json, Kind
-
-if TYPE_CHECKING:
-    from batchwright.model.rollouts import Group, Wiring
+from batchwright.model.waits import On, Wait
 
 TAG = "Tag"
 UNTAG = "Untag"
 
 TaskKey = tuple[Address, str]
-
-
-class On(Enum):
-    """What a wait is for, which decides how long a run stays for it."""
-
-    AWS = auto()  # a status to settle: always waited for
-    SECOND_LOOK = auto()  # a few seconds, to rule out a stale read
-    WORK = auto()  # jobs or executions to end: waited for up to `--wait`
-    OTHER_TASK = auto()  # something else in this plan
-    OUTSIDE = auto()  # time, or a person: reported, not waited for
-    CANARY = auto()  # its job to end: always waited for, since it has a time-out of its own
-    GATE = auto()  # every proof in the plan to pass
 
 
 class Gate(Enum):
@@ -58,15 +45,6 @@ class Action(StrEnum):
     UNMARK = "unmark"
     KEEP = "keep"
     DEREGISTER = "deregister"
-
-
-@dataclass(frozen=True)
-class Wait:
-    on: On
-    reason: str
-    if_stuck: str = ""  # the remedy, should the run end with nothing else to wait for
-    gist: Hashable = field(default=None, compare=False)  # what the same wait of other resources shares
-    detail: str = ""  # the end of the reason, which a summary leaves out
 
 
 @dataclass(frozen=True)
@@ -219,8 +197,8 @@ class Planned:
     takes_a_place: bool = False  # under a quota
     involves: frozenset[Address] = frozenset()  # what it may have to change too
     displaces: Sequence[Live] = ()  # what must go first, to free a place under a quota
-    group: "Group | None" = None  # an environment's members, in the roles that they should have
-    wiring: "Wiring | None" = None  # a queue's list, if this change takes charge of it
+    group: Group | None = None  # an environment's members, in the roles that they should have
+    wiring: Wiring | None = None  # a queue's list, if this change takes charge of it
 
     @property
     def action(self) -> str | None:

@@ -8,8 +8,8 @@ from batchwright.model.desired import Source
 from batchwright.model.durations import format_age
 from batchwright.model.observed import LEFT_FOR_PRUNE, Holder, UnfinishedJob, Use
 from batchwright.model.problems import Problem
-from batchwright.model.tasks import On, Wait
 from batchwright.model.timing import USE_HOLDS_FOR
+from batchwright.model.waits import On, Wait
 
 _COUNTED: dict[Source | None, str] = {Source.JOBS: "unfinished job", Source.EXECUTIONS: "running execution"}
 _NAMED: dict[Source | None, str] = {

@@ -6,8 +6,9 @@ from typing import Any
 
 from batchwright.model import masking
 from batchwright.model.problems import Problem
-from batchwright.model.tasks import Action, Gate, On, Step, Task, TaskKey, Wait, without_detail
+from batchwright.model.tasks import Action, Gate, Step, Task, TaskKey, without_detail
 from batchwright.model.values import Address, is_known
+from batchwright.model.waits import On, Wait
 from batchwright.model.words import listed
 from batchwright.runner.results import Event, Note, OnEvent, Plan, Result
 

@@ -19,8 +19,9 @@ from batchwright.model.live import Live
 from batchwright.model.memory import Memory
 from batchwright.model.observed import LEFT_FOR_PRUNE, Motion, Observed, Question, Reads, Scan
 from batchwright.model.problems import Problem
-from batchwright.model.tasks import On, Pass, Planned, Refused, Wait
+from batchwright.model.tasks import Pass, Planned, Refused
 from batchwright.model.values import FORMER, Address, Json, Kind, resolve
+from batchwright.model.waits import On, Wait
 from batchwright.model.words import count, listed
 
 _BY_SERVICE = sorted(KINDS.values(), key=lambda spec: spec.service)

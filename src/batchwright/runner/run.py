@@ -9,9 +9,10 @@ from batchwright.lifecycle.options import Options, Reporting
 from batchwright.model.memory import Claim, Fact, Memory, Verb
 from batchwright.model.observed import Motion
 from batchwright.model.problems import BatchwrightError, Problem, Stopped
-from batchwright.model.tasks import On, Pass, Step, Task
+from batchwright.model.tasks import Pass, Step, Task
 from batchwright.model.timing import LAG
 from batchwright.model.values import Address, resolve
+from batchwright.model.waits import On
 from batchwright.runner import planner
 from batchwright.runner.journal import Journal
 from batchwright.runner.results import OnEvent, Plan, Result

@@ -11,9 +11,10 @@ from batchwright.aws.errors import AwsError
 from batchwright.kinds.registry import KINDS
 from batchwright.model.memory import Fact, Verb, Written
 from batchwright.model.problems import Problem
-from batchwright.model.tasks import On, Step, Task, Wait
+from batchwright.model.tasks import Step, Task
 from batchwright.model.timing import EVIDENCE_KEEPS_FOR, LAG, READ_BACK_WITHIN
 from batchwright.model.values import Address, Json
+from batchwright.model.waits import On, Wait
 
 _RETRY_AFTER = timedelta(seconds=1)
 _MOST_LOST_REPLIES = 8

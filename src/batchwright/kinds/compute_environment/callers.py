@@ -9,9 +9,10 @@ from batchwright.model.desired import Resource
 from batchwright.model.live import Live
 from batchwright.model.memory import Claim, Fact
 from batchwright.model.observed import STANDING_CALLERS, Holder, Need
-from batchwright.model.tasks import On, Refused, Wait
+from batchwright.model.tasks import Refused
 from batchwright.model.timing import EXPRESS_LIFETIME
 from batchwright.model.values import Address, Kind, Ref, map_leaves
+from batchwright.model.waits import On, Wait
 from batchwright.model.words import gap_wait, holders_text, listed
 
 

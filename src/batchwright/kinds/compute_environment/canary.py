@@ -25,8 +25,9 @@ from batchwright.model.memory import Claim, Fact, Verb
 from batchwright.model.observed import CanariesIn, CanaryJob, DiagnosisOf, ProbesOf
 from batchwright.model.problems import Problem
 from batchwright.model.rollouts import Group
-from batchwright.model.tasks import Comparison, Next, On, Refused, Step, Wait
+from batchwright.model.tasks import Comparison, Next, Refused, Step
 from batchwright.model.values import Json, is_known, name_in
+from batchwright.model.waits import On, Wait
 
 # Beyond its time-out, for the environment and the queue to be created. Then `prune` may discard it.
 _SPARE_TIME = timedelta(hours=1)

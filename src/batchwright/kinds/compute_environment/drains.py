@@ -16,8 +16,9 @@ from batchwright.model.live import Live
 from batchwright.model.memory import Claim, Fact
 from batchwright.model.observed import Need
 from batchwright.model.rollouts import Group, Wiring
-from batchwright.model.tasks import Action, Next, On, Step, Task, Wait
+from batchwright.model.tasks import Action, Next, Step, Task
 from batchwright.model.values import references
+from batchwright.model.waits import On, Wait
 from batchwright.model.words import count, gap_wait, listed
 
 

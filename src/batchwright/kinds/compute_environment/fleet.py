@@ -11,9 +11,9 @@ from batchwright.model.memory import Claim, Fact
 from batchwright.model.observed import Need, UnfinishedJob
 from batchwright.model.problems import Problem
 from batchwright.model.rollouts import Group
-from batchwright.model.tasks import On, Wait
 from batchwright.model.timing import EVIDENCE_KEEPS_FOR
 from batchwright.model.values import Kind, name_in
+from batchwright.model.waits import On, Wait
 from batchwright.model.words import count, gap_wait, listed
 from batchwright.region.capacity import Capacity
 

@@ -15,7 +15,8 @@ from batchwright.model.compare import Difference
 from batchwright.model.desired import Resource
 from batchwright.model.live import Live
 from batchwright.model.rollouts import Group
-from batchwright.model.tasks import Comparison, Gate, Next, On, Planned, Refused, Step, Wait
+from batchwright.model.tasks import Comparison, Gate, Next, Planned, Refused, Step
+from batchwright.model.waits import On, Wait
 from batchwright.model.words import count, listed
 
 _OUTGOING_MARKS = (tags.REMOVED, tags.RETIRE, tags.REPLACED)

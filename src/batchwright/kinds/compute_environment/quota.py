@@ -16,8 +16,9 @@ from batchwright.lifecycle.context import Context
 from batchwright.model.live import Live
 from batchwright.model.memory import Verb
 from batchwright.model.observed import Need
-from batchwright.model.tasks import Action, Gate, On, Planned, Refused, Task, Wait
+from batchwright.model.tasks import Action, Gate, Planned, Refused, Task
 from batchwright.model.values import Address, Kind
+from batchwright.model.waits import On, Wait
 
 QUOTA = 50
 

@@ -16,7 +16,8 @@ from batchwright.model import masking, tags
 from batchwright.model.desired import Canary, Resource
 from batchwright.model.live import Live
 from batchwright.model.rollouts import Group
-from batchwright.model.tasks import Action, Comparison, Gate, On, Planned, Refused, Step, Task, Wait
+from batchwright.model.tasks import Action, Comparison, Gate, Planned, Refused, Step, Task
+from batchwright.model.waits import On, Wait
 from batchwright.model.words import count, listed
 
 

@@ -10,8 +10,9 @@ from batchwright.model import tags
 from batchwright.model.live import Live
 from batchwright.model.memory import Claim, Fact
 from batchwright.model.observed import CanariesIn, ProbesOf
-from batchwright.model.tasks import Action, Next, Step, Task, Wait
+from batchwright.model.tasks import Action, Next, Step, Task
 from batchwright.model.values import Kind, name_in
+from batchwright.model.waits import Wait
 
 _FINISHED = ("SUCCEEDED", "FAILED")
 

@@ -14,8 +14,9 @@ from batchwright.lifecycle.changes import unsettled
 from batchwright.model import tags
 from batchwright.model.live import Live
 from batchwright.model.rollouts import Group, Wiring
-from batchwright.model.tasks import On, Refused, Step, Wait
+from batchwright.model.tasks import Refused, Step
 from batchwright.model.values import Json
+from batchwright.model.waits import On, Wait
 from batchwright.model.words import UNTIL_PRUNE, count
 
 NEW_QUEUE = (

@@ -14,8 +14,9 @@ from batchwright.model.compare import Difference, top_field
 from batchwright.model.desired import Resource
 from batchwright.model.live import Live
 from batchwright.model.rollouts import Group, Wiring
-from batchwright.model.tasks import Comparison, Lacking, On, Planned, Refused, Step, Wait
+from batchwright.model.tasks import Comparison, Lacking, Planned, Refused, Step
 from batchwright.model.values import Json, is_known
+from batchwright.model.waits import On, Wait
 
 _NEW_NAME = (
     "Add a queue under a new name and move the callers over;"

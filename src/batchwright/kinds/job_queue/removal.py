@@ -10,8 +10,9 @@ from batchwright.model import tags
 from batchwright.model.live import Live
 from batchwright.model.memory import Claim, Fact
 from batchwright.model.observed import Need
-from batchwright.model.tasks import Next, On, Step, Wait
+from batchwright.model.tasks import Next, Step
 from batchwright.model.timing import LAG
+from batchwright.model.waits import On, Wait
 from batchwright.model.words import count_jobs, gap_wait, listed
 
 

@@ -9,8 +9,9 @@ from batchwright.lifecycle.context import Context
 from batchwright.model.live import Live
 from batchwright.model.memory import Claim, Fact
 from batchwright.model.observed import Need, TemplateUse
-from batchwright.model.tasks import Next, On, Step, Task, Wait
+from batchwright.model.tasks import Next, Step, Task
 from batchwright.model.values import Kind
+from batchwright.model.waits import On, Wait
 from batchwright.model.words import gap_wait, listed
 
 

@@ -9,8 +9,9 @@ from batchwright.lifecycle import changes, ownership, read_back
 from batchwright.lifecycle.context import Context
 from batchwright.model.desired import Resource
 from batchwright.model.live import Live
-from batchwright.model.tasks import Comparison, Next, On, Planned, Refused, Step, Wait
+from batchwright.model.tasks import Comparison, Next, Planned, Refused, Step
 from batchwright.model.values import Json, Kind
+from batchwright.model.waits import On, Wait
 
 _MOST_TARGETS = 5  # (EB2)
 

@@ -16,9 +16,10 @@ from batchwright.model import tags
 from batchwright.model.desired import Resource
 from batchwright.model.live import Live
 from batchwright.model.memory import Verb
-from batchwright.model.tasks import Action, Next, On, Refused, Step, Task, Wait
+from batchwright.model.tasks import Action, Next, Refused, Step, Task
 from batchwright.model.timetable import moment, spelled
 from batchwright.model.values import Json, Kind
+from batchwright.model.waits import On, Wait
 from batchwright.model.words import listed
 
 OUR_PREFIX, GROUP_PREFIX = "batchwright-", "group/"

@@ -7,9 +7,10 @@ from batchwright.kinds.schedule.groups import label
 from batchwright.lifecycle.context import Context
 from batchwright.model.desired import Resource
 from batchwright.model.live import Live
-from batchwright.model.tasks import On, Refused, Wait
+from batchwright.model.tasks import Refused
 from batchwright.model.timetable import Timetable, quiet_moment, spelled
 from batchwright.model.values import Address, Kind
+from batchwright.model.waits import On, Wait
 
 QUIET_FOR = timedelta(seconds=30)  # for both writes, and a retry
 LONGEST_WAIT = timedelta(minutes=5)

@@ -11,9 +11,10 @@ from batchwright.lifecycle import changes, ownership, read_back
 from batchwright.lifecycle.context import Context
 from batchwright.model.desired import Resource
 from batchwright.model.live import Live
-from batchwright.model.tasks import Action, Comparison, Next, On, Planned, Refused, Step, Task, Wait
+from batchwright.model.tasks import Action, Comparison, Next, Planned, Refused, Step, Task
 from batchwright.model.timetable import Timetable
 from batchwright.model.values import Kind
+from batchwright.model.waits import On, Wait
 from batchwright.model.words import listed
 
 _TIME_FOR_A_WRITE = timedelta(seconds=10)

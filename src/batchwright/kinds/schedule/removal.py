@@ -10,8 +10,9 @@ from batchwright.kinds.schedule.groups import group_of, is_group
 from batchwright.lifecycle import ownership
 from batchwright.lifecycle.context import Context
 from batchwright.model.live import Live
-from batchwright.model.tasks import Next, On, Step, Wait
+from batchwright.model.tasks import Next, Step
 from batchwright.model.timetable import Timetable
+from batchwright.model.waits import On, Wait
 
 
 def by_address(context: Context, lives: Sequence[Live]) -> list[Sequence[Live]]:

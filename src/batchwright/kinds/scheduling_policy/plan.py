@@ -5,8 +5,9 @@ from batchwright.lifecycle import changes, ownership, read_back
 from batchwright.lifecycle.context import Context
 from batchwright.model.desired import Resource
 from batchwright.model.live import Live
-from batchwright.model.tasks import Next, On, Planned, Refused, Step, Wait
+from batchwright.model.tasks import Next, Planned, Refused, Step
 from batchwright.model.values import Kind, name_in
+from batchwright.model.waits import On, Wait
 from batchwright.model.words import listed
 
 

@@ -7,8 +7,9 @@ from batchwright.model import tags
 from batchwright.model.desired import Resource
 from batchwright.model.live import Live
 from batchwright.model.observed import Need
-from batchwright.model.tasks import Next, On, Planned, Refused, Step, Wait
+from batchwright.model.tasks import Next, Planned, Refused, Step
 from batchwright.model.timing import EXPRESS_LIFETIME
+from batchwright.model.waits import On, Wait
 
 
 def plan(context: Context, resource: Resource) -> Planned:
