@@ -131,7 +131,7 @@ _PINNING = {
 _UNDER_AN_EXECUTION = Stress(
     is_bare=True, form="pinned", edit="new_image", work_after=("GetResources", "start")
 )
-_UNDER_A_HEAD_JOB = Stress(is_bare=True, edit="new_image", work_after=("GetResources", "submit_head"))
+_UNDER_A_HEAD_JOB = Stress(is_bare=True, edit="rename_queue", work_after=("GetResources", "submit_head"))
 _PINNING[Source.STATE_MACHINES] = Stress(is_bare=True, edit="new_image", meddling="pin_by_machine")
 _PINNING[Source.EXECUTIONS] = _UNDER_AN_EXECUTION
 GUARDS = {
@@ -182,7 +182,7 @@ GUARDS = {
     "a name holds as an ARN does": Guard(
         Invariant.HEAD_JOBS_CAN_SUBMIT,
         changing(holders.Holders, "_naming", lambda found: [h for h in found if not h.word]),
-        _UNDER_A_HEAD_JOB._replace(edit="rename_queue"),
+        _UNDER_A_HEAD_JOB,
     ),
     "a computed name delays the sweep": Guard(
         Invariant.CALLERS_SURVIVE,
@@ -198,7 +198,7 @@ GUARDS = {
         Invariant.GRACE, marks_from_before_the_scan, Stress(slowest_read=100)
     ),
     "Express executions are waited out": Guard(
-        Invariant.CALLERS_SURVIVE, returning(evidence, "unseen_work_lasts", timedelta())
+        Invariant.CALLERS_SURVIVE, returning(evidence, "unseen_work_lasts", timedelta()), _UNDER_AN_EXECUTION
     ),
     "holders keep a revision from a sweep": Guard(
         Invariant.REVISION_HELD, others_are_not_held, Stress(has_sweeps=True)
@@ -236,8 +236,8 @@ GUARDS = {
             stale_reads=True,
             is_bare=True,
             has_no_proof=True,
-            edit="new_user_data",
-            work_after=("CreateLaunchTemplateVersion", "submit"),
+            edit="rename_environment",
+            work_after=("CreateComputeEnvironment", "submit"),
         ),
     ),
     "a second scan": Guard(
