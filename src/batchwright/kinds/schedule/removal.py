@@ -39,7 +39,7 @@ def until_delivered(context: Context, times: Timetable) -> Wait | None:
 def stop(context: Context, live: Live) -> list[Step]:
     """Deletes it, or disables it if the file keeps it. Should AWS refuse the one, the other is tried."""
     which = {"Name": live.name, "GroupName": group_of(live)}
-    delete = Step(f"delete {live.name}", "DeleteSchedule", which)
+    delete = Step(f"delete {live.name if live.owner else groups.label(live)}", "DeleteSchedule", which)
     request = schedule.to_send({**schedule.request_of(live), **which, "State": "DISABLED"}, is_stopped=True)
     timed = schedule.timed(Timetable.of(live.data), context.now)
     disable = Step(f"disable {live.name}", "UpdateSchedule", request, timed=timed)

@@ -25,7 +25,7 @@ def _why_not(found: Found) -> list[str]:
 
 def _add_notes(found: Found, catalogue: Catalogue) -> None:
     if found.live and not found.owner:
-        cause = f"It has no tags, so adopting moves it out of the group {groups.group_of(found.live)}"
+        cause = f"It cannot be tagged, so adopting moves it out of the group {groups.group_of(found.live)}"
         found.note(cause, "If its role's trust names that group, allow the stack's group first.")
 
 
