@@ -27,7 +27,7 @@ GUARDS = {
 
 
 def test_a_batch_of_seeds_loses_nothing_and_converges():
-    assert {seed: failure for seed in range(6) if (failure := failure_of(seed))} == {}
+    assert {seed: failure for seed in (*range(6), 69) if (failure := failure_of(seed))} == {}
 
 
 def test_a_seed_replays_exactly():

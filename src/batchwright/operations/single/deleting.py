@@ -101,6 +101,9 @@ def _leave_to_its_successor(bench: Workbench, spec: ResourceSpec, look: Survey) 
         found = []
     elif state.instance.changed_at:
         found = stranded.after_revising(look, spec.name, state.request, state.instance.changed_at)
+    elif bench.claims[spec.address].drops_support and state.instance.id == InstanceTag.read(spec.instance).id:
+        # This read does not show yet what the create has just written, so all the work is earlier work.
+        found = stranded.after_delete(look, spec.kind, spec.name)
     else:
         found = stranded.after_update(look, spec.kind, spec.name)
     return _unless_stranded(spec, look, [one for one in found if one.holds_the_step])
