@@ -7,7 +7,7 @@ from tests.simulation.guards import returning, setting
 from tests.simulation.invariants import Invariant
 from tests.simulation.refactors import KEPT, ROLE_HELD, USED, Story, failure_of
 
-# Each guard has the invariant that breaks without it, a way to take it out, and the seed to try first.
+# Each guard has the invariant that breaks without it, a way to take it out, and a seed that notices.
 GUARDS = {
     "a delete spares what a create wants": (
         KEPT,
@@ -20,7 +20,7 @@ GUARDS = {
     "recent use outlives a delete": (
         USED,
         returning(leftovers, "find", leftovers.Leftovers(is_destroy=True)),
-        2,
+        5,
     ),
     "a destroy finishes what was held": (Invariant.TIDY, returning(leftovers, "freed", []), 0),
 }
@@ -41,10 +41,8 @@ def test_a_seed_replays_exactly():
 
 @pytest.mark.parametrize("guard", GUARDS)
 def test_the_simulation_notices_a_missing_guard(guard, monkeypatch):
-    invariant, take_out, first = GUARDS[guard]
+    invariant, take_out, seed = GUARDS[guard]
     take_out(monkeypatch)
-    seeds = (seed for seed in [first, *range(200)] if (failure_of(seed) or "").startswith(f"[{invariant}]"))
-    seed = next(seeds, None)
-    assert seed is not None
+    assert (failure_of(seed) or "none").startswith(f"[{invariant}]")
     monkeypatch.undo()
     assert failure_of(seed) is None
