@@ -519,6 +519,7 @@ class Episode:
     def _let_everything_end(self):
         self.sandbox.advance(_DAY)
         self.meddlers.cancel_stranded_jobs()
+        self.sandbox.advance(3600)  # for the executions that were waiting for those jobs
         self.meddlers.withdraw_pins()
         self._schedulers.withdraw_copies()
         self.sandbox.advance(15 * _DAY)

@@ -114,13 +114,16 @@ def _observe(
         return Seen.UNMARKED, None
     if queue := fleet.temporary_queue(member):
         return Seen.BUSY, Wait(On.OTHER_TASK, f"{queue.name} goes first")
-    wait = None if fleet.is_unproved(member) else fleet.until_idle(member)  # only a canary has run there
-    if (
-        (wait is None or wait.on is On.SECOND_LOOK)
-        and phase is Phase.DETACHED
-        and not fleet.is_unproved(member)
-    ):
-        wait = callers.until_uncalled(fleet, member) or wait
+    if fleet.is_unproved(member):  # only a canary has run there
+        return Seen.IDLE, None
+    is_unused = (
+        phase is Phase.DETACHED and not fleet.jobs_on(member) and not fleet.context.scan(Need.JOBS).gaps
+    )
+    wait = callers.until_uncalled(fleet, member) if is_unused else None
+    # Making sure that it is idle lists every queue's jobs, which is wasted on one that has to stay anyway.
+    if wait is None or wait.on is not On.OUTSIDE:
+        until_idle = fleet.until_idle(member)
+        wait = wait or until_idle
     return Seen.BUSY if wait else Seen.IDLE, wait
 
 
@@ -157,7 +160,8 @@ def _disable(fleet: Fleet, group: Group, member: Live) -> Next:
     written = context.memory.written.get(context.address_of(member))
     # A stale read can show a successor as enabled just after another run has disabled it.
     trusted = group.target is None or (written is not None and written.identity == group.target.name)
-    in_doubt = not trusted and fleet.queues_of(member)
+    # It can also hide that a removed queue has just been moved from one member to this one.
+    in_doubt = (not trusted and fleet.queues_of(member)) or (group.leaving and len(group.members) > 1)
     if in_doubt and (
         wait := context.second_look(Fact(Claim.SPARE, member.arn), f"{member.name} can be spared")
     ):
