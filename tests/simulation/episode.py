@@ -427,7 +427,11 @@ class Episode:
     def _note_refusals(self, operation):
         if self._has_a_quota and not operation.lacks_room:
             calls = self.sandbox.calls[operation.first_call :]
-            operation.lacks_room = any("Maximum number" in str(call.error) for call in calls)
+            operation.lacks_room = any(
+                call.operation in ("CreateComputeEnvironment", "CreateJobQueue")
+                and call.error == "ClientException"
+                for call in calls
+            )
             self.counts["runs that met the quota"] += operation.lacks_room
 
     def _after_call(self, call):

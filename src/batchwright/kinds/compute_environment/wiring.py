@@ -63,8 +63,10 @@ def listed_groups(fleet: Fleet, queue: Live) -> list[tuple[int, Group]]:
         if is_removed or is_rolled:
             departed.setdefault(group, order)
         elif not (is_renumbered and member in group.outgoing and group.target and group.target.name in names):
-            groups.setdefault(group, order)
-    groups = groups or departed  # a queue is never without one
+            # With no successor listed, the group's first member has its place, so that order counts.
+            groups.setdefault(group, order if member is group.target else departed.get(group, order))
+    # A queue is never without an environment.
+    groups = dict(sorted(groups.items(), key=lambda entry: entry[1])) or departed
     numbers = [order for order, _ in listed] if is_renumbered else groups.values()  # see `_on_demand_first`
     return list(zip(numbers, groups, strict=False))
 
