@@ -383,6 +383,8 @@ class Watcher:
             f"job-queue/{name}" for name in re.findall(r"job-queue/(\w+)", text) if name not in box.queues
         ]
         namesakes = [one for one in box.revisions.values() if one.name == request["jobDefinitionName"]]
-        inherited = str(namesakes[-2].body) if namesakes[1:] else ""  # a rollback also repoints dependants
+        # A rollback also repoints dependants, from the newest revision or from the newest that is ours.
+        ours = [one for one in namesakes[:-1] if STACK in one.tags]
+        inherited = str([one.body for one in (*namesakes[-2:-1], *ours[-1:])])
         if [pin for pin in dead if not (f"{pin}'" in inherited and self._is_broken_by_hand(pin))]:
             raise Broken(Invariant.NO_DEAD_PIN, f"{request['jobDefinitionName']} names {dead}")
