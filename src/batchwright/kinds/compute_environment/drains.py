@@ -200,7 +200,9 @@ def _until_spared(
         elif any(is_usable(m) for m in attached if m is not member and m not in closing):
             return _until_nothing_needs_it(fleet, queue, member, closing)
     elif group.target in attached and group.target is not None and group.target.status == "VALID":
-        return None
+        if group.target.enabled or is_closed(member) or fleet.is_meant_to_be_disabled(group):
+            return None
+        return Wait(On.OTHER_TASK, f"its successor {group.target.name} has been disabled")
     elif group in wired.starved and not wired.differs:
         # With no spare slot the old one drains first. One at a time, so that the queue keeps the others.
         going = [m for m in attached if m is not member and _is_going(fleet, wired, m, closing)]
