@@ -551,7 +551,8 @@ def _is_a_failed_proof(result):
 
 
 def _has_deployed_its_triggers(result):
-    is_ok = result is not None and result.ok
+    """An apply that cannot list the rules says that it may have missed a removed one."""
+    is_ok = result is not None and result.ok and result.plan.is_complete
     return is_ok and not any(note.address.startswith(("schedules.", "rules.")) for note in result.pending)
 
 
