@@ -11,7 +11,7 @@ from tests.world import ENGINE
 
 PAGE = (ROOT / "docs" / "python-api.md").read_text()
 FIELDS = {
-    "Change": "address action reasons differences steps protects general_reasons",
+    "Change": "address action reasons differences steps protects",
     "Check": "status kind name reason used_by",
     "Deploy": "id time who command commit message undoes restores planned changes",
     "Deploys": "stack account region deploys truncated unrecorded warnings",
@@ -47,7 +47,7 @@ def test_the_public_names_and_their_fields():
     assert set(batchwright.__all__) == {*FIELDS, "BatchwrightError", "Deployment", "__version__"}
     held = {name: dataclasses.fields(getattr(batchwright, name)) for name in FIELDS}
     assert {
-        name: " ".join(one.name for one in fields if not one.kw_only) for name, fields in held.items()
+        name: " ".join(one.name for one in fields if one.compare) for name, fields in held.items()
     } == FIELDS
     assert [name for name in FIELDS if f"`{name}`" not in PAGE] == []
 
