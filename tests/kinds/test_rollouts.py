@@ -499,3 +499,57 @@ def test_an_environment_is_not_detached_as_closed_in_the_pass_that_enables_it(ma
     world.apply(stack(environments=environments, queues={"main": queue("b")}), wait=600)
     assert world.members() == ["b"]
     assert world.sandbox.casualties == []
+
+
+@pytest.mark.parametrize("array", [{}, {"arrayProperties": {"size": 2}}], ids=["job", "array"])
+def test_a_job_that_lands_on_a_shared_environment_during_the_scan_keeps_it_listed(make_world, array):
+    world = make_world(detach_kills_jobs=True)
+    environments = {"small": environment(resources={"instanceTypes": ["m6i.large"]}), "large": environment()}
+    world.apply(stack(environments=environments, queues={"a": queue("small", "large"), "b": queue("large")}))
+    size = [{"type": "VCPU", "value": "8"}]
+    scans = []
+
+    def land_in_the_second_look(call):
+        # The scan has finished with the queue `a` by the time that it comes to `b`.
+        is_on_b = call.params.get("jobQueue", "").endswith("/b") and call.params.get("jobStatus") == "RUNNING"
+        if call.operation == "ListJobs" and is_on_b:
+            scans.append(call.time)
+            if (call.time - scans[0]).total_seconds() >= 5 and not world.sandbox.jobs:
+                overrides = {"command": ["sleep", "600"], "resourceRequirements": size}
+                world.batch.submit_job(
+                    jobName="x", jobQueue="a", jobDefinition="align", containerOverrides=overrides, **array
+                )
+                world.advance(2)
+
+    world.sandbox.after_call.append(land_in_the_second_look)
+    result = world.apply(stack(environments=environments, queues={"a": queue("small"), "b": queue("large")}))
+    assert "has started since the scan" in result.pending[0].message
+    assert world.members("a") == ["small", "large"]
+    assert world.sandbox.casualties == []
+
+
+def test_two_queues_whose_lists_are_refused_do_not_keep_a_run_going(make_world):
+    world = make_world(disabled_member_blocks_queue_update=True)
+    environments = {name: environment() for name in "abc"}
+    world.apply(stack(environments=environments, queues={"main": queue("a", "b"), "next": queue("a", "b")}))
+    world.submit(86400), world.submit(86400, "next")
+    world.batch.update_compute_environment(computeEnvironment="a", state="DISABLED")
+    world.advance(5)
+    environments = {name: environment(lifecycle={"canary": False}) for name in "bcd"}
+    began = world.clock.now()
+    result = world.apply(stack(environments=environments, queues={"main": queue("b"), "next": queue("d")}))
+    assert {note.address for note in result.pending} >= {"jobQueues.main", "jobQueues.next"}
+    assert (world.clock.now() - began).total_seconds() < 60
+
+
+def test_a_list_that_is_refused_for_a_member_that_stays_disabled_fails_with_the_remedy(make_world):
+    world = make_world(disabled_member_blocks_queue_update=True)
+    environments = {name: environment() for name in "abc"}
+    world.apply(stack(environments=environments, queues={"main": queue("a", "b")}))
+    environments["b"] = environment(state="DISABLED")
+    world.apply(stack(environments=environments, queues={"main": queue("a", "b")}))
+    began = world.clock.now()
+    changed = stack(environments=environments, queues={"main": queue("c", "a", "b")})
+    (failure,) = world.try_apply(changed, wait=3600).failures
+    assert failure.remedy == "Enable or repair b, or take it off main, and apply again."
+    assert (world.clock.now() - began).total_seconds() < 60

@@ -77,7 +77,8 @@ def test_a_batch_of_seeds_loses_no_work_and_converges(first):
 
 
 @pytest.mark.parametrize(
-    "seed", [432, 1013, 1169, 3859, 3863, 3963, 5893, 8083, 100952, 202759, 203141, 205028]
+    "seed",
+    [432, 1013, 1169, 3859, 3863, 3963, 5893, 8083, 100952, 202759, 203141, 205028, 206774, 207259, 207736],
 )
 def test_rare_stories(seed):
     """Seeds that have found faults, most of them in full queues and in the handover of schedules."""

@@ -79,13 +79,17 @@ def probes_named(aws: Aws, name: str) -> list[str]:
 def places_of(aws: Aws, queue: Live) -> list[UnfinishedJob]:
     """One running job for each place where the queue has any."""
     places: dict[tuple[str | None, bool | None], UnfinishedJob] = {}
-    for data in () if is_for_services(queue) else _that_may_run(aws, queue):
-        for job in (
-            _job(queue, one) for one in (_placed_children(aws, data) if _is_parent(data) else [data])
-        ):
-            if job.running:
-                places.setdefault((job.cluster, job.is_eks), job)
+    for job in running_in(aws, queue):
+        places.setdefault((job.cluster, job.is_eks), job)
     return list(places.values())
+
+
+def running_in(aws: Aws, queue: Live, known: Set[str] = frozenset()) -> Iterator[UnfinishedJob]:
+    """Each job that has a host, but for the `known` ones, which cost no description."""
+    for status in () if is_for_services(queue) else _MAY_RUN:
+        for data in _described(aws, status, known, jobQueue=queue.arn):
+            found = _placed_children(aws, data, known) if _is_parent(data) else [data]
+            yield from (job for job in (_job(queue, one) for one in found) if job.running)
 
 
 def holding_jobs(meter: Meter, queue: Live, names: Set[str]) -> list[UnfinishedJob]:
@@ -130,17 +134,17 @@ def _thinned(jobs: Iterable[UnfinishedJob]) -> list[UnfinishedJob]:
     return found
 
 
-def _that_may_run(aws: Aws, queue: Live) -> Iterator[Json]:
-    for status in _MAY_RUN:
-        for page in _pages(aws, status, jobQueue=queue.arn):
-            yield from (page | _describe(aws, list(page))).values()
-
-
-def _placed_children(aws: Aws, parent: Json) -> Iterator[Json]:
+def _placed_children(aws: Aws, parent: Json, known: Set[str] = frozenset()) -> Iterator[Json]:
     """An array's parent stays PENDING while its children run (JQ16)."""
     for status in _PLACED if parent["status"] in _UNFINISHED else ():
-        for page in _pages(aws, status, arrayJobId=parent["jobId"]):
-            yield from (page | _describe(aws, list(page))).values()
+        yield from _described(aws, status, known, arrayJobId=parent["jobId"])
+
+
+def _described(aws: Aws, status: str, known: Set[str], **where: str) -> Iterator[Json]:
+    for page in _pages(aws, status, **where):
+        # A known job that is starting may be on its next attempt, somewhere else.
+        new = {key: summary for key, summary in page.items() if key not in known or status == "STARTING"}
+        yield from (new | _describe(aws, list(new))).values()
 
 
 def _pages(aws: Aws, status: str, **where: str) -> Iterator[dict[str, Json]]:

@@ -154,10 +154,9 @@ class Context:
         self.watch(difference)
         return self.memory.writes_against.get(difference, 0)
 
-    def second_look(self, fact: Fact, in_words: str, *, watch: bool = True) -> Wait | None:
+    def second_look(self, fact: Fact, in_words: str) -> Wait | None:
         """None once `fact` has been true in every pass for long enough."""
-        if watch:
-            self.watch(fact)
+        self.watch(fact)
         return None if self.true_for(fact, LAG) or self.options.is_forced else _making_sure(fact, in_words)
 
     def second_scan(self, need: Need, fact: Fact, in_words: str, not_before: datetime) -> Wait | None:

@@ -1,7 +1,7 @@
 """What planning produces: for each resource, the steps that are safe now, or what it waits for."""
 
 import json
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from enum import Enum, StrEnum, auto
@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from batchwright.model.compare import Difference, top_field
 from batchwright.model.live import Live
 from batchwright.model.memory import Fact, Verb
-from batchwright.model.observed import Need, Question, Scan
+from batchwright.model.observed import Need, Question, Scan, UnfinishedJob
 from batchwright.model.problems import Problem
 from batchwright.model.rollouts import Group, Wiring
 from batchwright.model.values import Address, Json, Kind
@@ -47,6 +47,14 @@ class Action(StrEnum):
     DEREGISTER = "deregister"
 
 
+class NewJobs(NamedTuple):
+    """The jobs of a queue that have started since a scan, as far as they stand in the way of a write."""
+
+    queue: Live
+    known: frozenset[str]
+    is_in_the_way: Callable[[UnfinishedJob], bool]
+
+
 @dataclass(frozen=True)
 class Step:
     """One write. `tags` are those of a new resource, or for TAG and UNTAG those of `target`."""
@@ -57,9 +65,12 @@ class Step:
     tags: Mapping[str, str] = field(default_factory=dict)
     target: str = ""
     if_refused: On = On.AWS  # what a refusal that will pass is waiting for
+    if_stuck: str = ""  # the remedy, should the run end while AWS still refuses it so
     if_undone: str = ""  # the remedy, should AWS accept the step and not keep it
     if_rejected: str = ""  # the remedy, should AWS refuse the step for good and name none
     unless_running: str = ""  # a machine's ARN: its executions are listed once more, just before the write
+    unless_started: NewJobs | None = None  # these are looked for just before the write
+    outdates: Fact | None = None  # a stale read may go on showing this, so it must be seen anew
     aims: frozenset[Fact] = frozenset()  # the differences that an update is meant to remove
     attempt: int = 0  # how often this run has already tried that
     timed: Json = field(default_factory=dict)  # more `params`, which the next pass may work out differently

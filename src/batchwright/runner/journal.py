@@ -127,8 +127,8 @@ class Journal:
 
     def _why_stuck(self, unfinished: Iterable[Task]) -> Problem:
         for task in unfinished:
-            if task.wait and task.wait.if_stuck:
-                return Problem(f"It cannot go on: {task.wait.reason}", task.wait.if_stuck, str(task.address))
+            if (wait := self.waits.get(task.key)) and wait.if_stuck:
+                return Problem(f"It cannot go on: {wait.reason}", wait.if_stuck, str(task.address))
         return Problem("Some changes could not be made", "`batchwright plan` shows what is left.")
 
     def _state_of(self, task: Task) -> Note:

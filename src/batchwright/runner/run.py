@@ -120,7 +120,9 @@ class Run:
             self._survey.refresh(read)
 
     def _plan(self, options: Options, retiring: bool) -> Pass:
-        writes_against = self._performer.writes_against
+        writes_against, outdated = self._performer.writes_against, self._performer.outdated
+        self._true_since = {fact: since for fact, since in self._true_since.items() if fact not in outdated}
+        outdated.clear()
         memory = Memory(
             self._performer.written,
             self._true_since,

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 
-from batchwright.aws import writes
+from batchwright.aws import job_scan, writes
 from batchwright.aws.client import Aws
 from batchwright.aws.errors import AwsError
 from batchwright.kinds.registry import KINDS
@@ -29,7 +29,7 @@ class _Refusal:
     retry_at: datetime
     error: AwsError
     lost_replies: int
-    awaited_work: bool
+    awaited_another: bool  # work or another task, which is no waiting for AWS
 
 
 class Performer:
@@ -44,6 +44,7 @@ class Performer:
         self._refusals: dict[_Key, _Refusal] = {}
         self.written: dict[Address, Written] = {}
         self.over_quota: set[str] = set()
+        self.outdated: set[Fact | None] = set()  # since the last pass
         self.writes_against: Counter[Fact] = Counter()
 
     def hold_back(self, task: Task, observed_at: datetime) -> Wait | Problem | None:
@@ -89,15 +90,22 @@ class Performer:
             try:
                 if step.unless_running and writes.has_running_execution(self._aws, step.unless_running):
                     return Wait(On.WORK, "an execution has started since the scan")
+                if (new := step.unless_started) and any(
+                    map(new.is_in_the_way, job_scan.running_in(self._aws, new.queue, new.known))
+                ):
+                    return Wait(On.WORK, f"a job of {new.queue.name} has started since the scan")
                 timed = replace(step, params=step.params | step.timed) if step.timed else step
                 reply = writes.perform(self._aws, spec.service, spec.tagging, timed)
                 identity = spec.identity_in(step.verb, reply)
             except AwsError as error:
+                if not writes.is_about_a_member(error):  # it may have landed, or met another run's write
+                    self.outdated.add(step.outdates)
                 refusal = self._note_refusal(key, step, error)
                 if step.otherwise and isinstance(refusal, Problem):
                     self.perform(replace(task, steps=[step.otherwise]), is_change, self._aws.clock.now())
                 return refusal
             self._performed[key] = self._aws.clock.now()
+            self.outdated.add(step.outdates)
             self._forget_what_it_undoes(key, step)
             self._forget_its_namesake(step, reply)
             self.writes_against.update(step.aims)
@@ -131,7 +139,7 @@ class Performer:
         now, last = self._aws.clock.now(), self._refusals.get(key)
         if writes.is_about_a_quota(error):
             self.over_quota.add(step.operation)
-        first = last.first if last and not last.awaited_work else now
+        first = last.first if last and not last.awaited_another else now
         lost_replies = (last.lost_replies if last else 0) + error.unsure
         wait = _refused(step, error)
         if (
@@ -142,12 +150,11 @@ class Performer:
             return Problem(f"Could not {step.summary}: {problem.cause}", remedy, gist=(step.gist, error.code))
         # After a lost reply the write may have landed: look again once reads have caught up (JD2).
         retry_at = now + (LAG if error.unsure else _RETRY_AFTER)
-        self._refusals[key] = _Refusal(first, retry_at, error, lost_replies, wait.on is On.WORK)
+        self._refusals[key] = _Refusal(first, retry_at, error, lost_replies, wait.on is not On.AWS)
         return wait
 
 
 def _refused(step: Step, error: AwsError) -> Wait:
     on = step.if_refused if writes.is_about_a_member(error) else On.AWS
-    return Wait(
-        on, f"{writes.passing_cause(error)}; will try again to {step.summary}", gist=(step.gist, error.code)
-    )
+    reason = f"{writes.passing_cause(error)}; will try again to {step.summary}"
+    return Wait(on, reason, step.if_stuck if on is On.OTHER_TASK else "", gist=(step.gist, error.code))

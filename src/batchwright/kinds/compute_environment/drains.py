@@ -28,8 +28,7 @@ def plan(context: Context, others: Sequence[Task]) -> list[Task]:
     wirings = {one.wiring.queue.name: one.wiring for one in context.planned.values() if one.wiring}
     written = {step.params.get("jobQueue") for task in others for step in task.steps}
     tasks = [*_rewire(fleet, wirings, written), *temporaries.clear_up(fleet)]
-    rewritten = {name for name, wired in wirings.items() if wired.is_writable}
-    context.watch(*(listing(queue) for name, queue in fleet.queues.items() if name not in rewritten))
+    context.watch(*map(listing, fleet.queues.values()))
     closing: list[Live] = []
     for group in (_without_proofs(fleet, group) for group in fleet.our_groups):
         for member in group.outgoing:
@@ -82,7 +81,7 @@ def _rewire(fleet: Fleet, wirings: dict[str, Wiring], written: set[str | None]) 
         wired = wirings[queue.name] = wiring.wire(fleet, queue, wiring.listed_groups(fleet, queue))
         task = partial(Task.chore, fleet.context.address_of(queue), "rewire", Action.REWIRE)
         if wired.is_writable and queue.arn not in written:
-            step = wiring.step(wired)
+            step = wiring.step(fleet, wired)
             yield replace(task(step.summary, [step]), is_essential=True)
         elif wired.wait and wired.wait.on in (On.AWS, On.SECOND_LOOK):
             yield replace(task(wired.wait.reason, wired.wait), is_essential=True)

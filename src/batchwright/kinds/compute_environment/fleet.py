@@ -151,8 +151,7 @@ class Fleet(Capacity):
     def until_list_is_certain(self, queue: Live) -> Wait | None:
         """A list is written whole (JQ3), so one built on a stale read would detach what that read hid."""
         names = ", ".join(name for _, name in queue.environment_order)
-        # `drains.plan` watches the list, because only it knows whether the pass changes it.
-        return self.context.second_look(listing(queue), f"{queue.name} lists {names}", watch=False)
+        return self.context.second_look(listing(queue), f"{queue.name} lists {names}")
 
     def until_idle(self, member: Live, queue: Live | None = None) -> Wait | None:
         """None once it is certain that no job, or none of that queue, runs on the member."""

@@ -7,17 +7,18 @@ from collections.abc import Sequence
 
 from batchwright.kinds.compute_environment import request as compute_environment
 from batchwright.kinds.compute_environment.departures import tried_before
-from batchwright.kinds.compute_environment.fleet import Fleet, is_closed, is_usable
+from batchwright.kinds.compute_environment.fleet import Fleet, is_closed, is_usable, listing
 from batchwright.kinds.compute_environment.request import managed_capacity
 from batchwright.kinds.job_queue import request as job_queue
 from batchwright.lifecycle.changes import unsettled
 from batchwright.model import tags
 from batchwright.model.live import Live
+from batchwright.model.observed import Need
 from batchwright.model.rollouts import Group, Wiring
-from batchwright.model.tasks import Refused, Step
+from batchwright.model.tasks import NewJobs, Refused, Step
 from batchwright.model.values import Json
 from batchwright.model.waits import On, Wait
-from batchwright.model.words import UNTIL_PRUNE, count
+from batchwright.model.words import UNTIL_PRUNE, count, listed
 
 NEW_QUEUE = (
     "Add a queue and an environment under new names and move the callers over;"
@@ -27,14 +28,33 @@ NEW_QUEUE = (
 Wanted = Sequence[tuple[int, Group]]
 
 
-def step(wired: Wiring, other_fields: Json | None = None) -> Step:
-    names = ", ".join(member.name for _, member in wired.entries)
-    params = {"jobQueue": wired.queue.arn, **(other_fields or {}), job_queue.ORDER: wired.order()}
-    # AWS may refuse a list that has a disabled or INVALID member (JQ3), until that one has drained.
-    is_about_to_go = wired.wait is not None and wired.wait.on is On.SECOND_LOOK
-    has_closed = any(is_closed(member) for _, member in wired.entries)
-    blocked = On.WORK if has_closed and not is_about_to_go else On.AWS
-    return Step(f"point {wired.queue.name} at {names}", "UpdateJobQueue", params, if_refused=blocked)
+def step(fleet: Fleet, wired: Wiring, other_fields: Json | None = None) -> Step:
+    queue, members = wired.queue, [member for _, member in wired.entries]
+    closed = [member.name for member in members if is_closed(member)]
+    summary = f"point {queue.name} at {', '.join(member.name for member in members)}"
+    # AWS may refuse a list that has a disabled or INVALID member (JQ3), until that one has gone or is back.
+    if not closed or (wired.wait and wired.wait.on is On.SECOND_LOOK):
+        blocked = On.AWS
+    else:
+        blocked = On.WORK if wired.wait and wired.wait.on is On.WORK else On.OTHER_TASK
+    return Step(
+        summary,
+        "UpdateJobQueue",
+        {"jobQueue": queue.arn, **(other_fields or {}), job_queue.ORDER: wired.order()},
+        if_refused=blocked,
+        if_stuck=f"Enable or repair {listed(closed)}, or take it off {queue.name}, and apply again.",
+        unless_started=_last_look(fleet, queue, members),
+        outdates=listing(queue),
+    )
+
+
+def _last_look(fleet: Fleet, queue: Live, staying: list[Live]) -> NewJobs | None:
+    """An environment that stays open for other queues can take one of this queue's jobs at any moment."""
+    open_ones = [one for one in fleet.members_of(queue) if one not in staying and not is_closed(one)]
+    if not open_ones or fleet.context.options.is_forced:
+        return None
+    known = frozenset(job.id for job in fleet.context.scan(Need.JOBS).jobs if job.running)
+    return NewJobs(queue, known, lambda job: any(fleet.may_be_on(job, one) for one in open_ones))
 
 
 def require_compatible(queue: Live, old: Json, new: Json, remedy: str) -> None:
@@ -46,12 +66,12 @@ def require_compatible(queue: Live, old: Json, new: Json, remedy: str) -> None:
 
 def listed_groups(fleet: Fleet, queue: Live) -> list[tuple[int, Group]]:
     """The live list by logical name, without the environments that are only there to drain."""
-    listed = queue.environment_order
-    names = [name for _, name in listed]
+    current = queue.environment_order
+    names = [name for _, name in current]
     groups: dict[Group, int] = {}
     departed: dict[Group, int] = {}
     is_renumbered = any(managed_capacity(member.data) for member in fleet.members_of(queue))
-    for order, name in listed:
+    for order, name in current:
         group, member = fleet.group_for(name) or Group(None, name), fleet.environments.get(name)
         is_disabled = all(one.retired_at and not one.enabled for one in group.members)
         # A removed environment stays through a removed queue's grace period, unless it takes no job anyway.
@@ -67,7 +87,7 @@ def listed_groups(fleet: Fleet, queue: Live) -> list[tuple[int, Group]]:
             groups.setdefault(group, order if member is group.target else departed.get(group, order))
     # A queue is never without an environment.
     groups = dict(sorted(groups.items(), key=lambda entry: entry[1])) or departed
-    numbers = [order for order, _ in listed] if is_renumbered else groups.values()  # see `_on_demand_first`
+    numbers = [order for order, _ in current] if is_renumbered else groups.values()  # see `_on_demand_first`
     return list(zip(numbers, groups, strict=False))
 
 
@@ -82,11 +102,11 @@ def may_move(fleet: Fleet, queue: Live, group: Group) -> bool:
 
 def wire(fleet: Fleet, queue: Live, wanted: Wanted) -> Wiring:
     wiring = Wiring(queue, [group for _, group in wanted])
-    listed = queue.environment_order
-    if missing := [name for _, name in listed if name not in fleet.environments]:
+    current = queue.environment_order
+    if missing := [name for _, name in current if name not in fleet.environments]:
         wiring.wait = Wait(On.AWS, f"{missing[0]} is not visible yet")
         return wiring
-    attached = [fleet.environments[name] for _, name in listed]
+    attached = [fleet.environments[name] for _, name in current]
     heads = {group: _head(fleet, queue, group, attached) for _, group in wanted}
 
     waits: list[Wait] = []
@@ -119,7 +139,7 @@ def wire(fleet: Fleet, queue: Live, wanted: Wanted) -> Wiring:
     wiring.entries = _on_demand_first(wiring.entries)
 
     is_numbered = [order for order, _ in wiring.entries[: len(placed)]] == [
-        o for o, _ in listed[: len(placed)]
+        o for o, _ in current[: len(placed)]
     ]
     is_same = is_numbered and [member for _, member in wiring.entries] == attached
     wiring.differs = not is_same and bool(wiring.entries)

@@ -76,7 +76,7 @@ def plan(context: Context, resource: Resource) -> Planned:
     protects, wired, replaceable = [], None, list[Live]()
     if ORDER in compared.fields and wanted is not None:
         wired = wiring.wire(fleet, live, wanted)
-        steps = [wiring.step(wired, fields)] if wired.is_writable else steps
+        steps = [wiring.step(fleet, wired, fields)] if wired.is_writable else steps
         wait = wait or wired.wait or Wait(On.OTHER_TASK, "its environments are not all in service yet")
         if wait.on is On.WORK:
             protects.append(f"an environment stays listed, in last place, for {wait.reason}")
