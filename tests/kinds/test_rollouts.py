@@ -528,18 +528,18 @@ def test_a_job_that_lands_on_a_shared_environment_during_the_scan_keeps_it_liste
     assert world.sandbox.casualties == []
 
 
-def test_two_queues_whose_lists_are_refused_do_not_keep_a_run_going(make_world):
+def test_a_refused_list_is_not_doubted_anew(make_world):
+    """Two queues would take turns at making sure, and so keep a run going past its wait."""
     world = make_world(disabled_member_blocks_queue_update=True)
-    environments = {name: environment() for name in "abc"}
-    world.apply(stack(environments=environments, queues={"main": queue("a", "b"), "next": queue("a", "b")}))
-    world.submit(86400), world.submit(86400, "next")
+    environments = {name: environment() for name in "ab"}
+    world.apply(stack(environments=environments, queues={"main": queue("a", "b")}))
+    world.submit(86400)
     world.batch.update_compute_environment(computeEnvironment="a", state="DISABLED")
     world.advance(5)
-    environments = {name: environment(lifecycle={"canary": False}) for name in "bcd"}
-    began = world.clock.now()
-    result = world.apply(stack(environments=environments, queues={"main": queue("b"), "next": queue("d")}))
-    assert {note.address for note in result.pending} >= {"jobQueues.main", "jobQueues.next"}
-    assert (world.clock.now() - began).total_seconds() < 60
+    result = world.apply(stack(environments={"b": environment()}, queues={"main": queue("b")}), wait=60)
+    assert "will try again to point main at b, a" in result.pending[0].message
+    waits = [event.message for event in world.events if event.kind == "waiting"]
+    assert waits.count("making sure that main lists a, b") == 1
 
 
 def test_a_list_that_is_refused_for_a_member_that_stays_disabled_fails_with_the_remedy(make_world):
