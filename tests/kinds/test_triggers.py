@@ -281,3 +281,25 @@ def test_a_secret_stays_masked_in_a_target_that_has_kept_its_id(world, cli):
     for target_id in ("one", "two"):
         world.apply(upload(target_id, "${{ ssm./key }}"))
     assert "hunter2" not in cli("plan", stack=upload("two", "plain")).out
+
+
+def test_a_group_that_gets_a_schedule_just_after_it_was_seen_empty_stays(world):
+    world.apply(stack(schedules={"nightly": schedule()}))
+    body = world.scheduler.get_schedule(Name="nightly", GroupName="batchwright-s")
+    theirs = {key: body[key] for key in ("GroupName", "ScheduleExpression", "Target", "FlexibleTimeWindow")}
+    world.advance(60)
+
+    def add_after_the_next_listing():
+        world.during("ListSchedules", lambda: world.scheduler.create_schedule(Name="theirs", **theirs))
+
+    world.during("DeleteSchedule", add_after_the_next_listing)
+    assert "DeleteScheduleGroup" not in world.writes_of(lambda: world.apply(stack()))
+    assert only_trigger(world).name == "theirs"
+
+
+@pytest.mark.parametrize("name", [None, ""])
+def test_a_job_name_that_is_left_empty_is_refused(world, name):
+    nightly = schedule()
+    nightly["target"]["input"]["JobName"] = name
+    with pytest.raises(BatchwrightError, match="the input has no JobName"):
+        world.deployment(stack(schedules={"nightly": nightly})).validate()

@@ -82,6 +82,12 @@ def test_each_is_found_by_itself(name, value):
     assert any("hunter2" in secret for secret in named_secrets({name: value}))
 
 
+def test_any_key_that_looks_random_is_a_secret():
+    random = "sk_live_4eC39HqLyjWDarjtT1zdp7dc"
+    words = {"SORT_KEY": "customerAccountIdentifier", "S3_KEY": "runs/2026/Sample01.bam", "KEY": "a" * 40}
+    assert named_secrets({"STRIPE_KEY": random, **words}) == {random}
+
+
 def test_what_only_says_where_a_secret_is_stays_in_the_file(world):
     register(world, "align", passing(**PUBLIC))
     variables = parsed(imported(world))["jobDefinitions"]["align"]["containerProperties"]["environment"]

@@ -109,7 +109,8 @@ def until_new_ones_are_ready(context: Context) -> Wait | None:
     return Wait(On.OTHER_TASK, f"it fires until {listed(sorted(awaited))} is ready") if awaited else None
 
 
-def is_still_wanted(context: Context, work: str) -> bool:
-    """By any schedule of the file, even one that has had its last firing."""
+@once_a_pass
+def scheduled_work(context: Context) -> set[str]:
+    """Of every schedule of the file, even one that has had its last firing."""
     resources = (one for address, one in context.stack.resources.items() if address.kind is Kind.SCHEDULE)
-    return any(duty(context, triggers.as_wanted(context, one)).work == work for one in resources)
+    return {duty(context, triggers.as_wanted(context, one)).work for one in resources}

@@ -27,7 +27,7 @@ def holders(context: Context, need: Need) -> Holders:
         scan = context.scan(need, is_advice=need is Need.PINS)
         standing = [*scan.holders, *(holder for holder, _ in _own_triggers(context).values())]
         staying = (_without_labels(context, h) for h in standing if not _is_being_repointed(context, h))
-        scan = replace(scan, holders=[*staying, *_planned(context)])
+        scan = replace(scan, holders=[*staying, *_planned(context, need)])
         return Holders(scan) if need is Need.PINS else _indexed(context, scan)
 
     return context.cached(need, index)
@@ -138,11 +138,13 @@ def _is_being_repointed(context: Context, holder: Holder) -> bool:
     )
 
 
-def _planned(context: Context) -> Iterator[Holder]:
+def _planned(context: Context, need: Need) -> Iterator[Holder]:
     for address, request in context.requests.items():
         holds = context.kinds[address.kind].holds
-        # The scan has met a definition's revisions. Only a new one is news.
-        is_news = address.kind is not Kind.JOB_DEFINITION or address in context.changing
+        # The scan has met a definition's revisions. Only a new one is news, and it is never a stale caller.
+        is_news = address.kind is not Kind.JOB_DEFINITION or (
+            address in context.changing and need is not Need.PINS
+        )
         if holds and is_news and not is_spent(request, context.now):
             yield holds(context.stack.resources[address].name, map_leaves(request, str))
 

@@ -53,6 +53,7 @@ _ENVIRONMENT_FIELDS = ("computeenvironment", "computeenvironments")
 _REMARKS = ("Comment", "Tags")
 _PASSED_TO_A_JOB = ("command", "args", "parameters", "environment", "env")
 _NO_REFERENCE = ("image", "tags", "jobDefinitionArn")
+_JSON_STARTS = ("{", "[")
 _NO_SUBMISSIONS = Submissions()
 
 
@@ -138,11 +139,11 @@ def among(named: Mentions, names: Set[str]) -> Mentions:
 
 def mentions_of_definition(name: str, request: Json) -> Mentions:
     """What a revision passes to its jobs. An image's `name:tag` is no pin, and nor is its own name."""
-    texts = (node.value for node in _walk(request, skipped=_NO_REFERENCE) if isinstance(node.value, str))
-    passed = mentions_of_job(request)
-    found = _in_text("\n".join(texts))
-    return replace(
-        found,
+    found, passed = _in_text("\n".join(_texts(request))), mentions_of_job(request)
+    return Mentions(
+        machines=found.machines,
+        versions=found.versions,
+        environments=found.environments,
         pins=frozenset(pin for pin in found.pins if pin[0] != name),
         definitions=(found.definitions | passed.definitions) - {name},
         queues=found.queues | passed.queues,
@@ -150,6 +151,17 @@ def mentions_of_definition(name: str, request: Json) -> Mentions:
         numbers=passed.numbers,
         consumables=passed.consumables,
     )
+
+
+def _texts(value: Any) -> list[str]:
+    """A quicker `_walk`, for every revision of a region. Its keys count too, since some are the user's."""
+    if isinstance(value, str):
+        if not value.lstrip().startswith(_JSON_STARTS):
+            return [value]
+        return [node.value for node in _walk(value, _NO_REFERENCE) if isinstance(node.value, str)]
+    if isinstance(value, dict):
+        value = [part for pair in value.items() if pair[0] not in _NO_REFERENCE for part in pair]
+    return [text for item in value for text in _texts(item)] if isinstance(value, list) else []
 
 
 def mentions_of_job(described: Json) -> Mentions:
@@ -251,7 +263,7 @@ def _walk(
     pending = [_Node("", document, is_data, label)]
     while pending:
         key, value, is_data, label = pending.pop()
-        if isinstance(value, str) and value.lstrip().startswith(("{", "[")):
+        if isinstance(value, str) and value.lstrip().startswith(_JSON_STARTS):
             with suppress(ValueError, RecursionError):
                 value = json.loads(value)
         yield _Node(key, value, is_data, label)

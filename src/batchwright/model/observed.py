@@ -198,6 +198,9 @@ class Motion:
     written: frozenset[tuple[Kind, str]] = frozenset()
     retagged: frozenset[tuple[Kind, str]] = frozenset()
 
+    def covers(self, other: "Motion") -> bool:
+        return other.kinds <= self.kinds and other.written <= self.written and other.retagged <= self.retagged
+
 
 @dataclass(frozen=True)
 class Observed:

@@ -32,6 +32,7 @@ _NO_SECRET = (
 )
 # One base64 key in 64 begins with a slash, as a path does.
 _RANDOM_KEY = r"(?=.*[a-z])(?=.*[A-Z])(?=.*[0-9])[A-Za-z0-9/]{32,}"
+_VENDOR_S_KEY = r"[\w-]{0,16}?(?=[A-Za-z]*[0-9])(?=[A-Z0-9]*[a-z])(?=[a-z0-9]*[A-Z])[A-Za-z0-9]{20}[\w-]*"
 _QUOTED = r"""'([^'\n]+)'|"([^"$`\n]+)\""""
 # Each finds a name, and its value in one of the other groups.
 _PAIRS_IN_TEXT = (
@@ -46,6 +47,7 @@ _CREDENTIALS = (
     r"://[^\s:/@]*:([^\s/@$][^\s/'\"]*)@|https?://([\w-]{20,})@"
     r"|Authorization: *(?:Bearer|Basic|token) +([\w.~+/=-]+)"
 )
+_JOINS_A_PAIR = re.compile("[=: ]")  # Without one of these, a text matches none of the above.
 _OPTION = r"--[\w-]+"
 _NO_VALUE = r"--.*|-\w"
 _LABELS = (("name", "value"), ("Name", "Value"), ("Key", "Value"))
@@ -53,7 +55,11 @@ _LABELS = (("name", "value"), ("Name", "Value"), ("Key", "Value"))
 
 def is_secret(name: str, value: Any) -> bool:
     """An ARN or a path only says where a secret is kept."""
-    return isinstance(value, str) and _says_secret(name) and _may_be_secret(value)
+    if not isinstance(value, str):
+        return False
+    # Most things that are called a key, such as a sort key or an object's, are no secret and look like words.
+    is_a_vendor_s_key = name.endswith(("KEY", "Key", "key")) and re.fullmatch(_VENDOR_S_KEY, value)
+    return bool(is_a_vendor_s_key) or (_says_secret(name) and _may_be_secret(value))
 
 
 @lru_cache(maxsize=1024)
@@ -69,7 +75,7 @@ def _may_be_secret(text: str) -> bool:
 def named_secrets(value: Any) -> frozenset[str]:
     """Anywhere in a request or a job, the text of its scripts and URLs included."""
     found = {item for name, item in variables(value) if is_secret(name, item)}
-    texts = {leaf for leaf in leaves(value) if isinstance(leaf, str)}
+    texts = {leaf for leaf in leaves(value) if isinstance(leaf, str) and _JOINS_A_PAIR.search(leaf)}
     return frozenset(found.union(*map(_secrets_in_text, texts)))
 
 
@@ -98,6 +104,7 @@ def variables(value: Any) -> Iterator[tuple[str, Any]]:
             for option, item in pairwise(holder):
                 if (
                     isinstance(option, str)
+                    and option.startswith("--")
                     and re.fullmatch(_OPTION, option)
                     and not re.fullmatch(_NO_VALUE, str(item))
                 ):

@@ -13,3 +13,5 @@ EVIDENCE_KEEPS_FOR = timedelta(seconds=30)
 EXPRESS_LIFETIME = timedelta(minutes=6)
 # A job or an execution holds what it used for this long, which is as long as AWS lists a job (JQ14).
 USE_HOLDS_FOR = timedelta(days=7)
+# How long an apply stays for running work, unless it is told otherwise.
+DEFAULT_WAIT = timedelta(minutes=5)

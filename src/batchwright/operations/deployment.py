@@ -17,8 +17,9 @@ from batchwright.lifecycle.options import Aim, Options
 from batchwright.model import masking
 from batchwright.model.desired import LeftOut, Stack
 from batchwright.model.problems import BatchwrightError, Problem, Stopped
+from batchwright.model.timing import DEFAULT_WAIT
 from batchwright.model.values import is_known, references, resolve
-from batchwright.operations import writing as operations
+from batchwright.operations import surveys
 from batchwright.operations.addresses import one_definition
 from batchwright.operations.workspace import DEFAULT_FILE, Workspace
 from batchwright.runner.results import Event, OnEvent, Plan, Result, Review, scan_event
@@ -122,9 +123,9 @@ class Deployment:
         targets: Collection[str] = (),
         replace: Collection[str] = (),
         adopt: bool = False,
-        prune: operations.Prune = True,
+        prune: surveys.Prune = True,
         expect: str | None = None,
-        wait: timedelta = operations.DEFAULT_WAIT,
+        wait: timedelta = DEFAULT_WAIT,
         review: Review | None = None,
         grace: timedelta | None = None,
         message: str | None = None,
@@ -138,9 +139,7 @@ class Deployment:
 
         survey = self._survey_to_deploy(grace, targets, replace, adopt, prune)
         review = on_approval(survey, Occasion(message, checkout=self._workspace.directory), review)
-        return operations.review_and_run(
-            survey, wait=wait, expect=expect, review=review, on_event=self._on_event
-        )
+        return self._run(survey, review, wait, expect)
 
     @_stoppable
     def prune(
@@ -153,7 +152,7 @@ class Deployment:
     ) -> Result:
         """Housekeeping alone: finishes drains and removals, and retires revisions."""
         return self._prune(
-            operations.survey_for_prune(*self._workspace.open_to_operate(), grace), dry_run, wait, review
+            surveys.survey_for_prune(*self._workspace.open_to_operate(), grace), dry_run, wait, review
         )
 
     @_stoppable
@@ -180,8 +179,8 @@ class Deployment:
     @_stoppable
     def destroy(self, *, force: bool = False, review: Review | None = None) -> Result:
         """Refuses while the stack has running work, unless `force`, which ends that work."""
-        survey = operations.survey_for_destroy(*self._workspace.open_to_operate(), force)
-        result = operations.review_and_run(survey, review=review, on_event=self._on_event)
+        survey = surveys.survey_for_destroy(*self._workspace.open_to_operate(), force)
+        result = self._run(survey, review)
         if result.ok and (result.pending or result.kept):
             left = Problem(
                 "Part of the stack is still needed, and stays", "Run destroy again once it is not."
@@ -210,7 +209,7 @@ class Deployment:
             *self._workspace.open_to_operate(), [] if name is None else [name], to, deploy
         )
         review = on_approval(survey, replace(occasion, message=message), review)
-        return operations.review_and_run(survey, review=review, on_event=self._on_event)
+        return self._run(survey, review)
 
     @_stoppable
     def release(
@@ -371,26 +370,35 @@ class Deployment:
     @_stoppable
     def unlock(self) -> str | None:
         """Breaks the stack's lock, and returns who held it."""
-        return operations.break_lock(*self._workspace.open_to_operate())
+        from batchwright.operations.writing import break_lock
+
+        return break_lock(*self._workspace.open_to_operate())
 
     def stop(self) -> None:
         """From another thread or a signal handler: finish the calls under way, and never start another."""
         self._stop.set()
 
     def _provider_stacks(self) -> list[str]:
-        return operations.provider_stacks(self._workspace.connect(None))
+        return surveys.provider_stacks(self._workspace.connect(None))
 
     def _prune_stack(
         self, name: str, dry_run: bool, wait: timedelta, review: Review | None, grace: timedelta | None = None
     ) -> Result:
-        survey = operations.survey_for_prune_by_name(self._workspace.connect(None), name, grace)
+        survey = surveys.survey_for_prune_by_name(self._workspace.connect(None), name, grace)
         return self._prune(survey, dry_run, wait, review)
 
     def _prune(self, survey: Survey, dry_run: bool, wait: timedelta, review: Review | None) -> Result:
         if dry_run:
             plan, this_pass = survey.plan()
             return Result(plan, failures=survey.redacted(this_pass.failures), warnings=plan.warnings)
-        return operations.review_and_run(survey, wait=wait, review=review, on_event=self._on_event)
+        return self._run(survey, review, wait)
+
+    def _run(
+        self, survey: Survey, review: Review | None, wait: timedelta = timedelta(), expect: str | None = None
+    ) -> Result:
+        from batchwright.operations.writing import review_and_run
+
+        return review_and_run(survey, wait=wait, expect=expect, review=review, on_event=self._on_event)
 
     def _follower(self, aws: Aws, stack: Stack, job_id: str, on_log: "OnLog | None") -> "Follower":
         from batchwright.operations.jobs.following import Follower
@@ -407,12 +415,12 @@ class Deployment:
         targets: Collection[str],
         replacing: Collection[str],
         adopt: bool,
-        prune: operations.Prune,
+        prune: surveys.Prune,
     ) -> Survey:
         """Only what is aimed at needs its values, such as an image that has been pushed."""
         if targets:
             aws, stack = self._workspace.open(grace, LoadedFor.COMPARE)
-            survey = operations.survey_for_apply(aws, stack, targets, replacing, adopt, prune)
-            if not operations.lacks_values(survey):
+            survey = surveys.survey_for_apply(aws, stack, targets, replacing, adopt, prune)
+            if not surveys.lacks_values(survey):
                 return survey
-        return operations.survey_for_apply(*self._workspace.open(grace), targets, replacing, adopt, prune)
+        return surveys.survey_for_apply(*self._workspace.open(grace), targets, replacing, adopt, prune)

@@ -46,7 +46,8 @@ def with_a_last_look(
 
 
 def _lasting_differences(survey: Survey, unfinished: Collection[Address], tell: OnEvent) -> list[Change]:
-    survey.refresh(_all_that_the_stack_has(survey))
+    if not survey.has_just_read(everything := _all_that_the_stack_has(survey)):
+        survey.refresh(everything)
     if not (left := _differences(survey, unfinished)):
         return []
     tell(Event("waiting", "stack", _MAKING_SURE))

@@ -15,7 +15,7 @@ from batchwright.model.observed import Reads
 from batchwright.model.problems import BatchwrightError, Problem
 from batchwright.model.values import Kind
 from batchwright.model.words import listed
-from batchwright.operations.writing import require_duration
+from batchwright.operations.surveys import require_duration
 from batchwright.runner.survey import Survey
 
 _PATTERN = re.compile(r"[A-Za-z0-9_*?\[\]!-]{1,256}")

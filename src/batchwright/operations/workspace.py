@@ -11,7 +11,7 @@ from batchwright.aws.client import Aws
 from batchwright.aws.lookups import AwsLookups
 from batchwright.model.desired import Stack
 from batchwright.model.problems import BatchwrightError, Problem
-from batchwright.operations.writing import with_grace, with_lock_wait
+from batchwright.operations.surveys import with_grace, with_lock_wait
 from batchwright.runner.survey import require_allowed_account
 from batchwright.stackfile.assembly import Given, Purpose
 from batchwright.stackfile.load import StackFile

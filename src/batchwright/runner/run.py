@@ -97,11 +97,7 @@ class Run:
             # What has been held at the gate may not have been read for minutes.
             if is_holding and not this_pass.is_gated:
                 moving = planner.motion(self._survey.stack, this_pass)
-                if not (
-                    moving.kinds <= read.kinds
-                    and moving.written <= read.written
-                    and moving.retagged <= read.retagged
-                ):
+                if not read.covers(moving):
                     self._survey.refresh(moving)
                     this_pass = self._plan(options, retiring)
             is_holding = any(task.wait and task.wait.on is On.GATE for task in this_pass.changes)

@@ -30,6 +30,7 @@ from batchwright.model.observed import (
 )
 from batchwright.model.problems import BatchwrightError, Problem
 from batchwright.model.tasks import Pass, Step
+from batchwright.model.timing import LAG
 from batchwright.model.values import Address, Deferred, Json, Kind, Ref, map_leaves, resolve
 from batchwright.runner import planner
 from batchwright.runner.checksum import checksum
@@ -84,8 +85,14 @@ class Survey:
         self.observed_at = self._jobs_read_at = self.aws.clock.now()
         self._observe(motion)
 
+    def has_just_read(self, motion: Motion) -> bool:
+        """Whether the latest reading has all of it, and came after this run's last write."""
+        read = self._read_since_the_last_write
+        return self.aws.clock.now() - self.observed_at < LAG and (read is None or read.covers(motion))
+
     def _observe(self, motion: Motion | None) -> None:
         self._resources = self._observer.observe(motion)
+        self._read_since_the_last_write = motion
         self._far_jobs = replace(self._far_jobs, closed=self._far_jobs.closed & self._closed_environments())
 
     def _closed_environments(self) -> frozenset[str]:
@@ -118,6 +125,7 @@ class Survey:
         return min((end for end in ends if end < self.observed_at), default=self.aws.clock.now())
 
     def note_write(self, address: Address, step: Step) -> None:
+        self._read_since_the_last_write = Motion(frozenset())
         self._scanning.lookout.note_write(address, step)
 
     def make_pass(self, options: Options | None = None, memory: Memory | None = None) -> Pass:

@@ -75,12 +75,7 @@ class _Filler:
     def _key(self, key: str, at: Node) -> str:
         if "${" not in key or at.data:
             return key
-        node = self._filled(Node(key, at.file, at.line))
-        if not isinstance(node.value, str | Unknown):
-            self._report.error(
-                at, f"a key must be text, not {describe(node)}", "Use a variable or a literal."
-            )
-        return node.value if isinstance(node.value, str) else key
+        return self._expressions.as_key(self._filled(Node(key, at.file, at.line))) or key
 
     def _filled(self, node: Node) -> Node:
         parts: list[str | Node] = []

@@ -151,11 +151,12 @@ class Expressions:
         """A mapping's key, which may hold expressions; None if it is unknown."""
         if "${{" not in key or at.data:
             return key
-        node = self.expand(Node(key, at.file, at.line))
+        return self.as_key(self.expand(Node(key, at.file, at.line)))
+
+    def as_key(self, node: Node) -> str | None:
         if not isinstance(node.value, str | Unknown):
-            self._report.error(
-                at, f"a key must be text, not {describe(node)}", "Use a variable or a literal."
-            )
+            cause = f"a key must be text, not {describe(node)}"
+            self._report.error(node, cause, "Use a variable or a literal.")
         return node.value if isinstance(node.value, str) else None
 
     def split(self, node: Node) -> list[str | Node]:

@@ -2,10 +2,8 @@
 
 import re
 from collections.abc import Callable, Mapping
-from typing import Any, Protocol, TypeVar
+from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 
-from batchwright.foreign.pulumi.export import ENCRYPTED, parse_export
-from batchwright.foreign.terraform.state import State, parse_state
 from batchwright.model.images import EcrImage
 from batchwright.model.problems import BatchwrightError, Problem
 from batchwright.model.values import Unknown, leaves
@@ -14,6 +12,9 @@ from batchwright.parsing.nodes import FAILED
 from batchwright.parsing.report import suggest
 from batchwright.parsing.text import decode, read_text, within_memory
 from batchwright.stackfile.documents import Files
+
+if TYPE_CHECKING:
+    from batchwright.foreign.terraform.state import State
 
 OFFLINE = Unknown("(needs AWS)")
 
@@ -127,6 +128,9 @@ class Outside:
         return self._ask(("aws", name), lambda aws: getattr(aws, name)())
 
     def _inside(self, root: str, name: str, steps: list[str], expression: str) -> Marked:
+        from batchwright.foreign.pulumi.export import ENCRYPTED, parse_export
+        from batchwright.foreign.terraform.state import parse_state
+
         if root == "cloudformation":
             found = Marked(dict(self._ask((root, name), lambda aws: aws.stack_outputs(name))))
         elif root == "pulumi":
@@ -146,7 +150,7 @@ class Outside:
         return found
 
     def _in_state(
-        self, state: State, name: str, steps: list[str], expression: str
+        self, state: "State", name: str, steps: list[str], expression: str
     ) -> tuple[Marked, list[str]]:
         if steps[0] == "outputs" and steps[1:]:
             return state.outputs[str(key_for(state.outputs, steps[1], expression))], steps[2:]
@@ -210,6 +214,6 @@ _USAGE = {
 }
 
 
-def _by_steps(state: State) -> dict[tuple[str, ...], Marked]:
+def _by_steps(state: "State") -> dict[tuple[str, ...], Marked]:
     # An address whose key holds a quote cannot be written in an expression.
     return {tuple(steps_of(a)): i.attributes for a, i in state.instances.items() if '\\"' not in a}

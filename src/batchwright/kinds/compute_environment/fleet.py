@@ -15,13 +15,14 @@ from batchwright.model.timing import EVIDENCE_KEEPS_FOR
 from batchwright.model.values import Kind, name_in
 from batchwright.model.waits import On, Wait
 from batchwright.model.words import count, gap_wait, listed
-from batchwright.region.capacity import Capacity
+from batchwright.region.capacity import Capacity, takes_jobs
 
 _Key = tuple[str | None, str]  # a group's owner and name
 
 
 def is_usable(member: Live) -> bool:
-    return member.enabled and member.status == "VALID"
+    """It takes jobs, and no change is under way that could end that."""
+    return takes_jobs(member) and member.settled
 
 
 def is_closed(member: Live) -> bool:

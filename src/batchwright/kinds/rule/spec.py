@@ -2,8 +2,8 @@
 
 from functools import partial
 
-from batchwright.kinds import trigger_checks, triggers
-from batchwright.kinds.rule import api, plan, request
+from batchwright.kinds import triggers
+from batchwright.kinds.rule import api, checks, plan, request
 from batchwright.kinds.spec import Importing, InFile, KindSpec, NameRule, Permissions
 from batchwright.kinds.state_machine.links import arns_in, task_targets
 from batchwright.lifecycle.changes import name_and_arn
@@ -47,7 +47,7 @@ SPEC = KindSpec(
         complete=nothing,
         link=nothing,
         name_rule=NameRule(triggers.NAME, triggers.NAME_IN_WORDS),
-        check=trigger_checks.check_rule,
+        check=checks.check,
         check_among=nothing,
     ),
     permissions=Permissions(

@@ -15,10 +15,10 @@ from batchwright.lifecycle.context import Context, once_a_pass
 from batchwright.model import tags
 from batchwright.model.desired import Resource
 from batchwright.model.live import Live
-from batchwright.model.memory import Verb
+from batchwright.model.memory import Claim, Fact, Verb
 from batchwright.model.tasks import Action, Next, Refused, Step, Task
 from batchwright.model.timetable import moment, spelled
-from batchwright.model.values import Json, Kind
+from batchwright.model.values import Address, Json, Kind
 from batchwright.model.waits import On, Wait
 from batchwright.model.words import listed
 
@@ -90,11 +90,15 @@ def require_adoptable(context: Context, group: Live) -> None:
 
 def require_room_for_secrets(context: Context, resource: Resource) -> None:
     """Each schedule with a secret has a tag on the group, without which a later plan would show it."""
-    others = (one for address, one in context.stack.resources.items() if address.kind is Kind.SCHEDULE)
     room = tags.MOST - len({*resource.tags, tags.STACK, tags.UNSIGNED})
-    if resource.secrets and resource.address in [one.address for one in others if one.secrets][room:]:
+    if resource.secrets and resource.address in _with_secrets(context)[room:]:
         cause = f"A stack with these tags can have only {room} schedules that hold a secret"
         raise Refused(cause, "Have the job read the secret itself, or put some schedules in another stack.")
+
+
+@once_a_pass
+def _with_secrets(context: Context) -> list[Address]:
+    return [a for a, one in context.stack.resources.items() if a.kind is Kind.SCHEDULE and one.secrets]
 
 
 def until_ours(context: Context, resource: Resource) -> Next | None:
@@ -127,5 +131,7 @@ def carry_on(context: Context, tasks: Sequence[Task]) -> Iterator[Task]:
         yield Task.chore(address, "record", Action.MARK, reason, ownership.tag(group, record))
     is_wanted = any(one.kind is Kind.SCHEDULE for one in context.stack.resources)
     if not (inside or is_wanted) and context.in_scope(address):  # it would take its schedules along (OP27)
-        upcoming = changes.unsettled(group) or [Step(f"delete {name}", "DeleteScheduleGroup", {"Name": name})]
+        empty = Fact(Claim.UNUSED, group.arn)
+        wait = changes.unsettled(group) or context.second_look(empty, f"the group {name} is empty")
+        upcoming = wait or [Step(f"delete {name}", "DeleteScheduleGroup", {"Name": name})]
         yield Task.chore(address, "delete", Action.DELETE, f"the group {name} is empty", upcoming)

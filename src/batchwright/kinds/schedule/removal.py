@@ -21,7 +21,7 @@ def by_address(context: Context, lives: Sequence[Live]) -> list[Sequence[Live]]:
 
 def finish(context: Context, live: Live) -> Next:
     wait = moves.until_its_heir_has_it(context, live)
-    if moves.is_still_wanted(context, moves.duty_of(context, live).work):
+    if moves.duty_of(context, live).work in moves.scheduled_work(context):
         wait = wait or until_delivered(context, Timetable.of(live.data))
     elif moves.will_fire(context, live.data):
         wait = moves.until_new_ones_are_ready(context)

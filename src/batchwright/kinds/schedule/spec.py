@@ -2,8 +2,8 @@
 
 from functools import partial
 
-from batchwright.kinds import trigger_checks, triggers
-from batchwright.kinds.schedule import api, groups, plan, removal, request
+from batchwright.kinds import triggers
+from batchwright.kinds.schedule import api, checks, groups, plan, removal, request
 from batchwright.kinds.spec import Importing, InFile, KindSpec, NameRule, Permissions, reply_field
 from batchwright.kinds.state_machine.links import arns_in, task_targets
 from batchwright.lifecycle.changes import name_and_arn
@@ -71,8 +71,8 @@ SPEC = KindSpec(
         complete=_complete,
         link=nothing,
         name_rule=NameRule(triggers.NAME, triggers.NAME_IN_WORDS),
-        check=trigger_checks.check_schedule,
-        check_among=trigger_checks.check_group_tags,
+        check=checks.check,
+        check_among=checks.check_group_tags,
     ),
     permissions=Permissions(
         reads=(

@@ -11,6 +11,7 @@ from batchwright.model.live import Live
 from batchwright.model.masking import redact_problems
 from batchwright.model.problems import BatchwrightError, Problem, Stopped
 from batchwright.model.tasks import Action
+from batchwright.model.timing import DEFAULT_WAIT
 from batchwright.model.values import Address, Kind
 from batchwright.operations import stranded
 from batchwright.operations.single import leftovers
@@ -30,7 +31,6 @@ from batchwright.operations.single.workbench import (
     run,
     state_of,
 )
-from batchwright.operations.writing import DEFAULT_WAIT
 from batchwright.runner.results import Result
 from batchwright.runner.survey import Survey
 

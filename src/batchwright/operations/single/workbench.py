@@ -19,11 +19,11 @@ from batchwright.model.desired import Stack
 from batchwright.model.live import Live
 from batchwright.model.problems import BatchwrightError, Problem, Stopped
 from batchwright.model.tasks import Step
+from batchwright.model.timing import DEFAULT_WAIT
 from batchwright.model.values import Kind
 from batchwright.operations.single.claims import Claims
 from batchwright.operations.single.instances import InstanceTag
 from batchwright.operations.single.records import Outcome, ResourceSpec, ResourceState
-from batchwright.operations.writing import DEFAULT_WAIT
 from batchwright.runner.lookout import SharedLookout
 from batchwright.runner.results import Result
 from batchwright.runner.run import Limits, Run
