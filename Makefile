@@ -2,7 +2,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint test-slow test-pulumi test-aws-provider simulate benchmark
+.PHONY: demo test lint test-slow test-pulumi test-aws-provider simulate benchmark provider pulumi-provider
 
 demo: .venv/installed-sandbox
 	$(BIN)/batchwright demo
@@ -41,6 +41,28 @@ simulate: .venv/installed-dev
 
 benchmark: .venv/installed-dev
 	$(BIN)/python -m benchmarks
+
+# The providers bundle conda-forge's Python, and wheels for glibc 2.28, so that they run on older systems
+# than the one that builds them. `make provider GPG_KEY=ID` signs the sums.
+BUNDLED := $(CURDIR)/.tools/bundled
+WHEELS := $(if $(filter Linux,$(shell uname)),--python-platform $(shell uname -m)-manylinux_2_28)
+RELEASE := PYTHONPATH="$(CURDIR)" "$(BUNDLED)/bin/python" -m release
+
+provider: install-to-bundle
+	$(RELEASE) terraform
+	$(RELEASE) publish --key "$(GPG_KEY)"
+
+pulumi-provider: install-to-bundle
+	$(RELEASE) pulumi
+
+.PHONY: install-to-bundle
+install-to-bundle: .tools/bundled/bin/uv
+	.tools/bundled/bin/uv pip install --quiet --python .tools/bundled/bin/python $(WHEELS) \
+		--reinstall-package batchwright '.[terraform,pulumi]' 'pyinstaller>=6.10,<7'
+
+.tools/bundled/bin/uv:
+	@command -v micromamba >/dev/null || { echo "Building a provider needs micromamba on PATH." >&2; exit 1; }
+	micromamba create --yes --quiet --prefix "$(BUNDLED)" --channel conda-forge python=3.13 uv
 
 $(BIN)/pip:
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("Python 3.11 or newer is needed: make PYTHON=...")'

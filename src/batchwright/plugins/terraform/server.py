@@ -25,6 +25,14 @@ _LONGEST_SOCKET_DIRECTORY = 70  # a socket's whole path may have about 100 bytes
 _SECONDS_TO_FINISH = 20
 
 
+def main() -> None:
+    """The entry point of the built provider."""
+    try:
+        serve_until_done()
+    except BatchwrightError as error:
+        raise SystemExit(str(error)) from None
+
+
 def serve_until_done() -> None:
     if "TF_PLUGIN_MAGIC_COOKIE" not in os.environ:
         raise BatchwrightError(Problem("This is a plugin", "Terraform and OpenTofu start it themselves."))

@@ -1,0 +1,1 @@
+"""Builds the providers as programs that need no Python. See docs/internals/providers.md."""

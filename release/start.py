@@ -1,0 +1,19 @@
+"""What a built provider runs. Which of the two it is, it knows by the name of its program."""
+
+import os
+import sys
+from pathlib import Path
+
+# PyInstaller puts the bundled libraries on this path. A `credential_process` must get the machine's own.
+os.environ.pop("LD_LIBRARY_PATH", None)
+if original := os.environ.pop("LD_LIBRARY_PATH_ORIG", None):
+    os.environ["LD_LIBRARY_PATH"] = original
+
+if Path(sys.executable).name.startswith("pulumi"):
+    from batchwright.plugins.pulumi.server import main
+
+    main(sys.argv[1:])
+else:
+    from batchwright.plugins.terraform.server import main as serve
+
+    serve()
