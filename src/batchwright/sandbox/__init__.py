@@ -4,10 +4,10 @@ from batchwright.sandbox.calls import Call
 from batchwright.sandbox.clock import Clock, ManualClock, RealClock
 from batchwright.sandbox.errors import AwsError, LostReply
 from batchwright.sandbox.gate import throttled
+from batchwright.sandbox.model.read_back import ReadBack
 from batchwright.sandbox.model.records import Casualty, Cause
-from batchwright.sandbox.read_back import ReadBack
+from batchwright.sandbox.model.switches import Switches
 from batchwright.sandbox.sandbox import Sandbox
-from batchwright.sandbox.switches import Switches
 from batchwright.sandbox.wire.server import Served, serve
 
 __all__ = [

@@ -23,9 +23,9 @@ from batchwright.sandbox.model.records import (
     Trigger,
 )
 from batchwright.sandbox.model.region import Region
+from batchwright.sandbox.model.switches import Switches
 from batchwright.sandbox.model.timeline import Journal, Timeline
 from batchwright.sandbox.model.triggers import firing, pipes, rules, schedules
-from batchwright.sandbox.switches import Switches
 
 _INJECTED_FAULT = "CLIENT_ERROR - Made invalid by the sandbox"
 _NO_CAPACITY = "We currently do not have sufficient capacity in the Availability Zone you requested."

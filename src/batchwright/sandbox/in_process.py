@@ -1,12 +1,10 @@
 """Real botocore clients, answered by the sandbox without a socket."""
 
-from __future__ import annotations
-
 import io
 import os
 import threading
 from functools import cache, partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 from urllib.parse import urlsplit
 
 import botocore.session
@@ -19,13 +17,11 @@ from botocore.parsers import create_parser
 from botocore.response import StreamingBody
 
 from batchwright.sandbox.calls import Call
+from batchwright.sandbox.dispatch import Dispatcher
 from batchwright.sandbox.errors import AwsError, LostReply
 from batchwright.sandbox.messages import Request
 from batchwright.sandbox.model.documents import Doc, clone
 from batchwright.sandbox.model.operations import Operation, find_operation
-
-if TYPE_CHECKING:
-    from batchwright.sandbox.sandbox import Sandbox
 
 ENDPOINT = "http://127.0.0.1:9"  # never contacted; the discard port, should a hook be bypassed
 _PARAMS = "sandbox_params"
@@ -51,7 +47,7 @@ class _Reply(AWSResponse):
 
 
 class InProcess:
-    def __init__(self, sandbox: Sandbox) -> None:
+    def __init__(self, sandbox: Dispatcher) -> None:
         self._sandbox = sandbox
         self._clients: dict[tuple[str, str, str], Any] = {}
         self._sessions: dict[tuple[str, str], botocore.session.Session] = {}

@@ -1,71 +1,28 @@
-"""The sandbox: the one path that every call takes, with its log and its faults."""
+"""The sandbox as its users see it: the modelled account, with botocore clients that call it."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from random import Random
-from typing import TYPE_CHECKING, Any, TypeVar
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
 
-from batchwright.sandbox.account import Account
-from batchwright.sandbox.calls import Call, Callback, is_write
-from batchwright.sandbox.clock import Clock, RealClock
-from batchwright.sandbox.errors import AwsError
-from batchwright.sandbox.gate import Gate, KeyFault, TokenBucket
-from batchwright.sandbox.model.documents import Doc, clone
-from batchwright.sandbox.model.functions import hide_locked_environments
-from batchwright.sandbox.model.operations import Operation
-from batchwright.sandbox.model.region import Region
-from batchwright.sandbox.model.stepfunctions.encryption import KeyUse, key_use
-from batchwright.sandbox.model.triggers.rules import key_to_read
-from batchwright.sandbox.moto_bridge import MotoBridge
-from batchwright.sandbox.read_back import alter_reply
-from batchwright.sandbox.switches import Switches
+from batchwright.sandbox.dispatch import Dispatcher
+from batchwright.sandbox.model.documents import Doc
 
 if TYPE_CHECKING:
     from botocore.session import Session
 
     from batchwright.sandbox.in_process import InProcess
 
-T = TypeVar("T")
 
-
-class Sandbox(Account):
+class Sandbox(Dispatcher):
     """A model of one AWS account that refuses what AWS refuses. Deterministic for a seed and a clock."""
-
-    def __init__(
-        self,
-        clock: Clock | None = None,
-        switches: Switches | None = None,
-        seed: int = 0,
-        region: str = "us-east-1",
-        account: str = "123456789012",
-    ) -> None:
-        super().__init__(region, account)
-        self._in_process: InProcess | None = None
-        self.reset(clock=clock or RealClock(), switches=switches or Switches(), seed=seed)
-
-    def reset(
-        self, clock: Clock | None = None, switches: Switches | None = None, seed: int | None = None
-    ) -> None:
-        """Wipes all state, calls and faults. Sessions and clients stay usable; omitted arguments stay."""
-        with self._lock:
-            self._start_afresh(
-                clock or self.clock, switches or self.switches, self.seed if seed is None else seed
-            )
-            self.calls: list[Call] = []
-            self.before_call: list[Callback] = []
-            self.after_call: list[Callback] = []
-            self.moto = MotoBridge(self.account)
-            self._gate = Gate(self.account)
-            self._stale_chance = 0.0
-            self._stale_random = Random(self.seed + 1)  # its own, so that staleness changes no id
 
     def session(self, caller: str = "session", region: str | None = None) -> Session:
         """A botocore session whose clients this sandbox answers, with no socket."""
-        return self._front().session(caller, region or self.region)
+        return self._front.session(caller, region or self.region)
 
     def client(self, service: str, caller: str = "test", region: str | None = None) -> Any:
-        return self._front().client(service, caller, region or self.region)
+        return self._front.client(service, caller, region or self.region)
 
     def call(
         self,
@@ -76,115 +33,10 @@ class Sandbox(Account):
         region: str | None = None,
     ) -> Doc:
         """As a client's call, but several times faster, and without botocore's check of `params`."""
-        return self._front().call(service, operation, params or {}, caller, region or self.region)
+        return self._front.call(service, operation, params or {}, caller, region or self.region)
 
-    def writes(self, caller: str | None = None) -> list[Call]:
-        """The calls that asked for a change, refused ones included."""
-        return [call for call in self.calls if call.is_write and caller in (None, call.caller)]
-
-    def deny(self, *actions: str, caller: str | None = None) -> None:
-        """Refuses IAM actions such as "states:ListExecutions" or "pipes:*", to one caller or to all."""
-        self._gate.denials += [(action, caller) for action in actions]
-
-    def deny_key(self, key_id: str, caller: str | None = None) -> None:
-        """Refuses a KMS key, spelled as what it encrypts spells it, to one caller or to all."""
-        self._gate.key_faults.append(KeyFault(key_id, "KmsAccessDeniedException", caller))
-
-    def disable_key(self, key_id: str) -> None:
-        self._gate.key_faults.append(KeyFault(key_id, "KmsInvalidStateException"))
-
-    def throttle_key(self, key_id: str, calls: int = 1) -> None:
-        """KMS throttles the next `calls` calls that need this key."""
-        self._gate.key_faults.append(KeyFault(key_id, "KmsThrottlingException", calls_left=calls))
-
-    def allow_all(self) -> None:
-        """Lifts every denial, and every fault of a key."""
-        self._gate.denials = []
-        self._gate.key_faults = []
-
-    def limit_rate(self, calls_per_second: float | None, burst: float | None = None) -> None:
-        """One token bucket for all calls. None lifts the limit."""
-        self._gate.rate_limit = (
-            TokenBucket(burst or max(1.0, calls_per_second), calls_per_second) if calls_per_second else None
-        )
-
-    def stale_reads(self, chance: float, seconds: float = 3.0) -> None:
-        """From now on, this share of reads shows the state of up to `seconds` ago. 0 turns it off."""
-        with self._home():
-            self._stale_chance = chance
-            self._journal.memory_seconds = seconds if chance else 0.0
-            if not self._journal.memory_seconds:
-                self._journal.forget()
-
-    def dispatch(
-        self,
-        service: str,
-        operation: str,
-        params: Doc,
-        caller: str,
-        region: str,
-        perform: Callable[[Call], T],
-    ) -> T:
-        """Logs a call and takes it through the callbacks and the gate. For the front ends."""
-        call = Call(service, operation, params, caller, is_write(operation), None, self.clock.now(), region)
-        self.calls.append(call)
-        try:
-            for callback in tuple(self.before_call):
-                callback(call)
-            try:
-                with self._lock:
-                    now = self.clock.now().timestamp()
-                    self._gate.admit(
-                        call, now, step_functions_throttles=self.switches.step_functions_throttles
-                    )
-                reply = perform(call)
-                call.performed = call.error is None
-            except AwsError as refusal:
-                call.error = refusal.code
-                self._tell_after(call)
-                raise
-            self._tell_after(call)
-        except BaseException as error:
-            call.error = error.code if isinstance(error, AwsError) else type(error).__name__
-            raise
-        return reply
-
-    def answer(self, operation: Operation, call: Call) -> Doc:
-        """The model's reply to a call. For the front ends."""
-        with self._lock:
-            region = self.state(call.region)
-            if call.service == "stepfunctions" and (use := key_use(region, call.operation, call.params)):
-                self._gate.admit_key_use(call.caller, use)
-            if call.service == "events" and (key := key_to_read(region, call.operation, call.params)):
-                self._gate.admit_to_bus(call, key, names_kms=self.switches.bus_denial_names_kms)
-            if call.is_write:
-                return clone(operation.handler(region, clone(call.params)))
-            reply = self._read(operation, region, call.params)
-            if call.operation == "ListFunctions":
-                hide_locked_environments(
-                    reply, lambda key: self._gate.admit_key_use(call.caller, KeyUse(key, "kms:Decrypt"))
-                )
-            return alter_reply(self.switches.read_back, call.service, call.operation, reply)
-
-    def _read(self, operation: Operation, region: Region, params: Doc) -> Doc:
-        if operation.may_be_stale and self._stale_chance and self._stale_random.random() < self._stale_chance:
-            with self._journal.rewound(self._stale_random.uniform(0, self._journal.memory_seconds)):
-                return clone(operation.handler(region, params))
-        return clone(operation.handler(region, params))
-
-    def new_client_token(self) -> str:
-        """An idempotency token that follows from the seed. For the front ends."""
-        with self._home() as home:
-            return home.new_uuid()
-
-    def _tell_after(self, call: Call) -> None:
-        for callback in tuple(self.after_call):
-            callback(call)
-
+    @cached_property
     def _front(self) -> InProcess:
-        if self._in_process is None:
-            from batchwright.sandbox.in_process import InProcess  # botocore is slow to import
+        from batchwright.sandbox.in_process import InProcess  # botocore is slow to import
 
-            with self._lock:
-                self._in_process = self._in_process or InProcess(self)
-        return self._in_process
+        return InProcess(self)

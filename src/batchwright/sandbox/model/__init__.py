@@ -1,13 +1,8 @@
-"""The services that the sandbox answers itself. Importing a module registers its operations."""
+"""The services that the sandbox answers itself."""
 
-from batchwright.sandbox.model import (
-    batch,
-    functions,
-    identity,
-    launch_templates,
-    stepfunctions,
-    tagging,
-    triggers,
-)
+from importlib import import_module
+from pkgutil import walk_packages
 
-__all__ = ["batch", "functions", "identity", "launch_templates", "stepfunctions", "tagging", "triggers"]
+# A module registers its operations when it is imported, so all of them are imported here.
+for _module in walk_packages(__path__, f"{__name__}."):
+    import_module(_module.name)

@@ -22,8 +22,8 @@ from batchwright.sandbox.model.records import (
     Trigger,
     TriggerGroup,
 )
+from batchwright.sandbox.model.switches import Switches
 from batchwright.sandbox.model.timeline import Journal, Timeline, as_datetime
-from batchwright.sandbox.switches import Switches
 
 _PARTITIONS = {
     "cn-": "aws-cn",

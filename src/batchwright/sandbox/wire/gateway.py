@@ -12,6 +12,7 @@ from batchwright.sandbox.messages import Request, Response
 from batchwright.sandbox.model.documents import Doc
 from batchwright.sandbox.model.operations import find_operation, is_wholly_modelled
 from batchwright.sandbox.sandbox import Sandbox
+from batchwright.sandbox.service_models import service_model
 from batchwright.sandbox.wire import routing
 from batchwright.sandbox.wire.decoding import decode
 from batchwright.sandbox.wire.encoding import encode_error, encode_reply
@@ -25,7 +26,7 @@ def respond(sandbox: Sandbox, request: Request) -> Response:
     protocol = "json"
     try:
         signature = routing.signature(request)
-        model = routing.service_model(signature.service)
+        model = service_model(signature.service)
         protocol = routing.protocol_of(model, request)
         route = routing.find_route(model, protocol, request) if model else None
         return _dispatch(sandbox, request, signature, route)

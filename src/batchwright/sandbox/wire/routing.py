@@ -7,8 +7,6 @@ from importlib.util import find_spec
 from typing import Any
 from urllib.parse import parse_qs, unquote
 
-from botocore.exceptions import DataNotFoundError
-from botocore.loaders import create_loader
 from botocore.model import ServiceModel
 
 from batchwright.sandbox.errors import AwsError
@@ -20,8 +18,6 @@ _SERVICE_NAMES = {
     "tagging": "resourcegroupstaggingapi",
     "monitoring": "cloudwatch",
 }
-# Its own, because an S3 client rewrites the paths in the models that it loads.
-_LOADER = create_loader()
 _PLACEHOLDER = re.compile(r"\\\{(\w+)(\\\+)?\\\}")
 
 
@@ -50,14 +46,6 @@ def signature(request: Request) -> Signature:
     # Both versions of EventBridge sign as `events`.
     service = "eventbridgev2" if request.path.startswith("/service/AWSEventsV2/") else scope[3]
     return Signature(scope[1], scope[2], _SERVICE_NAMES.get(service, service))
-
-
-@cache
-def service_model(service: str) -> ServiceModel | None:
-    try:
-        return ServiceModel(_LOADER.load_service_model(service, "service-2"), service)
-    except DataNotFoundError:
-        return None
 
 
 def protocol_of(model: ServiceModel | None, request: Request) -> str:

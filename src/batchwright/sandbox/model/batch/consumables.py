@@ -2,11 +2,13 @@
 
 import math
 
+from batchwright.sandbox.model.batch.consumption import wanted_by
 from batchwright.sandbox.model.batch.conventions import Refusal, check_name, check_tags, find, matches, one_of
+from batchwright.sandbox.model.batch.scheduler import place_soon
 from batchwright.sandbox.model.documents import Doc, omit
 from batchwright.sandbox.model.operations import answers
 from batchwright.sandbox.model.paging import Pager
-from batchwright.sandbox.model.records import Cause, Consumable, Job
+from batchwright.sandbox.model.records import Cause, Consumable
 from batchwright.sandbox.model.region import Region
 
 _PAGER = Pager("nextToken", "maxResults", "ClientException")
@@ -32,7 +34,7 @@ def create(region: Region, request: Doc) -> Doc:
     )
     region.set_tags(consumable, check_tags(request.get("tags", {})))
     region.journal.put(region.consumables, name, consumable)
-    _place_soon(region)
+    place_soon(region)
     return {"consumableResourceName": name, "consumableResourceArn": consumable.arn}
 
 
@@ -66,7 +68,7 @@ def update(region: Region, request: Doc) -> Doc:
             raise Refusal("The quantity must be a non-negative value")
         found.tokens[token] = region.now
         region.journal.set(found, total=total)
-        _place_soon(region)
+        place_soon(region)
     return {
         "consumableResourceName": found.name,
         "consumableResourceArn": found.arn,
@@ -79,17 +81,11 @@ def delete(region: Region, request: Doc) -> Doc:
     """Even while it is in use."""
     found = _must_find(region, request)
     for job in region.jobs.values():
-        if not job.finished and any(one is found for one, _ in _wanted(region, job)):
+        if not job.finished and any(one is found for one, _ in wanted_by(region, job)):
             region.record_casualty("job", job.id, Cause.REFUSED, found.arn)
     region.journal.drop(region.consumables, found.name)
     region.note_deleted(found)
     return {}
-
-
-def _place_soon(region: Region) -> None:
-    from batchwright.sandbox.model.batch.scheduler import place_soon  # which imports this module
-
-    place_soon(region)
 
 
 def _must_find(region: Region, request: Doc) -> Consumable:
@@ -110,30 +106,3 @@ def _described(found: Consumable) -> Doc:
         "createdAt": round(found.created_at * 1000),
         "tags": found.tags,
     }
-
-
-def _wanted(region: Region, job: Job) -> list[tuple[Consumable | None, int]]:
-    entries = job.spec.get("consumableResourceProperties", {}).get("consumableResourceList", [])
-    return [
-        (find(region.consumables, one.get("consumableResource", "")), one.get("quantity", 0))
-        for one in entries
-    ]
-
-
-def are_available(region: Region, job: Job) -> bool:
-    """A job waits for one that does not exist, too (OP23)."""
-    return all(found and found.total - found.spent >= quantity for found, quantity in _wanted(region, job))
-
-
-def take(region: Region, job: Job) -> None:
-    for found, quantity in _wanted(region, job):
-        if found and found.type != "REPLENISHABLE" and region.switches.spending_lowers_total:
-            region.journal.set(found, total=found.total - quantity)
-        elif found:
-            region.journal.set(found, spent=found.spent + quantity)
-
-
-def give_back(region: Region, job: Job) -> None:
-    for found, quantity in _wanted(region, job):
-        if found and found.type == "REPLENISHABLE":
-            region.journal.set(found, spent=max(0, found.spent - quantity))

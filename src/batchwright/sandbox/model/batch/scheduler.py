@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable
 from dataclasses import replace
 
-from batchwright.sandbox.model.batch import consumables, fit, instances, workload
+from batchwright.sandbox.model.batch import consumption, fit, instances, workload
 from batchwright.sandbox.model.batch.conventions import matches
 from batchwright.sandbox.model.batch.environment_health import settle
 from batchwright.sandbox.model.documents import Doc, present
@@ -166,7 +166,7 @@ def _place_all(region: Region) -> None:
         set_aside = []  # a job that waits for a consumable resource holds no other up
         while queue.runnable:
             job = queue.runnable[0]
-            if job.status == "RUNNABLE" and not consumables.are_available(region, job):
+            if job.status == "RUNNABLE" and not consumption.are_available(region, job):
                 set_aside.append(job)
             elif job.status == "RUNNABLE" and not _place(region, job, environments):
                 break
@@ -255,7 +255,7 @@ def _start(region: Region, job: Job, environment: Environment) -> None:
     region.journal.set(job, status="STARTING", environment=environment, task_id=region.new_hex(32))
     region.journal.put(environment.jobs, job.id, job)
     _scale(region, environment, job.vcpus)
-    consumables.take(region, job)
+    consumption.take(region, job)
     _later_in_attempt(region, job, _STARTING_SECONDS, lambda: _run(region, job))
 
 
@@ -305,7 +305,7 @@ def _leave_environment(region: Region, job: Job, exit_code: int | None, reason: 
     assert environment is not None
     region.journal.drop(environment.jobs, job.id)
     _scale(region, environment, -job.vcpus)
-    consumables.give_back(region, job)
+    consumption.give_back(region, job)
     attempt = present(
         container=present(
             exitCode=exit_code,

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from batchwright.sandbox.read_back import ReadBack
+from batchwright.sandbox.model.read_back import ReadBack
 
 
 @dataclass(frozen=True, kw_only=True)

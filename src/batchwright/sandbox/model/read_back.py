@@ -49,7 +49,7 @@ class ReadBack:
             self._check_constant(shape)
 
     def _shape(self) -> Any:
-        from batchwright.sandbox.wire.routing import service_model  # botocore is slow to import
+        from batchwright.sandbox.service_models import service_model  # botocore is slow to import
 
         service, operation, record_path = _KINDS[self.kind]
         model: Any = service_model(service)
