@@ -1,4 +1,4 @@
-"""The modelled account as a test sees it from behind: inspected and steered without any API call."""
+"""How a test inspects and steers the modelled account without any API call."""
 
 import threading
 from collections.abc import Iterable, Iterator
@@ -63,7 +63,7 @@ class Account:
 
     @switches.setter
     def switches(self, switches: Switches) -> None:
-        with self._home():  # what is already due happens under the old ones
+        with self._home():  # this first runs what is already due, under the old switches
             self._switches = switches
             for region in self._regions.values():
                 region.switches = switches
@@ -79,15 +79,8 @@ class Account:
         with self._lock:
             self._timeline.advance_to(self.clock.now().timestamp())
             if name not in self._regions:
-                self._regions[name] = Region(
-                    name,
-                    self.account,
-                    self.switches,
-                    self._timeline,
-                    self._journal,
-                    self._random,
-                    self._casualties,
-                )
+                shared = self._timeline, self._journal, self._random, self._casualties
+                self._regions[name] = Region(name, self.account, self.switches, *shared)
             return self._regions[name]
 
     @contextmanager
@@ -159,7 +152,10 @@ class Account:
     def invalidate_environment(
         self, name: str, reason: str = _INJECTED_FAULT, *, undeletable: bool = False
     ) -> None:
-        """It is INVALID until its role or infrastructure is updated. `undeletable` is a lost role (CE27)."""
+        """Makes it INVALID until its role or infrastructure is updated.
+
+        With `undeletable`, a delete fails too, as it does when the role is lost (CE27).
+        """
         with self._home() as home:
             home.environments[name].undeletable = undeletable
             environment_health.invalidate(home, home.environments[name], reason)
@@ -169,7 +165,7 @@ class Account:
             home.faults_for_new_environments.append(reason)
 
     def fail_launches(self, name: str, message: str | None = _NO_CAPACITY) -> None:
-        """EC2 gives the environment no more instances, and says this (OP17). None ends that."""
+        """EC2 gives the environment no more instances, and says `message` (OP17). None ends the fault."""
         with self._home() as home:
             home.environments[name].launch_failure = message
             home.environments[name].is_awaiting_instances = False
@@ -182,15 +178,14 @@ class Account:
             scheduler.place_soon(home)
 
     def give_reason(self, job_id: str, reason: str) -> None:
-        """AWS says this of a waiting job, whether or not it is true (OP2)."""
+        """Sets a waiting job's `statusReason`, which need not be true (OP2)."""
         with self._home() as home:
             home.journal.set(home.jobs[job_id], status_reason=reason)
 
     def move_desired_vcpus(self, name: str, vcpus: int) -> None:
-        """As AWS does by itself (CE18)."""
+        """Changes `desiredvCpus`, as AWS does when it scales (CE18)."""
         with self._home() as home:
-            environment = home.environments[name]
-            home.journal.set(environment, resources=environment.resources | {"desiredvCpus": vcpus})
+            home.set_desired_vcpus(home.environments[name], vcpus)
 
     def release_batch_images(self) -> None:
         """Batch gets a newer AMI of every image type. No environment takes it by itself (CE22)."""
@@ -198,7 +193,7 @@ class Account:
             home.batch_image_release += 1
 
     def finish_job(self, job_id: str) -> None:
-        """It succeeds now, wherever it is in its life."""
+        """Makes the job succeed now, whatever its status."""
         with self._home() as home:
             scheduler.stop(home, home.jobs[job_id], "Essential container in task exited", "SUCCEEDED")
 

@@ -1,6 +1,7 @@
 """The one path that every call takes, with its log and its faults."""
 
 from collections.abc import Callable
+from functools import partial
 from random import Random
 from typing import TypeVar
 
@@ -14,7 +15,7 @@ from batchwright.sandbox.model.functions import hide_locked_environments
 from batchwright.sandbox.model.operations import Operation
 from batchwright.sandbox.model.read_back import alter_reply
 from batchwright.sandbox.model.region import Region
-from batchwright.sandbox.model.stepfunctions.encryption import KeyUse, key_use
+from batchwright.sandbox.model.stepfunctions.encryption import key_use
 from batchwright.sandbox.model.switches import Switches
 from batchwright.sandbox.model.triggers.rules import key_to_read
 from batchwright.sandbox.moto_bridge import MotoBridge
@@ -50,7 +51,7 @@ class Dispatcher(Account):
             self.moto = MotoBridge(self.account)
             self._gate = Gate(self.account)
             self._stale_chance = 0.0
-            self._stale_random = Random(self.seed + 1)  # its own, so that staleness changes no id
+            self._stale_random = Random(self.seed + 1)  # separate, so that stale reads change no id
 
     def writes(self, caller: str | None = None) -> list[Call]:
         """The calls that asked for a change, refused ones included."""
@@ -107,10 +108,7 @@ class Dispatcher(Account):
                 callback(call)
             try:
                 with self._lock:
-                    now = self.clock.now().timestamp()
-                    self._gate.admit(
-                        call, now, step_functions_throttles=self.switches.step_functions_throttles
-                    )
+                    self._gate.admit(call, self.clock.now().timestamp(), self.switches)
                 reply = perform(call)
                 call.performed = call.error is None
             except AwsError as refusal:
@@ -128,16 +126,14 @@ class Dispatcher(Account):
         with self._lock:
             region = self.state(call.region)
             if call.service == "stepfunctions" and (use := key_use(region, call.operation, call.params)):
-                self._gate.admit_key_use(call.caller, use)
+                self._gate.admit_key_use(call.caller, *use)
             if call.service == "events" and (key := key_to_read(region, call.operation, call.params)):
                 self._gate.admit_to_bus(call, key, names_kms=self.switches.bus_denial_names_kms)
             if call.is_write:
                 return clone(operation.handler(region, clone(call.params)))
             reply = self._read(operation, region, call.params)
             if call.operation == "ListFunctions":
-                hide_locked_environments(
-                    reply, lambda key: self._gate.admit_key_use(call.caller, KeyUse(key, "kms:Decrypt"))
-                )
+                hide_locked_environments(reply, partial(self._gate.admit_key_use, call.caller))
             return alter_reply(self.switches.read_back, call.service, call.operation, reply)
 
     def _read(self, operation: Operation, region: Region, params: Doc) -> Doc:

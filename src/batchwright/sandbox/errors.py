@@ -15,6 +15,10 @@ class LostReply(Exception):
     """Raised by a callback to drop the connection instead of replying."""
 
 
+def validation_error(message: str) -> AwsError:
+    return AwsError("ValidationException", message)
+
+
 def not_modelled(what: str) -> AwsError:
-    # A 4xx, so that no SDK retries it.
+    # The status is 400, so that no SDK retries the call.
     return AwsError("NotModelledBySandbox", f"The sandbox does not model {what}.")

@@ -6,7 +6,7 @@ from fnmatch import fnmatchcase
 
 from batchwright.sandbox.calls import Call
 from batchwright.sandbox.errors import AwsError
-from batchwright.sandbox.model.stepfunctions.encryption import KeyUse
+from batchwright.sandbox.model.switches import Switches
 
 _THROTTLED = {  # QL2, QL3
     "batch": ("TooManyRequestsException", "Too Many Requests", 429),
@@ -39,11 +39,7 @@ _STEP_FUNCTIONS_BUCKETS = {  # SF16: burst, and refill per second
     "ListMapRuns": (100, 1),
 }
 _LARGE_REGIONS = ("us-east-1", "us-west-2", "eu-west-1")
-_LARGE_REGION_BUCKETS = {
-    **_STEP_FUNCTIONS_BUCKETS,
-    "DescribeExecution": (300, 15),
-    "ListExecutions": (200, 5),
-}
+_LARGE_REGION_BUCKETS = _STEP_FUNCTIONS_BUCKETS | {"DescribeExecution": (300, 15), "ListExecutions": (200, 5)}
 
 
 def throttled(service: str) -> AwsError:
@@ -84,50 +80,44 @@ class Gate:
         self._account = account
         self._step_functions: dict[tuple[str, str], TokenBucket] = {}
 
-    def admit(self, call: Call, now: float, *, step_functions_throttles: bool) -> None:
+    def admit(self, call: Call, now: float, switches: Switches) -> None:
         if self.rate_limit and not self.rate_limit.take(now):
             raise throttled(call.service)
         if self._denies(call.caller, call.action):
             raise self._denied(call)
-        if step_functions_throttles and call.service == "stepfunctions":
+        if switches.step_functions_throttles and call.service == "stepfunctions":
             bucket = self._step_functions_bucket(call)
             if bucket and not bucket.take(now):
                 raise throttled(call.service)
 
-    def admit_key_use(self, caller: str, use: KeyUse) -> None:
-        """SF18."""
-        if self._denies(caller, use.action):
-            raise self._key_error("KmsAccessDeniedException", caller, use)
+    def admit_key_use(self, caller: str, key_id: str, action: str = "kms:Decrypt") -> None:
+        """Refuses a call whose KMS key is denied to the caller, disabled or throttled (SF18)."""
+        messages = {
+            "KmsAccessDeniedException": f"{self._not_authorized(caller, action)} on resource: {key_id}",
+            "KmsInvalidStateException": f"{key_id} is disabled.",
+            "KmsThrottlingException": "Rate exceeded",
+        }
+        if self._denies(caller, action):
+            raise AwsError("KmsAccessDeniedException", messages["KmsAccessDeniedException"])
         for fault in self.key_faults:
-            if fault.key_id == use.key_id and fault.caller in (None, caller) and fault.calls_left > 0:
+            if fault.key_id == key_id and fault.caller in (None, caller) and fault.calls_left > 0:
                 fault.calls_left -= 1
-                raise self._key_error(fault.code, caller, use)
+                raise AwsError(fault.code, messages[fault.code])
 
     def admit_to_bus(self, call: Call, key_id: str, *, names_kms: bool) -> None:
-        """EB9."""
+        """EventBridge reports every fault of a bus's key as a denial (EB9)."""
         try:
-            self.admit_key_use(call.caller, KeyUse(key_id, "kms:Decrypt"))
+            self.admit_key_use(call.caller, key_id)
         except AwsError as error:
-            raise (
-                AwsError("AccessDeniedException", error.message) if names_kms else self._denied(call)
-            ) from None
+            if names_kms:
+                raise AwsError("AccessDeniedException", error.message) from None
+            raise self._denied(call) from None
 
     def _denies(self, caller: str, action: str) -> bool:
         return any(
             denied_to in (None, caller) and fnmatchcase(action.lower(), pattern.lower())
             for pattern, denied_to in self.denials
         )
-
-    def _key_error(self, code: str, caller: str, use: KeyUse) -> AwsError:
-        user = f"arn:aws:iam::{self._account}:user/{caller}"
-        messages = {
-            "KmsAccessDeniedException": (
-                f"User: {user} is not authorized to perform: {use.action} on resource: {use.key_id}"
-            ),
-            "KmsInvalidStateException": f"{use.key_id} is disabled.",
-            "KmsThrottlingException": "Rate exceeded",
-        }
-        return AwsError(code, messages[code])
 
     def _step_functions_bucket(self, call: Call) -> TokenBucket | None:
         key = (call.region, call.operation)
@@ -138,5 +128,7 @@ class Gate:
 
     def _denied(self, call: Call) -> AwsError:
         code, status = _DENIED.get(call.service, ("AccessDeniedException", 400))
-        user = f"arn:aws:iam::{self._account}:user/{call.caller}"
-        return AwsError(code, f"User: {user} is not authorized to perform: {call.action}", status)
+        return AwsError(code, self._not_authorized(call.caller, call.action), status)
+
+    def _not_authorized(self, caller: str, action: str) -> str:
+        return f"User: arn:aws:iam::{self._account}:user/{caller} is not authorized to perform: {action}"

@@ -1,4 +1,4 @@
-"""Lambda functions, as far as their environments go (LA1, LA2). No code is run."""
+"""Lambda functions, modelled only as holders of environment variables (LA1, LA2). No code is run."""
 
 from collections.abc import Callable
 

@@ -4,6 +4,7 @@ import re
 from base64 import b64decode
 from collections.abc import Callable
 from fnmatch import fnmatchcase
+from typing import Any
 
 from batchwright.sandbox.errors import AwsError
 from batchwright.sandbox.model.batch.environment_health import find_template, invalidate, users_of_template
@@ -65,8 +66,7 @@ def create_template(region: Region, request: Doc) -> Doc:
     arn = region.arn("ec2", f"launch-template/{template_id}")
     template = Template(name=name, arn=arn, id=template_id, created_at=region.now)
     _add_version(region, template, request["LaunchTemplateData"], request.get("VersionDescription"))
-    region.set_tags(template, tags)
-    region.journal.put(region.templates, template_id, template)
+    region.add(region.templates, template_id, template, tags)
     return {"LaunchTemplate": _describe(region, template)}
 
 
@@ -93,8 +93,7 @@ def delete_template(region: Region, request: Doc) -> Doc:
     template = _named_template(region, request)
     if not _release(region, template, None):
         raise AwsError("DependencyViolation", f"Launch template {template.id} is in use.")
-    region.journal.drop(region.templates, template.id)
-    region.note_deleted(template)
+    region.remove(region.templates, template.id)
     return {"LaunchTemplate": _describe(region, template)}
 
 
@@ -198,21 +197,14 @@ def delete_tags(region: Region, request: Doc) -> Doc:
 
 @answers("ec2", "DescribeTags", may_be_stale=True, claims=_asks_about_templates)
 def describe_tags(region: Region, request: Doc) -> Doc:
-    found = [
-        {"Key": key, "Value": value, "ResourceId": template.id, "ResourceType": "launch-template"}
-        for template in region.templates.values()
-        for key, value in template.tags.items()
-        if _passes(
-            request,
-            {
-                "resource-id": [template.id],
-                "resource-type": ["launch-template"],
-                "key": [key],
-                "value": [value],
-            },
-            template,
-        )
-    ]
+    found = []
+    for template in region.templates.values():
+        of_template = {"resource-id": [template.id], "resource-type": ["launch-template"]}
+        found += [
+            {"Key": key, "Value": value, "ResourceId": template.id, "ResourceType": "launch-template"}
+            for key, value in template.tags.items()
+            if _passes(request, of_template | {"key": [key], "value": [value]}, template)
+        ]
     page, more = _TAG_PAGER.by_key(region, request, found, lambda tag: f"{tag['ResourceId']} {tag['Key']}")
     return {"Tags": page, **more}
 
@@ -261,18 +253,13 @@ def _add_version(region: Region, template: Template, data: Doc, description: str
     return version
 
 
-def _as_stored(data: Doc) -> Doc:
+def _as_stored(value: Any) -> Any:
     """EC2's wire format cannot say "empty list" or "empty block", so they never arrive."""
-    stored = {}
-    for key, value in data.items():
-        if isinstance(value, dict):
-            value = _as_stored(value)
-        elif isinstance(value, list):
-            value = [_as_stored(item) if isinstance(item, dict) else item for item in value]
-            value = [item for item in value if item != {}]
-        if value not in ({}, []):
-            stored[key] = value
-    return stored
+    if isinstance(value, list):
+        return [item for item in map(_as_stored, value) if item != {}]
+    if isinstance(value, dict):
+        return {key: kept for key, item in value.items() if (kept := _as_stored(item)) not in ({}, [])}
+    return value
 
 
 def _check_tags(tags: dict[str, str]) -> None:

@@ -10,8 +10,8 @@ from batchwright.sandbox.model.region import Region
 Handler = Callable[[Region, Doc], Doc]
 Claim = Callable[[Doc], bool]
 
-# moto never sees these: its answers would be about a different world.
-_WHOLLY_MODELLED = (
+# No call of these services goes to moto, which knows nothing of the model's resources.
+WHOLLY_MODELLED = (
     "batch",
     "stepfunctions",
     "events",
@@ -43,16 +43,12 @@ def answers(
     return register
 
 
-def is_wholly_modelled(service: str) -> bool:
-    return service in _WHOLLY_MODELLED
-
-
 def find_operation(service: str, name: str, request: Doc) -> Operation | None:
     """The model's own operation for this request, or None if it is moto's."""
     operation = _OPERATIONS.get((service, name))
     if operation:
         return operation if operation.claims is None or operation.claims(request) else None
-    if not is_wholly_modelled(service):
+    if service not in WHOLLY_MODELLED:
         return None
 
     def refuse(_region: Region, _request: Doc) -> Doc:

@@ -111,6 +111,13 @@ class Environment(Resource):
         return "eksConfiguration" in self.settings
 
     @property
+    def platform(self) -> str:
+        """As a job definition's `platformCapabilities` spells it, or EKS."""
+        if self.resources.get("type") == "ECS_MANAGED_INSTANCES":
+            return "MANAGED_INSTANCES"
+        return "EKS" if self.is_eks else "FARGATE" if self.is_fargate else "EC2"
+
+    @property
     def usable(self) -> bool:
         """Whether new jobs are placed on it (CE3, CE16, CE23)."""
         return self.state == "ENABLED" and self.status in ("VALID", "UPDATING") and not self.fault
@@ -278,12 +285,12 @@ class Trigger(Resource):
     body: Doc  # as it reads back
     targets: dict[str, Doc] = field(default_factory=dict)  # a rule's, by id
     targets_busy_until: float = 0.0  # after a write to a rule
-    counted_from: float = 0.0  # where a rate without a start date has its beat
+    counted_from: float = 0.0  # the moment from which a rate with no start date is counted
 
 
 @dataclass(frozen=True)
 class Firing:
-    """One that came by the clock, and was delivered."""
+    """A firing of a schedule or rule that came due by the clock, and was delivered."""
 
     trigger: str  # its ARN
     due: datetime

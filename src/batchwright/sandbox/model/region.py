@@ -1,9 +1,12 @@
 """Everything that exists in one region of the account."""
 
 from bisect import insort
+from collections.abc import Callable
+from dataclasses import dataclass
 from random import Random
+from typing import TypeVar
 
-from batchwright.sandbox.model.documents import Doc
+from batchwright.sandbox.model.documents import Doc, omit
 from batchwright.sandbox.model.records import (
     Casualty,
     Cause,
@@ -25,6 +28,7 @@ from batchwright.sandbox.model.records import (
 from batchwright.sandbox.model.switches import Switches
 from batchwright.sandbox.model.timeline import Journal, Timeline, as_datetime
 
+R = TypeVar("R", bound=Resource)
 _PARTITIONS = {
     "cn-": "aws-cn",
     "us-gov-": "aws-us-gov",
@@ -37,7 +41,7 @@ _PARTITIONS = {
 
 
 class TagIndex:
-    """The tagging API's copy of the tags, with sorted listings so that a page costs a page."""
+    """The tagging API's copy of the tags, with sorted listings so that a page needs no full scan."""
 
     def __init__(self) -> None:
         self.tags: dict[str, dict[str, str]] = {}
@@ -47,7 +51,7 @@ class TagIndex:
     def record(self, arn: str, tags: dict[str, str]) -> None:
         if arn not in self.tags:
             if not tags:
-                return  # QL5: never tagged, never listed
+                return  # QL5: a resource that was never tagged is not listed
             insort(self.arns, arn)
         old = self.tags.get(arn, {})
         for key in tags:
@@ -59,25 +63,19 @@ class TagIndex:
         self.tags[arn] = tags
 
 
+@dataclass(eq=False, repr=False)
 class Region:
-    def __init__(
-        self,
-        name: str,
-        account: str,
-        switches: Switches,
-        timeline: Timeline,
-        journal: Journal,
-        random: Random,
-        casualties: list[Casualty],
-    ) -> None:
-        self.name = name
-        self.account = account
-        self.partition = next((p for start, p in _PARTITIONS.items() if name.startswith(start)), "aws")
-        self.switches = switches
-        self.timeline = timeline
-        self.journal = journal
-        self.random = random
-        self._casualties = casualties
+    name: str
+    account: str
+    switches: Switches
+    # All the regions of an account share these four.
+    timeline: Timeline
+    journal: Journal
+    random: Random
+    casualties: list[Casualty]
+
+    def __post_init__(self) -> None:
+        self.partition = next((p for start, p in _PARTITIONS.items() if self.name.startswith(start)), "aws")
 
         self.revisions: list[Revision] = []  # oldest first
         self.revisions_by_name: dict[str, list[Revision]] = {}  # revision n is at n - 1
@@ -119,7 +117,22 @@ class Region:
         return f"{text[:8]}-{text[8:12]}-4{text[12:15]}-a{text[15:18]}-{text[18:]}"
 
     def record_casualty(self, kind: str, subject: str, cause: Cause, detail: str) -> None:
-        self._casualties.append(Casualty(kind, subject, cause, detail, as_datetime(self.now)))
+        self.casualties.append(Casualty(kind, subject, cause, detail, as_datetime(self.now)))
+
+    def once_settled(self, event: Callable[[], object]) -> None:
+        """Runs `event` when a CREATING, UPDATING or DELETING status that begins now has ended."""
+        self.timeline.after(self.switches.settle_seconds, event)
+
+    def add(self, table: dict[str, R], key: str, resource: R, tags: dict[str, str]) -> None:
+        self.set_tags(resource, tags)
+        self.journal.put(table, key, resource)
+
+    def remove(self, table: dict[str, R], key: str) -> None:
+        self.note_deleted(table[key])
+        self.journal.drop(table, key)
+
+    def set_desired_vcpus(self, environment: Environment, vcpus: int) -> None:
+        self.journal.set(environment, resources=environment.resources | {"desiredvCpus": vcpus})
 
     def set_tags(self, resource: Resource, tags: dict[str, str]) -> None:
         if tags or resource.tags:
@@ -127,7 +140,7 @@ class Region:
         self._index_later(resource.arn, tags)
 
     def remove_tags(self, resource: Resource, keys: list[str]) -> None:
-        self.set_tags(resource, {key: value for key, value in resource.tags.items() if key not in keys})
+        self.set_tags(resource, omit(resource.tags, *keys))
 
     def note_deleted(self, resource: Resource) -> None:
         if not self.switches.deleted_resources_keep_tags:

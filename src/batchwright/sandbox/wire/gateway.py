@@ -10,7 +10,7 @@ from batchwright.sandbox.calls import Call
 from batchwright.sandbox.errors import AwsError, LostReply
 from batchwright.sandbox.messages import Request, Response
 from batchwright.sandbox.model.documents import Doc
-from batchwright.sandbox.model.operations import find_operation, is_wholly_modelled
+from batchwright.sandbox.model.operations import WHOLLY_MODELLED, find_operation
 from batchwright.sandbox.sandbox import Sandbox
 from batchwright.sandbox.service_models import service_model
 from batchwright.sandbox.wire import routing
@@ -18,6 +18,7 @@ from batchwright.sandbox.wire.decoding import decode
 from batchwright.sandbox.wire.encoding import encode_error, encode_reply
 
 _ERROR_CODE = re.compile(rb'<Code>([^<]+)</Code>|"__type":\s*"(?:[^"#]*#)?([^"]+)"')
+_INVALID = {"batch": "ClientException", "ec2": "InvalidParameterValue"}
 _log = logging.getLogger(__name__)
 
 
@@ -43,7 +44,7 @@ def _dispatch(
     sandbox: Sandbox, request: Request, signature: routing.Signature, route: routing.Route | None
 ) -> Response:
     service = signature.service
-    if route is None and (is_wholly_modelled(service) or service in ("ec2", "sts")):
+    if route is None and service in (*WHOLLY_MODELLED, "ec2", "sts"):
         raise AwsError("UnknownOperationException", f"{service} has no such operation.", 404)
     name = route.operation.name if route else request.method.title()
     params = _params(service, route, request) if route else {}
@@ -63,7 +64,7 @@ def _params(service: str, route: routing.Route, request: Request) -> Doc:
     try:
         return decode(route, request)
     except AwsError:
-        if is_wholly_modelled(service) or service in ("autoscaling", "ec2", "ecs", "logs"):
+        if service in (*WHOLLY_MODELLED, "autoscaling", "ec2", "ecs", "logs"):
             raise
         return {}  # moto reads the request for itself; these are only for the log
 
@@ -73,10 +74,7 @@ def _validate(service: str, route: routing.Route, params: Doc) -> None:
         return
     report = ParamValidator().validate(params, route.operation.input_shape)
     if report.has_errors():
-        code = {"batch": "ClientException", "ec2": "InvalidParameterValue"}.get(
-            service, "ValidationException"
-        )
-        raise AwsError(code, report.generate_report())
+        raise AwsError(_INVALID.get(service, "ValidationException"), report.generate_report())
 
 
 def _ask_moto(sandbox: Sandbox, request: Request, call: Call) -> Response:

@@ -23,7 +23,7 @@ _PLACEHOLDER = re.compile(r"\\\{(\w+)(\\\+)?\\\}")
 
 @dataclass(frozen=True)
 class Signature:
-    """Read, never verified: the sandbox holds no secrets."""
+    """The sandbox reads a signature but never verifies it, because it holds no secrets."""
 
     access_key: str
     region: str
@@ -49,7 +49,7 @@ def signature(request: Request) -> Signature:
 
 
 def protocol_of(model: ServiceModel | None, request: Request) -> str:
-    """A service may speak several, so the request decides."""
+    """A service may speak several protocols, so the request decides which one."""
     if request.headers.get("smithy-protocol") == "rpc-v2-cbor":
         if not find_spec("cbor2"):
             raise AwsError("NotModelledBySandbox", "CBOR needs cbor2: pip install 'batchwright[sandbox]'")
@@ -80,8 +80,8 @@ def find_route(model: ServiceModel, protocol: str, request: Request) -> Route | 
 @dataclass(frozen=True)
 class _RestPattern:
     path: re.Pattern[str]
-    query_keys: frozenset[str]
-    headers: frozenset[str]
+    query_keys: set[str]
+    headers: set[str]
     operation: Any
 
 
@@ -106,9 +106,7 @@ def _rest_patterns(model: ServiceModel, method: str) -> list[_RestPattern]:
         expression = _PLACEHOLDER.sub(lambda m: f"(?P<{m[1]}>{'.+' if m[2] else '[^/]+'})", re.escape(path))
         keys = {*parse_qs(query, keep_blank_values=True), *_required(operation, "querystring")}
         headers = {header.lower() for header in _required(operation, "header")}
-        patterns.append(
-            _RestPattern(re.compile(f"{expression}/?"), frozenset(keys), frozenset(headers), operation)
-        )
+        patterns.append(_RestPattern(re.compile(f"{expression}/?"), keys, headers, operation))
     return sorted(patterns, key=lambda pattern: -len(pattern.query_keys) - len(pattern.headers))
 
 

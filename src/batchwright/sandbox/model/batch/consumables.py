@@ -3,16 +3,23 @@
 import math
 
 from batchwright.sandbox.model.batch.consumption import wanted_by
-from batchwright.sandbox.model.batch.conventions import Refusal, check_name, check_tags, find, matches, one_of
+from batchwright.sandbox.model.batch.conventions import (
+    PAGER,
+    Refusal,
+    check_name,
+    check_tags,
+    find,
+    matches,
+    one_of,
+)
 from batchwright.sandbox.model.batch.scheduler import place_soon
 from batchwright.sandbox.model.documents import Doc, omit
 from batchwright.sandbox.model.operations import answers
-from batchwright.sandbox.model.paging import Pager
 from batchwright.sandbox.model.records import Cause, Consumable
 from batchwright.sandbox.model.region import Region
 
-_PAGER = Pager("nextToken", "maxResults", "ClientException")
-_A_TOKEN_LASTS = 8 * 3600
+_TYPES = ("REPLENISHABLE", "NON_REPLENISHABLE")
+_TOKEN_SECONDS = 8 * 3600
 
 
 @answers("batch", "CreateConsumableResource")
@@ -24,18 +31,13 @@ def create(region: Region, request: Doc) -> Doc:
     consumable = Consumable(
         name=name,
         arn=region.arn("batch", f"consumable-resource/{name}"),
-        type=one_of(
-            request.get("resourceType", "REPLENISHABLE"),
-            "resourceType",
-            ("REPLENISHABLE", "NON_REPLENISHABLE"),
-        ),
+        type=one_of(request.get("resourceType", "REPLENISHABLE"), "resourceType", _TYPES),
         total=request.get("totalQuantity", 0),
         created_at=region.now,
     )
-    region.set_tags(consumable, check_tags(request.get("tags", {})))
-    region.journal.put(region.consumables, name, consumable)
+    region.add(region.consumables, name, consumable, check_tags(request.get("tags", {})))
     place_soon(region)
-    return {"consumableResourceName": name, "consumableResourceArn": consumable.arn}
+    return _identity(consumable)
 
 
 @answers("batch", "DescribeConsumableResource", may_be_stale=True)
@@ -49,42 +51,34 @@ def list_all(region: Region, request: Doc) -> Doc:
     found = [
         one for one in region.consumables.values() if any(matches(p, one.name.lower()) for p in patterns)
     ]
-    page, more = _PAGER.by_key(region, request, found, lambda one: one.name)
+    page, more = PAGER.by_key(region, request, found, lambda one: one.name)
     hidden = ("availableQuantity", "createdAt", "tags")
     return {"consumableResources": [omit(_described(one), *hidden) for one in page], **more}
 
 
 @answers("batch", "UpdateConsumableResource")
 def update(region: Region, request: Doc) -> Doc:
-    found, quantity, token = (
-        _must_find(region, request),
-        request.get("quantity", 0),
-        request.get("clientToken", ""),
-    )
+    found = _must_find(region, request)
+    quantity, token = request.get("quantity", 0), request.get("clientToken", "")
     operation = one_of(request.get("operation", "SET"), "operation", ("SET", "ADD", "REMOVE"))
     total = {"SET": quantity, "ADD": found.total + quantity, "REMOVE": found.total - quantity}[operation]
-    if not token or region.now - found.tokens.get(token, -math.inf) > _A_TOKEN_LASTS:
+    if not token or region.now - found.tokens.get(token, -math.inf) > _TOKEN_SECONDS:
         if min(quantity, total) < 0:
             raise Refusal("The quantity must be a non-negative value")
         found.tokens[token] = region.now
         region.journal.set(found, total=total)
         place_soon(region)
-    return {
-        "consumableResourceName": found.name,
-        "consumableResourceArn": found.arn,
-        "totalQuantity": found.total,
-    }
+    return _identity(found) | {"totalQuantity": found.total}
 
 
 @answers("batch", "DeleteConsumableResource")
 def delete(region: Region, request: Doc) -> Doc:
-    """Even while it is in use."""
+    """AWS deletes it even while jobs use it."""
     found = _must_find(region, request)
     for job in region.jobs.values():
         if not job.finished and any(one is found for one, _ in wanted_by(region, job)):
             region.record_casualty("job", job.id, Cause.REFUSED, found.arn)
-    region.journal.drop(region.consumables, found.name)
-    region.note_deleted(found)
+    region.remove(region.consumables, found.name)
     return {}
 
 
@@ -95,10 +89,13 @@ def _must_find(region: Region, request: Doc) -> Consumable:
     return found
 
 
+def _identity(found: Consumable) -> Doc:
+    return {"consumableResourceName": found.name, "consumableResourceArn": found.arn}
+
+
 def _described(found: Consumable) -> Doc:
     return {
-        "consumableResourceName": found.name,
-        "consumableResourceArn": found.arn,
+        **_identity(found),
         "resourceType": found.type,
         "totalQuantity": found.total,
         "inUseQuantity": found.spent,

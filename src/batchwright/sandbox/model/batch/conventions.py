@@ -8,10 +8,9 @@ from typing import TypeVar
 from batchwright.sandbox.errors import AwsError
 from batchwright.sandbox.model.documents import Doc
 from batchwright.sandbox.model.paging import Pager
-from batchwright.sandbox.model.records import Cause, Environment, Queue, Resource
-from batchwright.sandbox.model.region import Region
+from batchwright.sandbox.model.records import Cause, Environment, Queue
+from batchwright.sandbox.model.region import R, Region
 
-R = TypeVar("R", bound=Resource)
 Stateful = TypeVar("Stateful", Environment, Queue)
 
 PAGER = Pager("nextToken", "maxResults", "ClientException")

@@ -141,12 +141,10 @@ def _check_task(task: Doc, containers: list[Doc], platform: str) -> None:
         require(memory is None or memory >= 4, "Memory must be at least 4 MiB.")  # JD18
     if platform == "FARGATE":
         _check_fargate(task, containers)
-    elif platform == "EC2":
-        for field in (*_FARGATE_ONLY, "platformVersion", "runtimePlatform"):
-            require(not task.get(field), f"{field} is not applicable for EC2.")
-    else:
-        for field in _FARGATE_ONLY:
-            require(not task.get(field), f"{field} is not applicable for {platform}.")
+        return
+    also_refused = ("platformVersion", "runtimePlatform") if platform == "EC2" else ()
+    for field in (*_FARGATE_ONLY, *also_refused):
+        require(not task.get(field), f"{field} is not applicable for {platform}.")
 
 
 def _check_fargate(task: Doc, containers: list[Doc]) -> None:

@@ -57,13 +57,9 @@ def describe(region: Region, request: Doc) -> Doc:
         revisions = region.revisions_by_name.get(name, [])
     else:
         revisions = region.revisions
-    page, more = PAGER.newest_first(
-        region, request, revisions, lambda one: status in (None, one.status)
-    )  # JD16
-    described = [
-        {**_identity(one), "status": one.status, **one.body, "tags": _tags(region, one)} for one in page
-    ]
-    return {"jobDefinitions": described, **more}
+    # JD16
+    page, more = PAGER.newest_first(region, request, revisions, lambda one: status in (None, one.status))
+    return {"jobDefinitions": [_describe(region, one) for one in page], **more}
 
 
 def find_revision(region: Region, reference: str) -> Revision | None:
@@ -105,7 +101,7 @@ def _identity(revision: Revision) -> Doc:
     return {"jobDefinitionName": revision.name, "jobDefinitionArn": revision.arn, "revision": revision.number}
 
 
-def _tags(region: Region, revision: Revision) -> Doc:
-    return (
-        revision.tags if revision.status == "ACTIVE" or region.switches.inactive_revisions_keep_tags else {}
-    )  # JD4
+def _describe(region: Region, revision: Revision) -> Doc:
+    shows_tags = revision.status == "ACTIVE" or region.switches.inactive_revisions_keep_tags  # JD4
+    tags = revision.tags if shows_tags else {}
+    return {**_identity(revision), "status": revision.status, **revision.body, "tags": tags}

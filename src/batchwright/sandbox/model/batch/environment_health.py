@@ -30,10 +30,6 @@ def role_fault(role: str) -> str | None:
     return f"CLIENT_ERROR - Not authorized to perform: sts:AssumeRole on resource: {role}"  # CE3
 
 
-def is_template_fault(fault: str | None) -> bool:
-    return "launch template" in (fault or "").lower()
-
-
 def find_template(region: Region, template_id: str | None, name: str | None) -> Template | None:
     if template_id:
         return region.templates.get(template_id)
@@ -78,7 +74,7 @@ def users_of_template(region: Region, template_id: str, number: int | None) -> l
 
 
 def invalidate(region: Region, environment: Environment, reason: str) -> None:
-    """CE1. An environment in the middle of a change shows it when the change ends."""
+    """Makes it INVALID (CE1). If it is in the middle of a change, that shows when the change ends."""
     environment.fault = reason
     if environment.status in ("VALID", "INVALID"):
         settle(region, environment)
@@ -88,12 +84,10 @@ def settle(region: Region, environment: Environment) -> None:
     if environment.fault:  # CE3
         region.journal.set(environment, status="INVALID", status_reason=environment.fault)
         return
-    cluster = environment.cluster_arn or region.arn(  # JQ18: both spellings occur
-        "ecs",
-        region.random.choice(("cluster/AWSBatch-{}-{}", "cluster/{}_Batch_{}")).format(
-            environment.name, region.new_uuid()
-        ),
-    )
+    cluster = environment.cluster_arn
+    if not cluster:
+        spelling = region.random.choice(("cluster/AWSBatch-{}-{}", "cluster/{}_Batch_{}"))  # JQ18: both occur
+        cluster = region.arn("ecs", spelling.format(environment.name, region.new_uuid()))
     region.journal.set(environment, status="VALID", status_reason=HEALTHY, cluster_arn=cluster)
 
 

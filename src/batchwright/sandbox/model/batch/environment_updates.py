@@ -53,14 +53,14 @@ def update(region: Region, request: Doc) -> Doc:
         choose_image(region, environment, update_to_latest=to_latest)
         environment.fault = health.role_fault(role) or template_fault
         _replace_instances(region, environment, policy)
-    elif "serviceRole" in request and not health.is_template_fault(environment.fault):
-        environment.fault = health.role_fault(role)
+    elif "serviceRole" in request and "launch template" not in (environment.fault or "").lower():
+        environment.fault = health.role_fault(role)  # a new role mends any fault but a template's
     if "serviceRole" in request or not environment.fault:  # CE27
         environment.undeletable = False
     awaited = (
         set(environment.jobs) if replaces_instances and region.switches.updating_until_jobs_end else set()
     )
-    region.timeline.after(region.switches.settle_seconds, lambda: _end_update(region, environment, awaited))
+    region.once_settled(lambda: _end_update(region, environment, awaited))
     return identity(environment)
 
 
@@ -205,7 +205,5 @@ def _replaces_instances(region: Region, environment: Environment, request: Doc, 
 
 
 def _refused_on_fargate() -> Refusal:
-    fields = ", ".join(sorted({*_NOT_ON_FARGATE, "updatePolicy"} - {"scalingPolicy"}))
-    return Refusal(
-        f"The following parameters can't be updated for Fargate compute environment: {fields}."
-    )  # ER10
+    fields = ", ".join(sorted({*_NOT_ON_FARGATE, "updatePolicy"} - {"scalingPolicy"}))  # ER10
+    return Refusal(f"The following parameters can't be updated for Fargate compute environment: {fields}.")

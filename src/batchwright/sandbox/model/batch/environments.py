@@ -47,9 +47,8 @@ def create(region: Region, request: Doc) -> Doc:
     template_fault = health.resolve_templates(region, environment)
     choose_image(region, environment)
     environment.fault = injected or health.role_fault(environment.service_role) or template_fault  # CE3
-    region.set_tags(environment, tags)
-    region.journal.put(region.environments, name, environment)
-    region.timeline.after(region.switches.settle_seconds, lambda: health.settle(region, environment))  # CE2
+    region.add(region.environments, name, environment, tags)
+    region.once_settled(lambda: health.settle(region, environment))  # CE2
     return identity(environment)
 
 
@@ -68,18 +67,15 @@ def delete(region: Region, request: Doc) -> Doc:
     if environment.state == "ENABLED":  # CE24, ER4
         raise Refusal("Cannot delete an enabled compute environment, set the state to DISABLED first.")
     queues = (queue for queue in region.queues.values() if queue.status != "DELETED")
-    if region.now < environment.attached_until or any(
-        environment.name in q.environment_names for q in queues
-    ):
+    is_listed = any(environment.name in queue.environment_names for queue in queues)
+    if is_listed or region.now < environment.attached_until:
         raise Refusal(STILL_ATTACHED)  # CE24
     if environment.status in CHANGING:  # CE28, ER6
         raise Refusal("Cannot delete, resource is being modified")
     stuck = environment.undeletable  # CE27
     if environment.is_fargate and environment.jobs:  # CE25
-        stuck, environment.fault = (
-            True,
-            "CLIENT_ERROR - The cluster cannot be deleted while tasks are active.",
-        )
+        stuck = True
+        environment.fault = "CLIENT_ERROR - The cluster cannot be deleted while tasks are active."
     region.journal.set(environment, status="DELETING")
     for job in list(environment.jobs.values()):  # CE25
         scheduler.kill(region, job, Cause.ENVIRONMENT_DELETED, environment.name)
@@ -90,7 +86,7 @@ def delete(region: Region, request: Doc) -> Doc:
         else:
             finish_deleting(region, region.environments, environment)
 
-    region.timeline.after(region.switches.settle_seconds, finish)
+    region.once_settled(finish)
     return {}
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from batchwright.sandbox.model.batch import workload
-from batchwright.sandbox.model.batch.environment_rules import MANAGED_INSTANCES, architectures
+from batchwright.sandbox.model.batch.environment_rules import architectures
 from batchwright.sandbox.model.documents import Doc
 from batchwright.sandbox.model.records import Environment, Job, Size
 
@@ -60,7 +60,7 @@ def _smallest(names: tuple[str, ...], size: Size) -> InstanceType | None:
             for one in _families().get(name.partition(".")[0], ())
             if name in (one.name, one.name.partition(".")[0])
         ]
-        # One that is newer than the table is taken to have room.
+        # An instance type that the table lacks is taken to be large enough.
         found += known or [
             InstanceType(name, math.ceil(size.vcpus), math.ceil(size.memory * 2 + 64), int(size.gpus))
         ]
@@ -75,14 +75,14 @@ def instance_for(environment: Environment, size: Size) -> InstanceType | None:
 
 
 def obstacle(environment: Environment, job: Job) -> str | None:
-    """The reason that AWS would give."""
+    """Why the environment could never run the job, in AWS's words, or None if it could."""
     kind, spec = environment.resources.get("type", ""), job.spec
     runtime = _runtime(spec)
     is_windows = runtime.get("operatingSystemFamily", "").upper().startswith("WINDOWS")
     is_wrong_for_spot = ("nodeProperties" in spec and kind == "SPOT") or (
         is_windows and kind == "FARGATE_SPOT"
     )
-    if _platform(environment) not in _platforms(spec) or is_wrong_for_spot:
+    if environment.platform not in _platforms(spec) or is_wrong_for_spot:
         return DOES_NOT_FIT
     if job.vcpus > environment.resources.get("maxvCpus", math.inf):
         return TOO_MANY_VCPUS
@@ -92,7 +92,7 @@ def obstacle(environment: Environment, job: Job) -> str | None:
 
 
 def is_of_another_architecture(environment: Environment, job: Job) -> bool:
-    """OP8. Batch places it all the same. An image is of an architecture if its name says so."""
+    """Batch places such a job anyway (OP8). The sandbox reads an image's architecture from its name."""
     image = workload.main_container(job.spec).get("image", "")
     built_for = {name for name, words in _IMAGE_ARCHITECTURES.items() if words.search(image)}
     asked = {_runtime(job.spec).get("cpuArchitecture", "X86_64").lower()}
@@ -103,12 +103,6 @@ def is_of_another_architecture(environment: Environment, job: Job) -> bool:
 def _runtime(spec: Doc) -> Doc:
     task = spec.get("containerProperties") or spec.get("ecsProperties", {}).get("taskProperties", [{}])[0]
     return dict(task.get("runtimePlatform", {}))
-
-
-def _platform(environment: Environment) -> str:
-    if environment.resources.get("type") == MANAGED_INSTANCES:
-        return "MANAGED_INSTANCES"
-    return "EKS" if environment.is_eks else "FARGATE" if environment.is_fargate else "EC2"
 
 
 def _platforms(spec: Doc) -> list[str]:

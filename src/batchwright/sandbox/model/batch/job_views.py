@@ -196,10 +196,8 @@ def _list_nodes(region: Region, request: Doc, status: str) -> Doc:
         return {"jobSummaryList": []}
     page, more = _STATUS_PAGER.by_key(region, request, node_indexes(job), lambda index: f"{index:06}")
     nodes = (_node_identity(job, index) for index in page)
-    return {
-        "jobSummaryList": [_summary(job) | names | {"nodeProperties": one} for names, one in nodes],
-        **more,
-    }
+    summaries = [_summary(job) | names | {"nodeProperties": details} for names, details in nodes]
+    return {"jobSummaryList": summaries, **more}
 
 
 def _list_filtered(region: Region, request: Doc, jobs: list[Job]) -> Doc:

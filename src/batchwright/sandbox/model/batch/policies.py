@@ -30,8 +30,7 @@ def create(region: Region, request: Doc) -> Doc:
     tags = check_tags(request.get("tags", {}))
     arn = region.arn("batch", f"scheduling-policy/{name}")
     policy = Policy(name=name, arn=arn, body=_accepted(region, pick(request, *_KINDS)))
-    region.set_tags(policy, tags)
-    region.journal.put(region.policies, name, policy)
+    region.add(region.policies, name, policy, tags)
     return {"name": name, "arn": arn}
 
 
@@ -51,8 +50,7 @@ def delete(region: Region, request: Doc) -> Doc:
     for queue in region.queues.values():
         if queue.status != "DELETED" and queue.settings.get("schedulingPolicyArn") == policy.arn:
             raise Refusal(STILL_ATTACHED)
-    region.journal.drop(region.policies, policy.name)
-    region.note_deleted(policy)
+    region.remove(region.policies, policy.name)
     return {}
 
 

@@ -39,9 +39,8 @@ def create(region: Region, request: Doc) -> Doc:
         settings={"jobStateTimeLimitActions": []}  # JQ10
         | pick(request, "schedulingPolicyArn", "jobQueueType", "jobStateTimeLimitActions"),
     )
-    region.set_tags(queue, tags)
-    region.journal.put(region.queues, name, queue)
-    _settle_later(region, queue)
+    region.add(region.queues, name, queue, tags)
+    region.once_settled(lambda: region.journal.set(queue, status="VALID"))
     return _identity(queue)
 
 
@@ -72,7 +71,7 @@ def update(region: Region, request: Doc) -> Doc:
         if name not in queue.environment_names:
             _detach(region, queue, region.environments[name])
     scheduler.place_soon(region)
-    _settle_later(region, queue)
+    region.once_settled(lambda: region.journal.set(queue, status="VALID"))
     return _identity(queue)
 
 
@@ -90,9 +89,7 @@ def delete(region: Region, request: Doc) -> Doc:
     for job in reversed(queue.jobs):
         if not job.finished:
             scheduler.kill(region, job, Cause.QUEUE_DELETED, queue.name)
-    region.timeline.after(
-        region.switches.settle_seconds, lambda: finish_deleting(region, region.queues, queue)
-    )
+    region.once_settled(lambda: finish_deleting(region, region.queues, queue))
     return {}
 
 
@@ -117,10 +114,6 @@ def describe(region: Region, request: Doc) -> Doc:
 
 def _identity(queue: Queue) -> Doc:
     return {"jobQueueName": queue.name, "jobQueueArn": queue.arn}
-
-
-def _settle_later(region: Region, queue: Queue) -> None:
-    region.timeline.after(region.switches.settle_seconds, lambda: region.journal.set(queue, status="VALID"))
 
 
 def _detach(region: Region, queue: Queue, environment: Environment) -> None:
@@ -163,9 +156,8 @@ def _accepted_order(region: Region, entries: list[Doc], queue: Queue | None) -> 
             )
         members.append(environment)
     families = {_family(environment) for environment in members}
-    require(
-        len(families) == 1, f"A job queue cannot mix {' and '.join(sorted(families))} environments."
-    )  # JQ2
+    mixed = " and ".join(sorted(families))
+    require(len(families) == 1, f"A job queue cannot mix {mixed} environments.")  # JQ2
     in_use = set().union(*(architectures(environment.resources) for environment in members))
     require(len(in_use) <= 1, "The compute environments of a job queue must share one architecture.")  # JQ2
     _check_spot_goes_last(entries, members)
@@ -201,8 +193,6 @@ def _blocks_update(region: Region, environment: Environment) -> bool:
 
 
 def _family(environment: Environment) -> str:
-    if environment.is_eks:
-        return "EKS"
-    if environment.resources.get("type") == MANAGED_INSTANCES:
-        return MANAGED_INSTANCES
-    return "Fargate" if environment.is_fargate else "EC2"
+    """Its platform, as the messages about queues spell it."""
+    spellings = {"FARGATE": "Fargate", "MANAGED_INSTANCES": MANAGED_INSTANCES}
+    return spellings.get(environment.platform, environment.platform)

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from batchwright.sandbox.model.batch import consumption, fit, instances, workload
 from batchwright.sandbox.model.batch.conventions import matches
-from batchwright.sandbox.model.batch.environment_health import settle
+from batchwright.sandbox.model.batch.environment_health import invalidate, settle
 from batchwright.sandbox.model.documents import Doc, present
 from batchwright.sandbox.model.records import Cause, Environment, Job
 from batchwright.sandbox.model.region import Region
@@ -20,6 +20,10 @@ _EXITED = "Essential container in task exited"
 _NO_CAPACITY = (  # OP1
     "CAPACITY:INSUFFICIENT_INSTANCE_CAPACITY - Service cannot fulfill the capacity requested for the "
     "instance type."
+)
+_NEVER_JOINED = (  # OP19
+    "CLIENT_ERROR - Your compute environment has been INVALIDATED and scaled down because none of the "
+    "instances joined the underlying ECS Cluster."
 )
 _UNREACHABLE = re.compile(r"[^/]+\.invalid/")
 _CANNOT_PULL = "CannotPullContainerError: no such host"
@@ -163,7 +167,7 @@ def _place_all(region: Region) -> None:
     waiting = [queue for queue in region.queues.values() if queue.runnable]  # JQ4: DISABLED ones too
     for queue in sorted(waiting, key=lambda queue: (-queue.priority, queue.name)):  # JQ2
         environments = [one for name in queue.environment_names if (one := region.environments.get(name))]
-        set_aside = []  # a job that waits for a consumable resource holds no other up
+        set_aside = []  # a job that waits for a consumable resource does not block the jobs behind it
         while queue.runnable:
             job = queue.runnable[0]
             if job.status == "RUNNABLE" and not consumption.are_available(region, job):
@@ -175,7 +179,7 @@ def _place_all(region: Region) -> None:
 
 
 def _place(region: Region, job: Job, environments: list[Environment]) -> bool:
-    """On the first that has room. One whose instances do not come keeps the job waiting (OP19)."""
+    """Starts the job on the first environment with room. If no instance comes up there, it waits (OP19)."""
     job.first_in_line_at = job.first_in_line_at or region.now
     usable = [one for one in environments if one.usable]
     obstacles = [fit.obstacle(one, job) for one in usable]
@@ -183,12 +187,8 @@ def _place(region: Region, job: Job, environments: list[Environment]) -> bool:
     environment = next((one for one in fitting if _has_room(one, job)), None)
     if environment is None:
         is_all_invalid = all(one.status == "INVALID" for one in environments)
-        reason = (
-            None
-            if fitting
-            else max(filter(None, obstacles), default=_ALL_INVALID if is_all_invalid else _UNDETERMINED)
-        )
-        _block(region, job, reason)
+        without_obstacle = _ALL_INVALID if is_all_invalid else _UNDETERMINED
+        _block(region, job, None if fitting else max(filter(None, obstacles), default=without_obstacle))
         return False
     was_waiting = environment.is_awaiting_instances
     if instances.come_up(region, environment, job):
@@ -210,7 +210,9 @@ def _give_up_later(region: Region, environment: Environment) -> None:
     generation = environment.generation
 
     def give_up() -> None:
-        instances.give_up(region, environment, generation)
+        if environment.is_dead and environment.generation == generation and environment.status == "VALID":
+            region.set_desired_vcpus(environment, environment.resources["minvCpus"])
+            invalidate(region, environment, _NEVER_JOINED)
         place_soon(region)
 
     region.timeline.after(region.switches.dead_environment_seconds, give_up)
@@ -246,10 +248,8 @@ def _block(region: Region, job: Job, reason: str | None) -> None:
 
 
 def _start(region: Region, job: Job, environment: Environment) -> None:
-    waited = job.attempts or job.parent or job.was_held
-    if (
-        waited and job.revision.status != "ACTIVE" and region.switches.deregistration_kills_waiting_jobs
-    ):  # JD8
+    waited = job.attempts or job.parent or job.was_held  # JD8
+    if waited and job.revision.status != "ACTIVE" and region.switches.deregistration_kills_waiting_jobs:
         kill(region, job, Cause.DEREGISTERED, job.revision.arn)
         return
     region.journal.set(job, status="STARTING", environment=environment, task_id=region.new_hex(32))
@@ -295,9 +295,8 @@ def _later_in_attempt(region: Region, job: Job, seconds: float, event: Callable[
 def _scale(region: Region, environment: Environment, change: float) -> None:
     environment.used_vcpus = round(environment.used_vcpus + change, 6)
     if environment.has_instances:  # CE18
-        resources = environment.resources
-        desired = max(resources["minvCpus"], math.ceil(environment.used_vcpus))
-        region.journal.set(environment, resources=resources | {"desiredvCpus": desired})
+        desired = max(environment.resources["minvCpus"], math.ceil(environment.used_vcpus))
+        region.set_desired_vcpus(environment, desired)
 
 
 def _leave_environment(region: Region, job: Job, exit_code: int | None, reason: str) -> None:
@@ -348,5 +347,5 @@ def _finish(region: Region, job: Job, status: str, reason: str | None) -> None:
     region.journal.set(job, status=status, status_reason=reason, stopped_at=region.now)
     place_soon(region)
     if job.watchers:
-        # As an event, because a failure can run down a chain of 10,000 dependants.
+        # A direct call would overflow the stack when a failure runs down a chain of 10,000 dependants.
         region.timeline.after(0, tell_watchers)

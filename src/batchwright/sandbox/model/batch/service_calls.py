@@ -1,17 +1,27 @@
-"""What Step Functions and Scheduler ask of Batch through their SDK integrations, besides SubmitJob."""
+"""What Step Functions and the triggers ask of Batch."""
 
-from batchwright.sandbox.model.batch import environment_updates
+from collections.abc import Callable
+
+from batchwright.sandbox.model.batch import environment_updates, submission
 from batchwright.sandbox.model.batch.conventions import Refusal
-from batchwright.sandbox.model.documents import Doc, lower_camel, upper_camel
+from batchwright.sandbox.model.documents import Doc, T, lower_camel, upper_camel
+from batchwright.sandbox.model.records import Job
 from batchwright.sandbox.model.region import Region
 
 UPDATE_ENVIRONMENT = ":::aws-sdk:batch:updateComputeEnvironment"
 
 
-def update_environment(region: Region, request: object) -> Doc:
-    """The request and the reply are in PascalCase (SF9), and no SDK checks the request."""
+def submit_job(region: Region, request: object) -> Job:
+    return _call("SubmitJob", submission.submit, region, request)
+
+
+def update_environment(region: Region, request: object) -> object:
+    return upper_camel(_call("UpdateComputeEnvironment", environment_updates.update, region, request))
+
+
+def _call(name: str, handler: Callable[[Region, Doc], T], region: Region, request: object) -> T:
+    """The request is in PascalCase (SF9), and no SDK has checked it."""
     try:
-        reply: Doc = upper_camel(environment_updates.update(region, lower_camel(request)))
+        return handler(region, lower_camel(request))
     except (KeyError, TypeError, AttributeError) as error:
-        raise Refusal(f"The UpdateComputeEnvironment request is malformed: {error!r}") from None
-    return reply
+        raise Refusal(f"The {name} request is malformed: {error!r}") from None

@@ -13,7 +13,7 @@ from batchwright.sandbox.model.batch.conventions import (
 )
 from batchwright.sandbox.model.batch.definition_rules import check_retries_and_timeout
 from batchwright.sandbox.model.batch.definitions import revision_to_submit
-from batchwright.sandbox.model.documents import Doc, lower_camel
+from batchwright.sandbox.model.documents import Doc
 from batchwright.sandbox.model.operations import answers
 from batchwright.sandbox.model.records import Cause, Job, Queue
 from batchwright.sandbox.model.region import Region
@@ -28,14 +28,6 @@ def submit_job(region: Region, request: Doc) -> Doc:
 
 def identity(job: Job) -> Doc:
     return {"jobArn": job.arn, "jobName": job.name, "jobId": job.id}
-
-
-def submit_for_service(region: Region, request: object) -> Job:
-    """A submission by Step Functions or a trigger: in PascalCase (SF9), and checked by no SDK."""
-    try:
-        return submit(region, lower_camel(request))
-    except (KeyError, TypeError, AttributeError) as error:
-        raise Refusal(f"The SubmitJob request is malformed: {error!r}") from None
 
 
 def submit(region: Region, request: Doc) -> Job:

@@ -18,15 +18,13 @@ _BATCH_CLUSTER = re.compile(r"AWSBatch-|_Batch_")
 _JOB_STREAM = re.compile(r".*/default/[0-9a-f]{32}")
 
 
-def _is_batch_s(request: Doc) -> bool:
+def _names_a_batch_cluster(request: Doc) -> bool:
     return bool(_BATCH_CLUSTER.search(request.get("cluster", "")))
 
 
-@answers("ecs", "ListTasks", may_be_stale=True, claims=_is_batch_s)
+@answers("ecs", "ListTasks", may_be_stale=True, claims=_names_a_batch_cluster)
 def list_tasks(region: Region, request: Doc) -> Doc:
-    environment = _environment(region, request["cluster"])
-    if environment is None:
-        raise AwsError("ClusterNotFoundException", "Cluster not found.")
+    environment = _must_find(region, request["cluster"])
     running = request.get("desiredStatus", "RUNNING") == "RUNNING"
     page, more = _PAGER.by_key(region, request, [arn for arn, _ in _tasks(environment) if running], str)
     return {"taskArns": page, **more}
@@ -59,13 +57,13 @@ def describe_clusters(region: Region, request: Doc) -> Doc:
     return {"clusters": clusters, "failures": failures}
 
 
-@answers("ecs", "ListContainerInstances", may_be_stale=True, claims=_is_batch_s)
+@answers("ecs", "ListContainerInstances", may_be_stale=True, claims=_names_a_batch_cluster)
 def list_container_instances(region: Region, request: Doc) -> Doc:
     page, more = _PAGER.by_key(region, request, _instances(region, request), str)
     return {"containerInstanceArns": page, **more}
 
 
-@answers("ecs", "DescribeContainerInstances", may_be_stale=True, claims=_is_batch_s)
+@answers("ecs", "DescribeContainerInstances", may_be_stale=True, claims=_names_a_batch_cluster)
 def describe_container_instances(region: Region, request: Doc) -> Doc:
     known, wanted = _instances(region, request), request["containerInstances"]
     failures = [{"arn": arn, "reason": "MISSING"} for arn in wanted if arn not in known]
@@ -89,11 +87,9 @@ def describe_scaling_activities(region: Region, request: Doc) -> Doc:
 
 
 def _instances(region: Region, request: Doc) -> dict[str, Doc]:
-    """One for each task, of the smallest type that fits it."""
-    environment = _environment(region, request["cluster"])
-    if environment is None or environment.cluster_arn is None:
-        raise AwsError("ClusterNotFoundException", "Cluster not found.")
-    prefix = environment.cluster_arn.replace(":cluster/", ":container-instance/")
+    """A cluster has one instance for each task, of the smallest type that fits the task."""
+    environment = _must_find(region, request["cluster"])
+    prefix = str(environment.cluster_arn).replace(":cluster/", ":container-instance/")
     found: dict[str, list[Doc]] = {f"{prefix}/own": []} if environment.has_own_instances else {}
     for job in environment.jobs.values() if environment.has_instances and not environment.is_eks else ():
         instance = fit.instance_for(environment, max(job.sizes))
@@ -102,13 +98,13 @@ def _instances(region: Region, request: Doc) -> dict[str, Doc]:
             {"name": name, "type": "INTEGER", "integerValue": value} for name, value in amounts.items()
         ]
         found[f"{prefix}/{job.task_id}"] = resources
-    state = {"status": "ACTIVE", "agentConnected": True}
     return {
         arn: {
             "containerInstanceArn": arn,
             "ec2InstanceId": instance_id(arn),
             "registeredResources": resources,
-            **state,
+            "status": "ACTIVE",
+            "agentConnected": True,
         }
         for arn, resources in found.items()
     }
@@ -142,6 +138,12 @@ def _environment(region: Region, cluster: str) -> Environment | None:
         if arn and environment.status != "DELETED" and cluster in (arn, arn.rpartition("/")[2]):
             return environment
     return None
+
+
+def _must_find(region: Region, cluster: str) -> Environment:
+    if environment := _environment(region, cluster):
+        return environment
+    raise AwsError("ClusterNotFoundException", "Cluster not found.")
 
 
 def _tasks(environment: Environment) -> list[tuple[str, str]]:

@@ -48,13 +48,15 @@ def containers(holder: Doc) -> list[Doc]:
 
 def node_range(nodes: Doc, index: int) -> Doc:
     """Where ranges are nested, the narrowest one wins."""
-    spans = [
+    covering = [(len(numbers), one) for numbers, one in _ranges(nodes) if index in numbers]
+    require(covering, f"No node range covers node {index}.")
+    return min(covering, key=lambda pair: pair[0])[1]
+
+
+def _ranges(nodes: Doc) -> list[tuple[range, Doc]]:
+    return [
         (node_numbers(one["targetNodes"], nodes["numNodes"]), one) for one in nodes["nodeRangeProperties"]
     ]
-    covering = [(len(numbers), one) for numbers, one in spans if index in numbers]
-    require(covering, f"No node range covers node {index}.")
-    found: Doc = min(covering, key=lambda pair: pair[0])[1]
-    return found
 
 
 def main_container(spec: Doc) -> Doc:
@@ -122,11 +124,7 @@ def _override_nodes(nodes: Doc, overrides: Doc) -> None:
     )
     for override in overrides.get("nodePropertyOverrides", []):
         targets = node_numbers(override["targetNodes"], nodes["numNodes"])
-        covered = [
-            one
-            for one in nodes["nodeRangeProperties"]
-            if _is_within(node_numbers(one["targetNodes"], nodes["numNodes"]), targets)
-        ]
+        covered = [one for numbers, one in _ranges(nodes) if _is_within(numbers, targets)]
         require(covered, "NodeOverride targets should match job definition.")  # JQ20
         for one in covered:
             one |= pick(override, "instanceTypes")

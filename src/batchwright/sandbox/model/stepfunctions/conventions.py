@@ -2,7 +2,7 @@
 
 import re
 
-from batchwright.sandbox.errors import AwsError
+from batchwright.sandbox.errors import AwsError, validation_error
 from batchwright.sandbox.model.paging import Pager
 from batchwright.sandbox.model.records import Machine, MachineVersion
 from batchwright.sandbox.model.region import Region
@@ -36,7 +36,7 @@ def qualified_machine(region: Region, arn: str) -> tuple[Machine, str | None]:
 def plain_machine(region: Region, arn: str) -> Machine:
     machine, qualifier = qualified_machine(region, arn)
     if qualifier:
-        raise AwsError("ValidationException", f"This operation takes no version or alias: '{arn}'")
+        raise validation_error(f"This operation takes no version or alias: '{arn}'")
     return machine
 
 

@@ -1,19 +1,12 @@
 """Which calls use a customer's KMS key on their caller's behalf (SF18)."""
 
-from dataclasses import dataclass
-
 from batchwright.sandbox.model.documents import Doc
 from batchwright.sandbox.model.region import Region
 from batchwright.sandbox.model.stepfunctions.conventions import find_version, parse_arn
 
 
-@dataclass(frozen=True)
-class KeyUse:
-    key_id: str  # as the machine spells it
-    action: str
-
-
-def key_use(region: Region, operation: str, request: Doc) -> KeyUse | None:
+def key_use(region: Region, operation: str, request: Doc) -> tuple[str, str] | None:
+    """The key that the call needs, as the machine spells it, and the KMS action that it needs on it."""
     if operation in ("CreateStateMachine", "UpdateStateMachine"):
         action, settings = "kms:GenerateDataKey", _settings_written(region, request)
     elif request.get("includedData") != "METADATA_ONLY":
@@ -21,7 +14,7 @@ def key_use(region: Region, operation: str, request: Doc) -> KeyUse | None:
     else:
         return None
     key_id = settings.get("encryptionConfiguration", {}).get("kmsKeyId")
-    return KeyUse(key_id, action) if key_id else None
+    return (key_id, action) if key_id else None
 
 
 def _settings_written(region: Region, request: Doc) -> Doc:

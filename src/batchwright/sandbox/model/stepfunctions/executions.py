@@ -2,7 +2,7 @@
 
 import json
 
-from batchwright.sandbox.errors import AwsError
+from batchwright.sandbox.errors import AwsError, validation_error
 from batchwright.sandbox.model.documents import Doc, pick, present
 from batchwright.sandbox.model.operations import answers
 from batchwright.sandbox.model.records import Execution, Machine, MachineRevision
@@ -20,6 +20,7 @@ from batchwright.sandbox.model.stepfunctions.machines import revision_fields
 from batchwright.sandbox.model.timeline import as_datetime
 
 _DAY = 86400
+_NOT_FOR_EXPRESS = "This operation is not supported by this type of state machine"  # SF7
 _STATUSES = ("RUNNING", "SUCCEEDED", "FAILED", "TIMED_OUT", "ABORTED")
 
 
@@ -117,13 +118,11 @@ def list_executions(region: Region, request: Doc) -> Doc:
         raise AwsError("ResourceNotFound", f"Resource not found: '{request['mapRunArn']}'")
     status, redriven = request.get("statusFilter"), request.get("redriveFilter")
     if "stateMachineArn" not in request or status not in (None, *_STATUSES):  # SF8: no PENDING_REDRIVE
-        raise AwsError(
-            "ValidationException", "Give a stateMachineArn, and a statusFilter that is valid for it."
-        )
+        raise validation_error("Give a stateMachineArn, and a statusFilter that is valid for it.")
     arn = request["stateMachineArn"]
     machine, qualifier = qualified_machine(region, arn)
     if machine.type == "EXPRESS":
-        raise _express()
+        raise AwsError("StateMachineTypeNotSupported", _NOT_FOR_EXPRESS)
     matching = [
         (serial, one)
         for serial, one in enumerate(machine.executions)
@@ -143,7 +142,7 @@ def list_map_runs(region: Region, request: Doc) -> Doc:
 
 
 def why_not_redrivable(region: Region, execution: Execution) -> str | None:
-    """SF5."""
+    """AWS's reason for refusing a redrive (SF5), or None if it would accept one."""
     if execution.stopped_at is None or execution.status == "SUCCEEDED":
         return f"Execution is {execution.status} and cannot be redriven"
     if execution.machine.status == "DELETING":
@@ -211,11 +210,5 @@ def _execution(region: Region, arn: str) -> Execution:
             raise AwsError("InvalidArn", f"Invalid Arn: '{arn}'")
         raise AwsError("ExecutionDoesNotExist", f"Execution Does Not Exist: '{arn}'")
     if execution.machine.type == "EXPRESS":
-        raise _express()
+        raise AwsError("StateMachineTypeNotSupported", _NOT_FOR_EXPRESS)
     return execution
-
-
-def _express() -> AwsError:
-    return AwsError(
-        "StateMachineTypeNotSupported", "This operation is not supported by this type of state machine"
-    )  # SF7

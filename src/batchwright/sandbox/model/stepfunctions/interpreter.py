@@ -14,7 +14,7 @@ from batchwright.sandbox.errors import AwsError
 from batchwright.sandbox.model.batch import scheduler, service_calls
 from batchwright.sandbox.model.batch.conventions import Refusal
 from batchwright.sandbox.model.batch.job_views import describe_job
-from batchwright.sandbox.model.batch.submission import identity, submit_for_service
+from batchwright.sandbox.model.batch.submission import identity
 from batchwright.sandbox.model.documents import Doc, present, upper_camel
 from batchwright.sandbox.model.records import Execution, Job, Machine
 from batchwright.sandbox.model.region import Region
@@ -24,9 +24,7 @@ from batchwright.sandbox.model.timeline import as_datetime
 
 MAX_EVENTS = 25000  # SF5
 _TRANSITION_SECONDS = 0.01
-_BATCH_TASK = re.compile(
-    r"arn:[\w-]+:states:::(?:aws-sdk:)?batch:submitJob(\.sync|\.waitForTaskToken)?"
-)  # SF9
+_BATCH_TASK = re.compile(r"arn:[\w-]+:states:::(?:aws-sdk:)?batch:submitJob(\.sync|\.waitForTaskToken)?")
 
 Done = Callable[[Any], None]
 Failed = Callable[[StateError], None]
@@ -63,11 +61,10 @@ def remove_if_deleted(region: Region, machine: Machine) -> None:
 
     def remove() -> None:
         if region.machines.get(machine.name) is machine:
-            region.journal.drop(region.machines, machine.name)
-            region.note_deleted(machine)
+            region.remove(region.machines, machine.name)
 
     if machine.status == "DELETING" and not machine.running:
-        region.timeline.after(region.switches.settle_seconds, remove)
+        region.once_settled(remove)
 
 
 @dataclass
@@ -110,12 +107,8 @@ class _Runner:
             if execution.machine.status == "DELETING":  # SF14
                 end(self._region, execution, "ABORTED", {"cause": "The state machine was deleted."})
             elif execution.events >= MAX_EVENTS:
-                end(
-                    self._region,
-                    execution,
-                    "FAILED",
-                    {"error": "States.Runtime", "cause": "Too many events."},
-                )
+                outcome = {"error": "States.Runtime", "cause": "Too many events."}
+                end(self._region, execution, "FAILED", outcome)
             else:
                 _attempt(step, strand.failed)
 
@@ -151,7 +144,7 @@ class _Runner:
                 processor = state.get("ItemProcessor") or state["Iterator"]
                 work = [(processor, flow.item_input(index, item)) for index, item in enumerate(items)]
                 self._fan_out(visit, work, flow.field("MaxConcurrency") or 0)
-            case "Task" if task := _BATCH_TASK.fullmatch(state["Resource"]):
+            case "Task" if task := _BATCH_TASK.fullmatch(state["Resource"]):  # SF9
                 self._submit(visit, task[1])
             case "Task" if state["Resource"].endswith(service_calls.UPDATE_ENVIRONMENT):
                 self._update_environment(visit)
@@ -171,7 +164,7 @@ class _Runner:
     def _submit(self, visit: _Visit, pattern: str | None) -> None:
         region, execution = self._region, self._execution
         try:
-            job = submit_for_service(region, visit.flow.arguments())
+            job = service_calls.submit_job(region, visit.flow.arguments())
         except AwsError as error:
             if isinstance(error, Refusal) and error.cause:
                 region.record_casualty("execution", execution.arn, error.cause, error.message)

@@ -2,7 +2,7 @@
 
 import json
 
-from batchwright.sandbox.errors import AwsError
+from batchwright.sandbox.errors import AwsError, validation_error
 from batchwright.sandbox.model.documents import Doc, omit, pick, present, tags_as_pairs, tags_from_pairs
 from batchwright.sandbox.model.operations import answers
 from batchwright.sandbox.model.records import Cause, Machine, MachineRevision
@@ -34,7 +34,7 @@ def create(region: Region, request: Doc) -> Doc:
     name, kind = request["name"], request.get("type", "STANDARD")
     check_name(name)
     if kind not in ("STANDARD", "EXPRESS"):
-        raise AwsError("ValidationException", f"Type {kind} is not one of STANDARD and EXPRESS.")
+        raise validation_error(f"Type {kind} is not one of STANDARD and EXPRESS.")
     settings = _accepted(_DEFAULTS, request, kind)
     tags = _checked_tags(tags_from_pairs(request.get("tags", []), "key", "value"))
     if machine := region.machines.get(name):
@@ -46,8 +46,7 @@ def create(region: Region, request: Doc) -> Doc:
         first = MachineRevision(settings, json.loads(settings["definition"]), None, region.now)  # SF2
         arn = region.arn("states", f"stateMachine:{name}")
         machine = Machine(name=name, arn=arn, type=kind, created_at=region.now, current=first)
-        region.set_tags(machine, tags)
-        region.journal.put(region.machines, name, machine)
+        region.add(region.machines, name, machine, tags)
     reply = {"stateMachineArn": machine.arn, "creationDate": as_datetime(machine.created_at)}
     return reply | _publish_if_asked(region, machine, request)
 
@@ -159,7 +158,7 @@ def _checked_tags(tags: dict[str, str]) -> dict[str, str]:
         raise AwsError("TooManyTags", "A resource can have at most 50 tags.")
     for key, value in tags.items():
         if not 0 < len(key) <= 128 or len(value) > 256 or key.startswith("aws:"):
-            raise AwsError("ValidationException", f"Tag '{key}' is not valid.")
+            raise validation_error(f"Tag '{key}' is not valid.")
     return tags
 
 
@@ -169,7 +168,7 @@ def _accepted(old: Doc, request: Doc, machine_type: str) -> Doc:
     if not settings["roleArn"].startswith("arn:"):
         raise AwsError("InvalidArn", f"Invalid Role Arn: '{settings['roleArn']}'")
     if "versionDescription" in request and not request.get("publish"):
-        raise AwsError("ValidationException", "Version description can only be set when publish is true")
+        raise validation_error("Version description can only be set when publish is true")
     if found := diagnose(settings["definition"], machine_type):
         details = ", ".join(f"{one['code']}: {one['message']} at {one['location']}" for one in found)
         raise AwsError("InvalidDefinition", f"Invalid State Machine Definition: '{details}'")

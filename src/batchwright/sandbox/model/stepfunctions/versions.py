@@ -1,6 +1,6 @@
 """Published versions of a state machine, and the aliases that route to them (SF6)."""
 
-from batchwright.sandbox.errors import AwsError
+from batchwright.sandbox.errors import AwsError, validation_error
 from batchwright.sandbox.model.documents import Doc, pick
 from batchwright.sandbox.model.operations import answers
 from batchwright.sandbox.model.records import Machine, MachineVersion
@@ -22,9 +22,7 @@ def publish(region: Region, machine: Machine, description: str | None) -> Machin
         if version.revision is machine.current:
             return version
     if len(machine.versions) >= 1000:
-        raise AwsError(
-            "ServiceQuotaExceededException", "A state machine can have at most 1000 versions.", 402
-        )
+        raise _over_quota("1000 versions")
     machine.versions_made += 1
     version = MachineVersion(
         f"{machine.arn}:{machine.versions_made}", machine.current, description, region.now
@@ -45,9 +43,8 @@ def publish_version(region: Region, request: Doc) -> Doc:
 @answers("stepfunctions", "ListStateMachineVersions", may_be_stale=True)
 def list_versions(region: Region, request: Doc) -> Doc:
     versions = plain_machine(region, request["stateMachineArn"]).versions
-    page, more = PAGER.by_key(
-        region, request, versions, lambda number: f"{10**9 - number:010}"
-    )  # newest first
+    # The key sorts the newest version first.
+    page, more = PAGER.by_key(region, request, versions, lambda number: f"{10**9 - number:010}")
     return {"stateMachineVersions": [_version_item(versions[number]) for number in page], **more}
 
 
@@ -56,7 +53,7 @@ def delete_version(region: Region, request: Doc) -> Doc:
     arn = request["stateMachineVersionArn"]
     machine, qualifier = parse_arn(region, arn)
     if not qualifier or not qualifier.isdecimal():
-        raise AwsError("ValidationException", f"Not the ARN of a version: '{arn}'")
+        raise validation_error(f"Not the ARN of a version: '{arn}'")
     if machine:
         if any(_routes_to(alias, arn) for alias in machine.aliases.values()):
             raise _conflict("Version to be deleted must not be referenced by an alias.")
@@ -69,14 +66,12 @@ def create_alias(region: Region, request: Doc) -> Doc:
     name = request["name"]
     check_name(name)
     if name.isdecimal():
-        raise AwsError("ValidationException", "An alias name cannot be a number.")
+        raise validation_error("An alias name cannot be a number.")
     machine = _routed_machine(region, request["routingConfiguration"])
     fields = pick(request, "description", "routingConfiguration")
     if name not in machine.aliases:
         if len(machine.aliases) >= 100:
-            raise AwsError(
-                "ServiceQuotaExceededException", "A state machine can have at most 100 aliases.", 402
-            )
+            raise _over_quota("100 aliases")
         now = as_datetime(region.now)
         alias = {"stateMachineAliasArn": f"{machine.arn}:{name}", "name": name, **fields}
         region.journal.put(machine.aliases, name, alias | {"creationDate": now, "updateDate": now})
@@ -90,12 +85,12 @@ def update_alias(region: Region, request: Doc) -> Doc:
     machine, alias = _alias(region, request["stateMachineAliasArn"])
     fields = pick(request, "description", "routingConfiguration")
     if not fields:
-        raise AwsError("ValidationException", "Either description or routingConfiguration is required.")
+        raise validation_error("Either description or routingConfiguration is required.")
     if (
         "routingConfiguration" in fields
         and _routed_machine(region, fields["routingConfiguration"]) is not machine
     ):
-        raise AwsError("ValidationException", "An alias routes only to versions of its own state machine.")
+        raise validation_error("An alias routes only to versions of its own state machine.")
     reply = {"updateDate": as_datetime(region.now)}
     region.journal.put(machine.aliases, alias["name"], alias | fields | reply)
     return reply
@@ -120,10 +115,8 @@ def list_aliases(region: Region, request: Doc) -> Doc:
     machine, qualifier = qualified_machine(region, arn)
     aliases = [alias for alias in machine.aliases.values() if not qualifier or _routes_to(alias, arn)]
     page, more = PAGER.by_key(region, request, aliases, _newest_first)
-    return {
-        "stateMachineAliases": [pick(one, "stateMachineAliasArn", "creationDate") for one in page],
-        **more,
-    }
+    listed = [pick(one, "stateMachineAliasArn", "creationDate") for one in page]
+    return {"stateMachineAliases": listed, **more}
 
 
 def _newest_first(alias: Doc) -> str:
@@ -153,11 +146,13 @@ def _routed_machine(region: Region, routes: list[Doc]) -> Machine:
             raise AwsError("ResourceNotFound", f"Resource not found: '{route['stateMachineVersionArn']}'")
         machines.append(machine)
     if len(routes) > 2 or len(set(machines)) != 1 or sum(route["weight"] for route in routes) != 100:
-        raise AwsError(
-            "ValidationException", "Route to one or two versions of one machine, with weights of 100."
-        )
+        raise validation_error("Route to one or two versions of one machine, with weights of 100.")
     return machines[0]
 
 
 def _conflict(message: str) -> AwsError:
     return AwsError("ConflictException", message, 409)
+
+
+def _over_quota(limit: str) -> AwsError:
+    return AwsError("ServiceQuotaExceededException", f"A state machine can have at most {limit}.", 402)

@@ -5,7 +5,6 @@ import json
 from batchwright.sandbox.errors import AwsError
 from batchwright.sandbox.model.batch import service_calls
 from batchwright.sandbox.model.batch.conventions import Refusal
-from batchwright.sandbox.model.batch.submission import submit_for_service
 from batchwright.sandbox.model.documents import Doc, pick
 from batchwright.sandbox.model.records import Cause, Trigger
 from batchwright.sandbox.model.region import Region
@@ -83,7 +82,7 @@ def deliver(region: Region, trigger: Trigger, requests: list[Doc]) -> list[str]:
             elif service_calls.UPDATE_ENVIRONMENT in request:
                 service_calls.update_environment(region, request[service_calls.UPDATE_ENVIRONMENT])
             else:
-                started.append(submit_for_service(region, request).id)
+                started.append(service_calls.submit_job(region, request).id)
         except AwsError as error:  # EB6: a bad pin shows only now
             region.record_casualty("trigger", trigger.arn, _cause(error), error.message)
     return started

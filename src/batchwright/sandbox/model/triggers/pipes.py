@@ -31,7 +31,7 @@ def create(region: Region, request: Doc) -> Doc:
         raise AwsError("ConflictException", f"Pipe {request['Name']} already exists.", 409)
     body = {"Arn": arn, "DesiredState": "RUNNING", "CreationTime": as_datetime(region.now)}
     pipe = Trigger(name=request["Name"], arn=arn, kind="pipe", group="", body=body)
-    store.add_trigger(region, pipe, request.get("Tags", {}))
+    region.add(region.triggers, arn, pipe, request.get("Tags", {}))
     return _change(region, pipe, omit(request, "Tags"))
 
 
@@ -53,7 +53,7 @@ def stop(region: Region, request: Doc) -> Doc:
 @answers("pipes", "DeletePipe")
 def delete(region: Region, request: Doc) -> Doc:
     pipe = _pipe(region, request)
-    store.remove_trigger(region, pipe)
+    region.remove(region.triggers, pipe.arn)
     return pick(pipe.body, *_STATUS) | {"DesiredState": "DELETED", "CurrentState": "DELETING"}
 
 

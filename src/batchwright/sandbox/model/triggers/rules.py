@@ -1,6 +1,6 @@
 """EventBridge buses, rules and targets (EB1-EB3)."""
 
-from batchwright.sandbox.errors import AwsError
+from batchwright.sandbox.errors import AwsError, validation_error
 from batchwright.sandbox.model.documents import Doc, omit, pick, tags_from_pairs
 from batchwright.sandbox.model.operations import answers
 from batchwright.sandbox.model.paging import Pager
@@ -37,7 +37,7 @@ def create_bus(region: Region, request: Doc) -> Doc:
     bus = TriggerGroup(
         name=name, arn=region.arn("events", f"event-bus/{name}"), body=pick(request, "Description", _KEY)
     )
-    store.add_group(region, bus, tags_from_pairs(request.get("Tags", [])))
+    region.add(region.trigger_groups, bus.arn, bus, tags_from_pairs(request.get("Tags", [])))
     return {"EventBusArn": bus.arn}
 
 
@@ -45,7 +45,7 @@ def create_bus(region: Region, request: Doc) -> Doc:
 def delete_bus(region: Region, request: Doc) -> Doc:
     if bus := _buses(region).get(request["Name"]):
         if store.triggers_of(region, "rule", bus.name, ""):
-            raise AwsError("ValidationException", "Cannot delete an event bus that has rules.")
+            raise validation_error("Cannot delete an event bus that has rules.")
         store.remove_group(region, bus, "rule")
     return {}
 
@@ -66,25 +66,21 @@ def list_buses(region: Region, request: Doc) -> Doc:
 def put_rule(region: Region, request: Doc) -> Doc:
     bus = _bus(region, request.get("EventBusName")).name
     if not request.get("EventPattern") and not request.get("ScheduleExpression"):
-        raise AwsError(
-            "ValidationException", "Parameter(s) EventPattern or ScheduleExpression must be specified."
-        )
+        raise validation_error("Parameter(s) EventPattern or ScheduleExpression must be specified.")
     if request.get("ScheduleExpression") and bus != "default":
-        raise AwsError(
-            "ValidationException", "ScheduleExpression is supported only on the default event bus."
-        )
+        raise validation_error("ScheduleExpression is supported only on the default event bus.")
     try:
         if request.get("ScheduleExpression"):
             expressions.parse(request["ScheduleExpression"], for_a_rule=True)
     except ValueError:
-        raise AwsError("ValidationException", "Parameter ScheduleExpression is not valid.") from None
+        raise validation_error("Parameter ScheduleExpression is not valid.") from None
     arn = rule_arn(region, bus, request["Name"])
     body = {"State": "ENABLED", **omit(request, "Tags"), "Arn": arn, "EventBusName": bus}
     if rule := region.triggers.get(arn):
         ticking.rewrite(region, rule, body)  # EB2: replaced whole, and the tags are ignored
     else:
         rule = Trigger(name=request["Name"], arn=arn, kind="rule", group=bus, body=body)
-        store.add_trigger(region, rule, tags_from_pairs(request.get("Tags", [])))
+        region.add(region.triggers, arn, rule, tags_from_pairs(request.get("Tags", [])))
         ticking.start(region, rule, anew=True)
     _keep_busy(region, rule)
     return {"RuleArn": arn}
@@ -114,8 +110,8 @@ def delete_rule(region: Region, request: Doc) -> Doc:
     bus = _bus(region, request.get("EventBusName")).name
     if rule := region.triggers.get(rule_arn(region, bus, request["Name"])):
         if rule.targets or region.now < rule.targets_busy_until:  # EB2, EB14
-            raise AwsError("ValidationException", "Rule can't be deleted since it has targets.")
-        store.remove_trigger(region, rule)
+            raise validation_error("Rule can't be deleted since it has targets.")
+        region.remove(region.triggers, rule.arn)
     return {}
 
 
@@ -144,12 +140,12 @@ def put_targets(region: Region, request: Doc) -> Doc:
     for target in request["Targets"]:  # EB1
         is_queue = ":job-queue/" in target["Arn"]
         if (is_queue or ":stateMachine:" in target["Arn"]) and not target.get("RoleArn"):
-            raise AwsError("ValidationException", f"RoleArn is required for target {target['Arn']}.")
+            raise validation_error(f"RoleArn is required for target {target['Arn']}.")
         if is_queue and "BatchParameters" not in target:
-            raise AwsError("ValidationException", f"BatchParameters must be specified for {target['Id']}.")
+            raise validation_error(f"BatchParameters must be specified for {target['Id']}.")
         is_elsewhere = is_queue and target["Arn"].split(":")[3:4] != rule.arn.split(":")[3:4]
         if is_elsewhere and region.switches.rule_refuses_queue_elsewhere:  # EB15
-            raise AwsError("ValidationException", f"The target {target['Arn']} is in another region.")
+            raise validation_error(f"The target {target['Arn']} is in another region.")
     targets = rule.targets | {target["Id"]: target for target in request["Targets"]}
     if len(targets) > 5:  # EB2
         raise AwsError("LimitExceededException", "The requested resource exceeds the maximum number allowed.")

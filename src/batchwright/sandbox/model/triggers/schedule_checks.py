@@ -1,10 +1,10 @@
-"""What Scheduler refuses, in the order in which it was seen to (EB11, EB12)."""
+"""What Scheduler refuses, in the order in which AWS was seen to check it (EB11, EB12)."""
 
 import json
 from functools import cache
 from zoneinfo import available_timezones
 
-from batchwright.sandbox.errors import AwsError
+from batchwright.sandbox.errors import validation_error
 from batchwright.sandbox.model.documents import Doc
 from batchwright.sandbox.model.triggers.expressions import At, Cron, parse
 from batchwright.sandbox.model.triggers.ticking import first_due
@@ -21,7 +21,7 @@ _zones = cache(available_timezones)
 
 def check(body: Doc, now: float) -> None:
     if cause := _of_the_window(body) or _of_the_times(body, now) or _of_the_target(body["Target"]):
-        raise AwsError("ValidationException", cause)
+        raise validation_error(cause)
 
 
 def _of_the_window(body: Doc) -> str | None:
@@ -46,8 +46,7 @@ def _of_the_times(body: Doc, now: float) -> str | None:
     start = body["StartDate"].timestamp() if "StartDate" in body else now
     if isinstance(expression, At):
         return None
-    ends_too_soon = "EndDate" in body and body["EndDate"].timestamp() <= max(start, now)
-    if ends_too_soon:
+    if "EndDate" in body and body["EndDate"].timestamp() <= max(start, now):
         return "The StartDate you specify must come before the EndDate."
     if start < now - 300 and body["State"] == "ENABLED":  # EB8
         return "The StartDate you specify cannot be earlier than 5 minutes ago."

@@ -2,7 +2,7 @@
 
 from datetime import UTC, datetime
 
-from batchwright.sandbox.errors import AwsError
+from batchwright.sandbox.errors import AwsError, validation_error
 from batchwright.sandbox.model.documents import Doc, omit, pick, tags_from_pairs
 from batchwright.sandbox.model.operations import answers
 from batchwright.sandbox.model.paging import Pager
@@ -24,9 +24,9 @@ def _not_found(what: str) -> AwsError:
 
 def _check_tags(tags: dict[str, str]) -> None:
     if "" in tags.values():  # EB11
-        raise AwsError("ValidationException", "A tag's value must have length greater than or equal to 1")
+        raise validation_error("A tag's value must have length greater than or equal to 1")
     if len(tags) > 50:
-        raise AwsError("ValidationException", "A schedule group cannot have more than 50 tags.")
+        raise validation_error("A schedule group cannot have more than 50 tags.")
 
 
 store.answer_tag_calls(
@@ -44,9 +44,10 @@ def create_group(region: Region, request: Doc) -> Doc:
     if name in _groups(region):
         raise AwsError("ConflictException", f"Schedule group {name} already exists.", 409)
     arn = region.arn("scheduler", f"schedule-group/{name}")
-    _check_tags(tags_from_pairs(request.get("Tags", [])))
+    tags = tags_from_pairs(request.get("Tags", []))
+    _check_tags(tags)
     group = TriggerGroup(name=name, arn=arn, body={"CreationDate": now, "LastModificationDate": now})
-    store.add_group(region, group, tags_from_pairs(request.get("Tags", [])))
+    region.add(region.trigger_groups, group.arn, group, tags)
     return {"ScheduleGroupArn": arn}
 
 
@@ -76,7 +77,7 @@ def create(region: Region, request: Doc) -> Doc:
         raise AwsError("ConflictException", f"Schedule {name} already exists.", 409)
     kept = {"Arn": arn, "GroupName": group, "CreationDate": as_datetime(region.now)}
     schedule = Trigger(name=name, arn=arn, kind="schedule", group=group, body=_body(region, request) | kept)
-    store.add_trigger(region, schedule, {})
+    region.add(region.triggers, arn, schedule, {})
     ticking.start(region, schedule, anew=True)
     return {"ScheduleArn": arn}
 
@@ -96,7 +97,7 @@ def get(region: Region, request: Doc) -> Doc:
 
 @answers("scheduler", "DeleteSchedule")
 def delete(region: Region, request: Doc) -> Doc:
-    store.remove_trigger(region, _schedule(region, request))
+    region.remove(region.triggers, _schedule(region, request).arn)
     return {}
 
 
@@ -145,8 +146,7 @@ def _describe_group(group: TriggerGroup) -> Doc:
 
 
 def _schedule(region: Region, request: Doc) -> Trigger:
-    if schedule := region.triggers.get(
-        schedule_arn(region, request.get("GroupName", "default"), request["Name"])
-    ):
+    arn = schedule_arn(region, request.get("GroupName", "default"), request["Name"])
+    if schedule := region.triggers.get(arn):
         return schedule
     raise _not_found(f"Schedule {request['Name']}")

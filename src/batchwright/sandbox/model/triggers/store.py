@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from batchwright.sandbox.errors import AwsError
+from batchwright.sandbox.errors import AwsError, validation_error
 from batchwright.sandbox.model.documents import Doc, tags_as_pairs, tags_from_pairs
 from batchwright.sandbox.model.operations import answers
 from batchwright.sandbox.model.records import Resource, Trigger, TriggerGroup
@@ -17,16 +17,6 @@ def triggers_of(region: Region, kind: str, group: str | None, prefix: str) -> li
     ]
 
 
-def add_trigger(region: Region, trigger: Trigger, tags: dict[str, str]) -> None:
-    region.set_tags(trigger, tags)
-    region.journal.put(region.triggers, trigger.arn, trigger)
-
-
-def remove_trigger(region: Region, trigger: Trigger) -> None:
-    region.journal.drop(region.triggers, trigger.arn)
-    region.note_deleted(trigger)
-
-
 def groups_under(region: Region, arn_prefix: str) -> dict[str, TriggerGroup]:
     """The buses or the schedule groups, by name. Every account has one named "default"."""
     default = f"{arn_prefix}default"
@@ -35,18 +25,12 @@ def groups_under(region: Region, arn_prefix: str) -> dict[str, TriggerGroup]:
     return {group.name: group for arn, group in region.trigger_groups.items() if arn.startswith(arn_prefix)}
 
 
-def add_group(region: Region, group: TriggerGroup, tags: dict[str, str]) -> None:
-    region.set_tags(group, tags)
-    region.journal.put(region.trigger_groups, group.arn, group)
-
-
 def remove_group(region: Region, group: TriggerGroup, kind: str) -> None:
     if group.name == "default":
-        raise AwsError("ValidationException", f"Cannot delete {group.arn}.")
+        raise validation_error(f"Cannot delete {group.arn}.")
     for trigger in triggers_of(region, kind, group.name, ""):
-        remove_trigger(region, trigger)
-    region.journal.drop(region.trigger_groups, group.arn)
-    region.note_deleted(group)
+        region.remove(region.triggers, trigger.arn)
+    region.remove(region.trigger_groups, group.arn)
 
 
 def answer_tag_calls(

@@ -21,7 +21,7 @@ def create(region: Region, request: Doc) -> Doc:
     arn = region.arn("events", f"subscriber/{request['Name']}/{region.new_hex(25)}")
     body = {"SubscriberArn": arn, "State": "RUNNING", "CreationTime": as_datetime(region.now)}
     subscriber = Trigger(name=request["Name"], arn=arn, kind="subscriber", group="", body=body)
-    store.add_trigger(region, subscriber, {})
+    region.add(region.triggers, arn, subscriber, {})
     return _change(region, subscriber, request)
 
 
@@ -34,7 +34,7 @@ def update(region: Region, request: Doc) -> Doc:
 
 @answers("eventbridgev2", "DeleteSubscriber")
 def delete(region: Region, request: Doc) -> Doc:
-    store.remove_trigger(region, _subscriber(region, request))
+    region.remove(region.triggers, _subscriber(region, request).arn)
     return {}
 
 

@@ -11,11 +11,9 @@ from batchwright.sandbox.model.triggers.expressions import At, Rate, parse
 
 
 def first_due(body: Doc, after: float, counted_from: float) -> float | None:
-    """Whatever its state. A one-time schedule's dates do not count."""
-    expression, zone = (
-        parse(body["ScheduleExpression"]),
-        ZoneInfo(body.get("ScheduleExpressionTimezone", "UTC")),
-    )
+    """When a trigger is next due, even if it is disabled. An `at()` ignores its start and end dates."""
+    expression = parse(body["ScheduleExpression"])
+    zone = ZoneInfo(body.get("ScheduleExpressionTimezone", "UTC"))
     start, end = (body[key].timestamp() if key in body else None for key in ("StartDate", "EndDate"))
     if isinstance(expression, At):
         once = expression.wall_time.replace(tzinfo=zone).timestamp()
@@ -30,7 +28,10 @@ def first_due(body: Doc, after: float, counted_from: float) -> float | None:
 
 
 def start(region: Region, trigger: Trigger, *, anew: bool) -> None:
-    """After each write. Starting `anew`, a rate with no start date fires at once, as does a past `at()`."""
+    """Sets the next firing after a write.
+
+    When a schedule starts `anew`, a rate with no start date fires at once, and so does a past `at()`.
+    """
     body, now = trigger.body, region.now
     if anew:
         trigger.counted_from = now
