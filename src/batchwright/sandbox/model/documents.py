@@ -5,18 +5,17 @@ from typing import Any, TypeVar
 
 Doc = dict[str, Any]
 T = TypeVar("T")
+_SCALARS = frozenset({str, int, float, bool})
 
 
 def clone(value: T) -> T:
     """A deep copy of JSON-like data, several times faster than `copy.deepcopy`."""
-    source: Any = value
     copied: Any = value
-    if isinstance(source, dict):
-        copied = {key: item if type(item) is str else clone(item) for key, item in source.items()}
-    elif isinstance(source, (list, tuple)):
-        copied = [item if type(item) is str else clone(item) for item in source]
-    result: T = copied
-    return result
+    if isinstance(value, dict):
+        copied = {key: item if type(item) in _SCALARS else clone(item) for key, item in value.items()}
+    elif isinstance(value, (list, tuple)):
+        copied = [item if type(item) in _SCALARS else clone(item) for item in value]
+    return copied  # type: ignore[no-any-return]
 
 
 def present(**fields: Any) -> Doc:
