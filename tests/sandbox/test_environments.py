@@ -2,7 +2,7 @@ from contextlib import nullcontext
 
 import pytest
 
-from batchwright.sandbox import Cause
+from batchwright.sandbox import CasualtyCause
 from tests.sandbox.support import EC2, FARGATE, ROLE, encoded, refused, without
 
 SERVICE_LINKED = "arn:aws:iam::123456789012:role/aws-service-role/batch.amazonaws.com/AWSServiceRoleForBatch"
@@ -234,7 +234,7 @@ def test_the_update_policy_decides_what_happens_to_running_jobs(aws):
     retried = aws.submit(retryStrategy={"attempts": 2})
     aws.update_environment(computeResources={"ec2KeyPair": "k"}, updatePolicy={"terminateJobsOnUpdate": True})
     assert (aws.status(retried), len(aws.job(retried)["attempts"])) == ("RUNNING", 1)
-    assert aws.causes() == [("job", Cause.INFRASTRUCTURE_UPDATE)]
+    assert aws.causes() == [("job", CasualtyCause.INFRASTRUCTURE_UPDATE)]
 
 
 def test_resending_an_unchanged_field_may_replace_instances(aws, switch):

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from batchwright.sandbox import Cause, LostReply
+from batchwright.sandbox import CasualtyCause, LostReply
 from tests.sandbox.support import EC2, FARGATE, ROLE, chain, container, refused, sizes, task, wait
 
 
@@ -67,7 +67,7 @@ def test_updating_a_busy_environment_kills_its_job_after_half_an_hour(aws):
     assert aws.status(job) == "RUNNING"
     aws.advance(1)
     assert aws.status(job) == "FAILED"
-    assert aws.causes() == [("job", Cause.INFRASTRUCTURE_UPDATE)]
+    assert aws.causes() == [("job", CasualtyCause.INFRASTRUCTURE_UPDATE)]
 
 
 def test_deleting_an_attached_environment_fails_and_leaves_the_queue_stuck(aws):
@@ -88,7 +88,7 @@ def test_replacing_without_draining_kills_the_running_job(aws, resources, afterw
     aws.batch.delete_compute_environment(computeEnvironment="pool")
     aws.advance(1)
     assert aws.status(job) == "FAILED"
-    assert aws.causes() == [("job", Cause.ENVIRONMENT_DELETED)]
+    assert aws.causes() == [("job", CasualtyCause.ENVIRONMENT_DELETED)]
     assert (aws.environment() or {}).get("status") == afterwards
 
 
@@ -103,7 +103,7 @@ def test_deregistering_at_once_fails_the_execution_later(aws):
     described = aws.execution(execution)
     assert (described["status"], described["error"]) == ("FAILED", "Batch.ClientException")
     assert described["cause"].endswith("job-definition/job:1 is not in ACTIVE status")
-    assert aws.causes() == [("execution", Cause.DEREGISTERED)]
+    assert aws.causes() == [("execution", CasualtyCause.DEREGISTERED)]
 
 
 def test_what_reads_back_is_not_what_was_sent(aws):
@@ -140,9 +140,9 @@ def test_deleting_a_queue_kills_its_jobs_and_breaks_its_workflows(aws):
     aws.advance(60)
     assert aws.status(job) == "FAILED"
     assert aws.causes() == [
-        ("execution", Cause.QUEUE_DISABLED),
-        ("job", Cause.QUEUE_DELETED),
-        ("execution", Cause.QUEUE_MISSING),
+        ("execution", CasualtyCause.QUEUE_DISABLED),
+        ("job", CasualtyCause.QUEUE_DELETED),
+        ("execution", CasualtyCause.QUEUE_MISSING),
     ]
 
 
@@ -157,7 +157,7 @@ def test_deleting_a_state_machine_ends_its_executions(aws):
         aws.create_machine(chain(wait(1)))
     aws.advance(31)
     assert aws.execution(execution)["status"] == "ABORTED"
-    assert aws.causes() == [("execution", Cause.MACHINE_DELETED)]
+    assert aws.causes() == [("execution", CasualtyCause.MACHINE_DELETED)]
     assert aws.states.list_state_machines()["stateMachines"] == []
 
 

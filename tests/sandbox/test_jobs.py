@@ -1,6 +1,6 @@
 import pytest
 
-from batchwright.sandbox import Cause
+from batchwright.sandbox import CasualtyCause
 from tests.sandbox.support import EC2, container, refused
 from tests.world import DAY, pipeline
 
@@ -105,7 +105,7 @@ def test_deregistration_may_kill_what_has_yet_to_start(aws, sandbox, waiting, sw
     aws.batch.deregister_job_definition(jobDefinition="job:1")
     aws.advance(86400)
     assert aws.status(job) == ("FAILED" if switch else "SUCCEEDED")
-    assert aws.causes() == [("job", Cause.DEREGISTERED)] * switch
+    assert aws.causes() == [("job", CasualtyCause.DEREGISTERED)] * switch
 
 
 def test_cancel_spares_a_running_job_and_terminate_does_not(aws):

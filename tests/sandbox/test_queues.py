@@ -2,7 +2,7 @@ from contextlib import nullcontext
 
 import pytest
 
-from batchwright.sandbox import Cause
+from batchwright.sandbox import CasualtyCause
 from tests.sandbox.support import EC2, FARGATE, managed_instances, refused
 
 NOT_VALID = "It must be valid before attaching it to the job queue"
@@ -92,7 +92,7 @@ def test_detaching_may_kill_only_that_queues_jobs(aws, switch):
     ours, theirs = aws.submit(), aws.submit(jobQueue="other")
     aws.update_queue("next")
     assert (aws.status(ours), aws.status(theirs)) == ("FAILED" if switch else "RUNNING", "RUNNING")
-    assert aws.causes() == [("job", Cause.DETACHED)] * switch
+    assert aws.causes() == [("job", CasualtyCause.DETACHED)] * switch
 
 
 def test_the_relationship_lingers_after_a_detach(aws):

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from batchwright.sandbox import Cause
+from batchwright.sandbox import CasualtyCause
 from tests.sandbox.support import SYNC, chain, refused, task, wait, without
 
 LAMBDA = {"Type": "Task", "Resource": "arn:aws:states:::lambda:invoke"}
@@ -152,7 +152,7 @@ def test_a_redrive_resumes_on_the_original_definition_for_two_weeks(aws, sandbox
     assert aws.execution(execution)["redriveStatus"] == "REDRIVABLE"
     aws.states.redrive_execution(executionArn=execution)
     aws.advance(1)
-    assert aws.causes() == [("execution", Cause.DEREGISTERED)]
+    assert aws.causes() == [("execution", CasualtyCause.DEREGISTERED)]
     aws.advance(14 * 86400)
     with refused("ExecutionNotRedrivable"):
         aws.states.redrive_execution(executionArn=execution)

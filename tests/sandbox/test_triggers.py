@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from batchwright.sandbox import Cause
+from batchwright.sandbox import CasualtyCause
 from tests.sandbox.support import ROLE, chain, refused, wait
 
 QUEUE = "arn:aws:batch:us-east-1:123456789012:job-queue/main"
@@ -54,7 +54,7 @@ def test_a_deregistered_pin_fails_only_when_it_fires(aws, sandbox, make):
     aws.batch.deregister_job_definition(jobDefinition="job:1")
     assert sandbox.casualties == []
     assert fire("nightly") == []
-    assert [(one.subject, one.cause) for one in sandbox.casualties] == [(arn, Cause.DEREGISTERED)]
+    assert [(one.subject, one.cause) for one in sandbox.casualties] == [(arn, CasualtyCause.DEREGISTERED)]
 
 
 def test_a_retry_may_use_the_old_target(aws, sandbox, switch):
@@ -129,4 +129,4 @@ def test_a_rule_cannot_reach_a_queue_in_another_region(aws, sandbox):
         aim()
     aws.restart(rule_refuses_queue_elsewhere=False)
     assert sandbox.fire(aim()) == []
-    assert aws.causes() == [("trigger", Cause.QUEUE_MISSING)]
+    assert aws.causes() == [("trigger", CasualtyCause.QUEUE_MISSING)]

@@ -1,11 +1,11 @@
 """A model of AWS that refuses what AWS refuses. See docs/internals/sandbox.md."""
 
+from batchwright.sandbox.admission import throttled
 from batchwright.sandbox.calls import Call
-from batchwright.sandbox.clock import Clock, ManualClock, RealClock
+from batchwright.sandbox.clock import ManualClock, RealClock, TimeSource
 from batchwright.sandbox.errors import AwsError, LostReply
-from batchwright.sandbox.gate import throttled
 from batchwright.sandbox.model.read_back import ReadBack
-from batchwright.sandbox.model.records import Casualty, Cause
+from batchwright.sandbox.model.records import Casualty, CasualtyCause
 from batchwright.sandbox.model.switches import Switches
 from batchwright.sandbox.sandbox import Sandbox
 from batchwright.sandbox.wire.server import Served, serve
@@ -14,8 +14,7 @@ __all__ = [
     "AwsError",
     "Call",
     "Casualty",
-    "Cause",
-    "Clock",
+    "CasualtyCause",
     "LostReply",
     "ManualClock",
     "ReadBack",
@@ -23,6 +22,7 @@ __all__ = [
     "Sandbox",
     "Served",
     "Switches",
+    "TimeSource",
     "serve",
     "throttled",
 ]

@@ -5,26 +5,26 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from random import Random
 
-from batchwright.sandbox.clock import Clock
+from batchwright.sandbox.clock import TimeSource
 from batchwright.sandbox.model.batch import definitions, environment_health, scheduler
 from batchwright.sandbox.model.batch.definition_read_back import read_back
 from batchwright.sandbox.model.documents import Doc
 from batchwright.sandbox.model.records import (
+    BatchJob,
     Casualty,
+    DefinitionRevision,
     Environment,
     Execution,
     Firing,
-    Job,
+    LaunchTemplate,
     Machine,
     Policy,
     Queue,
-    Revision,
-    Template,
     Trigger,
 )
-from batchwright.sandbox.model.region import Region
+from batchwright.sandbox.model.region import RegionState
 from batchwright.sandbox.model.switches import Switches
-from batchwright.sandbox.model.timeline import Journal, Timeline
+from batchwright.sandbox.model.timeline import ChangeJournal, Timeline
 from batchwright.sandbox.model.triggers import firing, pipes, rules, schedules
 
 _INJECTED_FAULT = "CLIENT_ERROR - Made invalid by the sandbox"
@@ -38,7 +38,7 @@ _PLAIN_DEFINITION = {
 }
 
 
-class Account:
+class AccountState:
     """Properties and controls are about the home region; `state(region)` reaches the others."""
 
     def __init__(self, region: str, account: str) -> None:
@@ -46,15 +46,15 @@ class Account:
         self.account = account
         self._lock = threading.RLock()
 
-    def _start_afresh(self, clock: Clock, switches: Switches, seed: int) -> None:
+    def _start_afresh(self, clock: TimeSource, switches: Switches, seed: int) -> None:
         self.clock = clock
         self._switches = switches
         self.seed = seed
         self._random = Random(seed)
         self._timeline = Timeline(clock.now().timestamp())
-        self._journal = Journal(self._timeline)
+        self._journal = ChangeJournal(self._timeline)
         self._casualties: list[Casualty] = []
-        self._regions: dict[str, Region] = {}
+        self._regions: dict[str, RegionState] = {}
 
     @property
     def switches(self) -> Switches:
@@ -73,18 +73,18 @@ class Account:
         self.clock.sleep(seconds)
         self.state()
 
-    def state(self, region: str | None = None) -> Region:
+    def state(self, region: str | None = None) -> RegionState:
         """The live records of a region, brought up to the clock."""
         name = region or self.region
         with self._lock:
             self._timeline.advance_to(self.clock.now().timestamp())
             if name not in self._regions:
                 shared = self._timeline, self._journal, self._random, self._casualties
-                self._regions[name] = Region(name, self.account, self.switches, *shared)
+                self._regions[name] = RegionState(name, self.account, self.switches, *shared)
             return self._regions[name]
 
     @contextmanager
-    def _home(self) -> Iterator[Region]:
+    def _home(self) -> Iterator[RegionState]:
         with self._lock:
             yield self.state()
 
@@ -101,7 +101,7 @@ class Account:
             return list(home.firings)
 
     @property
-    def revisions(self) -> dict[str, Revision]:
+    def revisions(self) -> dict[str, DefinitionRevision]:
         """By `name:number`, INACTIVE ones included."""
         with self._home() as home:
             return {f"{revision.name}:{revision.number}": revision for revision in home.revisions}
@@ -122,13 +122,13 @@ class Account:
             return dict(home.policies)
 
     @property
-    def jobs(self) -> dict[str, Job]:
+    def jobs(self) -> dict[str, BatchJob]:
         """By id, array children included."""
         with self._home() as home:
             return dict(home.jobs)
 
     @property
-    def templates(self) -> dict[str, Template]:
+    def templates(self) -> dict[str, LaunchTemplate]:
         with self._home() as home:
             return {template.name: template for template in home.templates.values()}
 
@@ -250,7 +250,7 @@ class Account:
             start = max([home.now - seconds, *(job.created_at for job in found.jobs[-1:])])
             for index in range(1, number + 1):
                 job_id, moment = home.new_uuid(), start + (home.now - start) * index / number
-                job = Job(
+                job = BatchJob(
                     name="seeded",
                     arn=home.arn("batch", f"job/{job_id}"),
                     id=job_id,

@@ -5,16 +5,16 @@ from functools import partial
 from random import Random
 from typing import TypeVar
 
-from batchwright.sandbox.account import Account
+from batchwright.sandbox.account import AccountState
+from batchwright.sandbox.admission import Admission, KeyFault, TokenBucket
 from batchwright.sandbox.calls import Call, Callback, is_write
-from batchwright.sandbox.clock import Clock, RealClock
+from batchwright.sandbox.clock import RealClock, TimeSource
 from batchwright.sandbox.errors import AwsError
-from batchwright.sandbox.gate import Gate, KeyFault, TokenBucket
 from batchwright.sandbox.model.documents import Doc, clone
 from batchwright.sandbox.model.functions import hide_locked_environments
 from batchwright.sandbox.model.operations import Operation
 from batchwright.sandbox.model.read_back import alter_reply
-from batchwright.sandbox.model.region import Region
+from batchwright.sandbox.model.region import RegionState
 from batchwright.sandbox.model.stepfunctions.encryption import key_use
 from batchwright.sandbox.model.switches import Switches
 from batchwright.sandbox.model.triggers.rules import key_to_read
@@ -23,12 +23,12 @@ from batchwright.sandbox.moto_bridge import MotoBridge
 T = TypeVar("T")
 
 
-class Dispatcher(Account):
+class Dispatcher(AccountState):
     """Answers the calls that the two front ends, `in_process` and `wire`, hand to it."""
 
     def __init__(
         self,
-        clock: Clock | None = None,
+        clock: TimeSource | None = None,
         switches: Switches | None = None,
         seed: int = 0,
         region: str = "us-east-1",
@@ -38,7 +38,7 @@ class Dispatcher(Account):
         self.reset(clock=clock or RealClock(), switches=switches or Switches(), seed=seed)
 
     def reset(
-        self, clock: Clock | None = None, switches: Switches | None = None, seed: int | None = None
+        self, clock: TimeSource | None = None, switches: Switches | None = None, seed: int | None = None
     ) -> None:
         """Wipes all state, calls and faults. Sessions and clients stay usable; omitted arguments stay."""
         with self._lock:
@@ -49,7 +49,7 @@ class Dispatcher(Account):
             self.before_call: list[Callback] = []
             self.after_call: list[Callback] = []
             self.moto = MotoBridge(self.account)
-            self._gate = Gate(self.account)
+            self._admission = Admission(self.account)
             self._stale_chance = 0.0
             self._stale_random = Random(self.seed + 1)  # separate, so that stale reads change no id
 
@@ -59,27 +59,27 @@ class Dispatcher(Account):
 
     def deny(self, *actions: str, caller: str | None = None) -> None:
         """Refuses IAM actions such as "states:ListExecutions" or "pipes:*", to one caller or to all."""
-        self._gate.denials += [(action, caller) for action in actions]
+        self._admission.denials += [(action, caller) for action in actions]
 
     def deny_key(self, key_id: str, caller: str | None = None) -> None:
         """Refuses a KMS key, spelled as what it encrypts spells it, to one caller or to all."""
-        self._gate.key_faults.append(KeyFault(key_id, "KmsAccessDeniedException", caller))
+        self._admission.key_faults.append(KeyFault(key_id, "KmsAccessDeniedException", caller))
 
     def disable_key(self, key_id: str) -> None:
-        self._gate.key_faults.append(KeyFault(key_id, "KmsInvalidStateException"))
+        self._admission.key_faults.append(KeyFault(key_id, "KmsInvalidStateException"))
 
     def throttle_key(self, key_id: str, calls: int = 1) -> None:
         """KMS throttles the next `calls` calls that need this key."""
-        self._gate.key_faults.append(KeyFault(key_id, "KmsThrottlingException", calls_left=calls))
+        self._admission.key_faults.append(KeyFault(key_id, "KmsThrottlingException", calls_left=calls))
 
     def allow_all(self) -> None:
         """Lifts every denial, and every fault of a key."""
-        self._gate.denials = []
-        self._gate.key_faults = []
+        self._admission.denials = []
+        self._admission.key_faults = []
 
     def limit_rate(self, calls_per_second: float | None, burst: float | None = None) -> None:
         """One token bucket for all calls. None lifts the limit."""
-        self._gate.rate_limit = (
+        self._admission.rate_limit = (
             TokenBucket(burst or max(1.0, calls_per_second), calls_per_second) if calls_per_second else None
         )
 
@@ -108,7 +108,7 @@ class Dispatcher(Account):
                 callback(call)
             try:
                 with self._lock:
-                    self._gate.admit(call, self.clock.now().timestamp(), self.switches)
+                    self._admission.admit(call, self.clock.now().timestamp(), self.switches)
                 reply = perform(call)
                 call.performed = call.error is None
             except AwsError as refusal:
@@ -126,17 +126,17 @@ class Dispatcher(Account):
         with self._lock:
             region = self.state(call.region)
             if call.service == "stepfunctions" and (use := key_use(region, call.operation, call.params)):
-                self._gate.admit_key_use(call.caller, *use)
+                self._admission.admit_key_use(call.caller, *use)
             if call.service == "events" and (key := key_to_read(region, call.operation, call.params)):
-                self._gate.admit_to_bus(call, key, names_kms=self.switches.bus_denial_names_kms)
+                self._admission.admit_to_bus(call, key, names_kms=self.switches.bus_denial_names_kms)
             if call.is_write:
                 return clone(operation.handler(region, clone(call.params)))
             reply = self._read(operation, region, call.params)
             if call.operation == "ListFunctions":
-                hide_locked_environments(reply, partial(self._gate.admit_key_use, call.caller))
+                hide_locked_environments(reply, partial(self._admission.admit_key_use, call.caller))
             return alter_reply(self.switches.read_back, call.service, call.operation, reply)
 
-    def _read(self, operation: Operation, region: Region, params: Doc) -> Doc:
+    def _read(self, operation: Operation, region: RegionState, params: Doc) -> Doc:
         if operation.may_be_stale and self._stale_chance and self._stale_random.random() < self._stale_chance:
             with self._journal.rewound(self._stale_random.uniform(0, self._journal.memory_seconds)):
                 return clone(operation.handler(region, params))

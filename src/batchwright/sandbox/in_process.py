@@ -19,7 +19,7 @@ from botocore.response import StreamingBody
 from batchwright.sandbox.calls import Call
 from batchwright.sandbox.dispatch import Dispatcher
 from batchwright.sandbox.errors import AwsError, LostReply
-from batchwright.sandbox.messages import Request
+from batchwright.sandbox.messages import HttpRequest
 from batchwright.sandbox.model.documents import Doc, clone
 from batchwright.sandbox.model.operations import Operation, find_operation
 
@@ -129,7 +129,7 @@ class InProcess:
         url = urlsplit(prepared.url)
         body = body.encode() if isinstance(body, str) else bytes(body)
         response = self._sandbox.moto.send(
-            Request(prepared.method, url.path or "/", url.query, headers, body)
+            HttpRequest(prepared.method, url.path or "/", url.query, headers, body)
         )
         streams = response.status < 300 and model.has_streaming_output
         raw = {

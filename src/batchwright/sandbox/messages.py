@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 
 @dataclass(frozen=True)
-class Request:
+class HttpRequest:
     method: str
     path: str  # still percent-encoded
     query: str
@@ -13,7 +13,7 @@ class Request:
 
 
 @dataclass(frozen=True)
-class Response:
+class HttpResponse:
     status: int
     headers: dict[str, str]
     body: bytes

@@ -7,7 +7,7 @@ from functools import cache
 from typing import Any, ClassVar
 
 from batchwright.sandbox.errors import AwsError, not_modelled
-from batchwright.sandbox.messages import Request, Response
+from batchwright.sandbox.messages import HttpRequest, HttpResponse
 
 _MISSING = "This service needs moto, which is not installed: pip install 'batchwright[sandbox]'"
 _MOTO_OWN_PATHS = ("/moto-api", "/latest/meta-data/", "/latest/api/")
@@ -21,13 +21,13 @@ class MotoBridge:
     _lock: ClassVar[threading.RLock] = threading.RLock()
     _current: ClassVar["MotoBridge | None"] = None
     # moto takes up to a second to describe instance types, which no call can change.
-    _instance_types: ClassVar[dict[tuple[str, bytes], Response]] = {}
+    _instance_types: ClassVar[dict[tuple[str, bytes], HttpResponse]] = {}
 
     def __init__(self, account: str) -> None:
         self._account = account
         self._parked: list[tuple[dict[Any, Any], dict[Any, Any]]] = []
 
-    def send(self, request: Request) -> Response:
+    def send(self, request: HttpRequest) -> HttpResponse:
         if request.path.startswith(_MOTO_OWN_PATHS):  # its control panel, which could turn Docker on
             raise AwsError("NotFound", f"The sandbox does not serve {request.path}.", 404)
         region = _EC2_REGION.search(request.headers.get("authorization", ""))
@@ -38,7 +38,7 @@ class MotoBridge:
             self._instance_types[key] = self._ask(request)
         return replace(known := self._instance_types[key], headers=dict(known.headers))
 
-    def _ask(self, request: Request) -> Response:
+    def _ask(self, request: HttpRequest) -> HttpResponse:
         with self._lock:
             application = _application()
             self._swap_in()
@@ -104,7 +104,7 @@ def _state_tables() -> list[dict[Any, Any]]:
     return backends + [one.bucket_accounts for one in backends if hasattr(one, "bucket_accounts")]
 
 
-def _run(application: Any, request: Request, account: str) -> Response:
+def _run(application: Any, request: HttpRequest, account: str) -> HttpResponse:
     from werkzeug.test import EnvironBuilder, run_wsgi_app
 
     headers = {
@@ -121,4 +121,4 @@ def _run(application: Any, request: Request, account: str) -> Response:
     environ = builder.get_environ()
     environ["CONTENT_LENGTH"] = str(len(request.body))
     chunks, status, reply_headers = run_wsgi_app(application, environ, buffered=True)
-    return Response(int(status.split()[0]), dict(reply_headers), b"".join(chunks))
+    return HttpResponse(int(status.split()[0]), dict(reply_headers), b"".join(chunks))

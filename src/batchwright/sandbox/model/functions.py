@@ -7,7 +7,7 @@ from batchwright.sandbox.model.documents import Doc, omit
 from batchwright.sandbox.model.operations import answers
 from batchwright.sandbox.model.paging import Pager
 from batchwright.sandbox.model.records import Function
-from batchwright.sandbox.model.region import Region
+from batchwright.sandbox.model.region import RegionState
 
 _LATEST = "$LATEST"
 _PAGE = 50
@@ -15,7 +15,7 @@ _PAGER = Pager("Marker", "MaxItems", "InvalidParameterValueException", _PAGE, _P
 
 
 @answers("lambda", "CreateFunction")
-def create(region: Region, request: Doc) -> Doc:
+def create(region: RegionState, request: Doc) -> Doc:
     name = request["FunctionName"]
     if name in region.functions:
         raise AwsError("ResourceConflictException", f"Function already exist: {name}", 409)
@@ -26,7 +26,7 @@ def create(region: Region, request: Doc) -> Doc:
 
 
 @answers("lambda", "UpdateFunctionConfiguration")
-def update(region: Region, request: Doc) -> Doc:
+def update(region: RegionState, request: Doc) -> Doc:
     function = _function(region, request)
     settings = function.versions[_LATEST] | omit(request, "FunctionName", "RevisionId")
     region.journal.set(function, versions=function.versions | {_LATEST: settings})
@@ -34,7 +34,7 @@ def update(region: Region, request: Doc) -> Doc:
 
 
 @answers("lambda", "PublishVersion")
-def publish(region: Region, request: Doc) -> Doc:
+def publish(region: RegionState, request: Doc) -> Doc:
     function = _function(region, request)
     version = str(len(function.versions))
     region.journal.set(function, versions=function.versions | {version: function.versions[_LATEST]})
@@ -42,14 +42,14 @@ def publish(region: Region, request: Doc) -> Doc:
 
 
 @answers("lambda", "DeleteFunction")
-def delete(region: Region, request: Doc) -> Doc:
+def delete(region: RegionState, request: Doc) -> Doc:
     region.journal.drop(region.functions, _function(region, request).name)
     return {}
 
 
 @answers("lambda", "CreateAlias")
 @answers("lambda", "UpdateAlias")
-def put_alias(region: Region, request: Doc) -> Doc:
+def put_alias(region: RegionState, request: Doc) -> Doc:
     function, name = _function(region, request), request["Name"]
     alias = function.aliases.get(name, {"AliasArn": f"{function.arn}:{name}"}) | omit(request, "FunctionName")
     if alias.get("FunctionVersion") not in function.versions:
@@ -59,19 +59,19 @@ def put_alias(region: Region, request: Doc) -> Doc:
 
 
 @answers("lambda", "DeleteAlias")
-def delete_alias(region: Region, request: Doc) -> Doc:
+def delete_alias(region: RegionState, request: Doc) -> Doc:
     function = _function(region, request)
     region.journal.set(function, aliases=omit(function.aliases, request["Name"]))
     return {}
 
 
 @answers("lambda", "ListAliases")
-def list_aliases(region: Region, request: Doc) -> Doc:
+def list_aliases(region: RegionState, request: Doc) -> Doc:
     return _page(region, request, "Aliases", list(_function(region, request).aliases.values()), "Name")
 
 
 @answers("lambda", "ListFunctions", may_be_stale=True)
-def list_functions(region: Region, request: Doc) -> Doc:
+def list_functions(region: RegionState, request: Doc) -> Doc:
     found = [
         _configuration(function, version)
         for function in region.functions.values()
@@ -91,7 +91,7 @@ def hide_locked_environments(reply: Doc, require_key: Callable[[str], None]) -> 
             function["Environment"] = {"Error": {"ErrorCode": "AccessDeniedException", "Message": message}}
 
 
-def _page(region: Region, request: Doc, field: str, items: list[Doc], key: str) -> Doc:
+def _page(region: RegionState, request: Doc, field: str, items: list[Doc], key: str) -> Doc:
     sized = request | {"MaxItems": min(_PAGE, request.get("MaxItems", _PAGE))}
     page, more = _PAGER.by_key(region, sized, items, lambda item: item[key])
     return {field: page, **({"NextMarker": more["Marker"]} if more else {})}
@@ -102,7 +102,7 @@ def _configuration(function: Function, version: str) -> Doc:
     return function.versions[version] | {"FunctionArn": arn, "Version": version}
 
 
-def _function(region: Region, request: Doc) -> Function:
+def _function(region: RegionState, request: Doc) -> Function:
     if function := region.functions.get(request["FunctionName"].rpartition("function:")[2]):
         return function
     raise _not_found(request["FunctionName"])

@@ -11,8 +11,8 @@ from batchwright.sandbox.model.batch.environment_health import find_template, in
 from batchwright.sandbox.model.documents import Doc, present, tags_as_pairs, tags_from_pairs
 from batchwright.sandbox.model.operations import Handler, answers
 from batchwright.sandbox.model.paging import Pager
-from batchwright.sandbox.model.records import Template, TemplateVersion
-from batchwright.sandbox.model.region import Region
+from batchwright.sandbox.model.records import LaunchTemplate, TemplateVersion
+from batchwright.sandbox.model.region import RegionState
 from batchwright.sandbox.model.timeline import as_datetime
 
 _PAGER = Pager("NextToken", "MaxResults", "InvalidParameterValue", default_size=200, max_size=200)
@@ -25,7 +25,7 @@ def _write(name: str) -> Callable[[Handler], Handler]:
 
     def register(handler: Handler) -> Handler:
         @answers("ec2", name)
-        def once(region: Region, request: Doc) -> Doc:
+        def once(region: RegionState, request: Doc) -> Doc:
             if request.get("DryRun"):
                 raise AwsError(
                     "DryRunOperation", "Request would have succeeded, but DryRun flag is set.", 412
@@ -48,7 +48,7 @@ def _write(name: str) -> Callable[[Handler], Handler]:
 
 
 @_write("CreateLaunchTemplate")
-def create_template(region: Region, request: Doc) -> Doc:
+def create_template(region: RegionState, request: Doc) -> Doc:
     name = request["LaunchTemplateName"]
     if not _NAME.fullmatch(name):
         raise AwsError("InvalidLaunchTemplateName.MalformedException", f"The name {name} is not valid.")
@@ -64,14 +64,14 @@ def create_template(region: Region, request: Doc) -> Doc:
     _check_tags(tags)
     template_id = f"lt-0{region.new_hex(16)}"
     arn = region.arn("ec2", f"launch-template/{template_id}")
-    template = Template(name=name, arn=arn, id=template_id, created_at=region.now)
+    template = LaunchTemplate(name=name, arn=arn, id=template_id, created_at=region.now)
     _add_version(region, template, request["LaunchTemplateData"], request.get("VersionDescription"))
     region.add(region.templates, template_id, template, tags)
     return {"LaunchTemplate": _describe(region, template)}
 
 
 @_write("CreateLaunchTemplateVersion")
-def create_version(region: Region, request: Doc) -> Doc:
+def create_version(region: RegionState, request: Doc) -> Doc:
     template = _named_template(region, request)
     data = request["LaunchTemplateData"]
     if "SourceVersion" in request:  # LT2
@@ -81,7 +81,7 @@ def create_version(region: Region, request: Doc) -> Doc:
 
 
 @_write("ModifyLaunchTemplate")
-def modify_template(region: Region, request: Doc) -> Doc:
+def modify_template(region: RegionState, request: Doc) -> Doc:
     template = _named_template(region, request)
     if "DefaultVersion" in request:  # LT1
         region.journal.set(template, default_version=_version(template, request["DefaultVersion"]).number)
@@ -89,7 +89,7 @@ def modify_template(region: Region, request: Doc) -> Doc:
 
 
 @_write("DeleteLaunchTemplate")
-def delete_template(region: Region, request: Doc) -> Doc:
+def delete_template(region: RegionState, request: Doc) -> Doc:
     template = _named_template(region, request)
     if not _release(region, template, None):
         raise AwsError("DependencyViolation", f"Launch template {template.id} is in use.")
@@ -98,7 +98,7 @@ def delete_template(region: Region, request: Doc) -> Doc:
 
 
 @_write("DeleteLaunchTemplateVersions")
-def delete_versions(region: Region, request: Doc) -> Doc:
+def delete_versions(region: RegionState, request: Doc) -> Doc:
     template = _named_template(region, request)
     if len(request["Versions"]) > 200:  # LT4
         raise AwsError("InvalidParameterValue", "At most 200 versions can be deleted in one request.")
@@ -125,7 +125,7 @@ def delete_versions(region: Region, request: Doc) -> Doc:
 
 
 @answers("ec2", "DescribeLaunchTemplates", may_be_stale=True)
-def describe_templates(region: Region, request: Doc) -> Doc:
+def describe_templates(region: RegionState, request: Doc) -> Doc:
     asked = [{"LaunchTemplateId": text} for text in request.get("LaunchTemplateIds", [])]
     asked += [{"LaunchTemplateName": text} for text in request.get("LaunchTemplateNames", [])]
     templates = {found.id: found for found in (_named_template(region, one) for one in asked)}
@@ -139,7 +139,7 @@ def describe_templates(region: Region, request: Doc) -> Doc:
 
 
 @answers("ec2", "DescribeLaunchTemplateVersions", may_be_stale=True)
-def describe_versions(region: Region, request: Doc) -> Doc:
+def describe_versions(region: RegionState, request: Doc) -> Doc:
     asked = request.get("Versions", [])
     if "LaunchTemplateId" in request or "LaunchTemplateName" in request:
         templates = [_named_template(region, request)]
@@ -177,7 +177,7 @@ def _asks_about_templates(request: Doc) -> bool:
 
 
 @answers("ec2", "CreateTags", claims=_names_templates)
-def create_tags(region: Region, request: Doc) -> Doc:
+def create_tags(region: RegionState, request: Doc) -> Doc:
     for template in [_named_template(region, {"LaunchTemplateId": text}) for text in request["Resources"]]:
         tags = template.tags | tags_from_pairs(request["Tags"])
         _check_tags(tags)
@@ -186,7 +186,7 @@ def create_tags(region: Region, request: Doc) -> Doc:
 
 
 @answers("ec2", "DeleteTags", claims=_names_templates)
-def delete_tags(region: Region, request: Doc) -> Doc:
+def delete_tags(region: RegionState, request: Doc) -> Doc:
     for template in [_named_template(region, {"LaunchTemplateId": text}) for text in request["Resources"]]:
         pairs = request.get("Tags", tags_as_pairs(template.tags))
         # A tag given with a value goes only if it has that value.
@@ -196,7 +196,7 @@ def delete_tags(region: Region, request: Doc) -> Doc:
 
 
 @answers("ec2", "DescribeTags", may_be_stale=True, claims=_asks_about_templates)
-def describe_tags(region: Region, request: Doc) -> Doc:
+def describe_tags(region: RegionState, request: Doc) -> Doc:
     found = []
     for template in region.templates.values():
         of_template = {"resource-id": [template.id], "resource-type": ["launch-template"]}
@@ -209,7 +209,7 @@ def describe_tags(region: Region, request: Doc) -> Doc:
     return {"Tags": page, **more}
 
 
-def _passes(request: Doc, fields: dict[str, list[str]], tagged: Template | None = None) -> bool:
+def _passes(request: Doc, fields: dict[str, list[str]], tagged: LaunchTemplate | None = None) -> bool:
     for one in request.get("Filters", []):
         name = one.get("Name", "")
         if tagged and name.startswith("tag:"):
@@ -224,7 +224,7 @@ def _passes(request: Doc, fields: dict[str, list[str]], tagged: Template | None 
     return True
 
 
-def _release(region: Region, template: Template, number: int | None) -> bool:
+def _release(region: RegionState, template: LaunchTemplate, number: int | None) -> bool:
     """Whether a version, or the whole template, may go. Environments that use it break (LT4)."""
     users = users_of_template(region, template.id, number)
     if users and not region.switches.template_in_use_can_be_deleted:
@@ -236,7 +236,9 @@ def _release(region: Region, template: Template, number: int | None) -> bool:
     return True
 
 
-def _add_version(region: Region, template: Template, data: Doc, description: str | None) -> TemplateVersion:
+def _add_version(
+    region: RegionState, template: LaunchTemplate, data: Doc, description: str | None
+) -> TemplateVersion:
     if not data:
         raise AwsError("MissingParameter", "The request must contain the parameter LaunchTemplateData.")
     if len(description or "") > 255:  # LT5
@@ -270,7 +272,7 @@ def _check_tags(tags: dict[str, str]) -> None:
             raise AwsError("InvalidParameterValue", f"Tag '{key}' is not valid.")
 
 
-def _named_template(region: Region, request: Doc) -> Template:
+def _named_template(region: RegionState, request: Doc) -> LaunchTemplate:
     template_id, name = request.get("LaunchTemplateId"), request.get("LaunchTemplateName")
     if template_id and name:
         raise AwsError("InvalidParameterCombination", "Give a launch template's id or its name, not both.")
@@ -284,7 +286,7 @@ def _named_template(region: Region, request: Doc) -> Template:
     raise AwsError(code, f"The specified launch template, {template_id or name}, does not exist.")  # LT9
 
 
-def _version(template: Template, text: str) -> TemplateVersion:
+def _version(template: LaunchTemplate, text: str) -> TemplateVersion:
     if version := template.resolve(text):
         return version
     raise AwsError(  # LT9
@@ -293,7 +295,7 @@ def _version(template: Template, text: str) -> TemplateVersion:
     )
 
 
-def _describe(region: Region, template: Template) -> Doc:
+def _describe(region: RegionState, template: LaunchTemplate) -> Doc:
     return present(
         LaunchTemplateId=template.id,
         LaunchTemplateName=template.name,
@@ -305,7 +307,7 @@ def _describe(region: Region, template: Template) -> Doc:
     )
 
 
-def _describe_version(region: Region, template: Template, version: TemplateVersion) -> Doc:
+def _describe_version(region: RegionState, template: LaunchTemplate, version: TemplateVersion) -> Doc:
     return present(
         LaunchTemplateId=template.id,
         LaunchTemplateName=template.name,

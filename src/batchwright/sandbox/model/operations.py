@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 from batchwright.sandbox.errors import not_modelled
 from batchwright.sandbox.model.documents import Doc
-from batchwright.sandbox.model.region import Region
+from batchwright.sandbox.model.region import RegionState
 
-Handler = Callable[[Region, Doc], Doc]
+Handler = Callable[[RegionState, Doc], Doc]
 Claim = Callable[[Doc], bool]
 
 # No call of these services goes to moto, which knows nothing of the model's resources.
@@ -51,7 +51,7 @@ def find_operation(service: str, name: str, request: Doc) -> Operation | None:
     if service not in WHOLLY_MODELLED:
         return None
 
-    def refuse(_region: Region, _request: Doc) -> Doc:
+    def refuse(_region: RegionState, _request: Doc) -> Doc:
         raise not_modelled(f"{service} {name}")
 
     return Operation(refuse)

@@ -8,7 +8,7 @@ from typing import TypeVar
 
 from batchwright.sandbox.errors import AwsError
 from batchwright.sandbox.model.documents import Doc
-from batchwright.sandbox.model.region import Region
+from batchwright.sandbox.model.region import RegionState
 
 T = TypeVar("T")
 _MARK = "after:"
@@ -25,7 +25,7 @@ class Pager:
     max_size: int = 100
 
     def by_key(
-        self, region: Region, request: Doc, items: Iterable[T], key: Callable[[T], str]
+        self, region: RegionState, request: Doc, items: Iterable[T], key: Callable[[T], str]
     ) -> tuple[list[T], Doc]:
         """A page in key order, and the part of the reply that leads to the next."""
         after = self.position(request)
@@ -33,7 +33,7 @@ class Pager:
         return self.take(region, request, (pair for pair in keyed if after is None or pair[0] > after))
 
     def newest_first(
-        self, region: Region, request: Doc, items: Sequence[T], wanted: Callable[[T], bool]
+        self, region: RegionState, request: Doc, items: Sequence[T], wanted: Callable[[T], bool]
     ) -> tuple[list[T], Doc]:
         """A page from the end of a list that only grows. It costs the page, not the list."""
         after = self.position(request)
@@ -43,7 +43,7 @@ class Pager:
         matches = ((str(at), items[at]) for at in range(end - 1, -1, -1) if wanted(items[at]))
         return self.take(region, request, matches)
 
-    def take(self, region: Region, request: Doc, keyed: Iterator[tuple[str, T]]) -> tuple[list[T], Doc]:
+    def take(self, region: RegionState, request: Doc, keyed: Iterator[tuple[str, T]]) -> tuple[list[T], Doc]:
         size = request.get(self.size_field) or self.default_size
         if not 0 < size <= self.max_size:
             raise AwsError(self.error_code, f"{self.size_field} must be between 1 and {self.max_size}.")

@@ -15,7 +15,7 @@ UNFINISHED = ("SUBMITTED", "PENDING", "RUNNABLE", "STARTING", "RUNNING")  # JQ12
 FINISHED = ("SUCCEEDED", "FAILED")
 
 
-class Cause(StrEnum):
+class CasualtyCause(StrEnum):
     ENVIRONMENT_DELETED = "environment deleted"
     QUEUE_DELETED = "queue deleted"
     INFRASTRUCTURE_UPDATE = "infrastructure update"
@@ -34,20 +34,20 @@ class Casualty:
 
     kind: str  # "job", "execution" or "trigger"
     subject: str  # the job's id, or the ARN of the execution or trigger
-    cause: Cause
+    cause: CasualtyCause
     detail: str
     time: datetime
 
 
 @dataclass(eq=False, kw_only=True)
-class Resource:
+class Taggable:
     name: str
     arn: str
     tags: dict[str, str] = field(default_factory=dict)
 
 
 @dataclass(eq=False, kw_only=True)
-class Revision(Resource):
+class DefinitionRevision(Taggable):
     number: int
     body: Doc  # as it reads back, without its identity, status and tags
     status: str = "ACTIVE"
@@ -67,7 +67,7 @@ class Image:
 
 
 @dataclass(eq=False, kw_only=True)
-class Environment(Resource):
+class Environment(Taggable):
     type: str
     state: str
     service_role: str
@@ -85,7 +85,7 @@ class Environment(Resource):
     undeletable: bool = False  # CE27
     generation: int = 1  # counts the times that its instances were replaced
     attached_until: float = 0.0  # CE24
-    jobs: dict[str, Job] = field(default_factory=dict, repr=False)  # STARTING or RUNNING on it
+    jobs: dict[str, BatchJob] = field(default_factory=dict, repr=False)  # STARTING or RUNNING on it
     used_vcpus: float = 0.0
     awaited_jobs: set[str] = field(default_factory=set)  # these keep it UPDATING
     activities: list[Doc] = field(default_factory=list, repr=False)  # of its Auto Scaling group (OP17)
@@ -124,14 +124,14 @@ class Environment(Resource):
 
 
 @dataclass(eq=False, kw_only=True)
-class Queue(Resource):
+class Queue(Taggable):
     state: str
     priority: int
     order: list[Doc]  # `computeEnvironmentOrder` as it reads back
     settings: Doc
     status: str = "CREATING"
-    jobs: list[Job] = field(default_factory=list, repr=False)  # array children too
-    runnable: deque[Job] = field(default_factory=deque, repr=False)
+    jobs: list[BatchJob] = field(default_factory=list, repr=False)  # array children too
+    runnable: deque[BatchJob] = field(default_factory=deque, repr=False)
 
     @property
     def environment_names(self) -> list[str]:
@@ -141,12 +141,12 @@ class Queue(Resource):
 
 
 @dataclass(eq=False, kw_only=True)
-class Policy(Resource):
+class Policy(Taggable):
     body: Doc
 
 
 @dataclass(eq=False, kw_only=True)
-class Consumable(Resource):
+class Consumable(Taggable):
     type: str
     total: int
     created_at: float
@@ -154,20 +154,20 @@ class Consumable(Resource):
     tokens: dict[str, float] = field(default_factory=dict)  # of updates, each with its time
 
 
-class Size(NamedTuple):
+class NodeSize(NamedTuple):
     vcpus: float = 0
     memory: float = 0
     gpus: float = 0
 
 
 @dataclass(eq=False, kw_only=True)
-class Job(Resource):
+class BatchJob(Taggable):
     id: str
     queue: Queue = field(repr=False)
-    revision: Revision = field(repr=False)
+    revision: DefinitionRevision = field(repr=False)
     spec: Doc = field(repr=False)  # the definition's body with the submitter's overrides
     command: list[str]
-    sizes: frozenset[Size]
+    sizes: frozenset[NodeSize]
     vcpus: float
     created_at: float
     status: str = "SUBMITTED"
@@ -184,12 +184,12 @@ class Job(Resource):
     task_id: str | None = None  # of its latest attempt
     attempts: list[Doc] = field(default_factory=list, repr=False)
     flags: Doc = field(default_factory=dict)  # isCancelled, isTerminated
-    parent: Job | None = field(default=None, repr=False)
+    parent: BatchJob | None = field(default=None, repr=False)
     index: int | None = None
-    children: list[Job] = field(default_factory=list, repr=False)
+    children: list[BatchJob] = field(default_factory=list, repr=False)
     waits_for: int = 0  # unfinished dependencies, or children
     was_held: bool = False
-    watchers: list[Callable[[Job], None]] = field(default_factory=list, repr=False)
+    watchers: list[Callable[[BatchJob], None]] = field(default_factory=list, repr=False)
 
     @property
     def finished(self) -> bool:
@@ -205,7 +205,7 @@ class TemplateVersion:
 
 
 @dataclass(eq=False, kw_only=True)
-class Template(Resource):
+class LaunchTemplate(Taggable):
     id: str
     created_at: float
     versions: dict[int, TemplateVersion] = field(default_factory=dict)
@@ -241,7 +241,7 @@ class MachineVersion:
 
 
 @dataclass(eq=False, kw_only=True)
-class Machine(Resource):
+class Machine(Taggable):
     type: str
     created_at: float
     current: MachineRevision
@@ -272,12 +272,12 @@ class Execution:
     state: str = ""  # the top-level state that it is in, where a redrive resumes
     state_input: object = None
     variables: Doc = field(default_factory=dict)
-    jobs: list[Job] = field(default_factory=list, repr=False)  # all that it submitted
-    awaited_jobs: list[Job] = field(default_factory=list, repr=False)  # these stop when it does
+    jobs: list[BatchJob] = field(default_factory=list, repr=False)  # all that it submitted
+    awaited_jobs: list[BatchJob] = field(default_factory=list, repr=False)  # these stop when it does
 
 
 @dataclass(eq=False, kw_only=True)
-class Trigger(Resource):
+class Trigger(Taggable):
     """An EventBridge rule, a schedule, a pipe or a subscriber."""
 
     kind: str  # "rule", "schedule", "pipe" or "subscriber"
@@ -298,13 +298,13 @@ class Firing:
 
 
 @dataclass(eq=False, kw_only=True)
-class TriggerGroup(Resource):
+class TriggerGroup(Taggable):
     """An event bus or a schedule group."""
 
     body: Doc = field(default_factory=dict)
 
 
 @dataclass(eq=False, kw_only=True)
-class Function(Resource):
+class Function(Taggable):
     versions: dict[str, Doc]  # the settings of `$LATEST` and of each published version
     aliases: dict[str, Doc] = field(default_factory=dict)

@@ -8,27 +8,27 @@ from typing import TypeVar
 
 from batchwright.sandbox.model.documents import Doc, omit
 from batchwright.sandbox.model.records import (
+    BatchJob,
     Casualty,
-    Cause,
+    CasualtyCause,
     Consumable,
+    DefinitionRevision,
     Environment,
     Execution,
     Firing,
     Function,
-    Job,
+    LaunchTemplate,
     Machine,
     Policy,
     Queue,
-    Resource,
-    Revision,
-    Template,
+    Taggable,
     Trigger,
     TriggerGroup,
 )
 from batchwright.sandbox.model.switches import Switches
-from batchwright.sandbox.model.timeline import Journal, Timeline, as_datetime
+from batchwright.sandbox.model.timeline import ChangeJournal, Timeline, as_datetime
 
-R = TypeVar("R", bound=Resource)
+R = TypeVar("R", bound=Taggable)
 _PARTITIONS = {
     "cn-": "aws-cn",
     "us-gov-": "aws-us-gov",
@@ -64,27 +64,27 @@ class TagIndex:
 
 
 @dataclass(eq=False, repr=False)
-class Region:
+class RegionState:
     name: str
     account: str
     switches: Switches
     # All the regions of an account share these four.
     timeline: Timeline
-    journal: Journal
+    journal: ChangeJournal
     random: Random
     casualties: list[Casualty]
 
     def __post_init__(self) -> None:
         self.partition = next((p for start, p in _PARTITIONS.items() if self.name.startswith(start)), "aws")
 
-        self.revisions: list[Revision] = []  # oldest first
-        self.revisions_by_name: dict[str, list[Revision]] = {}  # revision n is at n - 1
+        self.revisions: list[DefinitionRevision] = []  # oldest first
+        self.revisions_by_name: dict[str, list[DefinitionRevision]] = {}  # revision n is at n - 1
         self.environments: dict[str, Environment] = {}
         self.queues: dict[str, Queue] = {}
         self.policies: dict[str, Policy] = {}
         self.consumables: dict[str, Consumable] = {}
-        self.jobs: dict[str, Job] = {}
-        self.templates: dict[str, Template] = {}  # by id
+        self.jobs: dict[str, BatchJob] = {}
+        self.templates: dict[str, LaunchTemplate] = {}  # by id
         self.machines: dict[str, Machine] = {}
         self.executions: dict[str, Execution] = {}  # by ARN
         self.triggers: dict[str, Trigger] = {}  # by ARN
@@ -116,7 +116,7 @@ class Region:
         text = self.new_hex(30)
         return f"{text[:8]}-{text[8:12]}-4{text[12:15]}-a{text[15:18]}-{text[18:]}"
 
-    def record_casualty(self, kind: str, subject: str, cause: Cause, detail: str) -> None:
+    def record_casualty(self, kind: str, subject: str, cause: CasualtyCause, detail: str) -> None:
         self.casualties.append(Casualty(kind, subject, cause, detail, as_datetime(self.now)))
 
     def once_settled(self, event: Callable[[], object]) -> None:
@@ -134,15 +134,15 @@ class Region:
     def set_desired_vcpus(self, environment: Environment, vcpus: int) -> None:
         self.journal.set(environment, resources=environment.resources | {"desiredvCpus": vcpus})
 
-    def set_tags(self, resource: Resource, tags: dict[str, str]) -> None:
+    def set_tags(self, resource: Taggable, tags: dict[str, str]) -> None:
         if tags or resource.tags:
             self.journal.set(resource, tags=tags)
         self._index_later(resource.arn, tags)
 
-    def remove_tags(self, resource: Resource, keys: list[str]) -> None:
+    def remove_tags(self, resource: Taggable, keys: list[str]) -> None:
         self.set_tags(resource, omit(resource.tags, *keys))
 
-    def note_deleted(self, resource: Resource) -> None:
+    def note_deleted(self, resource: Taggable) -> None:
         if not self.switches.deleted_resources_keep_tags:
             self._index_later(resource.arn, {})
 

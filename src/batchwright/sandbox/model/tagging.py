@@ -7,13 +7,13 @@ from batchwright.sandbox.errors import AwsError
 from batchwright.sandbox.model.documents import Doc, tags_as_pairs
 from batchwright.sandbox.model.operations import answers
 from batchwright.sandbox.model.paging import Pager
-from batchwright.sandbox.model.region import Region
+from batchwright.sandbox.model.region import RegionState
 
 _PAGER = Pager("PaginationToken", "ResourcesPerPage", "InvalidParameterException", default_size=50)
 
 
 @answers("resourcegroupstaggingapi", "GetResources")
-def get_resources(region: Region, request: Doc) -> Doc:
+def get_resources(region: RegionState, request: Doc) -> Doc:
     index = region.tag_index
     filters, types = request.get("TagFilters", []), request.get("ResourceTypeFilters", [])
     if request.get("ResourceARNList"):

@@ -36,7 +36,7 @@ class Timeline:
         self.now = max(self.now, moment)
 
 
-class Journal:
+class ChangeJournal:
     """Makes every change that a reader can see, and can undo the recent ones for a stale read.
 
     Values are replaced, never changed in place. Nothing is remembered while `memory_seconds` is 0.

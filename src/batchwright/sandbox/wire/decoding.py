@@ -8,12 +8,12 @@ from urllib.parse import parse_qs
 from botocore.utils import parse_timestamp
 
 from batchwright.sandbox.errors import AwsError
-from batchwright.sandbox.messages import Request
+from batchwright.sandbox.messages import HttpRequest
 from batchwright.sandbox.model.documents import Doc
 from batchwright.sandbox.wire.routing import Route, form_fields
 
 
-def decode(route: Route, request: Request) -> Doc:
+def decode(route: Route, request: HttpRequest) -> Doc:
     shape = route.operation.input_shape
     if shape is None:
         return {}
@@ -30,7 +30,7 @@ def decode(route: Route, request: Request) -> Doc:
     return params
 
 
-def _body(route: Route, request: Request) -> Doc:
+def _body(route: Route, request: HttpRequest) -> Doc:
     if not request.body or route.protocol == "rest-xml":
         return {}
     body = _from_cbor(request.body) if route.protocol == "cbor" else json.loads(request.body)
@@ -63,7 +63,7 @@ def _from_document(shape: Any, value: Any) -> Any:
     return value
 
 
-def _outside_body(route: Route, request: Request) -> Doc:
+def _outside_body(route: Route, request: HttpRequest) -> Doc:
     query = parse_qs(request.query, keep_blank_values=True)
     params: Doc = {}
     for name, member in route.operation.input_shape.members.items():

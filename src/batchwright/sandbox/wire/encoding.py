@@ -6,7 +6,7 @@ from typing import Any
 from xml.sax.saxutils import escape
 
 from batchwright.sandbox.errors import AwsError
-from batchwright.sandbox.messages import Response
+from batchwright.sandbox.messages import HttpResponse
 from batchwright.sandbox.model.documents import Doc
 from batchwright.sandbox.wire.routing import Route
 
@@ -18,7 +18,7 @@ _CONTENT_TYPES = {
 }
 
 
-def encode_reply(route: Route, reply: Doc) -> Response:
+def encode_reply(route: Route, reply: Doc) -> HttpResponse:
     if route.protocol in _CONTENT_TYPES:
         return _document(route.protocol, 200, reply)
     name, shape = route.operation.name, route.operation.output_shape
@@ -31,7 +31,7 @@ def encode_reply(route: Route, reply: Doc) -> Response:
     return _response(200, "text/xml", f"<{name}Response>{inside}</{name}Response>".encode())
 
 
-def encode_error(protocol: str, error: AwsError) -> Response:
+def encode_error(protocol: str, error: AwsError) -> HttpResponse:
     if protocol in _CONTENT_TYPES:
         response = _document(protocol, error.status, {"__type": error.code, "message": error.message})
         response.headers["x-amzn-ErrorType"] = error.code
@@ -44,7 +44,7 @@ def encode_error(protocol: str, error: AwsError) -> Response:
     return _response(error.status, "text/xml", text.encode(errors="replace"))
 
 
-def _document(protocol: str, status: int, document: Doc) -> Response:
+def _document(protocol: str, status: int, document: Doc) -> HttpResponse:
     if protocol != "cbor":
         body = json.dumps(document, separators=(",", ":"), default=datetime.timestamp).encode()
         return _response(status, _CONTENT_TYPES[protocol], body)
@@ -65,8 +65,8 @@ def _without_surrogates(value: Any) -> Any:
     return value.encode(errors="replace").decode() if isinstance(value, str) else value
 
 
-def _response(status: int, content_type: str, body: bytes) -> Response:
-    return Response(status, {"Content-Type": content_type, "x-amzn-RequestId": _REQUEST_ID}, body)
+def _response(status: int, content_type: str, body: bytes) -> HttpResponse:
+    return HttpResponse(status, {"Content-Type": content_type, "x-amzn-RequestId": _REQUEST_ID}, body)
 
 
 def _xml(shape: Any, value: Any) -> str:

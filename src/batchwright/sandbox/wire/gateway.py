@@ -8,7 +8,7 @@ from botocore.validate import ParamValidator
 
 from batchwright.sandbox.calls import Call
 from batchwright.sandbox.errors import AwsError, LostReply
-from batchwright.sandbox.messages import Request, Response
+from batchwright.sandbox.messages import HttpRequest, HttpResponse
 from batchwright.sandbox.model.documents import Doc
 from batchwright.sandbox.model.operations import WHOLLY_MODELLED, find_operation
 from batchwright.sandbox.sandbox import Sandbox
@@ -22,7 +22,7 @@ _INVALID = {"batch": "ClientException", "ec2": "InvalidParameterValue"}
 _log = logging.getLogger(__name__)
 
 
-def respond(sandbox: Sandbox, request: Request) -> Response:
+def respond(sandbox: Sandbox, request: HttpRequest) -> HttpResponse:
     """Raises LostReply where the connection is to be dropped."""
     protocol = "json"
     try:
@@ -41,8 +41,8 @@ def respond(sandbox: Sandbox, request: Request) -> Response:
 
 
 def _dispatch(
-    sandbox: Sandbox, request: Request, signature: routing.Signature, route: routing.Route | None
-) -> Response:
+    sandbox: Sandbox, request: HttpRequest, signature: routing.Signature, route: routing.Route | None
+) -> HttpResponse:
     service = signature.service
     if route is None and service in (*WHOLLY_MODELLED, "ec2", "sts"):
         raise AwsError("UnknownOperationException", f"{service} has no such operation.", 404)
@@ -53,14 +53,14 @@ def _dispatch(
     if route is None or operation is None:
         return dispatch(partial(_ask_moto, sandbox, request))
 
-    def answer(call: Call) -> Response:
+    def answer(call: Call) -> HttpResponse:
         _validate(service, route, params)
         return encode_reply(route, sandbox.answer(operation, call))
 
     return dispatch(answer)
 
 
-def _params(service: str, route: routing.Route, request: Request) -> Doc:
+def _params(service: str, route: routing.Route, request: HttpRequest) -> Doc:
     try:
         return decode(route, request)
     except AwsError:
@@ -77,7 +77,7 @@ def _validate(service: str, route: routing.Route, params: Doc) -> None:
         raise AwsError(_INVALID.get(service, "ValidationException"), report.generate_report())
 
 
-def _ask_moto(sandbox: Sandbox, request: Request, call: Call) -> Response:
+def _ask_moto(sandbox: Sandbox, request: HttpRequest, call: Call) -> HttpResponse:
     response = sandbox.moto.send(request)
     if response.status >= 400:
         code = _ERROR_CODE.search(response.body)

@@ -10,7 +10,7 @@ from urllib.parse import parse_qs, unquote
 from botocore.model import ServiceModel
 
 from batchwright.sandbox.errors import AwsError
-from batchwright.sandbox.messages import Request
+from batchwright.sandbox.messages import HttpRequest
 
 _SCOPE = re.compile(r"Credential=([^/,]+)/\d+/([\w-]+)/([\w-]+)/aws4_request")
 _SERVICE_NAMES = {
@@ -37,7 +37,7 @@ class Route:
     path_values: dict[str, str]
 
 
-def signature(request: Request) -> Signature:
+def signature(request: HttpRequest) -> Signature:
     scope = _SCOPE.search(request.headers.get("authorization") or unquote(request.query))
     if scope is None:
         raise AwsError(
@@ -48,7 +48,7 @@ def signature(request: Request) -> Signature:
     return Signature(scope[1], scope[2], _SERVICE_NAMES.get(service, service))
 
 
-def protocol_of(model: ServiceModel | None, request: Request) -> str:
+def protocol_of(model: ServiceModel | None, request: HttpRequest) -> str:
     """A service may speak several protocols, so the request decides which one."""
     if request.headers.get("smithy-protocol") == "rpc-v2-cbor":
         if not find_spec("cbor2"):
@@ -60,12 +60,12 @@ def protocol_of(model: ServiceModel | None, request: Request) -> str:
     return next((one for one in offered if one not in ("json", "smithy-rpc-v2-cbor")), "json")
 
 
-def form_fields(request: Request) -> dict[str, str]:
+def form_fields(request: HttpRequest) -> dict[str, str]:
     text = f"{request.query}&{request.body.decode(errors='replace')}"
     return {name: values[0] for name, values in parse_qs(text, keep_blank_values=True).items()}
 
 
-def find_route(model: ServiceModel, protocol: str, request: Request) -> Route | None:
+def find_route(model: ServiceModel, protocol: str, request: HttpRequest) -> Route | None:
     if protocol.startswith("rest-"):
         return _rest_route(model, protocol, request)
     if protocol == "cbor":
@@ -85,7 +85,7 @@ class _RestPattern:
     operation: Any
 
 
-def _rest_route(model: ServiceModel, protocol: str, request: Request) -> Route | None:
+def _rest_route(model: ServiceModel, protocol: str, request: HttpRequest) -> Route | None:
     query_keys = parse_qs(request.query, keep_blank_values=True).keys()
     for pattern in _rest_patterns(model, request.method):
         found = pattern.path.fullmatch(request.path)

@@ -15,7 +15,7 @@ from http import HTTPStatus
 from io import BufferedIOBase
 
 from batchwright.sandbox.errors import LostReply
-from batchwright.sandbox.messages import Request, Response
+from batchwright.sandbox.messages import HttpRequest, HttpResponse
 from batchwright.sandbox.sandbox import Sandbox
 
 _HOST = "127.0.0.1"
@@ -37,7 +37,7 @@ def serve(sandbox: Sandbox, port: int = 0, latency: float = 0.0) -> Iterator[Ser
     """Serves `sandbox` until the block ends, adding `latency` seconds of real time to each call."""
     from batchwright.sandbox.wire.gateway import respond  # botocore is slow to import
 
-    def handle(request: Request) -> Response:
+    def handle(request: HttpRequest) -> HttpResponse:
         if latency:
             time.sleep(latency)
         return respond(sandbox, request)
@@ -73,7 +73,7 @@ class _Server(socketserver.ThreadingTCPServer):
     daemon_threads = True
     request_queue_size = 256
 
-    def __init__(self, port: int, respond: Callable[[Request], Response]) -> None:
+    def __init__(self, port: int, respond: Callable[[HttpRequest], HttpResponse]) -> None:
         super().__init__((_HOST, port), _Connection)
         self.respond = respond
         self.connections: set[socket.socket] = set()
@@ -104,14 +104,14 @@ class _Connection(socketserver.StreamRequestHandler):
         except (ValueError, TimeoutError) as error:
             status = 408 if isinstance(error, TimeoutError) else 400
             self._send(
-                "GET", Response(status, {"Connection": "close"}, f"Malformed request: {error}\n".encode())
+                "GET", HttpResponse(status, {"Connection": "close"}, f"Malformed request: {error}\n".encode())
             )
             return False
         self.connection.settimeout(None)
         self._send(request.method, self.server.respond(request))
         return keep_alive
 
-    def _read_request(self, request_line: bytes) -> tuple[Request, bool]:
+    def _read_request(self, request_line: bytes) -> tuple[HttpRequest, bool]:
         parts = request_line.decode("latin-1").split()
         if len(parts) != 3 or not parts[2].startswith("HTTP/1."):
             raise ValueError("not an HTTP/1 request line")
@@ -125,9 +125,9 @@ class _Connection(socketserver.StreamRequestHandler):
             body = _exactly(self.rfile, int(headers.get("content-length", 0)), _MAX_BODY)
         path, _, query = target.partition("?")
         keep_alive = version == "HTTP/1.1" and headers.get("connection", "").lower() != "close"
-        return Request(method, path, query, headers, body), keep_alive
+        return HttpRequest(method, path, query, headers, body), keep_alive
 
-    def _send(self, method: str, response: Response) -> None:
+    def _send(self, method: str, response: HttpResponse) -> None:
         headers = {name.lower(): value for name, value in response.headers.items()}
         if method != "HEAD" or "content-length" not in headers:
             headers["content-length"] = str(len(response.body))

@@ -15,15 +15,15 @@ from batchwright.sandbox.model.batch.conventions import (
 from batchwright.sandbox.model.batch.scheduler import place_soon
 from batchwright.sandbox.model.documents import Doc, omit
 from batchwright.sandbox.model.operations import answers
-from batchwright.sandbox.model.records import Cause, Consumable
-from batchwright.sandbox.model.region import Region
+from batchwright.sandbox.model.records import CasualtyCause, Consumable
+from batchwright.sandbox.model.region import RegionState
 
 _TYPES = ("REPLENISHABLE", "NON_REPLENISHABLE")
 _TOKEN_SECONDS = 8 * 3600
 
 
 @answers("batch", "CreateConsumableResource")
-def create(region: Region, request: Doc) -> Doc:
+def create(region: RegionState, request: Doc) -> Doc:
     name = request["consumableResourceName"]
     check_name(name)
     if name in region.consumables:
@@ -41,12 +41,12 @@ def create(region: Region, request: Doc) -> Doc:
 
 
 @answers("batch", "DescribeConsumableResource", may_be_stale=True)
-def describe(region: Region, request: Doc) -> Doc:
+def describe(region: RegionState, request: Doc) -> Doc:
     return _described(_must_find(region, request))
 
 
 @answers("batch", "ListConsumableResources", may_be_stale=True)
-def list_all(region: Region, request: Doc) -> Doc:
+def list_all(region: RegionState, request: Doc) -> Doc:
     patterns = [value.lower() for one in request.get("filters", ()) for value in one["values"]] or ["*"]
     found = [
         one for one in region.consumables.values() if any(matches(p, one.name.lower()) for p in patterns)
@@ -57,7 +57,7 @@ def list_all(region: Region, request: Doc) -> Doc:
 
 
 @answers("batch", "UpdateConsumableResource")
-def update(region: Region, request: Doc) -> Doc:
+def update(region: RegionState, request: Doc) -> Doc:
     found = _must_find(region, request)
     quantity, token = request.get("quantity", 0), request.get("clientToken", "")
     operation = one_of(request.get("operation", "SET"), "operation", ("SET", "ADD", "REMOVE"))
@@ -72,17 +72,17 @@ def update(region: Region, request: Doc) -> Doc:
 
 
 @answers("batch", "DeleteConsumableResource")
-def delete(region: Region, request: Doc) -> Doc:
+def delete(region: RegionState, request: Doc) -> Doc:
     """AWS deletes it even while jobs use it."""
     found = _must_find(region, request)
     for job in region.jobs.values():
         if not job.finished and any(one is found for one, _ in wanted_by(region, job)):
-            region.record_casualty("job", job.id, Cause.REFUSED, found.arn)
+            region.record_casualty("job", job.id, CasualtyCause.REFUSED, found.arn)
     region.remove(region.consumables, found.name)
     return {}
 
 
-def _must_find(region: Region, request: Doc) -> Consumable:
+def _must_find(region: RegionState, request: Doc) -> Consumable:
     found = find(region.consumables, request["consumableResource"])
     if found is None:
         raise Refusal(f"{request['consumableResource']} does not exist")

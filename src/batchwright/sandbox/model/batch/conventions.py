@@ -8,8 +8,8 @@ from typing import TypeVar
 from batchwright.sandbox.errors import AwsError
 from batchwright.sandbox.model.documents import Doc
 from batchwright.sandbox.model.paging import Pager
-from batchwright.sandbox.model.records import Cause, Environment, Queue
-from batchwright.sandbox.model.region import R, Region
+from batchwright.sandbox.model.records import CasualtyCause, Environment, Queue
+from batchwright.sandbox.model.region import R, RegionState
 
 Stateful = TypeVar("Stateful", Environment, Queue)
 
@@ -24,7 +24,7 @@ _TAG_TEXT = re.compile(r"[\w\s+\-=.:/@]*")
 class Refusal(AwsError):
     """Batch's one client error. `cause` is set where the refusal can cost somebody their work."""
 
-    def __init__(self, message: str, *, status: int = 400, cause: Cause | None = None) -> None:
+    def __init__(self, message: str, *, status: int = 400, cause: CasualtyCause | None = None) -> None:
         super().__init__("ClientException", message, status)
         self.cause = cause
 
@@ -91,14 +91,14 @@ def find_live(table: dict[str, Stateful], name_or_arn: str) -> Stateful | None:
     return found if found and found.status != "DELETED" else None  # CE1
 
 
-def must_find(region: Region, table: dict[str, Stateful], kind: str, name_or_arn: str) -> Stateful:
+def must_find(region: RegionState, table: dict[str, Stateful], kind: str, name_or_arn: str) -> Stateful:
     if found := find_live(table, name_or_arn):
         return found
     arn = name_or_arn if name_or_arn.startswith("arn:") else region.arn("batch", f"{kind}/{name_or_arn}")
     raise Refusal(f"{arn} does not exist")  # ER14
 
 
-def check_room(region: Region, table: dict[str, Stateful], name: str, quota: int, kinds: str) -> None:
+def check_room(region: RegionState, table: dict[str, Stateful], name: str, quota: int, kinds: str) -> None:
     check_name(name)
     if find_live(table, name):
         raise Refusal("Object already exists", status=409)  # ER3
@@ -106,7 +106,7 @@ def check_room(region: Region, table: dict[str, Stateful], name: str, quota: int
         raise Refusal(region.switches.over_quota_words.format(kinds=kinds, quota=quota))
 
 
-def select(region: Region, table: dict[str, R], request: Doc, field: str) -> tuple[list[R], Doc]:
+def select(region: RegionState, table: dict[str, R], request: Doc, field: str) -> tuple[list[R], Doc]:
     """A page of a Describe call. Unknown names are left out, and no names means all (CE5)."""
     names = request.get(field, [])
     require(len(names) <= 100, f"{field} can have at most 100 entries.")
@@ -114,7 +114,7 @@ def select(region: Region, table: dict[str, R], request: Doc, field: str) -> tup
     return PAGER.by_key(region, request, (named if names else table).values(), lambda one: one.name)
 
 
-def finish_deleting(region: Region, table: dict[str, Stateful], resource: Stateful) -> None:
+def finish_deleting(region: RegionState, table: dict[str, Stateful], resource: Stateful) -> None:
     def vanish() -> None:
         if table.get(resource.name) is resource:
             region.journal.drop(table, resource.name)

@@ -3,13 +3,13 @@
 from random import Random
 
 from batchwright.sandbox.model.documents import Doc, clone, omit
-from batchwright.sandbox.model.region import Region
+from batchwright.sandbox.model.region import RegionState
 
 _CONTAINER_LISTS = ("command", "volumes", "mountPoints", "ulimits", "resourceRequirements", "secrets")  # RB4
 _TASK_CONTAINER_LISTS = ("command", "dependsOn", "mountPoints", "secrets", "ulimits")  # RB9
 
 
-def read_back(region: Region, request: Doc) -> Doc:
+def read_back(region: RegionState, request: Doc) -> Doc:
     body = clone(omit(request, "jobDefinitionName", "tags"))  # JD3: nothing is inherited
     body.setdefault("parameters", {})  # RB1
     for block in ("retryStrategy", "timeout"):  # RB3

@@ -12,12 +12,12 @@ from batchwright.sandbox.model.batch.definition_read_back import read_back
 from batchwright.sandbox.model.batch.definition_rules import check_definition
 from batchwright.sandbox.model.documents import Doc
 from batchwright.sandbox.model.operations import answers
-from batchwright.sandbox.model.records import Cause, Revision
-from batchwright.sandbox.model.region import Region
+from batchwright.sandbox.model.records import CasualtyCause, DefinitionRevision
+from batchwright.sandbox.model.region import RegionState
 
 
 @answers("batch", "RegisterJobDefinition")
-def register(region: Region, request: Doc) -> Doc:
+def register(region: RegionState, request: Doc) -> Doc:
     check_definition(request)
     tags = check_tags(request.get("tags", {}))
     revision = add_revision(region, request["jobDefinitionName"], read_back(region, request))  # JD2
@@ -25,18 +25,18 @@ def register(region: Region, request: Doc) -> Doc:
     return _identity(revision)  # JD1
 
 
-def add_revision(region: Region, name: str, body: Doc) -> Revision:
+def add_revision(region: RegionState, name: str, body: Doc) -> DefinitionRevision:
     siblings = region.revisions_by_name.setdefault(name, [])
     number = len(siblings) + 1  # JD10
     arn = region.arn("batch", f"job-definition/{name}:{number}")
-    revision = Revision(name=name, arn=arn, number=number, body=body)
+    revision = DefinitionRevision(name=name, arn=arn, number=number, body=body)
     region.journal.append(siblings, revision)
     region.journal.append(region.revisions, revision)
     return revision
 
 
 @answers("batch", "DeregisterJobDefinition")
-def deregister(region: Region, request: Doc) -> Doc:
+def deregister(region: RegionState, request: Doc) -> Doc:
     _, number = _parse(region, request["jobDefinition"])
     require(number is not None, "jobDefinition must be name:revision or the ARN of a revision.")  # JD4
     if revision := find_revision(region, request["jobDefinition"]):  # JD9
@@ -45,7 +45,7 @@ def deregister(region: Region, request: Doc) -> Doc:
 
 
 @answers("batch", "DescribeJobDefinitions", may_be_stale=True)
-def describe(region: Region, request: Doc) -> Doc:
+def describe(region: RegionState, request: Doc) -> Doc:
     status = one_of(request["status"], "status", ("ACTIVE", "INACTIVE")) if request.get("status") else None
     if references := request.get("jobDefinitions"):  # JD15
         require(len(references) <= 100, "jobDefinitions can have at most 100 entries.")
@@ -62,14 +62,14 @@ def describe(region: Region, request: Doc) -> Doc:
     return {"jobDefinitions": [_describe(region, one) for one in page], **more}
 
 
-def find_revision(region: Region, reference: str) -> Revision | None:
+def find_revision(region: RegionState, reference: str) -> DefinitionRevision | None:
     """The revision that `name:number` or its ARN names."""
     name, _, number = reference.removeprefix(region.arn("batch", "job-definition/")).rpartition(":")
     siblings = region.revisions_by_name.get(name, [])
     return siblings[int(number) - 1] if number.isdecimal() and 0 < int(number) <= len(siblings) else None
 
 
-def revision_to_submit(region: Region, reference: str) -> Revision:
+def revision_to_submit(region: RegionState, reference: str) -> DefinitionRevision:
     name, number = _parse(region, reference)
     if number is None:  # JD5
         siblings = region.revisions_by_name.get(name, [])
@@ -77,17 +77,19 @@ def revision_to_submit(region: Region, reference: str) -> Revision:
             return newest
         raise Refusal(  # ER2
             f"JobDefinition name {name} does not exist or is not in ACTIVE status",
-            cause=Cause.DEREGISTERED if siblings else Cause.REVISION_MISSING,
+            cause=CasualtyCause.DEREGISTERED if siblings else CasualtyCause.REVISION_MISSING,
         )
     revision = find_revision(region, reference)
     if revision is None:
-        raise Refusal(f"JobDefinition {reference} does not exist", cause=Cause.REVISION_MISSING)
+        raise Refusal(f"JobDefinition {reference} does not exist", cause=CasualtyCause.REVISION_MISSING)
     if revision.status != "ACTIVE":  # JD6, ER1
-        raise Refusal(f"JobDefinition {revision.arn} is not in ACTIVE status", cause=Cause.DEREGISTERED)
+        raise Refusal(
+            f"JobDefinition {revision.arn} is not in ACTIVE status", cause=CasualtyCause.DEREGISTERED
+        )
     return revision
 
 
-def _parse(region: Region, reference: str) -> tuple[str, int | None]:
+def _parse(region: RegionState, reference: str) -> tuple[str, int | None]:
     text = reference.removeprefix(region.arn("batch", "job-definition/"))
     name, _, number = text.rpartition(":")
     if name and number.isdecimal():
@@ -97,11 +99,11 @@ def _parse(region: Region, reference: str) -> tuple[str, int | None]:
     return text, None
 
 
-def _identity(revision: Revision) -> Doc:
+def _identity(revision: DefinitionRevision) -> Doc:
     return {"jobDefinitionName": revision.name, "jobDefinitionArn": revision.arn, "revision": revision.number}
 
 
-def _describe(region: Region, revision: Revision) -> Doc:
+def _describe(region: RegionState, revision: DefinitionRevision) -> Doc:
     shows_tags = revision.status == "ACTIVE" or region.switches.inactive_revisions_keep_tags  # JD4
     tags = revision.tags if shows_tags else {}
     return {**_identity(revision), "status": revision.status, **revision.body, "tags": tags}

@@ -4,8 +4,8 @@ import re
 from base64 import b64decode
 from email.parser import BytesHeaderParser
 
-from batchwright.sandbox.model.records import Environment, Template
-from batchwright.sandbox.model.region import Region
+from batchwright.sandbox.model.records import Environment, LaunchTemplate
+from batchwright.sandbox.model.region import RegionState
 
 SERVICE_LINKED_PATH = "role/aws-service-role/batch.amazonaws.com/"  # CE15
 SERVICE_LINKED_NAME = "AWSServiceRoleForBatch"
@@ -17,7 +17,7 @@ def is_service_linked(role: str) -> bool:
     return f":{SERVICE_LINKED_PATH}" in role
 
 
-def role_arn(region: Region, role: str | None) -> str:
+def role_arn(region: RegionState, role: str | None) -> str:
     if not role:
         return region.iam_arn(SERVICE_LINKED_PATH + SERVICE_LINKED_NAME)  # CE30
     return role if role.startswith("arn:") else region.iam_arn(f"role/{role.lstrip('/')}")
@@ -30,13 +30,13 @@ def role_fault(role: str) -> str | None:
     return f"CLIENT_ERROR - Not authorized to perform: sts:AssumeRole on resource: {role}"  # CE3
 
 
-def find_template(region: Region, template_id: str | None, name: str | None) -> Template | None:
+def find_template(region: RegionState, template_id: str | None, name: str | None) -> LaunchTemplate | None:
     if template_id:
         return region.templates.get(template_id)
     return next((template for template in region.templates.values() if template.name == name), None)
 
 
-def resolve_templates(region: Region, environment: Environment) -> str | None:
+def resolve_templates(region: RegionState, environment: Environment) -> str | None:
     """Fixes the versions that its instances use from now on (CE19), and says what is wrong with them."""
     environment.template_id = environment.template_version = None
     environment.override_templates = []
@@ -61,7 +61,7 @@ def resolve_templates(region: Region, environment: Environment) -> str | None:
     return fault
 
 
-def users_of_template(region: Region, template_id: str, number: int | None) -> list[Environment]:
+def users_of_template(region: RegionState, template_id: str, number: int | None) -> list[Environment]:
     return [
         one
         for one in region.environments.values()
@@ -73,14 +73,14 @@ def users_of_template(region: Region, template_id: str, number: int | None) -> l
     ]
 
 
-def invalidate(region: Region, environment: Environment, reason: str) -> None:
+def invalidate(region: RegionState, environment: Environment, reason: str) -> None:
     """Makes it INVALID (CE1). If it is in the middle of a change, that shows when the change ends."""
     environment.fault = reason
     if environment.status in ("VALID", "INVALID"):
         settle(region, environment)
 
 
-def settle(region: Region, environment: Environment) -> None:
+def settle(region: RegionState, environment: Environment) -> None:
     if environment.fault:  # CE3
         region.journal.set(environment, status="INVALID", status_reason=environment.fault)
         return

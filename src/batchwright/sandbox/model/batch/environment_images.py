@@ -4,19 +4,19 @@ import re
 
 from batchwright.sandbox.model.documents import Doc
 from batchwright.sandbox.model.records import Environment, Image, ImageSource
-from batchwright.sandbox.model.region import Region
+from batchwright.sandbox.model.region import RegionState
 
 _GPU = re.compile(r"[pg]r?\d")
 
 
-def default_image_type(region: Region, resources: Doc, *, eks: bool) -> str:
+def default_image_type(region: RegionState, resources: Doc, *, eks: bool) -> str:
     """CE31: it depends on the date and on the hardware."""
     system = "AL2" if region.switches.amazon_linux_2_is_default else "AL2023"
     has_gpus = all(_GPU.match(name) for name in resources["instanceTypes"])
     return f"{'EKS' if eks else 'ECS'}_{system}{'_NVIDIA' if has_gpus else ''}"
 
 
-def choose_image(region: Region, environment: Environment, *, update_to_latest: bool = False) -> None:
+def choose_image(region: RegionState, environment: Environment, *, update_to_latest: bool = False) -> None:
     """At creation and at each infrastructure update, once its launch template is resolved."""
     if not environment.has_instances:
         return
@@ -29,7 +29,7 @@ def choose_image(region: Region, environment: Environment, *, update_to_latest: 
         environment.image = wanted
 
 
-def _changes_unasked(region: Region, old: Image, wanted: Image) -> bool:
+def _changes_unasked(region: RegionState, old: Image, wanted: Image) -> bool:
     """CE22: whether an update without `updateToLatestImageVersion` moves from one image to the other."""
     if wanted.source is ImageSource.TEMPLATE:
         return old.source is ImageSource.ENVIRONMENT or not region.switches.template_image_needs_update_flag
@@ -45,13 +45,13 @@ def _named_image(resources: Doc) -> Image | None:
     return Image(image_id, ImageSource.ENVIRONMENT) if image_id else None
 
 
-def _template_image(region: Region, environment: Environment) -> Image | None:
+def _template_image(region: RegionState, environment: Environment) -> Image | None:
     if environment.template_id is None or environment.template_version is None:
         return None
     data = region.templates[environment.template_id].versions[environment.template_version].data
     return Image(data["ImageId"], ImageSource.TEMPLATE) if data.get("ImageId") else None
 
 
-def _batch_image(region: Region, environment: Environment) -> Image:
+def _batch_image(region: RegionState, environment: Environment) -> Image:
     image_type = environment.resources["ec2Configuration"][0]["imageType"]
     return Image(f"ami-{image_type}-{region.batch_image_release}", ImageSource.BATCH, image_type)

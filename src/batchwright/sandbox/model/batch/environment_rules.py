@@ -6,7 +6,7 @@ from batchwright.sandbox.model.batch.conventions import check_range, one_of, req
 from batchwright.sandbox.model.batch.environment_health import find_template
 from batchwright.sandbox.model.batch.environment_images import default_image_type
 from batchwright.sandbox.model.documents import Doc, clone
-from batchwright.sandbox.model.region import Region
+from batchwright.sandbox.model.region import RegionState
 
 MANAGED_INSTANCES = "ECS_MANAGED_INSTANCES"
 TYPES = ("EC2", "SPOT", "FARGATE", "FARGATE_SPOT", MANAGED_INSTANCES)
@@ -38,7 +38,7 @@ def architectures(resources: Doc) -> set[str]:
     return {"arm64" if _ARM.fullmatch(one) else "x86_64" for one in resources.get("instanceTypes", [])}
 
 
-def check_resources(region: Region, resources: Doc, *, eks: bool) -> None:
+def check_resources(region: RegionState, resources: Doc, *, eks: bool) -> None:
     """CE6, for a new environment and for the outcome of an update."""
     kind = resources["type"]
     require(resources["maxvCpus"] >= 0, "maxvCpus must not be negative.")
@@ -59,7 +59,7 @@ def check_resources(region: Region, resources: Doc, *, eks: bool) -> None:
     require(0 < len(resources.get("securityGroupIds", [])) <= 5, "Fargate needs 1 to 5 security groups.")
 
 
-def check_image_is_offered(region: Region, resources: Doc) -> None:
+def check_image_is_offered(region: RegionState, resources: Doc) -> None:
     if not region.switches.amazon_linux_2_blocked:
         return
     own_image = resources.get("imageId") or _template_data(region, resources).get("ImageId")
@@ -71,7 +71,7 @@ def check_image_is_offered(region: Region, resources: Doc) -> None:
         )
 
 
-def read_back(region: Region, given: Doc, *, eks: bool) -> Doc:
+def read_back(region: RegionState, given: Doc, *, eks: bool) -> Doc:
     resources = clone(given)  # CE30
     resources.setdefault("tags", {})
     resources.setdefault("instanceTypes", [])
@@ -88,7 +88,7 @@ def read_back(region: Region, given: Doc, *, eks: bool) -> Doc:
     return resources
 
 
-def _check_instances(region: Region, resources: Doc, *, eks: bool) -> None:
+def _check_instances(region: RegionState, resources: Doc, *, eks: bool) -> None:
     for field in ("instanceRole", "instanceTypes"):
         require(resources.get(field), f"Resource {field} is required.")
     require("minvCpus" in resources, "Resource minvCpus is required.")
@@ -140,7 +140,7 @@ def _overlap(first: str, second: str) -> bool:
     return first == second or first.startswith(f"{second}.") or second.startswith(f"{first}.")
 
 
-def _template_data(region: Region, resources: Doc) -> Doc:
+def _template_data(region: RegionState, resources: Doc) -> Doc:
     block = resources.get("launchTemplate", {})
     template = find_template(region, block.get("launchTemplateId"), block.get("launchTemplateName"))
     version = template.resolve(block.get("version") or "$Default") if template else None

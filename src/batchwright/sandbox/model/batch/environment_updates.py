@@ -16,8 +16,8 @@ from batchwright.sandbox.model.batch.environment_images import choose_image
 from batchwright.sandbox.model.batch.environments import identity
 from batchwright.sandbox.model.documents import Doc, omit, pick
 from batchwright.sandbox.model.operations import answers
-from batchwright.sandbox.model.records import Cause, Environment
-from batchwright.sandbox.model.region import Region
+from batchwright.sandbox.model.records import CasualtyCause, Environment
+from batchwright.sandbox.model.region import RegionState
 
 _NOT_ON_FARGATE = (*rules.INSTANCE_FIELDS, "type", "updateToLatestImageVersion")  # CE10, CE11
 _INFRASTRUCTURE = (*_NOT_ON_FARGATE, "subnets", "securityGroupIds")  # CE9
@@ -26,7 +26,7 @@ _FIXED_PROVIDER_FIELDS = ("capacityOptionType", "fipsEnabled")  # CE32
 
 
 @answers("batch", "UpdateComputeEnvironment")
-def update(region: Region, request: Doc) -> Doc:
+def update(region: RegionState, request: Doc) -> Doc:
     environment = must_find(region, region.environments, "compute-environment", request["computeEnvironment"])
     require(  # CE17, ER11
         omit(request, "computeEnvironment", "updatePolicy"),
@@ -64,14 +64,14 @@ def update(region: Region, request: Doc) -> Doc:
     return identity(environment)
 
 
-def _end_update(region: Region, environment: Environment, awaited: set[str]) -> None:
+def _end_update(region: RegionState, environment: Environment, awaited: set[str]) -> None:
     environment.awaited_jobs = awaited & environment.jobs.keys()
     if not environment.awaited_jobs:
         health.settle(region, environment)
     scheduler.place_soon(region)
 
 
-def _replace_instances(region: Region, environment: Environment, policy: Doc) -> None:
+def _replace_instances(region: RegionState, environment: Environment, policy: Doc) -> None:
     environment.generation += 1
     environment.is_awaiting_instances = False
     attempts = [(job, job.task_id) for job in environment.jobs.values()]
@@ -79,7 +79,7 @@ def _replace_instances(region: Region, environment: Environment, policy: Doc) ->
     def terminate() -> None:
         for job, task_id in attempts:
             if job.task_id == task_id and job.id in environment.jobs:
-                scheduler.kill(region, job, Cause.INFRASTRUCTURE_UPDATE, environment.name)
+                scheduler.kill(region, job, CasualtyCause.INFRASTRUCTURE_UPDATE, environment.name)
 
     if policy.get("terminateJobsOnUpdate"):  # CE16
         terminate()
@@ -87,7 +87,7 @@ def _replace_instances(region: Region, environment: Environment, policy: Doc) ->
         region.timeline.after(policy.get("jobExecutionTimeoutMinutes", 30) * 60, terminate)
 
 
-def _new_role(region: Region, environment: Environment, request: Doc) -> str:
+def _new_role(region: RegionState, environment: Environment, request: Doc) -> str:
     if "serviceRole" not in request:
         return environment.service_role
     role = health.role_arn(region, request["serviceRole"])
@@ -96,7 +96,7 @@ def _new_role(region: Region, environment: Environment, request: Doc) -> str:
     return role
 
 
-def _new_settings(region: Region, environment: Environment, request: Doc) -> Doc:
+def _new_settings(region: RegionState, environment: Environment, request: Doc) -> Doc:
     settings = environment.settings | pick(request, *_SETTINGS)
     if "unmanagedvCpus" in request:  # CE7
         require(environment.type == "UNMANAGED", "unmanagedvCpus is not applicable when MANAGED.")
@@ -114,7 +114,7 @@ def _new_settings(region: Region, environment: Environment, request: Doc) -> Doc
     return settings
 
 
-def _new_resources(region: Region, environment: Environment, request: Doc) -> Doc:
+def _new_resources(region: RegionState, environment: Environment, request: Doc) -> Doc:
     old = environment.resources
     if "computeResources" not in request:
         return old
@@ -188,7 +188,7 @@ def _without_unsent_overrides(resources: Doc, request: Doc) -> Doc:
     return resources | {"launchTemplate": resources["launchTemplate"] | {"overrides": []}}
 
 
-def _replaces_instances(region: Region, environment: Environment, request: Doc, new: Doc) -> bool:
+def _replaces_instances(region: RegionState, environment: Environment, request: Doc, new: Doc) -> bool:
     patch = request.get("computeResources", {})
     sent = [field for field in _INFRASTRUCTURE if field in patch]
     if not environment.has_instances or not sent:

@@ -20,12 +20,12 @@ from batchwright.sandbox.model.batch.conventions import (
 from batchwright.sandbox.model.batch.environment_images import choose_image
 from batchwright.sandbox.model.documents import Doc, pick, present
 from batchwright.sandbox.model.operations import answers
-from batchwright.sandbox.model.records import Cause, Environment
-from batchwright.sandbox.model.region import Region
+from batchwright.sandbox.model.records import CasualtyCause, Environment
+from batchwright.sandbox.model.region import RegionState
 
 
 @answers("batch", "CreateComputeEnvironment")
-def create(region: Region, request: Doc) -> Doc:
+def create(region: RegionState, request: Doc) -> Doc:
     name = request["computeEnvironmentName"]
     check_room(region, region.environments, name, region.switches.max_environments, "compute environments")
     kind = one_of(request["type"], "type", ("MANAGED", "UNMANAGED"))
@@ -53,13 +53,13 @@ def create(region: Region, request: Doc) -> Doc:
 
 
 @answers("batch", "DescribeComputeEnvironments", may_be_stale=True)
-def describe(region: Region, request: Doc) -> Doc:
+def describe(region: RegionState, request: Doc) -> Doc:
     page, more = select(region, region.environments, request, "computeEnvironments")
     return {"computeEnvironments": [_describe(environment) for environment in page], **more}
 
 
 @answers("batch", "DeleteComputeEnvironment")
-def delete(region: Region, request: Doc) -> Doc:
+def delete(region: RegionState, request: Doc) -> Doc:
     reference = request["computeEnvironment"]
     if not find_live(region.environments, reference) and not region.switches.deleting_absent_is_error:
         return {}
@@ -78,7 +78,7 @@ def delete(region: Region, request: Doc) -> Doc:
         environment.fault = "CLIENT_ERROR - The cluster cannot be deleted while tasks are active."
     region.journal.set(environment, status="DELETING")
     for job in list(environment.jobs.values()):  # CE25
-        scheduler.kill(region, job, Cause.ENVIRONMENT_DELETED, environment.name)
+        scheduler.kill(region, job, CasualtyCause.ENVIRONMENT_DELETED, environment.name)
 
     def finish() -> None:
         if stuck:
@@ -94,7 +94,7 @@ def identity(environment: Environment) -> Doc:
     return {"computeEnvironmentName": environment.name, "computeEnvironmentArn": environment.arn}
 
 
-def _accepted_resources(region: Region, request: Doc, kind: str) -> Doc:
+def _accepted_resources(region: RegionState, request: Doc, kind: str) -> Doc:
     if kind == "UNMANAGED":  # CE6
         require("computeResources" not in request, "computeResources is not applicable when UNMANAGED.")
         require(request.get("serviceRole"), "serviceRole is required for an UNMANAGED compute environment.")
@@ -111,7 +111,7 @@ def _accepted_resources(region: Region, request: Doc, kind: str) -> Doc:
     return rules.read_back(region, resources, eks=eks)
 
 
-def _check_eks_quota(region: Region, request: Doc) -> None:
+def _check_eks_quota(region: RegionState, request: Doc) -> None:
     if "eksConfiguration" not in request:
         return
     clusters = [

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from batchwright.sandbox.model.batch import workload
 from batchwright.sandbox.model.batch.environment_rules import architectures
 from batchwright.sandbox.model.documents import Doc
-from batchwright.sandbox.model.records import Environment, Job, Size
+from batchwright.sandbox.model.records import BatchJob, Environment, NodeSize
 
 TOO_MANY_VCPUS = (  # OP1
     "MISCONFIGURATION:COMPUTE_ENVIRONMENT_MAX_RESOURCE - CE(s) associated with the job queue cannot meet the "
@@ -52,7 +52,7 @@ def _families() -> dict[str, list[InstanceType]]:
 
 
 @cache
-def _smallest(names: tuple[str, ...], size: Size) -> InstanceType | None:
+def _smallest(names: tuple[str, ...], size: NodeSize) -> InstanceType | None:
     found = []
     for name in (one for given in names for one in _BUNDLES.get(given, (given,))):
         known = [
@@ -70,11 +70,11 @@ def _smallest(names: tuple[str, ...], size: Size) -> InstanceType | None:
     return min(fitting, key=lambda one: (one.vcpus, one.memory), default=None)
 
 
-def instance_for(environment: Environment, size: Size) -> InstanceType | None:
+def instance_for(environment: Environment, size: NodeSize) -> InstanceType | None:
     return _smallest(tuple(environment.resources["instanceTypes"]), size)
 
 
-def obstacle(environment: Environment, job: Job) -> str | None:
+def obstacle(environment: Environment, job: BatchJob) -> str | None:
     """Why the environment could never run the job, in AWS's words, or None if it could."""
     kind, spec = environment.resources.get("type", ""), job.spec
     runtime = _runtime(spec)
@@ -91,7 +91,7 @@ def obstacle(environment: Environment, job: Job) -> str | None:
     return None
 
 
-def is_of_another_architecture(environment: Environment, job: Job) -> bool:
+def is_of_another_architecture(environment: Environment, job: BatchJob) -> bool:
     """Batch places such a job anyway (OP8). The sandbox reads an image's architecture from its name."""
     image = workload.main_container(job.spec).get("image", "")
     built_for = {name for name, words in _IMAGE_ARCHITECTURES.items() if words.search(image)}

@@ -5,12 +5,12 @@ import math
 
 from batchwright.sandbox.model.batch import environment_health as health
 from batchwright.sandbox.model.documents import present
-from batchwright.sandbox.model.records import Environment, Job
-from batchwright.sandbox.model.region import Region
+from batchwright.sandbox.model.records import BatchJob, Environment
+from batchwright.sandbox.model.region import RegionState
 from batchwright.sandbox.model.timeline import as_datetime
 
 
-def come_up(region: Region, environment: Environment, job: Job) -> bool:
+def come_up(region: RegionState, environment: Environment, job: BatchJob) -> bool:
     """Launches an instance if the environment has none, and says whether the job then has one to run on."""
     if not environment.has_instances:
         return bool(environment.resources) or environment.has_own_instances
@@ -29,7 +29,7 @@ def instance_id(seed: str) -> str:
     return "i-" + hashlib.sha256(seed.encode()).hexdigest()[:17]
 
 
-def _launch(region: Region, environment: Environment) -> None:
+def _launch(region: RegionState, environment: Environment) -> None:
     prefix = "AWSBatch-" if health.is_service_linked(environment.service_role) else ""  # OP17
     instance = instance_id(f"{environment.uuid} {len(environment.activities)}")
     failure = environment.launch_failure

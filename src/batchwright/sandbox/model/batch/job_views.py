@@ -19,15 +19,15 @@ from batchwright.sandbox.model.batch.scheduler import log_stream, milliseconds
 from batchwright.sandbox.model.batch.submission import identity
 from batchwright.sandbox.model.documents import Doc, clone, pick, present
 from batchwright.sandbox.model.operations import answers
-from batchwright.sandbox.model.records import FINISHED, UNFINISHED, Job
-from batchwright.sandbox.model.region import Region
+from batchwright.sandbox.model.records import FINISHED, UNFINISHED, BatchJob
+from batchwright.sandbox.model.region import RegionState
 
 _STATUS_PAGER = replace(PAGER, default_size=1000, max_size=1000)  # JQ12
 _ECHOED = ("retryStrategy", "timeout", "propagateTags", "shareIdentifier", "schedulingPriority", "parameters")
 
 
 @answers("batch", "DescribeJobs", may_be_stale=True)
-def describe_jobs(region: Region, request: Doc) -> Doc:
+def describe_jobs(region: RegionState, request: Doc) -> Doc:
     require(len(request["jobs"]) <= 100, "jobs can have at most 100 entries.")  # JQ15
     described = []
     for reference in dict.fromkeys(request["jobs"]):
@@ -41,7 +41,7 @@ def describe_jobs(region: Region, request: Doc) -> Doc:
 
 
 @answers("batch", "ListJobs", may_be_stale=True)
-def list_jobs(region: Region, request: Doc) -> Doc:
+def list_jobs(region: RegionState, request: Doc) -> Doc:
     scopes = [field for field in ("jobQueue", "arrayJobId", "multiNodeJobId") if request.get(field)]
     require(len(scopes) == 1, "Exactly one of jobQueue, arrayJobId and multiNodeJobId is required.")  # JQ12
     status = one_of(request.get("jobStatus", "RUNNING"), "jobStatus", (*UNFINISHED, *FINISHED))  # JQ12
@@ -58,7 +58,7 @@ def list_jobs(region: Region, request: Doc) -> Doc:
         if filters:
             return _list_filtered(region, request, jobs)
 
-    def is_wanted(job: Job) -> bool:
+    def is_wanted(job: BatchJob) -> bool:
         return job.status == status and (with_children or job.parent is None) and _is_kept(region, job)
 
     page, more = _STATUS_PAGER.newest_first(region, request, jobs, is_wanted)
@@ -66,7 +66,7 @@ def list_jobs(region: Region, request: Doc) -> Doc:
 
 
 @answers("batch", "GetJobQueueSnapshot", may_be_stale=True)
-def get_snapshot(region: Region, request: Doc) -> Doc:
+def get_snapshot(region: RegionState, request: Doc) -> Doc:
     queue = must_find(region, region.queues, "job-queue", request["jobQueue"])
     front = islice((job for job in queue.runnable if job.status == "RUNNABLE"), 100)  # OP3
     jobs = [
@@ -76,18 +76,18 @@ def get_snapshot(region: Region, request: Doc) -> Doc:
     return {"frontOfQueue": {"jobs": jobs, "lastUpdatedAt": milliseconds(region.now)}}
 
 
-def _shown(region: Region, job_id: str) -> Job | None:
+def _shown(region: RegionState, job_id: str) -> BatchJob | None:
     job = region.jobs.get(job_id)
     return job if job and _is_kept(region, job) else None
 
 
-def _is_kept(region: Region, job: Job) -> bool:
+def _is_kept(region: RegionState, job: BatchJob) -> bool:
     """JQ14: AWS forgets a job some time after its end."""
     ended_at = (job.parent or job).stopped_at
     return ended_at is None or region.now - ended_at <= region.switches.finished_job_seconds
 
 
-def describe_job(region: Region, job: Job) -> Doc:
+def describe_job(region: RegionState, job: BatchJob) -> Doc:
     described = present(
         **_progress(job),
         **pick(job.spec, *_ECHOED, "consumableResourceProperties", "nodeProperties"),
@@ -109,24 +109,24 @@ def describe_job(region: Region, job: Job) -> Doc:
     return described | _workload(region, job, job.spec, 0)
 
 
-def _attempt_of_a_pod(job: Job, attempt: Doc) -> Doc:
+def _attempt_of_a_pod(job: BatchJob, attempt: Doc) -> Doc:
     result = pick(attempt["container"], "exitCode", "reason")
     containers = [pick(container, "name") | result for container in workload.containers(job.spec)]
     return pick(attempt, "startedAt", "stoppedAt", "statusReason") | {"containers": containers}
 
 
-def node_indexes(job: Job) -> range:
+def node_indexes(job: BatchJob) -> range:
     """The nodes of a multi-node job, which exist once it is placed."""
     return range(job.spec.get("nodeProperties", {}).get("numNodes", 0) if job.task_id else 0)
 
 
-def task_arn(job: Job, node: int) -> str:
+def task_arn(job: BatchJob, node: int) -> str:
     assert job.environment and job.environment.cluster_arn and job.task_id
     task_id = f"{job.task_id[:-4]}{node:04x}" if node else job.task_id
     return f"{job.environment.cluster_arn.replace(':cluster/', ':task/')}/{task_id}"  # JQ18
 
 
-def _workload(region: Region, job: Job, holder: Doc, node: int) -> Doc:
+def _workload(region: RegionState, job: BatchJob, holder: Doc, node: int) -> Doc:
     """Its containers, with where they run. Nothing here names the environment (JQ17)."""
     result = present(
         exitCode=job.exit_code,
@@ -154,7 +154,7 @@ def _workload(region: Region, job: Job, holder: Doc, node: int) -> Doc:
     return {}
 
 
-def _progress(job: Job) -> Doc:
+def _progress(job: BatchJob) -> Doc:
     return present(
         **identity(job),
         status=job.status,
@@ -166,7 +166,7 @@ def _progress(job: Job) -> Doc:
     )
 
 
-def _summary(job: Job) -> Doc:
+def _summary(job: BatchJob) -> Doc:
     summary = _progress(job) | pick(job.spec, "shareIdentifier")
     if container := present(exitCode=job.exit_code, reason=job.container_reason):
         summary["container"] = container
@@ -177,12 +177,12 @@ def _summary(job: Job) -> Doc:
     return summary
 
 
-def _node_identity(job: Job, index: int) -> tuple[Doc, Doc]:
+def _node_identity(job: BatchJob, index: int) -> tuple[Doc, Doc]:
     details = {"nodeIndex": index, "isMainNode": index == job.spec["nodeProperties"]["mainNode"]}
     return {"jobId": f"{job.id}#{index}", "jobArn": f"{job.arn}#{index}"}, details
 
 
-def _describe_node(region: Region, job: Job, index: int) -> Doc:
+def _describe_node(region: RegionState, job: BatchJob, index: int) -> Doc:
     names, details = _node_identity(job, index)
     described = describe_job(region, job) | names | {"nodeDetails": details}
     return described | _workload(
@@ -190,7 +190,7 @@ def _describe_node(region: Region, job: Job, index: int) -> Doc:
     )
 
 
-def _list_nodes(region: Region, request: Doc, status: str) -> Doc:
+def _list_nodes(region: RegionState, request: Doc, status: str) -> Doc:
     job = _shown(region, request["multiNodeJobId"])
     if job is None or job.status != status:
         return {"jobSummaryList": []}
@@ -200,7 +200,7 @@ def _list_nodes(region: Region, request: Doc, status: str) -> Doc:
     return {"jobSummaryList": summaries, **more}
 
 
-def _list_filtered(region: Region, request: Doc, jobs: list[Job]) -> Doc:
+def _list_filtered(region: RegionState, request: Doc, jobs: list[BatchJob]) -> Doc:
     """JQ14: every status, finished jobs too, and never array children."""
     name, values = request["filters"][0].get("name", ""), request["filters"][0].get("values", [])
     require(values, "A filter needs a value.")
@@ -209,7 +209,7 @@ def _list_filtered(region: Region, request: Doc, jobs: list[Job]) -> Doc:
     if request.get("maxResults", 0) in range(101, 1001):
         request = request | {"maxResults": 100}
 
-    def is_wanted(job: Job) -> bool:
+    def is_wanted(job: BatchJob) -> bool:
         is_listed = job.parent is None and status in (None, job.status)
         return is_listed and any(test(job) for test in tests) and _is_kept(region, job)
 
@@ -217,7 +217,7 @@ def _list_filtered(region: Region, request: Doc, jobs: list[Job]) -> Doc:
     return {"jobSummaryList": [_summary(job) | {"jobDefinition": job.revision.arn} for job in page], **more}
 
 
-def _filter(name: str, value: str) -> Callable[[Job], bool]:
+def _filter(name: str, value: str) -> Callable[[BatchJob], bool]:
     if name == "JOB_NAME":
         return lambda job: matches(value.lower(), job.name.lower())
     if name == "JOB_DEFINITION":

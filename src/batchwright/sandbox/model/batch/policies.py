@@ -16,13 +16,13 @@ from batchwright.sandbox.model.batch.conventions import (
 from batchwright.sandbox.model.documents import Doc, pick
 from batchwright.sandbox.model.operations import answers
 from batchwright.sandbox.model.records import Policy
-from batchwright.sandbox.model.region import Region
+from batchwright.sandbox.model.region import RegionState
 
 _KINDS = ("fairsharePolicy", "quotaSharePolicy")
 
 
 @answers("batch", "CreateSchedulingPolicy")
-def create(region: Region, request: Doc) -> Doc:
+def create(region: RegionState, request: Doc) -> Doc:
     name = request["name"]
     check_name(name)
     if name in region.policies:
@@ -35,7 +35,7 @@ def create(region: Region, request: Doc) -> Doc:
 
 
 @answers("batch", "UpdateSchedulingPolicy")
-def update(region: Region, request: Doc) -> Doc:
+def update(region: RegionState, request: Doc) -> Doc:
     policy = _must_find(region, request["arn"])
     body = dict(policy.body)
     for kind, fields in pick(request, *_KINDS).items():
@@ -45,7 +45,7 @@ def update(region: Region, request: Doc) -> Doc:
 
 
 @answers("batch", "DeleteSchedulingPolicy")
-def delete(region: Region, request: Doc) -> Doc:
+def delete(region: RegionState, request: Doc) -> Doc:
     policy = _must_find(region, request["arn"])
     for queue in region.queues.values():
         if queue.status != "DELETED" and queue.settings.get("schedulingPolicyArn") == policy.arn:
@@ -55,30 +55,30 @@ def delete(region: Region, request: Doc) -> Doc:
 
 
 @answers("batch", "DescribeSchedulingPolicies", may_be_stale=True)
-def describe(region: Region, request: Doc) -> Doc:
+def describe(region: RegionState, request: Doc) -> Doc:
     require(0 < len(request["arns"]) <= 100, "arns must have between 1 and 100 entries.")
     found = [policy for arn in dict.fromkeys(request["arns"]) if (policy := _find(region, arn))]
     return {"schedulingPolicies": [{"name": p.name, "arn": p.arn, **p.body, "tags": p.tags} for p in found]}
 
 
 @answers("batch", "ListSchedulingPolicies", may_be_stale=True)
-def list_policies(region: Region, request: Doc) -> Doc:
+def list_policies(region: RegionState, request: Doc) -> Doc:
     page, more = PAGER.by_key(region, request, region.policies.values(), lambda policy: policy.name)
     return {"schedulingPolicies": [{"arn": policy.arn} for policy in page], **more}
 
 
-def _find(region: Region, arn: str) -> Policy | None:
+def _find(region: RegionState, arn: str) -> Policy | None:
     require(arn.startswith("arn:"), f"{arn} is not the ARN of a scheduling policy.")
     return find(region.policies, arn)
 
 
-def _must_find(region: Region, arn: str) -> Policy:
+def _must_find(region: RegionState, arn: str) -> Policy:
     if policy := _find(region, arn):
         return policy
     raise Refusal(f"{arn} does not exist")  # ER14
 
 
-def _accepted(region: Region, body: Doc) -> Doc:
+def _accepted(region: RegionState, body: Doc) -> Doc:
     require(len(body) <= 1, "A policy cannot have both fairsharePolicy and quotaSharePolicy.")
     if "fairsharePolicy" not in body:
         return body

@@ -20,12 +20,12 @@ from batchwright.sandbox.model.batch.conventions import (
 from batchwright.sandbox.model.batch.environment_rules import MANAGED_INSTANCES, architectures
 from batchwright.sandbox.model.documents import Doc, pick
 from batchwright.sandbox.model.operations import answers
-from batchwright.sandbox.model.records import Cause, Environment, Queue
-from batchwright.sandbox.model.region import Region
+from batchwright.sandbox.model.records import CasualtyCause, Environment, Queue
+from batchwright.sandbox.model.region import RegionState
 
 
 @answers("batch", "CreateJobQueue")
-def create(region: Region, request: Doc) -> Doc:
+def create(region: RegionState, request: Doc) -> Doc:
     name = request["jobQueueName"]
     check_room(region, region.queues, name, region.switches.max_queues, "job queues")
     _check_settings(region, request)
@@ -45,7 +45,7 @@ def create(region: Region, request: Doc) -> Doc:
 
 
 @answers("batch", "UpdateJobQueue")
-def update(region: Region, request: Doc) -> Doc:
+def update(region: RegionState, request: Doc) -> Doc:
     queue = must_find(region, region.queues, "job-queue", request["jobQueue"])
     if queue.status in CHANGING:  # JQ1, CE28
         raise Refusal(f"Cannot update, job queue {queue.arn} is being modified.")
@@ -76,7 +76,7 @@ def update(region: Region, request: Doc) -> Doc:
 
 
 @answers("batch", "DeleteJobQueue")
-def delete(region: Region, request: Doc) -> Doc:
+def delete(region: RegionState, request: Doc) -> Doc:
     if not find_live(region.queues, request["jobQueue"]) and not region.switches.deleting_absent_is_error:
         return {}
     queue = must_find(region, region.queues, "job-queue", request["jobQueue"])
@@ -88,13 +88,13 @@ def delete(region: Region, request: Doc) -> Doc:
     # JQ5. Newest first, so that each job is lost to the deletion and not to a failed dependency.
     for job in reversed(queue.jobs):
         if not job.finished:
-            scheduler.kill(region, job, Cause.QUEUE_DELETED, queue.name)
+            scheduler.kill(region, job, CasualtyCause.QUEUE_DELETED, queue.name)
     region.once_settled(lambda: finish_deleting(region, region.queues, queue))
     return {}
 
 
 @answers("batch", "DescribeJobQueues", may_be_stale=True)
-def describe(region: Region, request: Doc) -> Doc:
+def describe(region: RegionState, request: Doc) -> Doc:
     page, more = select(region, region.queues, request, "jobQueues")
     described = [
         {
@@ -116,14 +116,14 @@ def _identity(queue: Queue) -> Doc:
     return {"jobQueueName": queue.name, "jobQueueArn": queue.arn}
 
 
-def _detach(region: Region, queue: Queue, environment: Environment) -> None:
+def _detach(region: RegionState, queue: Queue, environment: Environment) -> None:
     environment.attached_until = round(region.now + region.switches.relationship_lingers_seconds, 6)  # CE24
     if region.switches.detach_kills_jobs:  # CE26
         for job in [job for job in environment.jobs.values() if job.queue is queue]:
-            scheduler.kill(region, job, Cause.DETACHED, environment.name)
+            scheduler.kill(region, job, CasualtyCause.DETACHED, environment.name)
 
 
-def _check_settings(region: Region, request: Doc) -> None:
+def _check_settings(region: RegionState, request: Doc) -> None:
     if request.get("serviceEnvironmentOrder"):  # JQ11
         raise not_modelled("service environments")
     require(request.get("priority", 0) >= 0, "priority must not be negative.")
@@ -136,7 +136,7 @@ def _check_settings(region: Region, request: Doc) -> None:
         one_of(action["action"], "action", ("CANCEL",))
 
 
-def _accepted_order(region: Region, entries: list[Doc], queue: Queue | None) -> list[Doc]:
+def _accepted_order(region: RegionState, entries: list[Doc], queue: Queue | None) -> list[Doc]:
     most = region.switches.max_environments_per_queue
     require(entries, "computeEnvironmentOrder must name at least one compute environment.")  # JQ3
     require(len(entries) <= most, f"A job queue can have at most {most} compute environments.")  # JQ2
@@ -183,7 +183,7 @@ def _check_spot_goes_last(entries: list[Doc], members: list[Environment]) -> Non
     )
 
 
-def _blocks_update(region: Region, environment: Environment) -> bool:
+def _blocks_update(region: RegionState, environment: Environment) -> bool:
     switches = region.switches  # JQ3
     return (
         (environment.status == "INVALID" and switches.invalid_member_blocks_queue_update)

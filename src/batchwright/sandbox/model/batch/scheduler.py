@@ -9,8 +9,8 @@ from batchwright.sandbox.model.batch import consumption, fit, instances, workloa
 from batchwright.sandbox.model.batch.conventions import matches
 from batchwright.sandbox.model.batch.environment_health import invalidate, settle
 from batchwright.sandbox.model.documents import Doc, present
-from batchwright.sandbox.model.records import Cause, Environment, Job
-from batchwright.sandbox.model.region import Region
+from batchwright.sandbox.model.records import BatchJob, CasualtyCause, Environment
+from batchwright.sandbox.model.region import RegionState
 
 # Together, one second from SubmitJob to RUNNING.
 _SUBMITTED_SECONDS = 0.25
@@ -31,27 +31,27 @@ _ALL_INVALID = "ACTION_REQUIRED - CE(s) associated with the job queue are invali
 _UNDETERMINED = "UNDETERMINED - Batch job is blocked, root cause is undetermined."
 
 
-def enqueue(region: Region, job: Job) -> None:
+def enqueue(region: RegionState, job: BatchJob) -> None:
     _list(region, job)
     region.timeline.after(_SUBMITTED_SECONDS, lambda: _admit(region, job))
 
 
-def place_soon(region: Region) -> None:
+def place_soon(region: RegionState) -> None:
     if not region.placement_due:
         region.placement_due = True
         region.timeline.after(_RUNNABLE_SECONDS, lambda: _place_all(region))
 
 
-def kill(region: Region, job: Job, cause: Cause, detail: str) -> None:
+def kill(region: RegionState, job: BatchJob, cause: CasualtyCause, detail: str) -> None:
     """The job loses its attempt to a change of infrastructure. It may be retried (CE16)."""
     region.record_casualty("job", job.id, cause, detail)
-    if cause in (Cause.QUEUE_DELETED, Cause.DEREGISTERED):
+    if cause in (CasualtyCause.QUEUE_DELETED, CasualtyCause.DEREGISTERED):
         stop(region, job, f"Job terminated: {cause} ({detail})")
     else:
         end_attempt(region, job, None, f"Host EC2 instance terminated: {cause} ({detail})")
 
 
-def stop(region: Region, job: Job, reason: str, status: str = "FAILED") -> None:
+def stop(region: RegionState, job: BatchJob, reason: str, status: str = "FAILED") -> None:
     """Ends a job for good, wherever it is in its life."""
     if job.finished:
         return
@@ -62,7 +62,7 @@ def stop(region: Region, job: Job, reason: str, status: str = "FAILED") -> None:
         stop(region, child, reason, status)
 
 
-def end_attempt(region: Region, job: Job, exit_code: int | None, reason: str = _EXITED) -> None:
+def end_attempt(region: RegionState, job: BatchJob, exit_code: int | None, reason: str = _EXITED) -> None:
     _leave_environment(region, job, exit_code, reason)
     if exit_code == 0:
         _finish(region, job, "SUCCEEDED", reason)
@@ -72,7 +72,7 @@ def end_attempt(region: Region, job: Job, exit_code: int | None, reason: str = _
         _finish(region, job, "FAILED", reason)
 
 
-def log_stream(job: Job) -> tuple[str, str]:
+def log_stream(job: BatchJob) -> tuple[str, str]:
     """The CloudWatch Logs group and stream of its latest attempt."""
     options = workload.main_container(job.spec).get("logConfiguration", {}).get("options", {})
     prefix = options.get("awslogs-stream-prefix", job.revision.name)
@@ -83,12 +83,12 @@ def milliseconds(seconds: float | None) -> int | None:
     return None if seconds is None else round(seconds * 1000)
 
 
-def _list(region: Region, job: Job) -> None:
+def _list(region: RegionState, job: BatchJob) -> None:
     region.journal.put(region.jobs, job.id, job)
     region.journal.append(job.queue.jobs, job)
 
 
-def _admit(region: Region, job: Job) -> None:
+def _admit(region: RegionState, job: BatchJob) -> None:
     if job.finished:
         return
     dependencies = job.spec.get("dependsOn", [])
@@ -117,22 +117,24 @@ def _admit(region: Region, job: Job) -> None:
         _hold(region, child, [one for one in awaited if one])
 
 
-def _dependency_of_child(region: Region, parent: Job, index: int, dependency: Doc) -> Job | None:
+def _dependency_of_child(
+    region: RegionState, parent: BatchJob, index: int, dependency: Doc
+) -> BatchJob | None:
     if "jobId" not in dependency:
         return parent.children[index - 1] if index else None  # SEQUENTIAL
     other = region.jobs[dependency["jobId"]]
     return other.children[index] if dependency.get("type") == "N_TO_N" and other.children else other
 
 
-def _child_finished(region: Region, parent: Job) -> None:
+def _child_finished(region: RegionState, parent: BatchJob) -> None:
     parent.waits_for -= 1
     if parent.waits_for == 0 and not parent.finished:
         failed = any(child.status == "FAILED" for child in parent.children)
         _finish(region, parent, *(("FAILED", "Array Child Job failed") if failed else ("SUCCEEDED", None)))
 
 
-def _hold(region: Region, job: Job, dependencies: list[Job]) -> None:
-    def release(dependency: Job) -> None:
+def _hold(region: RegionState, job: BatchJob, dependencies: list[BatchJob]) -> None:
+    def release(dependency: BatchJob) -> None:
         job.waits_for -= 1
         if job.finished:
             return
@@ -153,7 +155,7 @@ def _hold(region: Region, job: Job, dependencies: list[Job]) -> None:
             dependency.watchers.append(release)
 
 
-def _make_runnable(region: Region, job: Job) -> None:
+def _make_runnable(region: RegionState, job: BatchJob) -> None:
     region.journal.set(
         job, status="RUNNABLE", task_id=None, started_at=None, exit_code=None, container_reason=None
     )
@@ -162,7 +164,7 @@ def _make_runnable(region: Region, job: Job) -> None:
     place_soon(region)
 
 
-def _place_all(region: Region) -> None:
+def _place_all(region: RegionState) -> None:
     region.placement_due = False
     waiting = [queue for queue in region.queues.values() if queue.runnable]  # JQ4: DISABLED ones too
     for queue in sorted(waiting, key=lambda queue: (-queue.priority, queue.name)):  # JQ2
@@ -178,7 +180,7 @@ def _place_all(region: Region) -> None:
         queue.runnable.extendleft(reversed(set_aside))
 
 
-def _place(region: Region, job: Job, environments: list[Environment]) -> bool:
+def _place(region: RegionState, job: BatchJob, environments: list[Environment]) -> bool:
     """Starts the job on the first environment with room. If no instance comes up there, it waits (OP19)."""
     job.first_in_line_at = job.first_in_line_at or region.now
     usable = [one for one in environments if one.usable]
@@ -201,12 +203,12 @@ def _place(region: Region, job: Job, environments: list[Environment]) -> bool:
     return False
 
 
-def _has_room(environment: Environment, job: Job) -> bool:
+def _has_room(environment: Environment, job: BatchJob) -> bool:
     limit: float = environment.resources.get("maxvCpus", math.inf)
     return environment.used_vcpus + job.vcpus <= limit
 
 
-def _give_up_later(region: Region, environment: Environment) -> None:
+def _give_up_later(region: RegionState, environment: Environment) -> None:
     generation = environment.generation
 
     def give_up() -> None:
@@ -218,7 +220,7 @@ def _give_up_later(region: Region, environment: Environment) -> None:
     region.timeline.after(region.switches.dead_environment_seconds, give_up)
 
 
-def _block(region: Region, job: Job, reason: str | None) -> None:
+def _block(region: RegionState, job: BatchJob, reason: str | None) -> None:
     """OP1: the reason shows after a while, and the queue's time-limit actions go by it (JQ9)."""
     if reason == job.blocked_by:
         return
@@ -247,10 +249,10 @@ def _block(region: Region, job: Job, reason: str | None) -> None:
         while_blocked(min(limits), lambda: stop(region, job, cancelled))
 
 
-def _start(region: Region, job: Job, environment: Environment) -> None:
+def _start(region: RegionState, job: BatchJob, environment: Environment) -> None:
     waited = job.attempts or job.parent or job.was_held  # JD8
     if waited and job.revision.status != "ACTIVE" and region.switches.deregistration_kills_waiting_jobs:
-        kill(region, job, Cause.DEREGISTERED, job.revision.arn)
+        kill(region, job, CasualtyCause.DEREGISTERED, job.revision.arn)
         return
     region.journal.set(job, status="STARTING", environment=environment, task_id=region.new_hex(32))
     region.journal.put(environment.jobs, job.id, job)
@@ -259,7 +261,7 @@ def _start(region: Region, job: Job, environment: Environment) -> None:
     _later_in_attempt(region, job, _STARTING_SECONDS, lambda: _run(region, job))
 
 
-def _run(region: Region, job: Job) -> None:
+def _run(region: RegionState, job: BatchJob) -> None:
     tag_count = len(job.revision.tags | job.tags)
     if job.spec.get("propagateTags") and tag_count > 50:  # JD13
         stop(region, job, f"Cannot propagate {tag_count} tags: a task can have at most 50.")
@@ -287,19 +289,19 @@ def _run(region: Region, job: Job) -> None:
         _later_in_attempt(region, job, seconds, lambda: end_attempt(region, job, exit_code))
 
 
-def _later_in_attempt(region: Region, job: Job, seconds: float, event: Callable[[], None]) -> None:
+def _later_in_attempt(region: RegionState, job: BatchJob, seconds: float, event: Callable[[], None]) -> None:
     attempt = job.task_id
     region.timeline.after(seconds, lambda: event() if job.task_id == attempt and not job.finished else None)
 
 
-def _scale(region: Region, environment: Environment, change: float) -> None:
+def _scale(region: RegionState, environment: Environment, change: float) -> None:
     environment.used_vcpus = round(environment.used_vcpus + change, 6)
     if environment.has_instances:  # CE18
         desired = max(environment.resources["minvCpus"], math.ceil(environment.used_vcpus))
         region.set_desired_vcpus(environment, desired)
 
 
-def _leave_environment(region: Region, job: Job, exit_code: int | None, reason: str) -> None:
+def _leave_environment(region: RegionState, job: BatchJob, exit_code: int | None, reason: str) -> None:
     environment = job.environment
     assert environment is not None
     region.journal.drop(environment.jobs, job.id)
@@ -324,7 +326,7 @@ def _leave_environment(region: Region, job: Job, exit_code: int | None, reason: 
     place_soon(region)
 
 
-def _should_retry(job: Job, exit_code: int | None, reason: str) -> bool:
+def _should_retry(job: BatchJob, exit_code: int | None, reason: str) -> bool:
     strategy = job.spec.get("retryStrategy", {})
     if len(job.attempts) >= strategy.get("attempts", 1):
         return False
@@ -339,7 +341,7 @@ def _should_retry(job: Job, exit_code: int | None, reason: str) -> bool:
     return True  # JD18: when no rule matches
 
 
-def _finish(region: Region, job: Job, status: str, reason: str | None) -> None:
+def _finish(region: RegionState, job: BatchJob, status: str, reason: str | None) -> None:
     def tell_watchers() -> None:
         for watcher in job.watchers:
             watcher(job)

@@ -5,21 +5,21 @@ from collections.abc import Callable
 from batchwright.sandbox.model.batch import environment_updates, submission
 from batchwright.sandbox.model.batch.conventions import Refusal
 from batchwright.sandbox.model.documents import Doc, T, lower_camel, upper_camel
-from batchwright.sandbox.model.records import Job
-from batchwright.sandbox.model.region import Region
+from batchwright.sandbox.model.records import BatchJob
+from batchwright.sandbox.model.region import RegionState
 
 UPDATE_ENVIRONMENT = ":::aws-sdk:batch:updateComputeEnvironment"
 
 
-def submit_job(region: Region, request: object) -> Job:
+def submit_job(region: RegionState, request: object) -> BatchJob:
     return _call("SubmitJob", submission.submit, region, request)
 
 
-def update_environment(region: Region, request: object) -> object:
+def update_environment(region: RegionState, request: object) -> object:
     return upper_camel(_call("UpdateComputeEnvironment", environment_updates.update, region, request))
 
 
-def _call(name: str, handler: Callable[[Region, Doc], T], region: Region, request: object) -> T:
+def _call(name: str, handler: Callable[[RegionState, Doc], T], region: RegionState, request: object) -> T:
     """The request is in PascalCase (SF9), and no SDK has checked it."""
     try:
         return handler(region, lower_camel(request))

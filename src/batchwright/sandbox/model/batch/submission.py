@@ -15,22 +15,22 @@ from batchwright.sandbox.model.batch.definition_rules import check_retries_and_t
 from batchwright.sandbox.model.batch.definitions import revision_to_submit
 from batchwright.sandbox.model.documents import Doc
 from batchwright.sandbox.model.operations import answers
-from batchwright.sandbox.model.records import Cause, Job, Queue
-from batchwright.sandbox.model.region import Region
+from batchwright.sandbox.model.records import BatchJob, CasualtyCause, Queue
+from batchwright.sandbox.model.region import RegionState
 
 _JOB_NAME = re.compile(r"[a-zA-Z0-9][a-zA-Z_0-9-]{0,127}")
 
 
 @answers("batch", "SubmitJob")
-def submit_job(region: Region, request: Doc) -> Doc:
+def submit_job(region: RegionState, request: Doc) -> Doc:
     return identity(submit(region, request))
 
 
-def identity(job: Job) -> Doc:
+def identity(job: BatchJob) -> Doc:
     return {"jobArn": job.arn, "jobName": job.name, "jobId": job.id}
 
 
-def submit(region: Region, request: Doc) -> Job:
+def submit(region: RegionState, request: Doc) -> BatchJob:
     revision = revision_to_submit(region, request["jobDefinition"])  # JD6: checked before the queue
     queue = _open_queue(region, request)
     require(_JOB_NAME.fullmatch(request["jobName"]), f"Job name {request['jobName']} is not valid.")
@@ -48,7 +48,7 @@ def submit(region: Region, request: Doc) -> Job:
     if "nodeProperties" in spec:
         require(not request.get("arrayProperties"), "A multi-node job cannot be an array job.")
     sizes, job_id = workload.sizes(spec), region.new_uuid()
-    job = Job(
+    job = BatchJob(
         name=request["jobName"],
         arn=region.arn("batch", f"job/{job_id}"),
         id=job_id,
@@ -67,7 +67,7 @@ def submit(region: Region, request: Doc) -> Job:
 
 
 @answers("batch", "CancelJob")
-def cancel(region: Region, request: Doc) -> Doc:
+def cancel(region: RegionState, request: Doc) -> Doc:
     job = region.jobs.get(request["jobId"])
     # A job that has started is left alone, and so is an array parent until its children end.
     for one in (job.children or [job]) if job else []:
@@ -78,7 +78,7 @@ def cancel(region: Region, request: Doc) -> Doc:
 
 
 @answers("batch", "TerminateJob")
-def terminate(region: Region, request: Doc) -> Doc:
+def terminate(region: RegionState, request: Doc) -> Doc:
     job = region.jobs.get(request["jobId"])
     if job and not job.finished:
         region.journal.set(job, flags={"isTerminated": True})
@@ -86,12 +86,12 @@ def terminate(region: Region, request: Doc) -> Doc:
     return {}
 
 
-def _open_queue(region: Region, request: Doc) -> Queue:
+def _open_queue(region: RegionState, request: Doc) -> Queue:
     queue = find_live(region.queues, request["jobQueue"])
     if queue is None:  # ER13
-        raise Refusal(f"JobQueue {request['jobQueue']} not found.", cause=Cause.QUEUE_MISSING)
+        raise Refusal(f"JobQueue {request['jobQueue']} not found.", cause=CasualtyCause.QUEUE_MISSING)
     if queue.state != "ENABLED":  # JQ4, ER13
-        raise Refusal(f"JobQueue {queue.arn} not ENABLED.", cause=Cause.QUEUE_DISABLED)
+        raise Refusal(f"JobQueue {queue.arn} not ENABLED.", cause=CasualtyCause.QUEUE_DISABLED)
     if "schedulingPolicyArn" in queue.settings:  # JQ6
         require(request.get("shareIdentifier"), "shareIdentifier is required for a fair share job queue.")
     else:
@@ -99,7 +99,7 @@ def _open_queue(region: Region, request: Doc) -> Queue:
     return queue
 
 
-def _check_dependencies(region: Region, request: Doc) -> None:
+def _check_dependencies(region: RegionState, request: Doc) -> None:
     dependencies = request.get("dependsOn", [])
     size = request.get("arrayProperties", {}).get("size")
     require(len(dependencies) <= 20, "A job can depend on at most 20 jobs.")

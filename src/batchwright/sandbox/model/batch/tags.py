@@ -5,12 +5,12 @@ from batchwright.sandbox.model.batch.conventions import Refusal, check_tags, fin
 from batchwright.sandbox.model.batch.definitions import find_revision
 from batchwright.sandbox.model.documents import Doc
 from batchwright.sandbox.model.operations import answers
-from batchwright.sandbox.model.records import Resource
-from batchwright.sandbox.model.region import Region
+from batchwright.sandbox.model.records import Taggable
+from batchwright.sandbox.model.region import RegionState
 
 
 @answers("batch", "TagResource")
-def tag(region: Region, request: Doc) -> Doc:
+def tag(region: RegionState, request: Doc) -> Doc:
     resource = _resource(region, request["resourceArn"])
     if not request["tags"]:
         raise AwsError("BadRequestException", "tags must have at least one entry.")
@@ -19,7 +19,7 @@ def tag(region: Region, request: Doc) -> Doc:
 
 
 @answers("batch", "UntagResource")
-def untag(region: Region, request: Doc) -> Doc:
+def untag(region: RegionState, request: Doc) -> Doc:
     resource = _resource(region, request["resourceArn"])
     if not 0 < len(request["tagKeys"]) <= 50:
         raise AwsError("BadRequestException", "tagKeys must have between 1 and 50 entries.")
@@ -30,11 +30,11 @@ def untag(region: Region, request: Doc) -> Doc:
 
 
 @answers("batch", "ListTagsForResource", may_be_stale=True)
-def list_tags(region: Region, request: Doc) -> Doc:
+def list_tags(region: RegionState, request: Doc) -> Doc:
     return {"tags": _resource(region, request["resourceArn"]).tags}
 
 
-def _resource(region: Region, arn: str) -> Resource:
+def _resource(region: RegionState, arn: str) -> Taggable:
     found = (
         find_revision(region, arn)
         or find_live(region.environments, arn)

@@ -10,7 +10,7 @@ from batchwright.sandbox.model.documents import Doc
 from batchwright.sandbox.model.operations import answers
 from batchwright.sandbox.model.paging import Pager
 from batchwright.sandbox.model.records import Environment
-from batchwright.sandbox.model.region import Region
+from batchwright.sandbox.model.region import RegionState
 
 _PAGER = Pager("nextToken", "maxResults", "InvalidParameterException")
 _ACTIVITY_PAGER = Pager("NextToken", "MaxRecords", "InvalidNextToken")
@@ -23,7 +23,7 @@ def _names_a_batch_cluster(request: Doc) -> bool:
 
 
 @answers("ecs", "ListTasks", may_be_stale=True, claims=_names_a_batch_cluster)
-def list_tasks(region: Region, request: Doc) -> Doc:
+def list_tasks(region: RegionState, request: Doc) -> Doc:
     environment = _must_find(region, request["cluster"])
     running = request.get("desiredStatus", "RUNNING") == "RUNNING"
     page, more = _PAGER.by_key(region, request, [arn for arn, _ in _tasks(environment) if running], str)
@@ -36,7 +36,7 @@ def list_tasks(region: Region, request: Doc) -> Doc:
     may_be_stale=True,
     claims=lambda request: any(map(_BATCH_CLUSTER.search, request.get("clusters", []))),
 )
-def describe_clusters(region: Region, request: Doc) -> Doc:
+def describe_clusters(region: RegionState, request: Doc) -> Doc:
     clusters, failures = [], []
     for reference in request["clusters"]:
         environment = _environment(region, reference)
@@ -58,13 +58,13 @@ def describe_clusters(region: Region, request: Doc) -> Doc:
 
 
 @answers("ecs", "ListContainerInstances", may_be_stale=True, claims=_names_a_batch_cluster)
-def list_container_instances(region: Region, request: Doc) -> Doc:
+def list_container_instances(region: RegionState, request: Doc) -> Doc:
     page, more = _PAGER.by_key(region, request, _instances(region, request), str)
     return {"containerInstanceArns": page, **more}
 
 
 @answers("ecs", "DescribeContainerInstances", may_be_stale=True, claims=_names_a_batch_cluster)
-def describe_container_instances(region: Region, request: Doc) -> Doc:
+def describe_container_instances(region: RegionState, request: Doc) -> Doc:
     known, wanted = _instances(region, request), request["containerInstances"]
     failures = [{"arn": arn, "reason": "MISSING"} for arn in wanted if arn not in known]
     return {"containerInstances": [known[arn] for arn in wanted if arn in known], "failures": failures}
@@ -76,7 +76,7 @@ def describe_container_instances(region: Region, request: Doc) -> Doc:
     may_be_stale=True,
     claims=lambda r: "-asg-" in r.get("AutoScalingGroupName", "-asg-"),
 )
-def describe_scaling_activities(region: Region, request: Doc) -> Doc:
+def describe_scaling_activities(region: RegionState, request: Doc) -> Doc:
     found = (one for environment in region.environments.values() for one in environment.activities)
     activities = sorted(found, key=lambda one: one["StartTime"])
     group = request.get("AutoScalingGroupName")
@@ -86,7 +86,7 @@ def describe_scaling_activities(region: Region, request: Doc) -> Doc:
     return {"Activities": page, **more}
 
 
-def _instances(region: Region, request: Doc) -> dict[str, Doc]:
+def _instances(region: RegionState, request: Doc) -> dict[str, Doc]:
     """A cluster has one instance for each task, of the smallest type that fits the task."""
     environment = _must_find(region, request["cluster"])
     prefix = str(environment.cluster_arn).replace(":cluster/", ":container-instance/")
@@ -111,7 +111,7 @@ def _instances(region: Region, request: Doc) -> dict[str, Doc]:
 
 
 @answers("logs", "GetLogEvents", claims=lambda r: bool(_JOB_STREAM.fullmatch(r.get("logStreamName", ""))))
-def get_log_events(region: Region, request: Doc) -> Doc:
+def get_log_events(region: RegionState, request: Doc) -> Doc:
     group = request.get("logGroupName") or request.get("logGroupIdentifier", "").rpartition("log-group:")[2]
     events = region.log_streams.get((group, request["logStreamName"]))
     if events is None:
@@ -132,7 +132,7 @@ def get_log_events(region: Region, request: Doc) -> Doc:
     return {"events": events[start:end], "nextForwardToken": f"f/{end}", "nextBackwardToken": f"b/{start}"}
 
 
-def _environment(region: Region, cluster: str) -> Environment | None:
+def _environment(region: RegionState, cluster: str) -> Environment | None:
     for environment in region.environments.values():
         arn = environment.cluster_arn
         if arn and environment.status != "DELETED" and cluster in (arn, arn.rpartition("/")[2]):
@@ -140,7 +140,7 @@ def _environment(region: Region, cluster: str) -> Environment | None:
     return None
 
 
-def _must_find(region: Region, cluster: str) -> Environment:
+def _must_find(region: RegionState, cluster: str) -> Environment:
     if environment := _environment(region, cluster):
         return environment
     raise AwsError("ClusterNotFoundException", "Cluster not found.")

@@ -5,7 +5,7 @@ import re
 from batchwright.sandbox.model.batch.conventions import require
 from batchwright.sandbox.model.batch.definition_rules import node_numbers, requirement
 from batchwright.sandbox.model.documents import Doc, clone, pick
-from batchwright.sandbox.model.records import Size
+from batchwright.sandbox.model.records import NodeSize
 
 _SLEEP = re.compile(r"(?:\S*/)?sleep (\d+(?:\.\d+)?)([smhd]?)")
 _EXIT = re.compile(r"exit (\d+)")
@@ -70,13 +70,13 @@ def command(spec: Doc) -> list[str]:
     return [*container.get("command", []), *container.get("args", [])]
 
 
-def sizes(spec: Doc) -> list[Size]:
+def sizes(spec: Doc) -> list[NodeSize]:
     """What it needs of each instance: one, or one for each node."""
     nodes = spec.get("nodeProperties")
     require(not nodes or nodes["numNodes"] <= 1000, "The sandbox runs a job on at most 1000 nodes.")
     holders = [node_range(nodes, index) for index in range(nodes["numNodes"])] if nodes else [spec]
     return [
-        Size(*map(sum, zip(Size(), *map(_container_size, containers(holder)), strict=True)))
+        NodeSize(*map(sum, zip(NodeSize(), *map(_container_size, containers(holder)), strict=True)))
         for holder in holders
     ]
 
@@ -102,7 +102,7 @@ def _substituted(word: str, parameters: dict[str, str]) -> str:
     return parameters.get(word.removeprefix("Ref::"), word) if word.startswith("Ref::") else word
 
 
-def _container_size(container: Doc) -> Size:
+def _container_size(container: Doc) -> NodeSize:
     resources = container.get("resources", {})
     asked = resources.get("limits", {}) | resources.get("requests", {})
 
@@ -110,7 +110,7 @@ def _container_size(container: Doc) -> Size:
         amount = re.fullmatch(r"(\d+(?:\.\d+)?)(m?)(Mi)?", asked.get(name, ""))
         return float(amount[1]) / (1000 if amount[2] else 1) if amount else 0
 
-    return Size(
+    return NodeSize(
         of_a_pod("cpu") or requirement(container, "VCPU") or float(container.get("vcpus", 0)),
         of_a_pod("memory") or requirement(container, "MEMORY") or float(container.get("memory", 0)),
         of_a_pod("nvidia.com/gpu") or requirement(container, "GPU") or 0,

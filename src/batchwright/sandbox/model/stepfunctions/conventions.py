@@ -5,7 +5,7 @@ import re
 from batchwright.sandbox.errors import AwsError, validation_error
 from batchwright.sandbox.model.paging import Pager
 from batchwright.sandbox.model.records import Machine, MachineVersion
-from batchwright.sandbox.model.region import Region
+from batchwright.sandbox.model.region import RegionState
 
 PAGER = Pager("nextToken", "maxResults", "InvalidToken", max_size=1000)  # SF4
 _MACHINE_ARN = re.compile(r"(arn:[\w-]+:states:[\w-]+:\d+:stateMachine:([^:]+))(?::([^:]+))?")
@@ -17,7 +17,7 @@ def check_name(name: str) -> None:
         raise AwsError("InvalidName", f"Invalid Name: '{name}'")
 
 
-def parse_arn(region: Region, arn: str) -> tuple[Machine | None, str | None]:
+def parse_arn(region: RegionState, arn: str) -> tuple[Machine | None, str | None]:
     """The machine, and the version number or alias name that follows its ARN."""
     parts = _MACHINE_ARN.fullmatch(arn)
     if parts is None:
@@ -26,14 +26,14 @@ def parse_arn(region: Region, arn: str) -> tuple[Machine | None, str | None]:
     return machine if machine and machine.arn == parts[1] else None, parts[3]
 
 
-def qualified_machine(region: Region, arn: str) -> tuple[Machine, str | None]:
+def qualified_machine(region: RegionState, arn: str) -> tuple[Machine, str | None]:
     machine, qualifier = parse_arn(region, arn)
     if machine is None:
         raise does_not_exist(arn)
     return machine, qualifier
 
 
-def plain_machine(region: Region, arn: str) -> Machine:
+def plain_machine(region: RegionState, arn: str) -> Machine:
     machine, qualifier = qualified_machine(region, arn)
     if qualifier:
         raise validation_error(f"This operation takes no version or alias: '{arn}'")

@@ -1,11 +1,11 @@
 """Which calls use a customer's KMS key on their caller's behalf (SF18)."""
 
 from batchwright.sandbox.model.documents import Doc
-from batchwright.sandbox.model.region import Region
+from batchwright.sandbox.model.region import RegionState
 from batchwright.sandbox.model.stepfunctions.conventions import find_version, parse_arn
 
 
-def key_use(region: Region, operation: str, request: Doc) -> tuple[str, str] | None:
+def key_use(region: RegionState, operation: str, request: Doc) -> tuple[str, str] | None:
     """The key that the call needs, as the machine spells it, and the KMS action that it needs on it."""
     if operation in ("CreateStateMachine", "UpdateStateMachine"):
         action, settings = "kms:GenerateDataKey", _settings_written(region, request)
@@ -17,12 +17,12 @@ def key_use(region: Region, operation: str, request: Doc) -> tuple[str, str] | N
     return (key_id, action) if key_id else None
 
 
-def _settings_written(region: Region, request: Doc) -> Doc:
+def _settings_written(region: RegionState, request: Doc) -> Doc:
     machine = parse_arn(region, request["stateMachineArn"])[0] if "stateMachineArn" in request else None
     return (machine.current.settings if machine else {}) | request
 
 
-def _settings_read(region: Region, operation: str, request: Doc) -> Doc:
+def _settings_read(region: RegionState, operation: str, request: Doc) -> Doc:
     """A version and an execution keep the key that they were made with."""
     if operation == "DescribeStateMachine":
         machine, qualifier = parse_arn(region, request["stateMachineArn"])

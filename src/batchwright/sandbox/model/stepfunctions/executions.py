@@ -6,7 +6,7 @@ from batchwright.sandbox.errors import AwsError, validation_error
 from batchwright.sandbox.model.documents import Doc, pick, present
 from batchwright.sandbox.model.operations import answers
 from batchwright.sandbox.model.records import Execution, Machine, MachineRevision
-from batchwright.sandbox.model.region import Region
+from batchwright.sandbox.model.region import RegionState
 from batchwright.sandbox.model.stepfunctions import interpreter
 from batchwright.sandbox.model.stepfunctions.conventions import (
     PAGER,
@@ -25,7 +25,7 @@ _STATUSES = ("RUNNING", "SUCCEEDED", "FAILED", "TIMED_OUT", "ABORTED")
 
 
 @answers("stepfunctions", "StartExecution")
-def start(region: Region, request: Doc) -> Doc:
+def start(region: RegionState, request: Doc) -> Doc:
     machine, qualifier = qualified_machine(region, request["stateMachineArn"])
     check_not_deleting(machine)
     revision, started_through = _revision_to_start(region, machine, qualifier)
@@ -62,7 +62,7 @@ def start(region: Region, request: Doc) -> Doc:
 
 
 @answers("stepfunctions", "StopExecution")
-def stop(region: Region, request: Doc) -> Doc:
+def stop(region: RegionState, request: Doc) -> Doc:
     execution = _execution(region, request["executionArn"])
     if execution.status == "RUNNING":
         interpreter.end(region, execution, "ABORTED", pick(request, "error", "cause"))
@@ -70,7 +70,7 @@ def stop(region: Region, request: Doc) -> Doc:
 
 
 @answers("stepfunctions", "RedriveExecution")
-def redrive(region: Region, request: Doc) -> Doc:
+def redrive(region: RegionState, request: Doc) -> Doc:
     execution = _execution(region, request["executionArn"])
     if reason := why_not_redrivable(region, execution):
         raise AwsError("ExecutionNotRedrivable", reason)
@@ -87,7 +87,7 @@ def redrive(region: Region, request: Doc) -> Doc:
 
 
 @answers("stepfunctions", "DescribeExecution", may_be_stale=True)
-def describe(region: Region, request: Doc) -> Doc:
+def describe(region: RegionState, request: Doc) -> Doc:
     execution = _execution(region, request["executionArn"])
     reason = why_not_redrivable(region, execution)
     data = {**execution.outcome, "input": execution.input}
@@ -102,7 +102,7 @@ def describe(region: Region, request: Doc) -> Doc:
 
 
 @answers("stepfunctions", "DescribeStateMachineForExecution", may_be_stale=True)
-def describe_machine(region: Region, request: Doc) -> Doc:
+def describe_machine(region: RegionState, request: Doc) -> Doc:
     execution = _execution(region, request["executionArn"])
     return {  # SF2
         "stateMachineArn": execution.machine.arn,
@@ -113,7 +113,7 @@ def describe_machine(region: Region, request: Doc) -> Doc:
 
 
 @answers("stepfunctions", "ListExecutions", may_be_stale=True)
-def list_executions(region: Region, request: Doc) -> Doc:
+def list_executions(region: RegionState, request: Doc) -> Doc:
     if "mapRunArn" in request:
         raise AwsError("ResourceNotFound", f"Resource not found: '{request['mapRunArn']}'")
     status, redriven = request.get("statusFilter"), request.get("redriveFilter")
@@ -136,12 +136,12 @@ def list_executions(region: Region, request: Doc) -> Doc:
 
 
 @answers("stepfunctions", "ListMapRuns")
-def list_map_runs(region: Region, request: Doc) -> Doc:
+def list_map_runs(region: RegionState, request: Doc) -> Doc:
     _execution(region, request["executionArn"])
     return {"mapRuns": []}  # a distributed Map runs inline here
 
 
-def why_not_redrivable(region: Region, execution: Execution) -> str | None:
+def why_not_redrivable(region: RegionState, execution: Execution) -> str | None:
     """AWS's reason for refusing a redrive (SF5), or None if it would accept one."""
     if execution.stopped_at is None or execution.status == "SUCCEEDED":
         return f"Execution is {execution.status} and cannot be redriven"
@@ -157,7 +157,7 @@ def why_not_redrivable(region: Region, execution: Execution) -> str | None:
 
 
 def _revision_to_start(
-    region: Region, machine: Machine, qualifier: str | None
+    region: RegionState, machine: Machine, qualifier: str | None
 ) -> tuple[MachineRevision, Doc]:
     if qualifier is None:
         return _perhaps_outdated(region, machine), {}
@@ -173,7 +173,7 @@ def _revision_to_start(
     return version.revision, through | {"stateMachineVersionArn": version.arn}
 
 
-def _perhaps_outdated(region: Region, machine: Machine) -> MachineRevision:
+def _perhaps_outdated(region: RegionState, machine: Machine) -> MachineRevision:
     """SF3: just after an update, an execution may still start on what came before."""
     seen_at = round(region.now - region.switches.old_definition_seconds, 6)
     if machine.current.updated_at <= seen_at or not machine.earlier:
@@ -203,7 +203,7 @@ def _item(execution: Execution) -> Doc:
     )
 
 
-def _execution(region: Region, arn: str) -> Execution:
+def _execution(region: RegionState, arn: str) -> Execution:
     execution = region.executions.get(arn)
     if execution is None:
         if not arn.startswith("arn:"):

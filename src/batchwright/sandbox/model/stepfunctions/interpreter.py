@@ -16,8 +16,8 @@ from batchwright.sandbox.model.batch.conventions import Refusal
 from batchwright.sandbox.model.batch.job_views import describe_job
 from batchwright.sandbox.model.batch.submission import identity
 from batchwright.sandbox.model.documents import Doc, present, upper_camel
-from batchwright.sandbox.model.records import Execution, Job, Machine
-from batchwright.sandbox.model.region import Region
+from batchwright.sandbox.model.records import BatchJob, Execution, Machine
+from batchwright.sandbox.model.region import RegionState
 from batchwright.sandbox.model.stepfunctions.data_flow import Flow, JsonataFlow, JsonPathFlow
 from batchwright.sandbox.model.stepfunctions.expressions import CannotRun, StateError
 from batchwright.sandbox.model.timeline import as_datetime
@@ -30,7 +30,7 @@ Done = Callable[[Any], None]
 Failed = Callable[[StateError], None]
 
 
-def run(region: Region, execution: Execution) -> None:
+def run(region: RegionState, execution: Execution) -> None:
     """Starts at `execution.state`, which is also how a redrive resumes (SF5)."""
     program = execution.revision.program  # SF1
     execution.machine.running += 1
@@ -47,7 +47,7 @@ def run(region: Region, execution: Execution) -> None:
     runner.later(root, limit, lambda: end(region, execution, "TIMED_OUT", {"error": "States.Timeout"}))
 
 
-def end(region: Region, execution: Execution, status: str, outcome: Doc) -> None:
+def end(region: RegionState, execution: Execution, status: str, outcome: Doc) -> None:
     region.journal.set(execution, status=status, stopped_at=region.now, outcome=outcome)
     execution.machine.running -= 1
     for job in execution.awaited_jobs:
@@ -56,7 +56,7 @@ def end(region: Region, execution: Execution, status: str, outcome: Doc) -> None
     remove_if_deleted(region, execution.machine)
 
 
-def remove_if_deleted(region: Region, machine: Machine) -> None:
+def remove_if_deleted(region: RegionState, machine: Machine) -> None:
     """SF14: a machine is DELETING until its last execution has ended."""
 
     def remove() -> None:
@@ -93,7 +93,7 @@ class _Visit:
 
 
 class _Runner:
-    def __init__(self, region: Region, execution: Execution) -> None:
+    def __init__(self, region: RegionState, execution: Execution) -> None:
         self._region = region
         self._execution = execution
         self._redrive = execution.redrive_count
@@ -183,7 +183,7 @@ class _Runner:
             raise StateError(f"Batch.{error.code}", error.message) from None  # SF12
         self._leave(visit, reply)
 
-    def _job_ended(self, visit: _Visit, job: Job) -> None:
+    def _job_ended(self, visit: _Visit, job: BatchJob) -> None:
         result = upper_camel(describe_job(self._region, job))
         if job.status == "FAILED":
             raise StateError("States.TaskFailed", json.dumps(result))

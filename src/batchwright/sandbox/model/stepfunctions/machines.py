@@ -5,8 +5,8 @@ import json
 from batchwright.sandbox.errors import AwsError, validation_error
 from batchwright.sandbox.model.documents import Doc, omit, pick, present, tags_as_pairs, tags_from_pairs
 from batchwright.sandbox.model.operations import answers
-from batchwright.sandbox.model.records import Cause, Machine, MachineRevision
-from batchwright.sandbox.model.region import Region
+from batchwright.sandbox.model.records import CasualtyCause, Machine, MachineRevision
+from batchwright.sandbox.model.region import RegionState
 from batchwright.sandbox.model.stepfunctions.conventions import (
     PAGER,
     check_name,
@@ -30,7 +30,7 @@ _DEFAULTS: Doc = {  # SF15
 
 
 @answers("stepfunctions", "CreateStateMachine")
-def create(region: Region, request: Doc) -> Doc:
+def create(region: RegionState, request: Doc) -> Doc:
     name, kind = request["name"], request.get("type", "STANDARD")
     check_name(name)
     if kind not in ("STANDARD", "EXPRESS"):
@@ -52,7 +52,7 @@ def create(region: Region, request: Doc) -> Doc:
 
 
 @answers("stepfunctions", "UpdateStateMachine")
-def update(region: Region, request: Doc) -> Doc:
+def update(region: RegionState, request: Doc) -> Doc:
     machine = plain_machine(region, request["stateMachineArn"])
     check_not_deleting(machine)
     if "definition" not in request and "roleArn" not in request:  # SF13
@@ -69,7 +69,7 @@ def update(region: Region, request: Doc) -> Doc:
 
 
 @answers("stepfunctions", "DeleteStateMachine")
-def delete(region: Region, request: Doc) -> Doc:
+def delete(region: RegionState, request: Doc) -> Doc:
     if parse_arn(region, request["stateMachineArn"])[0] is None:
         return {}
     machine = plain_machine(region, request["stateMachineArn"])
@@ -77,13 +77,15 @@ def delete(region: Region, request: Doc) -> Doc:
         region.journal.set(machine, status="DELETING", versions={}, aliases={})
         for execution in machine.executions:
             if execution.status == "RUNNING":  # doomed now, ended at its next transition
-                region.record_casualty("execution", execution.arn, Cause.MACHINE_DELETED, machine.name)
+                region.record_casualty(
+                    "execution", execution.arn, CasualtyCause.MACHINE_DELETED, machine.name
+                )
         remove_if_deleted(region, machine)
     return {}
 
 
 @answers("stepfunctions", "DescribeStateMachine", may_be_stale=True)
-def describe(region: Region, request: Doc) -> Doc:
+def describe(region: RegionState, request: Doc) -> Doc:
     arn = request["stateMachineArn"]
     machine, qualifier = qualified_machine(region, arn)
     version = find_version(machine, qualifier)  # SF6
@@ -107,7 +109,7 @@ def revision_fields(revision: MachineRevision, request: Doc) -> Doc:
 
 
 @answers("stepfunctions", "ListStateMachines", may_be_stale=True)
-def list_machines(region: Region, request: Doc) -> Doc:
+def list_machines(region: RegionState, request: Doc) -> Doc:
     page, more = PAGER.by_key(region, request, region.machines.values(), lambda machine: machine.name)
     listed = [
         {
@@ -122,31 +124,31 @@ def list_machines(region: Region, request: Doc) -> Doc:
 
 
 @answers("stepfunctions", "ValidateStateMachineDefinition")
-def validate(_region: Region, request: Doc) -> Doc:
+def validate(_region: RegionState, request: Doc) -> Doc:
     found = diagnose(request["definition"], request.get("type", "STANDARD"))  # SF15
     most = request.get("maxResults") or 100
     return {"result": "FAIL" if found else "OK", "diagnostics": found[:most], "truncated": len(found) > most}
 
 
 @answers("stepfunctions", "TagResource")
-def tag(region: Region, request: Doc) -> Doc:
+def tag(region: RegionState, request: Doc) -> Doc:
     machine = _tagged(region, request["resourceArn"])
     region.set_tags(machine, _checked_tags(machine.tags | tags_from_pairs(request["tags"], "key", "value")))
     return {}
 
 
 @answers("stepfunctions", "UntagResource")
-def untag(region: Region, request: Doc) -> Doc:
+def untag(region: RegionState, request: Doc) -> Doc:
     region.remove_tags(_tagged(region, request["resourceArn"]), request["tagKeys"])
     return {}
 
 
 @answers("stepfunctions", "ListTagsForResource", may_be_stale=True)
-def list_tags(region: Region, request: Doc) -> Doc:
+def list_tags(region: RegionState, request: Doc) -> Doc:
     return {"tags": tags_as_pairs(_tagged(region, request["resourceArn"]).tags, "key", "value")}
 
 
-def _tagged(region: Region, arn: str) -> Machine:
+def _tagged(region: RegionState, arn: str) -> Machine:
     machine, qualifier = parse_arn(region, arn)
     if machine is None or qualifier:
         raise AwsError("ResourceNotFound", f"Resource not found: '{arn}'")
@@ -175,7 +177,7 @@ def _accepted(old: Doc, request: Doc, machine_type: str) -> Doc:
     return settings
 
 
-def _publish_if_asked(region: Region, machine: Machine, request: Doc) -> Doc:
+def _publish_if_asked(region: RegionState, machine: Machine, request: Doc) -> Doc:
     if not request.get("publish"):
         return {}
     return {"stateMachineVersionArn": publish(region, machine, request.get("versionDescription")).arn}

@@ -4,7 +4,7 @@ from collections import Counter
 
 from batchwright.sandbox.model.documents import Doc
 from batchwright.sandbox.model.operations import answers
-from batchwright.sandbox.model.region import Region
+from batchwright.sandbox.model.region import RegionState
 from batchwright.sandbox.model.timeline import as_datetime
 
 
@@ -13,7 +13,7 @@ def _is_for_starts(request: Doc) -> bool:
 
 
 @answers("cloudwatch", "GetMetricStatistics", claims=_is_for_starts)
-def starts(region: Region, request: Doc) -> Doc:
+def starts(region: RegionState, request: Doc) -> Doc:
     dimensions = {one["Name"]: one["Value"] for one in request.get("Dimensions", ())}
     arn, version = dimensions.get("StateMachineArn"), dimensions.get("Version")
     since, period = request["StartTime"].timestamp() // 60 * 60, request["Period"]

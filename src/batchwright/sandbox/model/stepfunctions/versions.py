@@ -4,7 +4,7 @@ from batchwright.sandbox.errors import AwsError, validation_error
 from batchwright.sandbox.model.documents import Doc, pick
 from batchwright.sandbox.model.operations import answers
 from batchwright.sandbox.model.records import Machine, MachineVersion
-from batchwright.sandbox.model.region import Region
+from batchwright.sandbox.model.region import RegionState
 from batchwright.sandbox.model.stepfunctions.conventions import (
     PAGER,
     check_name,
@@ -17,7 +17,7 @@ from batchwright.sandbox.model.stepfunctions.conventions import (
 from batchwright.sandbox.model.timeline import as_datetime
 
 
-def publish(region: Region, machine: Machine, description: str | None) -> MachineVersion:
+def publish(region: RegionState, machine: Machine, description: str | None) -> MachineVersion:
     for version in machine.versions.values():
         if version.revision is machine.current:
             return version
@@ -32,7 +32,7 @@ def publish(region: Region, machine: Machine, description: str | None) -> Machin
 
 
 @answers("stepfunctions", "PublishStateMachineVersion")
-def publish_version(region: Region, request: Doc) -> Doc:
+def publish_version(region: RegionState, request: Doc) -> Doc:
     machine = plain_machine(region, request["stateMachineArn"])
     check_not_deleting(machine)
     if request.get("revisionId") not in (None, machine.current.revision_id or "INITIAL"):
@@ -41,7 +41,7 @@ def publish_version(region: Region, request: Doc) -> Doc:
 
 
 @answers("stepfunctions", "ListStateMachineVersions", may_be_stale=True)
-def list_versions(region: Region, request: Doc) -> Doc:
+def list_versions(region: RegionState, request: Doc) -> Doc:
     versions = plain_machine(region, request["stateMachineArn"]).versions
     # The key sorts the newest version first.
     page, more = PAGER.by_key(region, request, versions, lambda number: f"{10**9 - number:010}")
@@ -49,7 +49,7 @@ def list_versions(region: Region, request: Doc) -> Doc:
 
 
 @answers("stepfunctions", "DeleteStateMachineVersion")
-def delete_version(region: Region, request: Doc) -> Doc:
+def delete_version(region: RegionState, request: Doc) -> Doc:
     arn = request["stateMachineVersionArn"]
     machine, qualifier = parse_arn(region, arn)
     if not qualifier or not qualifier.isdecimal():
@@ -62,7 +62,7 @@ def delete_version(region: Region, request: Doc) -> Doc:
 
 
 @answers("stepfunctions", "CreateStateMachineAlias")
-def create_alias(region: Region, request: Doc) -> Doc:
+def create_alias(region: RegionState, request: Doc) -> Doc:
     name = request["name"]
     check_name(name)
     if name.isdecimal():
@@ -81,7 +81,7 @@ def create_alias(region: Region, request: Doc) -> Doc:
 
 
 @answers("stepfunctions", "UpdateStateMachineAlias")
-def update_alias(region: Region, request: Doc) -> Doc:
+def update_alias(region: RegionState, request: Doc) -> Doc:
     machine, alias = _alias(region, request["stateMachineAliasArn"])
     fields = pick(request, "description", "routingConfiguration")
     if not fields:
@@ -97,7 +97,7 @@ def update_alias(region: Region, request: Doc) -> Doc:
 
 
 @answers("stepfunctions", "DeleteStateMachineAlias")
-def delete_alias(region: Region, request: Doc) -> Doc:
+def delete_alias(region: RegionState, request: Doc) -> Doc:
     machine, name = parse_arn(region, request["stateMachineAliasArn"])
     if machine and name:
         region.journal.drop(machine.aliases, name)
@@ -105,12 +105,12 @@ def delete_alias(region: Region, request: Doc) -> Doc:
 
 
 @answers("stepfunctions", "DescribeStateMachineAlias", may_be_stale=True)
-def describe_alias(region: Region, request: Doc) -> Doc:
+def describe_alias(region: RegionState, request: Doc) -> Doc:
     return _alias(region, request["stateMachineAliasArn"])[1]
 
 
 @answers("stepfunctions", "ListStateMachineAliases", may_be_stale=True)
-def list_aliases(region: Region, request: Doc) -> Doc:
+def list_aliases(region: RegionState, request: Doc) -> Doc:
     arn = request["stateMachineArn"]
     machine, qualifier = qualified_machine(region, arn)
     aliases = [alias for alias in machine.aliases.values() if not qualifier or _routes_to(alias, arn)]
@@ -131,14 +131,14 @@ def _routes_to(alias: Doc, version_arn: str) -> bool:
     return any(route["stateMachineVersionArn"] == version_arn for route in alias["routingConfiguration"])
 
 
-def _alias(region: Region, arn: str) -> tuple[Machine, Doc]:
+def _alias(region: RegionState, arn: str) -> tuple[Machine, Doc]:
     machine, name = parse_arn(region, arn)
     if machine is None or name is None or name not in machine.aliases:
         raise AwsError("ResourceNotFound", f"Resource not found: '{arn}'")
     return machine, machine.aliases[name]
 
 
-def _routed_machine(region: Region, routes: list[Doc]) -> Machine:
+def _routed_machine(region: RegionState, routes: list[Doc]) -> Machine:
     machines = []
     for route in routes:
         machine, qualifier = parse_arn(region, route["stateMachineVersionArn"])

@@ -6,14 +6,14 @@ from batchwright.sandbox.errors import AwsError
 from batchwright.sandbox.model.batch import service_calls
 from batchwright.sandbox.model.batch.conventions import Refusal
 from batchwright.sandbox.model.documents import Doc, pick
-from batchwright.sandbox.model.records import Cause, Trigger
-from batchwright.sandbox.model.region import Region
+from batchwright.sandbox.model.records import CasualtyCause, Trigger
+from batchwright.sandbox.model.region import RegionState
 from batchwright.sandbox.model.stepfunctions import executions
 
 _MACHINE_GONE = ("StateMachineDoesNotExist", "StateMachineDeleting")
 
 
-def fire(region: Region, trigger: Trigger, retry_after: float | None) -> list[str]:
+def fire(region: RegionState, trigger: Trigger, retry_after: float | None) -> list[str]:
     """The job ids and execution ARNs that it started. With `retry_after`, only a later retry arrives."""
     requests = deliveries(trigger) if is_enabled(trigger) and _is_within_its_dates(region, trigger) else []
     if retry_after is None:
@@ -60,7 +60,7 @@ def is_enabled(trigger: Trigger) -> bool:
     return trigger.body.get("State", trigger.body.get("CurrentState")) not in ("DISABLED", "STOPPED")
 
 
-def _is_within_its_dates(region: Region, trigger: Trigger) -> bool:
+def _is_within_its_dates(region: RegionState, trigger: Trigger) -> bool:
     start, end = (trigger.body.get(key) for key in ("StartDate", "EndDate"))
     return (not start or start.timestamp() <= region.now) and (not end or region.now < end.timestamp())
 
@@ -73,7 +73,7 @@ def _input(target: Doc) -> Doc:
     return parsed if isinstance(parsed, dict) else {}
 
 
-def deliver(region: Region, trigger: Trigger, requests: list[Doc]) -> list[str]:
+def deliver(region: RegionState, trigger: Trigger, requests: list[Doc]) -> list[str]:
     started = []
     for request in requests:
         try:
@@ -88,7 +88,7 @@ def deliver(region: Region, trigger: Trigger, requests: list[Doc]) -> list[str]:
     return started
 
 
-def _cause(error: AwsError) -> Cause:
+def _cause(error: AwsError) -> CasualtyCause:
     if isinstance(error, Refusal) and error.cause:
         return error.cause
-    return Cause.MACHINE_DELETED if error.code in _MACHINE_GONE else Cause.REFUSED
+    return CasualtyCause.MACHINE_DELETED if error.code in _MACHINE_GONE else CasualtyCause.REFUSED

@@ -5,7 +5,7 @@ from batchwright.sandbox.model.documents import Doc, omit, pick, tags_from_pairs
 from batchwright.sandbox.model.operations import answers
 from batchwright.sandbox.model.paging import Pager
 from batchwright.sandbox.model.records import Trigger, TriggerGroup
-from batchwright.sandbox.model.region import Region
+from batchwright.sandbox.model.region import RegionState
 from batchwright.sandbox.model.triggers import expressions, store, ticking
 
 _PAGER = Pager("NextToken", "Limit", "ValidationException")
@@ -19,18 +19,18 @@ def _not_found(what: str) -> AwsError:
 store.answer_tag_calls("events", ("ResourceARN", "Tags", "TagKeys"), _not_found, as_pairs=True)
 
 
-def rule_arn(region: Region, bus: str, name: str) -> str:
+def rule_arn(region: RegionState, bus: str, name: str) -> str:
     return region.arn("events", f"rule/{name}" if bus == "default" else f"rule/{bus}/{name}")
 
 
-def key_to_read(region: Region, operation: str, request: Doc) -> str | None:
+def key_to_read(region: RegionState, operation: str, request: Doc) -> str | None:
     """EB9: the customer managed key that this call decrypts with, on its caller's behalf."""
     is_decrypted = operation in ("ListRules", "ListTargetsByRule", "DescribeRule")
     return _bus(region, request.get("EventBusName")).body.get(_KEY) if is_decrypted else None
 
 
 @answers("events", "CreateEventBus")
-def create_bus(region: Region, request: Doc) -> Doc:
+def create_bus(region: RegionState, request: Doc) -> Doc:
     name = request["Name"]
     if name in _buses(region):
         raise AwsError("ResourceAlreadyExistsException", f"Event bus {name} already exists.")
@@ -42,7 +42,7 @@ def create_bus(region: Region, request: Doc) -> Doc:
 
 
 @answers("events", "DeleteEventBus")
-def delete_bus(region: Region, request: Doc) -> Doc:
+def delete_bus(region: RegionState, request: Doc) -> Doc:
     if bus := _buses(region).get(request["Name"]):
         if store.triggers_of(region, "rule", bus.name, ""):
             raise validation_error("Cannot delete an event bus that has rules.")
@@ -51,19 +51,19 @@ def delete_bus(region: Region, request: Doc) -> Doc:
 
 
 @answers("events", "DescribeEventBus")
-def describe_bus(region: Region, request: Doc) -> Doc:
+def describe_bus(region: RegionState, request: Doc) -> Doc:
     return _describe_bus(_bus(region, request.get("Name")))
 
 
 @answers("events", "ListEventBuses")
-def list_buses(region: Region, request: Doc) -> Doc:
+def list_buses(region: RegionState, request: Doc) -> Doc:
     buses = [bus for name, bus in _buses(region).items() if name.startswith(request.get("NamePrefix", ""))]
     page, more = _PAGER.by_key(region, request, buses, lambda bus: bus.name)
     return {"EventBuses": [omit(_describe_bus(bus), _KEY) for bus in page], **more}
 
 
 @answers("events", "PutRule")
-def put_rule(region: Region, request: Doc) -> Doc:
+def put_rule(region: RegionState, request: Doc) -> Doc:
     bus = _bus(region, request.get("EventBusName")).name
     if not request.get("EventPattern") and not request.get("ScheduleExpression"):
         raise validation_error("Parameter(s) EventPattern or ScheduleExpression must be specified.")
@@ -87,26 +87,26 @@ def put_rule(region: Region, request: Doc) -> Doc:
 
 
 @answers("events", "DescribeRule")
-def describe_rule(region: Region, request: Doc) -> Doc:
+def describe_rule(region: RegionState, request: Doc) -> Doc:
     return _rule(region, request, "Name").body | {"CreatedBy": region.account}
 
 
 @answers("events", "EnableRule")
-def enable_rule(region: Region, request: Doc) -> Doc:
+def enable_rule(region: RegionState, request: Doc) -> Doc:
     rule = _rule(region, request, "Name")
     ticking.rewrite(region, rule, rule.body | {"State": "ENABLED"})
     return {}
 
 
 @answers("events", "DisableRule")
-def disable_rule(region: Region, request: Doc) -> Doc:
+def disable_rule(region: RegionState, request: Doc) -> Doc:
     rule = _rule(region, request, "Name")
     ticking.rewrite(region, rule, rule.body | {"State": "DISABLED"})
     return {}
 
 
 @answers("events", "DeleteRule")
-def delete_rule(region: Region, request: Doc) -> Doc:
+def delete_rule(region: RegionState, request: Doc) -> Doc:
     bus = _bus(region, request.get("EventBusName")).name
     if rule := region.triggers.get(rule_arn(region, bus, request["Name"])):
         if rule.targets or region.now < rule.targets_busy_until:  # EB2, EB14
@@ -116,13 +116,13 @@ def delete_rule(region: Region, request: Doc) -> Doc:
 
 
 @answers("events", "ListRules")
-def list_rules(region: Region, request: Doc) -> Doc:
+def list_rules(region: RegionState, request: Doc) -> Doc:
     page, more = _PAGER.by_key(region, request, _rules(region, request), lambda rule: rule.name)
     return {"Rules": [rule.body for rule in page], **more}
 
 
 @answers("events", "ListRuleNamesByTarget")
-def list_rule_names(region: Region, request: Doc) -> Doc:
+def list_rule_names(region: RegionState, request: Doc) -> Doc:
     names = [
         rule.name
         for rule in _rules(region, request)
@@ -133,7 +133,7 @@ def list_rule_names(region: Region, request: Doc) -> Doc:
 
 
 @answers("events", "PutTargets")
-def put_targets(region: Region, request: Doc) -> Doc:
+def put_targets(region: RegionState, request: Doc) -> Doc:
     rule = _rule(region, request, "Rule")
     if region.now < rule.targets_busy_until:  # EB14
         raise AwsError("ConcurrentModificationException", "There is concurrent modification on a rule.")
@@ -154,7 +154,7 @@ def put_targets(region: Region, request: Doc) -> Doc:
 
 
 @answers("events", "RemoveTargets")
-def remove_targets(region: Region, request: Doc) -> Doc:
+def remove_targets(region: RegionState, request: Doc) -> Doc:
     rule = _rule(region, request, "Rule")
     region.journal.set(rule, targets=omit(rule.targets, *request["Ids"]))
     _keep_busy(region, rule)
@@ -162,21 +162,21 @@ def remove_targets(region: Region, request: Doc) -> Doc:
 
 
 @answers("events", "ListTargetsByRule")
-def list_targets(region: Region, request: Doc) -> Doc:
+def list_targets(region: RegionState, request: Doc) -> Doc:
     targets = _rule(region, request, "Rule").targets.values()
     page, more = _PAGER.by_key(region, request, targets, lambda target: target["Id"])
     return {"Targets": page, **more}
 
 
-def _keep_busy(region: Region, rule: Trigger) -> None:
+def _keep_busy(region: RegionState, rule: Trigger) -> None:
     rule.targets_busy_until = region.now + region.switches.rule_busy_seconds
 
 
-def _buses(region: Region) -> dict[str, TriggerGroup]:
+def _buses(region: RegionState) -> dict[str, TriggerGroup]:
     return store.groups_under(region, region.arn("events", "event-bus/"))
 
 
-def _bus(region: Region, name_or_arn: str | None) -> TriggerGroup:
+def _bus(region: RegionState, name_or_arn: str | None) -> TriggerGroup:
     name = (name_or_arn or "default").removeprefix(region.arn("events", "event-bus/"))
     if bus := _buses(region).get(name):
         return bus
@@ -187,12 +187,12 @@ def _describe_bus(bus: TriggerGroup) -> Doc:
     return {"Name": bus.name, "Arn": bus.arn, **bus.body}
 
 
-def _rules(region: Region, request: Doc) -> list[Trigger]:
+def _rules(region: RegionState, request: Doc) -> list[Trigger]:
     bus = _bus(region, request.get("EventBusName")).name
     return store.triggers_of(region, "rule", bus, request.get("NamePrefix", ""))
 
 
-def _rule(region: Region, request: Doc, field: str) -> Trigger:
+def _rule(region: RegionState, request: Doc, field: str) -> Trigger:
     bus = _bus(region, request.get("EventBusName")).name
     if rule := region.triggers.get(rule_arn(region, bus, request[field])):
         return rule

@@ -7,7 +7,7 @@ from batchwright.sandbox.model.documents import Doc, omit, pick, tags_from_pairs
 from batchwright.sandbox.model.operations import answers
 from batchwright.sandbox.model.paging import Pager
 from batchwright.sandbox.model.records import Trigger, TriggerGroup
-from batchwright.sandbox.model.region import Region
+from batchwright.sandbox.model.region import RegionState
 from batchwright.sandbox.model.timeline import as_datetime
 from batchwright.sandbox.model.triggers import store, ticking
 from batchwright.sandbox.model.triggers.schedule_checks import check
@@ -34,12 +34,12 @@ store.answer_tag_calls(
 )
 
 
-def schedule_arn(region: Region, group: str, name: str) -> str:
+def schedule_arn(region: RegionState, group: str, name: str) -> str:
     return region.arn("scheduler", f"schedule/{group}/{name}")
 
 
 @answers("scheduler", "CreateScheduleGroup")
-def create_group(region: Region, request: Doc) -> Doc:
+def create_group(region: RegionState, request: Doc) -> Doc:
     name, now = request["Name"], as_datetime(region.now)
     if name in _groups(region):
         raise AwsError("ConflictException", f"Schedule group {name} already exists.", 409)
@@ -52,25 +52,25 @@ def create_group(region: Region, request: Doc) -> Doc:
 
 
 @answers("scheduler", "GetScheduleGroup")
-def get_group(region: Region, request: Doc) -> Doc:
+def get_group(region: RegionState, request: Doc) -> Doc:
     return _describe_group(_group(region, request["Name"]))
 
 
 @answers("scheduler", "DeleteScheduleGroup")
-def delete_group(region: Region, request: Doc) -> Doc:
+def delete_group(region: RegionState, request: Doc) -> Doc:
     store.remove_group(region, _group(region, request["Name"]), "schedule")
     return {}
 
 
 @answers("scheduler", "ListScheduleGroups")
-def list_groups(region: Region, request: Doc) -> Doc:
+def list_groups(region: RegionState, request: Doc) -> Doc:
     groups = [one for name, one in _groups(region).items() if name.startswith(request.get("NamePrefix", ""))]
     page, more = _PAGER.by_key(region, request, groups, lambda group: group.name)
     return {"ScheduleGroups": [_describe_group(group) for group in page], **more}
 
 
 @answers("scheduler", "CreateSchedule")
-def create(region: Region, request: Doc) -> Doc:
+def create(region: RegionState, request: Doc) -> Doc:
     name, group = request["Name"], _group(region, request.get("GroupName", "default")).name
     arn = schedule_arn(region, group, name)
     if arn in region.triggers:
@@ -83,7 +83,7 @@ def create(region: Region, request: Doc) -> Doc:
 
 
 @answers("scheduler", "UpdateSchedule")
-def update(region: Region, request: Doc) -> Doc:
+def update(region: RegionState, request: Doc) -> Doc:
     schedule = _schedule(region, request)
     kept = pick(schedule.body, "Arn", "GroupName", "CreationDate")  # EB4: whatever is left out is reset
     ticking.rewrite(region, schedule, _body(region, request) | kept)
@@ -91,18 +91,18 @@ def update(region: Region, request: Doc) -> Doc:
 
 
 @answers("scheduler", "GetSchedule")
-def get(region: Region, request: Doc) -> Doc:
+def get(region: RegionState, request: Doc) -> Doc:
     return _schedule(region, request).body
 
 
 @answers("scheduler", "DeleteSchedule")
-def delete(region: Region, request: Doc) -> Doc:
+def delete(region: RegionState, request: Doc) -> Doc:
     region.remove(region.triggers, _schedule(region, request).arn)
     return {}
 
 
 @answers("scheduler", "ListSchedules")
-def list_schedules(region: Region, request: Doc) -> Doc:
+def list_schedules(region: RegionState, request: Doc) -> Doc:
     group = _group(region, request["GroupName"]).name if "GroupName" in request else None
     schedules = store.triggers_of(region, "schedule", group, request.get("NamePrefix", ""))
     matching = [one for one in schedules if request.get("State") in (None, one.body["State"])]
@@ -111,7 +111,7 @@ def list_schedules(region: Region, request: Doc) -> Doc:
     return {"Schedules": listed, **more}
 
 
-def _body(region: Region, request: Doc) -> Doc:
+def _body(region: RegionState, request: Doc) -> Doc:
     dates = {key: _time(value) for key, value in pick(request, "StartDate", "EndDate").items()}
     body = {
         **_DEFAULTS,
@@ -131,11 +131,11 @@ def _time(value: datetime | float | str) -> datetime:
     )
 
 
-def _groups(region: Region) -> dict[str, TriggerGroup]:
+def _groups(region: RegionState) -> dict[str, TriggerGroup]:
     return store.groups_under(region, region.arn("scheduler", "schedule-group/"))
 
 
-def _group(region: Region, name: str) -> TriggerGroup:
+def _group(region: RegionState, name: str) -> TriggerGroup:
     if group := _groups(region).get(name):
         return group
     raise _not_found(f"Schedule group {name}")
@@ -145,7 +145,7 @@ def _describe_group(group: TriggerGroup) -> Doc:
     return {"Arn": group.arn, "Name": group.name, "State": "ACTIVE", **group.body}
 
 
-def _schedule(region: Region, request: Doc) -> Trigger:
+def _schedule(region: RegionState, request: Doc) -> Trigger:
     arn = schedule_arn(region, request.get("GroupName", "default"), request["Name"])
     if schedule := region.triggers.get(arn):
         return schedule

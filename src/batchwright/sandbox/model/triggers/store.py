@@ -5,11 +5,11 @@ from collections.abc import Callable
 from batchwright.sandbox.errors import AwsError, validation_error
 from batchwright.sandbox.model.documents import Doc, tags_as_pairs, tags_from_pairs
 from batchwright.sandbox.model.operations import answers
-from batchwright.sandbox.model.records import Resource, Trigger, TriggerGroup
-from batchwright.sandbox.model.region import Region
+from batchwright.sandbox.model.records import Taggable, Trigger, TriggerGroup
+from batchwright.sandbox.model.region import RegionState
 
 
-def triggers_of(region: Region, kind: str, group: str | None, prefix: str) -> list[Trigger]:
+def triggers_of(region: RegionState, kind: str, group: str | None, prefix: str) -> list[Trigger]:
     return [
         trigger
         for trigger in region.triggers.values()
@@ -17,7 +17,7 @@ def triggers_of(region: Region, kind: str, group: str | None, prefix: str) -> li
     ]
 
 
-def groups_under(region: Region, arn_prefix: str) -> dict[str, TriggerGroup]:
+def groups_under(region: RegionState, arn_prefix: str) -> dict[str, TriggerGroup]:
     """The buses or the schedule groups, by name. Every account has one named "default"."""
     default = f"{arn_prefix}default"
     if default not in region.trigger_groups:
@@ -25,7 +25,7 @@ def groups_under(region: Region, arn_prefix: str) -> dict[str, TriggerGroup]:
     return {group.name: group for arn, group in region.trigger_groups.items() if arn.startswith(arn_prefix)}
 
 
-def remove_group(region: Region, group: TriggerGroup, kind: str) -> None:
+def remove_group(region: RegionState, group: TriggerGroup, kind: str) -> None:
     if group.name == "default":
         raise validation_error(f"Cannot delete {group.arn}.")
     for trigger in triggers_of(region, kind, group.name, ""):
@@ -44,14 +44,14 @@ def answer_tag_calls(
     """Registers the three tag calls. `fields` is how the service spells the ARN, the tags and the keys."""
     arn_field, tags_field, keys_field = fields
 
-    def resource(region: Region, request: Doc) -> Resource:
+    def resource(region: RegionState, request: Doc) -> Taggable:
         found = region.triggers.get(request[arn_field]) or region.trigger_groups.get(request[arn_field])
         if found is None:
             raise not_found(request[arn_field])
         return found
 
     @answers(service, "TagResource")
-    def tag(region: Region, request: Doc) -> Doc:
+    def tag(region: RegionState, request: Doc) -> Doc:
         found, given = resource(region, request), request[tags_field]
         tags = found.tags | (tags_from_pairs(given) if as_pairs else given)
         check(tags)
@@ -59,11 +59,11 @@ def answer_tag_calls(
         return {}
 
     @answers(service, "UntagResource")
-    def untag(region: Region, request: Doc) -> Doc:
+    def untag(region: RegionState, request: Doc) -> Doc:
         region.remove_tags(resource(region, request), request[keys_field])
         return {}
 
     @answers(service, "ListTagsForResource")
-    def list_tags(region: Region, request: Doc) -> Doc:
+    def list_tags(region: RegionState, request: Doc) -> Doc:
         tags = resource(region, request).tags
         return {tags_field: tags_as_pairs(tags) if as_pairs else tags}

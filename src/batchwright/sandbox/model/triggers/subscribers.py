@@ -5,7 +5,7 @@ from batchwright.sandbox.model.documents import Doc, omit, pick
 from batchwright.sandbox.model.operations import answers
 from batchwright.sandbox.model.paging import Pager
 from batchwright.sandbox.model.records import Trigger
-from batchwright.sandbox.model.region import Region
+from batchwright.sandbox.model.region import RegionState
 from batchwright.sandbox.model.timeline import as_datetime
 from batchwright.sandbox.model.triggers import store
 
@@ -14,7 +14,7 @@ _SUMMARY = ("SubscriberArn", "Name", "EventBusArn", "State", "CreationTime")
 
 
 @answers("eventbridgev2", "CreateSubscriber")
-def create(region: Region, request: Doc) -> Doc:
+def create(region: RegionState, request: Doc) -> Doc:
     target = request["InvokeConfiguration"]["TargetArn"]
     if ":aws-sdk:batch:" in target and not region.switches.subscribers_can_call_batch:  # EB10
         raise AwsError("InvalidInputException", f"{target} is not a supported target.")
@@ -26,25 +26,25 @@ def create(region: Region, request: Doc) -> Doc:
 
 
 @answers("eventbridgev2", "UpdateSubscriber")
-def update(region: Region, request: Doc) -> Doc:
+def update(region: RegionState, request: Doc) -> Doc:
     subscriber = _subscriber(region, request)
     invoking = subscriber.body["InvokeConfiguration"] | request.get("InvokeConfiguration", {})
     return _change(region, subscriber, request | {"InvokeConfiguration": invoking})
 
 
 @answers("eventbridgev2", "DeleteSubscriber")
-def delete(region: Region, request: Doc) -> Doc:
+def delete(region: RegionState, request: Doc) -> Doc:
     region.remove(region.triggers, _subscriber(region, request).arn)
     return {}
 
 
 @answers("eventbridgev2", "DescribeSubscriber")
-def describe(region: Region, request: Doc) -> Doc:
+def describe(region: RegionState, request: Doc) -> Doc:
     return _subscriber(region, request).body
 
 
 @answers("eventbridgev2", "ListSubscribers")
-def list_subscribers(region: Region, request: Doc) -> Doc:
+def list_subscribers(region: RegionState, request: Doc) -> Doc:
     matching = store.triggers_of(region, "subscriber", None, request.get("NamePrefix", ""))
     page, more = _PAGER.by_key(region, request, matching, lambda subscriber: subscriber.arn)
     summaries = [
@@ -54,13 +54,13 @@ def list_subscribers(region: Region, request: Doc) -> Doc:
     return {"Subscribers": summaries, **more}
 
 
-def _change(region: Region, subscriber: Trigger, fields: Doc) -> Doc:
+def _change(region: RegionState, subscriber: Trigger, fields: Doc) -> Doc:
     changed = omit(fields, "Tags", "ClientToken") | {"LastModifiedTime": as_datetime(region.now)}
     region.journal.set(subscriber, body=subscriber.body | changed)
     return pick(subscriber.body, *_SUMMARY)
 
 
-def _subscriber(region: Region, request: Doc) -> Trigger:
+def _subscriber(region: RegionState, request: Doc) -> Trigger:
     if subscriber := region.triggers.get(request["SubscriberArn"]):
         return subscriber
     raise AwsError("ResourceNotFoundException", f"{request['SubscriberArn']} does not exist.", 404)

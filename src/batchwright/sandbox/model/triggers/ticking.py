@@ -4,7 +4,7 @@ from zoneinfo import ZoneInfo
 
 from batchwright.sandbox.model.documents import Doc
 from batchwright.sandbox.model.records import Firing, Trigger
-from batchwright.sandbox.model.region import Region
+from batchwright.sandbox.model.region import RegionState
 from batchwright.sandbox.model.timeline import as_datetime
 from batchwright.sandbox.model.triggers import firing
 from batchwright.sandbox.model.triggers.expressions import At, Rate, parse
@@ -27,7 +27,7 @@ def first_due(body: Doc, after: float, counted_from: float) -> float | None:
     return None if due is None or (end and due >= end) else due
 
 
-def start(region: Region, trigger: Trigger, *, anew: bool) -> None:
+def start(region: RegionState, trigger: Trigger, *, anew: bool) -> None:
     """Sets the next firing after a write.
 
     When a schedule starts `anew`, a rate with no start date fires at once, and so does a past `at()`.
@@ -46,13 +46,13 @@ def start(region: Region, trigger: Trigger, *, anew: bool) -> None:
     _wait(region, trigger, body, now)
 
 
-def rewrite(region: Region, trigger: Trigger, body: Doc) -> None:
+def rewrite(region: RegionState, trigger: Trigger, body: Doc) -> None:
     is_news = any(trigger.body.get(key) != body.get(key) for key in ("State", "ScheduleExpression"))
     region.journal.set(trigger, body=body)
     start(region, trigger, anew=is_news or region.switches.every_update_starts_anew)
 
 
-def _wait(region: Region, trigger: Trigger, body: Doc, after: float) -> None:
+def _wait(region: RegionState, trigger: Trigger, body: Doc, after: float) -> None:
     if (due := first_due(body, after, trigger.counted_from)) is None:
         return
 
@@ -67,7 +67,7 @@ def _wait(region: Region, trigger: Trigger, body: Doc, after: float) -> None:
         region.timeline.after(due - region.now, tick)
 
 
-def _send(region: Region, trigger: Trigger, due: float) -> None:
+def _send(region: RegionState, trigger: Trigger, due: float) -> None:
     def deliver() -> None:
         is_on = region.triggers.get(trigger.arn) is trigger and firing.is_enabled(trigger)
         if is_on or not region.switches.stopping_drops_due_firing:

@@ -72,7 +72,7 @@ class KeyFault:
     calls_left: float = math.inf
 
 
-class Gate:
+class Admission:
     def __init__(self, account: str) -> None:
         self.denials: list[tuple[str, str | None]] = []  # an action pattern, and the caller or None for all
         self.key_faults: list[KeyFault] = []
