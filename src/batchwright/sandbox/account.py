@@ -8,7 +8,6 @@ from random import Random
 from batchwright.sandbox.clock import TimeSource
 from batchwright.sandbox.model.batch import definitions, environment_health, scheduler
 from batchwright.sandbox.model.batch.definition_read_back import read_back
-from batchwright.sandbox.model.documents import Doc
 from batchwright.sandbox.model.records import (
     BatchJob,
     Casualty,
@@ -227,16 +226,11 @@ class AccountState:
         return self.fire(pipes.pipe_arn(self.state(), name), retry_after=retry_after)
 
     def seed_revisions(
-        self,
-        names: Iterable[str],
-        revisions_each: int = 1,
-        *,
-        request: Doc | None = None,
-        tags: dict[str, str] | None = None,
+        self, names: Iterable[str], revisions_each: int = 1, *, tags: dict[str, str] | None = None
     ) -> None:
         """Registers in bulk and unchecked, so `tags` may hold the `aws:` keys that only AWS can write."""
         with self._home() as home:
-            body = read_back(home, request or _PLAIN_DEFINITION)
+            body = read_back(home, _PLAIN_DEFINITION)
             for name in names:
                 for _ in range(revisions_each):
                     revision = definitions.add_revision(home, name, body)
