@@ -1,31 +1,30 @@
-"""The modelled account as a test sees it from behind: inspected and steered without any API call."""
+"""How a test inspects and steers the modelled account without any API call."""
 
 import threading
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from random import Random
 
-from batchwright.sandbox.clock import Clock
+from batchwright.sandbox.clock import TimeSource
 from batchwright.sandbox.model.batch import definitions, environment_health, scheduler
 from batchwright.sandbox.model.batch.definition_read_back import read_back
-from batchwright.sandbox.model.documents import Doc
 from batchwright.sandbox.model.records import (
+    BatchJob,
     Casualty,
+    DefinitionRevision,
     Environment,
     Execution,
     Firing,
-    Job,
+    LaunchTemplate,
     Machine,
     Policy,
     Queue,
-    Revision,
-    Template,
     Trigger,
 )
-from batchwright.sandbox.model.region import Region
-from batchwright.sandbox.model.timeline import Journal, Timeline
+from batchwright.sandbox.model.region import RegionState
+from batchwright.sandbox.model.switches import Switches
+from batchwright.sandbox.model.timeline import ChangeJournal, Timeline
 from batchwright.sandbox.model.triggers import firing, pipes, rules, schedules
-from batchwright.sandbox.switches import Switches
 
 _INJECTED_FAULT = "CLIENT_ERROR - Made invalid by the sandbox"
 _NO_CAPACITY = "We currently do not have sufficient capacity in the Availability Zone you requested."
@@ -38,7 +37,7 @@ _PLAIN_DEFINITION = {
 }
 
 
-class Account:
+class AccountState:
     """Properties and controls are about the home region; `state(region)` reaches the others."""
 
     def __init__(self, region: str, account: str) -> None:
@@ -46,15 +45,15 @@ class Account:
         self.account = account
         self._lock = threading.RLock()
 
-    def _start_afresh(self, clock: Clock, switches: Switches, seed: int) -> None:
+    def _start_afresh(self, clock: TimeSource, switches: Switches, seed: int) -> None:
         self.clock = clock
         self._switches = switches
         self.seed = seed
         self._random = Random(seed)
         self._timeline = Timeline(clock.now().timestamp())
-        self._journal = Journal(self._timeline)
+        self._journal = ChangeJournal(self._timeline)
         self._casualties: list[Casualty] = []
-        self._regions: dict[str, Region] = {}
+        self._regions: dict[str, RegionState] = {}
 
     @property
     def switches(self) -> Switches:
@@ -63,7 +62,7 @@ class Account:
 
     @switches.setter
     def switches(self, switches: Switches) -> None:
-        with self._home():  # what is already due happens under the old ones
+        with self._home():  # this first runs what is already due, under the old switches
             self._switches = switches
             for region in self._regions.values():
                 region.switches = switches
@@ -73,25 +72,18 @@ class Account:
         self.clock.sleep(seconds)
         self.state()
 
-    def state(self, region: str | None = None) -> Region:
+    def state(self, region: str | None = None) -> RegionState:
         """The live records of a region, brought up to the clock."""
         name = region or self.region
         with self._lock:
             self._timeline.advance_to(self.clock.now().timestamp())
             if name not in self._regions:
-                self._regions[name] = Region(
-                    name,
-                    self.account,
-                    self.switches,
-                    self._timeline,
-                    self._journal,
-                    self._random,
-                    self._casualties,
-                )
+                shared = self._timeline, self._journal, self._random, self._casualties
+                self._regions[name] = RegionState(name, self.account, self.switches, *shared)
             return self._regions[name]
 
     @contextmanager
-    def _home(self) -> Iterator[Region]:
+    def _home(self) -> Iterator[RegionState]:
         with self._lock:
             yield self.state()
 
@@ -108,7 +100,7 @@ class Account:
             return list(home.firings)
 
     @property
-    def revisions(self) -> dict[str, Revision]:
+    def revisions(self) -> dict[str, DefinitionRevision]:
         """By `name:number`, INACTIVE ones included."""
         with self._home() as home:
             return {f"{revision.name}:{revision.number}": revision for revision in home.revisions}
@@ -129,13 +121,13 @@ class Account:
             return dict(home.policies)
 
     @property
-    def jobs(self) -> dict[str, Job]:
+    def jobs(self) -> dict[str, BatchJob]:
         """By id, array children included."""
         with self._home() as home:
             return dict(home.jobs)
 
     @property
-    def templates(self) -> dict[str, Template]:
+    def templates(self) -> dict[str, LaunchTemplate]:
         with self._home() as home:
             return {template.name: template for template in home.templates.values()}
 
@@ -159,7 +151,10 @@ class Account:
     def invalidate_environment(
         self, name: str, reason: str = _INJECTED_FAULT, *, undeletable: bool = False
     ) -> None:
-        """It is INVALID until its role or infrastructure is updated. `undeletable` is a lost role (CE27)."""
+        """Makes it INVALID until its role or infrastructure is updated.
+
+        With `undeletable`, a delete fails too, as it does when the role is lost (CE27).
+        """
         with self._home() as home:
             home.environments[name].undeletable = undeletable
             environment_health.invalidate(home, home.environments[name], reason)
@@ -169,7 +164,7 @@ class Account:
             home.faults_for_new_environments.append(reason)
 
     def fail_launches(self, name: str, message: str | None = _NO_CAPACITY) -> None:
-        """EC2 gives the environment no more instances, and says this (OP17). None ends that."""
+        """EC2 gives the environment no more instances, and says `message` (OP17). None ends the fault."""
         with self._home() as home:
             home.environments[name].launch_failure = message
             home.environments[name].is_awaiting_instances = False
@@ -182,15 +177,14 @@ class Account:
             scheduler.place_soon(home)
 
     def give_reason(self, job_id: str, reason: str) -> None:
-        """AWS says this of a waiting job, whether or not it is true (OP2)."""
+        """Sets a waiting job's `statusReason`, which need not be true (OP2)."""
         with self._home() as home:
             home.journal.set(home.jobs[job_id], status_reason=reason)
 
     def move_desired_vcpus(self, name: str, vcpus: int) -> None:
-        """As AWS does by itself (CE18)."""
+        """Changes `desiredvCpus`, as AWS does when it scales (CE18)."""
         with self._home() as home:
-            environment = home.environments[name]
-            home.journal.set(environment, resources=environment.resources | {"desiredvCpus": vcpus})
+            home.set_desired_vcpus(home.environments[name], vcpus)
 
     def release_batch_images(self) -> None:
         """Batch gets a newer AMI of every image type. No environment takes it by itself (CE22)."""
@@ -198,7 +192,7 @@ class Account:
             home.batch_image_release += 1
 
     def finish_job(self, job_id: str) -> None:
-        """It succeeds now, wherever it is in its life."""
+        """Makes the job succeed now, whatever its status."""
         with self._home() as home:
             scheduler.stop(home, home.jobs[job_id], "Essential container in task exited", "SUCCEEDED")
 
@@ -232,16 +226,11 @@ class Account:
         return self.fire(pipes.pipe_arn(self.state(), name), retry_after=retry_after)
 
     def seed_revisions(
-        self,
-        names: Iterable[str],
-        revisions_each: int = 1,
-        *,
-        request: Doc | None = None,
-        tags: dict[str, str] | None = None,
+        self, names: Iterable[str], revisions_each: int = 1, *, tags: dict[str, str] | None = None
     ) -> None:
         """Registers in bulk and unchecked, so `tags` may hold the `aws:` keys that only AWS can write."""
         with self._home() as home:
-            body = read_back(home, request or _PLAIN_DEFINITION)
+            body = read_back(home, _PLAIN_DEFINITION)
             for name in names:
                 for _ in range(revisions_each):
                     revision = definitions.add_revision(home, name, body)
@@ -255,7 +244,7 @@ class Account:
             start = max([home.now - seconds, *(job.created_at for job in found.jobs[-1:])])
             for index in range(1, number + 1):
                 job_id, moment = home.new_uuid(), start + (home.now - start) * index / number
-                job = Job(
+                job = BatchJob(
                     name="seeded",
                     arn=home.arn("batch", f"job/{job_id}"),
                     id=job_id,

@@ -4,14 +4,15 @@ import re
 from base64 import b64decode
 from collections.abc import Callable
 from fnmatch import fnmatchcase
+from typing import Any
 
 from batchwright.sandbox.errors import AwsError
 from batchwright.sandbox.model.batch.environment_health import find_template, invalidate, users_of_template
 from batchwright.sandbox.model.documents import Doc, present, tags_as_pairs, tags_from_pairs
 from batchwright.sandbox.model.operations import Handler, answers
 from batchwright.sandbox.model.paging import Pager
-from batchwright.sandbox.model.records import Template, TemplateVersion
-from batchwright.sandbox.model.region import Region
+from batchwright.sandbox.model.records import LaunchTemplate, TemplateVersion
+from batchwright.sandbox.model.region import RegionState
 from batchwright.sandbox.model.timeline import as_datetime
 
 _PAGER = Pager("NextToken", "MaxResults", "InvalidParameterValue", default_size=200, max_size=200)
@@ -24,7 +25,7 @@ def _write(name: str) -> Callable[[Handler], Handler]:
 
     def register(handler: Handler) -> Handler:
         @answers("ec2", name)
-        def once(region: Region, request: Doc) -> Doc:
+        def once(region: RegionState, request: Doc) -> Doc:
             if request.get("DryRun"):
                 raise AwsError(
                     "DryRunOperation", "Request would have succeeded, but DryRun flag is set.", 412
@@ -47,7 +48,7 @@ def _write(name: str) -> Callable[[Handler], Handler]:
 
 
 @_write("CreateLaunchTemplate")
-def create_template(region: Region, request: Doc) -> Doc:
+def create_template(region: RegionState, request: Doc) -> Doc:
     name = request["LaunchTemplateName"]
     if not _NAME.fullmatch(name):
         raise AwsError("InvalidLaunchTemplateName.MalformedException", f"The name {name} is not valid.")
@@ -63,15 +64,14 @@ def create_template(region: Region, request: Doc) -> Doc:
     _check_tags(tags)
     template_id = f"lt-0{region.new_hex(16)}"
     arn = region.arn("ec2", f"launch-template/{template_id}")
-    template = Template(name=name, arn=arn, id=template_id, created_at=region.now)
+    template = LaunchTemplate(name=name, arn=arn, id=template_id, created_at=region.now)
     _add_version(region, template, request["LaunchTemplateData"], request.get("VersionDescription"))
-    region.set_tags(template, tags)
-    region.journal.put(region.templates, template_id, template)
+    region.add(region.templates, template_id, template, tags)
     return {"LaunchTemplate": _describe(region, template)}
 
 
 @_write("CreateLaunchTemplateVersion")
-def create_version(region: Region, request: Doc) -> Doc:
+def create_version(region: RegionState, request: Doc) -> Doc:
     template = _named_template(region, request)
     data = request["LaunchTemplateData"]
     if "SourceVersion" in request:  # LT2
@@ -81,7 +81,7 @@ def create_version(region: Region, request: Doc) -> Doc:
 
 
 @_write("ModifyLaunchTemplate")
-def modify_template(region: Region, request: Doc) -> Doc:
+def modify_template(region: RegionState, request: Doc) -> Doc:
     template = _named_template(region, request)
     if "DefaultVersion" in request:  # LT1
         region.journal.set(template, default_version=_version(template, request["DefaultVersion"]).number)
@@ -89,17 +89,16 @@ def modify_template(region: Region, request: Doc) -> Doc:
 
 
 @_write("DeleteLaunchTemplate")
-def delete_template(region: Region, request: Doc) -> Doc:
+def delete_template(region: RegionState, request: Doc) -> Doc:
     template = _named_template(region, request)
     if not _release(region, template, None):
         raise AwsError("DependencyViolation", f"Launch template {template.id} is in use.")
-    region.journal.drop(region.templates, template.id)
-    region.note_deleted(template)
+    region.remove(region.templates, template.id)
     return {"LaunchTemplate": _describe(region, template)}
 
 
 @_write("DeleteLaunchTemplateVersions")
-def delete_versions(region: Region, request: Doc) -> Doc:
+def delete_versions(region: RegionState, request: Doc) -> Doc:
     template = _named_template(region, request)
     if len(request["Versions"]) > 200:  # LT4
         raise AwsError("InvalidParameterValue", "At most 200 versions can be deleted in one request.")
@@ -126,7 +125,7 @@ def delete_versions(region: Region, request: Doc) -> Doc:
 
 
 @answers("ec2", "DescribeLaunchTemplates", may_be_stale=True)
-def describe_templates(region: Region, request: Doc) -> Doc:
+def describe_templates(region: RegionState, request: Doc) -> Doc:
     asked = [{"LaunchTemplateId": text} for text in request.get("LaunchTemplateIds", [])]
     asked += [{"LaunchTemplateName": text} for text in request.get("LaunchTemplateNames", [])]
     templates = {found.id: found for found in (_named_template(region, one) for one in asked)}
@@ -140,7 +139,7 @@ def describe_templates(region: Region, request: Doc) -> Doc:
 
 
 @answers("ec2", "DescribeLaunchTemplateVersions", may_be_stale=True)
-def describe_versions(region: Region, request: Doc) -> Doc:
+def describe_versions(region: RegionState, request: Doc) -> Doc:
     asked = request.get("Versions", [])
     if "LaunchTemplateId" in request or "LaunchTemplateName" in request:
         templates = [_named_template(region, request)]
@@ -178,7 +177,7 @@ def _asks_about_templates(request: Doc) -> bool:
 
 
 @answers("ec2", "CreateTags", claims=_names_templates)
-def create_tags(region: Region, request: Doc) -> Doc:
+def create_tags(region: RegionState, request: Doc) -> Doc:
     for template in [_named_template(region, {"LaunchTemplateId": text}) for text in request["Resources"]]:
         tags = template.tags | tags_from_pairs(request["Tags"])
         _check_tags(tags)
@@ -187,7 +186,7 @@ def create_tags(region: Region, request: Doc) -> Doc:
 
 
 @answers("ec2", "DeleteTags", claims=_names_templates)
-def delete_tags(region: Region, request: Doc) -> Doc:
+def delete_tags(region: RegionState, request: Doc) -> Doc:
     for template in [_named_template(region, {"LaunchTemplateId": text}) for text in request["Resources"]]:
         pairs = request.get("Tags", tags_as_pairs(template.tags))
         # A tag given with a value goes only if it has that value.
@@ -197,27 +196,20 @@ def delete_tags(region: Region, request: Doc) -> Doc:
 
 
 @answers("ec2", "DescribeTags", may_be_stale=True, claims=_asks_about_templates)
-def describe_tags(region: Region, request: Doc) -> Doc:
-    found = [
-        {"Key": key, "Value": value, "ResourceId": template.id, "ResourceType": "launch-template"}
-        for template in region.templates.values()
-        for key, value in template.tags.items()
-        if _passes(
-            request,
-            {
-                "resource-id": [template.id],
-                "resource-type": ["launch-template"],
-                "key": [key],
-                "value": [value],
-            },
-            template,
-        )
-    ]
+def describe_tags(region: RegionState, request: Doc) -> Doc:
+    found = []
+    for template in region.templates.values():
+        of_template = {"resource-id": [template.id], "resource-type": ["launch-template"]}
+        found += [
+            {"Key": key, "Value": value, "ResourceId": template.id, "ResourceType": "launch-template"}
+            for key, value in template.tags.items()
+            if _passes(request, of_template | {"key": [key], "value": [value]}, template)
+        ]
     page, more = _TAG_PAGER.by_key(region, request, found, lambda tag: f"{tag['ResourceId']} {tag['Key']}")
     return {"Tags": page, **more}
 
 
-def _passes(request: Doc, fields: dict[str, list[str]], tagged: Template | None = None) -> bool:
+def _passes(request: Doc, fields: dict[str, list[str]], tagged: LaunchTemplate | None = None) -> bool:
     for one in request.get("Filters", []):
         name = one.get("Name", "")
         if tagged and name.startswith("tag:"):
@@ -232,7 +224,7 @@ def _passes(request: Doc, fields: dict[str, list[str]], tagged: Template | None 
     return True
 
 
-def _release(region: Region, template: Template, number: int | None) -> bool:
+def _release(region: RegionState, template: LaunchTemplate, number: int | None) -> bool:
     """Whether a version, or the whole template, may go. Environments that use it break (LT4)."""
     users = users_of_template(region, template.id, number)
     if users and not region.switches.template_in_use_can_be_deleted:
@@ -244,7 +236,9 @@ def _release(region: Region, template: Template, number: int | None) -> bool:
     return True
 
 
-def _add_version(region: Region, template: Template, data: Doc, description: str | None) -> TemplateVersion:
+def _add_version(
+    region: RegionState, template: LaunchTemplate, data: Doc, description: str | None
+) -> TemplateVersion:
     if not data:
         raise AwsError("MissingParameter", "The request must contain the parameter LaunchTemplateData.")
     if len(description or "") > 255:  # LT5
@@ -261,18 +255,13 @@ def _add_version(region: Region, template: Template, data: Doc, description: str
     return version
 
 
-def _as_stored(data: Doc) -> Doc:
+def _as_stored(value: Any) -> Any:
     """EC2's wire format cannot say "empty list" or "empty block", so they never arrive."""
-    stored = {}
-    for key, value in data.items():
-        if isinstance(value, dict):
-            value = _as_stored(value)
-        elif isinstance(value, list):
-            value = [_as_stored(item) if isinstance(item, dict) else item for item in value]
-            value = [item for item in value if item != {}]
-        if value not in ({}, []):
-            stored[key] = value
-    return stored
+    if isinstance(value, list):
+        return [item for item in map(_as_stored, value) if item != {}]
+    if isinstance(value, dict):
+        return {key: kept for key, item in value.items() if (kept := _as_stored(item)) not in ({}, [])}
+    return value
 
 
 def _check_tags(tags: dict[str, str]) -> None:
@@ -283,7 +272,7 @@ def _check_tags(tags: dict[str, str]) -> None:
             raise AwsError("InvalidParameterValue", f"Tag '{key}' is not valid.")
 
 
-def _named_template(region: Region, request: Doc) -> Template:
+def _named_template(region: RegionState, request: Doc) -> LaunchTemplate:
     template_id, name = request.get("LaunchTemplateId"), request.get("LaunchTemplateName")
     if template_id and name:
         raise AwsError("InvalidParameterCombination", "Give a launch template's id or its name, not both.")
@@ -297,7 +286,7 @@ def _named_template(region: Region, request: Doc) -> Template:
     raise AwsError(code, f"The specified launch template, {template_id or name}, does not exist.")  # LT9
 
 
-def _version(template: Template, text: str) -> TemplateVersion:
+def _version(template: LaunchTemplate, text: str) -> TemplateVersion:
     if version := template.resolve(text):
         return version
     raise AwsError(  # LT9
@@ -306,7 +295,7 @@ def _version(template: Template, text: str) -> TemplateVersion:
     )
 
 
-def _describe(region: Region, template: Template) -> Doc:
+def _describe(region: RegionState, template: LaunchTemplate) -> Doc:
     return present(
         LaunchTemplateId=template.id,
         LaunchTemplateName=template.name,
@@ -318,7 +307,7 @@ def _describe(region: Region, template: Template) -> Doc:
     )
 
 
-def _describe_version(region: Region, template: Template, version: TemplateVersion) -> Doc:
+def _describe_version(region: RegionState, template: LaunchTemplate, version: TemplateVersion) -> Doc:
     return present(
         LaunchTemplateId=template.id,
         LaunchTemplateName=template.name,

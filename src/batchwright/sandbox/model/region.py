@@ -1,30 +1,34 @@
 """Everything that exists in one region of the account."""
 
 from bisect import insort
+from collections.abc import Callable
+from dataclasses import dataclass
 from random import Random
+from typing import TypeVar
 
-from batchwright.sandbox.model.documents import Doc
+from batchwright.sandbox.model.documents import Doc, omit
 from batchwright.sandbox.model.records import (
+    BatchJob,
     Casualty,
-    Cause,
+    CasualtyCause,
     Consumable,
+    DefinitionRevision,
     Environment,
     Execution,
     Firing,
     Function,
-    Job,
+    LaunchTemplate,
     Machine,
     Policy,
     Queue,
-    Resource,
-    Revision,
-    Template,
+    Taggable,
     Trigger,
     TriggerGroup,
 )
-from batchwright.sandbox.model.timeline import Journal, Timeline, as_datetime
-from batchwright.sandbox.switches import Switches
+from batchwright.sandbox.model.switches import Switches
+from batchwright.sandbox.model.timeline import ChangeJournal, Timeline, as_datetime
 
+R = TypeVar("R", bound=Taggable)
 _PARTITIONS = {
     "cn-": "aws-cn",
     "us-gov-": "aws-us-gov",
@@ -37,7 +41,7 @@ _PARTITIONS = {
 
 
 class TagIndex:
-    """The tagging API's copy of the tags, with sorted listings so that a page costs a page."""
+    """The tagging API's copy of the tags, with sorted listings so that a page needs no full scan."""
 
     def __init__(self) -> None:
         self.tags: dict[str, dict[str, str]] = {}
@@ -47,7 +51,7 @@ class TagIndex:
     def record(self, arn: str, tags: dict[str, str]) -> None:
         if arn not in self.tags:
             if not tags:
-                return  # QL5: never tagged, never listed
+                return  # QL5: a resource that was never tagged is not listed
             insort(self.arns, arn)
         old = self.tags.get(arn, {})
         for key in tags:
@@ -59,34 +63,28 @@ class TagIndex:
         self.tags[arn] = tags
 
 
-class Region:
-    def __init__(
-        self,
-        name: str,
-        account: str,
-        switches: Switches,
-        timeline: Timeline,
-        journal: Journal,
-        random: Random,
-        casualties: list[Casualty],
-    ) -> None:
-        self.name = name
-        self.account = account
-        self.partition = next((p for start, p in _PARTITIONS.items() if name.startswith(start)), "aws")
-        self.switches = switches
-        self.timeline = timeline
-        self.journal = journal
-        self.random = random
-        self._casualties = casualties
+@dataclass(eq=False, repr=False)
+class RegionState:
+    name: str
+    account: str
+    switches: Switches
+    # All the regions of an account share these four.
+    timeline: Timeline
+    journal: ChangeJournal
+    random: Random
+    casualties: list[Casualty]
 
-        self.revisions: list[Revision] = []  # oldest first
-        self.revisions_by_name: dict[str, list[Revision]] = {}  # revision n is at n - 1
+    def __post_init__(self) -> None:
+        self.partition = next((p for start, p in _PARTITIONS.items() if self.name.startswith(start)), "aws")
+
+        self.revisions: list[DefinitionRevision] = []  # oldest first
+        self.revisions_by_name: dict[str, list[DefinitionRevision]] = {}  # revision n is at n - 1
         self.environments: dict[str, Environment] = {}
         self.queues: dict[str, Queue] = {}
         self.policies: dict[str, Policy] = {}
         self.consumables: dict[str, Consumable] = {}
-        self.jobs: dict[str, Job] = {}
-        self.templates: dict[str, Template] = {}  # by id
+        self.jobs: dict[str, BatchJob] = {}
+        self.templates: dict[str, LaunchTemplate] = {}  # by id
         self.machines: dict[str, Machine] = {}
         self.executions: dict[str, Execution] = {}  # by ARN
         self.triggers: dict[str, Trigger] = {}  # by ARN
@@ -118,18 +116,33 @@ class Region:
         text = self.new_hex(30)
         return f"{text[:8]}-{text[8:12]}-4{text[12:15]}-a{text[15:18]}-{text[18:]}"
 
-    def record_casualty(self, kind: str, subject: str, cause: Cause, detail: str) -> None:
-        self._casualties.append(Casualty(kind, subject, cause, detail, as_datetime(self.now)))
+    def record_casualty(self, kind: str, subject: str, cause: CasualtyCause, detail: str) -> None:
+        self.casualties.append(Casualty(kind, subject, cause, detail, as_datetime(self.now)))
 
-    def set_tags(self, resource: Resource, tags: dict[str, str]) -> None:
+    def once_settled(self, event: Callable[[], object]) -> None:
+        """Runs `event` when a CREATING, UPDATING or DELETING status that begins now has ended."""
+        self.timeline.after(self.switches.settle_seconds, event)
+
+    def add(self, table: dict[str, R], key: str, resource: R, tags: dict[str, str]) -> None:
+        self.set_tags(resource, tags)
+        self.journal.put(table, key, resource)
+
+    def remove(self, table: dict[str, R], key: str) -> None:
+        self.note_deleted(table[key])
+        self.journal.drop(table, key)
+
+    def set_desired_vcpus(self, environment: Environment, vcpus: int) -> None:
+        self.journal.set(environment, resources=environment.resources | {"desiredvCpus": vcpus})
+
+    def set_tags(self, resource: Taggable, tags: dict[str, str]) -> None:
         if tags or resource.tags:
             self.journal.set(resource, tags=tags)
         self._index_later(resource.arn, tags)
 
-    def remove_tags(self, resource: Resource, keys: list[str]) -> None:
-        self.set_tags(resource, {key: value for key, value in resource.tags.items() if key not in keys})
+    def remove_tags(self, resource: Taggable, keys: list[str]) -> None:
+        self.set_tags(resource, omit(resource.tags, *keys))
 
-    def note_deleted(self, resource: Resource) -> None:
+    def note_deleted(self, resource: Taggable) -> None:
         if not self.switches.deleted_resources_keep_tags:
             self._index_later(resource.arn, {})
 

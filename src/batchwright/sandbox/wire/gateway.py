@@ -8,24 +8,26 @@ from botocore.validate import ParamValidator
 
 from batchwright.sandbox.calls import Call
 from batchwright.sandbox.errors import AwsError, LostReply
-from batchwright.sandbox.messages import Request, Response
+from batchwright.sandbox.messages import HttpRequest, HttpResponse
 from batchwright.sandbox.model.documents import Doc
-from batchwright.sandbox.model.operations import find_operation, is_wholly_modelled
+from batchwright.sandbox.model.operations import WHOLLY_MODELLED, find_operation
 from batchwright.sandbox.sandbox import Sandbox
+from batchwright.sandbox.service_models import service_model
 from batchwright.sandbox.wire import routing
 from batchwright.sandbox.wire.decoding import decode
 from batchwright.sandbox.wire.encoding import encode_error, encode_reply
 
 _ERROR_CODE = re.compile(rb'<Code>([^<]+)</Code>|"__type":\s*"(?:[^"#]*#)?([^"]+)"')
+_INVALID = {"batch": "ClientException", "ec2": "InvalidParameterValue"}
 _log = logging.getLogger(__name__)
 
 
-def respond(sandbox: Sandbox, request: Request) -> Response:
+def respond(sandbox: Sandbox, request: HttpRequest) -> HttpResponse:
     """Raises LostReply where the connection is to be dropped."""
     protocol = "json"
     try:
         signature = routing.signature(request)
-        model = routing.service_model(signature.service)
+        model = service_model(signature.service)
         protocol = routing.protocol_of(model, request)
         route = routing.find_route(model, protocol, request) if model else None
         return _dispatch(sandbox, request, signature, route)
@@ -39,10 +41,10 @@ def respond(sandbox: Sandbox, request: Request) -> Response:
 
 
 def _dispatch(
-    sandbox: Sandbox, request: Request, signature: routing.Signature, route: routing.Route | None
-) -> Response:
+    sandbox: Sandbox, request: HttpRequest, signature: routing.Signature, route: routing.Route | None
+) -> HttpResponse:
     service = signature.service
-    if route is None and (is_wholly_modelled(service) or service in ("ec2", "sts")):
+    if route is None and service in (*WHOLLY_MODELLED, "ec2", "sts"):
         raise AwsError("UnknownOperationException", f"{service} has no such operation.", 404)
     name = route.operation.name if route else request.method.title()
     params = _params(service, route, request) if route else {}
@@ -51,18 +53,18 @@ def _dispatch(
     if route is None or operation is None:
         return dispatch(partial(_ask_moto, sandbox, request))
 
-    def answer(call: Call) -> Response:
+    def answer(call: Call) -> HttpResponse:
         _validate(service, route, params)
         return encode_reply(route, sandbox.answer(operation, call))
 
     return dispatch(answer)
 
 
-def _params(service: str, route: routing.Route, request: Request) -> Doc:
+def _params(service: str, route: routing.Route, request: HttpRequest) -> Doc:
     try:
         return decode(route, request)
     except AwsError:
-        if is_wholly_modelled(service) or service in ("autoscaling", "ec2", "ecs", "logs"):
+        if service in (*WHOLLY_MODELLED, "autoscaling", "ec2", "ecs", "logs"):
             raise
         return {}  # moto reads the request for itself; these are only for the log
 
@@ -72,13 +74,10 @@ def _validate(service: str, route: routing.Route, params: Doc) -> None:
         return
     report = ParamValidator().validate(params, route.operation.input_shape)
     if report.has_errors():
-        code = {"batch": "ClientException", "ec2": "InvalidParameterValue"}.get(
-            service, "ValidationException"
-        )
-        raise AwsError(code, report.generate_report())
+        raise AwsError(_INVALID.get(service, "ValidationException"), report.generate_report())
 
 
-def _ask_moto(sandbox: Sandbox, request: Request, call: Call) -> Response:
+def _ask_moto(sandbox: Sandbox, request: HttpRequest, call: Call) -> HttpResponse:
     response = sandbox.moto.send(request)
     if response.status >= 400:
         code = _ERROR_CODE.search(response.body)

@@ -7,12 +7,10 @@ from importlib.util import find_spec
 from typing import Any
 from urllib.parse import parse_qs, unquote
 
-from botocore.exceptions import DataNotFoundError
-from botocore.loaders import create_loader
 from botocore.model import ServiceModel
 
 from batchwright.sandbox.errors import AwsError
-from batchwright.sandbox.messages import Request
+from batchwright.sandbox.messages import HttpRequest
 
 _SCOPE = re.compile(r"Credential=([^/,]+)/\d+/([\w-]+)/([\w-]+)/aws4_request")
 _SERVICE_NAMES = {
@@ -20,14 +18,12 @@ _SERVICE_NAMES = {
     "tagging": "resourcegroupstaggingapi",
     "monitoring": "cloudwatch",
 }
-# Its own, because an S3 client rewrites the paths in the models that it loads.
-_LOADER = create_loader()
 _PLACEHOLDER = re.compile(r"\\\{(\w+)(\\\+)?\\\}")
 
 
 @dataclass(frozen=True)
 class Signature:
-    """Read, never verified: the sandbox holds no secrets."""
+    """The sandbox reads a signature but never verifies it, because it holds no secrets."""
 
     access_key: str
     region: str
@@ -41,7 +37,7 @@ class Route:
     path_values: dict[str, str]
 
 
-def signature(request: Request) -> Signature:
+def signature(request: HttpRequest) -> Signature:
     scope = _SCOPE.search(request.headers.get("authorization") or unquote(request.query))
     if scope is None:
         raise AwsError(
@@ -52,16 +48,8 @@ def signature(request: Request) -> Signature:
     return Signature(scope[1], scope[2], _SERVICE_NAMES.get(service, service))
 
 
-@cache
-def service_model(service: str) -> ServiceModel | None:
-    try:
-        return ServiceModel(_LOADER.load_service_model(service, "service-2"), service)
-    except DataNotFoundError:
-        return None
-
-
-def protocol_of(model: ServiceModel | None, request: Request) -> str:
-    """A service may speak several, so the request decides."""
+def protocol_of(model: ServiceModel | None, request: HttpRequest) -> str:
+    """A service may speak several protocols, so the request decides which one."""
     if request.headers.get("smithy-protocol") == "rpc-v2-cbor":
         if not find_spec("cbor2"):
             raise AwsError("NotModelledBySandbox", "CBOR needs cbor2: pip install 'batchwright[sandbox]'")
@@ -72,12 +60,12 @@ def protocol_of(model: ServiceModel | None, request: Request) -> str:
     return next((one for one in offered if one not in ("json", "smithy-rpc-v2-cbor")), "json")
 
 
-def form_fields(request: Request) -> dict[str, str]:
+def form_fields(request: HttpRequest) -> dict[str, str]:
     text = f"{request.query}&{request.body.decode(errors='replace')}"
     return {name: values[0] for name, values in parse_qs(text, keep_blank_values=True).items()}
 
 
-def find_route(model: ServiceModel, protocol: str, request: Request) -> Route | None:
+def find_route(model: ServiceModel, protocol: str, request: HttpRequest) -> Route | None:
     if protocol.startswith("rest-"):
         return _rest_route(model, protocol, request)
     if protocol == "cbor":
@@ -92,12 +80,12 @@ def find_route(model: ServiceModel, protocol: str, request: Request) -> Route | 
 @dataclass(frozen=True)
 class _RestPattern:
     path: re.Pattern[str]
-    query_keys: frozenset[str]
-    headers: frozenset[str]
+    query_keys: set[str]
+    headers: set[str]
     operation: Any
 
 
-def _rest_route(model: ServiceModel, protocol: str, request: Request) -> Route | None:
+def _rest_route(model: ServiceModel, protocol: str, request: HttpRequest) -> Route | None:
     query_keys = parse_qs(request.query, keep_blank_values=True).keys()
     for pattern in _rest_patterns(model, request.method):
         found = pattern.path.fullmatch(request.path)
@@ -118,9 +106,7 @@ def _rest_patterns(model: ServiceModel, method: str) -> list[_RestPattern]:
         expression = _PLACEHOLDER.sub(lambda m: f"(?P<{m[1]}>{'.+' if m[2] else '[^/]+'})", re.escape(path))
         keys = {*parse_qs(query, keep_blank_values=True), *_required(operation, "querystring")}
         headers = {header.lower() for header in _required(operation, "header")}
-        patterns.append(
-            _RestPattern(re.compile(f"{expression}/?"), frozenset(keys), frozenset(headers), operation)
-        )
+        patterns.append(_RestPattern(re.compile(f"{expression}/?"), keys, headers, operation))
     return sorted(patterns, key=lambda pattern: -len(pattern.query_keys) - len(pattern.headers))
 
 

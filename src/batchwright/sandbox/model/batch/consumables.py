@@ -2,19 +2,28 @@
 
 import math
 
-from batchwright.sandbox.model.batch.conventions import Refusal, check_name, check_tags, find, matches, one_of
+from batchwright.sandbox.model.batch.consumption import wanted_by
+from batchwright.sandbox.model.batch.conventions import (
+    PAGER,
+    Refusal,
+    check_name,
+    check_tags,
+    find,
+    matches,
+    one_of,
+)
+from batchwright.sandbox.model.batch.scheduler import place_soon
 from batchwright.sandbox.model.documents import Doc, omit
 from batchwright.sandbox.model.operations import answers
-from batchwright.sandbox.model.paging import Pager
-from batchwright.sandbox.model.records import Cause, Consumable, Job
-from batchwright.sandbox.model.region import Region
+from batchwright.sandbox.model.records import CasualtyCause, Consumable
+from batchwright.sandbox.model.region import RegionState
 
-_PAGER = Pager("nextToken", "maxResults", "ClientException")
-_A_TOKEN_LASTS = 8 * 3600
+_TYPES = ("REPLENISHABLE", "NON_REPLENISHABLE")
+_TOKEN_SECONDS = 8 * 3600
 
 
 @answers("batch", "CreateConsumableResource")
-def create(region: Region, request: Doc) -> Doc:
+def create(region: RegionState, request: Doc) -> Doc:
     name = request["consumableResourceName"]
     check_name(name)
     if name in region.consumables:
@@ -22,87 +31,71 @@ def create(region: Region, request: Doc) -> Doc:
     consumable = Consumable(
         name=name,
         arn=region.arn("batch", f"consumable-resource/{name}"),
-        type=one_of(
-            request.get("resourceType", "REPLENISHABLE"),
-            "resourceType",
-            ("REPLENISHABLE", "NON_REPLENISHABLE"),
-        ),
+        type=one_of(request.get("resourceType", "REPLENISHABLE"), "resourceType", _TYPES),
         total=request.get("totalQuantity", 0),
         created_at=region.now,
     )
-    region.set_tags(consumable, check_tags(request.get("tags", {})))
-    region.journal.put(region.consumables, name, consumable)
-    _place_soon(region)
-    return {"consumableResourceName": name, "consumableResourceArn": consumable.arn}
+    region.add(region.consumables, name, consumable, check_tags(request.get("tags", {})))
+    place_soon(region)
+    return _identity(consumable)
 
 
 @answers("batch", "DescribeConsumableResource", may_be_stale=True)
-def describe(region: Region, request: Doc) -> Doc:
+def describe(region: RegionState, request: Doc) -> Doc:
     return _described(_must_find(region, request))
 
 
 @answers("batch", "ListConsumableResources", may_be_stale=True)
-def list_all(region: Region, request: Doc) -> Doc:
+def list_all(region: RegionState, request: Doc) -> Doc:
     patterns = [value.lower() for one in request.get("filters", ()) for value in one["values"]] or ["*"]
     found = [
         one for one in region.consumables.values() if any(matches(p, one.name.lower()) for p in patterns)
     ]
-    page, more = _PAGER.by_key(region, request, found, lambda one: one.name)
+    page, more = PAGER.by_key(region, request, found, lambda one: one.name)
     hidden = ("availableQuantity", "createdAt", "tags")
     return {"consumableResources": [omit(_described(one), *hidden) for one in page], **more}
 
 
 @answers("batch", "UpdateConsumableResource")
-def update(region: Region, request: Doc) -> Doc:
-    found, quantity, token = (
-        _must_find(region, request),
-        request.get("quantity", 0),
-        request.get("clientToken", ""),
-    )
+def update(region: RegionState, request: Doc) -> Doc:
+    found = _must_find(region, request)
+    quantity, token = request.get("quantity", 0), request.get("clientToken", "")
     operation = one_of(request.get("operation", "SET"), "operation", ("SET", "ADD", "REMOVE"))
     total = {"SET": quantity, "ADD": found.total + quantity, "REMOVE": found.total - quantity}[operation]
-    if not token or region.now - found.tokens.get(token, -math.inf) > _A_TOKEN_LASTS:
+    if not token or region.now - found.tokens.get(token, -math.inf) > _TOKEN_SECONDS:
         if min(quantity, total) < 0:
             raise Refusal("The quantity must be a non-negative value")
         found.tokens[token] = region.now
         region.journal.set(found, total=total)
-        _place_soon(region)
-    return {
-        "consumableResourceName": found.name,
-        "consumableResourceArn": found.arn,
-        "totalQuantity": found.total,
-    }
+        place_soon(region)
+    return _identity(found) | {"totalQuantity": found.total}
 
 
 @answers("batch", "DeleteConsumableResource")
-def delete(region: Region, request: Doc) -> Doc:
-    """Even while it is in use."""
+def delete(region: RegionState, request: Doc) -> Doc:
+    """AWS deletes it even while jobs use it."""
     found = _must_find(region, request)
     for job in region.jobs.values():
-        if not job.finished and any(one is found for one, _ in _wanted(region, job)):
-            region.record_casualty("job", job.id, Cause.REFUSED, found.arn)
-    region.journal.drop(region.consumables, found.name)
-    region.note_deleted(found)
+        if not job.finished and any(one is found for one, _ in wanted_by(region, job)):
+            region.record_casualty("job", job.id, CasualtyCause.REFUSED, found.arn)
+    region.remove(region.consumables, found.name)
     return {}
 
 
-def _place_soon(region: Region) -> None:
-    from batchwright.sandbox.model.batch.scheduler import place_soon  # which imports this module
-
-    place_soon(region)
-
-
-def _must_find(region: Region, request: Doc) -> Consumable:
+def _must_find(region: RegionState, request: Doc) -> Consumable:
     found = find(region.consumables, request["consumableResource"])
     if found is None:
         raise Refusal(f"{request['consumableResource']} does not exist")
     return found
 
 
+def _identity(found: Consumable) -> Doc:
+    return {"consumableResourceName": found.name, "consumableResourceArn": found.arn}
+
+
 def _described(found: Consumable) -> Doc:
     return {
-        "consumableResourceName": found.name,
-        "consumableResourceArn": found.arn,
+        **_identity(found),
         "resourceType": found.type,
         "totalQuantity": found.total,
         "inUseQuantity": found.spent,
@@ -110,30 +103,3 @@ def _described(found: Consumable) -> Doc:
         "createdAt": round(found.created_at * 1000),
         "tags": found.tags,
     }
-
-
-def _wanted(region: Region, job: Job) -> list[tuple[Consumable | None, int]]:
-    entries = job.spec.get("consumableResourceProperties", {}).get("consumableResourceList", [])
-    return [
-        (find(region.consumables, one.get("consumableResource", "")), one.get("quantity", 0))
-        for one in entries
-    ]
-
-
-def are_available(region: Region, job: Job) -> bool:
-    """A job waits for one that does not exist, too (OP23)."""
-    return all(found and found.total - found.spent >= quantity for found, quantity in _wanted(region, job))
-
-
-def take(region: Region, job: Job) -> None:
-    for found, quantity in _wanted(region, job):
-        if found and found.type != "REPLENISHABLE" and region.switches.spending_lowers_total:
-            region.journal.set(found, total=found.total - quantity)
-        elif found:
-            region.journal.set(found, spent=found.spent + quantity)
-
-
-def give_back(region: Region, job: Job) -> None:
-    for found, quantity in _wanted(region, job):
-        if found and found.type == "REPLENISHABLE":
-            region.journal.set(found, spent=max(0, found.spent - quantity))

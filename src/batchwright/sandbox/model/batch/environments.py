@@ -20,12 +20,12 @@ from batchwright.sandbox.model.batch.conventions import (
 from batchwright.sandbox.model.batch.environment_images import choose_image
 from batchwright.sandbox.model.documents import Doc, pick, present
 from batchwright.sandbox.model.operations import answers
-from batchwright.sandbox.model.records import Cause, Environment
-from batchwright.sandbox.model.region import Region
+from batchwright.sandbox.model.records import CasualtyCause, Environment
+from batchwright.sandbox.model.region import RegionState
 
 
 @answers("batch", "CreateComputeEnvironment")
-def create(region: Region, request: Doc) -> Doc:
+def create(region: RegionState, request: Doc) -> Doc:
     name = request["computeEnvironmentName"]
     check_room(region, region.environments, name, region.switches.max_environments, "compute environments")
     kind = one_of(request["type"], "type", ("MANAGED", "UNMANAGED"))
@@ -47,20 +47,19 @@ def create(region: Region, request: Doc) -> Doc:
     template_fault = health.resolve_templates(region, environment)
     choose_image(region, environment)
     environment.fault = injected or health.role_fault(environment.service_role) or template_fault  # CE3
-    region.set_tags(environment, tags)
-    region.journal.put(region.environments, name, environment)
-    region.timeline.after(region.switches.settle_seconds, lambda: health.settle(region, environment))  # CE2
+    region.add(region.environments, name, environment, tags)
+    region.once_settled(lambda: health.settle(region, environment))  # CE2
     return identity(environment)
 
 
 @answers("batch", "DescribeComputeEnvironments", may_be_stale=True)
-def describe(region: Region, request: Doc) -> Doc:
+def describe(region: RegionState, request: Doc) -> Doc:
     page, more = select(region, region.environments, request, "computeEnvironments")
     return {"computeEnvironments": [_describe(environment) for environment in page], **more}
 
 
 @answers("batch", "DeleteComputeEnvironment")
-def delete(region: Region, request: Doc) -> Doc:
+def delete(region: RegionState, request: Doc) -> Doc:
     reference = request["computeEnvironment"]
     if not find_live(region.environments, reference) and not region.switches.deleting_absent_is_error:
         return {}
@@ -68,21 +67,18 @@ def delete(region: Region, request: Doc) -> Doc:
     if environment.state == "ENABLED":  # CE24, ER4
         raise Refusal("Cannot delete an enabled compute environment, set the state to DISABLED first.")
     queues = (queue for queue in region.queues.values() if queue.status != "DELETED")
-    if region.now < environment.attached_until or any(
-        environment.name in q.environment_names for q in queues
-    ):
+    is_listed = any(environment.name in queue.environment_names for queue in queues)
+    if is_listed or region.now < environment.attached_until:
         raise Refusal(STILL_ATTACHED)  # CE24
     if environment.status in CHANGING:  # CE28, ER6
         raise Refusal("Cannot delete, resource is being modified")
     stuck = environment.undeletable  # CE27
     if environment.is_fargate and environment.jobs:  # CE25
-        stuck, environment.fault = (
-            True,
-            "CLIENT_ERROR - The cluster cannot be deleted while tasks are active.",
-        )
+        stuck = True
+        environment.fault = "CLIENT_ERROR - The cluster cannot be deleted while tasks are active."
     region.journal.set(environment, status="DELETING")
     for job in list(environment.jobs.values()):  # CE25
-        scheduler.kill(region, job, Cause.ENVIRONMENT_DELETED, environment.name)
+        scheduler.kill(region, job, CasualtyCause.ENVIRONMENT_DELETED, environment.name)
 
     def finish() -> None:
         if stuck:
@@ -90,7 +86,7 @@ def delete(region: Region, request: Doc) -> Doc:
         else:
             finish_deleting(region, region.environments, environment)
 
-    region.timeline.after(region.switches.settle_seconds, finish)
+    region.once_settled(finish)
     return {}
 
 
@@ -98,7 +94,7 @@ def identity(environment: Environment) -> Doc:
     return {"computeEnvironmentName": environment.name, "computeEnvironmentArn": environment.arn}
 
 
-def _accepted_resources(region: Region, request: Doc, kind: str) -> Doc:
+def _accepted_resources(region: RegionState, request: Doc, kind: str) -> Doc:
     if kind == "UNMANAGED":  # CE6
         require("computeResources" not in request, "computeResources is not applicable when UNMANAGED.")
         require(request.get("serviceRole"), "serviceRole is required for an UNMANAGED compute environment.")
@@ -115,7 +111,7 @@ def _accepted_resources(region: Region, request: Doc, kind: str) -> Doc:
     return rules.read_back(region, resources, eks=eks)
 
 
-def _check_eks_quota(region: Region, request: Doc) -> None:
+def _check_eks_quota(region: RegionState, request: Doc) -> None:
     if "eksConfiguration" not in request:
         return
     clusters = [

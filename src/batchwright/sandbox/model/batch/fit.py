@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from batchwright.sandbox.model.batch import workload
-from batchwright.sandbox.model.batch.environment_rules import MANAGED_INSTANCES, architectures
+from batchwright.sandbox.model.batch.environment_rules import architectures
 from batchwright.sandbox.model.documents import Doc
-from batchwright.sandbox.model.records import Environment, Job, Size
+from batchwright.sandbox.model.records import BatchJob, Environment, NodeSize
 
 TOO_MANY_VCPUS = (  # OP1
     "MISCONFIGURATION:COMPUTE_ENVIRONMENT_MAX_RESOURCE - CE(s) associated with the job queue cannot meet the "
@@ -52,7 +52,7 @@ def _families() -> dict[str, list[InstanceType]]:
 
 
 @cache
-def _smallest(names: tuple[str, ...], size: Size) -> InstanceType | None:
+def _smallest(names: tuple[str, ...], size: NodeSize) -> InstanceType | None:
     found = []
     for name in (one for given in names for one in _BUNDLES.get(given, (given,))):
         known = [
@@ -60,7 +60,7 @@ def _smallest(names: tuple[str, ...], size: Size) -> InstanceType | None:
             for one in _families().get(name.partition(".")[0], ())
             if name in (one.name, one.name.partition(".")[0])
         ]
-        # One that is newer than the table is taken to have room.
+        # An instance type that the table lacks is taken to be large enough.
         found += known or [
             InstanceType(name, math.ceil(size.vcpus), math.ceil(size.memory * 2 + 64), int(size.gpus))
         ]
@@ -70,19 +70,19 @@ def _smallest(names: tuple[str, ...], size: Size) -> InstanceType | None:
     return min(fitting, key=lambda one: (one.vcpus, one.memory), default=None)
 
 
-def instance_for(environment: Environment, size: Size) -> InstanceType | None:
+def instance_for(environment: Environment, size: NodeSize) -> InstanceType | None:
     return _smallest(tuple(environment.resources["instanceTypes"]), size)
 
 
-def obstacle(environment: Environment, job: Job) -> str | None:
-    """The reason that AWS would give."""
+def obstacle(environment: Environment, job: BatchJob) -> str | None:
+    """Why the environment could never run the job, in AWS's words, or None if it could."""
     kind, spec = environment.resources.get("type", ""), job.spec
     runtime = _runtime(spec)
     is_windows = runtime.get("operatingSystemFamily", "").upper().startswith("WINDOWS")
     is_wrong_for_spot = ("nodeProperties" in spec and kind == "SPOT") or (
         is_windows and kind == "FARGATE_SPOT"
     )
-    if _platform(environment) not in _platforms(spec) or is_wrong_for_spot:
+    if environment.platform not in _platforms(spec) or is_wrong_for_spot:
         return DOES_NOT_FIT
     if job.vcpus > environment.resources.get("maxvCpus", math.inf):
         return TOO_MANY_VCPUS
@@ -91,8 +91,8 @@ def obstacle(environment: Environment, job: Job) -> str | None:
     return None
 
 
-def is_of_another_architecture(environment: Environment, job: Job) -> bool:
-    """OP8. Batch places it all the same. An image is of an architecture if its name says so."""
+def is_of_another_architecture(environment: Environment, job: BatchJob) -> bool:
+    """Batch places such a job anyway (OP8). The sandbox reads an image's architecture from its name."""
     image = workload.main_container(job.spec).get("image", "")
     built_for = {name for name, words in _IMAGE_ARCHITECTURES.items() if words.search(image)}
     asked = {_runtime(job.spec).get("cpuArchitecture", "X86_64").lower()}
@@ -103,12 +103,6 @@ def is_of_another_architecture(environment: Environment, job: Job) -> bool:
 def _runtime(spec: Doc) -> Doc:
     task = spec.get("containerProperties") or spec.get("ecsProperties", {}).get("taskProperties", [{}])[0]
     return dict(task.get("runtimePlatform", {}))
-
-
-def _platform(environment: Environment) -> str:
-    if environment.resources.get("type") == MANAGED_INSTANCES:
-        return "MANAGED_INSTANCES"
-    return "EKS" if environment.is_eks else "FARGATE" if environment.is_fargate else "EC2"
 
 
 def _platforms(spec: Doc) -> list[str]:

@@ -2,11 +2,11 @@
 
 import json
 
-from batchwright.sandbox.errors import AwsError
+from batchwright.sandbox.errors import AwsError, validation_error
 from batchwright.sandbox.model.documents import Doc, omit, pick, present, tags_as_pairs, tags_from_pairs
 from batchwright.sandbox.model.operations import answers
-from batchwright.sandbox.model.records import Cause, Machine, MachineRevision
-from batchwright.sandbox.model.region import Region
+from batchwright.sandbox.model.records import CasualtyCause, Machine, MachineRevision
+from batchwright.sandbox.model.region import RegionState
 from batchwright.sandbox.model.stepfunctions.conventions import (
     PAGER,
     check_name,
@@ -30,11 +30,11 @@ _DEFAULTS: Doc = {  # SF15
 
 
 @answers("stepfunctions", "CreateStateMachine")
-def create(region: Region, request: Doc) -> Doc:
+def create(region: RegionState, request: Doc) -> Doc:
     name, kind = request["name"], request.get("type", "STANDARD")
     check_name(name)
     if kind not in ("STANDARD", "EXPRESS"):
-        raise AwsError("ValidationException", f"Type {kind} is not one of STANDARD and EXPRESS.")
+        raise validation_error(f"Type {kind} is not one of STANDARD and EXPRESS.")
     settings = _accepted(_DEFAULTS, request, kind)
     tags = _checked_tags(tags_from_pairs(request.get("tags", []), "key", "value"))
     if machine := region.machines.get(name):
@@ -46,14 +46,13 @@ def create(region: Region, request: Doc) -> Doc:
         first = MachineRevision(settings, json.loads(settings["definition"]), None, region.now)  # SF2
         arn = region.arn("states", f"stateMachine:{name}")
         machine = Machine(name=name, arn=arn, type=kind, created_at=region.now, current=first)
-        region.set_tags(machine, tags)
-        region.journal.put(region.machines, name, machine)
+        region.add(region.machines, name, machine, tags)
     reply = {"stateMachineArn": machine.arn, "creationDate": as_datetime(machine.created_at)}
     return reply | _publish_if_asked(region, machine, request)
 
 
 @answers("stepfunctions", "UpdateStateMachine")
-def update(region: Region, request: Doc) -> Doc:
+def update(region: RegionState, request: Doc) -> Doc:
     machine = plain_machine(region, request["stateMachineArn"])
     check_not_deleting(machine)
     if "definition" not in request and "roleArn" not in request:  # SF13
@@ -70,7 +69,7 @@ def update(region: Region, request: Doc) -> Doc:
 
 
 @answers("stepfunctions", "DeleteStateMachine")
-def delete(region: Region, request: Doc) -> Doc:
+def delete(region: RegionState, request: Doc) -> Doc:
     if parse_arn(region, request["stateMachineArn"])[0] is None:
         return {}
     machine = plain_machine(region, request["stateMachineArn"])
@@ -78,13 +77,15 @@ def delete(region: Region, request: Doc) -> Doc:
         region.journal.set(machine, status="DELETING", versions={}, aliases={})
         for execution in machine.executions:
             if execution.status == "RUNNING":  # doomed now, ended at its next transition
-                region.record_casualty("execution", execution.arn, Cause.MACHINE_DELETED, machine.name)
+                region.record_casualty(
+                    "execution", execution.arn, CasualtyCause.MACHINE_DELETED, machine.name
+                )
         remove_if_deleted(region, machine)
     return {}
 
 
 @answers("stepfunctions", "DescribeStateMachine", may_be_stale=True)
-def describe(region: Region, request: Doc) -> Doc:
+def describe(region: RegionState, request: Doc) -> Doc:
     arn = request["stateMachineArn"]
     machine, qualifier = qualified_machine(region, arn)
     version = find_version(machine, qualifier)  # SF6
@@ -108,7 +109,7 @@ def revision_fields(revision: MachineRevision, request: Doc) -> Doc:
 
 
 @answers("stepfunctions", "ListStateMachines", may_be_stale=True)
-def list_machines(region: Region, request: Doc) -> Doc:
+def list_machines(region: RegionState, request: Doc) -> Doc:
     page, more = PAGER.by_key(region, request, region.machines.values(), lambda machine: machine.name)
     listed = [
         {
@@ -123,31 +124,31 @@ def list_machines(region: Region, request: Doc) -> Doc:
 
 
 @answers("stepfunctions", "ValidateStateMachineDefinition")
-def validate(_region: Region, request: Doc) -> Doc:
+def validate(_region: RegionState, request: Doc) -> Doc:
     found = diagnose(request["definition"], request.get("type", "STANDARD"))  # SF15
     most = request.get("maxResults") or 100
     return {"result": "FAIL" if found else "OK", "diagnostics": found[:most], "truncated": len(found) > most}
 
 
 @answers("stepfunctions", "TagResource")
-def tag(region: Region, request: Doc) -> Doc:
+def tag(region: RegionState, request: Doc) -> Doc:
     machine = _tagged(region, request["resourceArn"])
     region.set_tags(machine, _checked_tags(machine.tags | tags_from_pairs(request["tags"], "key", "value")))
     return {}
 
 
 @answers("stepfunctions", "UntagResource")
-def untag(region: Region, request: Doc) -> Doc:
+def untag(region: RegionState, request: Doc) -> Doc:
     region.remove_tags(_tagged(region, request["resourceArn"]), request["tagKeys"])
     return {}
 
 
 @answers("stepfunctions", "ListTagsForResource", may_be_stale=True)
-def list_tags(region: Region, request: Doc) -> Doc:
+def list_tags(region: RegionState, request: Doc) -> Doc:
     return {"tags": tags_as_pairs(_tagged(region, request["resourceArn"]).tags, "key", "value")}
 
 
-def _tagged(region: Region, arn: str) -> Machine:
+def _tagged(region: RegionState, arn: str) -> Machine:
     machine, qualifier = parse_arn(region, arn)
     if machine is None or qualifier:
         raise AwsError("ResourceNotFound", f"Resource not found: '{arn}'")
@@ -159,7 +160,7 @@ def _checked_tags(tags: dict[str, str]) -> dict[str, str]:
         raise AwsError("TooManyTags", "A resource can have at most 50 tags.")
     for key, value in tags.items():
         if not 0 < len(key) <= 128 or len(value) > 256 or key.startswith("aws:"):
-            raise AwsError("ValidationException", f"Tag '{key}' is not valid.")
+            raise validation_error(f"Tag '{key}' is not valid.")
     return tags
 
 
@@ -169,14 +170,14 @@ def _accepted(old: Doc, request: Doc, machine_type: str) -> Doc:
     if not settings["roleArn"].startswith("arn:"):
         raise AwsError("InvalidArn", f"Invalid Role Arn: '{settings['roleArn']}'")
     if "versionDescription" in request and not request.get("publish"):
-        raise AwsError("ValidationException", "Version description can only be set when publish is true")
+        raise validation_error("Version description can only be set when publish is true")
     if found := diagnose(settings["definition"], machine_type):
         details = ", ".join(f"{one['code']}: {one['message']} at {one['location']}" for one in found)
         raise AwsError("InvalidDefinition", f"Invalid State Machine Definition: '{details}'")
     return settings
 
 
-def _publish_if_asked(region: Region, machine: Machine, request: Doc) -> Doc:
+def _publish_if_asked(region: RegionState, machine: Machine, request: Doc) -> Doc:
     if not request.get("publish"):
         return {}
     return {"stateMachineVersionArn": publish(region, machine, request.get("versionDescription")).arn}

@@ -2,12 +2,12 @@
 
 from datetime import UTC, datetime
 
-from batchwright.sandbox.errors import AwsError
+from batchwright.sandbox.errors import AwsError, validation_error
 from batchwright.sandbox.model.documents import Doc, omit, pick, tags_from_pairs
 from batchwright.sandbox.model.operations import answers
 from batchwright.sandbox.model.paging import Pager
 from batchwright.sandbox.model.records import Trigger, TriggerGroup
-from batchwright.sandbox.model.region import Region
+from batchwright.sandbox.model.region import RegionState
 from batchwright.sandbox.model.timeline import as_datetime
 from batchwright.sandbox.model.triggers import store, ticking
 from batchwright.sandbox.model.triggers.schedule_checks import check
@@ -24,9 +24,9 @@ def _not_found(what: str) -> AwsError:
 
 def _check_tags(tags: dict[str, str]) -> None:
     if "" in tags.values():  # EB11
-        raise AwsError("ValidationException", "A tag's value must have length greater than or equal to 1")
+        raise validation_error("A tag's value must have length greater than or equal to 1")
     if len(tags) > 50:
-        raise AwsError("ValidationException", "A schedule group cannot have more than 50 tags.")
+        raise validation_error("A schedule group cannot have more than 50 tags.")
 
 
 store.answer_tag_calls(
@@ -34,55 +34,56 @@ store.answer_tag_calls(
 )
 
 
-def schedule_arn(region: Region, group: str, name: str) -> str:
+def schedule_arn(region: RegionState, group: str, name: str) -> str:
     return region.arn("scheduler", f"schedule/{group}/{name}")
 
 
 @answers("scheduler", "CreateScheduleGroup")
-def create_group(region: Region, request: Doc) -> Doc:
+def create_group(region: RegionState, request: Doc) -> Doc:
     name, now = request["Name"], as_datetime(region.now)
     if name in _groups(region):
         raise AwsError("ConflictException", f"Schedule group {name} already exists.", 409)
     arn = region.arn("scheduler", f"schedule-group/{name}")
-    _check_tags(tags_from_pairs(request.get("Tags", [])))
+    tags = tags_from_pairs(request.get("Tags", []))
+    _check_tags(tags)
     group = TriggerGroup(name=name, arn=arn, body={"CreationDate": now, "LastModificationDate": now})
-    store.add_group(region, group, tags_from_pairs(request.get("Tags", [])))
+    region.add(region.trigger_groups, group.arn, group, tags)
     return {"ScheduleGroupArn": arn}
 
 
 @answers("scheduler", "GetScheduleGroup")
-def get_group(region: Region, request: Doc) -> Doc:
+def get_group(region: RegionState, request: Doc) -> Doc:
     return _describe_group(_group(region, request["Name"]))
 
 
 @answers("scheduler", "DeleteScheduleGroup")
-def delete_group(region: Region, request: Doc) -> Doc:
+def delete_group(region: RegionState, request: Doc) -> Doc:
     store.remove_group(region, _group(region, request["Name"]), "schedule")
     return {}
 
 
 @answers("scheduler", "ListScheduleGroups")
-def list_groups(region: Region, request: Doc) -> Doc:
+def list_groups(region: RegionState, request: Doc) -> Doc:
     groups = [one for name, one in _groups(region).items() if name.startswith(request.get("NamePrefix", ""))]
     page, more = _PAGER.by_key(region, request, groups, lambda group: group.name)
     return {"ScheduleGroups": [_describe_group(group) for group in page], **more}
 
 
 @answers("scheduler", "CreateSchedule")
-def create(region: Region, request: Doc) -> Doc:
+def create(region: RegionState, request: Doc) -> Doc:
     name, group = request["Name"], _group(region, request.get("GroupName", "default")).name
     arn = schedule_arn(region, group, name)
     if arn in region.triggers:
         raise AwsError("ConflictException", f"Schedule {name} already exists.", 409)
     kept = {"Arn": arn, "GroupName": group, "CreationDate": as_datetime(region.now)}
     schedule = Trigger(name=name, arn=arn, kind="schedule", group=group, body=_body(region, request) | kept)
-    store.add_trigger(region, schedule, {})
+    region.add(region.triggers, arn, schedule, {})
     ticking.start(region, schedule, anew=True)
     return {"ScheduleArn": arn}
 
 
 @answers("scheduler", "UpdateSchedule")
-def update(region: Region, request: Doc) -> Doc:
+def update(region: RegionState, request: Doc) -> Doc:
     schedule = _schedule(region, request)
     kept = pick(schedule.body, "Arn", "GroupName", "CreationDate")  # EB4: whatever is left out is reset
     ticking.rewrite(region, schedule, _body(region, request) | kept)
@@ -90,18 +91,18 @@ def update(region: Region, request: Doc) -> Doc:
 
 
 @answers("scheduler", "GetSchedule")
-def get(region: Region, request: Doc) -> Doc:
+def get(region: RegionState, request: Doc) -> Doc:
     return _schedule(region, request).body
 
 
 @answers("scheduler", "DeleteSchedule")
-def delete(region: Region, request: Doc) -> Doc:
-    store.remove_trigger(region, _schedule(region, request))
+def delete(region: RegionState, request: Doc) -> Doc:
+    region.remove(region.triggers, _schedule(region, request).arn)
     return {}
 
 
 @answers("scheduler", "ListSchedules")
-def list_schedules(region: Region, request: Doc) -> Doc:
+def list_schedules(region: RegionState, request: Doc) -> Doc:
     group = _group(region, request["GroupName"]).name if "GroupName" in request else None
     schedules = store.triggers_of(region, "schedule", group, request.get("NamePrefix", ""))
     matching = [one for one in schedules if request.get("State") in (None, one.body["State"])]
@@ -110,7 +111,7 @@ def list_schedules(region: Region, request: Doc) -> Doc:
     return {"Schedules": listed, **more}
 
 
-def _body(region: Region, request: Doc) -> Doc:
+def _body(region: RegionState, request: Doc) -> Doc:
     dates = {key: _time(value) for key, value in pick(request, "StartDate", "EndDate").items()}
     body = {
         **_DEFAULTS,
@@ -130,11 +131,11 @@ def _time(value: datetime | float | str) -> datetime:
     )
 
 
-def _groups(region: Region) -> dict[str, TriggerGroup]:
+def _groups(region: RegionState) -> dict[str, TriggerGroup]:
     return store.groups_under(region, region.arn("scheduler", "schedule-group/"))
 
 
-def _group(region: Region, name: str) -> TriggerGroup:
+def _group(region: RegionState, name: str) -> TriggerGroup:
     if group := _groups(region).get(name):
         return group
     raise _not_found(f"Schedule group {name}")
@@ -144,9 +145,8 @@ def _describe_group(group: TriggerGroup) -> Doc:
     return {"Arn": group.arn, "Name": group.name, "State": "ACTIVE", **group.body}
 
 
-def _schedule(region: Region, request: Doc) -> Trigger:
-    if schedule := region.triggers.get(
-        schedule_arn(region, request.get("GroupName", "default"), request["Name"])
-    ):
+def _schedule(region: RegionState, request: Doc) -> Trigger:
+    arn = schedule_arn(region, request.get("GroupName", "default"), request["Name"])
+    if schedule := region.triggers.get(arn):
         return schedule
     raise _not_found(f"Schedule {request['Name']}")
