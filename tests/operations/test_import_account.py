@@ -6,6 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from batchwright import BatchwrightError
+from batchwright.operations.importing.rehearsal import rehearse
 from batchwright.operations.importing.yaml_text import dump
 from batchwright.stackfile.load import load_stack_text
 from tests.operations.support import (
@@ -285,3 +286,10 @@ def test_the_command_prints_the_file_alone_on_stdout(world, cli):
     world.file.write_text(ran.out)
     assert cli("apply", "--adopt", "--yes").writes == ["CreateTags"]
     assert cli("plan", "--exit-code").status == 0
+
+
+def test_an_error_in_the_new_file_is_noted_at_its_resource():
+    file = pipeline(computeEnvironments={"spot": environment(resources={"instanceTypes": ["t3.large"]})})
+    (note,) = rehearse(json.dumps(file), None, {})
+    assert note.place == "computeEnvironments.spot"
+    assert note.cause.startswith("Correct this before adopting: Batch refuses burstable")

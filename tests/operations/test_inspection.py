@@ -159,3 +159,15 @@ def test_a_secret_stays_masked_when_trimmed_or_when_the_run_stops_after_writing_
     result = deployment.apply()
     assert result.interrupted
     assert "hunter2" not in repr([result, world.plan(pipeline())])
+
+
+@pytest.mark.parametrize("is_draining", [False, True])
+def test_status_says_once_that_jobs_cannot_be_listed(world, is_draining):
+    world.apply(pipeline())
+    if is_draining:
+        world.submit()
+        world.apply(pipeline(user_data="two"))
+    world.sandbox.deny("batch:ListJobs")
+    status = world.deployment().status()
+    assert not status.is_complete
+    assert sum("ListJobs" in warning.cause for warning in status.warnings) == 1

@@ -18,7 +18,7 @@ from botocore.parsers import ResponseParserError
 
 from batchwright._version import __version__
 from batchwright.aws.clock import Clock, SystemClock
-from batchwright.aws.errors import AwsError, iam_action, translate
+from batchwright.aws.errors import AwsError, NoRegionError, iam_action, translate
 from batchwright.aws.pacing import Allowance, Pacer, allowances
 from batchwright.model import service_models as models
 from batchwright.model.endpoints import outside_the_sandbox
@@ -108,7 +108,7 @@ class Aws:
             raise translate(error, "Reading the AWS configuration") from error
         if not region:
             remedy = "Pass --region, set `region:` in the stack file, or set AWS_REGION."
-            raise AwsError(Problem("No AWS region is set", remedy))
+            raise NoRegionError(Problem("No AWS region is set", remedy))
         return str(region)
 
     @property

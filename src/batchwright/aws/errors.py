@@ -72,6 +72,10 @@ class AwsError(BatchwrightError):
         return self.code in _THROTTLED
 
 
+class NoRegionError(AwsError):
+    """Lets a command that reads no stack file give its own remedy."""
+
+
 def translate(error: Exception, action: str) -> AwsError:
     if isinstance(error, exceptions.ClientError):
         return _refusal(error, action)

@@ -108,7 +108,9 @@ def grouped(children: Iterable[Mapping[str, Any]]) -> tuple[FailureGroup, ...]:
     indexes = defaultdict(list)
     for child in children:
         indexes[reason_of(child) or "no reason given"].append(int(child["jobId"].rpartition(":")[2]))
-    groups = (FailureGroup(reason, len(found), _ranges(found)) for reason, found in indexes.items())
+    groups = (
+        FailureGroup(reason, len(found), _ranges(found), min(found)) for reason, found in indexes.items()
+    )
     return tuple(sorted(groups, key=lambda group: (-group.count, group.reason)))
 
 

@@ -1,6 +1,5 @@
 """Diagnoses one job, by its status."""
 
-import re
 from collections.abc import Callable, Mapping, Sequence
 from datetime import UTC, datetime, timedelta
 from functools import partial
@@ -140,7 +139,7 @@ def _failed(
 ) -> tuple[Cause, list[str]]:
     job_id = job["jobId"]
     if groups:
-        index = re.split("[-,]", groups[0].indexes)[0]
+        index = groups[0].lowest_index
         part = f"{job_id}:{index}"
     else:
         is_multinode = "nodeProperties" in job and "#" not in job_id

@@ -54,6 +54,7 @@ class FailureGroup:
     reason: str
     count: int
     indexes: str
+    lowest_index: int = field(default=0, repr=False, compare=False)
 
 
 @dataclass(frozen=True)

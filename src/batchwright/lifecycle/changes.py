@@ -41,7 +41,7 @@ def refused(context: Context, resource: Resource, refusal: Refused) -> Planned:
     """It stays as it is deployed, and its dependants wait."""
     address = resource.address
     place = f"{resource.place}: {address}" if resource.place else str(address)
-    error = Problem(refusal.cause, refusal.remedy, place, refusal.details)
+    error = Problem(refusal.cause, refusal.remedy, place, refusal.details, subject=str(address))
     change = Change(str(address), Action.UPDATE, (refusal.cause,))
     task = Task(address, change, error=error, lacks_a_resource=isinstance(refusal, Lacking))
     return Planned(task, as_deployed(context, resource), is_ready=False)

@@ -17,6 +17,8 @@ class Problem:
     details: tuple[str, ...] = ()
     # The same problem of other resources has the same gist, so that a view can tell them once.
     gist: Hashable = field(default=None, repr=False, compare=False, kw_only=True)
+    # The address of the resource that it is about, where `place` gives a line of the stack file.
+    subject: str = field(default="", repr=False, compare=False, kw_only=True)
 
     def __str__(self) -> str:
         return "\n  ".join([self._headline(), *self.details])

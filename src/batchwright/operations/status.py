@@ -70,7 +70,8 @@ def status(aws: Aws, stack: Stack) -> Status:
     )
     gaps = survey.scan(Need.JOBS).gaps if has_queues else ()
     this_pass, context = survey.make_pass(), survey.context()
-    untold = [gap for gap in gaps if not any(gap.cause in told.cause for told in this_pass.warnings)]
+    warned_of = {*context.observed.gaps, *this_pass.agenda.gaps}
+    untold = [gap for gap in gaps if gap not in warned_of]
     refusals = [task.error for task in this_pass.changes if task.error]
     ours = [
         live

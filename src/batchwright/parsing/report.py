@@ -87,7 +87,8 @@ class Report:
 
     def _problem(self, at: Node, cause: str, remedy: str) -> Problem:
         cause += f" (stage {self.stage})" if self.stage else ""
-        return Problem(f"{self.subject}: {cause}" if self.subject else cause, remedy, at.place)
+        lead = f"{self.subject}: " if self.subject else ""
+        return Problem(lead + cause, remedy, at.place, subject=self.subject)
 
     def _presented(self, problems: Iterable[Problem]) -> tuple[Problem, ...]:
         ordered = sorted(problems, key=self._position)
@@ -96,6 +97,7 @@ class Report:
                 redact(problem.cause, self.secrets | named_secrets(problem.cause), _MASK, quotes_values=True),
                 redact(problem.remedy, self.secrets, _MASK),
                 problem.place,
+                subject=problem.subject,
             )
             for problem in ordered
         )

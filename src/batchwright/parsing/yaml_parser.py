@@ -172,13 +172,14 @@ def _syntax_error(error: yaml.MarkedYAMLError, text: str, file: str) -> Batchwri
     cause = f"not valid YAML: {error.problem}"
     if context and error.context and context.line + 1 != number:
         cause += f" ({error.context} that begins on line {context.line + 1})"
-    remedy = _remedy(lines[number - 1], cause, error.context or "")
+    remedy = _remedy(lines[number - 1], error.problem or "", error.context or "")
     if "\u00a0" in "".join(lines[max(0, number - 2) : number]):
         remedy = "Replace the no-break space on this line or the one above with an ordinary space."
     return fatal(Node(None, file, number), cause, remedy)
 
 
-def _remedy(line: str, cause: str, context: str) -> str:
+def _remedy(line: str, problem: str, context: str) -> str:
+    """`problem` and `context` are in libyaml's words."""
     indent = line[: len(line) - len(line.lstrip())]
     if indent.strip(" "):
         return "Indent with ordinary spaces, not tabs."
@@ -188,8 +189,8 @@ def _remedy(line: str, cause: str, context: str) -> str:
         return "Remove the Markdown fences around the text."
     if line.startswith(("<<<<<<<", "=======", ">>>>>>>")):
         return "Resolve the merge conflict."
-    if "escape" in cause:
+    if "escape" in problem:
         return "Use single quotes around text with backslashes, and write characters as themselves."
-    if "mapping values are not allowed" in cause:
+    if "mapping values are not allowed" in problem:
         return "Check the indentation, and quote a value that contains a colon and a space."
     return "Check the indentation, quotes and brackets here and just above."

@@ -222,7 +222,8 @@ class Survey:
             resource, rules = edit
             document = map_leaves(resolve(resource.request["definition"], this_pass.attributes), stand_in)
             faults = rules.faults(self.aws, json.dumps(document), resource.request)
-            return [Problem(fault, place=f"{resource.place}: {resource.address}") for fault in faults]
+            place = f"{resource.place}: {resource.address}"
+            return [Problem(fault, place=place, subject=str(resource.address)) for fault in faults]
 
         edited = [
             (self.stack.resources[task.address], rules)

@@ -75,14 +75,14 @@ def check_online(
 
 
 def _account_of(aws: "Aws") -> str:
+    from batchwright.aws.errors import NoRegionError
+
     try:
         aws.region  # noqa: B018
-    except BatchwrightError as error:
-        first = error.problems[0]
-        remedy = "Pass --region, or set AWS_REGION." if "--region" in first.remedy else first.remedy
-        raise BatchwrightError(replace(first, remedy=f"{remedy} {_OR_OFFLINE}")) from error
-    try:
         return aws.account
+    except NoRegionError as error:
+        remedy = f"Pass --region, or set AWS_REGION. {_OR_OFFLINE}"
+        raise BatchwrightError(replace(error.problems[0], remedy=remedy)) from error
     except BatchwrightError as error:
         problems = (replace(p, remedy=f"{p.remedy} {_OR_OFFLINE}".lstrip()) for p in error.problems)
         raise BatchwrightError(problems) from error

@@ -10,7 +10,6 @@ from batchwright.lifecycle.options import Options, Takeover
 from batchwright.model.desired import Stack
 from batchwright.model.problems import BatchwrightError, Problem
 from batchwright.model.tasks import Action, Task
-from batchwright.model.values import Kind
 from batchwright.model.words import listed
 from batchwright.runner.survey import Survey
 from batchwright.stackfile.load import load_stack_text
@@ -33,7 +32,7 @@ def rehearse(text: str, aws: Aws | None, parameters: Mapping[str, str | None]) -
     try:
         stack = load_stack_text(text, connect=(lambda _: lookups) if lookups else None)
     except BatchwrightError as error:
-        return [_at_its_resource(problem, "Correct this before adopting") for problem in error.problems]
+        return [_to_correct(problem) for problem in error.problems]
     return _surprises(aws, stack) if aws and lookups else []
 
 
@@ -42,7 +41,7 @@ def _surprises(aws: Aws, stack: Stack) -> list[Problem]:
         tasks = Survey(aws, stack, Options(takeover=Takeover.ADOPT).retiring(False)).plan()[1].changes
     except BatchwrightError as error:
         return [
-            replace(p, cause=f"`apply --adopt` would stop here: {p.cause}", place=p.place.rpartition(": ")[2])
+            replace(p, cause=f"`apply --adopt` would stop here: {p.cause}", place=p.subject or p.place)
             for p in error.problems
         ]
     return [_surprise(task) for task in tasks if task.change.action not in (Action.ADOPT, Action.CREATE)]
@@ -59,9 +58,7 @@ def _surprise(task: Task) -> Problem:
     return Problem(cause, "See `batchwright plan --adopt`.", change.address)
 
 
-def _at_its_resource(problem: Problem, lead: str) -> Problem:
-    """Its line is no use: the notes are about to move it."""
-    address, _, cause = problem.cause.partition(": ")
-    if address.partition(".")[0] not in list(Kind):
-        address, cause = "", problem.cause
-    return Problem(f"{lead}: {cause}", problem.remedy, address)
+def _to_correct(problem: Problem) -> Problem:
+    """Places it at its resource and not at its line, because adding the notes will move the lines."""
+    cause = problem.cause.removeprefix(f"{problem.subject}: ")
+    return Problem(f"Correct this before adopting: {cause}", problem.remedy, problem.subject)
