@@ -331,3 +331,25 @@ def test_the_advice_for_a_job_without_a_platform_in_a_fargate_stack(world):
     file = {"stack": "s", "computeEnvironments": {"f": stack.fargate()}, "jobQueues": {"q": stack.queue("f")}}
     (warning,) = world.deployment(file | {"jobDefinitions": {"a": stack.definition()}}).validate()
     assert "platformCapabilities: [FARGATE]" in warning.remedy
+
+
+@pytest.mark.parametrize("policy", [None, POLICY])
+def test_a_pipe_cannot_give_the_share_that_a_fair_share_queue_needs(world, cli, offline, policy):  # noqa: F811
+    expected = [True] if policy else []
+    world.apply({**as_a_file(example({"policy": policy}), "machine"), "stateMachines": {}})
+    world.pipes.create_pipe(
+        Name="feed",
+        RoleArn=ROLE,
+        Source="arn:aws:sqs:us-east-1:123456789012:q",
+        Target=GOOD["job"]["JobQueue"],
+        TargetParameters={"BatchJobParameters": {"JobName": "a", "JobDefinition": "align"}},
+    )
+    causes = reported(cli("audit", "--output", "json").json, "submission-refused", True)
+    assert ["needs a share" in cause for cause in causes] == expected
+
+    queue = plans.queue(scheduling_policy_arn=policy)
+    parameters = [{"batch_job_parameters": [{"job_name": "a", "job_definition": "align"}]}]
+    pipe = {"name": "feed", "target": queue["arn"], "target_parameters": parameters}
+    outcome = offline(plans.plan(plans.same(plans.QUEUE, queue), plans.create("aws_pipes_pipe.feed", pipe)))
+    causes = reported(json.loads(outcome.out), "submission-refused", True)
+    assert ["needs a share" in cause for cause in causes] == expected

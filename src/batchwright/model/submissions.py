@@ -121,10 +121,16 @@ def _own_job(item: Json, path: Path, task: str) -> Iterator[Submission]:
             "JobDefinition": named.get("jobdefinition"),
             "JobName": named.get("jobname"),
         }
-        job = _job((sent if isinstance(sent, dict) else {}) | names, path)._replace(is_a_target=True)
-        is_computed = any(given.get(key) for key in ("inputtransformer", "inputpath", "targetparameters"))
-        is_unread = is_computed or not isinstance(sent, dict | str | None)
-        yield job._replace(fields=None, sizes=None) if is_unread else job
+        if "targetparameters" in given:
+            # A pipe sends only its Batch parameters, which have no share and no priority (EB5).
+            overrides = _block(named.get("containeroverrides"))
+            job = _job(names | {"ContainerOverrides": overrides}, path)._replace(sizes=None)
+        else:
+            job = _job((sent if isinstance(sent, dict) else {}) | names, path)
+            is_computed = given.get("inputtransformer") or given.get("inputpath")
+            if is_computed or not isinstance(sent, dict | str | None):
+                job = job._replace(fields=None, sizes=None)
+        yield job._replace(is_a_target=True)
 
 
 def _block(value: Any) -> Json:
