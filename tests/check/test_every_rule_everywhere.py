@@ -3,10 +3,13 @@
 import copy
 import json
 import re
+from unittest.mock import patch
 
 import pytest
 
 from batchwright import BatchwrightError
+from batchwright.findings import stacks
+from batchwright.kinds.job_queue import fit
 from batchwright.sandbox import Switches
 from tests import world as stack
 from tests.check import plans
@@ -353,3 +356,12 @@ def test_a_pipe_cannot_give_the_share_that_a_fair_share_queue_needs(world, cli, 
     outcome = offline(plans.plan(plans.same(plans.QUEUE, queue), plans.create("aws_pipes_pipe.feed", pipe)))
     causes = reported(json.loads(outcome.out), "submission-refused", True)
     assert ["needs a share" in cause for cause in causes] == expected
+
+
+def test_a_plan_reads_the_file_s_callers_and_builds_its_region_once(world):
+    with (
+        patch.object(fit, "submissions", wraps=fit.submissions) as parse,
+        patch.object(stacks, "_of_a_file", wraps=stacks._of_a_file) as build,
+    ):
+        world.plan(stack.pipeline())
+    assert (parse.call_count, build.call_count) == (1, 1)

@@ -9,7 +9,7 @@ _WORST_FIRST = list(Rule)
 
 
 def of(region: Region) -> list[Finding]:
-    """Each once, though a rule may have several targets with the same fault."""
+    """Reports each fault once, even where several targets of one EventBridge rule have it."""
     found: dict[object, Finding] = {}
     for one in (finding for family in _FAMILIES for finding in family.findings(region)):
         found.setdefault((_fault(one), one.level), one)
@@ -18,9 +18,9 @@ def of(region: Region) -> list[Finding]:
     )
 
 
-def new_in(after: Region, *before: Region) -> list[Finding]:
-    """Less what was as bad already. A note becomes a hazard when a trigger is enabled, for one."""
-    known = {(_fault(one), level) for old in before for one in of(old) for level in (one.level, Level.NOTE)}
+def new_in(after: Region, earlier: list[Finding]) -> list[Finding]:
+    """Leaves out what was as bad already. A note that has become a hazard is new."""
+    known = {(_fault(one), level) for one in earlier for level in (one.level, Level.NOTE)}
     return [one for one in of(after) if (_fault(one), one.level) not in known]
 
 

@@ -28,10 +28,16 @@ _CAPACITY = (Kind.COMPUTE_ENVIRONMENT, Kind.JOB_QUEUE)
 _KIND_OF = {source: kind for kind, source in CALLERS.items()}
 
 
-def of_a_file(
-    resources: Mapping[Address, Resource], account: str | None = None, name: str | None = None
-) -> Region:
-    stack = Siblings(resources)
+def _judged(stack: Siblings, account: str | None, name: str | None) -> tuple[Region, list[Finding]]:
+    """The file's region and its findings. A plan reuses those of the load."""
+    if (key := (Region, account, name)) not in stack.indexes:
+        region = _of_a_file(stack, account, name)
+        stack.indexes[key] = region, rules.of(region)
+    judged: tuple[Region, list[Finding]] = stack.indexes[key]
+    return judged
+
+
+def _of_a_file(stack: Siblings, account: str | None, name: str | None) -> Region:
     environments, queues = (
         [to_be(kind, one.name, stack.by_name(one.request)) for one in stack.by_kind[kind]]
         for kind in _CAPACITY
@@ -117,10 +123,11 @@ def in_a_file(
     resources: Mapping[Address, Resource], account: str | None, region: str | None
 ) -> Iterator[tuple[Address, Finding]]:
     """A definition that fits no queue at all has a warning of its own, which its callers do not repeat."""
-    stack, picture = Siblings(resources), of_a_file(resources, account, region)
+    stack = Siblings.of(resources)
+    picture, found = _judged(stack, account, region)
     everywhere = all_environments(stack)
     homeless = {name for name, (one,) in picture.revisions.items() if misfit_among(one.demand, everywhere)}
-    for address, one in by_address(resources, rules.of(picture)):
+    for address, one in by_address(resources, found):
         jobs = submissions_of(stack[address], stack).jobs if one.rule is Rule.JOB_CANNOT_START else ()
         if not any(x.path == one.subject.path and x.definition in homeless and not x.sizes for x in jobs):
             yield address, one
@@ -130,10 +137,11 @@ def objections(
     resources: Mapping[Address, Resource], region: str | None
 ) -> Iterator[tuple[Address, Objection]]:
     """A finding is a warning, unless AWS would refuse the deploy itself."""
-    for address, one in in_a_file(resources, None, region):
+    stack = Siblings.of(resources)
+    for address, one in in_a_file(stack, None, region):
         is_warning = one.rule is not Rule.INSTANCE_TYPE_REFUSED
         yield address, Objection(one.subject.path, one.cause, one.remedy, is_warning)
-    yield from _fixed_revisions(Siblings(resources))
+    yield from _fixed_revisions(stack)
 
 
 def _fixed_revisions(stack: Siblings) -> Iterator[tuple[Address, Objection]]:
@@ -153,7 +161,8 @@ def of_a_deploy(
     stack: Stack, observed: Observed, now: datetime, scope: Collection[Address] | None
 ) -> list[Problem]:
     """What the deploy brings about, beyond what the file alone shows and what is wrong already."""
-    before, alone = as_deployed(stack, observed, now), of_a_file(stack.resources, name=stack.region)
+    before = as_deployed(stack, observed, now)
+    alone, in_the_file = _judged(Siblings.of(stack.resources), None, stack.region)
     capacity = Capacity(
         [*before.capacity.environments.values(), *alone.capacity.environments.values()],
         [*before.capacity.queues.values(), *alone.capacity.queues.values()],
@@ -161,7 +170,7 @@ def of_a_deploy(
     after = replace(
         alone, account=before.account, name=before.name, capacity=capacity, listed_kinds=before.listed_kinds
     )
-    found = by_address(stack.resources, rules.new_in(after, before, alone))
+    found = by_address(stack.resources, rules.new_in(after, [*rules.of(before), *in_the_file]))
     return [as_a_problem(one) for one in found if scope is None or one[0] in scope]
 
 

@@ -36,7 +36,7 @@ def check_resource(resource: Resource) -> list[Objection]:
 
 
 def check_together(resources: Mapping[Address, Resource]) -> Iterator[tuple[Address, Objection]]:
-    siblings = Siblings(resources)
+    siblings = Siblings.of(resources)
     for address, resource in resources.items():
         found: list[Objection] = []
         KINDS[address.kind].in_file.check_among(Field(resource.request, (), found), siblings)

@@ -23,6 +23,11 @@ class Objection:
 class Siblings(dict[Address, Resource]):
     """The resources of one stack."""
 
+    @staticmethod
+    def of(resources: Mapping[Address, Resource]) -> "Siblings":
+        """A loaded stack's resources are `Siblings` already, and keep what the load has worked out."""
+        return resources if isinstance(resources, Siblings) else Siblings(resources)
+
     @cached_property
     def indexes(self) -> dict[object, Any]:
         """What a check works out once for them all."""

@@ -13,7 +13,7 @@ from batchwright.kinds.checks import check_resource, check_together
 from batchwright.kinds.compute_environment.request import tag_instances
 from batchwright.kinds.registry import KINDS
 from batchwright.model.desired import Resource, Stack
-from batchwright.model.fields import Objection
+from batchwright.model.fields import Objection, Siblings
 from batchwright.model.masking import redact_problems
 from batchwright.model.tags import PROVIDER_STACK_PREFIX, is_ignored
 from batchwright.model.values import Address, Json, Kind, Unknown, leaves
@@ -123,7 +123,7 @@ class Assembly:
         self._follow_settings(entries, ignored_tags)
         links = Links(entries, self._report, self._expressions, has_prefix=bool(prefix))
         may_lack = self._given.purpose is not Purpose.DEPLOY
-        resources = {entry.address: _resource(entry, may_lack) for entry in links.in_dependency_order()}
+        resources = Siblings((one.address, _resource(one, may_lack)) for one in links.in_dependency_order())
         if self._file.name:
             links.refuse_names_of_other_stages(in_stages)
         self._check(resources, entries, region if isinstance(region, str) else None)

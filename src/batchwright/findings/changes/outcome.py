@@ -34,7 +34,7 @@ def findings(plan: ToolPlan, callers: Callers, evidence: Evidence) -> Iterator[F
             **{(BATCH_KINDS.get(one.role), one.new_name or one.address): one.address for one in changes},
             **{(SOURCES.get(one.role), one.address): one.address for one in changes},
         }
-        for one in rules.new_in(after, before):
+        for one in rules.new_in(after, rules.of(before)):
             address = addresses.get(one.subject[:2], one.address)
             yield replace(one, address=address, cause=f"After this plan: {one.cause}")
 

@@ -43,7 +43,12 @@ class Destination(NamedTuple):
 
 
 def submissions_of(caller: Resource, siblings: Siblings) -> Submissions:
-    return submissions(siblings.by_name(caller.request)) if caller.address.kind in CALLERS else Submissions()
+    if caller.address.kind not in CALLERS:
+        return Submissions()
+    known: dict[Address, Submissions] = siblings.indexes.setdefault(Submissions, {})
+    if caller.address not in known:
+        known[caller.address] = submissions(siblings.by_name(caller.request))
+    return known[caller.address]
 
 
 def destinations(definition: Resource, siblings: Siblings) -> list[Destination]:

@@ -45,7 +45,7 @@ class Ability:
         self, aws: Aws, stack: Stack, found: Mapping[str, Json], in_region: Callable[[str], Aws]
     ) -> None:
         self._aws, self._found, self._in_region = aws, found, in_region
-        self._stack = Siblings(stack.resources)
+        self._stack = Siblings.of(stack.resources)
         self._environments = self._stack.by_kind[Kind.COMPUTE_ENVIRONMENT]
         self._demands = {
             one.address: demand_of(one.request) for one in self._stack.by_kind[Kind.JOB_DEFINITION]
