@@ -109,7 +109,8 @@ def _own_job(item: Json, path: Path, task: str) -> Iterator[Submission]:
             yield _as_another_role(job, str(item["Credentials"])) if "Credentials" in item else job
         return
     given = _block(item)
-    arn, sent = given.get("arn", given.get("target")), _parsed(given.get("input"))
+    # In Terraform and Pulumi a pipe has an `arn` too, which is its own.
+    arn, sent = given.get("target", given.get("arn")), _parsed(given.get("input"))
     holder = _block(given.get("targetparameters")) or given
     parameters = next((_block(holder[key]) for key in _BATCH_PARAMETERS if holder.get(key)), None)
     if isinstance(arn, str) and SUBMIT.search(arn) and isinstance(sent, dict):
