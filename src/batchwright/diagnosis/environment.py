@@ -48,28 +48,25 @@ def obstacle(inquiry: Inquiry, environment: Live, demand: Demand) -> Cause | Non
     why = fit.misfit(demand, environment.data)
     names = fit.instance_types(environment.data)
     if why is None and not all(fit.surely_fits(size, names) for size in demand.sizes):
-        known = inquiry.ask(
-            "the sizes of its instance types", lambda: capacity.instance_sizes(inquiry.aws, names)
-        )
+        known = inquiry.ask("the sizes of its instance types", capacity.instance_sizes, names)
         why = fit.misfit(demand, environment.data, known)
     return Cause(Code.DOES_NOT_FIT, f"{name} {why.cause}", why.remedy, True) if why else None
 
 
 def progress(inquiry: Inquiry, environment: Live, demand: Demand, waiting_since: datetime) -> Cause:
-    """Of an environment that the job fits."""
+    """Why the job has not started yet on an environment that it fits."""
     aws, name, resources = inquiry.aws, environment.name, resources_of(environment.data)
+    cluster = environment.data.get("ecsClusterArn")
     if "eksConfiguration" in environment.data:
         inquiry.unchecked.append(f"the nodes and pods of {name}: that takes access to Kubernetes")
+        cluster = None
     if resources and resources["type"] not in ("EC2", "SPOT"):
         return Cause(
             Code.WAITING, f"{name} can run it, once its maxvCpus of {resources['maxvCpus']} leave room"
         )
-    cluster = None if "eksConfiguration" in environment.data else environment.data.get("ecsClusterArn")
-    instances = (
-        inquiry.ask(f"the instances of {name}", lambda: capacity.container_instances(aws, cluster))
-        if cluster
-        else None
-    )
+    instances = None
+    if cluster:
+        instances = inquiry.ask(f"the instances of {name}", capacity.container_instances, cluster)
     joined = [one for one in instances or () if one.get("agentConnected") and one.get("status") == "ACTIVE"]
     if instances is not None:
         silent = sum(not one.get("agentConnected") for one in instances)
@@ -108,9 +105,9 @@ def progress(inquiry: Inquiry, environment: Live, demand: Demand, waiting_since:
     has_waited = desired and aws.clock.now() - waiting_since > _JOINS_WITHIN
     if instances is not None and not joined and (started or (instances and has_waited)):
         age = aws.clock.now() - min(started, default=waiting_since)
-        inquiry.evidence += [
-            f"EC2 started {count(len(started), 'instance')} for it, the first {format_duration(age)} ago"
-        ] * bool(started)
+        if started:
+            how_many = count(len(started), "instance")
+            inquiry.evidence.append(f"EC2 started {how_many} for it, the first {format_duration(age)} ago")
         if age > _JOINS_WITHIN:
             return _do_not_join(
                 inquiry, environment, f"The instances of {name} start, but do not join its cluster"
@@ -130,7 +127,7 @@ def progress(inquiry: Inquiry, environment: Live, demand: Demand, waiting_since:
 
 def _launches(inquiry: Inquiry, name: str, since: datetime) -> list[Json] | None:
     what, told = f"the launches of {name}", len(inquiry.unchecked)
-    found = inquiry.ask(what, lambda: capacity.launches(inquiry.aws, name, since))
+    found = inquiry.ask(what, capacity.launches, name, since)
     if found is None and len(inquiry.unchecked) == told:
         inquiry.unchecked.append(f"{what}: the region has too many others to find them")
     return found
@@ -140,8 +137,8 @@ def _do_not_join(inquiry: Inquiry, environment: Live, text: str) -> Cause:
     """(OP4) The role and the routes can be read. The AMI and the user data cannot be judged from outside."""
     resources = resources_of(environment.data)
     fixes = [
-        inquiry.ask("the instance role", lambda: _role_fix(inquiry, resources.get("instanceRole", ""))),
-        inquiry.ask("the subnets' routes", lambda: _route_fix(inquiry, resources)),
+        inquiry.ask("the instance role", lambda _: _role_fix(inquiry, resources.get("instanceRole", ""))),
+        inquiry.ask("the subnets' routes", lambda _: _route_fix(inquiry, resources)),
     ]
     images = [
         resources.get("imageId"),
@@ -181,7 +178,6 @@ def _route_fix(inquiry: Inquiry, resources: Json) -> str:
         reach = reader.reach(subnet, routes.TO_JOIN, bool(subnet.get("MapPublicIpOnLaunch")))
         (inquiry.evidence if reach.is_certain else inquiry.unchecked).append(f"{name}: {reach.in_words}")
         remedies += [f"For {name}, {reach.remedy}."] if reach.remedy else []
-    unless = " That is, unless the launch template assigns addresses or sets a proxy." * (
-        "launchTemplate" in resources
-    )
-    return " ".join(remedies) + unless if remedies else ""
+    if remedies and "launchTemplate" in resources:
+        remedies.append("That is, unless the launch template assigns addresses or sets a proxy.")
+    return " ".join(remedies)

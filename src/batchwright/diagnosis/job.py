@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from datetime import UTC, datetime, timedelta
-from functools import partial
+from typing import Any
 
 from batchwright.aws import jobs
 from batchwright.aws.client import Aws
@@ -51,12 +51,7 @@ def diagnose(aws: Aws, job: Json, depth: int = 0) -> Diagnosis:
     inquiry, lines, groups = Inquiry(aws), list[str](), tuple[FailureGroup, ...]()
     status, children = job["status"], job.get("arrayProperties", {}).get("statusSummary") or {}
     if children.get("FAILED"):
-        groups = (
-            inquiry.ask(
-                "its failed children", lambda: failure.grouped(jobs.children(aws, job["jobId"], "FAILED"))
-            )
-            or ()
-        )
+        groups = inquiry.ask("its failed children", _failed_children, job["jobId"]) or ()
     if any(children.values()):
         inquiry.evidence.append(
             "Its children: " + ", ".join(f"{n:,} {state}" for state, n in children.items() if n)
@@ -95,6 +90,10 @@ def diagnose(aws: Aws, job: Json, depth: int = 0) -> Diagnosis:
     )
 
 
+def _failed_children(aws: Aws, job_id: str) -> tuple[FailureGroup, ...]:
+    return failure.grouped(jobs.children(aws, job_id, "FAILED"))
+
+
 def of_queue(aws: Aws, queue: str) -> Diagnosis | None:
     """Of the job at its head (OP3). None if no job is RUNNABLE."""
     found = jobs.describe(aws, list(jobs.front_of(aws, queue))[:1])
@@ -102,31 +101,23 @@ def of_queue(aws: Aws, queue: str) -> Diagnosis | None:
 
 
 def explain_canary(aws: Aws, job_id: str) -> Problem | None:
-    described = Inquiry(aws).ask("the job", lambda: jobs.describe(aws, [job_id]))
+    described = Inquiry(aws).ask("the job", jobs.describe, [job_id])
     if not described:
         return None
     job = dict(described[0])
     found = diagnose(aws, job)
     lines = found.last_lines or (_last_lines(Inquiry(aws), job) if job["status"] == "RUNNING" else [])
-    is_slow = found.code == Code.NOT_STUCK
     details = [*found.evidence, *(f"Not checked: {what}" for what in found.unchecked)]
     details += ["Its last log lines:", *(f"  {line}" for line in lines)] if lines else []
-    if is_slow:
+    if found.code == Code.NOT_STUCK:
         return Problem("", "Raise the canary's timeout if it needs longer.", details=tuple(details))
-    is_early = found.code in (Code.WAITING, Code.STARTING)
-    return Problem(
-        found.cause, "Raise the canary's timeout." if is_early else found.fix, details=tuple(details)
-    )
+    fix = "Raise the canary's timeout." if found.code in (Code.WAITING, Code.STARTING) else found.fix
+    return Problem(found.cause, fix, details=tuple(details))
 
 
 def _through(inquiry: Inquiry, job_id: str, depth: int) -> Diagnosis | None:
     """The diagnosis of another job, whose evidence becomes this one's."""
-    found = (
-        inquiry.ask(f"the job {job_id}", lambda: jobs.describe(inquiry.aws, [job_id]))
-        if depth < _DEEPEST
-        else None
-    )
-    if not found:
+    if depth >= _DEEPEST or not (found := inquiry.ask(f"the job {job_id}", jobs.describe, [job_id])):
         return None
     other = diagnose(inquiry.aws, dict(found[0]), depth + 1)
     inquiry.evidence += other.evidence
@@ -138,28 +129,20 @@ def _failed(
     inquiry: Inquiry, job: Json, groups: Sequence[FailureGroup], depth: int
 ) -> tuple[Cause, list[str]]:
     job_id = job["jobId"]
+    part = lead = ""  # the child or the node whose failure explains this one
     if groups:
-        index = groups[0].lowest_index
-        part = f"{job_id}:{index}"
-    else:
-        is_multinode = "nodeProperties" in job and "#" not in job_id
-        part = f"{job_id}#{job['nodeProperties']['mainNode']}" if is_multinode else ""
+        part = f"{job_id}:{groups[0].lowest_index}"
+        lead = f"{sum(one.count for one in groups):,} of its children failed. Child {groups[0].lowest_index}"
+    elif "nodeProperties" in job and "#" not in job_id:
+        part, lead = f"{job_id}#{job['nodeProperties']['mainNode']}", "Its main node"
     if part and (other := _through(inquiry, part, depth)):
-        lead = (
-            f"{sum(group.count for group in groups):,} of its children failed. Child {index}"
-            if groups
-            else "Its main node"
-        )
         return Cause(Code(other.code), f"{lead}: {other.cause}", other.fix), list(other.last_lines)
     inquiry.evidence += [f"AWS says: {reason}"] if (reason := failure.reason_of(job)) else []
     lines = _last_lines(inquiry, job)
     cause = failure.cause_of(job, lines)
-    failed = (
-        _dependencies(inquiry, job, lambda status: status == "FAILED")
-        if cause.code is Code.DEPENDENCY
-        else []
-    )
-    return cause._replace(fix=f"Ask `batchwright why {failed[0]}`.") if failed else cause, lines
+    if cause.code is Code.DEPENDENCY and (failed := _awaited(inquiry, job, lambda state: state == "FAILED")):
+        cause = cause._replace(fix=f"Ask `batchwright why {failed[0]}`.")
+    return cause, lines
 
 
 def _last_lines(inquiry: Inquiry, job: Json) -> list[str]:
@@ -176,18 +159,17 @@ def _last_lines(inquiry: Inquiry, job: Json) -> list[str]:
         inquiry.unchecked.append("its log, which is not in this region's CloudWatch")
         return []
     group = options.get("awslogs-group", jobs.DEFAULT_LOG_GROUP)
-    return (
-        inquiry.ask(
-            "its log", lambda: jobs.last_lines(inquiry.aws, group, container["logStreamName"], _LAST_LINES)
-        )
-        or []
-    )
+    return inquiry.ask("its log", jobs.last_lines, group, container["logStreamName"], _LAST_LINES) or []
 
 
-def _dependencies(inquiry: Inquiry, job: Json, matters: Callable[[str], bool]) -> list[str]:
+def _dependencies(inquiry: Inquiry, job: Json) -> Sequence[Mapping[str, Any]]:
     ids = [one["jobId"] for one in job.get("dependsOn", ()) if "jobId" in one]
-    others = inquiry.ask("its dependencies", lambda: jobs.describe(inquiry.aws, ids)) or []
-    found = [other for other in others if matters(other["status"])]
+    return inquiry.ask("its dependencies", jobs.describe, ids) or []
+
+
+def _awaited(inquiry: Inquiry, job: Json, matters: Callable[[str], bool]) -> list[str]:
+    """The ids of the dependencies whose status matters. Each is added to the evidence."""
+    found = [other for other in _dependencies(inquiry, job) if matters(other["status"])]
     inquiry.evidence += (
         f"It depends on {one['jobName']} ({one['jobId']}), which is {one['status']}" for one in found
     )
@@ -197,13 +179,13 @@ def _dependencies(inquiry: Inquiry, job: Json, matters: Callable[[str], bool]) -
 def _pending(inquiry: Inquiry, job: Json, children: Mapping[str, int], depth: int) -> Cause:
     if children.get("RUNNABLE"):
         first = inquiry.ask(
-            "its children", lambda: next(jobs.children(inquiry.aws, job["jobId"], "RUNNABLE"), None)
+            "its children", lambda aws: next(jobs.children(aws, job["jobId"], "RUNNABLE"), None)
         )
         if first and (child := _through(inquiry, first["jobId"], depth)):
             return Cause(Code(child.code), f"Its children wait. {child.cause}", child.fix, child.blocked)
     if children.get("RUNNING") or children.get("STARTING"):
         return Cause(Code.NOT_STUCK, "It is not stuck: an array is PENDING while its children run")  # (JQ16)
-    awaited = _dependencies(inquiry, job, lambda status: status != "SUCCEEDED")
+    awaited = _awaited(inquiry, job, lambda status: status != "SUCCEEDED")
     for other in filter(None, (_through(inquiry, job_id, depth) for job_id in awaited[:_DEEPEST])):
         if other.blocked:
             return Cause(
@@ -219,9 +201,9 @@ def _pending(inquiry: Inquiry, job: Json, children: Mapping[str, int], depth: in
 
 
 def _runnable(inquiry: Inquiry, job: Json, depth: int) -> Cause:
-    aws, demand = inquiry.aws, demand_of(job)
+    demand = demand_of(job)
     inquiry.evidence.append(f"It asks for {' and '.join(dict.fromkeys(map(str, demand.sizes)))}")
-    found = inquiry.ask("its queue", lambda: jobs.queue_with_environments(aws, job["jobQueue"]))
+    found = inquiry.ask("its queue", jobs.queue_with_environments, job["jobQueue"])
     if found is None:
         return Cause(Code.UNKNOWN, "It waits, and its queue cannot be read")
     queue, members = found
@@ -234,11 +216,12 @@ def _runnable(inquiry: Inquiry, job: Json, depth: int) -> Cause:
             + "; ".join(cause.text for cause in causes)
         )
     inquiry.evidence += (cause.text for cause in causes)
-    front = inquiry.ask("its place in the queue", lambda: jobs.front_of(aws, job["jobQueue"])) or {}
+    front = inquiry.ask("its place in the queue", jobs.front_of, job["jobQueue"]) or {}
     if cause := _consumables(inquiry, job) or _behind(inquiry, job, queue, list(front), depth):
         return cause
     fitting = [member for member, cause in zip(members, obstacles, strict=True) if cause is None]
-    since = _waiting_since(job, front.get(job["jobId"], 0), *_ends_of_dependencies(inquiry, job))
+    ends = (other.get("stoppedAt", 0) for other in _dependencies(inquiry, job))
+    since = _waiting_since(job, front.get(job["jobId"], 0), *ends)
     outlooks = [environment.progress(inquiry, member, demand, since) for member in fitting]
     unknown = Cause(Code.UNKNOWN, "It waits, and its queue lists no environment that can be read")
     worst = min(
@@ -249,37 +232,20 @@ def _runnable(inquiry: Inquiry, job: Json, depth: int) -> Cause:
     return worst
 
 
-def _ends_of_dependencies(inquiry: Inquiry, job: Json) -> list[int]:
-    ids = [one["jobId"] for one in job.get("dependsOn", ()) if "jobId" in one]
-    others = inquiry.ask("its dependencies", lambda: jobs.describe(inquiry.aws, ids)) or []
-    return [other.get("stoppedAt", 0) for other in others]
-
-
 def _consumables(inquiry: Inquiry, job: Json) -> Cause | None:
-    """(OP22)"""
+    """A job waits until as much of each consumable resource is free as it asks for (OP22)."""
     for wanted in job.get("consumableResourceProperties", {}).get("consumableResourceList", ()):
         name, quantity = name_in(wanted["consumableResource"]), wanted.get("quantity", 0)
-        held = inquiry.ask(
-            f"the consumable resource {name}",
-            partial(jobs.consumable, inquiry.aws, wanted["consumableResource"]),
-        )
+        held = inquiry.ask(f"the consumable resource {name}", jobs.consumable, wanted["consumableResource"])
         if held == {}:
-            return Cause(
-                Code.CONSUMABLE,
-                f"It needs the consumable resource {name}, which does not exist",
-                "Create it.",
-                True,
-            )
-        if held and held.get("availableQuantity", 0) < quantity:
+            text = f"It needs the consumable resource {name}, which does not exist"
+            return Cause(Code.CONSUMABLE, text, "Create it.", True)
+        if held and (free := held.get("availableQuantity", 0)) < quantity:
             total = held.get("totalQuantity", 0)
             is_final = quantity > total or held.get("resourceType") == "NON_REPLENISHABLE"
+            text = f"It needs {quantity} of {name}, and {free} of {total} are free"
             fix = "Raise its quantity." if is_final else "It starts when other jobs give theirs back."
-            return Cause(
-                Code.CONSUMABLE,
-                f"It needs {quantity} of {name}, and {held.get('availableQuantity', 0)} of {total} are free",
-                fix,
-                is_final,
-            )
+            return Cause(Code.CONSUMABLE, text, fix, is_final)
     return None
 
 
@@ -299,14 +265,9 @@ def _behind(inquiry: Inquiry, job: Json, queue: Json, front: list[str], depth: i
     )
     if head is None or head.code == Code.CONSUMABLE:
         return None
-    is_of_the_head_alone = head.code == Code.DOES_NOT_FIT
-    if not is_of_the_head_alone:
-        return Cause(
-            Code(head.code),
-            head.cause if head.blocked else f"It waits behind other work. {head.cause}",
-            head.fix,
-            head.blocked,
-        )
+    if head.code != Code.DOES_NOT_FIT:  # any other cause holds for this job too
+        text = head.cause if head.blocked else f"It waits behind other work. {head.cause}"
+        return Cause(Code(head.code), text, head.fix, head.blocked)
     if queue.get("schedulingPolicyArn"):
         inquiry.unchecked.append("the order of a fair-share queue, in which another share may go first")
     fix = f"{head.fix} Or cancel that job, if it is not wanted."
@@ -319,20 +280,17 @@ def _behind(inquiry: Inquiry, job: Json, queue: Json, front: list[str], depth: i
 
 
 def _corroborated(inquiry: Inquiry, job: Json, cause: Cause) -> Cause:
-    """AWS's reason can be false (OP2), so it is evidence, and the cause only where nothing can bear on it."""
+    """Adds AWS's reason as evidence. It can be false (OP2), so it is the cause only if none is found."""
     reason = job.get("statusReason", "")
     said = next((code for code in {**_BORNE_OUT_BY, **_AT_ITS_WORD} if reason.startswith(code)), None)
     if said in _AT_ITS_WORD and not cause.is_blocking and cause.code is not Code.LAUNCHES_FAIL:
         cause = _AT_ITS_WORD[said]
+    elif said in _BORNE_OUT_BY and cause.code in _BORNE_OUT_BY[said]:
+        reason += " (confirmed)"
+    elif said == "MISCONFIGURATION:JOB_RESOURCE_REQUIREMENT":
+        reason += " (not confirmed: AWS also says this while an instance that fits is starting)"
     elif said in _BORNE_OUT_BY:
-        is_borne_out = cause.code in _BORNE_OUT_BY[said]
-        reason += (
-            " (confirmed)"
-            if is_borne_out
-            else " (not confirmed: AWS also says this while an instance that fits is starting)"
-            if "RESOURCE_REQ" in said
-            else " (not confirmed)"
-        )
+        reason += " (not confirmed)"
     inquiry.evidence += [f"AWS says: {reason}"] if reason else []
     return cause
 

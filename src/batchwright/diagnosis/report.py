@@ -3,7 +3,7 @@
 from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
-from typing import NamedTuple, TypeVar
+from typing import Concatenate, NamedTuple, ParamSpec, TypeVar
 
 from batchwright.aws.client import Aws
 from batchwright.aws.errors import AwsError
@@ -11,6 +11,7 @@ from batchwright.model import masking
 from batchwright.model.values import Json
 
 _T = TypeVar("_T")
+_P = ParamSpec("_P")
 
 
 class Code(StrEnum):
@@ -84,16 +85,18 @@ class Cause(NamedTuple):
 
 @dataclass
 class Inquiry:
-    """Into one job."""
+    """What has been found out about one job so far, and what could not be looked at."""
 
     aws: Aws
     evidence: list[str] = field(default_factory=list)
     unchecked: list[str] = field(default_factory=list)
 
-    def ask(self, what: str, read: Callable[[], _T]) -> _T | None:
-        """None if AWS does not answer, which is then said and never taken for an answer."""
+    def ask(
+        self, what: str, read: Callable[Concatenate[Aws, _P], _T], *args: _P.args, **kwargs: _P.kwargs
+    ) -> _T | None:
+        """Calls `read` with the client. If AWS does not answer, notes that as unchecked and returns None."""
         try:
-            return read()
+            return read(self.aws, *args, **kwargs)
         except AwsError as error:
             self.unchecked.append(f"{what}: {error.problems[0].cause}")
             return None

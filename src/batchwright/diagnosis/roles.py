@@ -22,6 +22,5 @@ def lacking_to_join(aws: Aws, role: str) -> list[str]:
 
 def _covers(statement: Json, action: str) -> bool:
     patterns = as_list(statement.get("Action") or statement.get("NotAction"))
-    return any(fnmatchcase(action.lower(), pattern.lower()) for pattern in patterns) == (
-        "Action" in statement
-    )
+    is_listed = any(fnmatchcase(action.lower(), pattern.lower()) for pattern in patterns)
+    return is_listed if "Action" in statement else not is_listed

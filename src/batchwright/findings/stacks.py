@@ -171,9 +171,4 @@ def of_a_deploy(
         alone, account=before.account, name=before.name, capacity=capacity, listed_kinds=before.listed_kinds
     )
     found = by_address(stack.resources, rules.new_in(after, [*rules.of(before), *in_the_file]))
-    return [as_a_problem(one) for one in found if scope is None or one[0] in scope]
-
-
-def as_a_problem(found: tuple[Address, Finding]) -> Problem:
-    address, finding = found
-    return Problem(finding.cause, finding.remedy, str(address))
+    return [Problem(one.cause, one.remedy, str(at)) for at, one in found if scope is None or at in scope]

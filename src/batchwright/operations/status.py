@@ -99,7 +99,7 @@ def status(aws: Aws, stack: Stack) -> Status:
         drift=tuple(task.change for task in this_pass.changes if not task.error),
         warnings=survey.redacted(
             [
-                *map(stacks.as_a_problem, found),
+                *(Problem(one.cause, one.remedy, str(address)) for address, one in found),
                 *refusals,
                 *untold,
                 *this_pass.warnings,
@@ -123,20 +123,16 @@ def _uncompared(stack: Stack, lacking: Sequence[Address]) -> list[Problem]:
 
 
 def _blocked(inquiry: Inquiry, queues: Sequence[str], secrets: Collection[str]) -> tuple[Diagnosis, ...]:
-    heads = inquiry.aws.each(
-        lambda name: inquiry.ask(f"the head of {name}", lambda: of_queue(inquiry.aws, name)), queues
-    )
+    heads = inquiry.aws.each(lambda name: inquiry.ask(f"the head of {name}", of_queue, name), queues)
     return tuple(masked(head, secrets) for head in heads if head and head.blocked)
 
 
 def _running_executions(inquiry: Inquiry, machines: Sequence[Live]) -> int | None:
-    """Not of Express machines, whose executions cannot be listed (SF7)."""
+    """Leaves out Express machines, whose executions cannot be listed (SF7)."""
     arns = [machine.arn for machine in machines if machine.data.get("type") != "EXPRESS"]
     if not 0 < len(arns) <= _MOST_MACHINES:
         return None
-    return inquiry.ask(
-        "running executions", lambda: sum(inquiry.aws.each(partial(count_running, inquiry.aws), arns))
-    )
+    return inquiry.ask("running executions", lambda aws: sum(aws.each(partial(count_running, aws), arns)))
 
 
 def _health(
