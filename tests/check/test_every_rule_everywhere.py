@@ -365,3 +365,14 @@ def test_a_plan_reads_the_file_s_callers_and_builds_its_region_once(world):
     ):
         world.plan(stack.pipeline())
     assert (parse.call_count, build.call_count) == (1, 1)
+
+
+def test_a_terraform_target_is_in_its_provider_s_region_and_not_its_queue_s(offline):
+    target = {"rule": "nightly", "arn": "arn:aws:batch:eu-north-1:123456789012:job-queue/main"}
+    address = "aws_cloudwatch_event_target.nightly"
+    document = plans.plan(plans.change(address, ["create"], None, target))
+    document["configuration"] = {
+        "provider_config": {"aws": {"expressions": {"region": {"constant_value": "us-east-1"}}}},
+        "root_module": {"resources": [{"address": address, "provider_config_key": "aws"}]},
+    }
+    assert "its queue is in eu-north-1" in offline(document).finding("submission-refused")["cause"]

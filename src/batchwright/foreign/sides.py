@@ -1,11 +1,12 @@
 """One resource's values, in either tool's spelling, as the neutral `Side` and what follows from it."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from typing import Any
 
-from batchwright.foreign.dialects.argument_table import ARGUMENTS
+from batchwright.foreign.dialects.argument_table import ARGUMENTS, PULUMI_AWS_TYPES, TERRAFORM_TYPES
 from batchwright.foreign.dialects.arguments import Dialect
+from batchwright.foreign.dialects.pulumi_package import TOKENS
 from batchwright.foreign.dialects.spelling import camel
 from batchwright.foreign.planned import Location, Role, Side
 from batchwright.model.mentions import REVISION_ARN
@@ -16,10 +17,37 @@ BATCH_KINDS = {
     Role.ENVIRONMENT: Kind.COMPUTE_ENVIRONMENT,
     Role.QUEUE: Kind.JOB_QUEUE,
 }
+# The types that the rules know, each as Terraform and as Pulumi names it.
+_TYPES = (
+    *((role, f"aws_batch_{TERRAFORM_TYPES[k]}", PULUMI_AWS_TYPES[k]) for role, k in BATCH_KINDS.items()),
+    *((role, f"batchwright_{TERRAFORM_TYPES[k]}", TOKENS[k]) for role, k in BATCH_KINDS.items()),
+    (Role.TEMPLATE, "aws_launch_template", "aws:ec2/launchTemplate:LaunchTemplate"),
+    (Role.MACHINE, "aws_sfn_state_machine", "aws:sfn/stateMachine:StateMachine"),
+    (Role.RULE, "aws_cloudwatch_event_rule", "aws:cloudwatch/eventRule:EventRule"),
+    (Role.RULE_TARGET, "aws_cloudwatch_event_target", "aws:cloudwatch/eventTarget:EventTarget"),
+    (Role.SCHEDULE, "aws_scheduler_schedule", "aws:scheduler/schedule:Schedule"),
+    (Role.PIPE, "aws_pipes_pipe", "aws:pipes/pipe:Pipe"),
+    (Role.FUNCTION, "aws_lambda_function", "aws:lambda/function:Function"),
+    (Role.IAM_ROLE, "aws_iam_role", "aws:iam/role:Role"),
+    (Role.POLICY, "aws_iam_role_policy", "aws:iam/rolePolicy:RolePolicy"),
+    (Role.POLICY, "aws_iam_role_policy_attachment", "aws:iam/rolePolicyAttachment:RolePolicyAttachment"),
+    (Role.POLICY, "aws_iam_policy_attachment", "aws:iam/policyAttachment:PolicyAttachment"),
+    (Role.INSTANCE_PROFILE, "aws_iam_instance_profile", "aws:iam/instanceProfile:InstanceProfile"),
+    (Role.SECURITY_GROUP, "aws_security_group", "aws:ec2/securityGroup:SecurityGroup"),
+    (Role.LOG_GROUP, "aws_cloudwatch_log_group", "aws:cloudwatch/logGroup:LogGroup"),
+)
+_ROLES = {name: role for role, *names in _TYPES for name in names}
 # A change of these alone makes no revision and no template version.
 _NOT_CONTENT = {"id", "arn", "arnPrefix", "revision", "latestVersion", "region", "tags", "tagsAll"}
 _PROSE = {"description", "name", "tags", "tagsAll"}
 _ARN = re.compile(r"arn:[\w-]+:[\w-]+:([\w-]*):(\d*):")
+
+
+def role_of(type_name: str, values: Any) -> Role | None:
+    """None for a resource that no rule looks at."""
+    if type_name in _ROLES:
+        return _ROLES[type_name]
+    return Role.OTHER if type_name.startswith("aws") and names_a_revision(values) else None
 
 
 def side(dialect: Dialect, role: Role, arguments: Json, outputs: Json | None = None) -> Side:
@@ -49,7 +77,7 @@ def side(dialect: Dialect, role: Role, arguments: Json, outputs: Json | None = N
 
 
 def qualified(group: Any, name: Any) -> Any:
-    """As a scan names it."""
+    """The name with its bus or schedule group before it, as a scan gives it."""
     group = group.rpartition("event-bus/")[2] if isinstance(group, str) else ""
     return f"{group}/{name}" if group not in ("", "default") and isinstance(name, str) else name
 
@@ -84,17 +112,21 @@ def _set_only(value: Any) -> Any:
 
 
 def empty_blocks(dialect: Dialect, arguments: Json) -> tuple[str, ...]:
-    """Those of a job definition."""
+    """The blocks of a job definition that are written, and hold no value."""
     names = (dialect.name_of(item) for item in ARGUMENTS[Kind.JOB_DEFINITION] if item.type == "block")
     given = ((name, arguments.get(name)) for name in names)
     return tuple(name for name, block in given if block not in (None, []) and not any(leaves(block)))
 
 
-def location(sides: Iterable[Side | None], region: str | None) -> Location:
+def location(role: Role, resource: Side | None, region: str | None) -> Location:
     """`region` is the provider's."""
-    attributes: Mapping[str, Any] = next((found.attributes for found in sides if found), {})
+    attributes = resource.attributes if resource else {}
     if isinstance(own := attributes.get("region"), str) and own:
         region = own
     arns = (attributes.get(key) for key in ("arn", "id"))
     found = next((match for arn in arns if isinstance(arn, str) and (match := _ARN.match(arn))), None)
-    return Location(found[2] or None, found[1] or region) if found else Location(None, region)
+    if found is None:
+        return Location(None, region)
+    if role is Role.RULE_TARGET:  # its `arn` is that of what it starts, which may be elsewhere
+        return Location(None, region or found[1] or None)
+    return Location(found[2] or None, found[1] or region)

@@ -280,3 +280,6 @@ TERRAFORM_TYPES = {
     Kind.SCHEDULING_POLICY: "scheduling_policy",
 }
 PULUMI_TYPES = {kind: camel(f"_{name}") for kind, name in TERRAFORM_TYPES.items()}
+PULUMI_AWS_TYPES = {
+    kind: f"aws:batch/{camel(name)}:{PULUMI_TYPES[kind]}" for kind, name in TERRAFORM_TYPES.items()
+}

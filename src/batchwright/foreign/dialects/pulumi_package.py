@@ -2,14 +2,18 @@
 
 from typing import Any
 
-from batchwright.foreign.dialects.argument_table import PULUMI_TYPES, Argument, Nesting, Type
+from batchwright.foreign.dialects.argument_table import (
+    PULUMI_AWS_TYPES,
+    PULUMI_TYPES,
+    Argument,
+    Nesting,
+    Type,
+)
 from batchwright.foreign.dialects.spelling import snake
 
 PACKAGE = "batchwright"
 TOKENS = {kind: f"{PACKAGE}:index:{name}" for kind, name in PULUMI_TYPES.items()}
-AWS_TOKENS = {
-    TOKENS[kind]: f"aws:batch/{name[0].lower()}{name[1:]}:{name}" for kind, name in PULUMI_TYPES.items()
-}
+AWS_TOKENS = {TOKENS[kind]: token for kind, token in PULUMI_AWS_TYPES.items()}
 # An input by which the Python classes say that they have dealt with the `aws:` settings. Check drops it.
 AWS_SETTINGS_READ = "awsSettingsRead"
 

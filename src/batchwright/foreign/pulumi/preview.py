@@ -7,7 +7,6 @@ from dataclasses import replace
 from typing import Any
 
 from batchwright.foreign import sides
-from batchwright.foreign.dialects.argument_table import PULUMI_TYPES
 from batchwright.foreign.dialects.arguments import PULUMI
 from batchwright.foreign.planned import PlannedChange, Role, Side, Tool, ToolAction, ToolPlan
 from batchwright.foreign.pulumi.export import reveal
@@ -17,28 +16,6 @@ from batchwright.model.values import UNKNOWN, Json, Unknown, is_known, map_leave
 COMMAND = "pulumi preview --json --show-sames --show-replacement-steps"
 
 _OURS = "batchwright:index:"
-_ROLES = {
-    **{
-        token: role
-        for role, kind in sides.BATCH_KINDS.items()
-        for name in [PULUMI_TYPES[kind]]
-        for token in (f"aws:batch/{name[0].lower()}{name[1:]}:{name}", _OURS + name)
-    },
-    "aws:ec2/launchTemplate:LaunchTemplate": Role.TEMPLATE,
-    "aws:sfn/stateMachine:StateMachine": Role.MACHINE,
-    "aws:cloudwatch/eventRule:EventRule": Role.RULE,
-    "aws:cloudwatch/eventTarget:EventTarget": Role.RULE_TARGET,
-    "aws:scheduler/schedule:Schedule": Role.SCHEDULE,
-    "aws:pipes/pipe:Pipe": Role.PIPE,
-    "aws:lambda/function:Function": Role.FUNCTION,
-    "aws:iam/role:Role": Role.IAM_ROLE,
-    "aws:iam/rolePolicy:RolePolicy": Role.POLICY,
-    "aws:iam/rolePolicyAttachment:RolePolicyAttachment": Role.POLICY,
-    "aws:iam/policyAttachment:PolicyAttachment": Role.POLICY,
-    "aws:iam/instanceProfile:InstanceProfile": Role.INSTANCE_PROFILE,
-    "aws:ec2/securityGroup:SecurityGroup": Role.SECURITY_GROUP,
-    "aws:cloudwatch/logGroup:LogGroup": Role.LOG_GROUP,
-}
 _SECRET = Unknown("(a secret)")
 _STAND_INS = {"04da6b54-80e4-46f7-96ec-b56ff0331ba9": UNKNOWN, "[secret]": _SECRET}
 _ACTIONS = {"create": ToolAction.CREATE, "update": ToolAction.UPDATE, "delete": ToolAction.DELETE}
@@ -73,7 +50,7 @@ def read(document: Json, place: str) -> ToolPlan:
 def _missing_flags(
     document: Json, changes: Sequence[PlannedChange], by_urn: dict[str, list[Json]], place: str
 ) -> list[Problem]:
-    """Only where the answer could depend on what is left out."""
+    """A missing flag is a gap only where the verdict could depend on what the preview leaves out."""
     risky = [c for c in changes if not c.is_batchwright and c.before and (c.deletes or c.edited)]
     risky = [change for change in risky if change.role in (*sides.BATCH_KINDS, Role.TEMPLATE)]
     shown = sum(step["op"] == "same" for own in by_urn.values() for step in own)
@@ -131,8 +108,7 @@ def _change(urn: str, action: ToolAction, step: Json, region: str | None) -> Pla
     old, new = step.get("oldState") or {}, step.get("newState") or {}
     _, _, types, name = urn.split("::", 3)
     token = types.rpartition("$")[2]
-    role = _ROLES.get(token, Role.OTHER)
-    if role is Role.OTHER and not (token.startswith("aws") and sides.names_a_revision([old, new])):
+    if (role := sides.role_of(token, [old, new])) is None:
         return None
     if not old and action not in (ToolAction.CREATE, ToolAction.KEEP):
         raise LookupError("oldState")
@@ -161,7 +137,7 @@ def _change(urn: str, action: ToolAction, step: Json, region: str | None) -> Pla
         action=action,
         before=before,
         after=after,
-        location=sides.location([None if role is Role.RULE_TARGET else before or after], region),
+        location=sides.location(role, before or after, region),
         edited=_edited(step, _plain(old.get("inputs")), inputs)
         if action is ToolAction.UPDATE
         else frozenset(),

@@ -1,41 +1,19 @@
 """The output of `terraform show -json PLAN`, and OpenTofu's."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 from functools import cache
 from typing import Any
 
 from batchwright.foreign import sides
-from batchwright.foreign.dialects.argument_table import TERRAFORM_TYPES
 from batchwright.foreign.dialects.arguments import TERRAFORM
 from batchwright.foreign.planned import PlannedChange, Role, Tool, ToolAction, ToolPlan
 from batchwright.foreign.terraform.references import Configuration, without_keys
-from batchwright.foreign.terraform.state import flagged_paths
+from batchwright.foreign.terraform.state import flagged_paths, shown_resources
 from batchwright.model.problems import BatchwrightError, Problem
 from batchwright.model.values import UNKNOWN, Json
 from batchwright.parsing.marked import Marked
 
 _OURS = "batchwright_"
-_ROLES = {
-    **{
-        prefix + TERRAFORM_TYPES[kind]: role
-        for role, kind in sides.BATCH_KINDS.items()
-        for prefix in ("aws_batch_", _OURS)
-    },
-    "aws_launch_template": Role.TEMPLATE,
-    "aws_sfn_state_machine": Role.MACHINE,
-    "aws_cloudwatch_event_rule": Role.RULE,
-    "aws_cloudwatch_event_target": Role.RULE_TARGET,
-    "aws_scheduler_schedule": Role.SCHEDULE,
-    "aws_pipes_pipe": Role.PIPE,
-    "aws_lambda_function": Role.FUNCTION,
-    "aws_iam_role": Role.IAM_ROLE,
-    **dict.fromkeys(("aws_iam_role_policy", "aws_iam_role_policy_attachment"), Role.POLICY),
-    "aws_iam_policy_attachment": Role.POLICY,
-    "aws_iam_instance_profile": Role.INSTANCE_PROFILE,
-    "aws_security_group": Role.SECURITY_GROUP,
-    "aws_cloudwatch_log_group": Role.LOG_GROUP,
-}
 _ACTIONS = {
     ("no-op",): ToolAction.KEEP,
     ("read",): ToolAction.KEEP,
@@ -67,18 +45,13 @@ def read(document: Json, place: str) -> ToolPlan:
     return ToolPlan(Tool.TERRAFORM, changes, reader.region("aws"), secrets=frozenset(reader.secrets))
 
 
-def _in_state(module: Json) -> Iterator[Json]:
-    yield from module.get("resources") or ()
-    for child in module.get("child_modules") or ():
-        yield from _in_state(child)
-
-
 def _prior_resources(document: Json) -> Iterator[Json]:
-    return _in_state(((document.get("prior_state") or {}).get("values") or {}).get("root_module") or {})
+    root = ((document.get("prior_state") or {}).get("values") or {}).get("root_module") or {}
+    return (resource for _, resource in shown_resources(root))
 
 
 def _entries(document: Json) -> Iterator[Json]:
-    """With what `-target` left out, as unchanged."""
+    """The plan's changes, and then the resources that `-target` left out, which count as unchanged."""
     listed = document.get("resource_changes") or []
     yield from listed
     seen = {entry.get(key) for entry in listed for key in ("address", "previous_address")}
@@ -120,11 +93,10 @@ class _Reader:
         return value if isinstance(value, str) else None
 
     def changes(self, entry: Json) -> Iterator[PlannedChange]:
-        kind, change = entry["type"], entry["change"]
-        role = _ROLES.get(kind, Role.OTHER)
+        change = entry["change"]
         old = change.get("before")
         new = _with_unknowns(change.get("after"), change.get("after_unknown"))
-        if role is Role.OTHER and not (kind.startswith("aws") and sides.names_a_revision([old, new])):
+        if (role := sides.role_of(entry["type"], [old, new])) is None:
             return
         actions = tuple(change["actions"])
         if actions not in _ACTIONS:
@@ -149,10 +121,9 @@ class _Reader:
         if action is ToolAction.DELETE:
             after = None
         provider_region = self.region(self._configuration.provider_key(declaration))
-        located = sides.location([before, after], provider_region)
-        if role is Role.RULE_TARGET:  # its `arn` is its target's
-            located = located._replace(account=None)
-        change = PlannedChange(
+        is_edited = action is ToolAction.UPDATE
+        has_blocks = role is Role.JOB_DEFINITION and after is not None
+        return PlannedChange(
             address=f"{address} (deposed object {deposed})" if deposed else address,
             declaration=declaration,
             expression=address.removeprefix(f"{entry.get('module_address')}."),
@@ -160,17 +131,14 @@ class _Reader:
             action=action,
             before=before,
             after=after,
-            location=located,
+            location=sides.location(role, before or after, provider_region),
+            edited=sides.content(sides.differing(old, new) if is_edited and old and new else ()),
+            empty_blocks=sides.empty_blocks(TERRAFORM, new) if has_blocks and new else (),
             written=self._written(declaration),
             dependencies=frozenset(self._dependencies.get(address) or ()),
             is_leftover=bool(deposed),
             is_batchwright=entry["type"].startswith(_OURS),
         )
-        if action is ToolAction.UPDATE and old and new:
-            change = replace(change, edited=sides.content(sides.differing(old, new)))
-        if role is Role.JOB_DEFINITION and new and after:
-            change = replace(change, empty_blocks=sides.empty_blocks(TERRAFORM, new))
-        return change
 
     def _note_secrets(self, change: Json) -> None:
         """A value is as secret before the change as after it."""

@@ -72,14 +72,18 @@ def _stored_path(steps: list[Json]) -> Path:
     return tuple(step["value"]["value"] if step["type"] == "index" else step["value"] for step in steps)
 
 
-def _shown_instances(module: Json) -> Iterator[Instance]:
-    for shown in module.get("resources") or []:
+def shown_resources(module: Json) -> Iterator[tuple[str, Json]]:
+    """The resources that `terraform show` lists in and under a module, each with its module's address."""
+    yield from ((module.get("address", ""), shown) for shown in module.get("resources") or [])
+    for child in module.get("child_modules") or []:
+        yield from shown_resources(child)
+
+
+def _shown_instances(root: Json) -> Iterator[Instance]:
+    for module, shown in shown_resources(root):
         if not shown.get("deposed_key"):
             paths = frozenset(flagged_paths(shown.get("sensitive_values")))
-            attributes = Marked(shown.get("values") or {}, paths)
-            yield _instance(module.get("address", ""), shown, shown.get("index"), attributes)
-    for child in module.get("child_modules") or []:
-        yield from _shown_instances(child)
+            yield _instance(module, shown, shown.get("index"), Marked(shown.get("values") or {}, paths))
 
 
 def flagged_paths(flags: Any, path: Path = ()) -> Iterator[Path]:

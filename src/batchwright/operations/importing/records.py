@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from batchwright.foreign.dialects import other_types
-from batchwright.foreign.dialects.argument_table import PULUMI_TYPES, TERRAFORM_TYPES
+from batchwright.foreign.dialects.argument_table import PULUMI_AWS_TYPES, TERRAFORM_TYPES
 from batchwright.foreign.dialects.arguments import PULUMI, TERRAFORM, Dialect
 from batchwright.foreign.pulumi.export import parse_export
 from batchwright.foreign.terraform.state import parse_state
@@ -20,7 +20,7 @@ Tool = Literal["terraform", "pulumi"]
 
 _KINDS = {
     **{f"aws_batch_{name}": kind for kind, name in TERRAFORM_TYPES.items()},
-    **{f"aws:batch/{name[0].lower()}{name[1:]}:{name}": kind for kind, name in PULUMI_TYPES.items()},
+    **{token: kind for kind, token in PULUMI_AWS_TYPES.items()},
     **other_types.OTHER_TYPES,
 }
 _WITH_DEFAULT_TAGS = ("tags_all", "tagsAll")
