@@ -60,11 +60,10 @@ def findings(region: Region) -> Iterator[Finding]:
     grouped: defaultdict[tuple[_Caller, str, Rule, bool], list[tuple[Holder, _Fault]]] = defaultdict(list)
     for holder, fault in faulty:
         caller = _caller(holder)
-        is_live = {
-            _Caller.STANDING: not holder.is_paused,
-            _Caller.RUNNING: True,
-            _Caller.VERSION: (holder.machine, holder.version) in started,
-        }.get(caller, False)
+        if caller is _Caller.VERSION:
+            is_live = (holder.machine, holder.version) in started
+        else:
+            is_live = caller is _Caller.RUNNING or (caller is _Caller.STANDING and not holder.is_paused)
         if _breaks(fault) or (fault.rule is Rule.STALE_REVISION and is_live) or caller is _Caller.STANDING:
             subject = holder_text(holder) if caller is _Caller.STANDING else holder.machine
             grouped[caller, subject, fault.rule, is_live and _breaks(fault)].append((holder, fault))
@@ -73,7 +72,7 @@ def findings(region: Region) -> Iterator[Finding]:
 
 
 def machines_with_broken_versions(region: Region) -> list[str]:
-    """Only their aliases have to be read."""
+    """The audit reads the aliases of these machines only, since no other alias can lead to a fault."""
     broken = (holder for holder, fault in _faulty(region) if _breaks(fault))
     return sorted({holder.machine for holder in broken if holder.source is Source.VERSIONS})
 
@@ -108,18 +107,19 @@ def _finding(
     elif any(_breaks(fault) for _, fault in found):
         is_unused = caller is _Caller.VERSION and level is Level.NOTE
         cause += " No alias or trigger starts them." if is_unused else f" {_CONSEQUENCES[caller]}"
-    remedy = {_Caller.STANDING: _REMEDIES[rule], _Caller.VERSION: _FOR_VERSIONS}.get(
-        caller, _FOR_EXECUTIONS[rule]
-    )
-    if caller is _Caller.REDRIVABLE:
-        remedy = "Start the work anew, in place of a redrive."
+    remedy = {
+        _Caller.STANDING: _REMEDIES[rule],
+        _Caller.RUNNING: _FOR_EXECUTIONS[rule],
+        _Caller.REDRIVABLE: "Start the work anew, in place of a redrive.",
+        _Caller.VERSION: _FOR_VERSIONS,
+    }[caller]
     at_risk = () if caller is _Caller.STANDING else dict.fromkeys(holder_text(holder) for holder, _ in found)
     first = Subject(found[0][0].source, found[0][0].name)
     return Finding(level, rule, caller.value.format(subject), cause, remedy, tuple(at_risk), first)
 
 
 def _started_versions(region: Region) -> set[tuple[str, int]]:
-    """By an alias, or by a machine or a trigger that names them."""
+    """The published versions that an alias, a machine or a trigger starts."""
     callers = (one for one in region.scan.holders if one.running or (is_standing(one) and not one.is_paused))
     return {*region.aliased_versions, *(version for one in callers for version in one.mentions.versions)}
 
@@ -130,7 +130,7 @@ class _Known:
         self._active: defaultdict[str, set[int]] = defaultdict(set)
         for name, revisions in region.revisions.items():
             self._active[name].update(one.number for one in revisions if one.is_active)
-        for holder in region.scan.holders:  # the earlier reading
+        for holder in region.scan.holders:  # a revision that was active during the scan counts too
             if holder.source is None and holder.revision:
                 self._active[holder.revision[0]].add(holder.revision[1])
 
@@ -149,7 +149,7 @@ class _Known:
                 yield _Fault(Rule.MISSING_QUEUE, f"the queue {name}, which does not exist")
 
     def _here(self, texts: frozenset[str]) -> list[str]:
-        """As names. What is in another account or region is not judged."""
+        """Returns their names. What is in another account or region is not judged."""
         return sorted({name_in(text) for text in texts if self._region.is_here(text)})
 
     def _of_definition(self, label: str) -> Iterator[_Fault]:

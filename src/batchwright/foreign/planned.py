@@ -16,26 +16,6 @@ class Tool(StrEnum):
     CLOUDFORMATION = "cloudformation"
 
 
-class Profile(NamedTuple):
-    """How a tool behaves, where the tools differ."""
-
-    actor: str  # what makes the calls, to begin a sentence
-    deletes_last: bool  # what leaves the configuration goes after its dependants have been updated
-    always_creates_first: bool  # so a name that stays in use fails the deploy (CF9)
-    checks_updates: bool  # it replaces an environment that AWS cannot update
-
-
-PROFILES = {
-    Tool.TERRAFORM: Profile(
-        "The provider", deletes_last=False, always_creates_first=False, checks_updates=True
-    ),
-    Tool.PULUMI: Profile("The provider", deletes_last=True, always_creates_first=False, checks_updates=True),
-    Tool.CLOUDFORMATION: Profile(
-        "CloudFormation", deletes_last=True, always_creates_first=True, checks_updates=False
-    ),
-}
-
-
 def revision_label(name: str, number: int) -> str:
     return f"{name}:{number}" if number < SOME_REVISION else f"the current revision of {name}"
 
@@ -68,6 +48,9 @@ class ToolAction(Enum):
     DELETE = auto()
     DELETE_THEN_CREATE = auto()
     CREATE_THEN_DELETE = auto()
+
+
+REPLACEMENTS = (ToolAction.DELETE_THEN_CREATE, ToolAction.CREATE_THEN_DELETE)
 
 
 class Location(NamedTuple):
@@ -123,19 +106,11 @@ class PlannedChange:
 
     @property
     def creates(self) -> bool:
-        return self.action in (
-            ToolAction.CREATE,
-            ToolAction.DELETE_THEN_CREATE,
-            ToolAction.CREATE_THEN_DELETE,
-        )
+        return self.action is ToolAction.CREATE or self.action in REPLACEMENTS
 
     @property
     def deletes(self) -> bool:
-        return self.action in (
-            ToolAction.DELETE,
-            ToolAction.DELETE_THEN_CREATE,
-            ToolAction.CREATE_THEN_DELETE,
-        )
+        return self.action is ToolAction.DELETE or self.action in REPLACEMENTS
 
     @property
     def old_name(self) -> str | None:
@@ -145,12 +120,9 @@ class PlannedChange:
     def new_name(self) -> str | None:
         return self.after.name if self.after else None
 
-    @property
-    def references(self) -> frozenset[Reference]:
-        return frozenset(reference for found in self.written.values() for reference in found)
-
     def attributes_used_of(self, other: "PlannedChange") -> set[str]:
-        return {attribute for declaration, attribute in self.references if declaration == other.declaration}
+        references = (reference for found in self.written.values() for reference in found)
+        return {attribute for declaration, attribute in references if declaration == other.declaration}
 
     def depends_on(self, other: "PlannedChange") -> bool:
         return other.declaration in self.dependencies or bool(self.attributes_used_of(other))
@@ -176,10 +148,6 @@ class ToolPlan:
     secrets: frozenset[str] = frozenset()
     exports: Sequence[Export] = ()
     otherwise: "ToolPlan | None" = None  # what the same deploy may do instead
-
-    @property
-    def profile(self) -> Profile:
-        return PROFILES[self.tool]
 
     def of(self, role: Role, near: PlannedChange | None = None) -> list[PlannedChange]:
         """With `near`, only those that may be in its account and region."""

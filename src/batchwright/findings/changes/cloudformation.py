@@ -4,14 +4,15 @@ from collections.abc import Iterator
 
 from batchwright.findings.changes.remedies import Remedy
 from batchwright.findings.finding import Finding, Level, Rule, hazard_if
-from batchwright.foreign.planned import Export, Role, ToolPlan
+from batchwright.foreign.planned import Export, Role, Tool, ToolPlan
 from batchwright.model.words import listed
 
 _UNIQUE_BY_NAME = (Role.ENVIRONMENT, Role.QUEUE, Role.MACHINE, Role.TEMPLATE)
 
 
 def name_clashes(plan: ToolPlan) -> Iterator[Finding]:
-    for role in _UNIQUE_BY_NAME if plan.profile.always_creates_first else ():
+    """CloudFormation always creates before it deletes, so a name that stays in use fails it (CF9)."""
+    for role in _UNIQUE_BY_NAME if plan.tool is Tool.CLOUDFORMATION else ():
         created = {change.new_name: change for change in plan.of(role) if change.creates}
         for change in plan.of(role):
             successor = created.get(change.old_name) if change.old_name else None

@@ -41,11 +41,9 @@ def _successor(plan: ToolPlan, change: PlannedChange) -> PlannedChange | None:
 
 def _remedy(plan: ToolPlan, change: PlannedChange, otherwise: Remedy) -> str:
     successor = _successor(plan, change)
-    return (
-        Remedy.MOVE.spelled(plan, successor)
-        if successor and successor is not change
-        else otherwise.spelled(plan)
-    )
+    if successor and successor is not change:
+        return Remedy.MOVE.spelled(plan, successor)
+    return otherwise.spelled(plan)
 
 
 def _callers(
@@ -66,7 +64,7 @@ def _callers(
 
 
 def _recent_use(plan: ToolPlan, change: PlannedChange, kind: Kind, seen: Region | None) -> list[str]:
-    """It shows a caller that nothing else does. One that finds a successor under the same name is served."""
+    """Recent use reveals callers that no scan finds. They are safe if a successor takes over the name."""
     use = seen.last_use(kind, change.old_name) if seen and change.old_name else None
     noun = "job" if kind is Kind.JOB_QUEUE else "execution"
     return [use_text(use, noun)] if use and _successor(plan, change) is None else []

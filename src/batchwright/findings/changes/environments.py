@@ -7,10 +7,10 @@ from batchwright.findings.changes.remedies import PROVIDER_LONGEST_TIMEOUT_MINUT
 from batchwright.findings.changes.templates import rebuilds_instances
 from batchwright.findings.changes.updates import why_not_in_place
 from batchwright.findings.finding import Finding, Level, Rule, hazard_if
-from batchwright.foreign.planned import PlannedChange, Role, Side, ToolAction, ToolPlan
+from batchwright.foreign.planned import PlannedChange, Role, Side, Tool, ToolAction, ToolPlan
 from batchwright.kinds.job_queue import request as job_queue
 from batchwright.model.observed import UnfinishedJob
-from batchwright.model.values import Unknown, name_in
+from batchwright.model.values import Unknown, mappings_in, name_in
 from batchwright.model.words import count, listed
 from batchwright.region.region import Region
 
@@ -44,21 +44,14 @@ def _under_a_queue_left_behind(
                 cause = (
                     f"If {name} is replaced, the AWS provider detaches it, which may end its running jobs."
                 )
-                remedy = Remedy.MOVE_QUEUE.spelled(plan)
-                yield Finding(
-                    hazard_if(jobs),
-                    Rule.ENVIRONMENT_UNDER_JOBS,
-                    queue.address,
-                    cause,
-                    remedy,
-                    job_labels(jobs),
-                )
+                rule, remedy = Rule.ENVIRONMENT_UNDER_JOBS, Remedy.MOVE_QUEUE.spelled(plan)
+                yield Finding(hazard_if(jobs), rule, queue.address, cause, remedy, job_labels(jobs))
 
 
 def _members(queue: Side | None) -> set[str]:
-    order = queue.request.get(job_queue.ORDER) if queue else None
-    entries = [entry for entry in order if isinstance(entry, dict)] if isinstance(order, list) else []
-    return {name_in(given) for entry in entries if isinstance(given := entry.get("computeEnvironment"), str)}
+    entries = mappings_in(queue.request.get(job_queue.ORDER)) if queue else []
+    given = (entry.get("computeEnvironment") for _, entry in entries)
+    return {name_in(arn) for arn in given if isinstance(arn, str)}
 
 
 def _deleted(plan: ToolPlan, change: PlannedChange, name: str, seen: Region | None) -> Iterator[Finding]:
@@ -77,9 +70,10 @@ def _deleted(plan: ToolPlan, change: PlannedChange, name: str, seen: Region | No
         blocking += [f"job queue {q.name}" for q in seen.capacity.queues_of(live) if q.name not in judged]
     jobs = seen.jobs_on(name) if seen else []
     if blocking:
+        actor = "CloudFormation" if plan.tool is Tool.CLOUDFORMATION else "The provider"
         cause = (
             f"{name} is {verb} while {count(len(blocking), 'queue')} still "
-            f"{'uses' if len(blocking) == 1 else 'use'} it. {plan.profile.actor} disables it, AWS refuses "
+            f"{'uses' if len(blocking) == 1 else 'use'} it. {actor} disables it, AWS refuses "
             'the delete ("found existing JobQueue relationship"), and it is left disabled, starting no jobs.'
         )
         remedy = _how_to_remove(plan, change, name)
@@ -98,7 +92,7 @@ def _deleted(plan: ToolPlan, change: PlannedChange, name: str, seen: Region | No
 def _is_attached_at_delete(plan: ToolPlan, queue: PlannedChange, change: PlannedChange, name: str) -> bool:
     """Terraform deletes a resource before it updates what depended on it; the others delete last."""
     deletes_last = change.action is ToolAction.CREATE_THEN_DELETE or (
-        change.action is ToolAction.DELETE and (plan.profile.deletes_last or change.is_leftover)
+        change.action is ToolAction.DELETE and (plan.tool is not Tool.TERRAFORM or change.is_leftover)
     )
     if queue.deletes:
         return False

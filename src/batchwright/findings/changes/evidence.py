@@ -52,7 +52,7 @@ def is_certain(seen: Region | None) -> bool:
 
 
 def is_sure_to_break(holder: Holder) -> bool:
-    """Work under way is. Not what has only a bare word, nor what nobody may ever start or redrive again."""
+    """Running work is sure to break. A bare word may be chance, and what is dormant may never run."""
     is_dormant = holder.source is Source.VERSIONS or (
         holder.source is Source.EXECUTIONS and not holder.running
     )

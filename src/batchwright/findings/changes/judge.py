@@ -25,7 +25,7 @@ from batchwright.model.values import Unknown
 
 
 def blind_spots(plan: ToolPlan) -> list[Problem]:
-    """What the verdict depends on and the file does not show. What exists is never merely unknown."""
+    """What the verdict depends on and the file does not show. An unknown old value is a hidden one."""
     needed = {
         Role.ENVIRONMENT: (RESOURCES, any(t.edited or t.deletes for t in plan.of(Role.TEMPLATE))),
         Role.QUEUE: (ORDER, any(e.deletes for e in plan.judged(Role.ENVIRONMENT))),

@@ -12,13 +12,7 @@ from batchwright.findings.changes.callers import Caller, Callers
 from batchwright.findings.changes.evidence import Evidence, holder_labels, is_certain
 from batchwright.findings.changes.remedies import Remedy
 from batchwright.findings.finding import Finding, Level, Rule, hazard_if
-from batchwright.foreign.planned import (
-    PlannedChange,
-    Role,
-    ToolAction,
-    ToolPlan,
-    revision_label,
-)
+from batchwright.foreign.planned import PlannedChange, Role, ToolAction, ToolPlan, revision_label
 from batchwright.model.desired import Source
 from batchwright.model.mentions import REVISION_ARN, Mentions
 from batchwright.model.observed import Holder
@@ -60,11 +54,7 @@ def findings(plan: ToolPlan, callers: Callers, evidence: Evidence) -> Iterator[F
         by_new_name[change.new_name].append(change)
     for change in plan.judged(Role.JOB_DEFINITION):
         yield from _empty_blocks(plan, change)
-        successors = [
-            successor
-            for successor in by_new_name[change.old_name]
-            if successor.location.may_be(change.location)
-        ]
+        successors = [one for one in by_new_name[change.old_name] if one.location.may_be(change.location)]
         if loss := _loss(change, successors):
             yield from _successors_deregistered(plan, loss, successors)
             yield from _left_behind(plan, loss, callers)
@@ -222,10 +212,8 @@ def _deregistered(plan: ToolPlan, loss: _Loss, callers: Callers, seen: Region | 
     if change.after and change.after.attributes.get("beginsToKeep"):
         remedy = Remedy.KEEP_REVISIONS_FIRST
         if change.edited == {"resourceRetentionPolicy"}:  # then no revision may be made at all (CF4)
-            level, cause = (
-                hazard_if(submitters),
-                f"The policy may not protect the deploy that adds it. If not: {cause}",
-            )
+            level = hazard_if(submitters)
+            cause = f"The policy may not protect the deploy that adds it. If not: {cause}"
     yield Finding(level, Rule.REVISION_DEREGISTERED, change.address, cause, remedy.spelled(plan), at_risk)
 
 

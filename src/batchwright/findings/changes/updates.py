@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from batchwright.findings.changes.remedies import Remedy
 from batchwright.findings.finding import Finding, Level, Rule
-from batchwright.foreign.planned import PlannedChange, Role, ToolAction, ToolPlan
+from batchwright.foreign.planned import PlannedChange, Role, Tool, ToolAction, ToolPlan
 from batchwright.kinds.compute_environment.request import RESOURCES, Impact, comparable, impact
 from batchwright.kinds.job_queue.request import why_its_policy_cannot_change
 from batchwright.model.compare import differences
@@ -36,12 +36,12 @@ def _refusals(plan: ToolPlan, change: PlannedChange) -> Iterator[tuple[str, Reme
 
 
 def why_not_in_place(plan: ToolPlan, environment: PlannedChange) -> list[str]:
-    """A tool that checks its updates has replaced the environment for any other reason than its role."""
+    """Terraform and Pulumi replace what AWS cannot update, so under them only the role can be refused."""
     if environment.action is not ToolAction.UPDATE or environment.before is None or environment.after is None:
         return []
     before, after = comparable(environment.before.request, environment.after.request)
     fields = {"serviceRole"} & environment.edited if is_known(after.get("serviceRole")) else set()
-    if not plan.profile.checks_updates and is_known([before, after]):
+    if plan.tool is Tool.CLOUDFORMATION and is_known([before, after]):
         fields.add(RESOURCES)
     found = (item for item in differences(before, after) if item.path.startswith(tuple(fields)))
     level, reasons = impact(before, after, found)

@@ -19,8 +19,6 @@ from batchwright.model.durations import parse_timeout
 from batchwright.model.problems import BatchwrightError, Problem
 from batchwright.model.values import UNKNOWN, Json, Kind, Unknown
 
-__all__ = ["FORMER_ARGUMENTS", "PULUMI", "TERRAFORM", "Dialect", "Translation"]
-
 # Those of the AWS provider 5 and pulumi-aws 6, each with Terraform's name for what took its place.
 FORMER_ARGUMENTS = {
     Kind.COMPUTE_ENVIRONMENT: {
@@ -124,13 +122,11 @@ class Dialect:
         if block.get("enabled") is False:
             return None
         canary = Canary(block.get("job_definition") or block.get("jobDefinition") or None)
+        text = block.get("timeout")
+        if not text or isinstance(text, Unknown):
+            return canary
         try:
-            text = block.get("timeout")
-            return (
-                replace(canary, timeout=parse_timeout(str(text)))
-                if text and not isinstance(text, Unknown)
-                else canary
-            )
+            return replace(canary, timeout=parse_timeout(str(text)))
         except ValueError as error:
             errors.append(Problem(f"timeout: {error}", "Write a number and a unit, such as 20m.", "canary"))
             return canary

@@ -8,7 +8,7 @@ from typing import Any
 
 from batchwright.foreign import sides
 from batchwright.foreign.dialects.arguments import PULUMI
-from batchwright.foreign.planned import PlannedChange, Role, Side, Tool, ToolAction, ToolPlan
+from batchwright.foreign.planned import REPLACEMENTS, PlannedChange, Role, Side, Tool, ToolAction, ToolPlan
 from batchwright.foreign.pulumi.export import reveal
 from batchwright.model.problems import BatchwrightError, Problem
 from batchwright.model.values import UNKNOWN, Json, Unknown, is_known, map_leaves, name_in
@@ -115,7 +115,7 @@ def _change(urn: str, action: ToolAction, step: Json, region: str | None) -> Pla
     if old.get("retainOnDelete") or old.get("external"):  # its delete only forgets it
         if action is ToolAction.DELETE:
             action = ToolAction.KEEP
-        elif action in (ToolAction.DELETE_THEN_CREATE, ToolAction.CREATE_THEN_DELETE):
+        elif action in REPLACEMENTS:
             action, old = ToolAction.CREATE, {}
     before = _side(role, old, old.get("id")) if old else None
     if action is ToolAction.KEEP:
