@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from batchwright.cli.main import main
 from batchwright.foreign.files import read_plan
 from batchwright.model.problems import BatchwrightError
-from batchwright.operations.check.online import check_offline
+from batchwright.operations.check.operation import check_offline
 from tests.check import plans, test_pulumi
 from tests.check.plans import (
     DEFINITION,

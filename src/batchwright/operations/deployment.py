@@ -360,11 +360,11 @@ class Deployment:
     @_stoppable
     def iam_policy(self, *purposes: "Purpose") -> dict[str, Any]:
         """Narrowed to what the file names. Without a file, it serves any stack."""
-        from batchwright.operations.access.permissions import Lookups, RecordingLookups, policy
+        from batchwright.operations.access.permissions import LookedUp, RecordingLookups, policy
 
         if self._workspace.has_no_file():
-            return policy(purposes, None, Lookups(), self._workspace.region)
-        seen = Lookups(set(), set(), set(), decrypts=False, pins_images=False)
+            return policy(purposes, None, LookedUp(), self._workspace.region)
+        seen = LookedUp(set(), set(), set(), decrypts=False, pins_images=False)
         stack = self._workspace.load(lookups=lambda aws: RecordingLookups(aws, seen))
         return policy(purposes, stack, seen, self._workspace.region or stack.region)
 

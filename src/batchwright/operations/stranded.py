@@ -27,7 +27,7 @@ from batchwright.runner.survey import Survey
 
 _MOST_NAMED = 5
 _RUNNING_WORK = frozenset({Source.JOBS, Source.EXECUTIONS})
-# Callers by name go on getting the old revision until the new one is registered, and shows.
+# Callers by name go on getting the old revision until the new one is registered and visible.
 _CHANGE_TAKES = timedelta(minutes=1)
 
 
@@ -57,8 +57,7 @@ def after_update(survey: Survey, kind: Kind, name: str) -> list[Stranded]:
 def after_delete(survey: Survey, kind: Kind, name: str) -> list[Stranded]:
     if kind is Kind.COMPUTE_ENVIRONMENT:
         return list(_busy(survey, survey.fleet().own(name).members, None))
-    ours = our_revisions(survey.context(), name) if kind is Kind.JOB_DEFINITION else []
-    at_stake = {one for live in ours for one in _of(live)}
+    at_stake = _relied_on(our_revisions(survey.context(), name)) if kind is Kind.JOB_DEFINITION else set()
     if not at_stake:
         return []
     work, gaps = _work_on_revisions(_of_running_work(survey), name)
@@ -80,7 +79,7 @@ def after_revising(survey: Survey, name: str, request: Json, changed_at: datetim
 
     work, gaps = _work_on_revisions(survey, name)
     earlier = [one._replace(holders=some) for one in work if (some := [*filter(is_earlier, one.holders)])]
-    at_stake = {one for live in our_revisions(survey.context(), name) for one in _of(live)} - kept
+    at_stake = _relied_on(our_revisions(survey.context(), name)) - kept
     if found := [*_needed(name, earlier, lambda relied_on: relied_on - kept), *_unseen(name, at_stake, gaps)]:
         return found
     remedy = "That work began after the change. Keep what it uses until its callers have the new revision."
@@ -103,7 +102,7 @@ def drops_support(survey: Survey, kind: Kind, name: str, successor: Json) -> boo
     """Whether the successor leaves out something that is relied on now. What is unknown is left out."""
     if kind is Kind.JOB_DEFINITION:
         newest = our_revisions(survey.context(), name)[:1]
-        return any(_of(live) - definition_reliances.of(successor) for live in newest)
+        return bool(_relied_on(newest) - definition_reliances.of(successor))
     serving = survey.fleet().own(name).target if kind is Kind.COMPUTE_ENVIRONMENT else None
     return bool(serving and _lost(survey, serving, successor))
 
@@ -145,8 +144,8 @@ class _Work(NamedTuple):
     relied_on: set[Reliance]
 
 
-def _of(revision: Live) -> set[Reliance]:
-    return definition_reliances.of(revision.data)
+def _relied_on(revisions: Sequence[Live]) -> set[Reliance]:
+    return {one for live in revisions for one in definition_reliances.of(live.data)}
 
 
 def _of_running_work(survey: Survey) -> Survey:
@@ -182,7 +181,7 @@ def _needed(
 
 
 def _unseen(name: str, at_stake: set[Reliance], gaps: Sequence[Problem]) -> Iterator[Stranded]:
-    """A gap is never an absence."""
+    """Work that could not be read may still be running, so a gap holds the step too."""
     if gaps:
         cause = f"{name} may still have running work, which uses {_nouns(at_stake) or 'what it has dropped'}"
         yield Stranded(cause, details=_details(list(map(str, gaps)), at_stake))

@@ -81,7 +81,7 @@ def _completed(pair: Pair, takes_new_defaults: bool) -> Pair:
 def _changes(
     old: Stack | None, new: Stack | None, gaps: list[Problem], is_kept: bool = False
 ) -> Iterator[PlannedChange]:
-    """With `is_kept`, it is a nested stack that is retained."""
+    """`is_kept` says that this is a nested stack which is retained, and so are its resources."""
     for logical_id in {**(old.declared if old else {}), **(new.declared if new else {})}:
         before, after = (stack.resource(logical_id) if stack else None for stack in (old, new))
         is_retained = is_kept or bool(

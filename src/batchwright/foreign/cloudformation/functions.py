@@ -3,7 +3,7 @@
 import json
 import re
 from collections.abc import Callable
-from typing import Any, Protocol
+from typing import Any, Protocol, TypeVar
 
 from batchwright.foreign.cloudformation.documents import LARGEST_TEMPLATE
 from batchwright.foreign.cloudformation.unknowns import Doubt, Unknowns, has_unknown
@@ -11,6 +11,7 @@ from batchwright.model.problems import BatchwrightError, Problem
 from batchwright.model.values import Json
 from batchwright.parsing.nodes import CHARACTERS_PER_VALUE
 
+_T = TypeVar("_T")
 _MOST_VALUES = 250_000  # 500 for each of the 500 resources that a template may have
 _VARIABLE = re.compile(r"\$\{([^{}]*)\}")
 # These give the same for as long as their arguments stay the same.
@@ -43,18 +44,18 @@ class Evaluator:
         self._values_made = 0
         self._conditions: dict[str, bool | str] = {}
         self._functions: dict[str, Callable[[Any], Any]] = {
-            "Ref": lambda name: scope.ref(_text(name)),
+            "Ref": lambda name: scope.ref(_checked(str, name)),
             "Fn::GetAtt": self._get_att,
             "Fn::Sub": self._sub,
-            "Fn::Join": lambda given: self._within_limit(_text(given[0]), self._list(given[1])),
-            "Fn::Split": lambda given: _text(given[1]).split(_text(given[0])),
-            "Fn::Select": lambda given: self._list(given[1])[int(given[0])],
+            "Fn::Join": lambda given: self._within_limit(_checked(str, given[0]), _checked(list, given[1])),
+            "Fn::Split": lambda given: _checked(str, given[1]).split(_checked(str, given[0])),
+            "Fn::Select": lambda given: _checked(list, given[1])[int(given[0])],
             "Fn::FindInMap": self._find_in_map,
             "Fn::Base64": lambda text: self._within_limit("", ["base64(", text, ")"]),  # it is only compared
-            "Fn::ImportValue": lambda name: scope.imported(_text(name)),
+            "Fn::ImportValue": lambda name: scope.imported(_checked(str, name)),
             "Fn::GetStackOutput": lambda given: scope.output_of(given["StackName"], given["OutputName"]),
             "Fn::ToJsonString": lambda given: self._within_limit("", [json.dumps(given)]),
-            "Fn::Length": lambda items: str(len(self._list(items))),
+            "Fn::Length": lambda items: str(len(_checked(list, items))),
         }
 
     def value(self, given: Any) -> Any:
@@ -120,7 +121,7 @@ class Evaluator:
         resource, attribute = (
             given.split(".", 1) if isinstance(given, str) else (given[0], ".".join(given[1:]))
         )
-        return self._scope.attribute(_text(resource), attribute)
+        return self._scope.attribute(_checked(str, resource), attribute)
 
     def _sub(self, given: Any) -> str:
         text, variables = (given, dict[str, Any]()) if isinstance(given, str) else given
@@ -147,11 +148,6 @@ class Evaluator:
             found = found[key]
         return found
 
-    def _list(self, given: Any) -> list[Any]:
-        if not isinstance(given, list):
-            raise TypeError
-        return given
-
     def _counted(self, result: Any) -> Any:
         """A few lines can double a list again and again, so what the functions give has a limit in all."""
         pending = [result] if isinstance(result, dict | list) else []
@@ -168,13 +164,14 @@ class Evaluator:
 
     def _within_limit(self, separator: str, parts: list[Any]) -> str:
         """A few lines can double a text again and again."""
-        if sum(len(separator) + len(_text(part)) for part in parts) > LARGEST_TEMPLATE:
+        if sum(len(separator) + len(_checked(str, part)) for part in parts) > LARGEST_TEMPLATE:
             cause = "it makes a text that is longer than a template may be"
             raise BatchwrightError(Problem(cause, "Look at its Fn::Sub and Fn::Join.", self._scope.place))
         return separator.join(parts)
 
 
-def _text(given: Any) -> str:
-    if not isinstance(given, str):
+def _checked(expected: type[_T], given: Any) -> _T:
+    """A function that is given the wrong type cannot be evaluated."""
+    if not isinstance(given, expected):
         raise TypeError
     return given

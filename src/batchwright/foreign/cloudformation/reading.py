@@ -61,12 +61,12 @@ def _offline(source: Source, region: str | None) -> Source:
 
 
 def _namesake(after: Source, befores: Sequence[Source]) -> Source | None:
-    found = [one for one in befores if one.name == after.name and one.location.may_be(after.location)]
-    return found[0] if found else None
+    namesakes = (one for one in befores if one.name == after.name)
+    return next((one for one in namesakes if one.location.may_be(after.location)), None)
 
 
 def against_deployed(new: Proposal, names: Sequence[str], connect: Connect) -> ToolPlan:
-    """Without `names`, every stack of the app."""
+    """Checks the named stacks, or every stack of the app if `names` is empty."""
     sources = _with_parameters(
         local.sources_at(new.path, lambda at: deployed.fetch(connect(None), at), new.text), new
     )

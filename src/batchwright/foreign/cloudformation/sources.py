@@ -42,9 +42,8 @@ class Source:
     announced: Mapping[str, Announced] | None = None
     nested: Callable[[str, Any], "Source"] = _unavailable  # by logical id and TemplateURL
     text_at: Callable[[Any], str] = _unavailable  # by a path or an S3 location
-    ssm_value: Callable[[str], tuple[str, bool]] = (
-        _unavailable  # by name; the value, and whether it is secret
-    )
+    # Takes a parameter's name, and returns its value and whether that is secret.
+    ssm_value: Callable[[str], tuple[str, bool]] = _unavailable
     importers: Callable[[str], list[str]] | None = None  # by export. None offline.
 
 

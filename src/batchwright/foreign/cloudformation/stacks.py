@@ -29,6 +29,7 @@ _POLICIES = ("DeletionPolicy", "UpdateReplacePolicy")
 _FILE_PROPERTIES = ("TemplateURL", "DefinitionS3Location")
 _MOST_STACKS = 1000
 _DEEPEST_NESTING = 20
+_UNLISTED = resource_types.Type(Role.OTHER, "")
 _OF_BATCH = (Role.JOB_DEFINITION, Role.ENVIRONMENT, Role.QUEUE, Role.TEMPLATE)
 
 
@@ -59,7 +60,7 @@ class Resource:
 
     @property
     def role(self) -> Role:
-        return resource_types.KNOWN[self.type].role if self.type in resource_types.KNOWN else Role.OTHER
+        return resource_types.KNOWN.get(self.type, _UNLISTED).role
 
 
 class Stack:
@@ -202,15 +203,13 @@ class Stack:
         declared = declared | {key: self._evaluator.value(declared.get(key)) for key in _POLICIES}
         old = self.earlier.resource(logical_id) if self.earlier else None
         if old is None or old.type != declared["Type"]:
-            fate, edited = Fate.CREATED, frozenset[str]()
+            old, fate, edited = None, Fate.CREATED, frozenset[str]()
         else:
             edited = frozenset(resource_types.changed(old.properties, properties))
             fate = resource_types.fate_of(old.type, old.properties, properties, edited)
             if announced := (self.source.announced or {}).get(logical_id):
                 fate, edited = self._as_announced(old, properties, edited, announced)
-        identity = self._identity(
-            logical_id, properties, old if fate is not Fate.CREATED else None, fate, edited
-        )
+        identity = self._identity(logical_id, properties, old, fate, edited)
         return Resource(logical_id, declared, properties, fate, identity, edited, condition)
 
     def _as_announced(
@@ -233,9 +232,7 @@ class Stack:
     def _identity(
         self, logical_id: str, properties: Json, old: Resource | None, fate: Fate, edited: frozenset[str]
     ) -> Identity:
-        known = resource_types.KNOWN.get(
-            self.declared[logical_id]["Type"], resource_types.Type(Role.OTHER, "")
-        )
+        known = resource_types.KNOWN.get(self.declared[logical_id]["Type"], _UNLISTED)
         if old and fate is not Fate.REPLACED:
             is_revised = bool(resource_types.besides_tags(edited))
             return old.identity._replace(number=old.identity.number + is_revised)
@@ -267,12 +264,9 @@ class Stack:
             self.app.gaps.append(Problem(cause, why.remedy, self.place))
             return None
         self.require_own_file(url)
-        own = found.properties.get("Tags")
-        tags: dict[Any, Any] = (
-            own
-            if isinstance(own, dict)
-            else {one.get("Key"): one.get("Value") for _, one in mappings_in(own)}
-        )
+        tags: Any = found.properties.get("Tags")
+        if not isinstance(tags, dict):  # SAM takes a mapping, and CloudFormation a list
+            tags = {one.get("Key"): one.get("Value") for _, one in mappings_in(tags)}
         source = replace(
             source,
             name=earlier.source.name if earlier else source.name,

@@ -23,7 +23,7 @@ from batchwright.model.demand import containers_of, demand_of
 from batchwright.model.desired import Resource, Stack
 from batchwright.model.fields import Siblings
 from batchwright.model.images import in_ecr
-from batchwright.model.values import Json, Kind, name_in, references
+from batchwright.model.values import Json, Kind, name_in, references, values_under
 from batchwright.model.words import listed
 from batchwright.operations.access.checks import Check, Judgement, Unread
 from batchwright.operations.access.prerequisites import Category, prerequisites
@@ -86,15 +86,13 @@ class Ability:
                     yield _Question(
                         "route", subnet, one, partial(self._route, one, subnet, self._jobs_of(one), None)
                     )
-            for needed in (
-                needed for holder in (one, *self._templates(one)[:1]) for needed in prerequisites(holder)
-            ):
-                if needed.category is Category.AMI:
-                    yield _Question("architecture", needed.name, one, partial(self._ami, one, needed.name))
+            for holder in (one, *self._templates(one)[:1]):
+                for ami in _named_by(holder, Category.AMI):
+                    yield _Question("architecture", ami, one, partial(self._ami, one, ami))
         for job in self._stack.by_kind[Kind.JOB_DEFINITION]:
             yield _Question("size", job.name, job, partial(self._size, job))
             places = self._places(job)
-            for image in _images(job):
+            for image in _named_by(job, Category.IMAGE):
                 yield _Question("architecture", image, job, partial(self._image, job, image, places))
             for one in (one for one in places if family(one.request) == "Fargate"):
                 for subnet in resources_of(one.request).get("subnets", ()):
@@ -105,7 +103,7 @@ class Ability:
         return [one for queue in queues for one in environments_of(queue, self._stack)]
 
     def _places(self, job: Resource) -> list[Resource]:
-        """Those that the file sends it to, or else all that it fits."""
+        """The environments that the file sends the job to, or else all that the job fits."""
         return [one for one in self._shown_places(job) or self._environments if self._fits(job, one)]
 
     def _fargate_route(self, job: Resource, environment: Resource, subnet: str) -> Judgement | None:
@@ -119,13 +117,10 @@ class Ability:
         found = judge(environment, subnet)
         queues = (environments_of(queue, self._stack) for queue in self._stack.by_kind[Kind.JOB_QUEUE])
         fitting = ([one for one in places if self._fits(job, one)] for places in queues)
-        is_a_failure = found and found[0] == "failed"
-        if (
-            found
-            and is_a_failure
-            and not self._shown_places(job)
-            and any(p and all(map(works, p)) for p in fitting)
-        ):
+        if found is None or found[0] != "failed" or self._shown_places(job):
+            return found
+        # The file does not say which queue it is for, so it may be meant for one where it works.
+        if any(places and all(map(works, places)) for places in fitting):
             return "skipped", f"its jobs must not be sent to {environment.name}: {found[1]}"
         return found
 
@@ -136,7 +131,7 @@ class Ability:
         return [job for job in self._stack.by_kind[Kind.JOB_DEFINITION] if self._fits(job, environment)]
 
     def _templates(self, environment: Resource) -> list[Resource]:
-        """Those of the stack whose file holds the version that it uses."""
+        """The stack's launch templates whose content in the file is the version that the environment uses."""
         refs = (ref for use in template_uses(environment.request) for ref in references(use.get("version")))
         return [self._stack[ref.address] for ref in refs]
 
@@ -158,10 +153,8 @@ class Ability:
             return None
         if why := misfit_among(self._demands[job.address], environments, self._sizes):
             # A definition for another platform is, as a rule, meant for a queue outside the stack.
-            return (
-                "skipped" if why.is_of_platform else "failed",
-                f"it fits no queue of this stack: {why.cause}. {why.remedy}",
-            )
+            cause = f"it fits no queue of this stack: {why.cause}. {why.remedy}"
+            return "skipped" if why.is_of_platform else "failed", cause
         return ("ok", "it fits a queue of this stack") if self._sizes else None
 
     def _role(self, resources: Json) -> Judgement | None:
@@ -187,8 +180,7 @@ class Ability:
         offered = {asked or architecture(one.request) for one in places}
         if image is None or not offered or None in offered:
             return None
-        aws = self._aws if image.region == self._aws.region else self._in_region(image.region)
-        if (found := neighbours.image_manifest(aws, *image[1:])) is None:
+        if (found := neighbours.image_manifest(self._in_region(image.region), *image[1:])) is None:
             return None
         entries = json.loads(found.get("imageManifest") or "{}").get("manifests", ())
         built_for = {
@@ -197,11 +189,9 @@ class Ability:
         if not built_for:
             return "skipped", "its manifest does not say which architecture it is for"
         words = f"it is built for {' and '.join(sorted(map(str, built_for)))}"
-        return (
-            ("ok", words)
-            if built_for & offered
-            else ("failed", f"{words}, and its jobs would run on {' or '.join(sorted(map(str, offered)))}")
-        )
+        if built_for & offered:
+            return "ok", words
+        return "failed", f"{words}, and its jobs would run on {' or '.join(sorted(map(str, offered)))}"
 
     def _route(
         self, environment: Resource, name: str, jobs: Sequence[Resource], is_public: bool | None
@@ -209,7 +199,7 @@ class Ability:
         """`is_public` is a Fargate job's own choice. An instance's follows from its template and subnet."""
         if (subnet := self._found.get(name)) is None:
             return None
-        images = [image for job in jobs for image in _images(job)]
+        images = [image for job in jobs for image in _named_by(job, Category.IMAGE)]
         needed = [*routes.TO_JOIN] if is_public is None else []
         needed += routes.TO_PULL_FROM_ECR if any(map(in_ecr, images)) else ()
         needed += ["logs"] if any(map(_logs_to_cloudwatch, jobs)) else []
@@ -218,11 +208,7 @@ class Ability:
         needed += [routes.INTERNET] if is_outside and is_public is not None else []
         templates = [one.request.get("LaunchTemplateData", {}) for one in self._templates(environment)]
         if is_public is None:
-            chosen = [
-                i.get("AssociatePublicIpAddress")
-                for data in templates
-                for i in data.get("NetworkInterfaces", ())
-            ]
+            chosen = list(values_under(templates, "AssociatePublicIpAddress"))
             is_public = any(chosen) or (False not in chosen and bool(subnet.get("MapPublicIpOnLaunch")))
         reach = self._routes.reach(subnet, needed, is_public)
         if not reach.lacking or not reach.is_certain:
@@ -237,12 +223,12 @@ class Ability:
         return "failed", f"{reach.in_words}; {reach.remedy}"
 
 
-def _images(job: Resource) -> list[str]:
-    return [needed.name for needed in prerequisites(job) if needed.category is Category.IMAGE]
+def _named_by(resource: Resource, category: Category) -> list[str]:
+    return [needed.name for needed in prerequisites(resource) if needed.category is category]
 
 
 def _is_in_a_public_registry(image: str) -> bool:
-    """One of any other name may be inside the VPC."""
+    """Only well-known registries count, because any other host may be inside the VPC."""
     host, slash, _ = image.partition("/")
     return (
         not slash

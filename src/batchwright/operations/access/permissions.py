@@ -111,7 +111,7 @@ _ROLE_USERS = ("batch", "ec2", "ecs", "ecs-tasks", "events", "scheduler", "spotf
 
 
 @dataclass
-class Lookups:
+class LookedUp:
     """What a stack file looks up. The defaults stand for anything."""
 
     parameters: set[str] = field(default_factory=lambda: {"*"})
@@ -122,7 +122,7 @@ class Lookups:
 
 
 class RecordingLookups(AwsLookups):
-    def __init__(self, aws: Aws, seen: Lookups) -> None:
+    def __init__(self, aws: Aws, seen: LookedUp) -> None:
         super().__init__(aws)
         self._seen = seen
 
@@ -137,7 +137,7 @@ class RecordingLookups(AwsLookups):
         return super().stack_outputs(name)
 
     def digest(self, name: str, image: EcrImage) -> str:
-        """Not asked for: whoever prints a policy may not be allowed to yet."""
+        """Makes no call, because whoever prints a policy may not be allowed to read images yet."""
         self._seen.pins_images = True
         return "sha256:" + "0" * 64
 
@@ -146,11 +146,11 @@ class RecordingLookups(AwsLookups):
         return super().read_object(s3_url)
 
 
-def policy(purposes: Collection[str], stack: Stack | None, lookups: Lookups, region: str | None) -> Json:
+def policy(purposes: Collection[str], stack: Stack | None, lookups: LookedUp, region: str | None) -> Json:
     """Without a stack, the policy serves any stack that has no lock and no state in S3."""
     if not purposes or set(purposes) - set(get_args(Purpose)):
         raise BatchwrightError(Problem(f"A policy is for one or more of: {', '.join(get_args(Purpose))}"))
-    writer = _Writer(stack, region)
+    writer = _PolicyWriter(stack, region)
     statements = [_allow("Read", (action for purpose in purposes for action in _READS[purpose]), ["*"])]
     if set(purposes) - {"import", "audit", "sweep", "check"}:  # those read no stack file
         statements += writer.lookups(lookups)
@@ -184,19 +184,21 @@ def _allow(sid: str, actions: Iterable[str], resources: Iterable[str], condition
     return {**statement, "Condition": condition} if condition else statement
 
 
-class _Writer:
+class _PolicyWriter:
     def __init__(self, stack: Stack | None, region: str | None) -> None:
         self._stack = stack
         self._resources = list(stack.resources.values()) if stack else []
+        self._environments = [one for one in self._resources if one.address.kind is Kind.COMPUTE_ENVIRONMENT]
         self._region = region or "*"
         self._partition = partition_of(region) if region else ANY_PARTITION
         self._accounts = (stack.allowed_accounts if stack else ()) or ("*",)
 
-    def _arns(self, service: str, resource: str) -> list[str]:
+    def _arns(self, service: str, *resources: str) -> list[str]:
         region = "" if service == "iam" else self._region
         return [
             f"arn:{self._partition.name}:{service}:{region}:{account}:{resource}"
             for account in self._accounts
+            for resource in resources
         ]
 
     def _public(self, name: str) -> str:
@@ -229,7 +231,7 @@ class _Writer:
             else:
                 yield from self._arns("ssm", path)
 
-    def lookups(self, seen: Lookups) -> Iterator[Json]:
+    def lookups(self, seen: LookedUp) -> Iterator[Json]:
         yield _allow("ReadParameters", ["ssm:GetParameter"], self._parameters(seen.parameters))
         through_ssm = {"StringLike": {"kms:ViaService": f"ssm.{self._region}.amazonaws.com*"}}
         keys = self._arns("kms", "key/*") if seen.decrypts else []
@@ -254,7 +256,7 @@ class _Writer:
         services = [name for service in _ROLE_USERS for name in self._partition.principals(service)]
         to_services = {"StringEquals": {"iam:PassedToService": services}}
         yield _allow("PassRoles", ["iam:PassRole"], self._passed(), to_services)
-        environments = [r.request for r in self._resources if r.address.kind is Kind.COMPUTE_ENVIRONMENT]
+        environments = [one.request for one in self._environments]
         is_any = self._stack is None
         if is_any or any("serviceRole" not in request for request in environments):
             role = self._arns("iam", "role/aws-service-role/batch.amazonaws.com/*")
@@ -272,12 +274,7 @@ class _Writer:
             str(r["eksConfiguration"]["eksClusterArn"]) for r in environments if r.get("eksConfiguration")
         }
         names = [name_in(self._public(cluster)) for cluster in clusters]
-        arns = (
-            arn
-            for n in names
-            for part in (f"cluster/{n}", f"access-entry/{n}/*")
-            for arn in self._arns("eks", part)
-        )
+        arns = (arn for n in names for arn in self._arns("eks", f"cluster/{n}", f"access-entry/{n}/*"))
         yield _allow("JoinEksClusters", (f"eks:{name}" for name in _EKS), arns)
 
     def _passed(self) -> Iterator[str]:
@@ -324,22 +321,24 @@ class _Writer:
         definitions, queues = self._names(Kind.JOB_DEFINITION), self._names(Kind.JOB_QUEUE)
         parts = [f"job-definition/{name}:*" for name in definitions or ["*"]]  # every revision (IA3)
         parts += [*(f"job-queue/{name}" for name in queues or ["*"]), "job/*", "consumable-resource/*"]
-        yield _allow("Submit", ["batch:SubmitJob"], (a for part in parts for a in self._arns("batch", part)))
+        yield _allow("Submit", ["batch:SubmitJob"], self._arns("batch", *parts))
 
     @property
     def has_canaries(self) -> bool:
-        environments = (one for one in self._resources if one.address.kind is Kind.COMPUTE_ENVIRONMENT)
-        return self._stack is None or any(map(canary.of, environments))
+        return self._stack is None or any(map(canary.of, self._environments))
 
     def canaries(self) -> Iterator[Json]:
-        """Only through their own queues. They are tagged, so that no other job may be ended."""
-        parts = ["job-definition/*", f"job-queue/{CANARY_QUEUE_PREFIX}*", "job/*", "consumable-resource/*"]
-        arns = [arn for part in parts if self.has_canaries for arn in self._arns("batch", part)]
-        yield _allow("SubmitCanaries", ["batch:SubmitJob"], arns)
-        by_tag = {"Null": {f"aws:ResourceTag/{tags.CANARY}": "false"}}
-        yield _allow(
-            "EndCanaries", ["batch:TerminateJob"], [arn for arn in arns if arn.endswith(":job/*")], by_tag
-        )
+        """Canaries go only to their own queues, and are tagged so that no other job may be ended."""
+        if self.has_canaries:
+            parts = [
+                "job-definition/*",
+                f"job-queue/{CANARY_QUEUE_PREFIX}*",
+                "job/*",
+                "consumable-resource/*",
+            ]
+            yield _allow("SubmitCanaries", ["batch:SubmitJob"], self._arns("batch", *parts))
+            by_tag = {"Null": {f"aws:ResourceTag/{tags.CANARY}": "false"}}
+            yield _allow("EndCanaries", ["batch:TerminateJob"], self._arns("batch", "job/*"), by_tag)
 
     def log_groups(self) -> Iterator[str]:
         names = {"/aws/batch/job" if self._stack else "*"}

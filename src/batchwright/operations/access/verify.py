@@ -40,7 +40,10 @@ class Verification:
         return not self.gaps and all(check.status != "failed" for check in self.checks)
 
 
-def verify(aws: Aws, stack: Stack, in_region: Callable[[str], Aws], skip: Collection[str]) -> Verification:
+def verify(aws: Aws, stack: Stack, connect: Callable[[str], Aws], skip: Collection[str]) -> Verification:
+    def in_region(region: str) -> Aws:
+        return aws if region in ("", aws.region) else connect(region)
+
     require_allowed_account(aws, stack)
     users: dict[Prerequisite, list[str]] = {}
     for address, resource in stack.resources.items():
@@ -76,8 +79,7 @@ class _Inspector:
     def __init__(self, aws: Aws, in_region: Callable[[str], Aws], unread: Unread) -> None:
         self._unread = unread
         self._account = aws.account  # bad credentials are one error, and not a skip for each check
-        self._aws = aws
-        self._connect = in_region
+        self._in_region = in_region
         self.found: dict[str, Json] = {}  # subnets, security groups and AMIs, by id
 
     def judge(self, needed: Prerequisite) -> Judgement:
@@ -106,9 +108,6 @@ class _Inspector:
             owner = image.registry if image else arn[4] if arn else self._account
             return self._unread.judge(error, is_elsewhere=owner != self._account)
 
-    def _in_region(self, region: str) -> Aws:
-        return self._aws if region in ("", self._aws.region) else self._connect(region)
-
     def _image(self, _: Aws, needed: Prerequisite) -> Judgement:
         if (image := in_ecr(needed.name)) is None:
             return "skipped", "it is not in a private ECR registry"
@@ -121,11 +120,9 @@ class _Inspector:
             return "failed", "it does not exist in this region, or is not shared with this account"
         self.found[needed.name] = image
         state = image.get("State", "available")
-        return (
-            _EXISTS
-            if state == "available"
-            else ("skipped" if state == "pending" else "failed", f"it is {state}")
-        )
+        if state == "available":
+            return _EXISTS
+        return "skipped" if state == "pending" else "failed", f"it is {state}"
 
     def _subnet(self, aws: Aws, needed: Prerequisite) -> Judgement:
         subnet = neighbours.subnet(aws, needed.name)
@@ -184,11 +181,9 @@ def _trust(aws: Aws, role: Json, service: str, subject: str) -> Judgement:
     allowing = [statement for statement in statements if statement.get("Effect") == "Allow"]
     if not allowing or any(s.get("Effect") == "Deny" and not s.get("Condition") for s in statements):
         return "failed", f"{subject} does not trust {principal}"
-    unconditional = all("Condition" not in statement for statement in statements)
-    return (
-        "ok",
-        f"{subject} trusts {principal}{'' if unconditional else ', on conditions that are not checked'}",
-    )
+    if any("Condition" in statement for statement in statements):
+        return "ok", f"{subject} trusts {principal}, on conditions that are not checked"
+    return "ok", f"{subject} trusts {principal}"
 
 
 def _secret(aws: Aws, needed: Prerequisite) -> Judgement:

@@ -10,7 +10,7 @@ from batchwright.findings.verdict import Verdict
 from batchwright.foreign.planned import Location
 from batchwright.model.desired import LeftOut
 from batchwright.model.problems import Problem
-from batchwright.operations.audit.reading import Reader
+from batchwright.operations.audit.reading import RegionReader
 
 
 def audit(
@@ -19,7 +19,7 @@ def audit(
     """`connection` is for `Aws`."""
     aws = Aws(region=region_name, **connection)
     where = Location(aws.account, aws.region)  # without credentials, this is the one error
-    region = Reader(aws).read(left_out)
+    region = RegionReader(aws).read(left_out)
     return Verdict(None, rules.of(region), _once_each(region.gaps), online=True), where
 
 

@@ -34,7 +34,7 @@ _USE = Budget(expected_calls=1000, calls=1100)
 _PREDECESSORS = 2  # of the newest revision. Most tools have deregistered them.
 
 
-class Reader:
+class RegionReader:
     def __init__(self, aws: Aws) -> None:
         self._aws = aws
         self._gaps: list[Problem] = []
@@ -82,7 +82,7 @@ class Reader:
         return [live for live in found or () if live.status != "DELETING"]
 
     def _ask_each(self, what: str, read: Callable[[Aws, _T], _R], items: Sequence[_T]) -> dict[_T, _R]:
-        """With progress. An item that AWS does not answer for is left out."""
+        """Reads each item, and shows progress. An item that AWS does not answer for is left out."""
         with Meter(self._aws) as meter:
 
             def attempt(item: _T) -> list[tuple[_T, _R]]:
@@ -124,16 +124,15 @@ class Reader:
 
     def _uses(self, region: Region) -> dict[tuple[Kind, str], Use] | None:
         """None if they cannot be read, or would take more calls than a note is worth."""
-        arns, now = (
-            [self._arn(Kind.JOB_DEFINITION, one) for one in revisions.unheld(region)],
-            self._aws.clock.now(),
-        )
+        if not (arns := [self._arn(Kind.JOB_DEFINITION, one) for one in revisions.unheld(region)]):
+            return None
+        now = self._aws.clock.now()
         try:
-            found = Scanner(self._aws).use_of_revisions(arns, now, now, _USE) if arns else None
+            found = Scanner(self._aws).use_of_revisions(arns, now, now, _USE)
         except TooCostly:
             return None
-        if found is None or found.gaps:
-            self._gaps += found.gaps if found else ()
+        if found.gaps:
+            self._gaps += found.gaps
             return None
         return {(Kind.JOB_DEFINITION, name_in(arn)): use for arn, use in found.uses.items()}
 

@@ -1,50 +1,43 @@
 """Judges another tool's plan, with the engine's own scan of what is running. It only reads."""
 
-from collections.abc import Collection
+from collections import defaultdict
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+from batchwright.aws.client import Aws
+from batchwright.aws.errors import NoRegionError
+from batchwright.aws.scans import Reach, Scanner
 from batchwright.findings.changes.evidence import Evidence, Questions
 from batchwright.findings.changes.judge import blind_spots, judge
+from batchwright.findings.changes.revisions import current_revision
 from batchwright.findings.verdict import Verdict
-from batchwright.foreign.planned import Location, ToolPlan
+from batchwright.foreign.planned import Location, PlannedChange, Role, ToolPlan
 from batchwright.kinds.compute_environment import reliances
 from batchwright.kinds.job_definition import reliances as definition_reliances
 from batchwright.kinds.registry import KINDS
-from batchwright.model.desired import LeftOut
+from batchwright.model.desired import LeftOut, Source
 from batchwright.model.live import Live
-from batchwright.model.masking import redact_problem, redact_problems
-from batchwright.model.observed import Scan
+from batchwright.model.masking import redact_problems
+from batchwright.model.observed import Scan, Use, UseOf
 from batchwright.model.problems import BatchwrightError, Problem
 from batchwright.model.values import Kind
-from batchwright.operations.check.uses import last_uses
 from batchwright.region.capacity import Capacity
 from batchwright.region.region import Region, Reliances
 
-if TYPE_CHECKING:
-    from batchwright.aws.client import Aws
-
 _OR_OFFLINE = "Or pass --offline to judge the file alone."
-
-
-def check_offline(plan: ToolPlan) -> Verdict:
-    return Verdict(
-        plan.tool, judge(plan, Evidence()), redact_problems(blind_spots(plan), plan.secrets), online=False
-    )
 
 
 def check_online(
     plan: ToolPlan, left_out: LeftOut, *, region: str | None = None, **connection: Any
 ) -> Verdict:
     """Each resource is looked for in its own region, unless `region` is given. `connection` is for `Aws`."""
-    from batchwright.aws.client import Aws
-
     located = (change.location.region for change in plan.changes if change.location.region)
     home = Aws(region=region or plan.region or next(located, None), **connection)
     account = _account_of(home)
     unasked = Evidence()
     judge(plan, unasked)
-
     gaps = blind_spots(plan)
     others = sorted({change.location.account or account for change in plan.changes} - {account})
     unseen = {location.account for location in unasked.questions}
@@ -53,30 +46,24 @@ def check_online(
             f"These credentials are for account {account}, but the plan has resources in {', '.join(others)}"
         )
         gaps.append(Problem(cause, f"Use credentials for that account. {_OR_OFFLINE}"))
-
-    by_region: dict[str, dict[Location, Questions]] = {}
+    by_region = defaultdict[str, dict[Location, Questions]](dict)
     for location, questions in unasked.questions.items():
         if location.account in (None, account):
-            by_region.setdefault(region or location.region or home.region, {})[location] = questions
+            by_region[region or location.region or home.region][location] = questions
     regions = {}
     for name, asked in by_region.items():
         aws = home if name == home.region else Aws(region=name, **connection)
-        sources = {source for questions in asked.values() for source in questions.sources}
-        going = {change for questions in asked.values() for change in questions.going}
-        seen = _read(aws, Questions(sources, going, any(q.fleet for q in asked.values())), left_out)
-        seen = _with_reliances(aws, seen, asked.values())
+        seen = _with_reliances(aws, _read(aws, asked.values(), left_out), asked.values())
         for location in asked:
             cause = f"--region is {name}, but the plan has resources in {location.region}"
             elsewhere = [] if location.region in (None, name) else [Problem(cause, "Leave --region out.")]
             regions[location] = replace(seen, gaps=[*seen.gaps, *elsewhere])
             gaps += regions[location].gaps
-    masked = dict.fromkeys(redact_problem(gap, plan.secrets) for gap in gaps)
-    return Verdict(plan.tool, judge(plan, Evidence(regions)), tuple(masked), online=True)
+    findings = judge(plan, Evidence(regions))
+    return Verdict(plan.tool, findings, redact_problems(gaps, plan.secrets), online=True)
 
 
-def _account_of(aws: "Aws") -> str:
-    from batchwright.aws.errors import NoRegionError
-
+def _account_of(aws: Aws) -> str:
     try:
         aws.region  # noqa: B018
         return aws.account
@@ -88,39 +75,79 @@ def _account_of(aws: "Aws") -> str:
         raise BatchwrightError(problems) from error
 
 
-def _with_reliances(aws: "Aws", seen: Region, asked: Collection[Questions]) -> Region:
-    of_environments, of_revisions, gaps = {}, {}, list(seen.gaps)
-    for live in seen.capacity.environments.values() if any(one.reliances for one in asked) else ():
-        if seen.jobs_on(live.name) or live.is_superseded or live.removed_at:
-            of_environments[live.name] = reliances.of(live.data)
-            try:
-                of_environments[live.name] |= reliances.in_full(aws, live.data, exists=True)
-            except BatchwrightError as error:
-                gaps += error.problems
-    if any(one.revision_reliances for one in asked):
-        try:
-            of_revisions = definition_reliances.of_revisions(aws, seen.holders.revisions_at_work())
-        except BatchwrightError as error:
-            gaps += error.problems
-    return replace(seen, reliances=Reliances(of_environments, of_revisions), gaps=gaps)
+@contextmanager
+def _failing_into(gaps: list[Problem]) -> Iterator[None]:
+    try:
+        yield
+    except BatchwrightError as error:
+        gaps += error.problems
 
 
-def _read(aws: "Aws", asked: Questions, left_out: LeftOut) -> Region:
-    from batchwright.aws.scans import Reach, Scanner
+def _every(aws: Aws, kind: Kind, gaps: list[Problem]) -> list[Live]:
+    with _failing_into(gaps):
+        return KINDS[kind].reader(aws).find()
+    return []
 
+
+def _read(aws: Aws, asked: Collection[Questions], left_out: LeftOut) -> Region:
     scanner, gaps = Scanner(aws), list[Problem]()
-
-    def every(kind: Kind) -> list[Live]:
-        try:
-            return KINDS[kind].reader(aws).find() if asked.fleet else []
-        except BatchwrightError as error:
-            gaps.extend(error.problems)
-            return []
-
-    environments, queues = every(Kind.COMPUTE_ENVIRONMENT), every(Kind.JOB_QUEUE)
-    scan = scanner.holders(Reach.without(left_out, asked.sources)) if asked.sources else Scan()
-    uses, unread = last_uses(aws, scanner, scan, asked.going)
+    environments, queues = (
+        _every(aws, kind, gaps) if any(one.fleet for one in asked) else []
+        for kind in (Kind.COMPUTE_ENVIRONMENT, Kind.JOB_QUEUE)
+    )
+    sources = {source for one in asked for source in one.sources}
+    scan = scanner.holders(Reach.without(left_out, sources)) if sources else Scan()
+    uses, unread = _last_uses(aws, scanner, scan, {change for one in asked for change in one.going})
     placed = scanner.jobs(queues)
     gaps += [*(scan.gaps or unread), *placed.gaps]
     region = Region(aws.account, aws.region, Capacity(environments, queues), scan, gaps=gaps)
     return replace(region, read_at=aws.clock.now(), placed=placed, uses=uses)
+
+
+def _with_reliances(aws: Aws, seen: Region, asked: Collection[Questions]) -> Region:
+    of_environments, of_revisions, gaps = {}, {}, list(seen.gaps)
+    for live in seen.capacity.environments.values() if any(one.reliances for one in asked) else ():
+        if seen.jobs_on(live.name) or live.is_superseded or live.removed_at:
+            of_environments[live.name] = reliances.of(live.data)
+            with _failing_into(gaps):
+                of_environments[live.name] |= reliances.in_full(aws, live.data, exists=True)
+    if any(one.revision_reliances for one in asked):
+        with _failing_into(gaps):
+            of_revisions = definition_reliances.of_revisions(aws, seen.holders.revisions_at_work())
+    return replace(seen, reliances=Reliances(of_environments, of_revisions), gaps=gaps)
+
+
+def _last_uses(
+    aws: Aws, scanner: Scanner, scan: Scan, going: Collection[PlannedChange]
+) -> tuple[dict[tuple[Kind, str], Use], list[Problem]]:
+    """The last use of what the plan deletes or deregisters. `scan` shows which of that exists."""
+
+    def arn(kind: Kind, name: str) -> str:
+        return KINDS[kind].arn(aws.partition, aws.region, aws.account, name)
+
+    def named(role: Role) -> set[str | None]:
+        return {change.old_name for change in going if change.role is role}
+
+    now, gaps = aws.clock.now(), list[Problem]()
+    queues = _every(aws, Kind.JOB_QUEUE, gaps) if named(Role.QUEUE) else []
+    if gaps:
+        return {}, gaps
+    found = {
+        (Kind.JOB_QUEUE, queue.name): scanner.use_of_queue(queue, now)
+        for queue in queues
+        if queue.name in named(Role.QUEUE)
+    }
+    is_express = {h.machine: h.express for h in scan.holders if h.source is Source.STATE_MACHINES}
+    for name in sorted(is_express.keys() & named(Role.MACHINE)):
+        machine = UseOf(arn(Kind.STATE_MACHINE, name), is_express=is_express[name])
+        found[Kind.STATE_MACHINE, name] = scanner.use_of_machine(machine, now)
+    definitions = [change for change in going if change.role is Role.JOB_DEFINITION]
+    whole = {change.old_name for change in definitions if change.deletes}
+    single = {(change.old_name, current_revision(change)) for change in definitions}
+    active = (holder.revision for holder in scan.holders if holder.source is None and holder.revision)
+    if keys := [
+        (Kind.JOB_DEFINITION, f"{name}:{n}") for name, n in active if name in whole or (name, n) in single
+    ]:
+        found |= dict.fromkeys(keys, scanner.use_of_revisions([arn(*key) for key in keys], now, now))
+    uses = {key: one.uses[arn(*key)] for key, one in found.items() if arn(*key) in one.uses}
+    return uses, list(dict.fromkeys(gap for one in found.values() for gap in one.gaps))

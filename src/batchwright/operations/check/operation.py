@@ -6,12 +6,14 @@ from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, BinaryIO
 
+from batchwright.findings.changes.evidence import Evidence
+from batchwright.findings.changes.judge import blind_spots, judge
 from batchwright.findings.verdict import Verdict
 from batchwright.foreign.files import SavedChangeSet, Template, read_plan
 from batchwright.foreign.planned import ToolPlan
 from batchwright.model.desired import LeftOut
+from batchwright.model.masking import redact_problems
 from batchwright.model.problems import BatchwrightError, Problem
-from batchwright.operations.check.online import check_offline, check_online
 
 if TYPE_CHECKING:
     from batchwright.aws.client import Aws
@@ -19,7 +21,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Asked:
-    """All but the first two and the last are for CloudFormation. With `before`, the check is offline too."""
+    """The fields from `before` to `old_parameters` are for CloudFormation. `before` implies offline."""
 
     file: Path | BinaryIO | None
     offline: bool = False
@@ -49,7 +51,14 @@ def check(asked: Asked, region: str | None, connection: Mapping[str, Any]) -> Ve
         raise BatchwrightError(Problem(cause, "Leave them out."))
     if asked.offline or asked.before:
         return check_offline(found)
+    from batchwright.operations.check.online import check_online
+
     return check_online(found, asked.left_out, region=region, **connection)
+
+
+def check_offline(plan: ToolPlan) -> Verdict:
+    gaps = redact_problems(blind_spots(plan), plan.secrets)
+    return Verdict(plan.tool, judge(plan, Evidence()), gaps, online=False)
 
 
 def _of_cloudformation(

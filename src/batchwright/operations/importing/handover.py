@@ -5,9 +5,9 @@ import shlex
 from collections.abc import Collection
 
 from batchwright.foreign.cloudformation.members import Members
+from batchwright.foreign.terraform.references import without_keys
 from batchwright.operations.importing.records import Records
 
-_INSTANCE_KEY = re.compile(r'\[(?:"(?:[^"\\]|\\.)*"|\d+)\]')
 _REFERENCE = re.compile(r"[^\W\d][\w-]*(\.[^\W\d][\w-]*)+")
 
 
@@ -23,10 +23,10 @@ def handover(records: Records, taken: Collection[str]) -> str:
         lines += [f"pulumi state delete --yes {_quoted(urn)}" for urn in reversed(origins)]
         return "\n".join(lines) + "\n"
     lines = ["# Put these in the root module, delete the resource blocks that they name, and apply."]
-    staying = {_INSTANCE_KEY.sub("", origin) for origin in records.origins if origin not in taken}
+    staying = {without_keys(origin) for origin in records.origins if origin not in taken}
     whole: dict[str, None] = {}
     for origin in origins:
-        resource = _INSTANCE_KEY.sub("", origin)
+        resource = without_keys(origin)
         if resource in staying or not _REFERENCE.fullmatch(resource):
             lines.append(f"# No block can name this one alone, so run: terraform state rm {_quoted(origin)}")
         else:
