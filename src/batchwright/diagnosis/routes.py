@@ -18,7 +18,7 @@ _OTHER_WAYS = (
 )
 
 
-class Reach(NamedTuple):
+class Passage(NamedTuple):
     is_certain: bool
     lacking: tuple[str, ...]
     in_words: str
@@ -32,16 +32,16 @@ class Routes:
         self._tables = cache(partial(capacity.route_tables, aws))
         self._endpoints = cache(partial(capacity.endpoints, aws))
 
-    def reach(self, subnet: Json, needed: Sequence[str], has_public_address: bool) -> Reach:
+    def reach(self, subnet: Json, needed: Sequence[str], has_public_address: bool) -> Passage:
         routes = [
             route for route in self._table(subnet).get("Routes", ()) if route.get("State") != "blackhole"
         ]
         if any(route.get("NatGatewayId") for route in routes):
-            return Reach(True, (), "it has a NAT gateway")
+            return Passage(True, (), "it has a NAT gateway")
         gateways = [route for route in routes if route.get("GatewayId", "local") != "local"]
         to_internet = [route for route in gateways if route["GatewayId"].startswith("igw-")]
         if to_internet and has_public_address:
-            return Reach(True, (), "it has an internet gateway and public addresses")
+            return Passage(True, (), "it has an internet gateway and public addresses")
         services = [
             one["ServiceName"]
             for one in self._endpoints(subnet["VpcId"])
@@ -51,14 +51,14 @@ class Routes:
             name for name in needed if not any(service.endswith(f".{name}") for service in services)
         )
         if not lacking:
-            return Reach(True, (), "it has the VPC endpoints")
+            return Passage(True, (), "it has the VPC endpoints")
         # An endpoint for S3 is a route to a prefix list. Any other gateway, or IPv6, may lead anywhere.
         is_open = any(
             route not in to_internet and not route.get("DestinationPrefixListId") for route in gateways
         )
         is_open |= any("DestinationIpv6CidrBlock" in route for route in to_internet)
         if is_open or any(route.get(way) for route in routes for way in _OTHER_WAYS):
-            return Reach(
+            return Passage(
                 False, lacking, "its routes lead to another network or an appliance, which is not followed"
             )
         has = (
@@ -68,7 +68,9 @@ class Routes:
         )
         ways = ["assign public addresses"] * bool(to_internet) + ["add a NAT gateway"]
         ways += ["add those VPC endpoints"] * (INTERNET not in lacking)
-        return Reach(True, lacking, f"it cannot reach {', '.join(lacking)}: it has {has}", " or ".join(ways))
+        return Passage(
+            True, lacking, f"it cannot reach {', '.join(lacking)}: it has {has}", " or ".join(ways)
+        )
 
     def _table(self, subnet: Json) -> Json:
         """Its own, or else the main one."""

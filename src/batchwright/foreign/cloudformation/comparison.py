@@ -11,7 +11,7 @@ from batchwright.foreign.cloudformation.api_requests import request_of
 from batchwright.foreign.cloudformation.parameters import kept_by_a_deploy
 from batchwright.foreign.cloudformation.resource_types import Fate, besides_tags
 from batchwright.foreign.cloudformation.sources import Pair
-from batchwright.foreign.cloudformation.stacks import App, Resource, Stack
+from batchwright.foreign.cloudformation.stacks import App, CfnResource, CfnStack
 from batchwright.foreign.cloudformation.unknowns import Unknowns
 from batchwright.foreign.planned import (
     Export,
@@ -49,8 +49,8 @@ def _plan_of(pairs: Sequence[Pair]) -> ToolPlan:
     for before, after in pairs:
         named = after or before
         path = f"{named.name}/" if named and len(pairs) > 1 else ""
-        old = Stack(old_app, before, path, None) if before else None
-        stacks.append((old, Stack(new_app, after, path, old) if after else None))
+        old = CfnStack(old_app, before, path, None) if before else None
+        stacks.append((old, CfnStack(new_app, after, path, old) if after else None))
     changes = [change for old, new in stacks for change in _changes(old, new, gaps)]
     exports = [export for stack in new_app.stacks for export in _exports(stack, old_app, gaps)]
     regions = (change.location.region for change in changes if change.location.region)
@@ -79,7 +79,7 @@ def _completed(pair: Pair, takes_new_defaults: bool) -> Pair:
 
 
 def _changes(
-    old: Stack | None, new: Stack | None, gaps: list[Problem], is_kept: bool = False
+    old: CfnStack | None, new: CfnStack | None, gaps: list[Problem], is_kept: bool = False
 ) -> Iterator[PlannedChange]:
     """`is_kept` says that this is a nested stack which is retained, and so are its resources."""
     for logical_id in {**(old.declared if old else {}), **(new.declared if new else {})}:
@@ -99,7 +99,7 @@ def _changes(
         )
 
 
-def _doubts(stack: Stack, resource: Resource, is_a_stack: bool) -> Iterator[Problem]:
+def _doubts(stack: CfnStack, resource: CfnResource, is_a_stack: bool) -> Iterator[Problem]:
     """The doubts that bear on a rule. A new value in a machine or a trigger is a harmless update."""
     is_judged = resource.role in (*BATCH_KINDS, Role.TEMPLATE)
     doubts = (
@@ -112,9 +112,9 @@ def _doubts(stack: Stack, resource: Resource, is_a_stack: bool) -> Iterator[Prob
 
 
 def _of_one(
-    sides: Sequence[tuple[Stack, Resource]],
-    before: Resource | None,
-    after: Resource | None,
+    sides: Sequence[tuple[CfnStack, CfnResource]],
+    before: CfnResource | None,
+    after: CfnResource | None,
     is_retained: bool,
     gaps: list[Problem],
 ) -> Iterator[PlannedChange]:
@@ -139,7 +139,9 @@ def _of_one(
         yield _updated(change, before, after, stack)
 
 
-def _updated(change: PlannedChange, before: Resource, after: Resource, stack: Stack) -> PlannedChange:
+def _updated(
+    change: PlannedChange, before: CfnResource, after: CfnResource, stack: CfnStack
+) -> PlannedChange:
     renamed = {"VersionDescription": "description"}
     edited = frozenset(renamed.get(key, key[0].lower() + key[1:]) for key in besides_tags(after.edited))
     is_in_doubt = "Tags" in after.edited and after.logical_id not in (stack.source.announced or {})  # (CF11)
@@ -161,12 +163,12 @@ def _updated(change: PlannedChange, before: Resource, after: Resource, stack: St
     return change
 
 
-def _skips(definition: Resource) -> bool:
+def _skips(definition: CfnResource) -> bool:
     policy = definition.properties.get("ResourceRetentionPolicy")
     return isinstance(policy, dict) and policy.get("SkipDeregisterOnUpdate") == "true"
 
 
-def _side(stack: Stack, resource: Resource, gaps: list[Problem]) -> Side:
+def _side(stack: CfnStack, resource: CfnResource, gaps: list[Problem]) -> Side:
     role, given, (name, identity, number) = resource.role, resource.properties, resource.identity
     if role in BATCH_KINDS:
         return Side(name, request_of(BATCH_KINDS[role], given), {"revision": number})
@@ -183,7 +185,7 @@ def _side(stack: Stack, resource: Resource, gaps: list[Problem]) -> Side:
     return Side(name, given, {"id": identity, "role": next(iter(as_list(given.get("Roles"))), None)})
 
 
-def _definition(stack: Stack, machine: Resource, gaps: list[Problem]) -> Any:
+def _definition(stack: CfnStack, machine: CfnResource, gaps: list[Problem]) -> Any:
     """The machine's definition with its substitutions filled in (CF13). One that cannot be read is a gap."""
     given = machine.properties
     try:
@@ -209,7 +211,7 @@ def _definition(stack: Stack, machine: Resource, gaps: list[Problem]) -> Any:
         return UNKNOWN
 
 
-def _exports(stack: Stack, old_app: App, gaps: list[Problem]) -> Iterator[Export]:
+def _exports(stack: CfnStack, old_app: App, gaps: list[Problem]) -> Iterator[Export]:
     """The exports of a revision's ARN that the deploy adds, removes or changes."""
     deployed = stack.earlier.exports if stack.earlier else {}
     for name, output in (deployed | stack.exports).items():

@@ -12,7 +12,7 @@ from batchwright.aws import cloudformation
 from batchwright.aws.client import Aws
 from batchwright.aws.lookups import AwsLookups
 from batchwright.foreign.cloudformation.documents import LARGEST_TEMPLATE, parse_template
-from batchwright.foreign.cloudformation.sources import Announced, Pair, Source
+from batchwright.foreign.cloudformation.sources import Announced, CfnSource, Pair
 from batchwright.foreign.dialects.cloudformation_types import TYPES
 from batchwright.foreign.planned import Location
 from batchwright.kinds.job_definition.api import revisions
@@ -39,7 +39,7 @@ def fetch(aws: Aws, location: Any) -> str:
     return decode(AwsLookups(aws).read_object(url), url, LARGEST_TEMPLATE)
 
 
-def as_deployed(aws: Aws, stack: Json, text_at: Callable[[Any], str], *, processed: bool) -> Source | None:
+def as_deployed(aws: Aws, stack: Json, text_at: Callable[[Any], str], *, processed: bool) -> CfnSource | None:
     """None for a stack that has only a change set so far."""
     if stack["StackStatus"] == "REVIEW_IN_PROGRESS":
         return None
@@ -48,7 +48,7 @@ def as_deployed(aws: Aws, stack: Json, text_at: Callable[[Any], str], *, process
         for one in cloudformation.resources(aws, stack["StackId"])
     }
 
-    def nested(logical_id: str, url: Any) -> Source:
+    def nested(logical_id: str, url: Any) -> CfnSource:
         child = as_deployed(
             aws, cloudformation.stack(aws, ids.get(logical_id, logical_id)), text_at, processed=processed
         )
@@ -74,7 +74,7 @@ def _ssm_value_at_deploy(aws: Aws, stack: Json, name: str) -> tuple[str, bool]:
     return AwsLookups(aws).parameter_at(name, deployed_at)
 
 
-def in_ascii(source: Source) -> Source:
+def in_ascii(source: CfnSource) -> CfnSource:
     """GetTemplate returns `?` for each character outside ASCII (CF30), so both sides get the same."""
 
     def plain(value: Any) -> Any:
@@ -96,10 +96,10 @@ def _physical_id(aws: Aws, resource: Json) -> str:
     return next((live.arn for live in revisions(aws, jobDefinitionName=given, status="ACTIVE")), given)
 
 
-def _source(aws: Aws, described: Json, body: Any, place: str) -> Source:
+def _source(aws: Aws, described: Json, body: Any, place: str) -> CfnSource:
     """`described` is what AWS says of a stack or of a change set."""
     parameters = {one["ParameterKey"]: one for one in described.get("Parameters") or ()}
-    return Source(
+    return CfnSource(
         place,
         parse_template(body, place),
         described["StackName"],
@@ -127,14 +127,14 @@ def change_set_pair(aws: Aws, name: str, stack_name: str | None) -> Pair:
     return Pair(before, _proposed(aws, change_set))
 
 
-def _proposed(aws: Aws, change_set: Json) -> Source:
+def _proposed(aws: Aws, change_set: Json) -> CfnSource:
     changes = {
         change["LogicalResourceId"]: change
         for entry in change_set["Changes"]
         if (change := entry.get("ResourceChange"))
     }
 
-    def nested(logical_id: str, url: Any) -> Source:
+    def nested(logical_id: str, url: Any) -> CfnSource:
         if "ChangeSetId" not in changes.get(logical_id, {}):
             cause = "the change set does not include it"  # (CF24)
             raise BatchwrightError(Problem(cause, "Create the change set with --include-nested-stacks."))

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from batchwright.foreign.cloudformation.documents import LARGEST_TEMPLATE, parse_template
-from batchwright.foreign.cloudformation.sources import Source
+from batchwright.foreign.cloudformation.sources import CfnSource
 from batchwright.foreign.planned import Location
 from batchwright.model.problems import BatchwrightError, Problem
 from batchwright.model.values import Json
@@ -31,8 +31,10 @@ class Folder:
         self._fetch = fetch
         self._assets = assets or {}
 
-    def source(self, text: Any, place: str, **known: Any) -> Source:
-        return Source(place, parse_template(text, place), nested=self._nested, text_at=self.text_at, **known)
+    def source(self, text: Any, place: str, **known: Any) -> CfnSource:
+        return CfnSource(
+            place, parse_template(text, place), nested=self._nested, text_at=self.text_at, **known
+        )
 
     def text_at(self, location: Any) -> str:
         path = self._path(location)
@@ -44,7 +46,7 @@ class Folder:
             return self._directory / location
         return self._assets.get(key.rpartition("/")[2])
 
-    def _nested(self, logical_id: str, url: Any) -> Source:
+    def _nested(self, logical_id: str, url: Any) -> CfnSource:
         path = self._path(url)
         folder = Folder(path.parent, self._fetch, self._assets) if path else self
         return folder.source(
@@ -52,7 +54,7 @@ class Folder:
         )
 
 
-def sources_at(path: Path, fetch: Fetch = nothing_remote, text: str | None = None) -> list[Source]:
+def sources_at(path: Path, fetch: Fetch = nothing_remote, text: str | None = None) -> list[CfnSource]:
     """`text` is the file's, if it has been read already."""
     if text is None and path.is_dir():
         try:
@@ -89,7 +91,7 @@ def _assets(manifest: Path) -> dict[str, Path]:
         ) from None
 
 
-def _stacks(directory: Path, fetch: Fetch, depth: int) -> Iterator[Source]:
+def _stacks(directory: Path, fetch: Fetch, depth: int) -> Iterator[CfnSource]:
     if not (directory / "manifest.json").is_file():
         raise BatchwrightError(Problem("this folder has no manifest.json", _SYNTHESISE, str(directory)))
     artifacts = _json(directory / "manifest.json").get("artifacts", {})

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from batchwright.aws.cloudformation import HIDDEN
-from batchwright.foreign.cloudformation.sources import Source
+from batchwright.foreign.cloudformation.sources import CfnSource
 from batchwright.foreign.cloudformation.unknowns import Doubt, Unknowns
 from batchwright.model.partitions import partition_of
 from batchwright.model.problems import BatchwrightError, Problem
@@ -18,7 +18,7 @@ _PART = re.compile(r"[\w.+=-]{4,}")
 _NETWORK = re.compile(r"^(List<)?AWS::EC2::(VPC|Subnet|SecurityGroup|AvailabilityZone|KeyPair)::")
 
 
-def kept_by_a_deploy(before: Source, after: Source, *, takes_new_defaults: bool) -> dict[str, Any]:
+def kept_by_a_deploy(before: CfnSource, after: CfnSource, *, takes_new_defaults: bool) -> dict[str, Any]:
     """A parameter keeps its value unless it is given another. Some tools count a new default as given."""
     kept = {}
     for name in after.template["Parameters"].keys() & before.template["Parameters"].keys():
@@ -30,7 +30,7 @@ def kept_by_a_deploy(before: Source, after: Source, *, takes_new_defaults: bool)
     return kept
 
 
-def _declared(source: Source, name: str) -> Json:
+def _declared(source: CfnSource, name: str) -> Json:
     found = source.template["Parameters"][name]
     return found if isinstance(found, dict) else {}
 
@@ -38,7 +38,7 @@ def _declared(source: Source, name: str) -> Json:
 class Parameters:
     """`path` tells a nested stack's from its parent's. What is NoEcho is added to `secrets`."""
 
-    def __init__(self, source: Source, path: str, unknowns: Unknowns, secrets: set[str]) -> None:
+    def __init__(self, source: CfnSource, path: str, unknowns: Unknowns, secrets: set[str]) -> None:
         self._source, self._path, self._word, self._secrets = source, path, unknowns.word, secrets
         self._values: dict[str, Any] = {}
 

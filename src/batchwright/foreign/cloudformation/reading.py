@@ -12,7 +12,7 @@ from batchwright.aws.lookups import AwsLookups
 from batchwright.foreign.cloudformation import deployed, local
 from batchwright.foreign.cloudformation.comparison import plan_of
 from batchwright.foreign.cloudformation.parameters import IN_SSM
-from batchwright.foreign.cloudformation.sources import Pair, Source
+from batchwright.foreign.cloudformation.sources import CfnSource, Pair
 from batchwright.foreign.planned import Location, ToolPlan
 from batchwright.model.found import home_of
 from batchwright.model.messages import did_you_mean, nearest
@@ -51,7 +51,7 @@ def against_files(new: Proposal, old: Proposal, region: str | None) -> ToolPlan:
     return _planned([*pairs, *left], new)
 
 
-def _offline(source: Source, region: str | None) -> Source:
+def _offline(source: CfnSource, region: str | None) -> CfnSource:
     """SSM cannot be asked, so the text given for an SSM-typed parameter is its value, unless it is a path."""
     return replace(
         source,
@@ -60,7 +60,7 @@ def _offline(source: Source, region: str | None) -> Source:
     )
 
 
-def _namesake(after: Source, befores: Sequence[Source]) -> Source | None:
+def _namesake(after: CfnSource, befores: Sequence[CfnSource]) -> CfnSource | None:
     namesakes = (one for one in befores if one.name == after.name)
     return next((one for one in namesakes if one.location.may_be(after.location)), None)
 
@@ -83,7 +83,7 @@ def against_deployed(new: Proposal, names: Sequence[str], connect: Connect) -> T
     return _planned(pairs, new)
 
 
-def _chosen(sources: Sequence[Source], names: Sequence[str]) -> list[Source]:
+def _chosen(sources: Sequence[CfnSource], names: Sequence[str]) -> list[CfnSource]:
     if len(sources) == len(names) == 1:
         return [replace(sources[0], name=names[0])]
     known = [one.name for one in sources]
@@ -93,7 +93,7 @@ def _chosen(sources: Sequence[Source], names: Sequence[str]) -> list[Source]:
     return [one for one in sources if one.name in names or not names]
 
 
-def _deployed_pair(after: Source, must_exist: bool, connect: Connect) -> Pair:
+def _deployed_pair(after: CfnSource, must_exist: bool, connect: Connect) -> Pair:
     account, region = after.location
     aws = connect(region)
     if account not in (None, aws.account):
@@ -117,7 +117,7 @@ def of_change_set(name: str, stack: str | None, connect: Connect) -> ToolPlan:
     return _planned([deployed.change_set_pair(aws, name, stack)], None)
 
 
-def _with_parameters(sources: Sequence[Source], side: Proposal) -> list[Source]:
+def _with_parameters(sources: Sequence[CfnSource], side: Proposal) -> list[CfnSource]:
     declared = [name for one in sources for name in one.template["Parameters"]]
     own = {key: text for key, text in side.parameters.items() if not key.startswith(IN_SSM)}
     in_ssm = {key.removeprefix(IN_SSM): text for key, text in side.parameters.items() if key not in own}

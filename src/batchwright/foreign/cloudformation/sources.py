@@ -25,7 +25,7 @@ def _unavailable(*_: object) -> Any:
 
 
 @dataclass(frozen=True)
-class Source:
+class CfnSource:
     """The functions raise BatchwrightError for what cannot be had."""
 
     place: str  # for messages
@@ -40,7 +40,7 @@ class Source:
     gaps: tuple[Problem, ...] = ()
     physical_ids: Mapping[str, str] = field(default_factory=dict)
     announced: Mapping[str, Announced] | None = None
-    nested: Callable[[str, Any], "Source"] = _unavailable  # by logical id and TemplateURL
+    nested: Callable[[str, Any], "CfnSource"] = _unavailable  # by logical id and TemplateURL
     text_at: Callable[[Any], str] = _unavailable  # by a path or an S3 location
     # Takes a parameter's name, and returns its value and whether that is secret.
     ssm_value: Callable[[str], tuple[str, bool]] = _unavailable
@@ -48,5 +48,5 @@ class Source:
 
 
 class Pair(NamedTuple):
-    before: Source | None
-    after: Source | None
+    before: CfnSource | None
+    after: CfnSource | None

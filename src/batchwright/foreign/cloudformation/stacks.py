@@ -15,7 +15,7 @@ from batchwright.foreign.cloudformation import resource_types, sam
 from batchwright.foreign.cloudformation.functions import BY_CHANGE_SET, Evaluator
 from batchwright.foreign.cloudformation.parameters import Parameters
 from batchwright.foreign.cloudformation.resource_types import Fate, Identity
-from batchwright.foreign.cloudformation.sources import Announced, Source
+from batchwright.foreign.cloudformation.sources import Announced, CfnSource
 from batchwright.foreign.cloudformation.unknowns import Doubt, Unknowns
 from batchwright.foreign.dialects.cloudformation_types import TYPES, name_of
 from batchwright.foreign.planned import Role
@@ -40,12 +40,12 @@ class App:
     unknowns: Unknowns
     gaps: list[Problem]
     secrets: set[str]
-    stacks: list["Stack"] = field(default_factory=list)  # nested ones are added as they are met
+    stacks: list["CfnStack"] = field(default_factory=list)  # nested ones are added as they are met
     imports: set[tuple[str, str]] = field(default_factory=set)  # each export, with a stack that imports it
 
 
 @dataclass(frozen=True)
-class Resource:
+class CfnResource:
     logical_id: str
     declared: Json
     properties: Json
@@ -63,16 +63,16 @@ class Resource:
         return resource_types.KNOWN.get(self.type, _UNLISTED).role
 
 
-class Stack:
+class CfnStack:
     """`earlier` is the same stack before the deploy. `path` begins its resources' addresses."""
 
-    def __init__(self, app: App, source: Source, path: str, earlier: "Stack | None") -> None:
+    def __init__(self, app: App, source: CfnSource, path: str, earlier: "CfnStack | None") -> None:
         self.app, self.source, self.path, self.earlier = app, source, path, earlier
         self.template, self.place, self.unknowns = source.template, source.place, app.unknowns
         self._parameters = Parameters(source, path, app.unknowns, app.secrets)
         self._evaluator = Evaluator(self)
-        self._resources: dict[str, Resource | None] = {}
-        self._children: dict[str, Stack | None] = {}
+        self._resources: dict[str, CfnResource | None] = {}
+        self._children: dict[str, CfnStack | None] = {}
         self._pending: set[str] = set()
         self.declared = {
             key: sam.expanded(one)
@@ -86,10 +86,10 @@ class Stack:
             what = name.get("Name") if isinstance(name, dict) else name
             app.gaps.append(Problem(f"{what} is not expanded", BY_CHANGE_SET, self.place))
 
-    def resources(self) -> Iterator[Resource]:
+    def resources(self) -> Iterator[CfnResource]:
         return filter(None, map(self.resource, self.declared))
 
-    def resource(self, logical_id: str) -> Resource | None:
+    def resource(self, logical_id: str) -> CfnResource | None:
         """None if it is not there, or its condition is false."""
         if logical_id in self._pending:
             cause = f"{logical_id} refers to itself, by way of others"
@@ -100,7 +100,7 @@ class Stack:
             self._pending.remove(logical_id)
         return self._resources[logical_id]
 
-    def child(self, logical_id: str) -> "Stack | None":
+    def child(self, logical_id: str) -> "CfnStack | None":
         """A nested stack. None if it is not there, or cannot be read, which is a gap."""
         found = self.resource(logical_id)
         if found is None or found.type != NESTED_STACK:
@@ -190,7 +190,7 @@ class Stack:
     def _condition_of(self, declared: Json) -> bool | str:
         return self._evaluator.condition(declared["Condition"]) if "Condition" in declared else True
 
-    def _evaluate(self, logical_id: str) -> Resource | None:
+    def _evaluate(self, logical_id: str) -> CfnResource | None:
         declared = self.declared[logical_id]
         if (condition := self._condition_of(declared)) is False:
             return None
@@ -210,10 +210,10 @@ class Stack:
             if announced := (self.source.announced or {}).get(logical_id):
                 fate, edited = self._as_announced(old, properties, edited, announced)
         identity = self._identity(logical_id, properties, old, fate, edited)
-        return Resource(logical_id, declared, properties, fate, identity, edited, condition)
+        return CfnResource(logical_id, declared, properties, fate, identity, edited, condition)
 
     def _as_announced(
-        self, old: Resource, properties: Json, edited: frozenset[str], announced: Announced
+        self, old: CfnResource, properties: Json, edited: frozenset[str], announced: Announced
     ) -> tuple[Fate, frozenset[str]]:
         """The change set knows best what is replaced, and sees a new value behind a NoEcho parameter."""
         unseen = announced.edited - edited - {"Tags"}
@@ -230,7 +230,7 @@ class Stack:
         return Fate.REPLACED if announced.replacement == "True" else fate, edited
 
     def _identity(
-        self, logical_id: str, properties: Json, old: Resource | None, fate: Fate, edited: frozenset[str]
+        self, logical_id: str, properties: Json, old: CfnResource | None, fate: Fate, edited: frozenset[str]
     ) -> Identity:
         known = resource_types.KNOWN.get(self.declared[logical_id]["Type"], _UNLISTED)
         if old and fate is not Fate.REPLACED:
@@ -246,7 +246,7 @@ class Stack:
             return Identity(str(name), physical_id, int(revision) if revision.isdecimal() else SOME_REVISION)
         return Identity(name, made_up, SOME_REVISION + (2 if self.earlier else 0))
 
-    def _open(self, found: Resource) -> "Stack | None":
+    def _open(self, found: CfnResource) -> "CfnStack | None":
         earlier = self.earlier.child(found.logical_id) if self.earlier else None
         url, given = found.properties.get("TemplateURL"), found.properties.get("Parameters")
         if len(self.app.stacks) > _MOST_STACKS or self.path.count("/") > _DEEPEST_NESTING:
@@ -277,10 +277,10 @@ class Stack:
             importers=self.source.importers,
             parameters=given if isinstance(given, dict) else {},
         )
-        return Stack(self.app, source, f"{self.path}{found.logical_id}/", earlier)
+        return CfnStack(self.app, source, f"{self.path}{found.logical_id}/", earlier)
 
 
-def _may_change(resource: Resource, attribute: str) -> bool:
+def _may_change(resource: CfnResource, attribute: str) -> bool:
     """Even an update in place can change an attribute, such as a table's stream (CF22)."""
     is_edited = bool(resource_types.besides_tags(resource.edited))
     if resource.type == "AWS::Lambda::Function" and attribute == "Version":

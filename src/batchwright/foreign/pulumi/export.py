@@ -27,12 +27,12 @@ class ExportedResource:
 
 
 @dataclass(frozen=True)
-class Export:
+class StackExport:
     outputs: Mapping[str, Marked]
     resources: tuple[ExportedResource, ...]  # old copies that await deletion are left out
 
 
-def parse_export(text: str, place: str) -> Export:
+def parse_export(text: str, place: str) -> StackExport:
     document = load_json(text, place, _REMEDY)
     try:
         # A self-managed backend's own file holds the same deployment as its latest checkpoint.
@@ -40,7 +40,7 @@ def parse_export(text: str, place: str) -> Export:
         entries = deployment.get("resources") or []
         resources = tuple(_resource(entry) for entry in entries if not entry.get("delete"))
         stacks = [resource.outputs for resource in resources if resource.type == "pulumi:pulumi:Stack"]
-        return Export({name: stack.child(name) for stack in stacks for name in stack.value}, resources)
+        return StackExport({name: stack.child(name) for stack in stacks for name in stack.value}, resources)
     except (LookupError, TypeError, AttributeError, ValueError, RecursionError):
         raise BatchwrightError(Problem("this is not a Pulumi stack export", _REMEDY, place)) from None
 
