@@ -30,8 +30,10 @@ def parse(body: Any, place: str) -> Any:
     return _plain(root)
 
 
-def parse_template(body: Any, place: str) -> Json:
+def parse_template(body: Any, place: str, *, is_from_cdk: bool = False) -> Json:
     document = parse(body, place)
+    if is_from_cdk and isinstance(document, dict) and "Parameters" in document:
+        document.setdefault("Resources", {})  # CDK writes none for a stack that has none
     if isinstance(document, dict) and "TemplateBody" in document:  # `aws cloudformation get-template`
         document = parse(document["TemplateBody"], place)
     if not isinstance(document, dict) or not isinstance(document.get("Resources"), dict):

@@ -1,6 +1,5 @@
 """Templates on disk: one file, or the stacks of a `cdk.out` folder (CF27)."""
 
-import json
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
@@ -31,10 +30,9 @@ class Folder:
         self._fetch = fetch
         self._assets = assets or {}
 
-    def source(self, text: Any, place: str, **known: Any) -> CfnSource:
-        return CfnSource(
-            place, parse_template(text, place), nested=self._nested, text_at=self.text_at, **known
-        )
+    def source(self, text: str, place: str, *, is_from_cdk: bool = False, **known: Any) -> CfnSource:
+        template = parse_template(text, place, is_from_cdk=is_from_cdk)
+        return CfnSource(place, template, nested=self._nested, text_at=self.text_at, **known)
 
     def text_at(self, location: Any) -> str:
         path = self._path(location)
@@ -107,8 +105,9 @@ def _stacks(directory: Path, fetch: Fetch, depth: int) -> Iterator[CfnSource]:
         account, region = artifact.get("environment", "aws://unknown/unknown").split("/")[2:4]
         file = directory / settings["templateFile"]
         yield Folder(directory, fetch, assets).source(
-            _with_resources(read_text(file, LARGEST_TEMPLATE)),
+            read_text(file, LARGEST_TEMPLATE),
             str(file),
+            is_from_cdk=True,
             file=file.resolve(),
             name=str(settings.get("stackName", key)),
             location=Location(*(None if part.startswith("unknown") else part for part in (account, region))),
@@ -116,12 +115,3 @@ def _stacks(directory: Path, fetch: Fetch, depth: int) -> Iterator[CfnSource]:
         )
     for _, artifact in of_type("cdk:cloud-assembly") if depth < _DEEPEST_STAGE else ():  # a Stage
         yield from _stacks(directory / artifact["properties"]["directoryName"], fetch, depth + 1)
-
-
-def _with_resources(text: str) -> Any:
-    """CDK writes no Resources for a stack that has none."""
-    try:
-        document = json.loads(text)
-    except (ValueError, RecursionError):
-        return text
-    return {"Resources": {}, **document} if isinstance(document, dict) and "Parameters" in document else text
