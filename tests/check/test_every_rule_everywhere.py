@@ -3,10 +3,13 @@
 import copy
 import json
 import re
+from unittest.mock import patch
 
 import pytest
 
 from batchwright import BatchwrightError
+from batchwright.findings import stacks
+from batchwright.kinds.job_queue import fit
 from batchwright.sandbox import Switches
 from tests import world as stack
 from tests.check import plans
@@ -331,3 +334,45 @@ def test_the_advice_for_a_job_without_a_platform_in_a_fargate_stack(world):
     file = {"stack": "s", "computeEnvironments": {"f": stack.fargate()}, "jobQueues": {"q": stack.queue("f")}}
     (warning,) = world.deployment(file | {"jobDefinitions": {"a": stack.definition()}}).validate()
     assert "platformCapabilities: [FARGATE]" in warning.remedy
+
+
+@pytest.mark.parametrize("policy", [None, POLICY])
+def test_a_pipe_cannot_give_the_share_that_a_fair_share_queue_needs(world, cli, offline, policy):  # noqa: F811
+    expected = [True] if policy else []
+    world.apply({**as_a_file(example({"policy": policy}), "machine"), "stateMachines": {}})
+    world.pipes.create_pipe(
+        Name="feed",
+        RoleArn=ROLE,
+        Source="arn:aws:sqs:us-east-1:123456789012:q",
+        Target=GOOD["job"]["JobQueue"],
+        TargetParameters={"BatchJobParameters": {"JobName": "a", "JobDefinition": "align"}},
+    )
+    causes = reported(cli("audit", "--output", "json").json, "submission-refused", True)
+    assert ["needs a share" in cause for cause in causes] == expected
+
+    queue = plans.queue(scheduling_policy_arn=policy)
+    parameters = [{"batch_job_parameters": [{"job_name": "a", "job_definition": "align"}]}]
+    pipe = {"name": "feed", "target": queue["arn"], "target_parameters": parameters}
+    outcome = offline(plans.plan(plans.same(plans.QUEUE, queue), plans.create("aws_pipes_pipe.feed", pipe)))
+    causes = reported(json.loads(outcome.out), "submission-refused", True)
+    assert ["needs a share" in cause for cause in causes] == expected
+
+
+def test_a_plan_reads_the_file_s_callers_and_builds_its_region_once(world):
+    with (
+        patch.object(fit, "submissions", wraps=fit.submissions) as parse,
+        patch.object(stacks, "_of_a_file", wraps=stacks._of_a_file) as build,
+    ):
+        world.plan(stack.pipeline())
+    assert (parse.call_count, build.call_count) == (1, 1)
+
+
+def test_a_terraform_target_is_in_its_provider_s_region_and_not_its_queue_s(offline):
+    target = {"rule": "nightly", "arn": "arn:aws:batch:eu-north-1:123456789012:job-queue/main"}
+    address = "aws_cloudwatch_event_target.nightly"
+    document = plans.plan(plans.change(address, ["create"], None, target))
+    document["configuration"] = {
+        "provider_config": {"aws": {"expressions": {"region": {"constant_value": "us-east-1"}}}},
+        "root_module": {"resources": [{"address": address, "provider_config_key": "aws"}]},
+    }
+    assert "its queue is in eu-north-1" in offline(document).finding("submission-refused")["cause"]

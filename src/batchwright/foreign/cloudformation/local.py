@@ -1,12 +1,11 @@
 """Templates on disk: one file, or the stacks of a `cdk.out` folder (CF27)."""
 
-import json
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
 from batchwright.foreign.cloudformation.documents import LARGEST_TEMPLATE, parse_template
-from batchwright.foreign.cloudformation.sources import Source
+from batchwright.foreign.cloudformation.sources import CfnSource
 from batchwright.foreign.planned import Location
 from batchwright.model.problems import BatchwrightError, Problem
 from batchwright.model.values import Json
@@ -31,8 +30,9 @@ class Folder:
         self._fetch = fetch
         self._assets = assets or {}
 
-    def source(self, text: Any, place: str, **known: Any) -> Source:
-        return Source(place, parse_template(text, place), nested=self._nested, text_at=self.text_at, **known)
+    def source(self, text: str, place: str, *, is_from_cdk: bool = False, **known: Any) -> CfnSource:
+        template = parse_template(text, place, is_from_cdk=is_from_cdk)
+        return CfnSource(place, template, nested=self._nested, text_at=self.text_at, **known)
 
     def text_at(self, location: Any) -> str:
         path = self._path(location)
@@ -44,7 +44,7 @@ class Folder:
             return self._directory / location
         return self._assets.get(key.rpartition("/")[2])
 
-    def _nested(self, logical_id: str, url: Any) -> Source:
+    def _nested(self, logical_id: str, url: Any) -> CfnSource:
         path = self._path(url)
         folder = Folder(path.parent, self._fetch, self._assets) if path else self
         return folder.source(
@@ -52,7 +52,7 @@ class Folder:
         )
 
 
-def sources_at(path: Path, fetch: Fetch = nothing_remote, text: str | None = None) -> list[Source]:
+def sources_at(path: Path, fetch: Fetch = nothing_remote, text: str | None = None) -> list[CfnSource]:
     """`text` is the file's, if it has been read already."""
     if text is None and path.is_dir():
         try:
@@ -89,7 +89,7 @@ def _assets(manifest: Path) -> dict[str, Path]:
         ) from None
 
 
-def _stacks(directory: Path, fetch: Fetch, depth: int) -> Iterator[Source]:
+def _stacks(directory: Path, fetch: Fetch, depth: int) -> Iterator[CfnSource]:
     if not (directory / "manifest.json").is_file():
         raise BatchwrightError(Problem("this folder has no manifest.json", _SYNTHESISE, str(directory)))
     artifacts = _json(directory / "manifest.json").get("artifacts", {})
@@ -105,8 +105,9 @@ def _stacks(directory: Path, fetch: Fetch, depth: int) -> Iterator[Source]:
         account, region = artifact.get("environment", "aws://unknown/unknown").split("/")[2:4]
         file = directory / settings["templateFile"]
         yield Folder(directory, fetch, assets).source(
-            _with_resources(read_text(file, LARGEST_TEMPLATE)),
+            read_text(file, LARGEST_TEMPLATE),
             str(file),
+            is_from_cdk=True,
             file=file.resolve(),
             name=str(settings.get("stackName", key)),
             location=Location(*(None if part.startswith("unknown") else part for part in (account, region))),
@@ -114,12 +115,3 @@ def _stacks(directory: Path, fetch: Fetch, depth: int) -> Iterator[Source]:
         )
     for _, artifact in of_type("cdk:cloud-assembly") if depth < _DEEPEST_STAGE else ():  # a Stage
         yield from _stacks(directory / artifact["properties"]["directoryName"], fetch, depth + 1)
-
-
-def _with_resources(text: str) -> Any:
-    """CDK writes no Resources for a stack that has none."""
-    try:
-        document = json.loads(text)
-    except (ValueError, RecursionError):
-        return text
-    return {"Resources": {}, **document} if isinstance(document, dict) and "Parameters" in document else text

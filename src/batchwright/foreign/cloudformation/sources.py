@@ -25,7 +25,7 @@ def _unavailable(*_: object) -> Any:
 
 
 @dataclass(frozen=True)
-class Source:
+class CfnSource:
     """The functions raise BatchwrightError for what cannot be had."""
 
     place: str  # for messages
@@ -40,14 +40,13 @@ class Source:
     gaps: tuple[Problem, ...] = ()
     physical_ids: Mapping[str, str] = field(default_factory=dict)
     announced: Mapping[str, Announced] | None = None
-    nested: Callable[[str, Any], "Source"] = _unavailable  # by logical id and TemplateURL
+    nested: Callable[[str, Any], "CfnSource"] = _unavailable  # by logical id and TemplateURL
     text_at: Callable[[Any], str] = _unavailable  # by a path or an S3 location
-    ssm_value: Callable[[str], tuple[str, bool]] = (
-        _unavailable  # by name; the value, and whether it is secret
-    )
+    # Takes a parameter's name, and returns its value and whether that is secret.
+    ssm_value: Callable[[str], tuple[str, bool]] = _unavailable
     importers: Callable[[str], list[str]] | None = None  # by export. None offline.
 
 
 class Pair(NamedTuple):
-    before: Source | None
-    after: Source | None
+    before: CfnSource | None
+    after: CfnSource | None
