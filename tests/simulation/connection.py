@@ -42,6 +42,9 @@ class DirectSession:
     def __init__(self, sandbox, lock, current_run):
         self._sandbox, self._lock, self._current_run = sandbox, lock, current_run
 
+    def register(self, event, handler):
+        """No reply passes through botocore here, so none of its events occurs."""
+
     def create_client(self, service, region, config):
         return _DirectClient(service, self._call)
 

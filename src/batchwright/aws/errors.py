@@ -5,6 +5,7 @@ from collections.abc import Mapping
 
 from botocore import exceptions
 
+from batchwright.model.messages import SIGN_IN
 from batchwright.model.problems import BatchwrightError, Problem
 from batchwright.model.words import listed
 
@@ -27,7 +28,6 @@ _BAD_CREDENTIALS = {
     "AuthFailure",
 }
 _IAM_PREFIXES = {"stepfunctions": "states", "resourcegroupstaggingapi": "tag", "eventbridgev2": "events"}
-_SIGN_IN = "Sign in again, pass --profile, or set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY."
 
 
 def iam_action(service: str, operation: str) -> str:
@@ -76,7 +76,7 @@ def translate(error: Exception, action: str) -> AwsError:
     if isinstance(error, exceptions.ClientError):
         return _refusal(error, action)
     if isinstance(error, exceptions.NoCredentialsError | exceptions.PartialCredentialsError):
-        return AwsError(Problem("No AWS credentials were found", _SIGN_IN))
+        return AwsError(Problem("No AWS credentials were found", SIGN_IN))
     if isinstance(error, exceptions.ProfileNotFound):
         return AwsError(Problem(str(error), "Check --profile and AWS_PROFILE against ~/.aws/config."))
     if isinstance(error, exceptions.EndpointConnectionError | exceptions.ConnectTimeoutError):
@@ -106,7 +106,7 @@ def _refusal(error: exceptions.ClientError, action: str) -> AwsError:
             f"{action} was denied by KMS: {message}", f"Allow {needed} on the state machine's key."
         )
     elif code in _BAD_CREDENTIALS:
-        problem = Problem(f"AWS does not accept these credentials: {message}", _SIGN_IN)
+        problem = Problem(f"AWS does not accept these credentials: {message}", SIGN_IN)
     else:
         problem = Problem(f"{action} failed: {message}")
     return AwsError(

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 
 # Control characters, line separators, bidirectional overrides and lone surrogates.
 CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+SIGN_IN = "Sign in again, pass --profile, or set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY."
 
 
 def spell_out(text: str, unsafe: re.Pattern[str] = CONTROL) -> str:

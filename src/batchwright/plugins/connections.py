@@ -17,7 +17,7 @@ from batchwright.aws.errors import translate
 from batchwright.model import service_models as models
 from batchwright.model.desired import Retention
 from batchwright.model.problems import BatchwrightError, Problem
-from batchwright.model.values import Unknown
+from batchwright.model.values import Json, Unknown
 from batchwright.operations.single.resources import SingleResources
 from batchwright.operations.single.when_busy import WhenBusy
 from batchwright.parsing.nodes import Node, node_of
@@ -91,6 +91,7 @@ class Connections:
 
     def __init__(self, prefix: str, settings: ProviderSettings, stop: threading.Event) -> None:
         self.settings = settings
+        self.complaints: set[str] = set()  # in AWS's own words, which may repeat an argument's value
         self._stack = f"{prefix}:{settings.stack}" if settings.stack else prefix
         self._stop = stop
         self._lock = threading.RLock()
@@ -116,6 +117,7 @@ class Connections:
             region = self.region(own_region)
             if region not in self._by_region:
                 aws = Aws(region=region, session=self._session(region), stop=self._stop)
+                aws.session.register("after-call", self._note_complaints)
                 if self.settings.forbidden_accounts and aws.account in self.settings.forbidden_accounts:
                     cause = f"The credentials are for account {aws.account}, which the provider forbids"
                     raise BatchwrightError(Problem(cause, "Use credentials for another account."))
@@ -128,6 +130,14 @@ class Connections:
                     allowed_accounts=self.settings.allowed_accounts,
                 )
             return self._by_region[region]
+
+    def _note_complaints(self, parsed: Json, **_: Any) -> None:
+        """AWS complains when it refuses a call, and when it says why a resource is INVALID."""
+        resources = (*parsed.get("computeEnvironments", ()), *parsed.get("jobQueues", ()))
+        self.complaints.update(
+            one.get("statusReason", "") for one in resources if one.get("status") == "INVALID"
+        )
+        self.complaints.add(parsed.get("Error", {}).get("Message") or "")
 
     def _session(self, region: str) -> Session:
         session = _Session(self.settings, region)

@@ -453,3 +453,36 @@ def test_prune_without_a_file_finishes_a_drain_and_a_deletion(sandbox, account, 
     assert cli(["prune", "--yes"], connection={"session": sandbox.session(), "clock": sandbox.clock}) == 0
     assert (list(account.environments()), list(account.queues())) == (account.members(), ["main"])
     assert (spot.changes(changed), sandbox.casualties) == (set(), [])
+
+
+def test_a_warning_hides_a_value_that_a_status_reason_repeats(provider, sandbox):
+    config = environment({"placement_group": "hunter2"})
+    spot = provider.resource("compute_environment", config)
+    sandbox.invalidate_environment("spot", "CLIENT_ERROR - No group is named hunter2")
+    spot.plan(config)
+    assert "No group is named (hidden)" in str(provider.warnings)
+    assert "hunter2" not in str(provider.warnings)
+
+
+@pytest.mark.parametrize(("code", "status"), [("ClientException", 400), ("AccessDeniedException", 403)])
+def test_a_warning_hides_a_value_that_a_refusal_repeats(provider, sandbox, code, status):
+    spot = provider.resource("compute_environment", environment(tags={"key": "hunter2"}))
+    provider.resource("job_queue", queue("spot"))
+
+    def refuse(call):
+        if call.operation == "ListJobs":
+            raise AwsError(code, "Not with hunter2", status)
+
+    sandbox.before_call.append(refuse)
+    spot.plan(environment({"instance_type": ["c6i"]}, tags={"key": "hunter2"}))
+    assert "Not with (hidden)" in str(provider.warnings)
+    assert "hunter2" not in str(provider.warnings)
+
+
+def test_bad_credentials_name_the_setting_and_no_flag(provider, sandbox):
+    def refuse(call):
+        raise AwsError("ExpiredToken", "It has expired", 403)
+
+    sandbox.before_call.append(refuse)
+    with pytest.raises(Refusal, match="Sign in again, set the provider's `profile`, or set AWS_ACCESS"):
+        provider.resource("job_definition", definition())

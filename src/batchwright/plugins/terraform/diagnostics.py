@@ -2,12 +2,12 @@
 
 import json
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import Any
 
 from batchwright.foreign.dialects.argument_table import Argument
 from batchwright.kinds.registry import KINDS
-from batchwright.model.messages import CONTROL
+from batchwright.model.messages import CONTROL, SIGN_IN
 from batchwright.model.problems import Problem
 from batchwright.model.values import Json, leaves
 from batchwright.plugins.terraform.protocol import pb
@@ -15,7 +15,8 @@ from batchwright.plugins.terraform.protocol import pb
 HIDDEN = "(hidden)"
 INTERRUPTED = Problem("Interrupted", "The next apply carries on from here.")
 
-# They say which resource is meant, or which of a few fixed words was chosen.
+_SIGN_IN = "Sign in again, set the provider's `profile`, or set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY."
+# These arguments are never hidden, because they only name a resource or choose among a few fixed words.
 _SHOWN = {"id", "name", "name_prefix", "region", "type", "state", "status", "allocation_strategy", "action"}
 _SHOWN |= {"compute_environment", "launch_template_id", "launch_template_name", "revision"}
 _SHOWN_IN_JSON = {"VCPU", "MEMORY", "GPU"}
@@ -25,35 +26,43 @@ _SHORT_WORD = 3
 
 
 class Diagnostics:
-    """Collects them for one call. `values` are the configuration and the states that the call was given."""
+    """Collects the diagnostics of one call. `complaints` are what AWS has said is wrong, in its own words."""
 
-    def __init__(self, table: Sequence[Argument]) -> None:
+    def __init__(self, table: Sequence[Argument], complaints: Collection[str]) -> None:
         self._table = table
+        self._complaints = complaints
         self._values: list[Json] = []
         self.found: list[Any] = []
 
     def hide(self, *values: Json | None) -> None:
+        """Takes the configuration and the states that the call was given."""
         self._values += filter(None, values)
 
-    def notify(self, problems: Iterable[Problem]) -> None:
-        """The engine's words about running work, which hold names and counts but no argument's value."""
-        self._add("WARNING", problems, is_about_values=False)
-
-    def warn(self, problems: Iterable[Problem]) -> None:
-        self._add("WARNING", problems, is_about_values=True)
+    def warn(self, problems: Iterable[Problem], is_about_values: bool = True) -> None:
+        self._add("WARNING", problems, is_about_values)
 
     def fail(self, problems: Iterable[Problem], is_about_values: bool = True) -> None:
         self._add("ERROR", problems, is_about_values)
 
     def _add(self, severity: str, problems: Iterable[Problem], is_about_values: bool) -> None:
+        """A problem about running work keeps its names and counts, even where an argument is the same.
+
+        But it may pass on one of AWS's complaints, so every value that AWS has repeated is hidden.
+        """
         for problem in dict.fromkeys(problems):
             texts = {text for values in self._values for text in _texts(self._table, values)}
             texts -= {values.get("name") for values in self._values}
-            cause, remedy = (_without_quotes(text, texts) for text in (problem.cause, problem.remedy))
-            if is_about_values or " failed: " in cause or "INVALID" in cause:  # AWS's own words may follow
-                cause = _without_words(cause, texts)
+            complaints = "\n".join(self._complaints)
+            repeated = {
+                text for text in texts if text in complaints and re.search(_as_a_word(text), complaints)
+            }
+            cause = _without_words(
+                _without_quotes(problem.cause, texts), texts if is_about_values else repeated
+            )
+            remedy = _without_words(
+                _without_quotes(problem.remedy.replace(SIGN_IN, _SIGN_IN), texts), repeated
+            )
             cause, remedy = (CONTROL.sub(" ", text) for text in (cause, remedy))
-            remedy = remedy.replace("pass --profile", "set the provider's `profile`")
             summary, detail = cause, remedy
             if len(cause) > _LONGEST_SUMMARY:
                 summary = re.split("[:;] ", cause)[0]
@@ -93,7 +102,7 @@ def _parsed(text: str) -> Any:
 
 
 def _without_quotes(message: str, texts: set[str]) -> str:
-    """Whatever is quoted and is a value, or a part of one."""
+    """Hides each quotation that is a value, or a part of one."""
     spellings = [form for text in texts for form in (text, repr(text), repr(text + '"'), json.dumps(text))]
     return _QUOTED.sub(
         lambda quoted: HIDDEN if any(quoted[0][1:-1] in form for form in spellings) else quoted[0], message
@@ -104,5 +113,8 @@ def _without_words(message: str, texts: set[str]) -> str:
     # Hiding a word such as "a" or "not" would garble the message, and so give the word away.
     telling = (text for text in texts if len(text) > _SHORT_WORD or not text.isalpha())
     present = sorted((text for text in telling if text in message), key=len, reverse=True)
-    pattern = "|".join(rf"(?<![\w-]){re.escape(text)}(?![\w-])" for text in present)
-    return re.sub(pattern, HIDDEN, message) if present else message
+    return re.sub("|".join(map(_as_a_word, present)), HIDDEN, message) if present else message
+
+
+def _as_a_word(text: str) -> str:
+    return rf"(?<![\w-]){re.escape(text)}(?![\w-])"

@@ -208,7 +208,7 @@ class ResourceType:
         # Terraform may plan the old address's delete only after this, so the refusal is left to the apply.
         if taken := next((error for error in preview.errors if isinstance(error, NameTaken)), None):
             unless = "Unless this plan also destroys the resource that has that name, the apply refuses it."
-            self._diagnostics.notify([replace(taken, remedy=f"{unless} {taken.remedy}")])
+            self._diagnostics.warn([replace(taken, remedy=f"{unless} {taken.remedy}")], is_about_values=False)
         self._report(replace(preview, errors=tuple(error for error in preview.errors if error != taken)))
         return PlanReply(state, self._noted(wanted, private))
 
@@ -266,7 +266,7 @@ class ResourceType:
         return engine
 
     def _report(self, preview: Preview) -> Preview:
-        self._diagnostics.notify(preview.warnings)
+        self._diagnostics.warn(preview.warnings, is_about_values=False)
         self._diagnostics.fail(preview.errors)
         return preview
 
@@ -275,7 +275,7 @@ class ResourceType:
         errors = [*outcome.errors, *([INTERRUPTED] if outcome.interrupted else [])]
         if expects_state and outcome.state is None and not errors:
             errors.append(Problem(f"The {KINDS[self._kind].noun} is not there yet", "Apply again."))
-        self._diagnostics.notify(outcome.warnings)
+        self._diagnostics.warn(outcome.warnings, is_about_values=False)
         for error in dict.fromkeys(errors):
             self._diagnostics.fail([error], is_about_values=not isinstance(error, Stranded))
         return not errors

@@ -6,7 +6,7 @@ One plan starts the provider three times, so the engine is imported only by the 
 import json
 import threading
 import traceback
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -26,9 +26,9 @@ if TYPE_CHECKING:
 
 
 class _Call:
-    def __init__(self, table: Sequence[Argument]) -> None:
+    def __init__(self, table: Sequence[Argument], complaints: Collection[str]) -> None:
         self.table = table
-        self.diagnostics = Diagnostics(table)
+        self.diagnostics = Diagnostics(table, complaints)
 
     def decode(self, value: Any) -> Json | None:
         values = decode(self.table, value)
@@ -156,7 +156,8 @@ class TerraformServicer:
 
     @contextmanager
     def _call(self, response: Any, type_name: str | None = None) -> Iterator[tuple[_Call, Any]]:
-        call = _Call(schema.TABLES[schema.KINDS_BY_TYPE[type_name]] if type_name else schema.SETTINGS)
+        table = schema.TABLES[schema.KINDS_BY_TYPE[type_name]] if type_name else schema.SETTINGS
+        call = _Call(table, self._connections.complaints if self._connections else ())
         try:
             yield call, response
         except BatchwrightError as error:
