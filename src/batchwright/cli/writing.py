@@ -9,12 +9,12 @@ import click
 
 from batchwright import BatchwrightError, Plan, Problem, Result
 from batchwright.cli.options import StackOptions
-from batchwright.cli.output import print_lines, print_problems
+from batchwright.cli.output import print_json, print_lines, print_problems
 from batchwright.cli.progress import Progress
 from batchwright.cli.signals import on_stop_signals
 from batchwright.cli.views.alike import warnings_once
 from batchwright.cli.views.plan import chores_due, plan_lines
-from batchwright.cli.views.result import result_lines
+from batchwright.cli.views.result import result_json, result_lines
 from batchwright.runner.results import Review
 
 if TYPE_CHECKING:
@@ -24,7 +24,7 @@ Operation = Callable[["Deployment", Review], Result]
 
 
 class Writing:
-    """One run. In text, it prints as it goes; the JSON document is the caller's to print."""
+    """One run. In text it prints as it goes, and in JSON only `conclude` prints the result."""
 
     def __init__(self, stack: StackOptions, output: str, *, yes: bool, full: bool = False) -> None:
         self._command = click.get_current_context().info_name or ""
@@ -35,6 +35,13 @@ class Writing:
         self._deployment = stack.deployment(self._progress.show)
         self._is_approved = False
         self._is_stopping = False
+
+    def conclude(self, operation: Operation) -> int:
+        """Runs a command's only operation, and returns the exit status."""
+        result = self.run(operation)
+        if not self._is_text:
+            print_json(result_json(result))
+        return 0 if result.ok else 1
 
     def run(self, operation: Operation) -> Result:
         with on_stop_signals(self._on_signal), self._progress:

@@ -1,7 +1,8 @@
 """`check` and `audit`: what a deploy would break, and what is broken already."""
 
 import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -12,7 +13,6 @@ from batchwright.cli.output import print_json, print_lines, print_problems, safe
 from batchwright.model.desired import LeftOut
 
 if TYPE_CHECKING:
-    from batchwright.cli.progress import Progress
     from batchwright.findings.verdict import Verdict
 
 _PATH = click.Path(readable=False, allow_dash=True)
@@ -64,7 +64,6 @@ def check(
     The region is each resource's own, unless --region is given. Exits 2 on a hazard, 0 on none,
     and 1 on an error or when there is none in what could be read.
     """
-    from batchwright.cli.progress import Progress
     from batchwright.operations.check import operation as checking
 
     mistakes = {
@@ -83,8 +82,8 @@ def check(
     source = sys.stdin.buffer if file == "-" else Path(file) if file else None
     old = Path(before) if before else None
     asked = checking.Asked(source, offline, old, stacks, change_set, parameter, before_parameter, left_out)
-    with Progress() as progress:
-        verdict = checking.check(asked, stack.region, _connection(stack, progress))
+    with _connection(stack) as connection:
+        verdict = checking.check(asked, stack.region, connection)
     return _report(verdict, output)
 
 
@@ -98,21 +97,23 @@ def audit(left_out: LeftOut, stack: StackOptions, output: str) -> int:
     It needs no stack file, and only the permissions of `batchwright iam-policy audit`. Exits 2 on a hazard,
     0 on none, and 1 on an error or when there is none in what could be read.
     """
-    from batchwright.cli.progress import Progress
     from batchwright.operations.audit import operation
 
-    with Progress() as progress:
-        verdict, where = operation.audit(stack.region, left_out, _connection(stack, progress))
+    with _connection(stack) as connection:
+        verdict, where = operation.audit(stack.region, left_out, connection)
     print_lines([f"Account {safe(where.account)}, {safe(where.region)}", ""] if output == "text" else [])
     return _report(verdict, output)
 
 
-def _connection(stack: StackOptions, progress: "Progress") -> dict[str, Any]:
-    """The arguments of `Aws`, but for the region."""
+@contextmanager
+def _connection(stack: StackOptions) -> Iterator[dict[str, Any]]:
+    """Yields the arguments of `Aws`, but for the region, and shows its scans' progress meanwhile."""
+    from batchwright.cli.progress import Progress
     from batchwright.runner.results import scan_event
 
     given = {"workers" if key == "concurrency" else key: value for key, value in stack.connection.items()}
-    return {"profile": stack.profile, "on_scan": lambda *told: progress.show(scan_event(*told)), **given}
+    with Progress() as progress:
+        yield {"profile": stack.profile, "on_scan": lambda *told: progress.show(scan_event(*told)), **given}
 
 
 def _report(verdict: "Verdict", output: str) -> int:

@@ -8,10 +8,11 @@ import sys
 import tempfile
 import textwrap
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from datetime import timedelta
 from pathlib import Path
 from typing import Any
+from unittest.mock import patch
 
 import click
 
@@ -156,13 +157,8 @@ def example() -> Iterator[Story]:
     sandbox = Sandbox(ManualClock())
     with tempfile.TemporaryDirectory(prefix="batchwright-demo-") as directory, serving(sandbox) as variables:
         shutil.copytree(_example_files(), directory, dirs_exist_ok=True, copy_function=shutil.copyfile)
-        before = dict(os.environ)
-        _set_environment(environment_with(variables))
-        try:
-            with contextlib.chdir(directory):
-                yield Story(sandbox)
-        finally:
-            _set_environment(before)
+        with patch.dict(os.environ, environment_with(variables), clear=True), contextlib.chdir(directory):
+            yield Story(sandbox)
 
 
 def _example_files() -> Path:
@@ -170,11 +166,6 @@ def _example_files() -> Path:
     here = Path(__file__)
     packaged = here.parents[1] / "example"
     return packaged if packaged.is_dir() else here.parents[4] / "examples" / "pipeline"
-
-
-def _set_environment(variables: Mapping[str, str]) -> None:
-    os.environ.clear()
-    os.environ.update(variables)
 
 
 def _labels(found: list[dict[str, Any]], arn_field: str) -> list[str]:

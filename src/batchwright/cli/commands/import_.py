@@ -24,11 +24,9 @@ def import_(
     names: tuple[str, ...],
     stack_name: str,
     everything: bool,
-    from_terraform: str | None,
-    from_pulumi: str | None,
-    from_cloudformation: str | None,
     offline: bool,
     output: str,
+    **origins: str | None,
 ) -> int:
     """Print a stack file for what already exists. Changes nothing.
 
@@ -37,23 +35,17 @@ def import_(
     """
     if everything and names:
         raise click.UsageError("Give either --all or names.")
-    if not (everything or names or from_terraform or from_pulumi or from_cloudformation):
+    sources = {option.removeprefix("from_"): text for option, text in origins.items() if text}
+    if not (everything or names or sources):
         raise click.UsageError("Say what to import: --all, names, or one of the --from options.")
-    imported = stack.deployment().import_stack(
-        stack_name,
-        names,
-        terraform=from_terraform or None,
-        pulumi=from_pulumi or None,
-        cloudformation=from_cloudformation or None,
-        offline=offline,
-    )
+    imported = stack.deployment().import_stack(stack_name, names, offline=offline, **sources)
     if output == "json":
         print_json(imported)
         return 0 if imported.is_complete else 1
     print_text(imported.text)
     print_problems(imported.notes, "warning")
     steps = ["", *map(safe, imported.handover.splitlines()), ""] if imported.handover else []
-    then = "follow those steps, then " if from_cloudformation else "then "
+    then = "follow those steps, then " if "cloudformation" in sources else "then "
     summary = f"{count(len(imported.addresses), 'resource')}. Nothing was changed."
     print_lines([*steps, f"{summary} Save the file, {then}run `batchwright apply --adopt`."], err=True)
     return 0 if imported.is_complete else 1

@@ -1,6 +1,6 @@
 """`batchwright jobs` and `batchwright why`."""
 
-from datetime import timedelta
+from typing import Any
 
 import click
 
@@ -23,11 +23,9 @@ from batchwright.cli.views.jobs import diagnosis_lines, job_lines
 )
 @stack_options
 @output_option()
-def jobs(
-    stack: StackOptions, failed: bool, queue: str | None, since: timedelta | None, limit: int, output: str
-) -> None:
+def jobs(stack: StackOptions, output: str, **options: Any) -> None:
     """List the stack's jobs, newest first, with their status, age, revision and reason."""
-    found = stack.deployment().jobs(failed=failed, queue=queue, since=since, limit=limit)
+    found = stack.deployment().jobs(**options)
     if output == "json":
         print_json(found)
     else:

@@ -1,6 +1,6 @@
 """`plan`."""
 
-from datetime import timedelta
+from typing import Any
 
 import click
 
@@ -21,21 +21,10 @@ _CHANGES_PENDING = 2
     help="Exit 2 if changes are pending, and 1 if that cannot be told. Housekeeping is not a change.",
 )
 @output_option("markdown")
-def plan(
-    stack: StackOptions,
-    targets: tuple[str, ...],
-    replace: tuple[str, ...],
-    adopt: bool,
-    grace: timedelta | None,
-    full: bool,
-    exit_code: bool,
-    output: str,
-) -> int:
+def plan(stack: StackOptions, full: bool, exit_code: bool, output: str, **options: Any) -> int:
     """Show what an apply would change, why, and the running work that it protects. Writes nothing."""
     with Progress() as progress:
-        planned = stack.deployment(progress.show).plan(
-            targets=targets, replace=replace, adopt=adopt, grace=grace
-        )
+        planned = stack.deployment(progress.show).plan(**options)
     if output == "json":
         print_json(planned)
     elif output == "markdown":

@@ -100,10 +100,8 @@ class _View:
             print_lines(
                 [styled(f"job {job.id}: {job.status}{code}{reason}", "green" if job.ok else "red")], err=True
             )
-            details = [
-                *([f"  Its children: {counted(job.children)}"] if job.failures else []),
-                *failure_lines(job.failures),
-            ]
+            details = [f"  Its children: {counted(job.children)}"] if job.failures else []
+            details += failure_lines(job.failures)
             if job.diagnosis and job.diagnosis.code not in ("exited", "unknown"):
                 details.append(safe(f"  {job.diagnosis.cause}. {job.diagnosis.fix}".rstrip()))
             print_lines(details, err=True)

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from batchwright.cli.output import safe, styled
 from batchwright.cli.views.alike import entries
 from batchwright.cli.views.plan import change_lines
-from batchwright.cli.views.words import count
+from batchwright.cli.views.words import count, heading
 from batchwright.model.words import listed
 
 if TYPE_CHECKING:
@@ -16,9 +16,9 @@ if TYPE_CHECKING:
 
 
 def deploy_lines(found: Deploys, *, full: bool = False) -> list[str]:
-    lines = [f"Stack {styled(found.stack, bold=True)} in account {safe(found.account)}, {safe(found.region)}"]
+    lines = [heading(found.stack, found.account, found.region)]
     for deploy in found.deploys:
-        lines += ["", *_heading(deploy)]
+        lines += ["", *_about(deploy)]
         changes = entries(deploy.changes, full=full)
         lines += (f"  {line}" for change in changes for line in change_lines(change, full=full))
     if not found.deploys:
@@ -36,7 +36,7 @@ def deploy_lines(found: Deploys, *, full: bool = False) -> list[str]:
     return lines
 
 
-def _heading(deploy: Deploy) -> Iterator[str]:
+def _about(deploy: Deploy) -> Iterator[str]:
     what: str = deploy.command
     what += f" of {deploy.undoes}" if deploy.undoes else f" to {deploy.restores}" if deploy.restores else ""
     details = [f"{deploy.time:%Y-%m-%d %H:%M:%S} UTC", f"{what} by {deploy.who}"]

@@ -52,18 +52,11 @@ def job_lines(found: JobList) -> list[str]:
     head, *cells = table([("STATUS", "AGE", "ID", "NAME", "REVISION", "QUEUE", "REASON"), *rows])
     lines = [styled("  ".join(head), bold=True)]
     for job, (status, *rest) in zip(found.jobs, cells, strict=True):
-        lines += [
-            "  ".join([styled(status, _COLOURS.get(job.status, "yellow")), *rest]).rstrip(),
-            *failure_lines(job.failures),
-        ]
-    return [
-        *lines,
-        *(
-            ["", "There are more: narrow it with --since, --queue or --failed, or raise --limit."]
-            if found.truncated
-            else []
-        ),
-    ]
+        lines.append("  ".join([styled(status, _COLOURS.get(job.status, "yellow")), *rest]).rstrip())
+        lines += failure_lines(job.failures)
+    if found.truncated:
+        lines += ["", "There are more: narrow it with --since, --queue or --failed, or raise --limit."]
+    return lines
 
 
 def counted(children: Mapping[str, int]) -> str:

@@ -7,7 +7,7 @@ from batchwright import Change, Plan
 from batchwright.cli.output import problem_lines, safe, styled
 from batchwright.cli.views.alike import Together, chores_once, entries, grouped, warnings_once
 from batchwright.cli.views.fields import Line, field_lines
-from batchwright.cli.views.words import count
+from batchwright.cli.views.words import count, heading
 
 _WIDTH = 100
 _MOST_OF_ONE_CHORE = 8
@@ -26,8 +26,7 @@ _CHORE_COLOURS = {"keep": "cyan", "unmark": "cyan", "deregister": "red", "delete
 
 def plan_lines(plan: Plan, *, full: bool = False) -> list[str]:
     """With `full`, nothing is summarised."""
-    whose = f"Stack {styled(plan.stack, bold=True)}" if plan.stack else "Other tools' revisions"
-    lines = [f"{whose} in account {safe(plan.account)}, {safe(plan.region)}"]
+    lines = [heading(plan.stack, plan.account, plan.region)]
     previous: list[str] = []
     for change in entries(plan.changes, full=full):
         block = list(change_lines(change, full=full))
@@ -52,9 +51,8 @@ def change_lines(change: Change, *, full: bool = False) -> Iterator[str]:
     yield title
     yield from (f"    {safe(reason)}" for reason in reasons)
     yield from diff_lines(field_lines(change, full=full))
-    yield from (
-        f"    {styled(line, dim=True)}" for line in (change.names if isinstance(change, Together) else ())
-    )
+    if isinstance(change, Together):
+        yield from (f"    {styled(line, dim=True)}" for line in change.names)
     yield from (f"    {number}. {safe(step)}" for number, step in enumerate(change.steps, 1))
     yield from (f"    {styled(f'Protected: {text}', 'cyan')}" for text in change.protects)
 

@@ -10,32 +10,24 @@ from batchwright.cli.views.alike import entries
 from batchwright.cli.views.fields import difference_lines
 from batchwright.cli.views.plan import change_lines, diff_lines
 from batchwright.cli.views.result import note_lines
-from batchwright.cli.views.words import count, table
+from batchwright.cli.views.words import count, heading, table
 
 if TYPE_CHECKING:
-    from batchwright import History, Revision, Status
+    from batchwright import Health, History, Revision, Status
 
 _MOST_HOLDERS = 10
 
 
 def status_lines(status: Status, *, full: bool = False) -> list[str]:
     """What is wrong comes first. What is fine is summed up, unless `full`."""
-    lines = [
-        f"Stack {styled(status.stack, bold=True)} in account {safe(status.account)}, {safe(status.region)}"
-    ]
-    shown = sorted(
-        (item for item in status.resources if full or not item.healthy), key=lambda item: item.healthy
-    )
-    rows = [
-        (
-            "ok" if item.healthy else "unhealthy" if item.name else "missing",
-            item.address,
-            item.name or "-",
-            item.detail,
-        )
-        for item in shown
-    ]
-    lines += [""] * bool(shown)
+    lines = [heading(status.stack, status.account, status.region)]
+    shown = [item for item in status.resources if not item.healthy]
+    fine = [item for item in status.resources if item.healthy]
+    if full:
+        shown += fine
+    rows = [(_health(item), item.address, item.name or "-", item.detail) for item in shown]
+    if shown:
+        lines.append("")
     for item, (state, *cells) in zip(shown, table(rows), strict=True):
         lines.append("  ".join(["", styled(state, "green" if item.healthy else "red"), *cells]))
     for head in status.blocked:
@@ -52,27 +44,22 @@ def status_lines(status: Status, *, full: bool = False) -> list[str]:
         )
     if status.draining:
         lines += ["", styled("Draining", bold=True), *note_lines(status.draining)]
-    fine = Counter(item.address.partition(".")[0] for item in status.resources if item.healthy)
-    lines += [""] + [
-        f"{styled('Fine:', 'green')} {', '.join(f'{kind} {number:,}' for kind, number in fine.items())}."
-    ] * bool(fine and not full)
+    lines.append("")
+    if fine and not full:
+        kinds = Counter(item.address.partition(".")[0] for item in fine)
+        lines.append(f"{styled('Fine:', 'green')} {', '.join(f'{kind} {n:,}' for kind, n in kinds.items())}.")
     vcpus = f"{status.vcpus_in_use:,g} vCPU{'' if status.vcpus_in_use == 1 else 's'}"
-    work = [
-        f"{count(status.running_jobs, 'running job')} on {vcpus}",
-        f"{status.waiting_jobs:,} waiting",
-    ]
-    work += (
-        [] if status.running_executions is None else [count(status.running_executions, "running execution")]
-    )
-    return [
-        *lines,
-        f"Work: {', '.join(work)}.",
-        *(
-            []
-            if status.drift or status.uncompared or not status.is_complete
-            else ["No drift: AWS matches the stack file."]
-        ),
-    ]
+    work = [f"{count(status.running_jobs, 'running job')} on {vcpus}", f"{status.waiting_jobs:,} waiting"]
+    if status.running_executions is not None:
+        work.append(count(status.running_executions, "running execution"))
+    lines.append(f"Work: {', '.join(work)}.")
+    if status.is_complete and not (status.drift or status.uncompared):
+        lines.append("No drift: AWS matches the stack file.")
+    return lines
+
+
+def _health(item: Health) -> str:
+    return "ok" if item.healthy else "unhealthy" if item.name else "missing"
 
 
 def revision_lines(history: History) -> list[str]:

@@ -2,11 +2,17 @@
 
 from collections.abc import Iterator, Sequence
 
-from batchwright.cli.output import safe
+from batchwright.cli.output import safe, styled
 
 
 def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def heading(stack: str, account: str, region: str) -> str:
+    """Only a sweep has no stack."""
+    whose = f"Stack {styled(stack, bold=True)}" if stack else "Other tools' revisions"
+    return f"{whose} in account {safe(account)}, {safe(region)}"
 
 
 def table(rows: Sequence[Sequence[str]]) -> Iterator[list[str]]:
