@@ -10,7 +10,7 @@ import pytest
 from batchwright.cli.main import COMMANDS, main
 from batchwright.model import tags
 from batchwright.model.desired import Retention
-from batchwright.operations.single.resources import PULUMI_STACK, TERRAFORM_STACK
+from batchwright.operations.single.namesakes import PULUMI_STACK, TERRAFORM_STACK
 from batchwright.sandbox import AwsError
 from tests.world import AT_ONCE, definition, pipeline
 

@@ -10,7 +10,8 @@ from batchwright.aws.client import Aws
 from batchwright.model.desired import Retention
 from batchwright.model.mentions import mentions
 from batchwright.model.values import Kind
-from batchwright.operations.single.resources import ResourceSpec, SingleResources
+from batchwright.operations.single.records import ResourceSpec
+from batchwright.operations.single.resources import SingleResources
 from tests.busy import Size, fill
 from tests.world import (
     DAY,

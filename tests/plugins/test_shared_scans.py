@@ -7,7 +7,8 @@ import pytest
 from batchwright.aws.client import Aws
 from batchwright.model.desired import Retention
 from batchwright.model.values import Kind
-from batchwright.operations.single.resources import ResourceSpec, SingleResources
+from batchwright.operations.single.records import ResourceSpec
+from batchwright.operations.single.resources import SingleResources
 from tests.busy import SMALLER, fill
 from tests.world import DAY, ROLE, definition, passing, submit_task, wait_then
 

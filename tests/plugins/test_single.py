@@ -5,7 +5,8 @@ from datetime import timedelta
 from batchwright.aws.client import Aws
 from batchwright.model.desired import Retention
 from batchwright.model.values import Kind
-from batchwright.operations.single.resources import ResourceSpec, SingleResources
+from batchwright.operations.single.records import ResourceSpec
+from batchwright.operations.single.resources import SingleResources
 from batchwright.plugins.connections import read_ignored_tags
 from tests.world import definition, environment
 

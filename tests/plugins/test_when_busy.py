@@ -8,7 +8,8 @@ import pytest
 from batchwright.aws.client import Aws
 from batchwright.model.desired import Retention
 from batchwright.model.values import Kind
-from batchwright.operations.single.resources import ResourceSpec, SingleResources
+from batchwright.operations.single.records import ResourceSpec
+from batchwright.operations.single.resources import SingleResources
 from batchwright.operations.single.when_busy import WhenBusy
 from tests.world import ROLE, definition, environment, queue
 

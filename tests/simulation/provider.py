@@ -7,7 +7,8 @@ from batchwright import BatchwrightError, Deployment, Event, Plan, Result
 from batchwright.aws.client import Aws
 from batchwright.model.problems import Problem
 from batchwright.model.values import Kind, resolve
-from batchwright.operations.single.resources import ResourceSpec, SingleResources
+from batchwright.operations.single.records import ResourceSpec
+from batchwright.operations.single.resources import SingleResources
 from tests.stackfile.support import load_stack
 
 PROVIDER_STACK = "provider:sim"

@@ -68,10 +68,8 @@ def _owned(survey: Survey) -> _Going:
 
 
 def _held_by(survey: Survey, owners: Collection[str | None]) -> list[Address]:
-    lives = (live for kind in Kind for live in survey.observed.all(kind))
-    return list(
-        map(survey.context().address_of, (x for x in lives if x.owner in owners and not x.is_temporary))
-    )
+    context, lives = survey.context(), (live for kind in Kind for live in survey.observed.all(kind))
+    return [context.address_of(live) for live in lives if live.owner in owners and not live.is_temporary]
 
 
 def _going(survey: Survey, asked: list[Address], to: str | None) -> _Going:
@@ -79,7 +77,7 @@ def _going(survey: Survey, asked: list[Address], to: str | None) -> _Going:
     for address in (address for address in asked if address not in owned):
         name = stack.resources[address].name if address in stack.resources else address.key
         owners = {live.owner for live in survey.observed.all(address.kind) if live.logical_name == name}
-        if to not in owners:  # otherwise it has been done
+        if to not in owners:  # otherwise an earlier run has released it already
             raise BatchwrightError(
                 Problem("This stack does not own it", "See `batchwright status`.", str(address))
             )
@@ -107,10 +105,8 @@ def _require_drains_can_finish(survey: Survey, going: _Going, to: str | None) ->
         together = " ".join(map(str, [address, *sorted(queues)]))
         is_rolling = len(members) > 1 or fleet.is_unproved(members[0])
         if is_rolling and (loses_a_queue or is_left_half_done):
-            state, way = (
-                "replaced",
-                f"hand all of it to a stack, which finishes it: release {together} --to STACK",
-            )
+            state = "replaced"
+            way = f"hand all of it to a stack, which finishes it: release {together} --to STACK"
         elif group.leaving and loses_a_queue:
             state, way = "removed", f"release them together: {together}"
         else:

@@ -46,26 +46,22 @@ class History:
     warnings: tuple[Problem, ...]
 
 
-def definition_named(stack: Stack, text: str) -> Resource | None:
-    """By address, key or AWS name."""
-    definitions = [item for address, item in stack.resources.items() if address.kind is Kind.JOB_DEFINITION]
-    by_key = (item for item in definitions if text in (str(item.address), item.address.key))
-    return next(by_key, None) or next((item for item in definitions if item.name == text), None)
-
-
-def no_such_definition(stack: Stack, text: str) -> BatchwrightError:
-    keys = [address.key for address in stack.resources if address.kind is Kind.JOB_DEFINITION]
-    remedy = did_you_mean(nearest(text, keys), "Give a key under jobDefinitions.")
-    return BatchwrightError(Problem(f"The stack has no job definition {text}", remedy))
+def resource_named(stack: Stack, kind: Kind, text: str) -> Resource | None:
+    """Finds it by its address or key, or else by its name in AWS."""
+    resources = [item for address, item in stack.resources.items() if address.kind is kind]
+    by_key = (item for item in resources if text in (str(item.address), item.address.key))
+    return next(by_key, None) or next((item for item in resources if item.name == text), None)
 
 
 def revisions_of(aws: Aws, stack: Stack, text: str) -> History:
-    resource = definition_named(stack, text)
+    resource = resource_named(stack, Kind.JOB_DEFINITION, text)
     name = resource.name if resource else text
     survey = Survey(aws, stack, Options(Aim(frozenset())))
     found = revisions(aws, jobDefinitionName=name)
     if not found and resource is None:
-        raise no_such_definition(stack, text)
+        keys = [address.key for address in stack.resources if address.kind is Kind.JOB_DEFINITION]
+        remedy = did_you_mean(nearest(text, keys), "Give a key under jobDefinitions.")
+        raise BatchwrightError(Problem(f"The stack has no job definition {text}", remedy))
     active = [live for live in found if live.status == "ACTIVE"]
     index, usages = survey.answer(
         lambda context: (

@@ -17,7 +17,7 @@ from batchwright.aws.errors import translate
 from batchwright.model import service_models as models
 from batchwright.model.desired import Retention
 from batchwright.model.problems import BatchwrightError, Problem
-from batchwright.model.values import Json, Unknown
+from batchwright.model.values import Unknown
 from batchwright.operations.single.resources import SingleResources
 from batchwright.operations.single.when_busy import WhenBusy
 from batchwright.parsing.nodes import Node, node_of
@@ -38,7 +38,7 @@ class Keys:
 
 @dataclass(frozen=True)
 class ProviderSettings:
-    """None leaves it to the SDK's usual chain. `stack` tells apart configurations that share a region."""
+    """A setting that is None is left to the SDK. `stack` tells apart configurations in one region."""
 
     region: str | None = None
     profile: str | None = None
@@ -131,8 +131,9 @@ class Connections:
                 )
             return self._by_region[region]
 
-    def _note_complaints(self, parsed: Json, **_: Any) -> None:
+    def _note_complaints(self, **event: Any) -> None:
         """AWS complains when it refuses a call, and when it says why a resource is INVALID."""
+        parsed = event["parsed"]
         resources = (*parsed.get("computeEnvironments", ()), *parsed.get("jobQueues", ()))
         self.complaints.update(
             one.get("statusReason", "") for one in resources if one.get("status") == "INVALID"

@@ -96,7 +96,7 @@ class Follower:
         self._diagnose_at = aws.clock.now() + _FIRST_DIAGNOSIS
 
     def follow(self, *, to_the_end: bool = True, is_new: bool = False) -> Job:
-        """Being stopped, or failing, leaves the job as it is."""
+        """If this is stopped or fails, the job itself goes on."""
         try:
             self._await_first_sight(is_new)
             pause = _FIRST_PAUSE
@@ -126,18 +126,19 @@ class Follower:
         if self._job["status"] not in ("PENDING", "RUNNABLE"):
             self._diagnosis = None
         elif self._aws.clock.now() >= self._diagnose_at:
-            last, found = self._diagnosis, masked(diagnose(self._aws, dict(self._job)), self._secrets)
+            last, found = self._diagnosis, self._diagnose()
             self._diagnosis, self._diagnose_at = found, self._aws.clock.now() + _NEXT_DIAGNOSIS
-            if found.code != Code.NOT_STUCK and (
-                last is None or (last.code, last.fix) != (found.code, found.fix)
-            ):
-                details = (
-                    [*found.evidence, *(f"Not checked: {what}" for what in found.unchecked)]
-                    if found.blocked
-                    else []
-                )
-                for line in (str(Problem(found.cause, found.fix)), *(f"  {detail}" for detail in details)):
-                    self._tell(Event("waiting", self._id, self._clean(line)))
+            if found.code == Code.NOT_STUCK or (last and (last.code, last.fix) == (found.code, found.fix)):
+                return
+            lines = [str(Problem(found.cause, found.fix))]
+            if found.blocked:
+                lines += (f"  {line}" for line in found.evidence)
+                lines += (f"  Not checked: {what}" for what in found.unchecked)
+            for line in lines:
+                self._tell(Event("waiting", self._id, self._clean(line)))
+
+    def _diagnose(self) -> Diagnosis:
+        return masked(diagnose(self._aws, dict(self._job)), self._secrets)
 
     def _await_first_sight(self, is_new: bool) -> None:
         deadline = self._aws.clock.now() + _VISIBLE_WITHIN
@@ -235,9 +236,7 @@ class Follower:
             interrupted=interrupted,
             children={status: n for status, n in summary.items() if n},
             failures=tuple(replace(group, reason=self._clean(group.reason)) for group in groups),
-            diagnosis=masked(diagnose(self._aws, dict(self._job)), self._secrets)
-            if status == "FAILED" and not interrupted
-            else self._diagnosis,
+            diagnosis=self._diagnose() if status == "FAILED" and not interrupted else self._diagnosis,
         )
 
 

@@ -56,10 +56,8 @@ def list_jobs(
     if limit < 1:
         raise BatchwrightError(Problem(f"limit cannot be {limit}", "Give a number from 1."))
     require_allowed_account(aws, stack)
-    now, names = (
-        aws.clock.now(),
-        {one.name for one in stack.resources.values() if one.address.kind is Kind.JOB_DEFINITION},
-    )
+    now = aws.clock.now()
+    names = {one.name for one in stack.resources.values() if one.address.kind is Kind.JOB_DEFINITION}
     cut_short: list[str] = []
 
     def is_wanted(job: Json) -> bool:
@@ -69,23 +67,19 @@ def list_jobs(
     def read(one: Live) -> list[Json]:
         listings = [jobs.created_since(aws, one.arn, now - (DEFAULT_SINCE if since is None else since))]
         listings += [jobs.in_status(aws, one.arn, status) for status in _UNFINISHED if since is None]
+        is_ours = one.owner == stack.name
         ids: dict[str, None] = {}
         for listing in listings:
-            seen = list(
-                islice(listing, limit + 1 if one.owner == stack.name and not failed else _MOST_LOOKED_AT)
-            )
-            cut_short.extend(
-                [one.name] * (len(seen) in (limit + 1, _MOST_LOOKED_AT) and next(listing, None) is not None)
-            )
+            seen = list(islice(listing, limit + 1 if is_ours and not failed else _MOST_LOOKED_AT))
+            if next(listing, None) is not None:
+                cut_short.append(one.name)
             wanted = (
-                job
-                for job in seen
-                if is_wanted(job) and (one.owner == stack.name or _definition(job) in (None, *names))
+                job for job in seen if is_wanted(job) and (is_ours or _definition(job) in (None, *names))
             )
             ids |= dict.fromkeys(job["jobId"] for job in islice(wanted, None if failed else limit + 1))
         # Only a description tells whether an array that is still running has failed children.
         described = (dict(job) for some in chunks(list(ids), 100) for job in jobs.describe(aws, some))
-        ours = (job for job in described if one.owner == stack.name or _definition(job) in names)
+        ours = (job for job in described if is_ours or _definition(job) in names)
         return list(islice(filter(_has_failed, ours), limit + 1) if failed else ours)
 
     found = sorted(aws.gather(read, _queues(aws, stack, queue)), key=lambda job: -job["createdAt"])
@@ -95,20 +89,20 @@ def list_jobs(
 
 
 def _queues(aws: Aws, stack: Stack, given: str | None) -> list[Live]:
-    """The stack's own, or if it has none, everyone's. Of another's, only the stack's definitions count."""
-    everyone_s = queues(aws)
+    """A stack with no queue of its own submits to other people's, so then all of them are read."""
+    in_region = queues(aws)
     if given is None:
-        return [one for one in everyone_s if one.owner == stack.name] or everyone_s
+        return [one for one in in_region if one.owner == stack.name] or in_region
     in_file = stack.resources.get(Address(Kind.JOB_QUEUE, given.removeprefix(f"{Kind.JOB_QUEUE}.")))
     name = in_file.name if in_file else name_in(given)
-    if found := [one for one in everyone_s if one.name == name]:
+    if found := [one for one in in_region if one.name == name]:
         return found
-    remedy = did_you_mean(nearest(name, [one.name for one in everyone_s]), "Check the name and the region.")
+    remedy = did_you_mean(nearest(name, [one.name for one in in_region]), "Check the name and the region.")
     raise BatchwrightError(Problem(f"There is no queue {given} in {aws.region}", remedy))
 
 
 def _definition(job: Json) -> str | None:
-    """A listing by status does not say (JQ15)."""
+    """None for a job from a listing by status, which does not name the definition (JQ15)."""
     return name_in(job["jobDefinition"]).partition(":")[0] if "jobDefinition" in job else None
 
 

@@ -17,6 +17,7 @@ from batchwright.model.live import Live
 from batchwright.model.problems import BatchwrightError, Problem
 from batchwright.model.values import Json, Kind, is_known, name_in
 from batchwright.operations.jobs.overrides import Overrides, submit_fields
+from batchwright.operations.revisions import resource_named
 from batchwright.parsing.report import suggest
 from batchwright.runner.results import Event, OnEvent
 from batchwright.runner.survey import Survey
@@ -28,7 +29,7 @@ def submit(
     aws: Aws, stack: Stack, name: str, queue_name: str | None, overrides: Overrides, tell: OnEvent
 ) -> str:
     """Returns the job's id."""
-    resource = _named(stack, Kind.JOB_DEFINITION, name)
+    resource = resource_named(stack, Kind.JOB_DEFINITION, name)
     if resource is None:
         keys = [item.address.key for item in _of_kind(stack, Kind.JOB_DEFINITION)]
         remedy = suggest(name, keys, "Give a key under `jobDefinitions`.")
@@ -48,11 +49,8 @@ def submit(
     request = {"jobName": job_name, "jobQueue": queue_arn, "jobDefinition": revision.arn, **fields}
     job_id = jobs.submit(aws, request, has_unique_name=not overrides.job_name)
     message = f"submitted {revision.label} to {name_in(queue_arn)}"
-    held = job_definition.request_of(revision)
-    if (
-        is_known(resource.request)
-        and changes.compare(KINDS[revision.kind].request, held, resource.request).found
-    ):
+    held, wanted = job_definition.request_of(revision), resource.request
+    if is_known(wanted) and changes.compare(job_definition, held, wanted).found:
         message += "; the file has changes to it that are not applied"
     tell(Event("done", job_id, message))
     return job_id
@@ -60,13 +58,6 @@ def submit(
 
 def _of_kind(stack: Stack, kind: Kind) -> list[Resource]:
     return [resource for address, resource in stack.resources.items() if address.kind is kind]
-
-
-def _named(stack: Stack, kind: Kind, name: str) -> Resource | None:
-    """By key or address, else by AWS name."""
-    resources = _of_kind(stack, kind)
-    by_key = [item for item in resources if name in (item.address.key, str(item.address))]
-    return next(iter(by_key or [item for item in resources if item.name == name]), None)
 
 
 def _deployed(fleet: Fleet, resource: Resource) -> Live:
@@ -79,7 +70,7 @@ def _deployed(fleet: Fleet, resource: Resource) -> Live:
 
 
 def _require_possible_size(resource: Resource, revision: Live, fields: Json) -> None:
-    """By the rules of the stack file, which know the nearest size that Fargate has (FG1)."""
+    """It uses the stack file's checks, because they name the nearest size that Fargate has (FG1)."""
     sizes = fields.get("containerOverrides", {}).get("resourceRequirements")
     if not sizes:
         return
@@ -94,17 +85,15 @@ def _require_possible_size(resource: Resource, revision: Live, fields: Json) -> 
 
 def _queue(fleet: Fleet, name: str) -> Live | str:
     """A queue outside the stack that is not found is left for AWS to judge."""
-    if resource := _named(fleet.context.stack, Kind.JOB_QUEUE, name):
+    if resource := resource_named(fleet.context.stack, Kind.JOB_QUEUE, name):
         return _deployed(fleet, resource)
     return next((queue for queue in fleet.queues.values() if name in (queue.name, queue.arn)), name)
 
 
 def _only_fitting_queue(fleet: Fleet, revision: Live, overrides: Overrides) -> Live:
     resources = _of_kind(fleet.context.stack, Kind.JOB_QUEUE)
-    deployed = filter(
-        None, (KINDS[resource.address.kind].deployed(fleet.context, resource) for resource in resources)
-    )
-    fitting = [queue for queue in deployed if queue.enabled and _can_run(fleet, queue, revision)]
+    deployed = (KINDS[Kind.JOB_QUEUE].deployed(fleet.context, resource) for resource in resources)
+    fitting = [queue for queue in deployed if queue and queue.enabled and _can_run(fleet, queue, revision)]
     if len(fitting) > 1:
         fitting = [q for q in fitting if _is_fair_share(q) == bool(overrides.share_identifier)] or fitting
     if len(fitting) == 1:
@@ -131,7 +120,7 @@ def _is_fair_share(queue: Live) -> bool:
 
 
 def _require_share(queue: Live, overrides: Overrides) -> None:
-    """(JQ6)"""
+    """A fair-share queue demands a share, and any other queue refuses one (JQ6)."""
     if _is_fair_share(queue) and not overrides.share_identifier:
         raise BatchwrightError(Problem(f"{queue.name} is a fair-share queue", "Pass --share IDENTIFIER."))
     if overrides.share_identifier and not _is_fair_share(queue):

@@ -49,7 +49,7 @@ class ResourceSpec:
 class Deletion:
     """What a tool knows of the run that a delete is part of."""
 
-    is_destroy: bool = False  # which means now, so recent use holds nothing
+    is_destroy: bool = False  # a destroy means to delete now, so recent use holds nothing
     may_be_awaited: bool = False  # a create whose name is not known yet may want it, so it gets its grace
     successor: Callable[[], str] | None = None  # gives the id that the create of this name will use
 
@@ -70,9 +70,9 @@ class ResourceState:
 
 @dataclass(frozen=True)
 class Preview:
-    """`action` is that of a plan's change, or None.
+    """`action` is the action of the plan's change, or None if there is nothing to do.
 
-    Or it is `finish` for a drain that can now be completed, or `drain` for work that must be waited for.
+    With no change, it is `finish` if a drain can now be completed, and `drain` if work must be waited for.
     """
 
     state: ResourceState | None
@@ -85,7 +85,7 @@ class Preview:
 
 @dataclass(frozen=True)
 class Outcome:
-    """`state` is the state reached, errors or not."""
+    """`state` is what AWS holds afterwards, even if there are errors."""
 
     state: ResourceState | None
     warnings: tuple[Problem, ...] = ()
@@ -94,15 +94,9 @@ class Outcome:
 
 
 def findings(spec: ResourceSpec) -> tuple[list[Problem], list[Problem]]:
-    """The errors and the warnings that need no account."""
-    found = [
-        (
-            item.is_warning,
-            redact_problem(Problem(item.cause, item.remedy, ".".join(map(str, item.path))), spec.secrets),
-        )
-        for item in (
-            *check_resource(spec.resource),
-            *(one for _, one in objections({spec.resource.address: spec.resource}, None)),
-        )
-    ]
-    return [p for is_warning, p in found if not is_warning], [p for is_warning, p in found if is_warning]
+    """Returns the errors and the warnings that can be found without asking AWS."""
+    resource, errors, warnings = spec.resource, list[Problem](), list[Problem]()
+    for item in (*check_resource(resource), *(one for _, one in objections({spec.address: resource}, None))):
+        problem = Problem(item.cause, item.remedy, ".".join(map(str, item.path)))
+        (warnings if item.is_warning else errors).append(redact_problem(problem, spec.secrets))
+    return errors, warnings

@@ -9,29 +9,10 @@ from batchwright.model.problems import BatchwrightError, Problem
 from batchwright.model.values import Kind
 from batchwright.operations.single import deleting, previews, putting
 from batchwright.operations.single.claims import Claims
-from batchwright.operations.single.namesakes import PULUMI_STACK, TERRAFORM_STACK
-from batchwright.operations.single.records import (
-    Deletion,
-    Outcome,
-    Preview,
-    ResourceSpec,
-    ResourceState,
-    findings,
-)
+from batchwright.operations.single.records import Deletion, Outcome, Preview, ResourceSpec, ResourceState
 from batchwright.operations.single.when_busy import WhenBusy
 from batchwright.operations.single.workbench import Workbench, state_of
 from batchwright.runner.lookout import SharedLookout
-
-__all__ = [
-    "PULUMI_STACK",
-    "TERRAFORM_STACK",
-    "Outcome",
-    "Preview",
-    "ResourceSpec",
-    "ResourceState",
-    "SingleResources",
-    "findings",
-]
 
 _PLAIN = Deletion()
 
@@ -69,7 +50,7 @@ class SingleResources:
         return f"{aws.account}/{aws.region}/{self._bench.stack.name}"
 
     def require_account_of(self, arn: object) -> None:
-        """In another account the resource would seem to be gone, or a namesake would pass for it."""
+        """Refuses another account, where the resource would seem gone or a namesake would pass for it."""
         fields = arn.split(":") if isinstance(arn, str) else []
         aws = self._bench.aws
         if len(fields) < 6 or fields[0] != "arn" or (fields[1], fields[4]) == (aws.partition, aws.account):
@@ -99,5 +80,5 @@ class SingleResources:
     def delete(
         self, spec: ResourceSpec, removal: Deletion = _PLAIN, *, timeout: timedelta | None = None
     ) -> Outcome:
-        """What work still needs is marked and kept. That is an error if it would be stranded."""
+        """A resource that work still needs is marked and kept. It is an error if that strands the work."""
         return deleting.delete(self._bench, spec, removal, timeout)

@@ -46,9 +46,9 @@ class Workbench:
     claims: Claims
     wiring_lock: threading.Lock
 
-    def survey(self, spec: ResourceSpec, takeover: Takeover = Takeover.CLAIM) -> Survey:
-        """The tool's state says what it manages, so by default an untagged resource counts as its own."""
-        options = Options(Aim(frozenset({spec.address})), takeover, tidying=TIDYING)
+    def survey(self, spec: ResourceSpec) -> Survey:
+        """The tool's state says what it manages, so an untagged resource counts as its own."""
+        options = Options(Aim(frozenset({spec.address})), Takeover.CLAIM, tidying=TIDYING)
         return Survey(self.aws, self.stack_of(spec), options, lookout=self.lookout)
 
     def look(self, kind: Kind, name: str) -> Survey:
@@ -87,7 +87,7 @@ class Workbench:
 def run(
     survey: Survey, timeout: timedelta | None, pause: Pause, before_write: Callable[[], None] = lambda: None
 ) -> tuple[Result, Mapping[str, Any]]:
-    """Also returns the attributes of the survey's resource."""
+    """Carries out the survey's plan. Returns the result, and the attributes of its one resource."""
     plan, this_pass = survey.plan()
     limits = Limits(work=DEFAULT_WAIT if timeout is None else timeout)
     running = Run(survey, limits, before_write=before_write, pause=pause)
@@ -95,7 +95,7 @@ def run(
 
 
 def outcome_of(state: ResourceState | None, result: Result, errors: tuple[Problem, ...]) -> Outcome:
-    if errors:  # they say what is pending
+    if errors:  # these already say what is pending, so no warning repeats it
         return Outcome(state, result.warnings, errors)
     later = "A later apply, or `batchwright prune`, finishes it."
     pending = (Problem(note.message, later, note.address) for note in result.pending)
@@ -103,7 +103,7 @@ def outcome_of(state: ResourceState | None, result: Result, errors: tuple[Proble
 
 
 def record_instance(survey: Survey, live: Live, instance: InstanceTag) -> None:
-    """Changes the tags that say whose it is, and none of the resource's content."""
+    """Changes only the tags that say who owns the resource, and none of its content."""
     values = {tags.STACK: survey.stack.name, tags.INSTANCE: str(instance)}
     steps = ownership.tag(live, values) if str(instance) else ownership.untag(live, [tags.INSTANCE])
     retag(survey, live, steps)
@@ -151,7 +151,7 @@ def state_of(survey: Survey, even_if_removed: bool = False) -> ResourceState | N
     attributes = {**KINDS[kind].attributes_of(live), "name": resource.name, "physicalName": live.name}
     reported = ("status", "statusReason", "ecsClusterArn", "serviceRole")
     attributes.update((key, live.data[key]) for key in reported if key in live.data)
-    # A tool expects to read back what it has set, so of an ignored tag it is told just that.
+    # A tool expects to read back what it has set, so for an ignored tag it gets its own value, not AWS's.
     ignored = survey.stack.ignored_tags
     held = {key: text for key, text in tags.users_own(live.tags).items() if not tags.is_ignored(key, ignored)}
     held |= {key: text for key, text in resource.tags.items() if tags.is_ignored(key, ignored)}

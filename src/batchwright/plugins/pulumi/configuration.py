@@ -107,7 +107,8 @@ def _role(given: Json) -> AssumedRole:
         duration = parse_duration(given["duration"]) if given.get("duration") else None
     except ValueError as error:
         raise BatchwrightError(Problem(str(error), place="assumeRoles")) from error
-    return AssumedRole(given["roleArn"], given.get("sessionName"), given.get("externalId"), duration)
+    options = {"RoleSessionName": given.get("sessionName"), "ExternalId": given.get("externalId")}
+    return AssumedRole(given["roleArn"], duration, options)
 
 
 def _retention(given: Json) -> Retention:

@@ -8,7 +8,7 @@ from batchwright.foreign.dialects.argument_table import ARGUMENTS
 from batchwright.kinds.registry import KINDS
 from batchwright.model.compare import differences
 from batchwright.model.values import Json, Path
-from batchwright.operations.single.resources import Preview
+from batchwright.operations.single.records import Preview
 from batchwright.plugins.pulumi import paths, wire
 from batchwright.plugins.pulumi.inputs import Inputs
 
@@ -18,7 +18,7 @@ _OUTPUTS = {item.pulumi for table in ARGUMENTS.values() for item in table if ite
 
 
 def in_program(olds: Json, old: Inputs, new: Inputs) -> set[Path]:
-    """What the program says otherwise than the state, spelling aside."""
+    """The paths at which the program differs from the state, in more than spelling."""
     found = differences(*KINDS[new.kind].request.comparable(old.given.request, new.given.request))
     changed = {paths.of_field(ARGUMENTS[new.kind], item.path) for item in found}
     before, after = wire.plain(olds.get("tagsAll", {})), wire.plain(new.tags_all)
@@ -35,7 +35,7 @@ def in_program(olds: Json, old: Inputs, new: Inputs) -> set[Path]:
 
 
 def in_aws(preview: Preview, old: Inputs, new: Inputs) -> set[Path]:
-    """What AWS holds otherwise than the program says."""
+    """The paths at which AWS differs from the program."""
     if preview.state is None:
         return set()
 
@@ -47,7 +47,7 @@ def in_aws(preview: Preview, old: Inputs, new: Inputs) -> set[Path]:
 
 
 def without_arguments(preview: Preview, olds: Json, old: Inputs, new: Inputs) -> set[Path]:
-    """Why an update is due all the same."""
+    """The paths that stand for an update which is due although no argument has changed."""
     if preview.action == "update" and old.given.keep_every_revision != new.given.keep_every_revision:
         return {("deregisterOnNewRevision",)}
     if preview.action:

@@ -15,7 +15,7 @@ from batchwright.model.durations import parse_duration
 from batchwright.model.masking import MASK, redact
 from batchwright.model.problems import Problem
 from batchwright.model.values import Json, Kind, Unknown, leaves
-from batchwright.operations.single.resources import ResourceSpec, findings
+from batchwright.operations.single.records import ResourceSpec, findings
 from batchwright.plugins import adapter
 from batchwright.plugins.pulumi import paths, wire
 from batchwright.plugins.pulumi.validation import as_text, misshapen

@@ -1,6 +1,6 @@
 """Each of Pulumi's operations on one resource, as calls to the engine."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -11,7 +11,8 @@ from batchwright.foreign.dialects.arguments import PULUMI
 from batchwright.model.problems import BatchwrightError, Problem
 from batchwright.model.values import UNKNOWN, Address, Json, Kind, Path, Unknown
 from batchwright.operations.single.instances import InstanceTag, configuration_id
-from batchwright.operations.single.resources import Outcome, Preview, ResourceState, SingleResources
+from batchwright.operations.single.records import Outcome, Preview, ResourceState
+from batchwright.operations.single.resources import SingleResources
 from batchwright.plugins import adapter
 from batchwright.plugins.connections import Connections
 from batchwright.plugins.pulumi import diffs, paths, wire
@@ -44,7 +45,7 @@ class Operations:
         self._seen: list[Inputs] = []
 
     def masked(self, text: str) -> str:
-        """Without the secrets of any properties in the request, old or new."""
+        """Masks the secrets of all the properties in the request, old and new."""
         for inputs in self._seen:
             text = inputs.masked(text)
         return text
@@ -57,14 +58,14 @@ class Operations:
             olds = wire.plain(wire.load(request.olds))
             name = new.given.name or automatic_name(request, olds, new.given.name_prefix)
             region = new.given.region or self._connections.region()
-            if isinstance(region, str):  # a destroy checks nothing
+            if isinstance(region, str):  # Pulumi calls no Check in a destroy, so this run is none
                 self._declare(name, region)
         except BatchwrightError as error:
-            return pb.CheckResponse(inputs=request.news, failures=self._failures(error.problems))
+            return pb.CheckResponse(inputs=request.news, failures=failures(error.problems, self.masked))
         new = self._inputs({**new.properties, "name": name, "region": region})
         errors, warnings = new.findings()
         self._warn(warnings)
-        return pb.CheckResponse(inputs=wire.dump(_with_tags_all(new)), failures=self._failures(errors))
+        return pb.CheckResponse(inputs=wire.dump(_with_tags_all(new)), failures=failures(errors, self.masked))
 
     def diff(self, request: pb.DiffRequest) -> pb.DiffResponse:
         """Asks AWS, so that a new template version or a deletion by hand needs no refresh."""
@@ -108,7 +109,7 @@ class Operations:
 
     def update(self, request: pb.UpdateRequest) -> pb.UpdateResponse:
         olds = wire.load(request.olds)
-        self._engine(self._inputs(olds))  # which refuses another account
+        self._engine(self._inputs(olds))  # raises if the resource is in another account
         ignored = [paths.parse(path) for path in request.ignoreChanges]
         new = self._ignoring(ignored, request.id, self._inputs(wire.load(request.news)))
         # What an earlier release or another stack created is recorded as this stack's with its next change.
@@ -160,10 +161,8 @@ class Operations:
         """Pulumi checks a resource before it deletes anything of it, even with `deleteBeforeReplace`."""
         claims = self._connections.resources(region).claims
         claims.is_building = True
-        if (
-            isinstance(name, str)
-            and (first := claims.declare(Address(self._kind, name), self._urn)) != self._urn
-        ):
+        first = claims.declare(Address(self._kind, name), self._urn) if isinstance(name, str) else self._urn
+        if first != self._urn:
             cause = f"The resource {first.rpartition('::')[2]} has this name too"
             raise BatchwrightError(Problem(cause, "Give one of them another name.", "name"))
 
@@ -185,7 +184,7 @@ class Operations:
         return configuration_id("::".join(self._urn.split("::")[:2]))
 
     def _ignoring(self, ignored: Sequence[Path], name: str, new: Inputs) -> Inputs:
-        """Pulumi has put the state's values at these paths. AWS's own are the ones to leave alone."""
+        """Pulumi fills ignored paths from its state. AWS's values replace those, so that nothing changes."""
         state = self._engine(new).read(self._kind, name) if ignored else None
         if state is None:
             return new
@@ -255,13 +254,12 @@ class Operations:
     def _warn(self, problems: Iterable[Problem]) -> None:
         self._log.warn(self._urn, (self.masked(str(problem)) for problem in problems))
 
-    def _failures(self, problems: Iterable[Problem]) -> list[pb.CheckFailure]:
-        return [
-            pb.CheckFailure(
-                property=inert(item.place), reason=inert(self.masked(str(replace(item, place=""))))
-            )
-            for item in problems
-        ]
+
+def failures(problems: Iterable[Problem], masked: Callable[[str], str] = str) -> list[pb.CheckFailure]:
+    return [
+        pb.CheckFailure(property=inert(item.place), reason=inert(masked(str(replace(item, place="")))))
+        for item in problems
+    ]
 
 
 def _with_tags_all(inputs: Inputs) -> Json:

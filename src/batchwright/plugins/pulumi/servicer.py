@@ -4,26 +4,25 @@ import json
 import threading
 import traceback
 from collections.abc import Callable
-from dataclasses import replace
 from functools import cache
 from typing import Any, NoReturn, TypeVar
 
 import grpc
 from google.protobuf.empty_pb2 import Empty
 
-# Its status_pb2 and not google.rpc's: loading both is a duplicate symbol.
+# Pulumi's status_pb2 is used, because loading google.rpc's as well fails with a duplicate symbol.
 from pulumi.runtime.proto import plugin_pb2, provider_pb2_grpc, status_pb2
 from pulumi.runtime.proto import provider_pb2 as pb
 
 from batchwright._version import __version__
 from batchwright.foreign.dialects.pulumi_package import AWS_SETTINGS_READ, TOKENS
 from batchwright.model.problems import BatchwrightError, Stopped
-from batchwright.operations.single.resources import PULUMI_STACK
+from batchwright.operations.single.namesakes import PULUMI_STACK
 from batchwright.plugins.connections import Connections
 from batchwright.plugins.pulumi import configuration, wire
 from batchwright.plugins.pulumi.aws_settings import read_project
 from batchwright.plugins.pulumi.log import Log, inert
-from batchwright.plugins.pulumi.operations import CANCELLED, Operations, PartialFailure
+from batchwright.plugins.pulumi.operations import CANCELLED, Operations, PartialFailure, failures
 from batchwright.plugins.pulumi.schema import package_schema
 
 _Reply = TypeVar("_Reply")
@@ -58,11 +57,7 @@ class PulumiServicer(provider_pb2_grpc.ResourceProviderServicer):
         try:
             configuration.settings_of(wire.load(request.news))
         except BatchwrightError as error:
-            failures = [
-                pb.CheckFailure(property=inert(item.place), reason=inert(str(replace(item, place=""))))
-                for item in error.problems
-            ]
-            return pb.CheckResponse(inputs=request.news, failures=failures)
+            return pb.CheckResponse(inputs=request.news, failures=failures(error.problems))
         return pb.CheckResponse(inputs=request.news)
 
     def DiffConfig(self, request: pb.DiffRequest, context: _Context) -> pb.DiffResponse:
@@ -107,7 +102,7 @@ class PulumiServicer(provider_pb2_grpc.ResourceProviderServicer):
         return Empty()
 
     def _check(self, operations: Operations, request: pb.CheckRequest) -> pb.CheckResponse:
-        """The refusal is an error and no failure, of which `pulumi import` would only warn."""
+        """It refuses with an error, because `pulumi import` would only warn of a check's failure."""
         if AWS_SETTINGS_READ in request.news:
             del request.news[AWS_SETTINGS_READ]
         elif project := self._project(_stack_in(request.urn)):
@@ -116,7 +111,7 @@ class PulumiServicer(provider_pb2_grpc.ResourceProviderServicer):
         return operations.check(request)
 
     def _read(self, operations: Operations, request: pb.ReadRequest) -> pb.ReadResponse:
-        """A refresh, like a deletion, is of what the state has placed already, and is never refused."""
+        """A refresh is never refused, because the state already says where the resource is."""
         if "arn" not in request.properties and (project := self._project(_stack_in(request.urn))):
             project.require_followed_on_read(self._settings_given)
         return operations.read(request)

@@ -11,7 +11,7 @@ from typing import Any
 from batchwright.foreign.dialects.argument_table import ARGUMENTS, Argument
 from batchwright.foreign.dialects.arguments import TERRAFORM
 from batchwright.model.values import UNKNOWN, Json, Kind, Unknown, is_known
-from batchwright.operations.single.resources import Preview, ResourceState
+from batchwright.operations.single.records import Preview, ResourceState
 from batchwright.plugins import adapter
 
 GENERATED_PREFIX = "terraform-"

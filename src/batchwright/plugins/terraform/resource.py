@@ -11,8 +11,15 @@ from batchwright.model.values import UNKNOWN, Address, Json, Kind, Unknown, is_k
 from batchwright.operations.single.claims import NameClaim
 from batchwright.operations.single.instances import InstanceTag
 from batchwright.operations.single.namesakes import NameTaken
-from batchwright.operations.single.records import Deletion, ResourceState
-from batchwright.operations.single.resources import Outcome, Preview, ResourceSpec, SingleResources, findings
+from batchwright.operations.single.records import (
+    Deletion,
+    Outcome,
+    Preview,
+    ResourceSpec,
+    ResourceState,
+    findings,
+)
+from batchwright.operations.single.resources import SingleResources
 from batchwright.operations.stranded import Stranded
 from batchwright.plugins import adapter
 from batchwright.plugins.connections import Connections
@@ -75,12 +82,9 @@ class ResourceType:
         wanted = self._completed(plans.wanted_arguments(self._kind, config, prior), region)
         if wanted["region"] is UNKNOWN and follows:
             wanted["region"] = prior["region"]
-        # Terraform then plans the creation as well, but never the delete.
-        if (
-            argument := "region"
-            if wanted["region"] != prior["region"]
-            else plans.renaming_argument(config, prior)
-        ):
+        # For a replacement Terraform goes on to plan the creation but never the delete, so that is done here.
+        argument = "region" if wanted["region"] != prior["region"] else plans.renaming_argument(config, prior)
+        if argument:
             successor = plans.planned_creation(self._kind, {**wanted, "name": config["name"]})
             if self._connections:
                 spec = self._spec(prior, private)
@@ -97,7 +101,7 @@ class ResourceType:
             preview = self._report(engine.preview(spec, exists=True))
         follows = follows and private.follows_provider_region
         state = plans.planned_update(self._kind, wanted, prior, preview)
-        # Should the unknowns turn out unchanged, the second plan shows any other work by `tags_all`.
+        # If the unknown values turn out unchanged, the second plan needs `tags_all` to show any other work.
         if preview and not is_known(wanted) and self._has_work(prior, private):
             state["tags_all"] = UNKNOWN
         return PlanReply(state, replace(private, follows_provider_region=follows))
@@ -113,9 +117,8 @@ class ResourceType:
         spec = self._spec(values, private)
         engine.claims.learn(spec.address, self._notes.of_plan(self._notes.plan_id, key).get(key, NameClaim()))
         outcome = engine.put(spec, exists=False, timeout=_timeout(planned, "create"))
-        if (
-            outcome.interrupted and outcome.state
-        ):  # an error would taint it, though only the wait was cut short
+        # An error would taint the resource, though only the wait for it was cut short.
+        if outcome.interrupted and outcome.state:
             outcome = replace(outcome, interrupted=False, warnings=(*outcome.warnings, INTERRUPTED))
         self._conclude(outcome)
         return plans.filled(self._kind, planned, outcome.state) if outcome.state else None, private
@@ -138,7 +141,7 @@ class ResourceType:
         if private.plan_id != self._notes.plan_id and key in (private.claims or {}):
             engine.claims.learn(address, notes.from_json((private.claims or {})[key]))
         engine.claims.learn(address, planned.get(key, NameClaim()))
-        # Of a tainted resource Terraform passes only the creation's private, which has no instance.
+        # For a tainted resource, Terraform passes only the creation's private state, with no instance.
         if private.creating and not private.instance and (held := engine.read(self._kind, prior["name"])):
             private = replace(private, instance=held.instance.id)
         spec = self._spec(prior, private)
@@ -157,7 +160,7 @@ class ResourceType:
             return stored
         spec = self._spec(stored, private)
         found = adapter.refresh(self._engine(stored), TERRAFORM, spec, stored, self._default_tags)
-        # Of a tainted resource, this is all that a plan shows to a provider.
+        # A plan tells a provider of a tainted resource only through this refresh, so it is noted here.
         self._engine(stored).claims.learn(spec.address, NameClaim(is_in_state=found is not None))
         self._noted(stored, private)
         self._notes.refreshed.add(self._key(stored))
@@ -213,7 +216,7 @@ class ResourceType:
         return PlanReply(state, self._noted(wanted, private))
 
     def _noted(self, values: Json, private: Private) -> Private:
-        """Leaves the apply what is known of this name, and returns the private that leads a delete to it."""
+        """Writes this name's claim in the plan's note. Returns a private state that points to the note."""
         claims, key = self._engine(values).claims, self._key(values)
         claim = self._notes.write(key, lambda: claims[Address(self._kind, values["name"])])
         so_far = {key: notes.as_json(claim)}
@@ -232,7 +235,7 @@ class ResourceType:
         return self._engine(values).preview(spec, exists=True, drift_only=True).action is not None
 
     def _completed(self, arguments: Json, region: str | None) -> Json:
-        """With its region, and the provider's default tags."""
+        """Adds the region, and `tags_all` with the provider's default tags."""
         region = arguments["region"] or region
         tags = TERRAFORM.read(self._kind, {"tags": arguments["tags"]}).tags
         tags_all = adapter.all_tags(self._default_tags, tags)

@@ -64,7 +64,7 @@ class TerraformServicer:
 
     def ConfigureProvider(self, request: Any, context: Any) -> Any:
         with self._call(pb.ConfigureProvider.Response()) as (call, response):
-            from batchwright.operations.single.resources import TERRAFORM_STACK
+            from batchwright.operations.single.namesakes import TERRAFORM_STACK
             from batchwright.plugins.connections import Connections
             from batchwright.plugins.terraform.settings import read_settings
 
@@ -170,7 +170,7 @@ class TerraformServicer:
 
 
 def _bug(error: Exception) -> Problem:
-    """Without the exception's message, which may hold a value."""
+    """The exception's message is left out, because it may hold a value."""
     frames = traceback.extract_tb(error.__traceback__)[-4:]
     trail = " > ".join(f"{Path(frame.filename).name}:{frame.lineno}" for frame in frames)
     return Problem(f"The provider failed with {type(error).__name__}", f"Please report this bug: {trail}")

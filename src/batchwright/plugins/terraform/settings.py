@@ -22,12 +22,13 @@ def read_settings(config: Json) -> ProviderSettings | None:
         *(_role(role, "assume_role") for role in config["assume_role"] if role["role_arn"]),
     )
     ignored: Json = next(iter(config.get("ignore_tags") or ()), {})
+    retention: Json = next(iter(config["retention"]), {})
     return ProviderSettings(
         region=config["region"] or None,
         profile=config["profile"] or None,
         roles=roles,
         default_tags=_default_tags(config["default_tags"]),
-        retention=read_retention(_retention(config["retention"])),
+        retention=read_retention({camel(key): value for key, value in retention.items()}),
         stack=config["stack"] or None,
         ignored_tags=read_ignored_tags(ignored.get("keys"), ignored.get("key_prefixes")),
         when_busy=WhenBusy.read(config["when_busy"], "when_busy"),
@@ -65,19 +66,18 @@ def _one_file(config: Json, name: str) -> str | None:
 
 
 def _role(given: Json, place: str) -> AssumedRole:
-    return AssumedRole(
-        given["role_arn"],
-        given["session_name"],
-        given.get("external_id"),
-        read_duration(given["duration"], place),
-        policy=given["policy"],
-        policy_arns=_texts(given["policy_arns"]),
-        source_identity=given.get("source_identity"),
-        tags={key: value for key, value in (given.get("tags") or {}).items() if value is not None},
-        transitive_tag_keys=_texts(given.get("transitive_tag_keys")),
-        token=given.get("web_identity_token"),
-        token_file=given.get("web_identity_token_file"),
-    )
+    tags = given.get("tags") or {}
+    options = {
+        "RoleSessionName": given["session_name"],
+        "ExternalId": given.get("external_id"),
+        "Policy": given["policy"],
+        "PolicyArns": [{"arn": arn} for arn in _texts(given["policy_arns"])],
+        "SourceIdentity": given.get("source_identity"),
+        "Tags": [{"Key": key, "Value": value} for key, value in tags.items() if value is not None],
+        "TransitiveTagKeys": list(_texts(given.get("transitive_tag_keys"))),
+    }
+    token, token_file = given.get("web_identity_token"), given.get("web_identity_token_file")
+    return AssumedRole(given["role_arn"], read_duration(given["duration"], place), options, token, token_file)
 
 
 def _web_identity(given: Json) -> AssumedRole:
@@ -98,11 +98,6 @@ def read_duration(text: Any, place: str) -> timedelta | None:
         raise BatchwrightError(
             Problem(f"{place} holds something that is not a duration", remedy, place)
         ) from None
-
-
-def _retention(blocks: list[Json]) -> Json:
-    """In the stack file's spelling."""
-    return {camel(key): value for block in blocks[:1] for key, value in block.items()}
 
 
 def _default_tags(blocks: Any) -> Any:

@@ -29,10 +29,15 @@ class Module:
     def blocks(self, type: str) -> Iterator[tuple[File, Block]]:
         return ((file, block) for file in self.files for block in file.blocks if block.type == type)
 
+    def json_files(self) -> dict[str, Path]:
+        """By the name under which each is shown. They are read for warnings, and never rewritten."""
+        paths = filter(Path.is_file, entries_of(self.directory, ".tf.json", ".tofu.json"))
+        return {f"{self.shown_as}/{path.name}": path for path in paths}
+
 
 def load(root: Path) -> list[Module]:
     """Each module after those that it calls, so the root comes last."""
-    loader = _Loader(root)
+    loader = _ModuleLoader()
     if not loader.module(root, str(root)).files:
         cause = "there is no .tf file in this directory"
         raise BatchwrightError(Problem(cause, "Name the one that you run terraform in.", str(root)))
@@ -45,9 +50,8 @@ def entries_of(directory: Path, *suffixes: str) -> list[Path]:
     return sorted(path for path in found if not path.name.startswith((".", "#")))
 
 
-class _Loader:
-    def __init__(self, root: Path) -> None:
-        self._root = root
+class _ModuleLoader:
+    def __init__(self) -> None:
         self._modules: dict[Path, Module] = {}
         self._files: dict[Path, File] = {}  # one file may be linked into several modules
         self.finished: list[Module] = []
@@ -73,11 +77,8 @@ class _Loader:
                 module.calls.append(ModuleCall(file, block, source, called))
         called_as = {tuple(call.block.labels): call for call in module.calls}
         for file, block in module.blocks("module"):  # an override may give a call its providers
-            if (
-                "source" not in block.attributes
-                and (call := called_as.get(tuple(block.labels)))
-                and call.module
-            ):
+            call = called_as.get(tuple(block.labels))
+            if call and call.module and "source" not in block.attributes:
                 module.calls.append(call._replace(file=file, block=block))
         self.finished.append(module)
         return module

@@ -3,14 +3,13 @@
 import json
 import re
 from collections.abc import Iterator, Sequence
-from pathlib import Path
 
 from batchwright.model.problems import BatchwrightError, Problem
 from batchwright.model.values import Json
 from batchwright.plugins.terraform.install import ADDRESS
 from batchwright.plugins.terraform.migration import twins
 from batchwright.plugins.terraform.migration.hcl import Attribute, Block, File, text_of
-from batchwright.plugins.terraform.migration.modules import Module, entries_of
+from batchwright.plugins.terraform.migration.modules import Module
 from batchwright.plugins.terraform.migration.resources import NEW_TYPES, Address, provider_of
 
 _OURS = "batchwright"
@@ -24,7 +23,7 @@ def configure(modules: Sequence[Module], moving: dict[Module, set[Address]]) -> 
 
     `modules` come after those that they call. What is there already is left alone.
     """
-    needs: dict[Module, set[Alias]] = {}  # from its caller
+    needs: dict[Module, set[Alias]] = {}  # the configurations that each gets from its caller
     warnings: list[Problem] = []
     refusals: list[Problem] = []
     for module in modules:
@@ -61,8 +60,7 @@ def configure(modules: Sequence[Module], moving: dict[Module, set[Address]]) -> 
 
 def _json_files(module: Module, *keys: str) -> Iterator[tuple[str, str]]:
     """The place of each JSON file that has the first key at its top and the others below, and that part."""
-    for path in filter(Path.is_file, entries_of(module.directory, ".tf.json", ".tofu.json")):
-        place = f"{module.shown_as}/{path.name}"
+    for place, path in module.json_files().items():
         try:
             document = json.loads(path.read_bytes())
         except (ValueError, RecursionError):
@@ -120,7 +118,8 @@ def _as_ours(reference: str) -> str:
 def _configurations(module: Module, name: str, is_root: bool) -> dict[Alias, list[tuple[File, Block]]]:
     found: dict[Alias, list[tuple[File, Block]]] = {}
     for file, block in module.blocks("provider"):
-        is_a_proxy = not (is_root or block.blocks or block.attributes.keys() - {"alias"})  # for its caller's
+        # An empty block in a called module only stands for a configuration that its caller passes.
+        is_a_proxy = not (is_root or block.blocks or block.attributes.keys() - {"alias"})
         if block.labels == [name] and not is_a_proxy:
             alias = block.attributes.get("alias")
             found.setdefault((alias and alias.literal) or "", []).append((file, block))
@@ -146,7 +145,7 @@ def _pass_on(file: File, call: Block, wanted: set[Alias], refusals: list[Problem
 
 
 def _add_entry(file: File, mapping: Attribute, beside: Attribute, text: str) -> None:
-    """Before `beside`, so that its comma and its comment stay with it."""
+    """Inserts it before `beside`, so that the comma and the comment after that entry stay with it."""
     has_its_own_line = beside.node.start_point.row > mapping.value.start_point.row
     file.insert(
         beside.node.start_byte, text + (f"\n{file.indent_of(beside.node)}" if has_its_own_line else ", ")
@@ -161,9 +160,7 @@ def _require(module: Module, aliases: Sequence[Alias]) -> Iterator[Problem]:
     lists = [
         (file, one) for file, block in settings for one in block.blocks if one.type == "required_providers"
     ]
-    for file, given in (
-        (file, block.attributes[_OURS]) for file, block in lists if _OURS in block.attributes
-    ):
+    for file, given in ((file, one.attributes[_OURS]) for file, one in lists if _OURS in one.attributes):
         if any(f"{_OURS}.{alias}" not in text_of(given.value) for alias in aliases):
             yield Problem(f"It needs configuration_aliases = [{names}]", "Add that.", file.place(given.node))
         return
@@ -184,7 +181,7 @@ def _require(module: Module, aliases: Sequence[Alias]) -> Iterator[Problem]:
 
 
 def _add_last(file: File, block: Block, text: str) -> None:
-    """After a blank line, so that `terraform fmt` has nothing to align."""
+    """A blank line goes before the text, so that `terraform fmt` has nothing to align."""
     indent, closing = file.indent_of(block.node), block.node.children[-1]
     inner = [*(one.node for one in block.attributes.values()), *(one.node for one in block.blocks)]
     step = file.indent_of(inner[0]).removeprefix(indent) if inner else ""

@@ -44,7 +44,7 @@ def choose(module: Module) -> tuple[set[Address], list[Problem]]:
     """What can be moved, and why the rest cannot."""
     declared = [(file, block) for file, block in module.blocks("resource") if len(block.labels) == 2]
     taken = {tuple(block.labels) for _, block in declared}
-    in_json = _named_in_json(module)
+    in_json = {place: path.read_text(errors="replace") for place, path in module.json_files().items()}
     reasons: dict[Address, Problem | None] = {}
     for file, block in declared:
         type_, name = address = block.labels[0], block.labels[1]
@@ -68,11 +68,6 @@ def choose(module: Module) -> tuple[set[Address], list[Problem]]:
     return {address for address, problem in reasons.items() if problem is None}, problems
 
 
-def _named_in_json(module: Module) -> dict[str, str]:
-    paths = (path for path in entries_of(module.directory, ".tf.json", ".tofu.json") if path.is_file())
-    return {f"{module.shown_as}/{path.name}": path.read_text(errors="replace") for path in paths}
-
-
 def move(module: Module, moving: dict[Module, set[Address]]) -> list[Problem]:
     """Returns what the user must look at."""
     ours = moving[module]
@@ -83,7 +78,7 @@ def move(module: Module, moving: dict[Module, set[Address]]) -> list[Problem]:
                 _declare(file, block)
             if block.type == "import":
                 problems += _import(file, block, module, moving)
-            if ours and block.type not in ("moved", "removed"):  # those tell of the past
+            if ours and block.type not in ("moved", "removed"):  # those name former addresses on purpose
                 problems += _references(file, block, ours)
     tests = [module.directory, *filter(lambda path: path.is_dir(), [module.directory / "tests"])]
     for path in (path for folder in tests for path in entries_of(folder, ".tftest.hcl", ".tofutest.hcl")):
@@ -151,19 +146,13 @@ def _steps(variable: Node) -> list[Node]:
 
 def _references(file: File, block: Block, ours: set[Address]) -> Iterator[Problem]:
     for node in descendants(block.node):
-        if node.type == "variable_expr" and text_of(node) not in (
-            *OLD_TYPES,
-            "data",
-            "var",
-            "local",
-            "module",
-        ):
-            for step in (
-                step for step in _steps(node) if text_of(step).startswith("compute_environment_name")
-            ):
-                cause = "If this is an environment's compute_environment_name, it is now called name"
-                yield Problem(cause, "Rename it by hand.", file.place(step))
-        if node.type != "variable_expr" or (type_ := text_of(node)) not in OLD_TYPES:
+        if node.type != "variable_expr" or (type_ := text_of(node)) in ("data", "var", "local", "module"):
+            continue
+        if type_ not in OLD_TYPES:
+            for step in _steps(node):
+                if text_of(step).startswith("compute_environment_name"):
+                    cause = "If this is an environment's compute_environment_name, it is now called name"
+                    yield Problem(cause, "Rename it by hand.", file.place(step))
             continue
         name, attribute, *_ = [*_steps(node), None, None]
         if name is None or (type_, text_of(name)) not in ours:
@@ -185,7 +174,7 @@ def _references(file: File, block: Block, ours: set[Address]) -> Iterator[Proble
 def _import(
     file: File, block: Block, module: Module, moving: dict[Module, set[Address]]
 ) -> Iterator[Problem]:
-    """Its `to` may lead into modules. One without any is a reference like another."""
+    """Renames the target of an import block, which may be a resource of a module that this one calls."""
     to = block.attributes.get("to")
     first = (
         next((node for node in descendants(to.value) if node.type == "variable_expr"), None) if to else None
