@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from batchwright.sandbox import Sandbox, serve
+from batchwright.sandbox import Sandbox, Switches, serve
 
 ROOT = Path(__file__).parents[2]
 EXAMPLE = ROOT / "examples" / "pipeline"
@@ -74,7 +74,8 @@ class Wire:
 
 @contextmanager
 def served(directory):
-    sandbox = Sandbox()
+    """The program has the real clock here, so resources settle at once."""
+    sandbox = Sandbox(switches=Switches(settle_seconds=0))
     with serve(sandbox) as server:
         wire = Wire(sandbox, server.environment, directory)
         try:

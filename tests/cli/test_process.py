@@ -16,6 +16,14 @@ from tests.world import ROLE, definition, fargate, pipeline, queue
 
 ONE = {"stack": "one", "jobDefinitions": {"align": definition()}}
 TIMING_IMPORTS = (sys.executable, "-X", "importtime", "-m", "batchwright")
+# A scan is silent for its first two seconds, which a test need not wait out.
+_WITHOUT_SILENCE = """
+from batchwright.aws import meter
+from batchwright.cli.main import main
+meter._SILENT_FOR *= 0
+raise SystemExit(main())
+"""
+TELLING_AT_ONCE = (sys.executable, "-c", _WITHOUT_SILENCE)
 TERMINAL = {"TERM": "xterm", "NO_COLOR": None, "COLUMNS": "120"}
 
 
@@ -190,6 +198,7 @@ def test_a_slow_scan_shows_its_progress_and_stops_on_ctrl_c(wire, command):
     writes = len(wire.sandbox.writes())
     process = wire.start(
         *command.split(),
+        program=TELLING_AT_ONCE,
         stdout=subprocess.PIPE,
         stderr=subprocess.PIPE,
         # A shell's background job, which this test may be, inherits an order to ignore Ctrl-C.

@@ -6,6 +6,7 @@ from batchwright import BatchwrightError, Overrides
 from batchwright.sandbox.errors import AwsError
 from tests.cli.support import PATIENCE, read_until
 from tests.operations.support import CLUSTER, FLAVOURS
+from tests.skipping import SkippingClock
 from tests.world import ENGINE, definition, environment, fargate, queue
 
 STACK = {
@@ -237,9 +238,11 @@ def test_bad_input_submits_nothing(world):
     assert submitted(world) == []
 
 
-def test_ctrl_c_leaves_the_job_running_and_says_so(wire):
+def test_ctrl_c_leaves_the_job_running_and_says_so(wire, tmp_path):
+    wire.sandbox.reset(SkippingClock(tmp_path / "clock"))
     wire.write(small())
     assert wire.run("apply", "--yes").status == 0
+    wire.sandbox.after_call.append(lambda call: call.operation == "SubmitJob" and wire.sandbox.advance(60))
     process = wire.start("run", "align", "--", "sleep", "3600")
     read_until(process.stdout.fileno(), "sleep 3600")
     process.send_signal(signal.SIGINT)
