@@ -38,7 +38,7 @@ class Keys:
 
 @dataclass(frozen=True)
 class ProviderSettings:
-    """None leaves it to the SDK's usual chain. `stack` tells apart configurations that share a region."""
+    """A setting that is None is left to the SDK. `stack` tells apart configurations in one region."""
 
     region: str | None = None
     profile: str | None = None
@@ -91,6 +91,7 @@ class Connections:
 
     def __init__(self, prefix: str, settings: ProviderSettings, stop: threading.Event) -> None:
         self.settings = settings
+        self.complaints: set[str] = set()  # in AWS's own words, which may repeat an argument's value
         self._stack = f"{prefix}:{settings.stack}" if settings.stack else prefix
         self._stop = stop
         self._lock = threading.RLock()
@@ -116,6 +117,7 @@ class Connections:
             region = self.region(own_region)
             if region not in self._by_region:
                 aws = Aws(region=region, session=self._session(region), stop=self._stop)
+                aws.session.register("after-call", self._note_complaints)
                 if self.settings.forbidden_accounts and aws.account in self.settings.forbidden_accounts:
                     cause = f"The credentials are for account {aws.account}, which the provider forbids"
                     raise BatchwrightError(Problem(cause, "Use credentials for another account."))
@@ -128,6 +130,15 @@ class Connections:
                     allowed_accounts=self.settings.allowed_accounts,
                 )
             return self._by_region[region]
+
+    def _note_complaints(self, **event: Any) -> None:
+        """AWS complains when it refuses a call, and when it says why a resource is INVALID."""
+        parsed = event["parsed"]
+        resources = (*parsed.get("computeEnvironments", ()), *parsed.get("jobQueues", ()))
+        self.complaints.update(
+            one.get("statusReason", "") for one in resources if one.get("status") == "INVALID"
+        )
+        self.complaints.add(parsed.get("Error", {}).get("Message") or "")
 
     def _session(self, region: str) -> Session:
         session = _Session(self.settings, region)

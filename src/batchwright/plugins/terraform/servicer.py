@@ -6,7 +6,7 @@ One plan starts the provider three times, so the engine is imported only by the 
 import json
 import threading
 import traceback
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -26,9 +26,9 @@ if TYPE_CHECKING:
 
 
 class _Call:
-    def __init__(self, table: Sequence[Argument]) -> None:
+    def __init__(self, table: Sequence[Argument], complaints: Collection[str]) -> None:
         self.table = table
-        self.diagnostics = Diagnostics(table)
+        self.diagnostics = Diagnostics(table, complaints)
 
     def decode(self, value: Any) -> Json | None:
         values = decode(self.table, value)
@@ -64,7 +64,7 @@ class TerraformServicer:
 
     def ConfigureProvider(self, request: Any, context: Any) -> Any:
         with self._call(pb.ConfigureProvider.Response()) as (call, response):
-            from batchwright.operations.single.resources import TERRAFORM_STACK
+            from batchwright.operations.single.namesakes import TERRAFORM_STACK
             from batchwright.plugins.connections import Connections
             from batchwright.plugins.terraform.settings import read_settings
 
@@ -156,7 +156,8 @@ class TerraformServicer:
 
     @contextmanager
     def _call(self, response: Any, type_name: str | None = None) -> Iterator[tuple[_Call, Any]]:
-        call = _Call(schema.TABLES[schema.KINDS_BY_TYPE[type_name]] if type_name else schema.SETTINGS)
+        table = schema.TABLES[schema.KINDS_BY_TYPE[type_name]] if type_name else schema.SETTINGS
+        call = _Call(table, self._connections.complaints if self._connections else ())
         try:
             yield call, response
         except BatchwrightError as error:
@@ -169,7 +170,7 @@ class TerraformServicer:
 
 
 def _bug(error: Exception) -> Problem:
-    """Without the exception's message, which may hold a value."""
+    """The exception's message is left out, because it may hold a value."""
     frames = traceback.extract_tb(error.__traceback__)[-4:]
     trail = " > ".join(f"{Path(frame.filename).name}:{frame.lineno}" for frame in frames)
     return Problem(f"The provider failed with {type(error).__name__}", f"Please report this bug: {trail}")
