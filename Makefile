@@ -2,7 +2,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint test-slow test-pulumi test-aws-provider simulate benchmark provider pulumi-provider
+.PHONY: demo test lint test-slow test-pulumi test-built test-aws-provider simulate benchmark provider pulumi-provider
 
 demo: .venv/installed-sandbox
 	$(BIN)/batchwright demo
@@ -32,6 +32,12 @@ PULUMI_VERSION = $$(go list -C $(<D) -m -f '{{.Version}}' github.com/pulumi/pulu
 
 .tools/pulumi/bin/pulumi-language-yaml: tests/tools/pulumi-yaml/go.mod
 	$(GO_BUILD) -ldflags="-s -w" tool
+
+.tools/pulumi/bin/generate-node-sdk: tests/tools/pulumi/go.mod tests/tools/pulumi/generate/main.go
+	$(GO_BUILD) -ldflags="-s -w" ./generate
+
+test-built: .venv/installed-dev provider pulumi-provider .tools/pulumi/bin/pulumi .tools/pulumi/bin/generate-node-sdk
+	PATH="$(CURDIR)/.tools/pulumi/bin:$$PATH" $(BIN)/python -m pytest -n 2 -m built
 
 test-aws-provider: .venv/installed-dev
 	$(BIN)/python -m pytest -m aws_provider

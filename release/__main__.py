@@ -12,8 +12,16 @@ _BUILD = Path("build")
 
 def build(tool: str, dist: Path) -> None:
     recipe = Path(__file__).with_name("provider.spec")
-    options = ["--noconfirm", "--clean", "--log-level=WARN", f"--distpath={_BUILD}", f"--workpath={_BUILD}/work"]
-    if subprocess.call([sys.executable, "-m", "PyInstaller", *options, recipe, "--", tool, archives.PROGRAMS[tool]]):
+    options = [
+        "--noconfirm",
+        "--clean",
+        "--log-level=WARN",
+        f"--distpath={_BUILD}",
+        f"--workpath={_BUILD}/work",
+    ]
+    if subprocess.call(
+        [sys.executable, "-m", "PyInstaller", *options, recipe, "--", tool, archives.PROGRAMS[tool]]
+    ):
         raise SystemExit(1)
     built = _BUILD / tool
     if (glibc := archives.glibc_needed_by(built)) > archives.NEWEST_GLIBC:

@@ -18,14 +18,22 @@ _OF_ONE_TOOL = {
     "terraform": ["batchwright.plugins.terraform", "cryptography", "msgpack"],
     "pulumi": ["batchwright.plugins.pulumi", "batchwright.pulumi", "pulumi"],
 }
-_NEVER_USED = ["batchwright.cli", "batchwright.sandbox", "debugpy", "pip", "setuptools", "tkinter", "readline"]
+_NEVER_USED = [
+    "batchwright.cli",
+    "batchwright.sandbox",
+    "debugpy",
+    "pip",
+    "setuptools",
+    "tkinter",
+    "readline",
+]
 _OF_EVERY_SYSTEM = ("libstdc++", "libgcc_s")  # as for any manylinux wheel
 _LICENCE = re.compile("licen[cs]e|copying|notice", re.IGNORECASE)
 
 
 def modules() -> list[str]:
     """Those that are imported by name, which PyInstaller cannot see."""
-    return [f"batchwright.kinds.{kind.name.lower()}.spec" for kind in Kind]
+    return ["tzdata", *(f"batchwright.kinds.{kind.name.lower()}.spec" for kind in Kind)]
 
 
 def data(tool: str) -> list[tuple[str, str]]:

@@ -12,4 +12,6 @@ analysis = Analysis(
 )
 files = [entry for entry in analysis.binaries + analysis.datas if contents.is_needed(entry[0])]
 files += contents.licences(source for _, source, _ in [*analysis.pure, *analysis.scripts, *files])
-COLLECT(EXE(PYZ(analysis.pure), analysis.scripts, exclude_binaries=True, name=program), files, name=tool)
+executable = EXE(PYZ(analysis.pure), analysis.scripts, exclude_binaries=True, name=program)
+# Terraform hashes the whole directory for each command, so debugging symbols would slow every one.
+COLLECT(executable, files, name=tool, strip=True)

@@ -15,11 +15,14 @@ from batchwright.model.values import Json, Kind
 
 
 class Observer:
-    def __init__(self, aws: Aws, reads: Reads, readers: Mapping[Kind, type[KindReader]]) -> None:
+    def __init__(
+        self, aws: Aws, reads: Reads, usual: Mapping[Kind, type[KindReader]], own: Mapping[Kind, KindReader]
+    ) -> None:
+        """A kind that has no reader in `own` gets a new one of its `usual` class."""
         self._aws = aws
         self._reads = reads
         tagged = self._owned if reads.discover else None
-        self._readers = {kind: readers[kind](aws, reads.stack, tagged) for kind in reads.names}
+        self._readers = {kind: own.get(kind) or usual[kind](aws, reads.stack, tagged) for kind in reads.names}
         self._tagged: dict[tuple[str, ...], list[str]] = {}
         self._tagged_lock = threading.Lock()
         self._gaps: list[Problem] = []

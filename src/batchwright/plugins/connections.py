@@ -4,6 +4,7 @@ import re
 import threading
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
+from datetime import timedelta
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +17,9 @@ from batchwright.aws.client import Aws
 from batchwright.aws.errors import translate
 from batchwright.model import service_models as models
 from batchwright.model.desired import Retention
+from batchwright.model.durations import parse_duration
 from batchwright.model.problems import BatchwrightError, Problem
+from batchwright.model.timing import DEFAULT_WAIT
 from batchwright.model.values import Unknown
 from batchwright.operations.single.resources import SingleResources
 from batchwright.operations.single.when_busy import WhenBusy
@@ -48,6 +51,7 @@ class ProviderSettings:
     stack: str | None = None
     ignored_tags: frozenset[str] = frozenset()
     when_busy: WhenBusy = WhenBusy.FAIL
+    wait: timedelta = DEFAULT_WAIT
     allowed_accounts: tuple[str, ...] = ()
     forbidden_accounts: tuple[str, ...] = ()
     keys: Keys | None = None
@@ -72,6 +76,15 @@ def read_retention(given: Mapping[str, Any]) -> Retention:
     retention = stack_settings.read_retention(Reader(report), node)
     report.finish()
     return retention
+
+
+def read_wait(given: object) -> timedelta:
+    """Raises BatchwrightError."""
+    try:
+        return parse_duration(str(given)) if given else DEFAULT_WAIT
+    except ValueError:
+        remedy = "Write a number and a unit, such as 90s, 30m or 1h30m."
+        raise BatchwrightError(Problem("wait is not a duration", remedy, "wait")) from None
 
 
 def read_ignored_tags(keys: Iterable[str] | None, prefixes: Iterable[str] | None) -> frozenset[str]:
@@ -127,6 +140,7 @@ class Connections:
                     self.settings.retention,
                     self.settings.ignored_tags,
                     when_busy=self.settings.when_busy,
+                    wait=self.settings.wait,
                     allowed_accounts=self.settings.allowed_accounts,
                 )
             return self._by_region[region]

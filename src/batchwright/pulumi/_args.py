@@ -25,10 +25,9 @@ def _classes(name: str, table: Sequence[Argument], former: Sequence[str] = ()) -
     keys = {**dict.fromkeys(required, Any), **dict.fromkeys(optional, NotRequired[Any])}
     yield TypedDict(f"{name}ArgsDict", keys)  # type: ignore[operator]
     for block in (item for item in given if item.type == "block"):
-        plural = name + block.pulumi[0].upper() + block.pulumi[1:]
-        yield from _classes(plural if block.nesting == "one" else plural.removesuffix("s"), block.members)
+        yield from _classes(block.pulumi_type(name), block.members)
         if block.pulumi == "containers":  # a single block in version 6
-            yield from _classes(plural, block.members)
+            yield from _classes(f"{name}Containers", block.members)
 
 
 CLASSES = {

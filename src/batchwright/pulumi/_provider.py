@@ -46,6 +46,7 @@ class Provider(pulumi.ProviderResource):
         ignore_tags: Input[Mapping[str, Any]] | None = None,
         retention: Input[Mapping[str, Any]] | None = None,
         stack: Input[str] | None = None,
+        wait: Input[str] | None = None,
         when_busy: Input[str] | None = None,
         allowed_account_ids: Input[Sequence[Input[str]]] | None = None,
         forbidden_account_ids: Input[Sequence[Input[str]]] | None = None,

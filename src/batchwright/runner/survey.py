@@ -1,11 +1,12 @@
 """Observes a stack and plans it, making the scans that the planners ask for."""
 
 import json
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import replace
 from datetime import datetime, timedelta
 from typing import Any, TypeVar
 
+from batchwright.aws.api import KindReader
 from batchwright.aws.client import Aws
 from batchwright.aws.observer import Observer
 from batchwright.findings import stacks
@@ -58,6 +59,7 @@ class Survey:
         options: Options,
         reads: Reads | None = None,
         lookout: Lookout | None = None,
+        readers: Mapping[Kind, KindReader] | None = None,
     ) -> None:
         require_allowed_account(aws, stack)
         self.aws = aws
@@ -67,6 +69,7 @@ class Survey:
             aws,
             reads or planner.reads(stack, options.aim.scope),
             {kind: spec.reader for kind, spec in KINDS.items()},
+            readers or {},
         )
         self._scanning = Scanning(lookout or Lookout(aws))
         self._scans: dict[Question, Scan] = {}

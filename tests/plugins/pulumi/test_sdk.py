@@ -291,3 +291,14 @@ def test_the_provider_gives_an_old_state_the_outputs_that_it_lacks(aws, stack):
     assert aws.writes_of(lambda: stack.up("ComputeEnvironment", environment())) == []
     step = stack.up("ComputeEnvironment", environment())
     assert (step.op, step.outputs["physicalName"]) == ("same", "spot")
+
+
+def test_the_schemas_types_have_the_names_of_pulumi_aws(plugin):
+    import pulumi_aws
+
+    schema = json.loads(plugin.stub.GetSchema(pb.GetSchemaRequest()).schema)
+    names = (token.rpartition(":")[2] for token in schema["types"])
+    new = {
+        name for name in names if not any(hasattr(m, f"{name}Args") for m in (pulumi_aws, pulumi_aws.batch))
+    }
+    assert new == {"ComputeEnvironmentCanary", "ComputeEnvironmentTimeouts", "ProviderRetention"}

@@ -26,20 +26,20 @@ def migrate(tmp_path, capsys, monkeypatch):
     def files():
         return {str(p.relative_to(tmp_path)): p.read_bytes() for p in tmp_path.rglob("*") if p.is_file()}
 
-    def migrate(given, directory=".", status=0):
+    def migrate(given, directory=".", status=0, flags=()):
         for name, text in given.items():
             (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
             (tmp_path / name).write_bytes(text if isinstance(text, bytes) else text.encode())
         before = files()
-        assert main(["terraform", "migrate", directory]) == status and files() == before
+        assert main(["terraform", "migrate", *flags, directory]) == status and files() == before
         migrate.shown, migrate.said = capsys.readouterr()
-        assert main(["terraform", "migrate", directory, "--yes"]) == status
+        assert main(["terraform", "migrate", *flags, directory, "--yes"]) == status
         after = files()
         capsys.readouterr()
         if status:
             assert after == before
         else:
-            main(["terraform", "migrate", directory, "--yes", "--output", "json"])
+            main(["terraform", "migrate", *flags, directory, "--yes", "--output", "json"])
             assert json.loads(capsys.readouterr().out)["files"] == [] and files() == after
         return {name: text.decode(errors="replace") for name, text in after.items()}
 
@@ -70,7 +70,7 @@ moved {
 """
     after = migrate({"main.tf": QUEUE, "uses.tf": uses.replace("{T}", "aws_batch")})
     assert after == {"main.tf": HEAD + MOVED_QUEUE, "uses.tf": uses.replace("{T}", "batchwright")}
-    assert '-resource "aws_batch_job_queue" "main" {' in migrate.shown and migrate.said == ""
+    assert '-resource "aws_batch_job_queue" "main" {' in migrate.shown and "uses.tf" not in migrate.said
 
 
 @pytest.mark.parametrize(
@@ -116,7 +116,7 @@ import {
     for expected in (twin, "{ batchwright = batchwright.eu, aws = aws.eu }", '"].batchwright_job_', REQUIRED):
         assert expected in after["root/main.tf"]
     assert after["root/main.tf"].count('provider "batchwright"') == 1
-    assert "    batchwright.far = batchwright\n    aws.far = aws # all\n" in after["outer/main.tf"]
+    assert "    batchwright.far = batchwright\n    aws.far         = aws # all\n" in after["outer/main.tf"]
     assert "configuration_aliases = [batchwright.far]" in after["outer/inner/main.tf"]
     assert "provider = batchwright.far" in after["outer/inner/main.tf"]
     assert "Other configurations may share" in migrate.said
@@ -136,7 +136,7 @@ resource "aws_batch_job_queue" "main" {
 }
 """
     after = migrate({"main.tf": text})["main.tf"]
-    assert '  name                     = "e"' in after and "environment.e.name\n" in after
+    assert '  name = "e"' in after and "environment.e.name\n" in after
     assert '_order" {\n    for_each = [batchwright_compute_environment.e.arn]\n    content {\n' in after
     assert "main.tf:6" in migrate.said and "physical_name" in migrate.said
 
@@ -170,6 +170,7 @@ def test_a_module_that_is_not_local_is_named(migrate):
     assert migrate(files) == files
     assert "module jobs are not moved" in migrate.said and "not looked at: vpc" in migrate.said
     assert "token" not in migrate.said
+    assert migrate.shown == "Nothing was moved. To move jobs, pass --vendor.\n"
 
 
 @pytest.mark.parametrize(

@@ -9,7 +9,7 @@ from batchwright.cli.extras import require_extra
 from batchwright.cli.options import output_option
 from batchwright.cli.output import print_json, print_lines, print_problems, safe, styled
 from batchwright.model.problems import BatchwrightError, Problem
-from batchwright.model.words import count
+from batchwright.model.words import count, listed
 from batchwright.plugins.terraform import install as mirrors
 
 
@@ -44,32 +44,46 @@ def install(directory: Path, output: str) -> None:
 @terraform.command()
 @click.argument("directory", metavar="DIR", type=click.Path(path_type=Path, readable=False))
 @click.option("--yes", "-y", is_flag=True, help="Write the changes. Without this, they are only shown.")
+@click.option(
+    "--vendor",
+    is_flag=True,
+    help="Copy each downloaded module that has Batch resources into the repository, and move the copy.",
+)
 @output_option()
-def migrate(directory: Path, yes: bool, output: str) -> None:
+def migrate(directory: Path, yes: bool, vendor: bool, output: str) -> None:
     """Move the configuration in DIR, and its local modules, from aws_batch_* to this provider.
 
     It renames the types and references, and adds moved blocks, required_providers and provider blocks.
     It calls neither Terraform nor AWS.
     """
     require_extra("terraform")
-    from batchwright.plugins.terraform.migration.migrate import prepare, write
+    from batchwright.plugins.terraform.migration.files import write
+    from batchwright.plugins.terraform.migration.migrate import prepare
 
-    migration = prepare(directory)
+    migration = prepare(directory, vendor=vendor)
     if yes:
-        write(migration.edits)
+        write(migration.writes)
     print_problems(migration.warnings, "warning")
     if output == "json":
         files = [{"path": edit.shown_as, "diff": "\n".join(edit.diff())} for edit in migration.edits]
         facts = {"ok": True, "written": yes and bool(files), "moved": migration.moved, "files": files}
-        print_json({**facts, "warnings": migration.warnings})
+        copies = [{"path": copy.shown_as, **copy.origin} for copy in migration.copies]
+        print_json(
+            {**facts, "vendored": copies, "notLocal": migration.not_local, "warnings": migration.warnings}
+        )
         return
     colours = {"+": "green", "-": "red", "@": "cyan"}
     print_lines(styled(line, colours[line[0]]) for edit in migration.edits for line in edit.diff())
     what = f"{count(len(migration.moved), 'resource')}, with changes to {count(len(migration.edits), 'file')}"
-    if not migration.edits:
+    for copy in migration.copies:
+        origin = " ".join(filter(None, copy.origin.values()))
+        print_lines(["", safe(f"{copy.shown_as} {'is' if yes else 'would be'} a copy of {origin}.")])
+    if not migration.edits and migration.not_local:
+        print_lines([safe(f"Nothing was moved. To move {listed(migration.not_local)}, pass --vendor.")])
+    elif not migration.edits:
         print_lines(["Nothing to change."])
     elif yes:
-        then = "Next: `batchwright terraform install`, `terraform init` and `terraform plan` (1.8 or later)."
+        then = "Next: install the provider, then `terraform init` and `terraform plan` (1.8 or later)."
         print_lines(["", f"Moved {what}.", then])
     else:
         print_lines(["", f"This would move {what}. Pass --yes to write them."])

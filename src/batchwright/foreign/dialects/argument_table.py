@@ -34,6 +34,11 @@ class Argument:
     most: int = 0  # items; 0 is no limit
     zero_is_unset: bool = False
 
+    def pulumi_type(self, owner: str) -> str:
+        """Of a block of the type `owner`, as pulumi-aws names it: a list's items are in the singular."""
+        name = owner + self.pulumi[0].upper() + self.pulumi[1:]
+        return name if self.nesting == "one" else name.removesuffix("s")
+
     @property
     def python(self) -> str:
         """As Pulumi's Python SDK spells it."""

@@ -159,6 +159,7 @@ _TEXTS = {
     "provider.region": "The region of resources that give none. The default is the SDK's.",
     "profile": "A profile in the AWS configuration.",
     "stack": "A label that tells this configuration's resources from those of others in the region.",
+    "wait": "How long a step waits for running work, unless its resource has `timeouts`. By default 5m.",
     "when_busy": (
         "fail, the default: a step fails while running work uses a template, role or group that could be "
         "deleted after it. leave: the step succeeds with a warning."

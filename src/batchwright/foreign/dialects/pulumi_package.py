@@ -51,13 +51,16 @@ SETTINGS = (
     ),
     _setting("retention", "block", members=_RETENTION),
     _setting("stack"),
+    _setting("wait"),
     _setting("whenBusy"),
     _setting("allowedAccountIds", nesting="list"),
     _setting("forbiddenAccountIds", nesting="list"),
     _setting("useFipsEndpoint", "boolean"),
     _setting("useDualstackEndpoint", "boolean"),
 )
-SHARED_WITH_AWS = tuple(s.pulumi for s in SETTINGS if s.pulumi not in ("retention", "stack", "whenBusy"))
+SHARED_WITH_AWS = tuple(
+    s.pulumi for s in SETTINGS if s.pulumi not in ("retention", "stack", "wait", "whenBusy")
+)
 # Ignoring one of these would act in another account than `pulumi_aws` does. A profile can say the same.
 OTHER_IDENTITIES = (
     "accessKey",

@@ -19,7 +19,7 @@ _LEAST_PAGE_BUDGET = 5
 
 def revisions(aws: "Aws", **selection: str) -> list[Live]:
     """Newest first; AWS promises no order (JD16)."""
-    return _newest_first(
+    return newest_first(
         aws.items("batch", "DescribeJobDefinitions", "jobDefinitions", maxResults=PAGE, **selection)
     )
 
@@ -30,10 +30,10 @@ def exact_revisions(aws: "Aws", arns: Sequence[str]) -> list[Live]:
     def read(some: list[str]) -> list[Json]:
         return list(aws.items("batch", "DescribeJobDefinitions", "jobDefinitions", jobDefinitions=some))
 
-    return _newest_first(aws.gather(read, chunks(arns, PAGE)))
+    return newest_first(aws.gather(read, chunks(arns, PAGE)))
 
 
-def _newest_first(found: Iterable[Json]) -> list[Live]:
+def newest_first(found: Iterable[Json]) -> list[Live]:
     lives = as_lives(Kind.JOB_DEFINITION, "jobDefinitionName", "jobDefinitionArn", found)
     return sorted({live.arn: live for live in lives}.values(), key=lambda live: -live.revision)
 
@@ -58,7 +58,7 @@ class Definitions(KindReader):
                     if self.tagged and data.get("tags", {}).get(tags.STACK) == self.stack
                 )
                 wanted = names | {data["jobDefinitionName"] for data in ours}
-                return _newest_first(data for data in found if data["jobDefinitionName"] in wanted)
+                return newest_first(data for data in found if data["jobDefinitionName"] in wanted)
             if number >= max(_LEAST_PAGE_BUDGET, len(names)):
                 self.has_too_many = True
                 break

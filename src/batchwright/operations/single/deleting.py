@@ -11,7 +11,6 @@ from batchwright.model.live import Live
 from batchwright.model.masking import redact_problems
 from batchwright.model.problems import BatchwrightError, Problem, Stopped
 from batchwright.model.tasks import Action
-from batchwright.model.timing import DEFAULT_WAIT
 from batchwright.model.values import Address, Kind
 from batchwright.operations import stranded
 from batchwright.operations.single import leftovers
@@ -56,7 +55,7 @@ def preview(bench: Workbench, spec: ResourceSpec, removal: Deletion) -> Preview:
     return Preview(None, Action.DELETE, warnings=survey.redacted(warnings))
 
 
-def delete(bench: Workbench, spec: ResourceSpec, removal: Deletion, timeout: timedelta | None) -> Outcome:
+def delete(bench: Workbench, spec: ResourceSpec, removal: Deletion, timeout: timedelta) -> Outcome:
     claims = bench.claims
     claims.let_go(spec.address, spec.entry)
     with claims.turn(spec.address):
@@ -134,7 +133,7 @@ def _spared(spec: ResourceSpec) -> Problem:
 
 
 def _delete(
-    bench: Workbench, spec: ResourceSpec, removal: Deletion, look: Survey, timeout: timedelta | None
+    bench: Workbench, spec: ResourceSpec, removal: Deletion, look: Survey, timeout: timedelta
 ) -> tuple[Outcome, list[Address]]:
     """Also returns what may have been waiting for it to go."""
     bench.lookout.turn_to(spec.address, writes=True)
@@ -187,7 +186,7 @@ def _left_for_prune(result: Result) -> Outcome:
 
 
 def _run(
-    bench: Workbench, spec: ResourceSpec, survey: Survey, timeout: timedelta | None, pause: Pause
+    bench: Workbench, spec: ResourceSpec, survey: Survey, timeout: timedelta, pause: Pause
 ) -> tuple[Result, tuple[Problem, ...]]:
     """A run does not wait for an environment that a queue still uses. This does, while jobs run on it."""
 
@@ -202,7 +201,7 @@ def _run(
         go_on()
 
     clock = bench.aws.clock
-    deadline = clock.now() + (DEFAULT_WAIT if timeout is None else timeout)
+    deadline = clock.now() + timeout
     while True:
         result, _ = run(survey, max(deadline - clock.now(), timedelta()), pause_unless_wanted, go_on)
         go_on()

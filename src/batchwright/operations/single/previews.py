@@ -33,7 +33,7 @@ def of_create(bench: Workbench, spec: ResourceSpec) -> Preview:
 
 
 def of_update(bench: Workbench, spec: ResourceSpec, drift_only: bool) -> Preview:
-    survey = bench.survey(spec)
+    survey = bench.survey_to_preview(spec)
     # After a delete that failed, the tool must go on seeing it, or it would delete what it depends on.
     may_be_held = spec.kind in (Kind.COMPUTE_ENVIRONMENT, Kind.JOB_DEFINITION) and bench.fails_when_busy
     return _preview(bench, survey, spec, state_of(survey, even_if_removed=may_be_held), drift_only)

@@ -31,7 +31,7 @@ _WAIT_FOR_THE_DELETE = 2 * LAG
 _SECONDS_BETWEEN_LOOKS = 1
 
 
-def create(bench: Workbench, spec: ResourceSpec, timeout: timedelta | None) -> Outcome:
+def create(bench: Workbench, spec: ResourceSpec, timeout: timedelta) -> Outcome:
     """Raises BatchwrightError for a namesake that is not known to be this configuration's."""
     bench.lookout.turn_to(spec.address, writes=True)
     bench.claims.learn(spec.address, NameClaim(is_awaited=True))
@@ -40,7 +40,7 @@ def create(bench: Workbench, spec: ResourceSpec, timeout: timedelta | None) -> O
     deadline = bench.aws.clock.now() + patience
     while True:
         with bench.claims.turn(spec.address), bench.turn(spec.kind) as pause:
-            survey = bench.survey(spec)
+            survey = bench.survey_to_put(spec)
             refusal = namesakes.refusal(survey, spec, bench.claims[spec.address])
             if refusal is None:
                 return _take(bench, survey, spec, timeout, pause)
@@ -49,9 +49,7 @@ def create(bench: Workbench, spec: ResourceSpec, timeout: timedelta | None) -> O
         bench.aws.sleep(_SECONDS_BETWEEN_LOOKS)
 
 
-def _take(
-    bench: Workbench, survey: Survey, spec: ResourceSpec, timeout: timedelta | None, pause: Pause
-) -> Outcome:
+def _take(bench: Workbench, survey: Survey, spec: ResourceSpec, timeout: timedelta, pause: Pause) -> Outcome:
     held = state_of(survey)
     # An untagged resource gets its tags even if nothing else changes: they make a later delete spare it.
     takeover = Takeover.ADOPT if held and not held.is_tagged else Takeover.NONE
@@ -67,18 +65,18 @@ def _take(
     return outcome
 
 
-def update(bench: Workbench, spec: ResourceSpec, timeout: timedelta | None) -> Outcome:
+def update(bench: Workbench, spec: ResourceSpec, timeout: timedelta) -> Outcome:
     bench.lookout.turn_to(spec.address, writes=True)
     bench.claims.keep(spec.address, spec.entry)
     with bench.turn(spec.kind) as pause:
-        return _put(bench, bench.survey(spec), spec, timeout, pause, may_fail_when_busy=True)
+        return _put(bench, bench.survey_to_put(spec), spec, timeout, pause, may_fail_when_busy=True)
 
 
 def _put(
     bench: Workbench,
     survey: Survey,
     spec: ResourceSpec,
-    timeout: timedelta | None,
+    timeout: timedelta,
     pause: Pause,
     *,
     may_fail_when_busy: bool,

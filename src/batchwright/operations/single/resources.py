@@ -6,10 +6,12 @@ from datetime import timedelta
 from batchwright.aws.client import Aws
 from batchwright.model.desired import Retention, Stack
 from batchwright.model.problems import BatchwrightError, Problem
+from batchwright.model.timing import DEFAULT_WAIT
 from batchwright.model.values import Kind
 from batchwright.operations.single import deleting, previews, putting
 from batchwright.operations.single.claims import Claims
 from batchwright.operations.single.records import Deletion, Outcome, Preview, ResourceSpec, ResourceState
+from batchwright.operations.single.shared_reads import Listing, ReadBacks
 from batchwright.operations.single.when_busy import WhenBusy
 from batchwright.operations.single.workbench import Workbench, state_of
 from batchwright.runner.lookout import SharedLookout
@@ -32,7 +34,10 @@ class SingleResources:
         *,
         when_busy: WhenBusy = WhenBusy.FAIL,
         allowed_accounts: tuple[str, ...] = (),
+        wait: timedelta = DEFAULT_WAIT,
     ) -> None:
+        """`wait` is for running work, in a step that has no `timeout` of its own."""
+        self._wait = wait
         self.claims = Claims()
         self._bench = Workbench(
             aws,
@@ -41,6 +46,8 @@ class SingleResources:
             SharedLookout(aws),
             self.claims,
             threading.Lock(),
+            Listing(aws, stack),
+            ReadBacks(aws),
         )
 
     @property
@@ -72,7 +79,10 @@ class SingleResources:
 
     def put(self, spec: ResourceSpec, *, exists: bool, timeout: timedelta | None = None) -> Outcome:
         """Creates or updates. A drain that outlasts `timeout` is a warning, unless it would be stranded."""
-        return (putting.update if exists else putting.create)(self._bench, spec, timeout)
+        self._bench.listing.forget(spec.name)
+        with self._bench.read_backs.writing():
+            put = putting.update if exists else putting.create
+            return put(self._bench, spec, self._wait if timeout is None else timeout)
 
     def preview_delete(self, spec: ResourceSpec, removal: Deletion = _PLAIN) -> Preview:
         return deleting.preview(self._bench, spec, removal)
@@ -81,4 +91,5 @@ class SingleResources:
         self, spec: ResourceSpec, removal: Deletion = _PLAIN, *, timeout: timedelta | None = None
     ) -> Outcome:
         """A resource that work still needs is marked and kept. It is an error if that strands the work."""
-        return deleting.delete(self._bench, spec, removal, timeout)
+        self._bench.listing.forget(spec.name)
+        return deleting.delete(self._bench, spec, removal, self._wait if timeout is None else timeout)

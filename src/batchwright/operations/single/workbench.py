@@ -8,6 +8,7 @@ from datetime import timedelta
 from typing import Any
 
 from batchwright.aws import writes
+from batchwright.aws.api import KindReader
 from batchwright.aws.client import Aws
 from batchwright.kinds.compute_environment import wiring
 from batchwright.kinds.job_queue import request as job_queue
@@ -19,11 +20,11 @@ from batchwright.model.desired import Stack
 from batchwright.model.live import Live
 from batchwright.model.problems import BatchwrightError, Problem, Stopped
 from batchwright.model.tasks import Step
-from batchwright.model.timing import DEFAULT_WAIT
 from batchwright.model.values import Kind
 from batchwright.operations.single.claims import Claims
 from batchwright.operations.single.instances import InstanceTag
 from batchwright.operations.single.records import Outcome, ResourceSpec, ResourceState
+from batchwright.operations.single.shared_reads import ForAPreview, ForAWrite, Listing, ReadBacks
 from batchwright.runner.lookout import SharedLookout
 from batchwright.runner.results import Result
 from batchwright.runner.run import Limits, Run
@@ -45,11 +46,20 @@ class Workbench:
     lookout: SharedLookout
     claims: Claims
     wiring_lock: threading.Lock
+    listing: Listing
+    read_backs: ReadBacks
 
-    def survey(self, spec: ResourceSpec) -> Survey:
+    def survey(self, spec: ResourceSpec, definitions: KindReader | None = None) -> Survey:
         """The tool's state says what it manages, so an untagged resource counts as its own."""
         options = Options(Aim(frozenset({spec.address})), Takeover.CLAIM, tidying=TIDYING)
-        return Survey(self.aws, self.stack_of(spec), options, lookout=self.lookout)
+        readers = {Kind.JOB_DEFINITION: definitions} if definitions else {}
+        return Survey(self.aws, self.stack_of(spec), options, lookout=self.lookout, readers=readers)
+
+    def survey_to_preview(self, spec: ResourceSpec) -> Survey:
+        return self.survey(spec, ForAPreview(self.aws, self.listing))
+
+    def survey_to_put(self, spec: ResourceSpec) -> Survey:
+        return self.survey(spec, ForAWrite(self.aws, self.read_backs))
 
     def look(self, kind: Kind, name: str) -> Survey:
         return self.survey(ResourceSpec(kind, name))
@@ -85,11 +95,11 @@ class Workbench:
 
 
 def run(
-    survey: Survey, timeout: timedelta | None, pause: Pause, before_write: Callable[[], None] = lambda: None
+    survey: Survey, timeout: timedelta, pause: Pause, before_write: Callable[[], None] = lambda: None
 ) -> tuple[Result, Mapping[str, Any]]:
     """Carries out the survey's plan. Returns the result, and the attributes of its one resource."""
     plan, this_pass = survey.plan()
-    limits = Limits(work=DEFAULT_WAIT if timeout is None else timeout)
+    limits = Limits(work=timeout)
     running = Run(survey, limits, before_write=before_write, pause=pause)
     return running.carry_out(plan, this_pass), next(iter(running.attributes.values()), {})
 

@@ -15,7 +15,7 @@ from batchwright.model.durations import parse_duration
 from batchwright.model.problems import BatchwrightError, Problem
 from batchwright.model.values import Json, is_known
 from batchwright.operations.single.when_busy import WhenBusy
-from batchwright.plugins.connections import ProviderSettings, read_ignored_tags, read_retention
+from batchwright.plugins.connections import ProviderSettings, read_ignored_tags, read_retention, read_wait
 from batchwright.plugins.pulumi import wire
 from batchwright.plugins.pulumi.validation import as_text, misshapen
 from batchwright.plugins.roles import AssumedRole
@@ -70,6 +70,7 @@ def settings_of(configuration: Json) -> ProviderSettings:
         stack=as_text(given.get("stack")) or None,
         ignored_tags=read_ignored_tags(ignored.get("keys"), ignored.get("keyPrefixes")),
         when_busy=WhenBusy.read(given.get("whenBusy"), "whenBusy"),
+        wait=read_wait(given.get("wait")),
         allowed_accounts=_accounts(given.get("allowedAccountIds")),
         forbidden_accounts=_accounts(given.get("forbiddenAccountIds")),
         fips=as_text(given.get("useFipsEndpoint")) == "true",

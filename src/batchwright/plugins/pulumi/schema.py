@@ -11,6 +11,14 @@ from batchwright.model.values import Json, Kind
 
 _SCALARS = {"float": "number", "json": "string"}
 _ALWAYS_SET = ("name", "region")
+# `pulumi package add` writes an SDK into the project, so none of these names is looked up in a registry.
+_LANGUAGES: Json = {
+    "nodejs": {"packageName": f"@pulumi/{PACKAGE}"},
+    "python": {"packageName": f"pulumi_{PACKAGE}", "pyproject": {"enabled": True}},
+    "go": {"importBasePath": f"{PACKAGE}.local/sdk/go/{PACKAGE}", "generateResourceContainerTypes": True},
+    "csharp": {"rootNamespace": "Pulumi"},
+    "java": {"basePackage": "com.pulumi"},
+}
 
 
 def package_schema() -> Json:
@@ -26,6 +34,7 @@ def package_schema() -> Json:
         "provider": {"type": "object", "inputProperties": settings},
         "resources": {token: _resource(kind, types) for kind, token in TOKENS.items()},
         "types": types,
+        "language": {name: {**options, "respectSchemaVersion": True} for name, options in _LANGUAGES.items()},
     }
 
 
@@ -58,7 +67,7 @@ def _properties(owner: str, block: str, table: Sequence[Argument], types: Json) 
 def _type(owner: str, argument: Argument, types: Json) -> Json:
     item: Json = {"type": _SCALARS.get(argument.type, argument.type)}
     if argument.type == "block":
-        name = owner + argument.pulumi[0].upper() + argument.pulumi[1:]
+        name = argument.pulumi_type(owner)
         token = f"{PACKAGE}:index:{name}"
         types[token] = {
             "type": "object",

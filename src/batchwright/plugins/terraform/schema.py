@@ -42,7 +42,7 @@ _ROLE = (*_strings("role_arn", "session_name", "duration", "policy"), *_strings(
 
 # Where the AWS provider has the setting, it is spelled the same.
 SETTINGS = (
-    *_strings("region", "profile", "stack", "when_busy"),
+    *_strings("region", "profile", "stack", "wait", "when_busy"),
     *_strings("access_key", "secret_key", "token", "sts_region", "custom_ca_bundle"),
     *_strings(*ONE_FILE, nesting="list"),
     *_strings("allowed_account_ids", "forbidden_account_ids", nesting="set"),

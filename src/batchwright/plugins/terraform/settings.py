@@ -8,7 +8,13 @@ from batchwright.model.durations import parse_duration
 from batchwright.model.problems import BatchwrightError, Problem
 from batchwright.model.values import UNKNOWN, Json, is_known
 from batchwright.operations.single.when_busy import WhenBusy
-from batchwright.plugins.connections import Keys, ProviderSettings, read_ignored_tags, read_retention
+from batchwright.plugins.connections import (
+    Keys,
+    ProviderSettings,
+    read_ignored_tags,
+    read_retention,
+    read_wait,
+)
 from batchwright.plugins.roles import AssumedRole
 from batchwright.plugins.terraform.schema import ENDPOINTS
 
@@ -32,6 +38,7 @@ def read_settings(config: Json) -> ProviderSettings | None:
         stack=config["stack"] or None,
         ignored_tags=read_ignored_tags(ignored.get("keys"), ignored.get("key_prefixes")),
         when_busy=WhenBusy.read(config["when_busy"], "when_busy"),
+        wait=read_wait(config["wait"]),
         allowed_accounts=_texts(config["allowed_account_ids"]),
         forbidden_accounts=_texts(config["forbidden_account_ids"]),
         keys=_keys(config),

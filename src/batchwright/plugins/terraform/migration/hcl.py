@@ -9,6 +9,7 @@ import tree_sitter_hcl
 from tree_sitter import Language, Node, Parser
 
 from batchwright.model.problems import BatchwrightError, Problem
+from batchwright.plugins.terraform.migration.layout import laid_out
 
 LARGEST_FILE = 2 * 2**20
 _BOM = b"\xef\xbb\xbf"
@@ -29,6 +30,17 @@ def descendants(node: Node) -> Iterator[Node]:
     while pending:
         yield (found := pending.pop())
         pending += reversed(found.children)
+
+
+def steps_after(variable: Node) -> list[Node]:
+    """The names that follow it: in `a.b["k"].c` and `a.b[*].c`, those of `b` and `c`."""
+    names, node = [], variable.next_sibling
+    while node and node.type in ("get_attr", "index", "splat", "comment"):
+        if node.type in ("get_attr", "splat"):
+            found = [part for part in descendants(node) if part.type == "get_attr"]
+            names += [part.named_children[-1] for part in found]
+        node = node.next_sibling
+    return names
 
 
 def _child(node: Node, *types: str) -> Node | None:
@@ -165,16 +177,21 @@ class File:
         self.insert(last.end_byte - self._text[: last.end_byte].endswith(b"\r"), f"\n{text}")
 
     def edited(self) -> bytes:
-        parts, position = [self._bom], 0
+        """A file that was laid out as `fmt` wants is still so afterwards. In any other, no line is moved."""
+        if not self._edits:
+            return self.original
+        parts, position = [], 0
         for start, end, text in sorted(self._edits, key=lambda edit: edit[:2]):
             new = text.replace("\r\n", "\n").replace("\n", self._line_end)
             parts += [self._text[position:start], new.encode()]
             position = max(position, end)
         result = b"".join([*parts, self._text[position:]])
-        if self._edits and _parser().parse(result.removeprefix(_BOM)).root_node.has_error:
+        if (root := _parser().parse(result).root_node).has_error:
             cause = "Batchwright cannot edit this file without breaking it, so nothing was changed"
             raise BatchwrightError(Problem(cause, "Format it with `terraform fmt` first.", self.shown_as))
-        return result
+        return self._bom + (
+            laid_out(result, root) if laid_out(self._text, self.root) == self._text else result
+        )
 
 
 def _last_before(node: Node) -> Node | None:

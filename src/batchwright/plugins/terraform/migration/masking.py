@@ -11,6 +11,7 @@ from batchwright.plugins.terraform.migration.hcl import Block, blocks_of, descen
 _SHOWN = {"alias", "region", "profile", "role_arn", "session_name", "duration", "sts_region"}
 _SHOWN |= {"allowed_account_ids", "forbidden_account_ids", "shared_config_files", "shared_credentials_files"}
 _SHOWN |= {"default_tags", "ignore_tags"}
+_IN_A_URL = re.compile(r'(?<=://)(?!git@)[^/\s"]+(?=@)|(?<=[?&])(?!ref=|depth=|archive=)[\w-]+=[^&\s"]+')
 _REFERENCE = re.compile(r"[A-Za-z_][\w.-]*")
 
 
@@ -24,7 +25,12 @@ def masked(text: bytes, place: str) -> str:
             mask = b"# (sensitive)" if node.type == "comment" else b'"(sensitive)"'
             parts += [text[position : node.start_byte], mask, b"\n" * text_of(node).count("\n")]
             position = node.end_byte
-    return b"".join([*parts, text[position:]]).decode()
+    return without_credentials(b"".join([*parts, text[position:]]).decode())
+
+
+def without_credentials(text: str) -> str:
+    """A module's source may have a token as its URL's user, or in its query."""
+    return _IN_A_URL.sub("(sensitive)", text)
 
 
 def _values(block: Block) -> Iterator[Node]:

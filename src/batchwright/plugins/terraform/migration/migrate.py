@@ -1,24 +1,19 @@
-"""Works out every edit first, and then writes all of the files or none."""
+"""Works out every edit of a migration, and writes nothing."""
 
 import difflib
-import json
-import os
 import re
-import shutil
-import tempfile
 from codecs import BOM_UTF8
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from batchwright.model.problems import BatchwrightError, Problem
 from batchwright.model.words import listed
-from batchwright.plugins.terraform.migration import modules, providers, resources
+from batchwright.plugins.terraform.migration import modules, outlook, providers, resources
+from batchwright.plugins.terraform.migration.files import Write
 from batchwright.plugins.terraform.migration.masking import masked
-from batchwright.plugins.terraform.migration.modules import Module
-
-_DECLARES_ONE = re.compile(rf"""^\s*resource\s+"?({"|".join(resources.OLD_TYPES)})\b""", re.MULTILINE)
+from batchwright.plugins.terraform.migration.modules import Module, ModuleCall
+from batchwright.plugins.terraform.migration.vendoring import Copy
 
 
 @dataclass(frozen=True)
@@ -39,49 +34,46 @@ class Edit:
 class Migration:
     edits: Sequence[Edit]
     moved: Sequence[str]
-    warnings: Sequence[Problem]  # what it cannot do
+    warnings: Sequence[Problem]  # what it cannot do, and what will break later
+    copies: Sequence[Copy]
+    not_local: Sequence[str]  # the modules whose Batch resources only a copy could move
+    writes: Sequence[Write]
 
 
-def prepare(directory: Path) -> Migration:
-    """Reads only. Raises BatchwrightError."""
+def prepare(directory: Path, *, vendor: bool = False) -> Migration:
+    """With `vendor`, downloaded modules that have Batch resources are copied. Raises BatchwrightError."""
     try:
-        found = modules.load(directory)
-        chosen = {module: resources.choose(module) for module in found}
-        moving = {module: addresses for module, (addresses, _) in chosen.items()}
-        warnings = [problem for _, problems in chosen.values() for problem in problems]
-        warnings += [*_remote(found), *providers.configure(found, moving)]
-        warnings += _once_each([problem for module in found for problem in resources.move(module, moving)])
+        return _prepare(modules.load(directory, vendor))
     except OSError as error:
-        raise BatchwrightError(
-            Problem(f"it cannot be read: {error.strerror}", place=error.filename)
-        ) from None
+        cause = f"it cannot be read: {error.strerror}"
+        raise BatchwrightError(Problem(cause, place=error.filename)) from None
+
+
+def _prepare(found: Sequence[Module]) -> Migration:
+    chosen = {module: resources.choose(module) for module in found}
+    moving = {module: addresses for module, (addresses, _) in chosen.items()}
+    remote = [call for module in found for call in module.calls if call.module is None]
+    warnings = [problem for _, problems in chosen.values() for problem in problems]
+    warnings += [*_not_moved(remote), *providers.configure(found, moving)]
+    advice = [problem for module in found for problem in resources.move(module, moving)]
+    warnings += _once_each([*advice, *outlook.warnings(found, moving)])
+
     files = dict.fromkeys(file for module in reversed(found) for file in module.files)
     edits = (Edit(file.path.resolve(), file.shown_as, file.original, file.edited()) for file in files)
     changed = [edit for edit in edits if edit.before != edit.after]
-    if outside := [edit.shown_as for edit in changed if not edit.path.is_relative_to(found[-1].directory)]:
+    copies = list(dict.fromkeys(module.copy for module in found if module.copy))
+    in_place = [
+        one for one in changed if not any(one.path.is_relative_to(c.download.package) for c in copies)
+    ]
+    if outside := [edit.shown_as for edit in in_place if not edit.path.is_relative_to(found[-1].directory)]:
         cause = f"Other configurations may share {listed(outside)}"
         warnings.append(Problem(cause, "Run this in each of them too, before its next plan."))
+    # The copies come first, so that a run that is killed leaves no call pointing at half of one.
+    writes = [one for copy in copies for one in copy.writes({edit.path: edit.after for edit in changed})]
+    writes += (Write(edit.path, edit.after, mode_of=edit.path) for edit in in_place)
     moved = [f"{type_}.{name}" for module in found for type_, name in sorted(moving[module])]
-    return Migration(changed, moved, warnings)
-
-
-def write(edits: Sequence[Edit]) -> None:
-    drafts: list[Path] = []
-    try:
-        for edit in edits:
-            handle, name = tempfile.mkstemp(prefix=".batchwright-", dir=edit.path.parent)
-            drafts.append(Path(name))
-            with os.fdopen(handle, "wb") as stream:
-                stream.write(edit.after)
-            shutil.copymode(edit.path, name)
-        for edit, draft in zip(edits, drafts, strict=True):
-            draft.replace(edit.path)
-    except OSError as error:
-        cause = f"it cannot be written: {error.strerror}"
-        raise BatchwrightError(Problem(cause, "Check its directory's permissions.", edit.shown_as)) from None
-    finally:
-        for draft in drafts:
-            draft.unlink(missing_ok=True)
+    not_local = [call.name for call in remote if _may_have_batch(call)]
+    return Migration(changed, moved, warnings, copies, not_local, writes)
 
 
 def _once_each(problems: Sequence[Problem]) -> list[Problem]:
@@ -91,28 +83,18 @@ def _once_each(problems: Sequence[Problem]) -> list[Problem]:
     return [Problem(cause, remedy, listed(at)) for (cause, remedy), at in places.items()]
 
 
-def _remote(found: Sequence[Module]) -> Iterator[Problem]:
+def _may_have_batch(call: ModuleCall) -> bool:
+    return call.download.has_batch if call.download else "batch" in call.source.lower()
+
+
+def _not_moved(remote: Sequence[ModuleCall]) -> Iterator[Problem]:
     """A source is never printed: a URL may hold a token."""
-    downloaded, unseen = _downloaded(found[-1].directory), []
-    for call in (call for module in found for call in module.calls if call.module is None):
-        name = "".join(call.block.labels)
-        copies = [path for key, path in downloaded.items() if name in key.split(".")]
-        texts = (path.read_text(errors="replace") for copy in copies for path in copy.glob("*.tf"))
-        if any(map(_DECLARES_ONE.search, texts)) or (not copies and "batch" in call.source.lower()):
-            yield Problem(
-                f"The Batch resources of the module {name} are not moved, because it is not local",
-                "Copy it into this repository, point its source there, and run this again.",
-                call.file.place(call.block.node),
-            )
-        elif not copies:
-            unseen.append(name)
-    if unseen:
+    for call in filter(_may_have_batch, remote):
+        yield Problem(
+            f"The Batch resources of the module {call.name} are not moved, because it is not local",
+            "With --vendor, it is copied into this repository and moved.",
+            call.file.place(call.block.node),
+        )
+    if unseen := [call.name for call in remote if not (call.download or _may_have_batch(call))]:
         cause = f"Modules that are not local are not looked at: {listed(unseen)}"
         yield Problem(cause, "After `terraform init`, this says whether they hold Batch resources.")
-
-
-def _downloaded(root: Path) -> dict[str, Path]:
-    with suppress(OSError, ValueError, LookupError, TypeError):
-        entries = json.loads((root / ".terraform/modules/modules.json").read_bytes())["Modules"]
-        return {str(entry["Key"]): root / entry["Dir"] for entry in entries}
-    return {}

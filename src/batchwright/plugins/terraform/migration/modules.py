@@ -1,4 +1,4 @@
-"""A root module and the local modules that it calls."""
+"""A root module and the modules that it calls, as far as they are local or are to be copied."""
 
 import os
 from collections.abc import Iterator
@@ -7,7 +7,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from batchwright.model.problems import BatchwrightError, Problem
+from batchwright.plugins.terraform.migration import vendoring
+from batchwright.plugins.terraform.migration.downloads import Download, downloads
 from batchwright.plugins.terraform.migration.hcl import Block, File
+from batchwright.plugins.terraform.migration.vendoring import Copy
 
 _SUFFIXES = (".tf", ".tofu")
 
@@ -16,7 +19,12 @@ class ModuleCall(NamedTuple):
     file: File
     block: Block
     source: str
-    module: "Module | None"  # None if it is not local
+    module: "Module | None"  # None if it is neither local nor copied
+    download: Download | None = None
+
+    @property
+    def name(self) -> str:
+        return "".join(self.block.labels)
 
 
 @dataclass(eq=False)
@@ -24,6 +32,7 @@ class Module:
     directory: Path
     shown_as: str
     files: list[File]
+    copy: Copy | None  # what it is a part of, if `directory` is a download
     calls: list[ModuleCall] = field(default_factory=list)
 
     def blocks(self, type: str) -> Iterator[tuple[File, Block]]:
@@ -35,9 +44,9 @@ class Module:
         return {f"{self.shown_as}/{path.name}": path for path in paths}
 
 
-def load(root: Path) -> list[Module]:
+def load(root: Path, vendor: bool) -> list[Module]:
     """Each module after those that it calls, so the root comes last."""
-    loader = _ModuleLoader()
+    loader = _ModuleLoader(downloads(root), vendor)
     if not loader.module(root, str(root)).files:
         cause = "there is no .tf file in this directory"
         raise BatchwrightError(Problem(cause, "Name the one that you run terraform in.", str(root)))
@@ -51,40 +60,72 @@ def entries_of(directory: Path, *suffixes: str) -> list[Path]:
 
 
 class _ModuleLoader:
-    def __init__(self) -> None:
+    def __init__(self, downloaded: dict[str, Download], vendor: bool) -> None:
+        self._downloaded = downloaded
+        self._vendor = vendor
         self._modules: dict[Path, Module] = {}
         self._files: dict[Path, File] = {}  # one file may be linked into several modules
         self.finished: list[Module] = []
 
-    def module(self, directory: Path, place: str) -> Module:
+    def module(
+        self, directory: Path, place: str, keys: tuple[str, ...] = (), copy: Copy | None = None
+    ) -> Module:
+        """`keys` are the names of the calls that lead to it."""
         real = Path(os.path.realpath(directory))
         if real in self._modules:
             return self._modules[real]
-        shown = os.path.normpath(directory)
+        shown = os.path.relpath(copy.place_of(real)) if copy else os.path.normpath(directory)
         try:
             paths = entries_of(real, *_SUFFIXES)
         except OSError as error:
             cause = f"the directory {shown} cannot be read: {error.strerror}"
             raise BatchwrightError(Problem(cause, "Name a Terraform module's directory.", place)) from None
         files = [self._file(path, os.path.normpath(Path(shown, path.name))) for path in paths]
-        module = self._modules[real] = Module(real, shown, files)
+        module = self._modules[real] = Module(real, shown, files, copy)
         for file, block in module.blocks("module"):
             if given := block.attributes.get("source"):
-                source = given.literal or ""
+                source, at, key = given.literal or "", file.place(given.node), (*keys, *block.labels)
                 is_local = source.startswith(("./", "../", ".\\\\", "..\\\\")) or source in (".", "..")
-                path = directory / source.replace("\\\\", "/")
-                called = self.module(path, file.place(given.node)) if is_local else None
-                module.calls.append(ModuleCall(file, block, source, called))
+                download = None if is_local else self._downloaded.get(".".join(key))
+                called: Module | None
+                if is_local:
+                    called = self.module(directory / source.replace("\\\\", "/"), at, key, copy)
+                else:
+                    called = self._copied(module, block, download, at, key) if self._vendor else None
+                module.calls.append(ModuleCall(file, block, source, called, download))
         called_as = {tuple(call.block.labels): call for call in module.calls}
         for file, block in module.blocks("module"):  # an override may give a call its providers
             call = called_as.get(tuple(block.labels))
             if call and call.module and "source" not in block.attributes:
                 module.calls.append(call._replace(file=file, block=block))
+        for call in module.calls:
+            if call.module and call.download:
+                path = os.path.relpath(_home_of(call.module), _home_of(module))
+                vendoring.repoint(call.file, call.block, f"./{path}")
         self.finished.append(module)
         return module
+
+    def _copied(
+        self, caller: Module, call: Block, download: Download | None, place: str, keys: tuple[str, ...]
+    ) -> Module | None:
+        """None if it has no Batch resources. The copy goes beside its caller, which others may share."""
+        if download is None or (download.has_batch and not vendoring.is_what_it_asks_for(call, download)):
+            cause = f"The module {keys[-1]} has not been downloaded, in the version that this asks for"
+            raise BatchwrightError(Problem(cause, "Run `terraform get`, and then this again.", place))
+        if not download.has_batch:
+            return None
+        directory = _home_of(caller) / vendoring.FOLDER / keys[-1]
+        return self.module(
+            download.directory, place, keys, Copy(download, directory, os.path.relpath(directory))
+        )
 
     def _file(self, path: Path, shown_as: str) -> File:
         real = Path(os.path.realpath(path))
         if real not in self._files:
             self._files[real] = File(path, shown_as)
         return self._files[real]
+
+
+def _home_of(module: Module) -> Path:
+    """Where it is once the migration has been written."""
+    return module.copy.place_of(module.directory) if module.copy else module.directory

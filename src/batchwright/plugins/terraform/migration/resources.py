@@ -8,14 +8,21 @@ from tree_sitter import Node
 from batchwright.foreign.dialects.argument_table import TERRAFORM_TYPES
 from batchwright.foreign.dialects.arguments import FORMER_ARGUMENTS
 from batchwright.model.problems import Problem
-from batchwright.plugins.terraform.migration.hcl import Attribute, Block, File, descendants, text_of
+from batchwright.plugins.terraform.migration.hcl import (
+    Attribute,
+    Block,
+    File,
+    descendants,
+    steps_after,
+    text_of,
+)
 from batchwright.plugins.terraform.migration.modules import Module, entries_of
 
 OLD_TYPES = {f"aws_batch_{name}": kind for kind, name in TERRAFORM_TYPES.items()}
 NEW_TYPES = {f"batchwright_{name}" for name in TERRAFORM_TYPES.values()}
 _OLD, _NEW = "aws_batch", "batchwright"
 _ADDRESS = re.compile(rf"(?<![\w-])(?<!data\.)({'|'.join(OLD_TYPES)})\.([\w-]+)")
-_RENAMED_IN_AWS = (
+RENAMED_IN_AWS = (
     "After its first replacement, an environment's name in AWS has a suffix, and its name and id here do not",
     "Where AWS's own is meant, use physical_name or arn.",
 )
@@ -24,8 +31,8 @@ _ADVICE = {
         "A job definition's id becomes its name, which always means the newest revision",
         "For the revision's ARN, use arn.",
     ),
-    ("aws_batch_compute_environment", "id"): _RENAMED_IN_AWS,
-    ("aws_batch_compute_environment", "name"): _RENAMED_IN_AWS,
+    ("aws_batch_compute_environment", "id"): RENAMED_IN_AWS,
+    ("aws_batch_compute_environment", "name"): RENAMED_IN_AWS,
     ("aws_batch_job_queue", "compute_environments"): (
         "A queue has no compute_environments here",
         "Use compute_environment_order[*].compute_environment.",
@@ -133,28 +140,17 @@ def _as_ordered_blocks(file: File, attribute: Attribute) -> None:
     file.insert(attribute.value.end_byte, "".join(f"\n{indent}{line}" for line in lines))
 
 
-def _steps(variable: Node) -> list[Node]:
-    """The names that follow it: in `a.b["k"].c` and `a.b[*].c`, those of `b` and `c`."""
-    names, node = [], variable.next_sibling
-    while node and node.type in ("get_attr", "index", "splat", "comment"):
-        if node.type in ("get_attr", "splat"):
-            found = [part for part in descendants(node) if part.type == "get_attr"]
-            names += [part.named_children[-1] for part in found]
-        node = node.next_sibling
-    return names
-
-
 def _references(file: File, block: Block, ours: set[Address]) -> Iterator[Problem]:
     for node in descendants(block.node):
         if node.type != "variable_expr" or (type_ := text_of(node)) in ("data", "var", "local", "module"):
             continue
         if type_ not in OLD_TYPES:
-            for step in _steps(node):
+            for step in steps_after(node):
                 if text_of(step).startswith("compute_environment_name"):
                     cause = "If this is an environment's compute_environment_name, it is now called name"
                     yield Problem(cause, "Rename it by hand.", file.place(step))
             continue
-        name, attribute, *_ = [*_steps(node), None, None]
+        name, attribute, *_ = [*steps_after(node), None, None]
         if name is None or (type_, text_of(name)) not in ours:
             continue
         _rename(file, node)
@@ -179,7 +175,7 @@ def _import(
     first = (
         next((node for node in descendants(to.value) if node.type == "variable_expr"), None) if to else None
     )
-    names = [first, *_steps(first)] if first else []
+    names = [first, *steps_after(first)] if first else []
     target: Module | None = module
     while target and len(names) > 2 and text_of(names[0]) == "module":
         called = [text_of(names[1])]

@@ -1,0 +1,178 @@
+"""Reads job definitions for many of a provider's resources at once, where a tool asks about each by itself.
+
+A preview may go by a listing of a few seconds ago. A write never does: it reads its name first, and what it
+reads back with others is asked for only after it has written.
+"""
+
+import threading
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from concurrent.futures import Future
+from contextlib import contextmanager
+from datetime import datetime
+from itertools import islice
+
+from batchwright.aws.api import PAGE
+from batchwright.aws.client import Aws
+from batchwright.aws.errors import AwsError
+from batchwright.kinds.job_definition.api import Definitions, exact_revisions, newest_first
+from batchwright.model import tags
+from batchwright.model.live import Live
+from batchwright.model.observed import Motion
+from batchwright.model.timing import EVIDENCE_KEEPS_FOR
+from batchwright.model.values import name_in
+
+_FEW = 10  # names, which are read one by one
+_MOST_PAGES = 20
+_WAIT_FOR_OTHERS = 0.1  # seconds
+
+ByName = Mapping[str, Sequence[Live]]
+
+
+class Listing:
+    """The active revisions of many names, for previews. A name that it lacks is read by itself."""
+
+    def __init__(self, aws: Aws, stack: str) -> None:
+        self._aws = aws
+        self._stack = stack
+        self._lock = threading.Lock()
+        self._began: datetime | None = None
+        self._asked: set[str] = set()
+        self._written: set[str] = set()
+        self._listed: ByName | None = None
+        self._is_crowded = False
+
+    def revisions_of(self, name: str) -> Sequence[Live]:
+        with self._lock:
+            now = self._aws.clock.now()
+            if self._began is None or now - self._began > EVIDENCE_KEEPS_FOR:
+                self._began, self._asked, self._listed = now, set(), None
+            self._asked.add(name)
+            if self._listed is None and len(self._asked) > _FEW:
+                self._listed = self._list()
+            return () if name in self._written else (self._listed or {}).get(name, ())
+
+    def forget(self, name: str) -> None:
+        """For good, since even a later listing may not show yet what this process writes (QL4)."""
+        self._written.add(name)
+
+    def _list(self) -> ByName:
+        if not self._is_crowded:
+            pages = self._aws.pages("batch", "DescribeJobDefinitions", status="ACTIVE", maxResults=PAGE)
+            listing = list(islice(pages, _MOST_PAGES))
+            if not listing[-1].get("nextToken"):
+                return _by_name(newest_first(data for page in listing for data in page["jobDefinitions"]))
+            self._is_crowded = True
+        try:
+            return self._of_the_stack()
+        except AwsError as error:
+            if not error.denied:
+                raise
+            return {}
+
+    def _of_the_stack(self) -> ByName:
+        """The tagging API lags (QL5), so a name counts only if no revision follows the last that it gives."""
+        tagged = self._aws.pages(
+            "resourcegroupstaggingapi",
+            "GetResources",
+            TagFilters=[{"Key": tags.STACK, "Values": [self._stack]}],
+            ResourceTypeFilters=["batch:job-definition"],
+            ResourcesPerPage=PAGE,
+        )
+        pages = list(islice(tagged, _MOST_PAGES))
+        if pages[-1].get("PaginationToken"):
+            return {}
+        hinted = {name_in(one["ResourceARN"]) for page in pages for one in page["ResourceTagMappingList"]}
+        last = dict(sorted((name, int(number)) for name, _, number in (h.partition(":") for h in hinted)))
+        following = (f"{name}:{number + 1}" for name, number in last.items())
+        found = _by_name(exact_revisions(self._aws, [*sorted(hinted), *following]))
+        return {
+            name: _active(lives)
+            for name, lives in found.items()
+            if (lives[0].revision, lives[0].status) == (last[name], "ACTIVE")
+        }
+
+
+class ReadBacks:
+    """Describes exact revisions, in one call for all the writes that end at about the same time."""
+
+    def __init__(self, aws: Aws) -> None:
+        self._aws = aws
+        self._changed = threading.Condition()
+        self._writing = 0
+        self._wanted: list[Sequence[str]] = []
+        self._answer: Future[ByName] = Future()
+
+    @contextmanager
+    def writing(self) -> Iterator[None]:
+        """Meanwhile, others wait a moment for this one to join their call."""
+        with self._changed:
+            self._writing += 1
+        try:
+            yield
+        finally:
+            with self._changed:
+                self._writing -= 1
+                self._changed.notify_all()
+
+    def describe(self, labels: Sequence[str]) -> ByName:
+        """The first to ask makes the call, once all have asked."""
+        with self._changed:
+            wanted, answer = self._wanted, self._answer
+            wanted.append(labels)
+            self._changed.notify_all()
+            if is_first := len(wanted) == 1:
+                self._changed.wait_for(lambda: len(wanted) >= self._writing, _WAIT_FOR_OTHERS)
+                self._wanted, self._answer = [], Future()
+        if is_first:
+            try:
+                answer.set_result(
+                    _by_name(exact_revisions(self._aws, [one for some in wanted for one in some]))
+                )
+            except BaseException as error:  # Each of the others must hear of it, or it would wait for ever.
+                answer.set_exception(error)
+        return answer.result()
+
+
+class ForAPreview(Definitions):
+    def __init__(self, aws: Aws, listing: Listing) -> None:
+        super().__init__(aws)
+        self._listing = listing
+
+    def observe(self, names: frozenset[str], motion: Motion | None) -> list[Live]:
+        (name,) = names
+        return list(self._listing.revisions_of(name)) or self.find(names)
+
+
+class ForAWrite(Definitions):
+    """It reads by name, but for the one reading that follows the first write."""
+
+    def __init__(self, aws: Aws, read_backs: ReadBacks) -> None:
+        super().__init__(aws)
+        self._read_backs = read_backs
+        self._before: list[Live] | None = None
+
+    def observe(self, names: frozenset[str], motion: Motion | None) -> list[Live]:
+        (name,), before, self._before = names, self._before, None
+        if motion is None:
+            self._before = self.find(names)
+            return self._before
+        return (before is not None and self._with_one_more(name, before)) or self.find(names)
+
+    def _with_one_more(self, name: str, before: list[Live]) -> list[Live]:
+        """Revisions are numbered in turn (JD1), so if just one has followed, the name has no others."""
+        newest = before[0].revision + 1 if before else 1
+        labels = [*(live.label for live in before), f"{name}:{newest}", f"{name}:{newest + 1}"]
+        found = self._read_backs.describe(labels).get(name, ())
+        return _active(found) if found and (found[0].revision, found[0].status) == (newest, "ACTIVE") else []
+
+
+def _by_name(lives: Collection[Live]) -> ByName:
+    found = defaultdict[str, list[Live]](list)
+    for live in lives:
+        found[live.name].append(live)
+    return dict(found)
+
+
+def _active(lives: Sequence[Live]) -> list[Live]:
+    return [live for live in lives if live.status == "ACTIVE"]

@@ -1,0 +1,129 @@
+"""What will break after a migration, although every file can be rewritten."""
+
+import re
+from collections.abc import Iterator, Sequence
+
+from tree_sitter import Node
+
+from batchwright.model.problems import Problem
+from batchwright.plugins.terraform.migration.hcl import (
+    Attribute,
+    Block,
+    File,
+    descendants,
+    steps_after,
+    text_of,
+)
+from batchwright.plugins.terraform.migration.modules import Module
+from batchwright.plugins.terraform.migration.resources import RENAMED_IN_AWS, Address
+
+_MOVES_SINCE = (1, 8, 0)
+_CONSTRAINT = re.compile(r"(~>|[<>!]?=|[<>])?\s*v?(\d+(?:\.\d+){0,2})")
+_NAMES = {"name", "id", "compute_environment_name"}
+
+Reference = tuple[str, ...]  # such as ("local", "pools") or ("module", "batch", "compute_environments")
+
+
+def warnings(modules: Sequence[Module], moving: dict[Module, set[Address]]) -> Iterator[Problem]:
+    """`modules` come after those that they call."""
+    if not any(moving.values()):
+        return
+    root, exposed = modules[-1], dict[Module, set[str]]()
+    yield from _as_a_module(root)
+    for module in modules:
+        yield from _names_read(module, moving[module], exposed)
+        for file, settings in module.blocks("terraform"):
+            if given := settings.attributes.get("required_version"):
+                yield from _too_old(given.literal or "", file.place(given.node), module is root)
+    for file, block in _backends(root):
+        if block.type == "cloud" or block.labels == ["remote"]:
+            remedy = "Commit the built provider under terraform.d/plugins, or put it in a private registry."
+            yield Problem("Remote runs cannot see a provider on this machine", remedy, file.place(block.node))
+
+
+def _backends(root: Module) -> list[tuple[File, Block]]:
+    inner = ((file, block) for file, settings in root.blocks("terraform") for block in settings.blocks)
+    return [(file, block) for file, block in inner if block.type in ("backend", "cloud")]
+
+
+def _as_a_module(root: Module) -> Iterator[Problem]:
+    has_callers = any(root.blocks("variable")) or any(root.blocks("output"))
+    is_configured = any(block.attributes.keys() - {"alias"} for _, block in root.blocks("provider"))
+    if has_callers and not is_configured and not _backends(root):
+        yield Problem(
+            "If others call this module, each must now give it a batchwright provider. Without one, Batch "
+            "resources go to the default account and region, whatever their aws provider says",
+            "Run this in each of those configurations, before its next plan.",
+            root.shown_as,
+        )
+
+
+def _too_old(constraints: str, place: str, is_root: bool) -> Iterator[Problem]:
+    allows_old = True
+    for operator, text in _CONSTRAINT.findall(constraints):
+        parts = tuple(map(int, text.split(".")))
+        version = (*parts, 0, 0)[:3]
+        is_capped = operator in ("", "=", "<=") or (operator == "~>" and (len(parts) == 3 or parts[0] == 0))
+        if (is_capped and version < _MOVES_SINCE) or (operator == "<" and version <= _MOVES_SINCE):
+            yield Problem("The move needs Terraform 1.8 or later, which this rules out", "Raise it.", place)
+            return
+        allows_old &= operator in ("<", "<=", "!=") or version < _MOVES_SINCE
+    if allows_old and is_root:
+        yield Problem(
+            "This allows a Terraform below 1.8, which cannot make the move", "Require >= 1.8.", place
+        )
+
+
+def _names_read(module: Module, moving: set[Address], exposed: dict[Module, set[str]]) -> Iterator[Problem]:
+    """Follows whole environments through locals and outputs, and adds this module's outputs to `exposed`."""
+    own = {address for address in moving if address[0] == "aws_batch_compute_environment"}
+    passed: set[Reference] = {
+        ("module", *call.block.labels, output)
+        for call in module.calls
+        if call.module
+        for output in exposed.get(call.module, ())
+    }
+    values = [one for _, block in module.blocks("locals") for one in block.attributes.values()]
+    while more := {("local", one.name) for one in values if _is_whole(one, own | passed)} - passed:
+        passed |= more
+    outputs = (
+        (block.labels[0], block.attributes.get("value"))
+        for _, block in module.blocks("output")
+        if block.labels
+    )
+    exposed[module] = {name for name, value in outputs if value and _is_whole(value, own | passed)}
+    for file in module.files if passed else ():
+        for node in (node for node in descendants(file.root) if _is_among(node, passed)):
+            for step in (
+                step for step in steps_after(node)[2:] if text_of(step) == "compute_environment_name"
+            ):
+                file.replace(step, "name")
+            if _NAMES & _attributes_read(_user_of(node)):
+                yield Problem(*RENAMED_IN_AWS, file.place(node))
+
+
+def _is_whole(value: Attribute, references: set[Address] | set[Reference]) -> bool:
+    is_used = any(_is_among(node, references) for node in descendants(value.value))
+    return is_used and not {*_NAMES, "arn"} & _attributes_read(value.value)
+
+
+def _is_among(node: Node, references: set[Address] | set[Reference]) -> bool:
+    words = tuple(map(text_of, [node, *steps_after(node)])) if node.type == "variable_expr" else ()
+    return words[:2] in references or words[:3] in references
+
+
+def _user_of(node: Node) -> Node:
+    """The argument that it is in. For `for_each`, the whole block, where `each.value` stands for it."""
+    while node.parent and node.type != "attribute":
+        node = node.parent
+    return node.parent if node.parent and text_of(node).startswith("for_each") else node
+
+
+def _attributes_read(node: Node) -> set[str]:
+    """Without `var.name` and the like, which are no environment's."""
+    reads = (one for one in descendants(node) if one.type == "get_attr")
+    return {
+        text_of(one.named_children[-1])
+        for one in reads
+        if not (one.prev_sibling and text_of(one.prev_sibling) in ("var", "local"))
+    }
