@@ -24,6 +24,7 @@ _NEVER_USED = [
     "debugpy",
     "pip",
     "setuptools",
+    "sqlite3",
     "tkinter",
     "readline",
 ]

@@ -666,3 +666,13 @@ def test_what_scheduler_accepts_is_deployed(world, expression):
 def test_a_rule_s_grammar_is_stricter(cli, expression):
     ran = cli("validate", stack=stack(rules={"a": rule(scheduleExpression=expression)}))
     assert ran.status == (expression in LENIENT), ran.err
+
+
+def test_a_rate_that_is_renamed_after_its_last_firing_just_goes(world):
+    dates = {"startDate": "2027-01-01T01:00:00Z", "endDate": "2027-01-02T00:00:00Z"}
+    once = schedule(expression="rate(1 day)", **dates)
+    world.apply(stack(schedules={"old": once}))
+    until(world, 3)
+    world.apply(stack(schedules={"new": once}))
+    until(world, 48)
+    assert (fired(world), schedules(world)) == ([1], [])

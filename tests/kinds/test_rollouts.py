@@ -553,3 +553,13 @@ def test_a_list_that_is_refused_for_a_member_that_stays_disabled_fails_with_the_
     (failure,) = world.try_apply(changed, wait=3600).failures
     assert failure.remedy == "Enable or repair b, or take it off main, and apply again."
     assert (world.clock.now() - began).total_seconds() < 60
+
+
+def test_an_outdated_mark_of_draining_does_not_stop_a_replacement_half_way(make_world):
+    world = make_world()
+    environments = {name: environment(WORKER, "BEST_FIT") for name in "abc"}
+    world.apply(stack("one", environments, {"main": queue(*"abc")}))
+    arn = world.environments()["c"]["computeEnvironmentArn"]
+    world.batch.tag_resource(resourceArn=arn, tags={"batchwright:retire": "2027-01-01T00:00:00Z"})
+    world.apply(stack("two", environments, {"main": queue(*"abc")}), wait=600)
+    assert (versions(world), len(world.environments())) == ([2] * 3, 3)

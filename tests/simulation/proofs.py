@@ -84,7 +84,9 @@ class ProofWatcher:
 
     def _is_taken_off(self, queue, environment):
         """Then the file has asked for smaller capacity, and the queue has all of that."""
-        return queue.environment_names[-1] == environment.name and (
+        staying = (one for one in self._box.environments.values() if REMOVED not in one.tags)
+        has_all = {one.name for one in staying} <= set(queue.environment_names)
+        return (has_all or queue.environment_names[-1] == environment.name) and (
             REMOVED in environment.tags or queue.name in environment.tags.get("batchwright:departing", "")
         )
 

@@ -76,10 +76,11 @@ def test_a_batch_of_seeds_loses_no_work_and_converges(first):
     assert failures == {}
 
 
-@pytest.mark.parametrize(
-    "seed",
-    [432, 1013, 1169, 3859, 3863, 3963, 5893, 8083, 100952, 202759, 203141, 205028, 206774, 207259, 207736],
-)
+RARE = [432, 1013, 1169, 3859, 3863, 3963, 5893, 8083, 100952, 202759, 203141, 205028, 206774, 207259, 207736]
+RARE += [401671, 401723, 402749]
+
+
+@pytest.mark.parametrize("seed", RARE)
 def test_rare_stories(seed):
     """Seeds that have found faults, most of them in full queues and in the handover of schedules."""
     assert failure_of(seed)[1] is None

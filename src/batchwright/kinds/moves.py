@@ -94,8 +94,11 @@ def heirs_of(context: Context, live: Live) -> list[Address]:
 
 
 def until_its_heir_has_it(context: Context, live: Live) -> Wait | None:
-    """For a schedule, which the heir's own task stops."""
-    heirs = (heir for heir in heirs_of(context, live) if heir.kind is Kind.SCHEDULE)
+    """For a schedule, which the heir's own task stops. An heir with no firing left has no task."""
+    schedules = (
+        context.stack.resources[heir] for heir in heirs_of(context, live) if heir.kind is Kind.SCHEDULE
+    )
+    heirs = (one.address for one in schedules if will_fire(context, triggers.as_wanted(context, one)))
     return next((Wait(On.OTHER_TASK, f"{heir} takes over its work first") for heir in heirs), None)
 
 

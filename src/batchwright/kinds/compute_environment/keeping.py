@@ -61,7 +61,7 @@ def keep(fleet: Fleet, resource: Resource, group: Group, member: Live, is_new: b
         return replace(_prove(context, resource, member, compared, proof), group=group).gating(Gate.PROOF)
 
     others = [other for other in group.members if other is not member]
-    predecessors = [other for other in others if other.status != "DELETING" and not other.is_superseded]
+    predecessors = [other for other in others if not _is_known_to_go(other)]
     successors.require_movable(fleet, group, [other for other in predecessors if other.status != "INVALID"])
     steps = [step for other in others for step in ownership.take_over(context, other)]
     steps += (step for other in others for step in departures.returning(fleet, group, other))
@@ -210,3 +210,10 @@ def _without_echoes(context: Context, resource: Resource, member: Live, is_new: 
         return is_first_look or (is_new and is_filled_in)
 
     return read_back.without_echoes(context, resource, member, compared, is_echo)
+
+
+def _is_known_to_go(member: Live) -> bool:
+    """On an enabled one, a mark of draining is outdated. It is about to be taken off, so it says nothing."""
+    return member.status == "DELETING" or (
+        tags.REPLACED in member.tags if member.enabled else member.is_superseded
+    )

@@ -13,7 +13,8 @@ _SCALARS = {"float": "number", "json": "string"}
 _ALWAYS_SET = ("name", "region")
 # `pulumi package add` writes an SDK into the project, so none of these names is looked up in a registry.
 _LANGUAGES: Json = {
-    "nodejs": {"packageName": f"@pulumi/{PACKAGE}"},
+    # As in pulumi-aws, `tfbridge20` leaves `Args` off the names of TypeScript's nested types.
+    "nodejs": {"packageName": f"@pulumi/{PACKAGE}", "compatibility": "tfbridge20"},
     "python": {"packageName": f"pulumi_{PACKAGE}", "pyproject": {"enabled": True}},
     "go": {"importBasePath": f"{PACKAGE}.local/sdk/go/{PACKAGE}", "generateResourceContainerTypes": True},
     "csharp": {"rootNamespace": "Pulumi"},

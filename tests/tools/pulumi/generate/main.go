@@ -20,13 +20,12 @@ func must(err error) {
 func main() {
 	var spec schema.PackageSpec
 	must(json.NewDecoder(os.Stdin).Decode(&spec))
-	loader := schema.NewNullLoader()
-	bound, diagnostics, err := schema.BindSpec(spec, loader, schema.ValidationOptions{})
+	bound, diagnostics, err := schema.BindSpec(spec, schema.NewNullLoader(), schema.ValidationOptions{})
 	must(err)
 	if len(diagnostics) > 0 {
 		log.Fatal(diagnostics)
 	}
-	files, err := nodejs.GeneratePackage("pulumi", bound, nil, nil, false, loader)
+	files, err := nodejs.GeneratePackage("pulumi", bound, nil, nil, false, nil)
 	must(err)
 	for name, content := range files {
 		path := filepath.Join(os.Args[1], name)
