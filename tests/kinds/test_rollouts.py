@@ -561,5 +561,7 @@ def test_an_outdated_mark_of_draining_does_not_stop_a_replacement_half_way(make_
     world.apply(stack("one", environments, {"main": queue(*"abc")}))
     arn = world.environments()["c"]["computeEnvironmentArn"]
     world.batch.tag_resource(resourceArn=arn, tags={"batchwright:retire": "2027-01-01T00:00:00Z"})
-    world.apply(stack("two", environments, {"main": queue(*"abc")}), wait=600)
+    world.submit(600)
+    world.apply(stack("two", environments, {"main": queue(*"abc")}))
+    world.apply(wait=3600)
     assert (versions(world), len(world.environments())) == ([2] * 3, 3)

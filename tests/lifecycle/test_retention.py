@@ -464,3 +464,18 @@ def test_a_region_without_pipes_can_still_remove_and_destroy(world):
     world.apply(stack(1, {"scan": ["jobs"], "grace": "0s"}) | {"jobQueues": {}})
     assert world.queues() == {}
     assert world.deployment().destroy().ok
+
+
+def test_a_job_that_is_retried_between_two_listings_still_holds_its_revision(world):
+    world.apply(stack(1))
+    job = world.submit(retryStrategy={"attempts": 10})
+
+    def retry_it(call):
+        if call.params.get("jobStatus") == "SUBMITTED":
+            world.advance(2)
+        if call.params.get("jobStatus") == "RUNNING":
+            world.sandbox.fail_job(job)
+
+    world.sandbox.before_call.append(retry_it)
+    world.apply(stack(2))
+    assert (world.active(), world.sandbox.casualties) == ([1, 2], [])

@@ -1,6 +1,7 @@
 """`python -m tests.simulation --seeds 10000` runs a batch; `--replay SEED` tells one episode's story."""
 
 import argparse
+import gc
 import multiprocessing
 import os
 import sys
@@ -44,6 +45,7 @@ def main():
         "--traces", type=argparse.FileType("w", 1), metavar="FILE", help="for a digest of each seed's writes"
     )
     arguments = parser.parse_args()
+    gc.set_threshold(200_000)  # as for the tests: see conftest.py
     if arguments.replay is not None:
         Episode(arguments.replay, log=print).run()
         return 0

@@ -286,7 +286,7 @@ GUARDS = {
         Invariant.JOBS_SURVIVE, removing(Kind.JOB_QUEUE, finish=closing_at_once)
     ),
     "template versions in use stay": Guard(
-        Invariant.TEMPLATE_VERSION_HELD, returning(template_retention, "template_uses", [])
+        Invariant.TEMPLATE_VERSION_HELD, returning(template_retention, "users_of", [])
     ),
     "creations come before removals": Guard(
         Invariant.MAKE_BEFORE_BREAK, returning(make_before_break, "awaited", [])

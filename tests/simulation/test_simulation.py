@@ -77,7 +77,7 @@ def test_a_batch_of_seeds_loses_no_work_and_converges(first):
 
 
 RARE = [432, 1013, 1169, 3859, 3863, 3963, 5893, 8083, 100952, 202759, 203141, 205028, 206774, 207259, 207736]
-RARE += [401671, 401723, 402749]
+RARE += [401671, 401723, 402749, 402830, 402863]
 
 
 @pytest.mark.parametrize("seed", RARE)

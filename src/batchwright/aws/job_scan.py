@@ -103,12 +103,21 @@ def holding_jobs(meter: Meter, queue: Live, names: Set[str]) -> list[UnfinishedJ
             raise AwsError(Problem(f"AWS lists the job {job.id} but does not describe it yet", "Try again."))
         return job
 
-    def described() -> Iterator[Json]:
+    def pages() -> Iterator[dict[str, Json]]:
+        waiting: list[set[str]] = []  # the ids of the first two pages
         for status in _UNFINISHED:
             for page in _pages(meter.aws, status, jobQueue=queue.arn):
-                parents = {key: job for key, job in page.items() if ":" not in key}
-                meter.expect(len(page) // _JOBS_FOR_THE_PRICE_OF_A_CALL)
-                yield from (parents | _describe(meter.aws, list(parents))).values()
+                waiting += [set(page)] if status == "RUNNABLE" and len(waiting) < 2 else []
+                yield page
+        # A job that is retried goes back from RUNNING, and so may slip between two listings.
+        for page in _pages(meter.aws, "RUNNABLE", jobQueue=queue.arn) if len(waiting) == 1 else ():
+            yield {key: job for key, job in page.items() if key not in waiting[0]}
+
+    def described() -> Iterator[Json]:
+        for page in pages():
+            parents = {key: job for key, job in page.items() if ":" not in key}
+            meter.expect(len(page) // _JOBS_FOR_THE_PRICE_OF_A_CALL)
+            yield from (parents | _describe(meter.aws, list(parents))).values()
 
     return _thinned(holding(data) for data in described() if data["status"] in _UNFINISHED)
 

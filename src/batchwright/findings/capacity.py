@@ -3,7 +3,8 @@
 from collections.abc import Iterator, Sequence
 
 from batchwright.findings.finding import Finding, Level, Rule, Subject, hazard_if
-from batchwright.kinds.compute_environment.request import resources_of, template_in, template_uses, version_in
+from batchwright.kinds.compute_environment.request import resources_of
+from batchwright.kinds.launch_template.uses import template_in, template_uses, version_in
 from batchwright.model import tags
 from batchwright.model.live import Live
 from batchwright.model.values import Json, Kind, Path

@@ -6,14 +6,8 @@ from itertools import filterfalse
 
 from batchwright.findings.capacity import about, is_on_its_way_out
 from batchwright.findings.finding import Finding, Level, Rule, hazard_if
-from batchwright.kinds.compute_environment.request import (
-    RESOURCES,
-    has_gpus,
-    resources_of,
-    template_in,
-    template_uses,
-    version_in,
-)
+from batchwright.kinds.compute_environment.request import RESOURCES, has_gpus, resources_of
+from batchwright.kinds.launch_template.uses import template_in, template_uses, version_in
 from batchwright.model.live import Live
 from batchwright.model.values import Json, as_list, mappings_in, values_under
 from batchwright.model.words import listed

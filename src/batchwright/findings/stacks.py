@@ -6,15 +6,14 @@ from datetime import datetime
 
 from batchwright.findings import rules
 from batchwright.findings.finding import Finding, Rule
-from batchwright.kinds.compute_environment.request import template_in, template_uses, version_in
 from batchwright.kinds.job_queue.fit import all_environments, misfit_among, submissions_of
-from batchwright.kinds.job_queue.request import ORDER
 from batchwright.kinds.launch_template.request import versions
+from batchwright.kinds.launch_template.uses import template_in, template_uses, version_in
 from batchwright.kinds.registry import KINDS
 from batchwright.kinds.triggers import is_enabled
 from batchwright.model.desired import CALLERS, Resource, Stack
 from batchwright.model.fields import Objection, Siblings
-from batchwright.model.live import Live
+from batchwright.model.live import ORDER, Live
 from batchwright.model.mentions import Mentions
 from batchwright.model.observed import Holder, Need, Observed, Scan
 from batchwright.model.problems import Problem

@@ -8,6 +8,8 @@ from batchwright.model import tags
 from batchwright.model.values import Json, Kind, name_in
 
 CANARY_QUEUE_PREFIX = "batchwright-canary-"
+ORDER = "computeEnvironmentOrder"  # a queue's list of environments
+SLOTS = 3  # in that list (JQ2)
 
 
 @dataclass(frozen=True, eq=False, slots=True)
@@ -56,7 +58,7 @@ class Live:
     @property
     def environment_order(self) -> list[tuple[int, str]]:
         """The order and name of each of a queue's environments, the preferred one first (JQ3)."""
-        entries = self.data.get("computeEnvironmentOrder", ())
+        entries = self.data.get(ORDER, ())
         return sorted((entry["order"], name_in(entry["computeEnvironment"])) for entry in entries)
 
     @property

@@ -14,10 +14,9 @@ from batchwright.kinds.compute_environment import reliances, wiring
 from batchwright.kinds.compute_environment.fleet import Fleet, is_closed, is_usable
 from batchwright.kinds.job_definition import reliances as definition_reliances
 from batchwright.kinds.job_definition.plan import our_revisions
-from batchwright.kinds.job_queue import request as job_queue
 from batchwright.lifecycle import evidence
 from batchwright.model.desired import Source
-from batchwright.model.live import Live
+from batchwright.model.live import ORDER, Live
 from batchwright.model.observed import Holder, Need
 from batchwright.model.problems import Problem
 from batchwright.model.reliance import Reliance, Support
@@ -207,7 +206,7 @@ def _queue_not_moved(fleet: Fleet, name: str) -> Iterator[Stranded]:
     if queue is None or resource is None:
         return
     serving = {group for _, group in wiring.listed_groups(fleet, queue)}
-    for entry in resource.request.get(job_queue.ORDER) or ():
+    for entry in resource.request.get(ORDER) or ():
         group = fleet.group_for(entry["computeEnvironment"]) if is_known(entry) else None
         if group and group.target and group not in serving:
             yield _not_moved(queue, group.target)

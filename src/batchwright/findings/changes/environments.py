@@ -8,7 +8,7 @@ from batchwright.findings.changes.templates import rebuilds_instances
 from batchwright.findings.changes.updates import why_not_in_place
 from batchwright.findings.finding import Finding, Level, Rule, hazard_if
 from batchwright.foreign.planned import PlannedChange, Role, Side, Tool, ToolAction, ToolPlan
-from batchwright.kinds.job_queue import request as job_queue
+from batchwright.model.live import ORDER
 from batchwright.model.observed import UnfinishedJob
 from batchwright.model.values import Unknown, mappings_in, name_in
 from batchwright.model.words import count, listed
@@ -49,7 +49,7 @@ def _under_a_queue_left_behind(
 
 
 def _members(queue: Side | None) -> set[str]:
-    entries = mappings_in(queue.request.get(job_queue.ORDER)) if queue else []
+    entries = mappings_in(queue.request.get(ORDER)) if queue else []
     given = (entry.get("computeEnvironment") for _, entry in entries)
     return {name_in(arn) for arn in given if isinstance(arn, str)}
 

@@ -18,7 +18,7 @@ from batchwright.findings.finding import Finding, Level
 from batchwright.foreign.cloudformation.unknowns import spoken
 from batchwright.foreign.planned import Role, Tool, ToolPlan
 from batchwright.kinds.compute_environment.request import RESOURCES
-from batchwright.kinds.job_queue.request import ORDER
+from batchwright.model.live import ORDER
 from batchwright.model.masking import redact
 from batchwright.model.problems import Problem
 from batchwright.model.values import Unknown

@@ -11,7 +11,7 @@ from batchwright.findings.finding import Finding
 from batchwright.findings.stacks import to_be
 from batchwright.foreign.planned import Location, PlannedChange, Role, Side, ToolAction, ToolPlan
 from batchwright.foreign.sides import BATCH_KINDS
-from batchwright.kinds.compute_environment.request import template_in, template_uses, version_in
+from batchwright.kinds.launch_template.uses import template_in, template_uses, version_in
 from batchwright.model.desired import Source
 from batchwright.model.mentions import Mentions
 from batchwright.model.observed import STANDING_CALLERS, Holder, Scan

@@ -16,8 +16,8 @@ from batchwright.kinds.compute_environment.request import (
     impact,
     normalised,
     resources_of,
-    template_uses,
 )
+from batchwright.kinds.launch_template.uses import template_uses
 from batchwright.model.compare import Difference, differences
 from batchwright.model.values import Json, Unknown, is_known
 

@@ -12,7 +12,6 @@ from datetime import timedelta
 from batchwright.kinds.compute_environment import probe, quota
 from batchwright.kinds.compute_environment.fleet import Fleet
 from batchwright.kinds.compute_environment.request import RESOURCES, field_of
-from batchwright.kinds.job_queue.request import ORDER
 from batchwright.lifecycle import ownership
 from batchwright.lifecycle.changes import unsettled
 from batchwright.lifecycle.context import Context
@@ -20,7 +19,7 @@ from batchwright.lifecycle.options import Takeover
 from batchwright.model import tags
 from batchwright.model.desired import Canary, Resource
 from batchwright.model.durations import format_duration
-from batchwright.model.live import CANARY_QUEUE_PREFIX, Live
+from batchwright.model.live import CANARY_QUEUE_PREFIX, ORDER, Live
 from batchwright.model.memory import Claim, Fact, Verb
 from batchwright.model.observed import CanariesIn, CanaryJob, DiagnosisOf, ProbesOf
 from batchwright.model.problems import Problem

@@ -2,6 +2,7 @@
 
 from batchwright.kinds.compute_environment import request as compute_environment
 from batchwright.kinds.launch_template import request as launch_template
+from batchwright.kinds.launch_template.uses import template_in, template_uses
 from batchwright.lifecycle import changes, read_back
 from batchwright.lifecycle.context import Context
 from batchwright.model.desired import Resource
@@ -12,11 +13,11 @@ from batchwright.model.values import Json, Kind, is_known, map_leaves
 
 def pin_templates(context: Context, request: Json, *, strict: bool = False) -> Json:
     """Templates by id, and with `strict` their versions by number: AWS resolves `$Latest` once (CE19)."""
-    if not compute_environment.template_uses(request):
+    if not template_uses(request):
         return request
     request = dict(map_leaves(request, lambda leaf: leaf))  # a deep copy
-    for use in compute_environment.template_uses(request):
-        given = compute_environment.template_in(use)
+    for use in template_uses(request):
+        given = template_in(use)
         templates = context.observed.all(Kind.LAUNCH_TEMPLATE)
         live = next((t for t in templates if given in (t.name, t.data["LaunchTemplateId"])), None)
         if live is None:
@@ -34,7 +35,7 @@ def pin_templates(context: Context, request: Json, *, strict: bool = False) -> J
 
 def compare(context: Context, resource: Resource, member: Live) -> Comparison:
     held = pin_templates(context, compute_environment.request_of(member))
-    pairs = zip(*map(compute_environment.template_uses, (held, resource.request)), strict=False)
+    pairs = zip(*map(template_uses, (held, resource.request)), strict=False)
     for use, wanted in pairs:
         if _has_the_same_content(context, use, wanted):
             use["version"] = wanted["version"]

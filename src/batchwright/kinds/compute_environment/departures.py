@@ -9,11 +9,10 @@ from collections.abc import Sequence
 from batchwright.kinds.compute_environment import quota
 from batchwright.kinds.compute_environment import request as compute_environment
 from batchwright.kinds.compute_environment.fleet import Fleet, is_usable
-from batchwright.kinds.job_queue import request as job_queue
 from batchwright.lifecycle import ownership
 from batchwright.model import tags
 from batchwright.model.desired import Resource
-from batchwright.model.live import Live
+from batchwright.model.live import ORDER, Live
 from batchwright.model.rollouts import Group
 from batchwright.model.tasks import Step
 from batchwright.model.values import Kind, is_known, references
@@ -76,7 +75,7 @@ def dropping(fleet: Fleet, group: Group, member: Live) -> list[Live]:
     context = fleet.context
 
     def lists_it(queue: Resource) -> bool:
-        entries = queue.request.get(job_queue.ORDER) or []
+        entries = queue.request.get(ORDER) or []
         if context.address_of(member) in (ref.address for ref in references(entries)):
             return True
         names = (entry["computeEnvironment"] for entry in entries if is_known(entry))

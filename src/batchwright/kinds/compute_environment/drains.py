@@ -7,12 +7,11 @@ from functools import partial
 from batchwright.kinds.compute_environment import callers, temporaries, wiring
 from batchwright.kinds.compute_environment.fleet import Fleet, is_closed, is_usable, listing
 from batchwright.kinds.compute_environment.rollout import NEXT, Move, Phase, Seen, phase_of
-from batchwright.kinds.job_queue import request as job_queue
 from batchwright.lifecycle import ownership
 from batchwright.lifecycle.changes import unsettled
 from batchwright.lifecycle.context import Context
 from batchwright.model import tags
-from batchwright.model.live import Live
+from batchwright.model.live import ORDER, SLOTS, Live
 from batchwright.model.memory import Claim, Fact
 from batchwright.model.observed import Need
 from batchwright.model.rollouts import Group, Wiring
@@ -217,9 +216,9 @@ def _lacks_a_slot(fleet: Fleet, wired: Wiring) -> bool:
     """For an environment that gets one only once another has drained. `prune` sees that in the file alone."""
     context, attached = fleet.context, fleet.members_of(wired.queue)
     resource = context.resource_of(wired.queue) if context.owns(wired.queue) else None
-    if wired.starved or resource is None or len(attached) < job_queue.SLOTS:
+    if wired.starved or resource is None or len(attached) < SLOTS:
         return bool(wired.starved)
-    given = {ref.address for ref in references(resource.request.get(job_queue.ORDER))}
+    given = {ref.address for ref in references(resource.request.get(ORDER))}
     return not given <= set(map(context.address_of, attached))
 
 

@@ -2,6 +2,7 @@
 
 from batchwright.kinds.compute_environment import request as compute_environment
 from batchwright.kinds.launch_template import request as launch_template
+from batchwright.kinds.launch_template.uses import template_in, template_uses
 from batchwright.lifecycle.context import Context
 from batchwright.model.live import Live
 from batchwright.model.tasks import Refused
@@ -14,7 +15,7 @@ _SYSTEMS = {"AL1": "Amazon Linux 1", "AL2": "Amazon Linux 2"}
 def changes_in_place(context: Context, before: Json, after: Json) -> bool:
     """Whether an update must ask AWS to choose the AMI again. Templates are by id, as they are compared."""
     old, new = _from_templates(context, before), _from_templates(context, after)
-    uses = [compute_environment.template_uses(side) for side in (before, after)]
+    uses = [template_uses(side) for side in (before, after)]
     template_may_differ = old != new or (_UNKNOWN in old | new and uses[0] != uses[1])
     return template_may_differ or bool(_named(before) and not _named(after))
 
@@ -22,7 +23,7 @@ def changes_in_place(context: Context, before: Json, after: Json) -> bool:
 def why_not_in_place(context: Context, before: Json, after: Json) -> str:
     """Where an update would not boot the AMI that a new environment does."""
     old, new = (_from_templates(context, side) - {_UNKNOWN} for side in (before, after))
-    if old and not compute_environment.template_uses(after) and not _named(after):
+    if old and not template_uses(after) and not _named(after):
         return "an update cannot remove the AMI that its launch template gave it"
     if old and new and _named(after) and (old, _named(before)) != (new, _named(after)):
         return "both it and its launch template name an AMI, and an update may keep the template's"
@@ -59,12 +60,12 @@ def _named(request: Json) -> set[str]:
 
 
 def _from_templates(context: Context, request: Json) -> set[str]:
-    found = (_image_of(context, use) for use in compute_environment.template_uses(request))
+    found = (_image_of(context, use) for use in template_uses(request))
     return {image for image in found if image}
 
 
 def _image_of(context: Context, use: Json) -> str | None:
-    given, version = compute_environment.template_in(use), use.get("version")
+    given, version = template_in(use), use.get("version")
     for ref in references(version):  # a version that this plan makes
         if ref.address.kind is Kind.LAUNCH_TEMPLATE and ref.address in context.requests:
             return _image_in(context.requests[ref.address])

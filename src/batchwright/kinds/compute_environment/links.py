@@ -1,6 +1,7 @@
 """An environment's launch templates: in a stack file, and on the way into one."""
 
-from batchwright.kinds.compute_environment.request import RESOURCES, template_in, template_uses
+from batchwright.kinds.compute_environment.request import RESOURCES
+from batchwright.kinds.launch_template.uses import template_in, template_uses
 from batchwright.kinds.spec import Linker
 from batchwright.model.found import Catalogue, Expression, Found
 from batchwright.model.values import Json, Kind

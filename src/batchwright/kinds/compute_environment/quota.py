@@ -9,11 +9,10 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from batchwright.kinds.compute_environment import callers
-from batchwright.kinds.job_queue import request as job_queue
 from batchwright.lifecycle import evidence
 from batchwright.lifecycle.changes import refused
 from batchwright.lifecycle.context import Context
-from batchwright.model.live import Live
+from batchwright.model.live import ORDER, Live
 from batchwright.model.memory import Verb
 from batchwright.model.observed import Need
 from batchwright.model.tasks import Action, Gate, Planned, Refused, Task
@@ -62,9 +61,7 @@ def for_a_temporary_queue(context: Context) -> Wait | Refused | None:
     """None if it can be created now. Proofs take turns for the last places."""
     queues = context.observed.all(Kind.JOB_QUEUE)
     tasks = (planned.task for planned in context.planned.values() if planned.task and planned.task.gate)
-    coming = sum(
-        step.verb is Verb.CREATE and job_queue.ORDER in step.params for task in tasks for step in task.steps
-    )
+    coming = sum(step.verb is Verb.CREATE and ORDER in step.params for task in tasks for step in task.steps)
     if not (_is_known_to_be_full(context, Kind.JOB_QUEUE) and len(queues) <= QUOTA <= len(queues) + coming):
         return None
     if coming or any(

@@ -2,8 +2,8 @@
 
 from typing import TYPE_CHECKING
 
-from batchwright.kinds.compute_environment.request import template_in, template_uses
 from batchwright.kinds.launch_template.api import versions
+from batchwright.kinds.launch_template.uses import template_in, template_uses
 from batchwright.model.reliance import Reliance, Support, relying_on
 from batchwright.model.values import Json, is_known, values_under
 

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from enum import IntEnum
 from typing import Any
 
+from batchwright.kinds.launch_template.uses import template_uses
 from batchwright.model.compare import Difference, Table, normalise, without_empties
 from batchwright.model.live import Live
 from batchwright.model.values import Json, name_in
@@ -89,27 +90,6 @@ def request_of(live: Live) -> Json:
 def resources_of(request: Json) -> Json:
     found = request.get(RESOURCES)
     return found if isinstance(found, dict) else {}
-
-
-def template_uses(request: Json) -> list[Json]:
-    """The launch template block and its overrides (CE20)."""
-    block = resources_of(request).get("launchTemplate")
-    if not isinstance(block, dict):
-        return []
-    overrides = block.get("overrides")
-    uses = [block, *(overrides if isinstance(overrides, list) else ())]
-    return [
-        u for u in uses if isinstance(u, dict) and (u.get("launchTemplateId") or u.get("launchTemplateName"))
-    ]
-
-
-def template_in(use: Json) -> Any:
-    """Its id, or its name."""
-    return use.get("launchTemplateId") or use["launchTemplateName"]
-
-
-def version_in(use: Json) -> str:
-    return str(use.get("version") or "$Default")
 
 
 def has_gpus(instance_type: str) -> bool:

@@ -5,16 +5,15 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from batchwright.kinds.compute_environment import callers, canary, departures, images, probe, quota
-from batchwright.kinds.compute_environment import request as compute_environment
 from batchwright.kinds.compute_environment.comparison import compare
 from batchwright.kinds.compute_environment.fleet import Fleet, is_usable
 from batchwright.kinds.compute_environment.wiring import NEW_QUEUE, require_compatible
-from batchwright.kinds.job_queue import request as job_queue
+from batchwright.kinds.launch_template.uses import template_uses
 from batchwright.lifecycle import changes, ownership
 from batchwright.lifecycle.context import Context
 from batchwright.model import masking, tags
 from batchwright.model.desired import Canary, Resource
-from batchwright.model.live import Live
+from batchwright.model.live import SLOTS, Live
 from batchwright.model.rollouts import Group
 from batchwright.model.tasks import Action, Comparison, Gate, Planned, Refused, Step, Task
 from batchwright.model.waits import On, Wait
@@ -148,7 +147,7 @@ def _sibling_name(fleet: Fleet, name: str, old: Live, number: int) -> str:
 
 
 def _outline(fleet: Fleet, resource: Resource, old: Live, name: str, queues: list[Live]) -> list[str]:
-    full = [queue for queue in queues if len(queue.environment_order) >= job_queue.SLOTS]
+    full = [queue for queue in queues if len(queue.environment_order) >= SLOTS]
     roomy = [queue.name for queue in queues if queue not in full]
     steps = [f"create {name} and wait until it is VALID"]
     if proof := canary.of(resource):
@@ -192,7 +191,7 @@ def require_movable(fleet: Fleet, group: Group, members: Sequence[Live]) -> None
 
 
 def unknown_version(compared: Comparison) -> list[str]:
-    versions = [use.get("version") for use in compute_environment.template_uses(compared.before)]
+    versions = [use.get("version") for use in template_uses(compared.before)]
     floating = [version or "$Default" for version in versions if not str(version).isdecimal()]
     if not floating or not compared.found:
         return []

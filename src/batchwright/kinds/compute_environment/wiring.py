@@ -9,10 +9,9 @@ from batchwright.kinds.compute_environment import request as compute_environment
 from batchwright.kinds.compute_environment.departures import tried_before
 from batchwright.kinds.compute_environment.fleet import Fleet, is_closed, is_usable, listing
 from batchwright.kinds.compute_environment.request import managed_capacity
-from batchwright.kinds.job_queue import request as job_queue
 from batchwright.lifecycle.changes import unsettled
 from batchwright.model import tags
-from batchwright.model.live import Live
+from batchwright.model.live import ORDER, SLOTS, Live
 from batchwright.model.observed import Need
 from batchwright.model.rollouts import Group, Wiring
 from batchwright.model.tasks import NewJobs, Refused, Step
@@ -40,7 +39,7 @@ def step(fleet: Fleet, wired: Wiring, other_fields: Json | None = None) -> Step:
     return Step(
         summary,
         "UpdateJobQueue",
-        {"jobQueue": queue.arn, **(other_fields or {}), job_queue.ORDER: wired.order()},
+        {"jobQueue": queue.arn, **(other_fields or {}), ORDER: wired.order()},
         if_refused=blocked,
         if_stuck=f"Enable or repair {listed(closed)}, or take it off {queue.name}, and apply again.",
         unless_started=_last_look(fleet, queue, members),
@@ -122,7 +121,7 @@ def wire(fleet: Fleet, queue: Live, wanted: Wanted) -> Wiring:
     for order, group in wanted:
         head = heads[group]
         if head is not None and head not in kept:
-            if len(kept) < max(job_queue.SLOTS, len(wanted), len(attached)):  # the quota can be raised
+            if len(kept) < max(SLOTS, len(wanted), len(attached)):  # the quota can be raised
                 kept.append(head)
             else:
                 wiring.starved.append(group)

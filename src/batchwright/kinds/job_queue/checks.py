@@ -4,9 +4,9 @@ from collections.abc import Mapping
 
 from batchwright.kinds.compute_environment.checks import architectures
 from batchwright.kinds.identifiers import has_placeholder_word, has_template_syntax
-from batchwright.kinds.job_queue.request import SLOTS
 from batchwright.model.desired import Resource
 from batchwright.model.fields import Field
+from batchwright.model.live import SLOTS
 from batchwright.model.values import Address, Kind
 
 _MANAGED_INSTANCES = "ECS_MANAGED_INSTANCES"

@@ -5,10 +5,10 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from batchwright.kinds.compute_environment.fit import Misfit, Sizes, nearest_misfit
-from batchwright.kinds.job_queue.request import ORDER
 from batchwright.model.demand import Demand
 from batchwright.model.desired import CALLERS, Resource
 from batchwright.model.fields import Siblings
+from batchwright.model.live import ORDER
 from batchwright.model.submissions import Submissions, submissions
 from batchwright.model.values import Address, Kind, mappings_in, references
 

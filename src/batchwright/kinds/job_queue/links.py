@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
-from batchwright.kinds.job_queue.request import ORDER
 from batchwright.kinds.spec import Linker
 from batchwright.model.found import Catalogue, Expression, Found
+from batchwright.model.live import ORDER
 from batchwright.model.values import Json, Kind, mappings_in, name_in
 
 

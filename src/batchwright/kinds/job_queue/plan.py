@@ -7,12 +7,11 @@ from batchwright.kinds.compute_environment import quota, wiring
 from batchwright.kinds.compute_environment.fleet import Fleet
 from batchwright.kinds.compute_environment.wiring import Wanted
 from batchwright.kinds.job_queue import request as job_queue
-from batchwright.kinds.job_queue.request import ORDER
 from batchwright.lifecycle import changes, ownership, read_back
 from batchwright.lifecycle.context import Context
 from batchwright.model.compare import Difference, top_field
 from batchwright.model.desired import Resource
-from batchwright.model.live import Live
+from batchwright.model.live import ORDER, Live
 from batchwright.model.rollouts import Group, Wiring
 from batchwright.model.tasks import Comparison, Lacking, Planned, Refused, Step
 from batchwright.model.values import Json, is_known

@@ -6,9 +6,6 @@ from batchwright.model.compare import Table, normalise, without_empties
 from batchwright.model.live import Live
 from batchwright.model.values import Json, name_in
 
-SLOTS = 3  # (JQ2)
-ORDER = "computeEnvironmentOrder"
-
 READ_ONLY = ("status", "statusReason", "jobQueueArn")
 CLEARED: Json = {"state": "ENABLED", "jobStateTimeLimitActions": [], "serviceEnvironmentOrder": []}
 

@@ -2,8 +2,8 @@
 
 from dataclasses import replace
 
-from batchwright.kinds.compute_environment import request as compute_environment
 from batchwright.kinds.launch_template import request as launch_template
+from batchwright.kinds.launch_template.uses import template_uses
 from batchwright.lifecycle import changes, ownership, read_back, retention
 from batchwright.lifecycle.context import Context
 from batchwright.model import tags
@@ -88,7 +88,7 @@ def _awaits_its_proof(context: Context, resource: Resource, live: Live, number: 
         and user.lifecycle.canary
     ]
     in_service = (e for e in context.observed.all(Kind.COMPUTE_ENVIRONMENT) if tags.UNPROVED not in e.tags)
-    uses = (use for member in in_service for use in compute_environment.template_uses(member.data))
+    uses = (use for member in in_service for use in template_uses(member.data))
     version = live.data["LaunchTemplateId"], str(number)
     if (
         not users

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from batchwright.kinds.compute_environment import request as compute_environment
 from batchwright.kinds.launch_template import request as launch_template
+from batchwright.kinds.launch_template.uses import template_in, template_uses, version_in
 from batchwright.lifecycle import sweep
 from batchwright.lifecycle.context import Context
 from batchwright.model.live import Live
@@ -15,16 +15,16 @@ from batchwright.model.waits import On, Wait
 from batchwright.model.words import gap_wait, listed
 
 
-def template_uses(context: Context, template: Live) -> list[TemplateUse]:
+def users_of(context: Context, template: Live) -> list[TemplateUse]:
     uses = [
         TemplateUse(
             f"environment {live.name}",
-            compute_environment.template_in(use),
-            use.get("version") or "$Default",
+            template_in(use),
+            version_in(use),
             context.owns(live),
         )
         for live in context.observed.all(Kind.COMPUTE_ENVIRONMENT)
-        for use in compute_environment.template_uses(live.data)
+        for use in template_uses(live.data)
     ]
     uses.extend(context.scan(Need.TEMPLATE_USERS, even_if_forced=True).template_uses)
     return [use for use in uses if use.template in (template.name, template.data["LaunchTemplateId"])]
@@ -45,9 +45,7 @@ def _old_versions(context: Context, template: Live) -> list[int]:
     versions = launch_template.versions(template)
     keep = context.stack.retention.keep or len(versions)
     environments = [r for a, r in context.stack.resources.items() if a.kind is Kind.COMPUTE_ENVIRONMENT]
-    pinned = {
-        str(u.get("version")) for r in environments for u in compute_environment.template_uses(r.request)
-    }
+    pinned = {str(u.get("version")) for r in environments for u in template_uses(r.request)}
     pinned.add(str(template.data["DefaultVersionNumber"]))
     return [
         n for n in sorted(versions)[:-keep] if launch_template.is_ours(versions[n]) and str(n) not in pinned
@@ -56,7 +54,7 @@ def _old_versions(context: Context, template: Live) -> list[int]:
 
 def _plan_versions(context: Context, template: Live) -> Iterator[Task]:
     numbers = _old_versions(context, template)
-    uses = template_uses(context, template) if numbers else []
+    uses = users_of(context, template) if numbers else []
     if numbers and (gaps := context.scan(Need.TEMPLATE_USERS).gaps):
         sweep.leave_for_later(context, gaps, "template version", len(numbers))
         return
@@ -76,7 +74,7 @@ def _plan_versions(context: Context, template: Live) -> Iterator[Task]:
 
 def finish(context: Context, template: Live) -> Next:
     scan = context.scan(Need.TEMPLATE_USERS, even_if_forced=True)
-    if uses := template_uses(context, template):
+    if uses := users_of(context, template):
         on = On.OTHER_TASK if all(use.is_ours for use in uses) else On.OUTSIDE
         return Wait(on, f"{listed(use.user for use in uses)} uses it")
     if scan.gaps:

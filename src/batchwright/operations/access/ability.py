@@ -11,7 +11,7 @@ from batchwright.aws.client import Aws
 from batchwright.aws.errors import AwsError
 from batchwright.diagnosis import roles, routes
 from batchwright.kinds.compute_environment import fit
-from batchwright.kinds.compute_environment.request import architecture, family, resources_of, template_uses
+from batchwright.kinds.compute_environment.request import architecture, family, resources_of
 from batchwright.kinds.job_queue.fit import (
     all_environments,
     destinations,
@@ -19,6 +19,7 @@ from batchwright.kinds.job_queue.fit import (
     may_run_otherwise,
     misfit_among,
 )
+from batchwright.kinds.launch_template.uses import template_uses
 from batchwright.model.demand import containers_of, demand_of
 from batchwright.model.desired import Resource, Stack
 from batchwright.model.fields import Siblings

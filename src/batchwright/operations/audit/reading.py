@@ -15,9 +15,10 @@ from batchwright.aws.meter import Budget, Meter, TooCostly
 from batchwright.aws.scans import Reach, Scanner
 from batchwright.diagnosis.job import of_queue
 from batchwright.findings import callers, capacity, revisions
-from batchwright.kinds.compute_environment.request import resources_of, template_in, template_uses, version_in
+from batchwright.kinds.compute_environment.request import resources_of
 from batchwright.kinds.job_definition import request as job_definition
 from batchwright.kinds.launch_template.api import one_version
+from batchwright.kinds.launch_template.uses import template_in, template_uses, version_in
 from batchwright.kinds.registry import KINDS
 from batchwright.model import tags
 from batchwright.model.desired import LeftOut, Source

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from batchwright.kinds.compute_environment.request import template_in, template_uses
 from batchwright.kinds.launch_template import request as launch_template
+from batchwright.kinds.launch_template.uses import template_in, template_uses
 from batchwright.model.problems import Problem
 from batchwright.model.tasks import Action, Pass, Task
 from batchwright.model.values import Kind

@@ -11,13 +11,12 @@ from batchwright.aws import writes
 from batchwright.aws.api import KindReader
 from batchwright.aws.client import Aws
 from batchwright.kinds.compute_environment import wiring
-from batchwright.kinds.job_queue import request as job_queue
 from batchwright.kinds.registry import KINDS
 from batchwright.lifecycle import ownership
 from batchwright.lifecycle.options import Aim, Options, RetentionFrom, Takeover, Tidying
 from batchwright.model import tags
 from batchwright.model.desired import Stack
-from batchwright.model.live import Live
+from batchwright.model.live import ORDER, Live
 from batchwright.model.problems import BatchwrightError, Problem, Stopped
 from batchwright.model.tasks import Step
 from batchwright.model.values import Kind
@@ -150,14 +149,12 @@ def state_of(survey: Survey, even_if_removed: bool = False) -> ResourceState | N
     if live is None or (live.removed_at and not even_if_removed):
         return None
     request = {**KINDS[kind].request.request_of(live), KINDS[kind].name_field: resource.name}
-    if kind is Kind.JOB_QUEUE and job_queue.ORDER in request:
+    if kind is Kind.JOB_QUEUE and ORDER in request:
         serving = (
             (order, group.target or fleet.best(group.members))
             for order, group in wiring.listed_groups(fleet, live)
         )
-        request[job_queue.ORDER] = [
-            {"order": order, "computeEnvironment": m.arn} for order, m in serving if m
-        ]
+        request[ORDER] = [{"order": order, "computeEnvironment": m.arn} for order, m in serving if m]
     attributes = {**KINDS[kind].attributes_of(live), "name": resource.name, "physicalName": live.name}
     reported = ("status", "statusReason", "ecsClusterArn", "serviceRole")
     attributes.update((key, live.data[key]) for key in reported if key in live.data)
