@@ -45,8 +45,9 @@ test-aws-provider: .venv/installed-dev
 simulate: .venv/installed-dev
 	$(BIN)/python -m tests.simulation --seeds 10000
 
-benchmark: .venv/installed-dev
+benchmark: .venv/installed-dev provider
 	$(BIN)/python -m benchmarks
+	$(BIN)/python -m benchmarks.busy
 
 # The providers bundle conda-forge's Python, and wheels for glibc 2.28, so that they run on older systems
 # than the one that builds them. `make provider GPG_KEY=ID` signs the sums.

@@ -4,14 +4,13 @@ import argparse
 import compileall
 import os
 import shutil
-import subprocess
-import sys
 import tempfile
 from itertools import count
 from pathlib import Path
 
 import batchwright
 from batchwright.sandbox import Sandbox, serve
+from benchmarks import providers
 from benchmarks.contenders import Batchwright, Terraform
 from benchmarks.measure import Cost, median
 
@@ -25,7 +24,7 @@ _MIRROR = "BATCHWRIGHT_TEST_AWS_MIRROR"
 class Benchmark:
     def __init__(self, directory: Path, mirror: Path | None, repeats: int) -> None:
         self.costs: dict[tuple[str, int, int, str], Cost] = {}
-        self._directories = (directory / str(number) for number in count())
+        self.directories = (directory / str(number) for number in count())
         self._mirror = mirror
         self._repeats = repeats
 
@@ -36,12 +35,12 @@ class Benchmark:
 
     def side_by_side(self, size: int, *, with_terraform: bool = True, new_image: bool = False) -> None:
         sandbox = Sandbox()
-        ours = Batchwright(sandbox, next(self._directories), size)
+        ours = Batchwright(sandbox, next(self.directories), size)
         with serve(sandbox) as quick, serve(sandbox, latency=_LATENCIES[1] / 1000) as slow:
             ours.apply(quick)
             theirs = None
             if self._mirror and with_terraform:
-                theirs = Terraform(sandbox, next(self._directories), size, self._mirror, quick)
+                theirs = Terraform(sandbox, next(self.directories), size, self._mirror, quick)
                 theirs.apply(quick)
             endpoints = list(zip(_LATENCIES, (quick, slow), strict=True))[: 2 if with_terraform else 1]
             for latency, served in endpoints:
@@ -70,7 +69,7 @@ class Benchmark:
         for _ in range(min(self._repeats, _MOST_APPLIES)):
             for who, apply in (("floor", Batchwright.floor_of_apply), ("Batchwright", Batchwright.apply)):
                 sandbox = Sandbox()
-                ours = Batchwright(sandbox, next(self._directories), 1000)
+                ours = Batchwright(sandbox, next(self.directories), 1000)
                 with serve(sandbox) as served:
                     apply(ours, served, "busybox:1")
                     costs[who].append(apply(ours, served, "busybox:2"))
@@ -90,21 +89,21 @@ class Benchmark:
         if self._mirror:
             sandbox = Sandbox()
             with serve(sandbox) as served:
-                theirs = Terraform(sandbox, next(self._directories), 1, self._mirror, served)
+                theirs = Terraform(sandbox, next(self.directories), 1, self._mirror, served)
                 theirs.apply(served)
                 self.record("No-change plan", 1, 0, "Terraform", theirs.plan(served))
 
     def crowded(self) -> None:
         sandbox = Sandbox()
         sandbox.seed_revisions((f"other{number}" for number in range(500)), 100)
-        ours = Batchwright(sandbox, next(self._directories), 10)
+        ours = Batchwright(sandbox, next(self.directories), 10)
         with serve(sandbox) as served:
             ours.apply(served)
             self.record("Plan among 50,000 revisions", 10, 0, "Batchwright", ours.plan(served))
 
     def every_kind(self) -> None:
         sandbox = Sandbox()
-        ours = Batchwright(sandbox, next(self._directories), 0)
+        ours = Batchwright(sandbox, next(self.directories), 0)
         shutil.copytree(Path(__file__).parents[1] / "examples/pipeline", ours.directory, dirs_exist_ok=True)
         with serve(sandbox) as served:
             ours.apply(served, "busybox:1.36")
@@ -113,7 +112,7 @@ class Benchmark:
 
     def throttled(self) -> None:
         sandbox = Sandbox()
-        ours = Batchwright(sandbox, next(self._directories), 1000)
+        ours = Batchwright(sandbox, next(self.directories), 1000)
         with serve(sandbox) as served:
             ours.apply(served)
             sandbox.limit_rate(_RATE)
@@ -136,7 +135,6 @@ class Benchmark:
         plan, image = "No-change plan", "New image"
         limit_implies = cost(image, 1000).calls / _RATE
         rows = [
-            *self.floor_verdicts(),
             (
                 "Plan of 1,000: times the floor",
                 cost(plan, 1000).wall / cost(plan, 1000, "floor").wall,
@@ -184,6 +182,7 @@ def main() -> None:
         "--repeats", type=int, default=7, help="runs of each plan by Batchwright and the floor"
     )
     parser.add_argument("--floors", action="store_true", help="only the two targets for processor time")
+    parser.add_argument("--providers", action="store_true", help="only Batchwright's Terraform provider")
     arguments = parser.parse_args()
     mirror = Path(os.environ[_MIRROR]).resolve() if os.environ.get(_MIRROR) else None
     if mirror is None:
@@ -196,9 +195,12 @@ def main() -> None:
     print("|---|--:|--:|---|--:|--:|--:|--:|")
     with tempfile.TemporaryDirectory() as directory:
         benchmark = Benchmark(Path(directory), mirror, arguments.repeats)
-        benchmark.side_by_side(10, with_terraform=not arguments.floors)
-        benchmark.new_image_beside_its_floor()
-        if not arguments.floors:
+        verdicts = []
+        if not arguments.providers:
+            benchmark.side_by_side(10, with_terraform=not arguments.floors)
+            benchmark.new_image_beside_its_floor()
+            verdicts += benchmark.floor_verdicts()
+        if not (arguments.floors or arguments.providers):
             benchmark.terraform_start_up()
             for size in (100, 1000):
                 benchmark.side_by_side(size, new_image=size == 1000)
@@ -206,17 +208,14 @@ def main() -> None:
             benchmark.crowded()
             benchmark.every_kind()
             benchmark.throttled()
+            verdicts += benchmark.verdicts()
+        if mirror and not arguments.floors:
+            verdicts += providers.measure(benchmark.directories, mirror, benchmark.record)
     print("\n| Measure | Result | Target | |\n|---|--:|--:|---|")
-    verdicts = benchmark.floor_verdicts() if arguments.floors else benchmark.verdicts()
     for name, value, target, is_ceiling in verdicts:
         is_met = value <= target if is_ceiling else value >= target
         bound = f"{'at most' if is_ceiling else 'at least'} {target:,}"
         print(f"| {name} | {round(value, 2):,g} | {bound} | {'met' if is_met else 'MISSED'} |")
-    if arguments.floors:
-        return
-    print("\nIn a busy account:\n", flush=True)
-    # In a process of its own, since it sets the AWS variables that it needs.
-    subprocess.run([sys.executable, "-m", "benchmarks.busy"], check=True)
 
 
 if __name__ == "__main__":

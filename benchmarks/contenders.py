@@ -5,6 +5,7 @@ import shutil
 import sys
 from pathlib import Path
 
+from batchwright.plugins.terraform.install import ADDRESS
 from batchwright.sandbox import Sandbox, Served
 from benchmarks.measure import Cost, measure
 
@@ -28,7 +29,14 @@ jobDefinitions:
     jobDefinitionName: job${{ each.value }}
     containerProperties: {command: [run, "job${{ each.value }}"]}
     forEach: """
-_CONFIGURATION = """\
+_OURS = f"""\
+terraform {{
+  required_providers {{
+    batchwright = {{ source = "{ADDRESS}" }}
+  }}
+}}
+"""
+_THEIRS = """\
 terraform {
   required_providers {
     aws = { source = "registry.terraform.io/hashicorp/aws", version = "6.46.0" }
@@ -37,6 +45,8 @@ terraform {
 provider "aws" {
   skip_metadata_api_check = true
 }
+"""
+_RESOURCES = """\
 variable "size" { type = number }
 variable "image" { default = "busybox:1" }
 resource "aws_batch_job_definition" "job" {
@@ -104,12 +114,15 @@ class Batchwright(_Contender):
 
 
 class Terraform(_Contender):
+    """With the AWS provider."""
+
     region = "us-west-2"
+    _configuration = _THEIRS + _RESOURCES
 
     def __init__(self, sandbox: Sandbox, directory: Path, size: int, mirror: Path, served: Served) -> None:
         super().__init__(sandbox, directory)
         self._program = shutil.which("terraform") or "tofu"
-        (directory / "main.tf").write_text(_CONFIGURATION)
+        (directory / "main.tf").write_text(self._configuration)
         settings = directory / "cli.tfrc"
         settings.write_text(f'provider_installation {{\n  filesystem_mirror {{ path = "{mirror}" }}\n}}\n')
         self._variables = {"TF_CLI_CONFIG_FILE": str(settings), "TF_VAR_size": str(size)}
@@ -120,3 +133,8 @@ class Terraform(_Contender):
 
     def plan(self, served: Served) -> Cost:
         return self._run(served, self._program, "plan", "-detailed-exitcode")
+
+
+class OurProvider(Terraform):
+    region = "us-east-1"
+    _configuration = _OURS + _RESOURCES.replace("aws_batch_", "batchwright_")

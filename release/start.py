@@ -1,5 +1,6 @@
 """What a built provider runs. Which of the two it is, it knows by the name of its program."""
 
+import gc
 import os
 import sys
 from pathlib import Path
@@ -9,6 +10,9 @@ os.environ.pop("LD_LIBRARY_PATH", None)
 if original := os.environ.pop("LD_LIBRARY_PATH_ORIG", None):
     os.environ["LD_LIBRARY_PATH"] = original
 
+# Modules and API models live to the end, so looking for garbage among them is wasted time.
+gc.set_threshold(100_000)
+
 if Path(sys.executable).name.startswith("pulumi"):
     from batchwright.plugins.pulumi.server import main
 
@@ -17,3 +21,4 @@ else:
     from batchwright.plugins.terraform.server import main as serve
 
     serve()
+gc.freeze()  # or Python looks once more as it exits

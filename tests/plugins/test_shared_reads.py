@@ -49,10 +49,10 @@ def deployed(world, request, monkeypatch):
     return world
 
 
-def test_beyond_the_first_ten_a_plan_costs_no_call_for_each(deployed):
+def test_beyond_the_first_few_a_plan_costs_no_call_for_each(deployed):
     engine = process(deployed)
     assert actions(engine) == actions(engine) == {}  # the refresh, and the plan
-    assert reads(deployed) <= 15
+    assert reads(deployed) <= 10
 
 
 def test_what_was_changed_by_hand_shows_all_the_same(deployed):

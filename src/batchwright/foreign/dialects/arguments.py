@@ -10,6 +10,7 @@ Arguments are plain JSON-like values, without secret wrappers, and any of them m
 import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from typing import Any, Literal
 
 from batchwright.foreign.dialects.argument_table import ARGUMENTS, Argument
@@ -17,7 +18,7 @@ from batchwright.foreign.dialects.spelling import camel
 from batchwright.model.desired import PROBE, Canary
 from batchwright.model.durations import parse_timeout
 from batchwright.model.problems import BatchwrightError, Problem
-from batchwright.model.values import UNKNOWN, Json, Kind, Unknown
+from batchwright.model.values import UNKNOWN, Json, Kind, Unknown, map_leaves
 
 # Those of the AWS provider 5 and pulumi-aws 6, each with Terraform's name for what took its place.
 FORMER_ARGUMENTS = {
@@ -82,8 +83,6 @@ class Dialect:
         Null, `""`, `[]`, `{}`, an empty block, and 0 where the AWS provider stores it for unset, are all left
         out. So are outputs, `update_policy`, `desired_vcpus`, `timeouts` and keys that are not in the table.
         """
-        from batchwright.parsing.shapes import read_request
-
         given = self.canonical(kind, arguments)
         values = {argument.terraform: given.get(self.name_of(argument)) for argument in ARGUMENTS[kind]}
         request: Json = {}
@@ -94,11 +93,12 @@ class Dialect:
                 continue
             place = self.name_of(argument)
             try:
-                part, found = read_request(kind, {argument.api: value}, place)
+                read = _read_text if isinstance(value, str) else _read_field
+                part, found = read(kind, argument.api, value, place)
             except BatchwrightError as error:
                 part, found = {argument.api: UNKNOWN}, []
                 errors += [replace(problem, place=place) for problem in error.problems]
-            request.update(part)
+            request.update(map_leaves(part, lambda leaf: leaf))  # a copy, since it may be shared
             warnings += [replace(problem, place=place) for problem in found]
         tags, deregister = values["tags"] or {}, values.get("deregister_on_new_revision")
         if isinstance(tags, dict):
@@ -193,6 +193,15 @@ class Dialect:
                 result[self.name_of(argument)] = value
         return result
 
+
+def _read_field(kind: Kind, field: str, value: Any, place: str) -> tuple[Json, Sequence[Problem]]:
+    from batchwright.parsing.shapes import read_request
+
+    return read_request(kind, {field: value}, place)
+
+
+# One plan passes each argument three times or more, and a JSON document is the costliest to read.
+_read_text = lru_cache(maxsize=4096)(_read_field)
 
 TERRAFORM = Dialect("terraform")
 PULUMI = Dialect("pulumi")

@@ -22,8 +22,9 @@ from batchwright.model.observed import Motion
 from batchwright.model.timing import EVIDENCE_KEEPS_FOR
 from batchwright.model.values import name_in
 
-_FEW = 10  # names, which are read one by one
-_MOST_PAGES = 20
+_FEW = 5  # names, which are read one by one
+_MOST_PAGES = 10  # of everyone's revisions
+_MOST_TAGGED_PAGES = 30
 _WAIT_FOR_OTHERS = 0.1  # seconds
 
 ByName = Mapping[str, Sequence[Live]]
@@ -79,7 +80,7 @@ class Listing:
             ResourceTypeFilters=["batch:job-definition"],
             ResourcesPerPage=PAGE,
         )
-        pages = list(islice(tagged, _MOST_PAGES))
+        pages = list(islice(tagged, _MOST_TAGGED_PAGES))
         if pages[-1].get("PaginationToken"):
             return {}
         hinted = {name_in(one["ResourceARN"]) for page in pages for one in page["ResourceTagMappingList"]}
@@ -100,29 +101,30 @@ class ReadBacks:
         self._aws = aws
         self._changed = threading.Condition()
         self._writing = 0
+        self._most_at_once = 0
         self._wanted: list[Sequence[str]] = []
         self._answer: Future[ByName] = Future()
 
     @contextmanager
     def writing(self) -> Iterator[None]:
-        """Meanwhile, others wait a moment for this one to join their call."""
+        """Counts the writes, to learn how many the tool runs side by side."""
         with self._changed:
             self._writing += 1
+            self._most_at_once = max(self._most_at_once, self._writing)
         try:
             yield
         finally:
             with self._changed:
                 self._writing -= 1
-                self._changed.notify_all()
 
     def describe(self, labels: Sequence[str]) -> ByName:
-        """The first to ask makes the call, once all have asked."""
+        """The first to ask makes the call, after a moment in which the others can join it."""
         with self._changed:
             wanted, answer = self._wanted, self._answer
             wanted.append(labels)
             self._changed.notify_all()
             if is_first := len(wanted) == 1:
-                self._changed.wait_for(lambda: len(wanted) >= self._writing, _WAIT_FOR_OTHERS)
+                self._changed.wait_for(lambda: len(wanted) >= self._most_at_once, _WAIT_FOR_OTHERS)
                 self._wanted, self._answer = [], Future()
         if is_first:
             try:

@@ -6,7 +6,6 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import Any
 
 from batchwright.foreign.dialects.argument_table import Argument
-from batchwright.kinds.registry import KINDS
 from batchwright.model.messages import CONTROL, SIGN_IN
 from batchwright.model.problems import Problem
 from batchwright.model.values import Json, leaves
@@ -75,6 +74,8 @@ class Diagnostics:
             self.found.append(diagnostic)
 
     def _argument_at(self, place: str) -> str | None:
+        from batchwright.kinds.registry import KINDS  # A process that only gives the schema needs no engine.
+
         is_name = any(place == info.name_field for info in KINDS.values())
         first = "name" if is_name else place.partition(".")[0]
         return next((a.terraform for a in self._table if first in (a.terraform, a.api)), None)

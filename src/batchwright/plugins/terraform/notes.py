@@ -15,7 +15,6 @@ import time
 import uuid
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import asdict
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -131,7 +130,7 @@ class Notes:
 
 
 def as_json(claim: NameClaim) -> dict[str, Any]:
-    return {**asdict(claim), "keepers": sorted(claim.keepers)}
+    return {**vars(claim), "keepers": sorted(claim.keepers)}
 
 
 def from_json(fields: dict[str, Any]) -> NameClaim:
