@@ -7,7 +7,7 @@ import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from batchwright.plugins.terraform.install import install
+from batchwright.plugins.terraform.install import ADDRESS, install
 from batchwright.sandbox import Sandbox, serve
 from benchmarks.contenders import OurProvider, Terraform
 from benchmarks.measure import Cost, median

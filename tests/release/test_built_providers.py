@@ -60,9 +60,10 @@ def test_an_environment_is_replaced_under_a_job_with_nothing_on_path(bare, accou
     )
 
 
-def test_it_runs_from_terraform_d_with_no_cli_configuration(bare, sandbox):
+@pytest.mark.parametrize("plugins", ["work/terraform.d/plugins", ".terraform.d/plugins"])
+def test_it_runs_from_terraform_d_with_no_cli_configuration(bare, tmp_path, plugins):
     del bare.environment["TF_CLI_CONFIG_FILE"]
-    shutil.copytree(DIST / "mirror", bare.directory / "terraform.d/plugins")
+    shutil.copytree(DIST / "mirror", tmp_path / plugins)
     bare.write(POLICY)
     assert bare.writes_of(bare.apply) == ["CreateSchedulingPolicy"]
     bare.assert_no_changes()
