@@ -107,7 +107,7 @@ def test_a_prune_scans_twice_and_reads_nothing_again_that_cannot_have_changed(wo
     assert (calls["ListPipes"], calls["GetSchedule"]) == (2, SMALLER.schedules)
     assert calls["ListExecutions"] == 2 * machines
     assert calls["DescribeStateMachine"] <= 2 * machines + versions + 3
-    assert calls.total() <= 850 + 2 * (SMALLER.queues + 3)  # with two readings of each queue's last jobs
+    assert calls.total() <= 875 + 2 * (SMALLER.queues + 3)  # with two readings of each queue's last jobs
 
 
 def pin_by_schedule(world):

@@ -36,7 +36,7 @@ from batchwright.model.timing import LAG
 
 _T = TypeVar("_T")
 _MACHINES = frozenset({Source.STATE_MACHINES, Source.VERSIONS, Source.EXECUTIONS})
-_LISTINGS_OF_A_QUEUE = 6
+_LISTINGS_OF_A_QUEUE = 5  # at the least
 _LISTINGS_OF_WHAT_MAY_RUN = 3
 
 

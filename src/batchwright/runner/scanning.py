@@ -26,7 +26,7 @@ from batchwright.runner.lookout import Lookout, Wanted
 _LEFT = Scan(gaps=[LEFT_FOR_PRUNE])
 # What a deploy spends on a scan of the region: enough for 16 machines, or 20 queues, or 100 triggers,
 # or 1,000 unfinished jobs.
-_HOLDERS = Budget(expected_calls=120, calls=170, time=timedelta(seconds=15))
+_HOLDERS = Budget(expected_calls=100, calls=150, time=timedelta(seconds=15))
 _LEAST_DEFINITION_PAGES = 5
 _USE = Budget(expected_calls=60, calls=70)
 _FAR_JOBS = Budget(expected_calls=200, calls=250)

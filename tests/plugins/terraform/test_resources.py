@@ -248,6 +248,22 @@ def test_two_environments_of_a_queue_are_replaced_at_once_under_a_job(provider, 
     assert (main.changes(queue(*names)), sandbox.casualties) == (set(), [])
 
 
+@pytest.mark.parametrize(("timeouts", "has_gone"), [(None, True), ({"update": "1s"}, False)])
+def test_the_providers_wait_counts_unless_the_resource_has_its_own(provider, account, timeouts, has_gone):
+    provider.configure(wait="2h")
+    spot = provider.resource("compute_environment", environment())
+    provider.resource("job_queue", queue("spot"))
+    provider.resource("job_definition", definition())
+    account.run_job()  # for an hour
+    spot.apply(environment({"allocation_strategy": "BEST_FIT"}, timeouts=timeouts))
+    assert ("spot" not in account.environments()) == has_gone
+
+
+def test_a_wait_that_is_no_duration_is_refused(provider):
+    with pytest.raises(Refusal, match="wait is not a duration"):
+        provider.configure(wait="soon")
+
+
 def test_with_leave_deleting_a_busy_queue_warns_and_kills_nothing(provider, account, sandbox):
     provider.configure(when_busy="leave")
     spot = provider.resource("compute_environment", environment())
