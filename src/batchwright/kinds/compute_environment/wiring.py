@@ -78,8 +78,7 @@ def listed_groups(fleet: Fleet, queue: Live) -> list[tuple[int, Group]]:
         is_removed = group.leaving and (
             is_disabled or is_of_no_use or (bool(groups) and _is_planned(fleet, queue))
         )
-        is_rolled = member and member.is_superseded and queue.name in tags.read_departure(member.tags)[1]
-        if is_removed or is_rolled:
+        if is_removed or (member and _has_been_rolled_off(fleet, queue, member)):
             departed.setdefault(group, order)
         elif not (is_renumbered and member in group.outgoing and group.target and group.target.name in names):
             # With no successor listed, the group's first member has its place, so that order counts.
@@ -88,6 +87,13 @@ def listed_groups(fleet: Fleet, queue: Live) -> list[tuple[int, Group]]:
     groups = dict(sorted(groups.items(), key=lambda entry: entry[1])) or departed
     numbers = [order for order, _ in current] if is_renumbered else groups.values()  # see `_on_demand_first`
     return list(zip(numbers, groups, strict=False))
+
+
+def _has_been_rolled_off(fleet: Fleet, queue: Live, member: Live) -> bool:
+    """See `departures`. While its environment is changing, it may yet be put back in service."""
+    context = fleet.context
+    is_changing = _is_planned(fleet, queue) and context.address_of(member) in context.unready
+    return member.is_superseded and queue.name in tags.read_departure(member.tags)[1] and not is_changing
 
 
 def _is_planned(fleet: Fleet, queue: Live) -> bool:
