@@ -20,6 +20,7 @@ from tests.cli.support import PATIENCE, PROGRAM, ROOT
 MANUAL = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 INTERNALS = sorted((ROOT / "docs" / "internals").glob("*.md"))
 PAGES = [*MANUAL, *INTERNALS, ROOT / "CHANGELOG.md"]
+RUNBOOK = ROOT / "docs" / "runbook.md"
 MOST_WORDS = 20_000
 FROM_SCRATCH = ("README.md", "getting-started.md")  # on the others, the example is already deployed
 BLOCK = re.compile(r"^ *```(\w*)\n(.*?)^ *```$", re.MULTILINE | re.DOTALL)
@@ -80,6 +81,7 @@ def run(sandbox, capsys):
         else:
             status = main(words, connection={"clock": sandbox.clock})
             out, err = capsys.readouterr()
+            run_line.printed.append(out)
             if target:
                 Path(target).write_text(out)
         assert status == 0 or (status == 2 and (words[0] in ("check", "audit") or "--exit-code" in words)), (
@@ -87,6 +89,7 @@ def run(sandbox, capsys):
         )
         return status
 
+    run_line.printed = []
     return run_line
 
 
@@ -125,12 +128,29 @@ def test_each_stack_file_deploys_and_then_plans_nothing(text, sandbox, run):
     assert run("batchwright plan --exit-code") == 0
 
 
-@pytest.mark.parametrize("page", list(filter(commands, PAGES)), ids=label)
+@pytest.mark.parametrize("page", [page for page in PAGES if commands(page) and page != RUNBOOK], ids=label)
 def test_the_commands_of_each_page_work_in_order(page, run):
     if page.name not in FROM_SCRATCH:
         run("batchwright apply --yes")
     for line in commands(page):
         run(line)
+
+
+def test_the_runbook_frees_a_blocked_queue(run, sandbox):
+    run("batchwright apply --yes")
+    batch = sandbox.client("batch")
+    too_large = {"resourceRequirements": [{"type": "MEMORY", "value": "4096000"}]}
+    where = {"jobQueue": "main", "jobDefinition": "align"}
+    blocker = batch.submit_job(jobName="big-sample", containerOverrides=too_large, **where)["jobId"]
+    batch.submit_job(jobName="behind", **where)
+    sandbox.advance(600)
+    for line in commands(RUNBOOK):
+        run(line)
+    status, why = run.printed[1:3]
+    assert "blocked by big-sample" in status and f"`batchwright cancel {blocker} --region us-east-1`" in why
+    outcomes = {job.name: job.status for job in sandbox.jobs.values()}
+    retry = f"retry-{blocker[:8]}-1-big-sample"
+    assert outcomes == {"big-sample": "FAILED", "behind": "SUCCEEDED", retry: "SUCCEEDED"}
 
 
 def prose(page):

@@ -3,6 +3,7 @@
 import json
 from dataclasses import replace
 from datetime import timedelta
+from pathlib import Path
 
 from batchwright import Deployment
 from batchwright.sandbox import ManualClock, Sandbox, Switches
@@ -156,6 +157,12 @@ class World:
             self.file.write_text(json.dumps(stack, indent=1))
         options = {"concurrency": 1, "on_event": self.events.append, **options}
         return Deployment(self.file, session=self.session, clock=self.clock, **options)
+
+    def drop_the_file(self, monkeypatch):
+        """As for someone who deploys with another tool: the default file is not there."""
+        self.file.unlink()
+        monkeypatch.chdir(self.file.parent)
+        self.file = Path(self.file.name)
 
     def plan(self, stack=None, **options):
         return self.deployment(stack).plan(**options)

@@ -11,6 +11,8 @@ from batchwright._version import __version__
 
 if TYPE_CHECKING:
     from batchwright.diagnosis.report import Diagnosis, FailureGroup
+    from batchwright.findings.finding import Finding
+    from batchwright.findings.verdict import Verdict
     from batchwright.model.compare import Difference
     from batchwright.model.problems import BatchwrightError, Problem
     from batchwright.model.tasks import Change
@@ -19,6 +21,7 @@ if TYPE_CHECKING:
     from batchwright.operations.deployment import Deployment
     from batchwright.operations.history import Deploy, Deploys
     from batchwright.operations.importing.operation import Imported
+    from batchwright.operations.jobs.cancelling import Cancellation, CancelledJob
     from batchwright.operations.jobs.following import Job, LogLine
     from batchwright.operations.jobs.listing import JobList, ListedJob
     from batchwright.operations.jobs.overrides import Overrides
@@ -28,6 +31,8 @@ if TYPE_CHECKING:
 
 __all__ = [
     "BatchwrightError",
+    "Cancellation",
+    "CancelledJob",
     "Change",
     "Check",
     "Deploy",
@@ -37,6 +42,7 @@ __all__ = [
     "Difference",
     "Event",
     "FailureGroup",
+    "Finding",
     "Health",
     "History",
     "Imported",
@@ -51,6 +57,7 @@ __all__ = [
     "Result",
     "Revision",
     "Status",
+    "Verdict",
     "Verification",
     "__version__",
 ]
@@ -59,6 +66,9 @@ __all__ = [
 _HOMES = {
     "diagnosis.report": ("Diagnosis", "FailureGroup"),
     "operations.jobs.listing": ("JobList", "ListedJob"),
+    "operations.jobs.cancelling": ("Cancellation", "CancelledJob"),
+    "findings.finding": ("Finding",),
+    "findings.verdict": ("Verdict",),
     "operations.deployment": ("Deployment",),
     "operations.jobs.following": ("Job", "LogLine"),
     "operations.history": ("Deploy", "Deploys"),

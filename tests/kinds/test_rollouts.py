@@ -565,3 +565,28 @@ def test_an_outdated_mark_of_draining_does_not_stop_a_replacement_half_way(make_
     world.apply(stack("two", environments, {"main": queue(*"abc")}))
     world.apply(wait=3600)
     assert (versions(world), len(world.environments())) == ([2] * 3, 3)
+
+
+def test_a_replacement_that_an_invalid_neighbour_holds_up_fails_with_the_remedy(world):
+    world.batch.create_compute_environment(computeEnvironmentName="theirs", **environment())
+    world.advance(2)
+    queues = {"main": queue("spot", "theirs")}
+    world.apply(stack(queues=queues))
+    world.sandbox.invalidate_environment("theirs")
+    (failure,) = world.try_apply(
+        stack(queues=queues), replace=["computeEnvironments.spot"], wait=300
+    ).failures
+    assert failure.remedy == "Enable or repair theirs, or take it off main, and apply again."
+
+
+def test_the_last_look_before_a_detach_ends_with_the_arrays(world):
+    environments = {"a": environment(), "shared": environment()}
+    queues = {"main": queue("a", "shared"), "other": queue("shared")}
+    world.apply(stack(environments=environments, queues=queues))
+    held = {"dependsOn": [{"jobId": world.submit()}]}
+    for _ in range(101):
+        world.submit(**held)
+    world.submit(arrayProperties={"size": 2}, **held)
+    world.apply(stack(environments=environments, queues=queues | {"main": queue("a")}))
+    operations = [call.operation for call in world.sandbox.calls]
+    assert "arrayJobId" in world.sandbox.calls[operations.index("UpdateJobQueue") - 1].params

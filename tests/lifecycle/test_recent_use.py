@@ -16,6 +16,7 @@ from tests.world import (
     definition,
     environment,
     passing,
+    pipeline,
     queue,
     submit_task,
     wait_then,
@@ -357,3 +358,26 @@ def test_many_idle_queues_leave_in_one_entry_and_a_denial_is_said_once(world, cl
     world.sandbox.deny("lambda:*", caller=ENGINE)
     pruned = cli("prune", "--yes")
     assert (pruned.status, (pruned.out + pruned.err).count("Allow lambda")) == (1, 1)
+
+
+def test_a_holder_that_appears_during_a_long_scan_of_use_is_seen(world):
+    for image in ("busybox:1", "busybox:2"):
+        world.apply(pipeline(image, retention={"keep": 1, "grace": "1h"}))
+    world.advance(8 * DAY)
+    operations = Counter()
+
+    def in_a_slow_region(call):
+        operations[call.operation] += 1
+        if call.operation == "ListJobs" and call.params.get("filters"):
+            if operations["ListFunctions"] == 2 and not operations["CreateFunction"]:
+                world.create_function(JOB_DEFINITION="align:1")
+            world.advance(120)
+
+    world.sandbox.after_call.append(in_a_slow_region)
+    world.prune()
+    assert (operations["CreateFunction"], world.active()) == (1, [1, 2])
+    world.sandbox.client("lambda").delete_function(FunctionName="submitter")
+    for _ in range(2):
+        world.prune()
+        world.advance(DAY)
+    assert world.active() == [2]

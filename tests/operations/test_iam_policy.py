@@ -15,7 +15,7 @@ from tests.operations.test_verify import sound_stack
 from tests.world import AT_ONCE, ENGINE, ROLE, definition, environment, pipeline, queue, rule, schedule
 
 OF_A_STACK = ("plan", "apply", "verify", "run", "why", "import")
-PURPOSES = (*OF_A_STACK, "audit", "sweep", "check")
+PURPOSES = (*OF_A_STACK, "cancel", "retry", "audit", "sweep", "check")
 NEEDS_NO_PERMISSION = {"sts:GetCallerIdentity"}
 OF_THE_PROVIDERS_OWN_CREDENTIALS = {"sts:AssumeRole"}
 # AWS checks these on the way, though no such call is made (IA2).

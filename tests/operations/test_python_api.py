@@ -11,6 +11,8 @@ from tests.world import ENGINE
 
 PAGE = (ROOT / "docs" / "python-api.md").read_text()
 FIELDS = {
+    "Cancellation": "jobs warnings",
+    "CancelledJob": "id name queue status outcome detail",
     "Change": "address action reasons differences steps protects",
     "Check": "status kind name reason used_by",
     "Deploy": "id time who command commit message undoes restores planned changes",
@@ -19,12 +21,14 @@ FIELDS = {
     "Difference": "path before after",
     "Event": "kind address message",
     "FailureGroup": "reason count indexes",
+    "Finding": "level rule address cause remedy at_risk subject",
     "Health": "address name healthy detail",
     "History": "name revisions warnings",
     "Imported": "text addresses notes handover is_complete",
-    "Job": "id status reason exit_code warnings interrupted children failures diagnosis",
-    "JobList": "as_of jobs truncated",
-    "ListedJob": "id name queue status created revision reason children failures",
+    "Job": "id status reason exit_code warnings interrupted children failures diagnosis left_to_retry",
+    "JobList": "as_of jobs truncated vcpu_hours warnings",
+    "ListedJob": "id name queue status created revision reason children failures"
+    " started stopped vcpus memory vcpu_hours",
     "LogLine": "source time text",
     "Note": "address message",
     "Overrides": "command environment vcpus memory container parameters array_size share_identifier job_name",
@@ -34,6 +38,7 @@ FIELDS = {
     "Revision": "number arn status current owned marked differences holders last_use",
     "Status": "stack account region resources draining drift warnings"
     " blocked running_jobs waiting_jobs vcpus_in_use running_executions uncompared is_complete",
+    "Verdict": "tool findings gaps online account region",
     "Verification": "checks gaps",
 }
 
@@ -53,7 +58,7 @@ def test_the_public_names_and_their_fields():
 
 
 def test_the_methods_are_exactly_those_documented():
-    methods = {name + signature(method) for name, method in vars(Deployment).items() if name[0] != "_"}
+    methods = {name + signature(method) for name, method in inspect.getmembers(Deployment) if name[0] != "_"}
     assert methods == set(re.findall(r"^\| `(\w+\(.*?\))` \|", PAGE, re.MULTILINE))
     assert (
         signature(Deployment.__init__)

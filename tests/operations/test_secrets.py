@@ -2,6 +2,8 @@
 
 import json
 import re
+from base64 import b16encode, b64encode, urlsafe_b64encode
+from random import Random
 
 import pytest
 
@@ -85,7 +87,18 @@ def test_each_is_found_by_itself(name, value):
 def test_any_key_that_looks_random_is_a_secret():
     random = "sk_live_4eC39HqLyjWDarjtT1zdp7dc"
     words = {"SORT_KEY": "customerAccountIdentifier", "S3_KEY": "runs/2026/Sample01.bam", "KEY": "a" * 40}
+    words |= {"MODEL_KEY": "Llama3InstructFineTuned8B", "RUN_KEY": "HG002NovaSeq6000PCRFree30x"}
+    words |= {"Key": "CostCenter2024Genomics", "CACHE_KEY": "9f86d081884c7d659a2feaa0c55ad015"}
     assert named_secrets({"STRIPE_KEY": random, **words}) == {random}
+
+
+@pytest.mark.parametrize(
+    ("start", "encode"),
+    [("sk-proj-", urlsafe_b64encode), ("AIzaSy", urlsafe_b64encode), ("", b64encode), ("", b16encode)],
+)
+def test_vendors_keys_of_each_shape_are_found(start, encode):
+    keys = [start + encode(Random(seed).randbytes(32)).decode() for seed in range(500)]
+    assert [key for key in keys if not named_secrets({"VENDOR_KEY": key})] == []
 
 
 def test_what_only_says_where_a_secret_is_stays_in_the_file(world):

@@ -107,7 +107,7 @@ def test_its_policy_is_enough_and_spares_what_a_stack_owns(world):
     ] * 2
 
 
-@pytest.mark.parametrize("words", [["theirs:1"], ["README.md"], [""], ["theirs", "--keep", "0"], []])
+@pytest.mark.parametrize("words", [["theirs:1"], ["README.md"], [""], ["theirs", "--keep", "-1"], []])
 def test_bad_input_changes_nothing(world, cli, words):
     register(world, times=2)
     ran = cli("sweep", "--grace", "0s", "--yes", *words)
@@ -131,3 +131,52 @@ def test_many_revisions_are_told_once(world, cli):
     register(world, times=40)
     ran = cli("sweep", "theirs", *AT_ONCE)
     assert len((ran.out + ran.err).splitlines()) < 25 and "more revisions" in ran.err
+
+
+def test_with_keep_0_a_name_goes_only_if_none_of_it_is_used(world, cli):
+    world.apply(pipeline())
+    for name in ("idle", "recent", "named", "pinned"):
+        register(world, f"mf_{name}", times=2)
+    register(world, "mf_cloudformation", times=2)
+    for revision in world.sandbox.revisions.values():
+        if revision.name == "mf_cloudformation":
+            revision.tags = {"aws:cloudformation:stack-name": "theirs"}
+    world.submit(1, job_definition="mf_recent:1")
+    for name, label in (("a", "mf_named"), ("b", "mf_pinned:1")):
+        text = json.dumps(wait_then(submit_task(label)))
+        world.stepfunctions.create_state_machine(name=name, roleArn=ROLE, definition=text)
+    ran = cli("sweep", "*", "--keep", "0", "--yes")
+    assert set(ran.writes) == {"TagResource"} and "CloudFormation manages them: mf_cloudformation" in ran.out
+    world.advance(2 * DAY)
+    assert cli("sweep", "*", "--keep", "0", "--yes").status == 0
+    names = ("mf_idle", "mf_recent", "mf_named", "mf_pinned", "mf_cloudformation", "align")
+    assert [world.active(name) for name in names] == [[], [1, 2], [2], [1, 2], [2], [1]]
+
+
+def test_a_marked_name_that_is_used_again_stays(world, cli):
+    world.apply(pipeline())
+    register(world)
+    cli("sweep", "theirs", "--keep", "0", "--yes")
+    world.advance(2 * DAY)
+    world.during("ListPipes", lambda: world.submit(1, job_definition="theirs"))
+    cli("sweep", "theirs", "--keep", "0", "--yes")
+    assert (world.active("theirs"), marked(world)) == ([1], [])
+
+
+def test_the_calls_for_whole_names_grow_in_line(make_world):
+    def reads_for(number):
+        world = make_world()
+        world.apply(pipeline())
+        world.sandbox.seed_finished_jobs("main", "align", 1000)
+        for index in range(number):
+            register(world, f"metaflow_{index:04x}9")
+        (note,) = (one for one in world.deployment().audit().notes if one.rule == "unused-names")
+        assert note.at_risk == [f"metaflow_*: {number:,}"]
+        before = len(world.sandbox.calls)
+        for _ in range(2):
+            assert world.deployment().sweep(["metaflow_*"], keep=0).ok
+            world.advance(2 * DAY)
+        assert [one.name for one in world.sandbox.revisions.values() if one.status == "ACTIVE"] == ["align"]
+        return len(world.sandbox.calls) - before - 2 * number
+
+    assert reads_for(1000) <= 300

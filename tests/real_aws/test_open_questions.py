@@ -481,3 +481,10 @@ def test_14_where_an_eks_job_shows_its_exit_code(scratch):
     )
     is_shown = "exitCode" in job["eksProperties"]["podProperties"]["containers"][0]
     settled("JQ22: the pod's container shows it", is_shown, ASSUMED.pods_show_exit_codes)
+
+
+def test_15_how_a_job_is_described(scratch):
+    overrides = {"command": ["echo", "Ref::word"]}
+    job = scratch.job_in(scratch.submit(containerOverrides=overrides, parameters={"word": "x"}), "SUCCEEDED")
+    found = (job["container"]["command"] == ["echo", "x"], "resourceArn" in job.get("tags", {}))
+    settled("JQ25: filled in, and tagged", found, (ASSUMED.commands_show_parameters, ASSUMED.jobs_gain_a_tag))

@@ -23,6 +23,19 @@ def test_a_job_goes_through_its_statuses(aws):
         (["sleep", "Ref::time"], 9, 0),
         (["false"], 0, 1),
         (["/bin/bash", "-c", "sleep 2; exit 3"], 2, 3),
+        (["sh", "-c", "if [ -f x ]; then exit 1; fi; sleep 2"], 2, 0),
+        (["bash", "-c", "while [ $i -le 5 ]; do sleep 9; done && true || exit 1; sleep 1 && exit 4"], 1, 4),
+        (
+            [
+                "sh",
+                "-c",
+                "[ -f x ] && exit 1; f() { exit 2; }; (exit 3); case $a in b) exit 5;; esac; sleep 3",
+            ],
+            3,
+            0,
+        ),
+        (["sh", "-c", "echo 'done; exit 1' \"; exit 2\" # ; exit 3\nsleep 1"], 1, 0),
+        (["sh", "-c", 'x=1; exec "$@"', "sh", "sleep", "4"], 4, 0),
     ],
 )
 def test_the_command_decides_the_outcome(aws, command, seconds, exit_code):
@@ -143,6 +156,9 @@ def test_a_job_is_traced_to_its_environment_only_through_ecs(aws, sandbox, switc
     cluster = aws.environment()["ecsClusterArn"]
     tasks = sandbox.client("ecs").list_tasks(cluster=cluster)["taskArns"]
     assert [task.split("/")[1] for task in tasks] == [cluster.split("/")[1]]
+    found = sandbox.client("ecs").describe_tasks(cluster=cluster, tasks=[*tasks, "0" * 32])
+    assert [(task["taskArn"], task["lastStatus"]) for task in found["tasks"]] == [(tasks[0], "RUNNING")]
+    assert [failure["reason"] for failure in found["failures"]] == ["MISSING"]
     assert job["container"].get("taskArn") == (tasks[0] if switch else None)
     assert (
         sandbox.client("ecs").describe_clusters(clusters=[cluster])["clusters"][0]["runningTasksCount"] == 1

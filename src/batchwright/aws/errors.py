@@ -28,10 +28,11 @@ _BAD_CREDENTIALS = {
     "AuthFailure",
 }
 _IAM_PREFIXES = {"stepfunctions": "states", "resourcegroupstaggingapi": "tag", "eventbridgev2": "events"}
+_IAM_NAMES = {"CancelJobs": "CancelJob", "TerminateJobs": "TerminateJob"}  # (JQ23)
 
 
 def iam_action(service: str, operation: str) -> str:
-    return f"{_IAM_PREFIXES.get(service, service)}:{operation}"
+    return f"{_IAM_PREFIXES.get(service, service)}:{_IAM_NAMES.get(operation, operation)}"
 
 
 class AwsError(BatchwrightError):

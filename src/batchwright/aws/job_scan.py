@@ -8,6 +8,7 @@ from itertools import islice
 
 from batchwright.aws.client import Aws
 from batchwright.aws.errors import AwsError
+from batchwright.aws.jobs import PLACED, UNFINISHED
 from batchwright.aws.meter import Meter
 from batchwright.model import tags
 from batchwright.model.demand import demand_of
@@ -17,11 +18,8 @@ from batchwright.model.observed import CanaryJob, UnfinishedJob
 from batchwright.model.problems import Problem
 from batchwright.model.values import Json, chunks, name_in
 
-# In lifecycle order, so that a job that moves on between two calls is met again (JQ13).
-_UNFINISHED = ("SUBMITTED", "PENDING", "RUNNABLE", "STARTING", "RUNNING")
 _UNFINISHED_SERVICE_JOBS = ("SUBMITTED", "PENDING", "RUNNABLE", "SCHEDULED", "STARTING", "RUNNING")
-_PLACED = ("STARTING", "RUNNING")
-_MAY_RUN = ("PENDING", *_PLACED)
+_MAY_RUN = ("PENDING", *PLACED)
 _CANNOT_PULL = "CannotPull"
 _MOST_NAMED = 50
 _JOBS_FOR_THE_PRICE_OF_A_CALL = 10  # far fewer than a call describes, as a full page may be the first of many
@@ -35,18 +33,18 @@ def jobs_in(aws: Aws, queue: Live, plain: set[str], *, counts_waiting: bool = Fa
     if is_for_services(queue):
         return list(_service_jobs(aws, queue))
     listed: dict[str, Json] = {}
-    for status in _UNFINISHED:
+    for status in UNFINISHED:
         pages = _pages(aws, status, jobQueue=queue.arn)
         for page in pages if counts_waiting or status in _MAY_RUN else islice(pages, 1):
             listed |= page
     described = _describe(
-        aws, [key for key, job in listed.items() if job["status"] in (_PLACED if key in plain else _MAY_RUN)]
+        aws, [key for key, job in listed.items() if job["status"] in (PLACED if key in plain else _MAY_RUN)]
     )
     plain.update(key for key, job in described.items() if job["status"] == "PENDING" and not _is_parent(job))
     found = listed | described
     for parent in [job for job in found.values() if _is_parent(job)]:
         found |= {child["jobId"]: child for child in _placed_children(aws, parent)}
-    return [_job(queue, data) for data in found.values() if data["status"] in _UNFINISHED]
+    return [_job(queue, data) for data in found.values() if data["status"] in UNFINISHED]
 
 
 def canaries_in(aws: Aws, queue: str) -> list[CanaryJob]:
@@ -58,7 +56,7 @@ def canaries_in(aws: Aws, queue: str) -> list[CanaryJob]:
     described = _describe(aws, unexplained)
 
     def got_a_host(job: Json) -> bool:
-        has_begun = job["status"] in (*_PLACED, "SUCCEEDED")
+        has_begun = job["status"] in (*PLACED, "SUCCEEDED")
         return has_begun or _CANNOT_PULL in str(job) or bool(described.get(job["jobId"], {}).get("attempts"))
 
     def created(job: Json) -> datetime:
@@ -85,11 +83,19 @@ def places_of(aws: Aws, queue: Live) -> list[UnfinishedJob]:
 
 
 def running_in(aws: Aws, queue: Live, known: Set[str] = frozenset()) -> Iterator[UnfinishedJob]:
-    """Each job that has a host, but for the `known` ones, which cost no description."""
+    """Each job that has a host, but for the `known` ones, which cost no description.
+
+    Describing many pending jobs takes time, so the arrays among them are looked into last.
+    """
+    parents = []
     for status in () if is_for_services(queue) else _MAY_RUN:
         for data in _described(aws, status, known, jobQueue=queue.arn):
-            found = _placed_children(aws, data, known) if _is_parent(data) else [data]
-            yield from (job for job in (_job(queue, one) for one in found) if job.running)
+            if _is_parent(data):
+                parents.append(data)
+            elif (job := _job(queue, data)).running:
+                yield job
+    children = (_job(queue, data) for parent in parents for data in _placed_children(aws, parent, known))
+    yield from (job for job in children if job.running)
 
 
 def holding_jobs(meter: Meter, queue: Live, names: Set[str]) -> list[UnfinishedJob]:
@@ -105,7 +111,7 @@ def holding_jobs(meter: Meter, queue: Live, names: Set[str]) -> list[UnfinishedJ
 
     def pages() -> Iterator[dict[str, Json]]:
         waiting: list[set[str]] = []  # the ids of the first two pages
-        for status in _UNFINISHED:
+        for status in UNFINISHED:
             for page in _pages(meter.aws, status, jobQueue=queue.arn):
                 waiting += [set(page)] if status == "RUNNABLE" and len(waiting) < 2 else []
                 yield page
@@ -119,7 +125,7 @@ def holding_jobs(meter: Meter, queue: Live, names: Set[str]) -> list[UnfinishedJ
             meter.expect(len(page) // _JOBS_FOR_THE_PRICE_OF_A_CALL)
             yield from (parents | _describe(meter.aws, list(parents))).values()
 
-    return _thinned(holding(data) for data in described() if data["status"] in _UNFINISHED)
+    return _thinned(holding(data) for data in described() if data["status"] in UNFINISHED)
 
 
 def _thinned(jobs: Iterable[UnfinishedJob]) -> list[UnfinishedJob]:
@@ -145,7 +151,7 @@ def _thinned(jobs: Iterable[UnfinishedJob]) -> list[UnfinishedJob]:
 
 def _placed_children(aws: Aws, parent: Json, known: Set[str] = frozenset()) -> Iterator[Json]:
     """An array's parent stays PENDING while its children run (JQ16)."""
-    for status in _PLACED if parent["status"] in _UNFINISHED else ():
+    for status in PLACED if parent["status"] in UNFINISHED else ():
         yield from _described(aws, status, known, arrayJobId=parent["jobId"])
 
 
@@ -172,7 +178,13 @@ def is_for_services(queue: Live) -> bool:
 
 def _service_jobs(aws: Aws, queue: Live) -> Iterator[UnfinishedJob]:
     return (
-        UnfinishedJob(summary["jobId"], summary["jobName"], queue.name, running=False)
+        UnfinishedJob(
+            summary["jobId"],
+            summary["jobName"],
+            queue.name,
+            running=False,
+            runs_in_sagemaker=status in PLACED,
+        )
         for status in _UNFINISHED_SERVICE_JOBS
         for summary in aws.items(
             "batch", "ListServiceJobs", "jobSummaryList", jobQueue=queue.arn, jobStatus=status
@@ -194,14 +206,14 @@ def _job(queue: Live, data: Json) -> UnfinishedJob:
         id=data["jobId"],
         name=data.get("jobName", ""),
         queue=queue.name,
-        running=data["status"] in _PLACED and not _is_parent(data),
+        running=data["status"] in PLACED and not _is_parent(data),
         created=time_in(data, "createdAt"),
         cluster=_cluster(data),
         definition=(name, int(revision)) if revision.isdecimal() else None,
         is_child=":" in data["jobId"],
         is_eks=_is_eks(data) if "jobQueue" in data else None,  # a mere summary does not say
         started=time_in(data, "startedAt"),
-        vcpus=demand_of(data).vcpus if data["status"] in _PLACED else 0,
+        vcpus=demand_of(data).vcpus if data["status"] in PLACED else 0,
     )
 
 

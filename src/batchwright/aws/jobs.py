@@ -1,9 +1,9 @@
-"""Submits one job, and reads jobs and their logs."""
+"""Submits and ends jobs, and reads them and their logs."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from datetime import datetime
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from batchwright.aws.api import as_lives
 from batchwright.aws.client import Aws
@@ -16,10 +16,17 @@ if TYPE_CHECKING:
     from types_boto3_batch.type_defs import JobDetailTypeDef
 
 DEFAULT_LOG_GROUP = "/aws/batch/job"
+LONGEST_NAME = 128
 FRONT_OF_A_QUEUE = 100  # (OP3)
+# In lifecycle order, so that a job that moves on between two listings is met again (JQ13).
+WAITING, PLACED = ("SUBMITTED", "PENDING", "RUNNABLE"), ("STARTING", "RUNNING")
+UNFINISHED, FINISHED = (*WAITING, *PLACED), ("SUCCEEDED", "FAILED")
 
 _LOOKS_FOR_A_LOST_JOB = 4
 _MOST_PAGES_BACK = 50
+_MOST_ENDED_AT_ONCE = 50  # (JQ23)
+_TRIES_TO_END = 4
+_PASSING = ("ThrottlingException", "ServerException")
 
 
 def submit(aws: Aws, request: Json, *, has_unique_name: bool) -> str:
@@ -37,17 +44,40 @@ def submit(aws: Aws, request: Json, *, has_unique_name: bool) -> str:
 
 
 def _look_for(aws: Aws, request: Json) -> str | None:
-    filters = [{"name": "JOB_NAME", "values": [request["jobName"]]}]  # finds it in any status (JQ14)
     with aws.unstoppable():
         for look in range(_LOOKS_FOR_A_LOST_JOB):
             aws.sleep(look)
             try:
-                reply = aws.call("batch", "ListJobs", jobQueue=request["jobQueue"], filters=filters)
+                if found := next(named(aws, request["jobQueue"], request["jobName"]), None):
+                    return str(found["jobId"])
             except AwsError:
                 return None
-            if reply.get("jobSummaryList"):
-                return str(reply["jobSummaryList"][0]["jobId"])
     return None
+
+
+def end(aws: Aws, ids: Sequence[str], reason: str, *, even_if_started: bool) -> dict[str, str]:
+    """Returns why AWS has refused, by id. The others may go on all the same (JQ23)."""
+
+    def refusals(some: list[str]) -> list[Json]:
+        try:
+            if even_if_started:
+                reply = aws.call("batch", "TerminateJobs", jobs=some, reason=reason)
+            else:
+                reply = aws.call("batch", "CancelJobs", jobs=some, reason=reason)
+        except AwsError as error:
+            code = _PASSING[-1] if error.unsure else error.code  # asking twice does no harm
+            return [{"job": one, "code": code, "message": str(error.problems[0])} for one in some]
+        return list(reply.get("errors", ()))
+
+    refused: dict[str, str] = {}
+    for number in range(_TRIES_TO_END):
+        aws.sleep(number if ids else 0)
+        errors = aws.gather(refusals, chunks(ids, _MOST_ENDED_AT_ONCE))
+        asked = set(ids)
+        refused = {job_id: why for job_id, why in refused.items() if job_id not in asked}
+        refused |= {error["job"]: error.get("message") or error["code"] for error in errors}
+        ids = [error["job"] for error in errors if error["code"] in _PASSING]
+    return refused
 
 
 def describe(aws: Aws, ids: Sequence[str]) -> list["JobDetailTypeDef"]:
@@ -67,6 +97,18 @@ def created_since(aws: Aws, queue: str, since: datetime) -> Iterator[Json]:
     """Newest first, in any status, without array children (JQ14)."""
     filters = [{"name": "AFTER_CREATED_AT", "values": [str(max(0, round(since.timestamp() * 1000)))]}]
     return aws.items("batch", "ListJobs", "jobSummaryList", jobQueue=queue, filters=filters)
+
+
+def named(aws: Aws, queue: str, pattern: str) -> Iterator[Json]:
+    """In any status and in any case. The pattern may end in `*` (JQ14)."""
+    filters = [{"name": "JOB_NAME", "values": [pattern]}]
+    return aws.items("batch", "ListJobs", "jobSummaryList", jobQueue=queue, filters=filters)
+
+
+def children_by_status(job: Mapping[str, Any]) -> dict[str, int]:
+    """Empty unless it is an array."""
+    summary = job.get("arrayProperties", {}).get("statusSummary") or {}
+    return {status: number for status, number in summary.items() if number}
 
 
 def in_status(aws: Aws, queue: str, status: str) -> Iterator[Json]:

@@ -7,6 +7,7 @@ import threading
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
+from itertools import islice
 from typing import NamedTuple
 
 from batchwright.aws import api
@@ -22,6 +23,8 @@ from batchwright.model.values import Json
 _LISTED_FROM = timedelta(days=366)
 _COUNTED_OVER = timedelta(minutes=10)  # a week of these fits in one reply
 _LONG = timedelta(hours=1)
+# For a thousand revisions or more, a tenth as many pages of a queue's jobs are tried first.
+_QUESTIONS_FOR_A_PAGE, _LEAST_PAGES = 10, 100
 
 
 class _Usage(NamedTuple):
@@ -93,11 +96,19 @@ class RevisionUses:
             self._queues[queue.arn] = _with_newest_jobs(aws, queue, self._queues.get(queue.arn))
             return []
 
+        def unknown_in(queue: Live) -> list[str]:
+            known = self._queues[queue.arn]
+            return [] if known.is_whole else sorted(arn for arn in arns if arn not in known.work)
+
+        def read_further(queue: Live) -> list[None]:
+            _read_further(aws, queue, self._queues[queue.arn], pages[queue.arn])
+            return []
+
         def ask(pair: tuple[Live, str]) -> list[None]:
             queue, arn = pair
             filters = [{"name": "JOB_DEFINITION", "values": [arn]}]
             page = aws.call("batch", "ListJobs", jobQueue=queue.arn, filters=filters)
-            self._queues[queue.arn].work[arn] = _that_may_count(page.get("jobSummaryList", ()))
+            self._queues[queue.arn].work[arn] = _that_may_count(map(_job, page.get("jobSummaryList", ())))
             return []
 
         with self._lock:
@@ -108,10 +119,11 @@ class RevisionUses:
             meter.expect(len(stale))
             meter.gather("queues' newest jobs", turn_a_page, stale)
             queues = [queue for queue in queues if queue.arn in known]
-            busy = [queue for queue in queues if not known[queue.arn].is_whole]
-            unknown = [
-                (queue, arn) for queue in busy for arn in sorted(arns) if arn not in known[queue.arn].work
-            ]
+            pages = {queue.arn: len(unknown_in(queue)) // _QUESTIONS_FOR_A_PAGE for queue in queues}
+            worth_paging = [queue for queue in queues if pages[queue.arn] >= _LEAST_PAGES]
+            meter.expect(sum(pages[queue.arn] for queue in worth_paging))
+            meter.gather("queues' older jobs", read_further, worth_paging)
+            unknown = [(queue, arn) for queue in queues for arn in unknown_in(queue)]
             meter.expect(len(unknown))
             meter.gather("revisions' last jobs", ask, unknown)
             work = {arn: [one for q in queues for one in known[q.arn].work.get(arn, ())] for arn in arns}
@@ -129,13 +141,27 @@ def _with_newest_jobs(aws: Aws, queue: Live, earlier: _Queue | None) -> _Queue:
     if earlier and not found.is_whole and jobs and _job(jobs[-1]).began < earlier.read_at - LAG:
         found = _Queue(read_at, earlier.is_whole, dict(earlier.work))
     for arn in {job["jobDefinition"] for job in jobs}:
-        found.work[arn] = _that_may_count(job for job in jobs if job["jobDefinition"] == arn)
+        found.work[arn] = _that_may_count(_job(job) for job in jobs if job["jobDefinition"] == arn)
     return found
 
 
-def _newest_jobs(aws: Aws, queue: Live) -> Json:
+def _read_further(aws: Aws, queue: Live, known: _Queue, most_pages: int) -> None:
+    for page in islice(aws.pages("batch", "ListJobs", **_from_the_newest(aws, queue)), most_pages):
+        for job in page.get("jobSummaryList", ()):
+            if "jobDefinition" not in job:  # (JQ15)
+                return
+            work = known.work.get(job["jobDefinition"], ())
+            known.work[job["jobDefinition"]] = _that_may_count([*work, _job(job)])
+        known.is_whole = not page.get("nextToken")
+
+
+def _from_the_newest(aws: Aws, queue: Live) -> Json:
     since = round((aws.clock.now() - _LISTED_FROM).timestamp() * 1000)
-    query = {"jobQueue": queue.arn, "filters": [{"name": "AFTER_CREATED_AT", "values": [str(since)]}]}
+    return {"jobQueue": queue.arn, "filters": [{"name": "AFTER_CREATED_AT", "values": [str(since)]}]}
+
+
+def _newest_jobs(aws: Aws, queue: Live) -> Json:
+    query = _from_the_newest(aws, queue)
     if is_for_services(queue):
         return aws.call("batch", "ListServiceJobs", **query)
     return aws.call("batch", "ListJobs", **query)
@@ -148,9 +174,9 @@ def _job(summary: Json) -> _Usage:
     return _Usage(began, summary["jobName"], (time_in(summary, "stoppedAt") or began) if has_ended else None)
 
 
-def _that_may_count(jobs: Iterable[Json]) -> list[_Usage]:
+def _that_may_count(jobs: Iterable[_Usage]) -> list[_Usage]:
     """The last to begin and the last to end, so that memory does not grow with the number of jobs."""
-    work = list(map(_job, jobs))
+    work = list(jobs)
     last_to_end = max(work, key=lambda one: (one.ended is None, one.ended or one.began), default=None)
     return [max(work, key=lambda one: one.began), last_to_end] if last_to_end else []
 

@@ -30,7 +30,13 @@ class Listing(NamedTuple):
 SECTIONS = {
     "With any tool, and no stack file": {
         "audit": Listing("check", "Find what is broken or will break in the region. Only reads."),
-        "check": Listing("check", "Say what a Terraform, Pulumi or CloudFormation deploy would break."),
+        "check": Listing("check", "Say what a Terraform, Pulumi or CloudFormation deploy breaks."),
+        "jobs": Listing("jobs", "List jobs, and their vCPU-hours."),
+        "why": Listing("jobs", "Say why a job is stuck or has failed, and what to do."),
+        "logs": Listing("run", "Print a job's logs."),
+        "cancel": Listing("jobs", "Cancel jobs, such as those that block a queue."),
+        "retry": Listing("run", "Submit a failed job again, or an array's failed indexes."),
+        "revisions": Listing("status", "List a job definition's revisions, and what holds each."),
         "sweep": Listing("apply", "Retire other tools' old revisions, once nothing needs them."),
     },
     "Deploy": {
@@ -44,13 +50,9 @@ SECTIONS = {
     "Operate": {
         "status": Listing("status", "Show health, drains and drift."),
         "outputs": Listing("status", "Print the stack's outputs."),
-        "revisions": Listing("status", "List a job definition's revisions, and what holds each."),
         "history": Listing("status", "List the stack's deploys, and what each changed."),
-        "rollback": Listing("apply", "Undo a deploy's job definitions, or go back to one earlier revision."),
+        "rollback": Listing("apply", "Undo a deploy's job definitions, or go back to one revision."),
         "run": Listing("run", "Submit a job, follow its logs, and exit as it did."),
-        "logs": Listing("run", "Print a job's logs."),
-        "jobs": Listing("jobs", "List the stack's jobs."),
-        "why": Listing("jobs", "Say why a job is stuck or has failed, and what to do."),
         "verify": Listing("verify", "Check the roles, images and networks that the stack names."),
         "release": Listing("apply", "Hand resources to another stack, or give them up."),
         "unlock": Listing("apply", "Break the stack's lock."),
@@ -78,9 +80,11 @@ _OTHER_NAMES = {
     "preview": "plan",
     "undo": "rollback",
     "revert": "rollback",
+    "resubmit": "retry",
+    "rerun": "retry",
 }
 # People run a suggestion without reading about it, so none deletes anything or gives up a safeguard.
-_NEVER_SUGGESTED = ("destroy", "prune", "sweep", "release", "unlock")
+_NEVER_SUGGESTED = ("destroy", "prune", "sweep", "release", "unlock", "cancel")
 
 # The readers name the file where they can. These are for what comes from AWS, or fails later.
 _OUT_OF_MEMORY = Problem("There is not enough memory", "Run with more memory.")

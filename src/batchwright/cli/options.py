@@ -154,7 +154,10 @@ def plan_options(handler: Handler) -> Handler:
         help="Replace this environment, or make a new revision or version, even if unchanged. Repeatable.",
     )
     adopt = click.option("--adopt", is_flag=True, help="Take over unowned resources that match the file.")
-    return target(replacing(adopt(grace_option(full_option(handler)))))
+    refreshing = click.option(
+        "--refresh-images", is_flag=True, help="Replace each environment for which Batch has a newer AMI."
+    )
+    return target(replacing(refreshing(adopt(grace_option(full_option(handler))))))
 
 
 grace_option = click.option(
@@ -194,3 +197,8 @@ def scan_options(handler: Handler) -> Handler:
         return handler(left_out=LeftOut(*lists), **given)
 
     return gather
+
+
+def as_keywords(left_out: LeftOut) -> dict[str, Any]:
+    """For an operation of `Deployment`."""
+    return dict(zip(("skip", "ignore_machines", "ignore_buses", "ignore_functions"), left_out, strict=True))

@@ -1,13 +1,13 @@
 """What every command that writes goes through: show the plan, ask, run with progress, and report."""
 
-import sys
 import threading
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 import click
 
-from batchwright import BatchwrightError, Plan, Problem, Result
+from batchwright import Plan, Result
+from batchwright.cli.asking import confirmed
 from batchwright.cli.options import StackOptions
 from batchwright.cli.output import print_json, print_lines, print_problems
 from batchwright.cli.progress import Progress
@@ -60,26 +60,9 @@ class Writing:
         lines = plan_lines(plan, full=self._full)
         if self._is_text:
             print_lines(lines)
-        if not self._yes and (plan.changes or chores_due(plan)):
-            if sys.stdin is None or not sys.stdin.isatty():
-                cause = "There is no terminal to confirm on, so nothing was changed"
-                raise BatchwrightError(Problem(cause, "Pass --yes to go ahead without asking."))
-            if not (self._is_text and sys.stdout.isatty()):
-                print_lines(lines, err=True)
-            if not self._ask():
-                return False
-        self._is_approved = True
-        return True
-
-    def _ask(self) -> bool:
-        try:
-            click.echo(f"\nGo ahead with this {self._command}? [y/N] ", nl=False, err=True)
-            answer = sys.stdin.readline()
-        except KeyboardInterrupt:
-            answer = ""
-        if not answer:
-            click.echo(err=True)
-        return answer.strip().lower() in ("y", "yes")
+        needs_asking = not self._yes and bool(plan.changes or chores_due(plan))
+        self._is_approved = not needs_asking or confirmed(self._command, lines, is_printed=self._is_text)
+        return self._is_approved
 
     def _on_signal(self, number: int) -> None:
         if not self._is_approved or self._is_stopping:

@@ -45,6 +45,8 @@ def obstacle(inquiry: Inquiry, environment: Live, demand: Demand) -> Cause | Non
         return Cause(
             Code.NO_USABLE_ENVIRONMENT, f"{name} is DISABLED", "Enable it, or give the queue another.", True
         )
+    if resources_of(environment.data).get("maxvCpus") == 0:  # a pause, which is no fault of any job
+        return Cause(Code.NO_USABLE_ENVIRONMENT, f"{name} has maxvCpus 0", "Raise maxvCpus.", True)
     why = fit.misfit(demand, environment.data)
     names = fit.instance_types(environment.data)
     if why is None and not all(fit.surely_fits(size, names) for size in demand.sizes):

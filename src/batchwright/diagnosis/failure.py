@@ -109,12 +109,12 @@ def grouped(children: Iterable[Mapping[str, Any]]) -> tuple[FailureGroup, ...]:
     for child in children:
         indexes[reason_of(child) or "no reason given"].append(int(child["jobId"].rpartition(":")[2]))
     groups = (
-        FailureGroup(reason, len(found), _ranges(found), min(found)) for reason, found in indexes.items()
+        FailureGroup(reason, len(found), ranges(found), min(found)) for reason, found in indexes.items()
     )
     return tuple(sorted(groups, key=lambda group: (-group.count, group.reason)))
 
 
-def _ranges(numbers: list[int]) -> str:
+def ranges(numbers: list[int]) -> str:
     runs = [
         [n for _, n in run] for _, run in groupby(enumerate(sorted(numbers)), lambda pair: pair[1] - pair[0])
     ]

@@ -9,6 +9,7 @@ from batchwright.aws.client import Aws
 from batchwright.diagnosis import environment, failure
 from batchwright.diagnosis.report import Cause, Code, Diagnosis, FailureGroup, Inquiry
 from batchwright.model.demand import containers_of, demand_of
+from batchwright.model.live import CANARY_QUEUE_PREFIX
 from batchwright.model.problems import Problem
 from batchwright.model.values import Json, name_in
 from batchwright.model.words import count
@@ -49,12 +50,12 @@ _AT_ITS_WORD = {
 def diagnose(aws: Aws, job: Json, depth: int = 0) -> Diagnosis:
     """`job` is from DescribeJobs."""
     inquiry, lines, groups = Inquiry(aws), list[str](), tuple[FailureGroup, ...]()
-    status, children = job["status"], job.get("arrayProperties", {}).get("statusSummary") or {}
+    status, children = job["status"], jobs.children_by_status(job)
     if children.get("FAILED"):
         groups = inquiry.ask("its failed children", _failed_children, job["jobId"]) or ()
-    if any(children.values()):
+    if children:
         inquiry.evidence.append(
-            "Its children: " + ", ".join(f"{n:,} {state}" for state, n in children.items() if n)
+            "Its children: " + ", ".join(f"{n:,} {state}" for state, n in children.items())
         )
     if status == "FAILED":
         cause, lines = _failed(inquiry, job, groups, depth)
@@ -211,9 +212,14 @@ def _runnable(inquiry: Inquiry, job: Json, depth: int) -> Cause:
     causes = [cause for cause in obstacles if cause]
     if causes and len(causes) == len(members):
         first = min(causes, key=lambda cause: cause.code is Code.DOES_NOT_FIT)  # the other might have run it
+        name = name_in(job["jobQueue"])
+        text = f"No environment of {name} can run it: " + "; ".join(cause.text for cause in causes)
+        if first.code is not Code.DOES_NOT_FIT or name.startswith(CANARY_QUEUE_PREFIX):
+            return first._replace(text=text)
+        # All the children of an array ask for the same, so the next would block the queue as well.
+        command = f"batchwright cancel {job['jobId'].partition(':')[0]} --region {inquiry.aws.region}"
         return first._replace(
-            text=f"No environment of {name_in(job['jobQueue'])} can run it: "
-            + "; ".join(cause.text for cause in causes)
+            text=text, fix=f"{first.fix} Or, if {job['jobName']} is not wanted: `{command}`."
         )
     inquiry.evidence += (cause.text for cause in causes)
     front = inquiry.ask("its place in the queue", jobs.front_of, job["jobQueue"]) or {}
@@ -270,11 +276,10 @@ def _behind(inquiry: Inquiry, job: Json, queue: Json, front: list[str], depth: i
         return Cause(Code(head.code), text, head.fix, head.blocked)
     if queue.get("schedulingPolicyArn"):
         inquiry.unchecked.append("the order of a fair-share queue, in which another share may go first")
-    fix = f"{head.fix} Or cancel that job, if it is not wanted."
     return Cause(
         Code.BEHIND_A_BLOCKED_JOB,
         f"It is behind {head.job_name} ({head.job_id}), which blocks the queue. {head.cause}",
-        fix,
+        head.fix,
         not queue.get("schedulingPolicyArn"),
     )
 

@@ -6,15 +6,18 @@ from itertools import filterfalse
 
 from batchwright.findings.capacity import about, is_on_its_way_out
 from batchwright.findings.finding import Finding, Level, Rule, hazard_if
+from batchwright.kinds.compute_environment.images import has_an_update
 from batchwright.kinds.compute_environment.request import RESOURCES, has_gpus, resources_of
 from batchwright.kinds.launch_template.uses import template_in, template_uses, version_in
 from batchwright.model.live import Live
+from batchwright.model.tags import PROVIDER_STACK_PREFIX
 from batchwright.model.values import Json, as_list, mappings_in, values_under
 from batchwright.model.words import listed
 from batchwright.region.region import Region
 
 _BURSTABLE = re.compile(r"t3a?(\.|$)")
 _IMAGE_TYPE = re.compile(r"E[CK]S_\w+")
+_OUTDATED = "Batch has a newer AMI than its instances boot, and never takes one by itself."
 _OLD_DISK = "/dev/xvdcz"
 
 
@@ -28,6 +31,8 @@ def findings(region: Region) -> Iterator[Finding]:
             yield about(
                 live, Level.HAZARD, Rule.INSTANCE_TYPE_REFUSED, cause, remedy, (RESOURCES, "instanceTypes")
             )
+        if has_an_update(live):
+            yield about(live, Level.NOTE, Rule.IMAGE_OUTDATED, _OUTDATED, _how_to_refresh(live), (RESOURCES,))
         versions = [
             region.templates.get((template_in(use), version_in(use))) for use in template_uses(live.data)
         ]
@@ -39,6 +44,14 @@ def findings(region: Region) -> Iterator[Finding]:
         # Nothing is known of an AMI of one's own, and a block that is not known may name one.
         if not any(own_images) and all(isinstance(block, dict | None) for block in blocks):
             yield from _of_batch_s_images(live, names, versions)
+
+
+def _how_to_refresh(live: Live) -> str:
+    if live.owner is None:
+        return "When it is idle, update it with updateToLatestImageVersion."
+    if live.owner.startswith(PROVIDER_STACK_PREFIX):
+        return "Give it a new name: a new environment boots the newest AMI, and takes over its queues."
+    return "`batchwright apply --refresh-images` rolls it, and ends no job."
 
 
 def _of_batch_s_images(live: Live, names: list[str], versions: list[Json | None]) -> Iterator[Finding]:

@@ -1,5 +1,6 @@
 """Revisions that have lost their tags, repeat each other, or are of no more use. None of it breaks work."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
@@ -9,6 +10,8 @@ from batchwright.model.words import count, listed, use_text
 from batchwright.region.region import Region, Revision
 
 _A_PILE = 3
+_A_PILE_OF_NAMES = 10  # fewer are more likely to be rarely run than left behind
+_MADE_UP_END = re.compile(r"(?<=[-_]).*[0-9].*")
 
 
 def findings(region: Region) -> Iterator[Finding]:
@@ -17,6 +20,7 @@ def findings(region: Region) -> Iterator[Finding]:
             yield from _lost_tags(name, revisions)
         yield from _repeats(name, revisions)
     yield from _unused(region)
+    yield from _unused_names(region)
 
 
 def unheld(region: Region) -> Iterator[str]:
@@ -40,6 +44,42 @@ def _unused(region: Region) -> Iterator[Finding]:
         remedy = "`batchwright sweep NAME --dry-run` shows which of them it would retire."
         names = [f"{name}: {number:,}" for name, number in unused.most_common()]
         yield Finding(Level.NOTE, Rule.UNUSED_REVISIONS, "job definitions", cause, remedy, names)
+
+
+def unheld_names(region: Region) -> list[str]:
+    """Those that nothing names, and that neither a stack nor CloudFormation manages, if there is a pile."""
+    is_known = Kind.JOB_DEFINITION in region.listed_kinds and not region.scan.gaps
+    found = [
+        name
+        for name, revisions in (region.revisions.items() if is_known else ())
+        if not any(one.is_ours or one.is_cloudformation_s for one in revisions)
+        and not any(region.holders.of_revision(name, one.number, one is revisions[0]) for one in revisions)
+    ]
+    return found if len(found) >= _A_PILE_OF_NAMES else []
+
+
+def labels_of(region: Region, name: str) -> list[str]:
+    return [f"{name}:{one.number}" for one in region.revisions[name] if one.is_active]
+
+
+def _unused_names(region: Region) -> Iterator[Finding]:
+    names = [
+        name
+        for name in unheld_names(region)
+        if not any(region.last_use(Kind.JOB_DEFINITION, label) for label in labels_of(region, name))
+    ]
+    if len(names) >= _A_PILE_OF_NAMES:
+        how = (
+            "names them (past jobs were not read)" if region.uses is None else f"uses them ({use_text(None)})"
+        )
+        cause = f"Whole names that are still active, though nothing here {how}: {len(names):,}."
+        remedy = (
+            "If an engine makes a name for each job or content,"
+            " `batchwright sweep 'PATTERN' --keep 0 --dry-run` shows which would go."
+        )
+        patterns = Counter(_MADE_UP_END.sub("*", name) for name in names).most_common()
+        evidence = [f"{pattern}: {number:,}" for pattern, number in patterns]
+        yield Finding(Level.NOTE, Rule.UNUSED_NAMES, "job definitions", cause, remedy, evidence)
 
 
 def _lost_tags(name: str, revisions: Sequence[Revision]) -> Iterator[Finding]:

@@ -16,6 +16,12 @@ class Verdict:
     findings: Sequence[Finding]
     gaps: Sequence[Problem]
     online: bool
+    account: str | None = None  # these two only for an audit, since a plan may span several
+    region: str | None = None
+
+    @property
+    def ok(self) -> bool:
+        return not (self.hazards or self.gaps)
 
     @property
     def hazards(self) -> list[Finding]:

@@ -70,6 +70,22 @@ def demand_of(described: Json) -> Demand:
     )
 
 
+def total_size(job: Json) -> Size:
+    """Of all its nodes. Where ranges are nested, the narrowest counts."""
+    sizes, nodes = demand_of(job).sizes, job.get("nodeProperties")
+    if not nodes or not nodes.get("nodeRangeProperties"):
+        return sizes[0]
+    covered = (_node_numbers(one["targetNodes"], nodes["numNodes"]) for one in nodes["nodeRangeProperties"])
+    widest_first = sorted(zip(covered, sizes, strict=True), key=lambda pair: -len(pair[0]))
+    by_node = {number: size for numbers, size in widest_first for number in numbers}
+    return Size(*map(sum, zip(Size(), *by_node.values(), strict=True)))
+
+
+def _node_numbers(targets: str, number: int) -> range:
+    first, colon, last = targets.partition(":")
+    return range(int(first or 0), min(number, int((last if colon else first) or number) + 1))
+
+
 def resized(demand: Demand, sizes: Sequence[tuple[str, str]] | None) -> Demand:
     """With a submission's overrides. A value that is worked out at run time counts as nothing."""
     if sizes is None or (sizes and (demand.is_multinode or len(demand.sizes) != 1)):

@@ -120,6 +120,11 @@ class UnfinishedJob:
     mentions: Mentions = NOTHING  # in what it was submitted with
     vcpus: float = 0
     count: int = 1  # it may stand for others like it
+    runs_in_sagemaker: bool = False  # it is not `running`, since it is on no compute environment
+
+    @property
+    def has_started(self) -> bool:
+        return self.running or self.runs_in_sagemaker
 
     @property
     def label(self) -> str:

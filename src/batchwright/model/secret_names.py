@@ -32,7 +32,16 @@ _NO_SECRET = (
 )
 # One base64 key in 64 begins with a slash, as a path does.
 _RANDOM_KEY = r"(?=.*[a-z])(?=.*[A-Z])(?=.*[0-9])[A-Za-z0-9/]{32,}"
-_VENDOR_S_KEY = r"[\w-]{0,16}?(?=[A-Za-z]*[0-9])(?=[A-Z0-9]*[a-z])(?=[a-z0-9]*[A-Z])[A-Za-z0-9]{20}[\w-]*"
+# Most things that are called a key are no secret. Their names say so, or their values look like words.
+_IS_ANOTHER_KEY = (
+    r"(^|\b(cache|partition|sort|hash|range|primary|foreign|idempotency|object|s|input|output|sample"
+    r"|public|kms) )key$"
+)
+_A_TOKEN = r"[\w+/=.-]{20,}"
+_VENDOR_S_START = r"(sk|rk|gsk|hf|gh[a-z]|xox[a-z]|key)[-_]|AIza|SG\."
+# Words change case or turn to digits seldom, and random text at almost every other character.
+_A_TURN = r"[a-z](?=[A-Z0-9])|[A-Z](?=[0-9])|[0-9](?=[A-Za-z])"
+_LEAST_TURNS = 9
 _QUOTED = r"""'([^'\n]+)'|"([^"$`\n]+)\""""
 # Each finds a name, and its value in one of the other groups.
 _PAIRS_IN_TEXT = (
@@ -57,14 +66,26 @@ def is_secret(name: str, value: Any) -> bool:
     """An ARN or a path only says where a secret is kept."""
     if not isinstance(value, str):
         return False
-    # Most things that are called a key, such as a sort key or an object's, are no secret and look like words.
-    is_a_vendor_s_key = name.endswith(("KEY", "Key", "key")) and re.fullmatch(_VENDOR_S_KEY, value)
-    return bool(is_a_vendor_s_key) or (_says_secret(name) and _may_be_secret(value))
+    if _says_secret(name):
+        return _may_be_secret(value)
+    return name.endswith(("KEY", "Key", "key")) and _is_a_vendor_s_key(name, value)
+
+
+def _is_a_vendor_s_key(name: str, value: str) -> bool:
+    if not re.fullmatch(_A_TOKEN, value) or re.search(_IS_ANOTHER_KEY, _words(name)):
+        return False
+    turns = len(re.findall(_A_TURN, value))
+    is_random = turns >= max(_LEAST_TURNS, len(value) / 5)
+    return (is_random or bool(turns > 2 and re.match(_VENDOR_S_START, value))) and _may_be_secret(value)
+
+
+def _words(name: str) -> str:
+    return " ".join(re.findall(_WORD, name)).lower()
 
 
 @lru_cache(maxsize=1024)
 def _says_secret(name: str) -> bool:
-    words = " ".join(re.findall(_WORD, name)).lower()
+    words = _words(name)
     return bool(re.search(_SAYS_SECRET, words)) and not re.search(_IS_ABOUT_ONE, words)
 
 

@@ -98,6 +98,10 @@ class Timetable:
         """Equal for two that are due at the same times, dates and beat aside."""
         return self.period or (self.expression, self.zone)
 
+    @property
+    def is_understood(self) -> bool:
+        return bool(self.period or wall_time_of(self.expression) or _parsed(self.expression))
+
     def next_after(self, now: datetime) -> datetime | None:
         """What cannot be read is taken to be due every minute, so it is never thought quiet or spent."""
         zone = zone_named(self.zone)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from batchwright.aws.client import Aws
 from batchwright.kinds.job_definition import request as job_definition
 from batchwright.kinds.job_definition.api import revisions
+from batchwright.kinds.spec import BATCH_NAME
 from batchwright.lifecycle import changes, evidence, use
 from batchwright.lifecycle.options import Aim, Options
 from batchwright.model import masking, tags
@@ -30,7 +31,7 @@ class Revision:
     arn: str
     status: str
     current: bool
-    owned: bool
+    owned: bool | None  # None without a stack
     marked: str | None
     differences: tuple[Difference, ...]
     holders: tuple[str, ...]
@@ -57,7 +58,10 @@ def revisions_of(aws: Aws, stack: Stack, text: str) -> History:
     resource = resource_named(stack, Kind.JOB_DEFINITION, text)
     name = resource.name if resource else text
     survey = Survey(aws, stack, Options(Aim(frozenset())))
-    found = revisions(aws, jobDefinitionName=name)
+    found = revisions(aws, jobDefinitionName=name) if BATCH_NAME.pattern.fullmatch(name) else []
+    if not found and not stack.name:
+        cause = f"There is no job definition {text} in {aws.region}"
+        raise BatchwrightError(Problem(cause, "Give its name, without a revision, and check the region."))
     if not found and resource is None:
         keys = [address.key for address in stack.resources if address.kind is Kind.JOB_DEFINITION]
         remedy = did_you_mean(nearest(text, keys), "Give a key under jobDefinitions.")
@@ -79,7 +83,7 @@ def revisions_of(aws: Aws, stack: Stack, text: str) -> History:
             arn=live.arn,
             status=live.status,
             current=is_current,
-            owned=live.owner == stack.name,
+            owned=live.owner == stack.name if stack.name else None,
             marked=tags.write_time(live.retired_at) if live in active and live.retired_at else None,
             differences=between(previous, live, stack.secrets) if previous else (),
             holders=(*map(holder_text, holders), *([usage.text] if usage.holds else [])),

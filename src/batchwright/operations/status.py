@@ -82,7 +82,7 @@ def status(aws: Aws, stack: Stack) -> Status:
     queues = [live.name for live in ours if live.kind is Kind.JOB_QUEUE]
     work = [job for job in survey.scan(Need.JOBS).jobs if job.queue in queues] if has_queues else []
     inquiry = Inquiry(aws)
-    blocked = _blocked(inquiry, sorted({job.queue for job in work if not job.running}), stack.secrets)
+    blocked = _blocked(inquiry, sorted({job.queue for job in work if not job.has_started}), stack.secrets)
     executions = _running_executions(inquiry, [live for live in ours if live.kind is Kind.STATE_MACHINE])
     unchecked = (Problem(f"Not checked: {what}") for what in inquiry.unchecked)
     region = stacks.as_deployed(stack, context.observed, context.now)
@@ -108,8 +108,8 @@ def status(aws: Aws, stack: Stack) -> Status:
             ]
         ),
         blocked=blocked,
-        running_jobs=sum(job.running for job in work),
-        waiting_jobs=sum(not job.running for job in work),
+        running_jobs=sum(job.has_started for job in work),
+        waiting_jobs=sum(not job.has_started for job in work),
         vcpus_in_use=sum(job.vcpus for job in work if job.running),
         running_executions=executions,
         uncompared=tuple(map(str, lacking)),

@@ -7,6 +7,7 @@ from fnmatch import fnmatchcase
 
 from batchwright.aws.client import Aws
 from batchwright.aws.meter import Meter
+from batchwright.kinds.job_definition.retention import is_cloudformation_s
 from batchwright.kinds.registry import KINDS
 from batchwright.lifecycle.options import Options, Tidying
 from batchwright.model.desired import LeftOut, Retention, Source, Stack
@@ -24,9 +25,6 @@ _WILDCARD = re.compile(r"[*?\[]")
 
 def retention_for(keep: int | None, grace: timedelta | None, left_out: LeftOut) -> Retention:
     """None is the default."""
-    if unknown := set(left_out.sources) - set(Source):
-        cause = f"There is no source called {min(unknown)} to skip"
-        raise BatchwrightError(Problem(cause, f"Give one of {', '.join(Source)}."))
     return Retention(
         Retention.keep if keep is None else keep,
         Retention.grace if grace is None else grace,
@@ -45,7 +43,11 @@ def survey_for_sweep(aws: Aws, patterns: Collection[str], retention: Retention) 
         revisions = KINDS[Kind.JOB_DEFINITION].reader(meter.aws).find(names)
     matching = [live for live in revisions if any(fnmatchcase(live.name, one) for one in patterns)]
     swept = frozenset(live.name for live in matching) - {live.name for live in matching if _is_owned(live)}
-    stack = Stack("", retention=retention, warnings=tuple(_left_out(patterns, matching)))
+    stack = Stack(
+        "",
+        retention=retention,
+        warnings=(*_left_out(patterns, matching), *_of_whole_names(matching, retention)),
+    )
     options = Options(tidying=Tidying(is_the_task=True, sweeps=swept)).only(())
     return Survey(aws, stack, options, Reads(stack.name, {Kind.JOB_DEFINITION: swept}))
 
@@ -64,8 +66,8 @@ def _require_usable(patterns: Collection[str], retention: Retention) -> None:
                 "Give names without a revision. Quote a pattern, or the shell expands it: 'nf-*'.",
             )
         )
-    if not isinstance(retention.keep, int) or retention.keep < 1:
-        raise BatchwrightError(Problem(f"keep cannot be {retention.keep!r}", "Give 1 or more."))
+    if not isinstance(retention.keep, int) or retention.keep < 0:
+        raise BatchwrightError(Problem(f"keep cannot be {retention.keep!r}", "Give 0 or more."))
     require_duration(retention.grace)
 
 
@@ -76,3 +78,12 @@ def _left_out(patterns: Collection[str], matching: Collection[Live]) -> Iterator
     if owned := sorted({live.name for live in matching if _is_owned(live)}):
         cause = f"Left alone, because Batchwright manages them: {listed(owned)}"
         yield Problem(cause, "`batchwright prune` retires their revisions.")
+
+
+def _of_whole_names(matching: Collection[Live], retention: Retention) -> Iterator[Problem]:
+    if retention.keep == 0 and (
+        names := sorted({live.name for live in matching if is_cloudformation_s(live)})
+    ):
+        yield Problem(
+            f"These keep their newest revision, because CloudFormation manages them: {listed(names)}"
+        )

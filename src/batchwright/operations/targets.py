@@ -1,15 +1,16 @@
-"""`--target` and `--replace`: what a run is aimed at, and what that takes along."""
+"""`--target`, `--replace` and `--refresh-images`: what a run is aimed at, and what that takes along."""
 
 from collections.abc import Callable, Collection, Iterable
 from dataclasses import replace
 
 from batchwright.aws.client import Aws
+from batchwright.kinds.compute_environment import images
 from batchwright.kinds.registry import KINDS
 from batchwright.lifecycle.options import Aim, Options
 from batchwright.model.desired import Resource, Stack
 from batchwright.model.memory import Memory
 from batchwright.model.problems import BatchwrightError, Problem
-from batchwright.model.values import FORMER, Address, references
+from batchwright.model.values import FORMER, Address, Kind, references
 from batchwright.operations import addresses
 from batchwright.runner import planner
 from batchwright.runner.survey import Survey
@@ -113,3 +114,27 @@ def _closure(
                 found.add(address)
                 pending.append(stack.resources[address])
     return frozenset(found)
+
+
+def aim_at_outdated_images(survey: Survey) -> None:
+    """Adds the environments within the aim for which Batch has a newer AMI to what is replaced.
+
+    Only their outdated members are ruled out, so a refresh that was interrupted keeps its new one.
+    """
+    fleet, aim = survey.fleet(), survey.options.aim
+    banned, warnings = dict(aim.replace), list(survey.stack.warnings)
+    for address, resource in survey.stack.resources.items():
+        if address.kind is not Kind.COMPUTE_ENVIRONMENT or not fleet.context.in_scope(address):
+            continue
+        members = fleet.own(resource.name).members
+        serving = fleet.best_proved(members)
+        if serving is None or not images.has_an_update(serving):
+            continue
+        if obstacle := images.why_not_refreshed(resource, serving):
+            cause, remedy = obstacle
+            warnings.append(Problem(f"Its AMI is not refreshed, because {cause}", remedy, str(address)))
+        else:
+            outdated = (member.name for member in members if images.has_an_update(member))
+            banned[address] = banned.get(address, frozenset()).union(outdated)
+    survey.options = replace(survey.options, aim=replace(aim, replace=banned))
+    survey.stack = replace(survey.stack, warnings=tuple(warnings))

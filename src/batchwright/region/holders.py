@@ -66,7 +66,7 @@ class Holders:
     def of_revision(self, name: str, number: int, answers_to_its_name: bool) -> list[Holder]:
         """A bare name stands for the newest ACTIVE revision (JD5). Even an idle revision's pin holds."""
         found = list(self._by_pin.get((name, number), ()))
-        for named in self._with_numbers:
+        for named in self._by_name.get(name, ()):
             is_named = name in named.words or name in named.definitions
             if number in named.numbers and is_named and name not in self._ignored_words:
                 found += (replace(holder, word=name) for holder in self._by_mentions[named])
@@ -190,11 +190,17 @@ class Holders:
         return dict(found)
 
     @cached_property
-    def _with_numbers(self) -> list[Mentions]:
-        return [named for named in self._by_mentions if named.numbers]
+    def _by_name(self) -> dict[str, list[Mentions]]:
+        """A sweep asks about thousands of names, and each of their revisions is a holder too."""
+        found = defaultdict(list)
+        for named in self._by_mentions:
+            for name in named.words.union(named.definitions, named.queues, named.machines, named.consumables):
+                found[name].append(named)
+        return dict(found)
 
     def _naming(self, name: str, exactly: Callable[[Mentions], frozenset[str]]) -> Iterator[Holder]:
-        for named, group in self._by_mentions.items():
+        for named in self._by_name.get(name, ()):
+            group = self._by_mentions[named]
             if name in exactly(named):
                 yield from group
             elif name in named.words and name not in self._ignored_words:

@@ -30,6 +30,7 @@ class Revision(NamedTuple):
     content: bytes = b""  # a digest
     tag_keys: frozenset[str] = frozenset()
     is_ours: bool = False
+    is_cloudformation_s: bool = False
 
     @staticmethod
     def of(request: Json) -> "Revision":

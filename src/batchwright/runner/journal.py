@@ -100,8 +100,9 @@ class Journal:
         held_back, unfinished = (unfinished, []) if is_stopped else ([], unfinished)
         pending = [*unfinished, *(task for task in leftovers if task.steps or task.wait)]
         causes = {self.waits[task.key].on for task in pending if task.key in self.waits}
-        if unfinished and not failures and not interrupted and not causes & {On.WORK, On.OUTSIDE}:
-            failures.append(self._why_stuck(unfinished))
+        stuck = [*unfinished, *(task for task in leftovers if task.is_essential and self._is_refused(task))]
+        if stuck and not failures and not interrupted and not causes & {On.WORK, On.OUTSIDE}:
+            failures.append(self._why_stuck(stuck))
         if interrupted and any(task.gate is Gate.PROOF for task in self.changes):
             cause = (
                 "A proof was under way, so its new environment, temporary queue and job may still be there"
@@ -124,6 +125,10 @@ class Journal:
             interrupted=interrupted,
             held_back=tuple(str(task.address) for task in held_back) if is_stopped else None,
         )
+
+    def _is_refused(self, task: Task) -> bool:
+        wait = self.waits.get(task.key)
+        return bool(wait and wait.if_stuck and wait.on is On.OTHER_TASK)
 
     def _why_stuck(self, unfinished: Iterable[Task]) -> Problem:
         for task in unfinished:

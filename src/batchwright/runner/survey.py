@@ -31,7 +31,7 @@ from batchwright.model.observed import (
 )
 from batchwright.model.problems import BatchwrightError, Problem
 from batchwright.model.tasks import Pass, Step
-from batchwright.model.timing import LAG
+from batchwright.model.timing import EVIDENCE_KEEPS_FOR, LAG
 from batchwright.model.values import Address, Deferred, Json, Kind, Ref, map_leaves, resolve
 from batchwright.runner import planner
 from batchwright.runner.checksum import checksum
@@ -144,6 +144,7 @@ class Survey:
             else:
                 has_news = self._scan_again(this_pass)
             if memory.is_running and self._slow_scans > _LONG_SCAN:
+                self._renew_holders(this_pass)
                 self._look_again()
             elif not has_news and not self._jobs_have_moved(this_pass):
                 return this_pass
@@ -162,6 +163,19 @@ class Survey:
             return False
         latest = self.scan(Need.JOBS)
         return (latest.jobs, latest.gaps) != (earlier.jobs, earlier.gaps)
+
+    def _renew_holders(self, this_pass: Pass) -> None:
+        """Before a deletion, holders are read last. Otherwise a long scan of use would hide a new one.
+
+        It counts as the earlier scan, prolonged, so that what had to be read after that is not read again.
+        """
+        steps = (step for task in (*this_pass.changes, *this_pass.housekeeping) for step in task.steps)
+        if not any(step.is_irreversible for step in steps):
+            return
+        for need, scan in list(self._scans.items()):
+            now = self.aws.clock.now()
+            if scan.is_fresh and scan.ended and now - scan.ended > EVIDENCE_KEEPS_FOR:
+                self._scans[need] = replace(self.scan(need, now), began=scan.began)
 
     def _look_again(self) -> None:
         """During a long scan, another run may have put what is to go back into service."""

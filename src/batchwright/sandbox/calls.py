@@ -10,6 +10,8 @@ _READ_VERBS = ("Describe", "List", "Get", "Head", "Validate", "BatchGet", "Filte
 _READS = ("AssumeRole", "SimulatePrincipalPolicy", "SimulateCustomPolicy")
 _IAM_PREFIXES = {"stepfunctions": "states", "resourcegroupstaggingapi": "tag", "eventbridgev2": "events"}
 _IAM_ACTIONS = {
+    "batch:CancelJobs": "batch:CancelJob",
+    "batch:TerminateJobs": "batch:TerminateJob",
     "s3:HeadObject": "s3:GetObject",
     "s3:HeadBucket": "s3:ListBucket",
     "s3:ListObjects": "s3:ListBucket",

@@ -39,6 +39,19 @@ class Files:
             self._parsed[key] = self._parse(*key, at) or at.holding(FAILED)
         return self._parsed[key]
 
+    def text(self, name: str, at: Node) -> Node:
+        """With Linux's line ends, since that is where it runs, whatever the checkout has made of them."""
+        path = self.path(name)
+        try:
+            text = read_text(path, MIB).replace("\r\n", "\n")
+        except BatchwrightError as error:
+            self._report.include_at(at, error)
+            return at.holding(FAILED)
+        if not text.strip():
+            self._report.error(at, f"{path} is empty", "Check that it is the right file.")
+            return at.holding(FAILED)
+        return Node(text, str(path), 0)
+
     def _parse(self, path: Path, holes: bool, at: Node) -> Node | None:
         try:
             text = read_text(path, LARGEST_DOCUMENT)

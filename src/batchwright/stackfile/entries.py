@@ -13,7 +13,7 @@ from batchwright.parsing.nodes import FAILED, Node, describe, key_in
 from batchwright.parsing.reader import ANY, OPTIONAL_NAME, TEXT, Reader, Shape
 from batchwright.parsing.report import suggest
 from batchwright.parsing.shapes import TAGS, request_shape
-from batchwright.stackfile import pasted
+from batchwright.stackfile import pasted, user_data
 from batchwright.stackfile.definitions import read_definition
 from batchwright.stackfile.documents import Files
 from batchwright.stackfile.expressions import Expressions, Uses
@@ -63,7 +63,8 @@ def entry_shape(kind: Kind) -> Shape:
         notes["definitionFile"] = "A JSON or YAML file with the definition."
         notes["substitutions"] = "Values for each ${Name} in the definition."
     ignored = frozenset(name.lower() for name in refused_keys(kind))  # they get a message of their own
-    return replace(shape, members=members, ignored=ignored, documentation=shape.documentation | notes)
+    shape = replace(shape, members=members, ignored=ignored, documentation=shape.documentation | notes)
+    return user_data.allowing_a_file(shape) if kind is Kind.LAUNCH_TEMPLATE else shape
 
 
 def refused_keys(kind: Kind) -> dict[str, str]:
@@ -214,7 +215,10 @@ class EntryReader:
             for refused, remedy in refused_keys(kind).items():
                 if (key := key_in(node.value, refused)) and node.value[key].value is not None:
                     self._report.error(node.value[key], f"a {noun} cannot have `{key}`", remedy)
-        return self._reader.entries(node, shape, f"the {noun}")
+        keys = self._reader.entries(node, shape, f"the {noun}")
+        if kind is Kind.LAUNCH_TEMPLATE:
+            return user_data.with_the_file_read(keys, self._reader, self._expressions, self._files)
+        return keys
 
     def _read_request(self, entry: Entry, keys: dict[str, Node], usual_name: str) -> None:
         kind, request = entry.address.kind, entry.request

@@ -10,10 +10,12 @@ from typing import Any, Literal
 import click
 
 from batchwright import Result
+from batchwright.cli.asking import yes_option
 from batchwright.cli.options import (
     DEFAULT_FILE,
     Handler,
     StackOptions,
+    as_keywords,
     aws_options,
     duration,
     full_option,
@@ -29,7 +31,6 @@ from batchwright.cli.views.result import result_json
 from batchwright.cli.writing import Operation, Writing
 from batchwright.model.desired import LeftOut, Retention
 
-_yes = click.option("-y", "--yes", is_flag=True, help="Do not ask. Needed to write without a terminal.")
 _dry_run = click.option("--dry-run", is_flag=True, help="Only show what would be done.")
 _message = click.option(
     "-m",
@@ -46,7 +47,7 @@ def _wait(default: str) -> Callable[[Handler], Handler]:
 
 @click.command()
 @locking_options
-@_yes
+@yes_option
 @click.option("--expect", metavar="CHECKSUM", help="Refuse unless the plan has this checksum.")
 @_wait("5m")
 @click.option("--no-prune", is_flag=True, help="Retire no revision or version in this run.")
@@ -72,7 +73,7 @@ def apply(
 @click.command()
 @locking_options
 @click.option("--stack", "name", metavar="NAME", help="Prune this stack without its file.")
-@_yes
+@yes_option
 @_dry_run
 @_wait("0s")
 @grace_option
@@ -114,9 +115,9 @@ def prune(stack: StackOptions, name: str | None, yes: bool, full: bool, output: 
 @click.argument("patterns", nargs=-1, required=True, metavar="PATTERN...")
 @click.option(
     "--keep",
-    type=click.IntRange(min=1),
+    type=click.IntRange(min=0),
     metavar="N",
-    help=f"How many of each name's newest revisions always stay. Default: {Retention.keep}.",
+    help=f"How many of a name's newest revisions stay. With 0, whole names go. Default: {Retention.keep}.",
 )
 @click.option(
     "--grace",
@@ -126,7 +127,7 @@ def prune(stack: StackOptions, name: str | None, yes: bool, full: bool, output: 
 )
 @scan_options
 @_dry_run
-@_yes
+@yes_option
 @aws_options
 @full_option
 @output_option()
@@ -134,23 +135,17 @@ def sweep(left_out: LeftOut, yes: bool, stack: StackOptions, full: bool, output:
     """Retire other tools' old job definition revisions, once nothing needs them. Fit for a schedule.
 
     A PATTERN is a definition's name, in which * is any text: quote it. One run marks what is unused, and a
-    run after the grace period deregisters what still is. The newest revision is never touched.
+    run after the grace period deregisters what still is. The newest revision goes only with --keep 0,
+    and only if nothing uses any revision of its name.
     """
     return Writing(stack, output, yes=yes, full=full).conclude(
-        lambda deployment, review: deployment.sweep(
-            skip=left_out.sources,
-            ignore_machines=left_out.machines,
-            ignore_buses=left_out.buses,
-            ignore_functions=left_out.functions,
-            review=review,
-            **options,
-        )
+        lambda deployment, review: deployment.sweep(review=review, **as_keywords(left_out), **options)
     )
 
 
 @click.command()
 @locking_options
-@_yes
+@yes_option
 @click.option("--force", is_flag=True, help="End the stack's running jobs and executions.")
 @output_option()
 def destroy(stack: StackOptions, yes: bool, force: bool, output: str) -> int:
@@ -170,7 +165,7 @@ def destroy(stack: StackOptions, yes: bool, force: bool, output: str) -> int:
     help="With NAME: the revision to go back to. Default: the last one with other content.",
 )
 @_message
-@_yes
+@yes_option
 @full_option
 @output_option()
 def rollback(
@@ -190,7 +185,7 @@ def rollback(
 @locking_options
 @click.option("--all", "everything", is_flag=True, help="All that the stack owns.")
 @click.option("--to", metavar="STACK", help="The stack that is to own them. Default: none.")
-@_yes
+@yes_option
 @output_option()
 def release(addresses: tuple[str, ...], stack: StackOptions, yes: bool, output: str, **options: Any) -> int:
     """Hand resources over, with every revision and drain. Only tags change.

@@ -8,7 +8,14 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from batchwright.cli.options import StackOptions, aws_options, key_values, output_option, scan_options
+from batchwright.cli.options import (
+    StackOptions,
+    as_keywords,
+    aws_options,
+    key_values,
+    output_option,
+    scan_options,
+)
 from batchwright.cli.output import print_json, print_lines, print_problems, safe
 from batchwright.model.desired import LeftOut
 
@@ -66,19 +73,10 @@ def check(
     """
     from batchwright.operations.check import operation as checking
 
-    mistakes = {
-        "Give a FILE to check, or --change-set.": not (file or change_set),
-        "--change-set goes without FILE, --before, --offline and --parameter.": change_set
-        and (file or before or offline or parameter),
-        "A change set's name needs one --stack.": change_set
-        and (stacks[1:] or not (stacks or change_set.startswith("arn:"))),
-        "--stack reads AWS, so it goes without --before and --offline.": stacks and (before or offline),
-        "--before-parameter goes with --before.": before_parameter and not before,
-        "Only FILE can be standard input.": before == "-",
-        "--before and --stack cannot be empty.": "" in (before, *stacks),
-    }
-    if mistake := next((text for text, is_made in mistakes.items() if is_made), None):
-        raise click.UsageError(mistake)
+    if before == "-":
+        raise click.UsageError("Only FILE can be standard input.")
+    if before == "":
+        raise click.UsageError("--before cannot be empty.")
     source = sys.stdin.buffer if file == "-" else Path(file) if file else None
     old = Path(before) if before else None
     asked = checking.Asked(source, offline, old, stacks, change_set, parameter, before_parameter, left_out)
@@ -97,11 +95,11 @@ def audit(left_out: LeftOut, stack: StackOptions, output: str) -> int:
     It needs no stack file, and only the permissions of `batchwright iam-policy audit`. Exits 2 on a hazard,
     0 on none, and 1 on an error or when there is none in what could be read.
     """
-    from batchwright.operations.audit import operation
+    from batchwright.cli.progress import Progress
 
-    with _connection(stack) as connection:
-        verdict, where = operation.audit(stack.region, left_out, connection)
-    print_lines([f"Account {safe(where.account)}, {safe(where.region)}", ""] if output == "text" else [])
+    with Progress() as progress:
+        verdict = stack.deployment(progress.show).audit(**as_keywords(left_out))
+    print_lines([safe(f"Account {verdict.account}, {verdict.region}"), ""] if output == "text" else [])
     return _report(verdict, output)
 
 
@@ -122,7 +120,7 @@ def _report(verdict: "Verdict", output: str) -> int:
     status = 2 if verdict.hazards else 1 if verdict.gaps else 0
     print_problems(verdict.gaps, "error" if status == 1 else "warning")
     if output == "json":
-        facts = {"ok": status == 0, "tool": verdict.tool, "online": verdict.online}
+        facts = {"ok": verdict.ok, "tool": verdict.tool, "online": verdict.online}
         print_json({**facts, "hazards": verdict.hazards, "notes": verdict.notes, "errors": verdict.gaps})
     else:
         print_lines(verdict_markdown(verdict) if output == "markdown" else verdict_lines(verdict))

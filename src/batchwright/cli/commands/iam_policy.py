@@ -16,14 +16,16 @@ if TYPE_CHECKING:
     "purposes",
     nargs=-1,
     required=True,
-    type=click.Choice(["plan", "apply", "verify", "run", "why", "import", "audit", "sweep", "check"]),
+    type=click.Choice(
+        ["plan", "apply", "verify", "run", "why", "cancel", "retry", "import", "audit", "sweep", "check"]
+    ),
 )
 @stack_options
 @output_option()
 def iam_policy(stack: StackOptions, purposes: tuple["Purpose", ...], output: str) -> None:
     """Print the IAM policy for one or more purposes. It is JSON in either format.
 
-    `plan` also serves status, outputs, revisions, history and jobs. `apply` also serves prune, rollback,
-    destroy and unlock. `run` also serves logs. With a stack file, the policy is narrowed to what it names.
+    `plan` also serves status, outputs, revisions and history. `apply` also serves prune, rollback, destroy
+    and unlock. `why` also serves jobs and logs. With a stack file, the policy is narrowed to what it names.
     """
     print_json(stack.deployment().iam_policy(*purposes))

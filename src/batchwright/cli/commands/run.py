@@ -1,4 +1,4 @@
-"""`batchwright run` and `batchwright logs`."""
+"""`batchwright run`, `retry` and `logs`."""
 
 from collections.abc import Callable
 from contextlib import AbstractContextManager
@@ -6,10 +6,11 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from batchwright.cli.options import StackOptions, key_values, output_option, stack_options
+from batchwright.cli.options import Handler, StackOptions, key_values, output_option, stack_options
 from batchwright.cli.output import print_json, print_lines, print_problems, safe, styled, to_json
 from batchwright.cli.signals import on_stop_signals
 from batchwright.cli.views.jobs import counted, failure_lines
+from batchwright.model.problems import Problem
 
 if TYPE_CHECKING:
     from batchwright import Deployment, Event, Job, LogLine
@@ -23,19 +24,31 @@ def _pairs(name: str, destination: str, help_text: str) -> Callable[[Any], Any]:
     )
 
 
+def _submitting(handler: Handler) -> Handler:
+    """Adds what `run` and `retry` share. All but --follow are fields of `Overrides`."""
+    options = [
+        click.argument("command", nargs=-1, metavar="[-- COMMAND...]"),
+        _pairs("--env", "environment", "Set an environment variable. Repeatable."),
+        _pairs("--parameter", "parameters", "Fill in Ref::KEY in the command. Repeatable."),
+        click.option("--vcpus", type=float, metavar="N", help="vCPUs, in place of the definition's."),
+        click.option("--memory", type=int, metavar="MIB", help="Memory, in place of the definition's."),
+        click.option("--container", metavar="NAME", help="The container to change, where there are several."),
+        click.option("--share", "share_identifier", metavar="ID", help="The share, on a fair-share queue."),
+        click.option(
+            "--follow/--no-follow", default=True, help="With --no-follow, print the job's id and exit."
+        ),
+    ]
+    for option in reversed(options):
+        handler = option(handler)
+    return handler
+
+
 @click.command()
 @click.argument("name")
-@click.argument("command", nargs=-1, metavar="[-- COMMAND...]")
 @click.option("--queue", metavar="NAME", help="Default: the stack's only queue that can run it.")
-@_pairs("--env", "environment", "Set an environment variable. Repeatable.")
-@_pairs("--parameter", "parameters", "Fill in Ref::KEY in the command. Repeatable.")
-@click.option("--vcpus", type=float, metavar="N", help="vCPUs, in place of the definition's.")
-@click.option("--memory", type=int, metavar="MIB", help="Memory, in place of the definition's.")
-@click.option("--container", metavar="NAME", help="The container to change, where there are several.")
 @click.option("--array-size", type=int, metavar="N", help="Run it as an array of N jobs.")
-@click.option("--share", "share_identifier", metavar="ID", help="The share, on a fair-share queue.")
 @click.option("--job-name", metavar="NAME", help="Default: the definition's name and a suffix.")
-@click.option("--follow/--no-follow", default=True, help="With --no-follow, print the job's id and exit.")
+@_submitting
 @stack_options
 @output_option()
 def run(stack: StackOptions, name: str, queue: str | None, follow: bool, output: str, **changes: Any) -> int:
@@ -48,21 +61,59 @@ def run(stack: StackOptions, name: str, queue: str | None, follow: bool, output:
     view = _View(stack, output)
     with view.stoppable():
         job = view.deployment.run(name, Overrides(**changes), queue=queue, follow=follow, on_log=view.log)
-    if not follow and output == "text":
-        print_lines([safe(job.id)])
-        return 0
-    return view.end(job)
+    return view.end(job, prints_id=not follow)
 
 
 @click.command()
-@click.argument("job_id")
+@click.argument("given", metavar="JOB")
+@click.option("--newest", is_flag=True, help="Use its definition's newest revision, and not its own.")
+@click.option("--all", "everything", is_flag=True, help="Also run again what has succeeded.")
+@click.option("--queue", metavar="NAME", help="Default: its own.")
+@click.option("--job-name", metavar="NAME", help="What follows retry-ID-N-. Default: its own name.")
+@_submitting
+@stack_options
+@output_option()
+def retry(
+    stack: StackOptions,
+    given: str,
+    newest: bool,
+    everything: bool,
+    queue: str | None,
+    follow: bool,
+    output: str,
+    **changes: Any,
+) -> int:
+    """Submit a failed job again, with what it was given, follow its logs, and exit as it did.
+
+    Of an array, only the failed indexes run. If a retry is under way, that one is followed. A JOB is an id,
+    a unique start of one, or a name. It needs no stack file.
+    """
+    from batchwright import Overrides
+
+    view = _View(stack, output)
+    with view.stoppable():
+        job = view.deployment.retry(
+            given,
+            Overrides(**changes),
+            queue=queue,
+            newest=newest,
+            everything=everything,
+            follow=follow,
+            on_log=view.log,
+        )
+    return view.end(job, prints_id=not follow)
+
+
+@click.command()
+@click.argument("job_id", metavar="JOB")
 @click.option("--follow/--no-follow", default=True, help="With --no-follow, print what there is and exit.")
 @stack_options
 @output_option()
 def logs(stack: StackOptions, job_id: str, follow: bool, output: str) -> int:
     """Print a job's logs until it ends, and exit as it did.
 
-    The stack file is optional. It gives the region, and the secrets to mask.
+    A JOB is an id, a unique start of one, or a name. The stack file is optional: it gives the region, and
+    the secrets to mask.
     """
     view = _View(stack, output)
     with view.stoppable():
@@ -89,11 +140,16 @@ class _View:
     def _show(self, event: "Event") -> None:
         print_lines([styled(f"job {event.address}: {event.message}", dim=True)], err=True)
 
-    def end(self, job: "Job") -> int:
-        status = _exit_status(job)
+    def end(self, job: "Job", *, prints_id: bool = False) -> int:
+        status = _exit_status(job) or int(job.left_to_retry > 0)
         if self._kept is not None:
             print_json({"ok": status == 0, **to_json(job), "logs": self._kept})
+        elif prints_id:
+            print_lines([safe(job.id)])
         print_problems(job.warnings, "warning")
+        if job.left_to_retry:
+            cause = f"{job.left_to_retry:,} more indexes have failed than one retry has room for"
+            print_problems([Problem(cause, "Run the same command again for those.")], "error")
         if job.finished:
             code = f" with exit code {job.exit_code}" if job.exit_code else ""
             reason = f": {job.reason}" if job.reason and not job.ok else ""
@@ -109,7 +165,7 @@ class _View:
             lines = [
                 f"Interrupted. The job is {job.status}, and is left running.",
                 f"  Follow it: batchwright logs {job.id}",
-                f"  End it:    aws batch terminate-job --job-id {job.id} --reason stopped",
+                f"  End it:    batchwright cancel {job.id} --force",
             ]
             print_lines(map(safe, lines), err=True)
         return status

@@ -48,7 +48,10 @@ def outputs(name: str | None, stack: StackOptions, output: str) -> None:
 @stack_options
 @output_option()
 def revisions(name: str, stack: StackOptions, output: str) -> int:
-    """List the revisions of job definition NAME: what changed in each, and what holds it."""
+    """List the revisions of job definition NAME: what changed in each, and what holds it.
+
+    It needs no stack file.
+    """
     with Progress() as progress:
         history = stack.deployment(progress.show).revisions(name)
     if output == "json":

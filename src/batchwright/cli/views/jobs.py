@@ -2,19 +2,34 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from datetime import timedelta
+from datetime import datetime, timedelta
 from typing import TYPE_CHECKING
 
 from batchwright.cli.output import safe, styled
-from batchwright.cli.views.words import table
+from batchwright.cli.views.words import count, table
 from batchwright.model.durations import format_duration
 
 if TYPE_CHECKING:
-    from batchwright import Diagnosis, FailureGroup, JobList
+    from batchwright import Cancellation, CancelledJob, Diagnosis, FailureGroup, JobList
 
 _COLOURS = {"FAILED": "red", "SUCCEEDED": "green", "RUNNING": None}
 _MOST_GROUPS = 5
+_MOST_ALIKE = 20
+_COLUMNS = ("STATUS", "AGE", "ID", "NAME", "REVISION", "QUEUE", "START", "END", "VCPUS", "MIB", "REASON")
+# What is wrong comes first.
+_OUTCOMES = {
+    "refused": ("Refused by AWS", "red"),
+    "unconfirmed": ("Not known to have ended", "red"),
+    "started": ("Left running", "red"),
+    "to-terminate": ("To terminate, which loses the work done", "red"),
+    "to-cancel": ("To cancel", "yellow"),
+    "accepted": ("Cancelled, and not ended yet", "yellow"),
+    "terminated": ("Terminated", "green"),
+    "cancelled": ("Cancelled", "green"),
+    "finished": ("Over already", None),
+}
 
 
 def diagnosis_lines(found: Diagnosis) -> list[str]:
@@ -45,18 +60,46 @@ def job_lines(found: JobList) -> list[str]:
             job.name,
             job.revision,
             job.queue,
+            _time(job.started),
+            _time(job.stopped),
+            f"{job.vcpus:g}",
+            f"{job.memory:.0f}",
             "; ".join(filter(None, [counted(job.children), "" if job.failures else job.reason])),
         )
         for job in found.jobs
     ]
-    head, *cells = table([("STATUS", "AGE", "ID", "NAME", "REVISION", "QUEUE", "REASON"), *rows])
+    head, *cells = table([_COLUMNS, *rows])
     lines = [styled("  ".join(head), bold=True)]
     for job, (status, *rest) in zip(found.jobs, cells, strict=True):
         lines.append("  ".join([styled(status, _COLOURS.get(job.status, "yellow")), *rest]).rstrip())
         lines += failure_lines(job.failures)
+    if used := [(f"{hours:,.2f}", name) for name, hours in found.vcpu_hours.items() if hours]:
+        lines += ["", styled(f"vCPU-hours of these jobs: {sum(found.vcpu_hours.values()):,.2f}", bold=True)]
+        lines += (f"  {hours.rjust(len(used[0][0]))}  {safe(name)}" for hours, name in used)
     if found.truncated:
         lines += ["", "There are more: narrow it with --since, --queue or --failed, or raise --limit."]
     return lines
+
+
+def _time(moment: datetime | None) -> str:
+    return f"{moment:%m-%dT%H:%MZ}" if moment else "-"
+
+
+def cancellation_lines(found: Cancellation) -> list[str]:
+    """Jobs with the same outcome, for the same reason, stand together."""
+    alike: defaultdict[tuple[str, str], list[CancelledJob]] = defaultdict(list)
+    for job in sorted(found.jobs, key=lambda job: list(_OUTCOMES).index(job.outcome)):
+        alike[job.outcome, job.detail].append(job)
+    lines = []
+    for (outcome, detail), jobs in alike.items():
+        title, colour = _OUTCOMES[outcome]
+        why = f". {safe(detail[0].upper() + detail[1:].rstrip('.'))}." if detail else ""
+        lines.append(styled(f"{title}: {count(len(jobs), 'job')}", colour, bold=True) + why)
+        rows = table([(job.id, job.name, job.queue, job.status) for job in jobs[:_MOST_ALIKE]])
+        lines += ("  ".join(["", *row]) for row in rows)
+        if rest := len(jobs[_MOST_ALIKE:]):
+            lines.append(f"  and {rest:,} more; --output json has them all")
+    return lines or ["There is no job to cancel."]
 
 
 def counted(children: Mapping[str, int]) -> str:

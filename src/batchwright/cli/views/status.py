@@ -79,7 +79,7 @@ def _standing(revision: Revision) -> str:
     notes = [
         revision.status,
         "current" if revision.current else "",
-        "" if revision.owned else "not this stack's",
+        "not this stack's" if revision.owned is False else "",
         revision.last_use,
         f"unused since {revision.marked}" if revision.marked else "",
     ]

@@ -4,12 +4,29 @@ from batchwright.kinds.compute_environment import request as compute_environment
 from batchwright.kinds.launch_template import request as launch_template
 from batchwright.kinds.launch_template.uses import template_in, template_uses
 from batchwright.lifecycle.context import Context
+from batchwright.model.desired import Resource
 from batchwright.model.live import Live
 from batchwright.model.tasks import Refused
-from batchwright.model.values import Json, Kind, references
+from batchwright.model.values import Json, Kind, mappings_in, references
 
 _UNKNOWN = "unknown"
 _SYSTEMS = {"AL1": "Amazon Linux 1", "AL2": "Amazon Linux 2"}
+
+
+def has_an_update(member: Live) -> bool:
+    """AWS says so only of its own AMIs, and only once instances have launched (CE34)."""
+    entries = mappings_in(compute_environment.resources_of(member.data).get("ec2Configuration"))
+    return any(entry.get("batchImageStatus") == "UPDATE_AVAILABLE" for _, entry in entries)
+
+
+def why_not_refreshed(resource: Resource, member: Live) -> tuple[str, str] | None:
+    """The cause and the remedy, where no new environment can take its place."""
+    if resource.lifecycle.rollout == "in-place":
+        return "its lifecycle.rollout is in-place", "Set that to auto."
+    entries = mappings_in(compute_environment.resources_of(member.data).get("ec2Configuration"))
+    if any(_SYSTEMS.keys() & str(entry.get("imageType")).split("_") for _, entry in entries):
+        return "AWS makes no new environment on its image", "Move it to Amazon Linux 2023."
+    return None
 
 
 def changes_in_place(context: Context, before: Json, after: Json) -> bool:

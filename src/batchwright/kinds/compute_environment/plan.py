@@ -70,7 +70,10 @@ def _choose(fleet: Fleet, resource: Resource, group: Group) -> Planned:
         chosen = max(fitting, key=Live.rank)
         causes = departures.why_replace(fleet, resource, group, chosen)
     elif incumbent.name in banned:
-        chosen, causes = incumbent, ["asked for with --replace"]
+        why = (
+            "Batch has a newer AMI for it" if images.has_an_update(incumbent) else "asked for with --replace"
+        )
+        chosen, causes = incumbent, [why]
     elif written is not None and incumbent.status == "INVALID":
         chosen, causes = incumbent, []
     else:

@@ -24,7 +24,7 @@ from batchwright.region.holders import Holders
 class _Old(NamedTuple):
     """A revision outside `keep`.
 
-    The newest of a removed definition `stands_in_for` the older ones. Their jobs may have come by name
+    The newest of a name that goes whole `stands_in_for` the older ones. Their jobs may have come by name
     (JQ14), and without it the next would silently run an older image.
     """
 
@@ -53,10 +53,15 @@ def plan(context: Context) -> Iterator[Task]:
         for live in reversed(revisions[keep:]):
             # Once a new revision is registered, callers by name no longer get this one.
             answers_to_its_name = live is newest and not context.in_file(live)
-            holders = evidence.holders(context, Need.HOLDERS).of_revision(
-                live.name, live.revision, answers_to_its_name
-            )
+            found = evidence.holders(context, Need.HOLDERS)
+            holders = found.of_revision(live.name, live.revision, answers_to_its_name)
             older = revisions[1:] if answers_to_its_name else ()
+            if not context.owns(
+                live
+            ):  # Nobody has removed this name, so it goes only if all of it is unused.
+                holders += (
+                    holder for one in older for holder in found.of_revision(one.name, one.revision, False)
+                )
             old[live.name, live.revision] = _Old(live, retention, holders, older)
     if old:
         yield from _plan_old(context, old)
@@ -118,12 +123,17 @@ def _series(context: Context) -> Iterator[_Series]:
             # A stack may have adopted the name since the sweep began.
             if name in swept and all(live.owner is None for live in revisions):
                 retention = context.stack.retention
-                yield _Series(revisions, retention.keep or len(revisions), retention)
+                keep = len(revisions) if retention.keep is None else retention.keep
+                yield _Series(revisions, keep or int(any(map(is_cloudformation_s, revisions))), retention)
             continue
         ours = our_revisions(context, name)
         recorded = _retention(context, ours[0]) if ours else None
         if recorded and not ours[0].is_temporary and context.in_scope(address := context.address_of(ours[0])):
             yield _Series(ours, _how_many_stay(context, address, ours, recorded), recorded)
+
+
+def is_cloudformation_s(live: Live) -> bool:
+    return tags.CLOUDFORMATION_STACK in live.tags
 
 
 def _why_not_marked(context: Context, live: Live, found: Holders) -> str:
@@ -132,12 +142,13 @@ def _why_not_marked(context: Context, live: Live, found: Holders) -> str:
         return "its tags leave no room for a mark"
     if context.owns(live):
         return ""
-    if not found.has_newer_revision(live.name, live.revision):  # the scan is the later reading
+    revisions = context.observed.named(live.kind, live.name)
+    # The scan is the later reading. What was the newest all along has been judged by its name's callers.
+    if live is not revisions[0] and not found.has_newer_revision(live.name, live.revision):
         return "it has become the newest"
-    if stack := live.tags.get(tags.CLOUDFORMATION_STACK):  # its `Ref` still gives the last one that it made
-        revisions = context.observed.named(live.kind, live.name)
-        if live is next(one for one in revisions if one.tags.get(tags.CLOUDFORMATION_STACK) == stack):
-            return f"it is the current one of the CloudFormation stack {stack}"
+    stack = live.tags.get(tags.CLOUDFORMATION_STACK)  # its `Ref` still gives the last one that it made
+    if stack and live is next(one for one in revisions if one.tags.get(tags.CLOUDFORMATION_STACK) == stack):
+        return f"it is the current one of the CloudFormation stack {stack}"
     return ""
 
 

@@ -26,9 +26,9 @@ class _Queues(KindReader):
 
 def _details(context: Context, queue: Live) -> list[str]:
     names = [name for _, name in queue.environment_order]
-    jobs = Counter(job.running for job in context.scan(Need.JOBS).jobs if job.queue == queue.name)
+    jobs = Counter(job.has_started for job in context.scan(Need.JOBS).jobs if job.queue == queue.name)
     details = [queue.status, queue.data["state"], f"{jobs[True]} running", f"{jobs[False]} waiting"]
-    return [*details, f"on {listed(names)}"]
+    return [*details, f"on {listed(names)}"] if names else details
 
 
 def _shorten(entry: Json, whole: Json) -> None:

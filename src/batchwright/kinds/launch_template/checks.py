@@ -1,10 +1,13 @@
 """Rules for a launch template, as Batch uses it."""
 
+import re
+
 from batchwright.kinds.launch_template.request import is_mime, mime_headers
 from batchwright.model.fields import Field
 from batchwright.model.values import Deferred
 
 _LARGEST_USER_DATA = 16 * 1024
+_BOUNDARY = re.compile(r'boundary\s*=\s*(?:"([^"]+)"|([^\s;]+))', re.IGNORECASE)
 _MIME_WRAPPING = 250
 _IGNORED_BY_BATCH = {
     "InstanceType": "Use the environment's computeResources.instanceTypes.",
@@ -41,11 +44,15 @@ def _check_user_data(field: Field) -> None:
         cause = f"UserData is {size:,} bytes, and {limit:,} fit in EC2's 16 KB"
         field.error(cause, "Keep the long part in S3 or the AMI, and fetch it from a short script.")
     elif is_mime(text):
-        if f"--{headers.get_boundary()}--" not in text:
+        if (
+            not (found := _BOUNDARY.search(str(headers["Content-Type"])))
+            or f"--{found[1] or found[2]}--" not in text
+        ):
             field.warn("UserData has no closing MIME boundary", "Declare one, and end with --BOUNDARY--.")
     elif "MIME-Version" in headers or "Content-Type" in headers:
         cause = "UserData has MIME headers but is not multipart"
-        field.error(cause, "Give only the script: it is wrapped for you.")
+        remedy = "Give only the script, which is wrapped for you. Or write each header at the start of a line"
+        field.error(cause, f"{remedy}, with no empty line before Content-Type.")
     elif text.startswith("H4sI"):
         field.error("UserData is compressed, and Batch needs MIME text", "Give the script itself.")
     elif not text.lstrip().startswith(("#!", "#cloud-", "#include", "[", "<", "---", "apiVersion")):

@@ -2,6 +2,7 @@
 
 import base64
 import binascii
+import re
 from datetime import UTC, datetime
 from email.message import Message
 from email.parser import HeaderParser
@@ -16,6 +17,13 @@ READ_ONLY = ("LaunchTemplateId", "VersionNumber", "CreateTime", "CreatedBy", "De
 
 _BOUNDARY = "==BATCHWRIGHT=="
 _HEAD = f'MIME-Version: 1.0\nContent-Type: multipart/mixed; boundary="{_BOUNDARY}"\n\n--{_BOUNDARY}\n'
+_PARTS = {
+    "#!": "text/x-shellscript",
+    "#cloud-config": "text/cloud-config",
+    "#cloud-boothook": "text/cloud-boothook",
+    "#include": "text/x-include-url",
+}
+_MARKER = re.compile(rf"(?:---\s+(?=#cloud-config))?({'|'.join(_PARTS)})")
 _TAIL = f"\n--{_BOUNDARY}--\n"
 
 
@@ -28,14 +36,18 @@ def is_mime(text: str) -> bool:
     return mime_headers(text).get_content_maintype() == "multipart"
 
 
+def _from_its_first_line(text: str) -> str:
+    """A script runs only if `#!` comes first, and a quoted block often begins with an empty line."""
+    return text.lstrip() if _MARKER.match(text.lstrip()) else text
+
+
 def wrap(text: str) -> str:
     if is_mime(text):
         return text.lstrip()
-    if text.startswith("#cloud-config"):
-        part = "text/cloud-config"
-    elif text.startswith("#cloud-boothook"):
-        part = "text/cloud-boothook"
-    elif not text.startswith("#!") and "apiVersion: node.eks.aws" in text:
+    text = _from_its_first_line(text)
+    if marker := _MARKER.match(text):
+        part = _PARTS[marker[1]]
+    elif "apiVersion: node.eks.aws" in text:
         part = "application/node.eks.aws"
     else:
         part = "text/x-shellscript"
@@ -49,7 +61,7 @@ def _unwrap(text: Any) -> Any:
     inner = text.removeprefix(_HEAD).partition("\n\n")[2].removesuffix(_TAIL)
     if text.startswith(_HEAD) and wrap(inner) == text:
         return inner
-    return text.lstrip() if is_mime(text) else text
+    return text.lstrip() if is_mime(text) else _from_its_first_line(text)
 
 
 def _decode(encoded: str) -> str:

@@ -45,5 +45,8 @@ def until_quiet(context: Context, resource: Resource, times: Timetable, giver: L
         remedy = f"Apply again at {spelled(quiet)}." if quiet else "Disable that one first, if it may pause."
         if not context.in_file(giver):
             remedy += f" Or give this one `name: {giver.name}`, which changes only its key."
-        raise Refused(f"{what}, and no moment is near at which no firing could be lost or repeated", remedy)
+        why = "no moment is near at which no firing could be lost or repeated"
+        if unread := next((table.expression for table in tables if not table.is_understood), None):
+            why = f"Batchwright cannot work out when {unread} is due, so a firing could be lost or repeated"
+        raise Refused(f"{what}, and {why}", remedy)
     return Wait(On.AWS, f"{giver.name} is due, so the handover waits") if quiet > context.now else None

@@ -21,7 +21,9 @@ from batchwright.model.values import Json, Kind, name_in
 from batchwright.model.words import shared_start
 from batchwright.operations.access.prerequisites import Category, prerequisites
 
-Purpose = Literal["plan", "apply", "verify", "run", "why", "import", "audit", "sweep", "check"]
+Purpose = Literal[
+    "plan", "apply", "verify", "run", "why", "cancel", "retry", "import", "audit", "sweep", "check"
+]
 
 _LISTINGS = (*(action for spec in KINDS.values() for action in spec.permissions.reads), "tag:GetResources")
 _HOLDERS = (
@@ -96,8 +98,9 @@ _READS = {
         "cloudwatch:GetMetricStatistics",
     ),
     "verify": _VERIFY,
-    "run": (*_DIAGNOSIS, "batch:DescribeJobDefinitions"),
-    "why": (*_DIAGNOSIS, "batch:DescribeJobDefinitions"),  # a revision says which of its values are secret
+    # A revision says which of a job's values are secret.
+    **dict.fromkeys(("run", "why", "retry"), (*_DIAGNOSIS, "batch:DescribeJobDefinitions")),
+    "cancel": _DIAGNOSIS,
 }
 _WRITES = [action for spec in KINDS.values() for action in (*spec.permissions.writes, *spec.tagging.actions)]
 _DELETES = [action for spec in KINDS.values() for action in spec.permissions.deletes]
@@ -105,6 +108,7 @@ _EKS = (  # (IA2)
     *("DescribeCluster", "DescribeAccessEntry", "CreateAccessEntry", "DeleteAccessEntry"),
     "AssociateAccessPolicy",
 )
+_ONLY_USERS_TAGS = {"ForAllValues:StringNotLike": {"aws:TagKeys": [f"{tags.PREFIX}*"]}}
 _MOST_NAMES = 10
 _IN_SSM = "resolve:ssm:"  # EC2 reads such an image id with the permissions of whoever writes the template
 _ROLE_USERS = ("batch", "ec2", "ecs", "ecs-tasks", "events", "scheduler", "spotfleet", "states")
@@ -158,9 +162,13 @@ def policy(purposes: Collection[str], stack: Stack | None, lookups: LookedUp, re
         statements += writer.sweep()
     if "apply" in purposes:
         statements += [*writer.writes(), *writer.implied(), *writer.lock(), *writer.canaries()]
-    if "run" in purposes:
+    if "retry" in purposes:
+        statements += writer.retry()
+    elif "run" in purposes:
         statements += writer.run()
-    if {"run", "why"} & set(purposes) or ("apply" in purposes and writer.has_canaries):
+    if "cancel" in purposes:
+        statements += writer.cancel()
+    if {"run", "why", "retry"} & set(purposes) or ("apply" in purposes and writer.has_canaries):
         statements.append(_allow("ReadLogs", ["logs:GetLogEvents"], writer.log_groups()))
     statements = [item for item in statements if item["Resource"]]
     return {"Version": "2012-10-17", "Statement": statements if stack else _with_reads_joined(statements)}
@@ -322,6 +330,16 @@ class _PolicyWriter:
         parts = [f"job-definition/{name}:*" for name in definitions or ["*"]]  # every revision (IA3)
         parts += [*(f"job-queue/{name}" for name in queues or ["*"]), "job/*", "consumable-resource/*"]
         yield _allow("Submit", ["batch:SubmitJob"], self._arns("batch", *parts))
+
+    def retry(self) -> Iterator[Json]:
+        """A job is submitted again with its tags, and AWS checks those as if they were put on it."""
+        (submit,) = self.run()
+        yield submit
+        yield _allow("TagRetries", ["batch:TagResource"], submit["Resource"], _ONLY_USERS_TAGS)
+
+    def cancel(self) -> Iterator[Json]:
+        """A job's ARN does not tell its queue, so this cannot be narrowed to a stack."""
+        yield _allow("EndJobs", ["batch:CancelJob", "batch:TerminateJob"], self._arns("batch", "job/*"))
 
     @property
     def has_canaries(self) -> bool:

@@ -1,26 +1,20 @@
 """Runs every rule of the audit. It only reads."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
-from typing import Any
+from collections.abc import Iterable
 
 from batchwright.aws.client import Aws
 from batchwright.findings import rules
 from batchwright.findings.verdict import Verdict
-from batchwright.foreign.planned import Location
 from batchwright.model.desired import LeftOut
 from batchwright.model.problems import Problem
 from batchwright.operations.audit.reading import RegionReader
 
 
-def audit(
-    region_name: str | None, left_out: LeftOut, connection: Mapping[str, Any]
-) -> tuple[Verdict, Location]:
-    """`connection` is for `Aws`."""
-    aws = Aws(region=region_name, **connection)
-    where = Location(aws.account, aws.region)  # without credentials, this is the one error
+def audit(aws: Aws, left_out: LeftOut) -> Verdict:
+    account = aws.account  # without credentials, this is the one error
     region = RegionReader(aws).read(left_out)
-    return Verdict(None, rules.of(region), _once_each(region.gaps), online=True), where
+    return Verdict(None, rules.of(region), _once_each(region.gaps), True, account, aws.region)
 
 
 def _once_each(gaps: Iterable[Problem]) -> list[Problem]:

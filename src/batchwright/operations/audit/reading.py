@@ -17,6 +17,7 @@ from batchwright.diagnosis.job import of_queue
 from batchwright.findings import callers, capacity, revisions
 from batchwright.kinds.compute_environment.request import resources_of
 from batchwright.kinds.job_definition import request as job_definition
+from batchwright.kinds.job_definition.retention import is_cloudformation_s
 from batchwright.kinds.launch_template.api import one_version
 from batchwright.kinds.launch_template.uses import template_in, template_uses, version_in
 from batchwright.kinds.registry import KINDS
@@ -125,7 +126,11 @@ class RegionReader:
 
     def _uses(self, region: Region) -> dict[tuple[Kind, str], Use] | None:
         """None if they cannot be read, or would take more calls than a note is worth."""
-        if not (arns := [self._arn(Kind.JOB_DEFINITION, one) for one in revisions.unheld(region)]):
+        labels = set(revisions.unheld(region))
+        labels.update(
+            one for name in revisions.unheld_names(region) for one in revisions.labels_of(region, name)
+        )
+        if not (arns := [self._arn(Kind.JOB_DEFINITION, label) for label in sorted(labels)]):
             return None
         now = self._aws.clock.now()
         try:
@@ -168,4 +173,5 @@ def _revision(data: Json) -> Revision:
         content=hashlib.sha256(content.encode()).digest(),
         tag_keys=frozenset(tags.users_own(live.tags)),
         is_ours=live.owner is not None,
+        is_cloudformation_s=is_cloudformation_s(live),
     )

@@ -35,6 +35,7 @@ class Asked:
 
 def check(asked: Asked, region: str | None, connection: Mapping[str, Any]) -> Verdict:
     """`connection` is for `Aws`."""
+    _require_sound(asked)
 
     @cache
     def connect(region_in_app: str | None) -> "Aws":
@@ -54,6 +55,24 @@ def check(asked: Asked, region: str | None, connection: Mapping[str, Any]) -> Ve
     from batchwright.operations.check.online import check_online
 
     return check_online(found, asked.left_out, region=region, **connection)
+
+
+def _require_sound(asked: Asked) -> None:
+    stacks, change_set = asked.stacks, asked.change_set
+    mistakes = {
+        "Stacks are given as a list": isinstance(stacks, str),
+        "Give a FILE to check, or --change-set": not (asked.file or change_set),
+        "--change-set goes without FILE, --before, --offline and --parameter": change_set
+        and (asked.file or asked.before or asked.offline or asked.parameters),
+        "A change set's name needs one --stack": change_set
+        and (stacks[1:] or not (stacks or change_set.startswith("arn:"))),
+        "--stack reads AWS, so it goes without --before and --offline": stacks
+        and (asked.before or asked.offline),
+        "--before-parameter goes with --before": asked.old_parameters and not asked.before,
+        "--stack cannot be empty": "" in stacks,
+    }
+    if mistake := next((text for text, is_made in mistakes.items() if is_made), None):
+        raise BatchwrightError(Problem(mistake, "See `batchwright check --help`."))
 
 
 def check_offline(plan: ToolPlan) -> Verdict:

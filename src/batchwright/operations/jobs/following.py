@@ -24,7 +24,6 @@ from batchwright.runner.results import Event, OnEvent
 if TYPE_CHECKING:
     from types_boto3_batch.type_defs import JobDetailTypeDef
 
-_FINISHED = ("SUCCEEDED", "FAILED")
 _FIRST_DIAGNOSIS, _NEXT_DIAGNOSIS = timedelta(seconds=15), timedelta(minutes=1)
 _FIRST_PAUSE, _LONGEST_PAUSE = 1.0, 5.0
 _LOG_DELAY = timedelta(seconds=5)  # a job's last lines reach CloudWatch after it has ended
@@ -55,10 +54,11 @@ class Job:
     children: Mapping[str, int] = field(default_factory=dict)  # an array's, by status
     failures: tuple[FailureGroup, ...] = ()
     diagnosis: Diagnosis | None = None  # why it is waiting, or has failed
+    left_to_retry: int = 0  # failed indexes that this retry of an array had no room for
 
     @property
     def finished(self) -> bool:
-        return self.status in _FINISHED
+        return self.status in jobs.FINISHED
 
     @property
     def ok(self) -> bool:
@@ -102,14 +102,14 @@ class Follower:
             pause = _FIRST_PAUSE
             while True:
                 has_news = self._read()
-                is_over = self._job["status"] in _FINISHED and self._closed >= self._parts.keys()
+                is_over = self._job["status"] in jobs.FINISHED and self._closed >= self._parts.keys()
                 if is_over or not to_the_end:
                     return self._outcome()
                 self._explain_the_wait()
-                is_lively = has_news or self._job["status"] in _FINISHED
+                is_lively = has_news or self._job["status"] in jobs.FINISHED
                 pause = _FIRST_PAUSE if is_lively else min(pause * 1.5, _LONGEST_PAUSE)
                 self._aws.sleep(pause)
-                if self._job["status"] not in _FINISHED:
+                if self._job["status"] not in jobs.FINISHED:
                     self._job = next(iter(jobs.describe(self._aws, [self._id])), self._job)
         except Stopped:
             return self._outcome(interrupted=True)
@@ -155,7 +155,7 @@ class Follower:
         """Whether anything has happened since the last time."""
         progress, self._progress = self._progress, self._clean(_progress_of(self._job))
         has_news = progress != self._progress
-        if has_news and self._job["status"] not in _FINISHED:
+        if has_news and self._job["status"] not in jobs.FINISHED:
             self._tell(Event("waiting", self._id, self._progress))
         if ids := _part_ids(self._job):
             moving = [part_id for part_id in ids if part_id not in self._ended]
@@ -172,7 +172,7 @@ class Follower:
 
     def _is_complete(self, part: "JobDetailTypeDef") -> bool:
         """Whether it ended so long ago that all its lines have arrived."""
-        if part["status"] not in _FINISHED:
+        if part["status"] not in jobs.FINISHED:
             return False
         now = self._aws.clock.now()
         stopped = _moment(part["stoppedAt"]) if "stoppedAt" in part else now
@@ -225,7 +225,7 @@ class Follower:
         containers = [container for part in failed for container in failure.essential_containers(part)]
         codes = (container["exitCode"] for container in containers if container.get("exitCode"))
         reasons = [self._job.get("statusReason"), *(container.get("reason") for container in containers)]
-        summary = self._job.get("arrayProperties", {}).get("statusSummary", {})
+        summary = jobs.children_by_status(self._job)
         groups = failure.grouped(failed) if summary else ()
         return Job(
             id=self._id,
@@ -234,7 +234,7 @@ class Follower:
             exit_code=0 if status == "SUCCEEDED" else next(codes, None) if status == "FAILED" else None,
             warnings=tuple(self._warnings),
             interrupted=interrupted,
-            children={status: n for status, n in summary.items() if n},
+            children=summary,
             failures=tuple(replace(group, reason=self._clean(group.reason)) for group in groups),
             diagnosis=self._diagnose() if status == "FAILED" and not interrupted else self._diagnosis,
         )
@@ -245,8 +245,7 @@ def _moment(milliseconds: int) -> datetime:
 
 
 def _progress_of(job: "JobDetailTypeDef") -> str:
-    counts = job.get("arrayProperties", {}).get("statusSummary", {})
-    details = [f"{number} {status}" for status, number in counts.items() if number]
+    details = [f"{number} {status}" for status, number in jobs.children_by_status(job).items()]
     if (attempts := failure.attempts_of(job)) and job["status"] != "RUNNING":
         details.append(f"attempt {len(attempts)} failed")
     if job["status"] == "RUNNABLE" and job.get("statusReason"):  # why Batch cannot place it

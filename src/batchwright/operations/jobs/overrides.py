@@ -1,4 +1,4 @@
-"""What one job changes about its definition, in the spelling that each flavour of definition needs."""
+"""What a person asks one job to change about its definition."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -7,6 +7,8 @@ from dataclasses import dataclass, field
 from batchwright.model.compare import without_empties
 from batchwright.model.problems import BatchwrightError, Problem
 from batchwright.model.values import Json
+from batchwright.operations.jobs import containers
+from batchwright.operations.jobs.containers import Changes, Form, Place
 
 _ARRAY_SIZES = range(2, 10_001)  # (JQ16)
 _LOWEST_PRIORITY = 0
@@ -29,7 +31,12 @@ class Overrides:
 
 def submit_fields(definition: Json, overrides: Overrides) -> Json:
     """The optional part of a SubmitJob request."""
-    _require_sound(definition, overrides)
+    changes = changes_of(definition, overrides)
+    return containers.spelled(definition, changes, {None: fields_of(definition, overrides)})
+
+
+def fields_of(definition: Json, overrides: Overrides) -> Json:
+    """Those that are of the job as a whole."""
     fields: Json = without_empties(
         {
             "parameters": dict(overrides.parameters),
@@ -39,13 +46,20 @@ def submit_fields(definition: Json, overrides: Overrides) -> Json:
     )
     if overrides.share_identifier and "schedulingPriority" not in definition:
         fields["schedulingPriorityOverride"] = _LOWEST_PRIORITY  # a fair-share queue demands one (JQ6)
+    return fields
+
+
+def changes_of(definition: Json, overrides: Overrides) -> Changes:
+    """To one container, or to one in each node range."""
+    _require_sound(definition, overrides)
     if not (overrides.command or overrides.environment or overrides.vcpus or overrides.memory):
-        return fields
-    if "nodeProperties" not in definition:
-        return fields | _for_holder(definition, overrides)
-    ranges = definition["nodeProperties"]["nodeRangeProperties"]
-    each = [{"targetNodes": nodes["targetNodes"], **_for_holder(nodes, overrides)} for nodes in ranges]
-    return fields | {"nodeOverrides": {"nodePropertyOverrides": each}}
+        return {}
+    everywhere, changes = containers.by_place(definition), {}
+    for node_range in containers.holders_of(definition):
+        here = {at: one for at, one in everywhere.items() if at.node_range == node_range}
+        place = _chosen({at: one for at, one in here.items() if at.form is not Form.POD_INIT}, overrides)
+        changes[place] = (_for_eks if place.is_of_a_pod else _for_ecs)(here[place], overrides)
+    return changes
 
 
 def _require_sound(definition: Json, overrides: Overrides) -> None:
@@ -63,32 +77,14 @@ def _require_sound(definition: Json, overrides: Overrides) -> None:
         raise BatchwrightError(problems)
 
 
-def _for_holder(holder: Json, overrides: Overrides) -> Json:
-    """`holder` is a definition or a node range."""
-    if "ecsProperties" in holder:
-        container = _chosen(holder["ecsProperties"]["taskProperties"][0]["containers"], overrides)
-        changed = {**_name_of(container), **_for_ecs(container, overrides)}
-        return {"ecsPropertiesOverride": {"taskProperties": [{"containers": [changed]}]}}
-    if "eksProperties" in holder:
-        container = _chosen(holder["eksProperties"]["podProperties"]["containers"], overrides)
-        changed = {**_name_of(container), **_for_eks(container, overrides)}
-        return {"eksPropertiesOverride": {"podProperties": {"containers": [changed]}}}
-    container = _chosen([holder.get("containerProperties") or holder.get("container", {})], overrides)
-    return {"containerOverrides": _for_ecs(container, overrides)}
-
-
-def _name_of(container: Json) -> Json:
-    return {"name": container["name"]} if container.get("name") else {}
-
-
-def _chosen(containers: list[Json], overrides: Overrides) -> Json:
+def _chosen(here: Mapping[Place, Json], overrides: Overrides) -> Place:
     if overrides.container is None:
-        fitting = [container for container in containers if container.get("essential", True)]
+        fitting = [place for place, container in here.items() if container.get("essential", True)]
     else:
-        fitting = [container for container in containers if container.get("name") == overrides.container]
+        fitting = [place for place, container in here.items() if container.get("name") == overrides.container]
     if len(fitting) == 1:
         return fitting[0]
-    names = ", ".join(container["name"] for container in containers if container.get("name"))
+    names = ", ".join(container["name"] for container in here.values() if container.get("name"))
     cause = f"no container {overrides.container!r}" if overrides.container else "several containers"
     remedy = f"Name the one to change with --container: {names}." if names else "Leave --container out."
     raise BatchwrightError(Problem(f"The job definition has {cause}", remedy))
@@ -100,16 +96,8 @@ def _pairs(overrides: Overrides) -> list[Json]:
 
 def _for_ecs(container: Json, overrides: Overrides) -> Json:
     changed: Json = {"command": list(overrides.command), "environment": _pairs(overrides)}
-    for legacy, kind, amount in (("vcpus", "VCPU", overrides.vcpus), ("memory", "MEMORY", overrides.memory)):
-        if amount is None:
-            continue
-        if not container.get(legacy):
-            requirement = {"type": kind, "value": _number(amount)}
-            changed.setdefault("resourceRequirements", []).append(requirement)
-        elif amount == int(amount):  # the two styles do not override each other (RB8)
-            changed[legacy] = int(amount)
-        else:
-            raise BatchwrightError(Problem(f"This definition takes a whole number for {legacy}"))
+    sizes = {"VCPU": overrides.vcpus, "MEMORY": overrides.memory}
+    changed |= containers.sized(container, {kind: amount for kind, amount in sizes.items() if amount})
     return {key: value for key, value in changed.items() if value}
 
 
@@ -118,15 +106,10 @@ def _for_eks(container: Json, overrides: Overrides) -> Json:
     words = list(overrides.command)
     if words:  # Kubernetes would append the definition's own args
         changed |= {"command": words[:1], "args": words[1:]} if container.get("args") else {"command": words}
-    sizes = {"cpu": _number(overrides.vcpus)} if overrides.vcpus else {}
+    sizes = {"cpu": containers.number(overrides.vcpus)} if overrides.vcpus else {}
     if overrides.memory:
         sizes["memory"] = f"{overrides.memory}Mi"
     if sizes:
         held = container.get("resources", {})
         changed["resources"] = {side: held.get(side, {}) | sizes for side in ("limits", "requests")}
     return changed
-
-
-def _number(amount: float) -> str:
-    """EC2 refuses "1.0" (JD19)."""
-    return str(int(amount)) if amount == int(amount) else str(amount)

@@ -1,7 +1,6 @@
 """Submits the deployed revision of a job definition to a queue that can run it."""
 
 import secrets
-from dataclasses import replace
 
 from batchwright.aws import jobs
 from batchwright.aws.client import Aws
@@ -15,14 +14,12 @@ from batchwright.lifecycle.options import Aim, Options
 from batchwright.model.desired import Resource, Stack
 from batchwright.model.live import Live
 from batchwright.model.problems import BatchwrightError, Problem
-from batchwright.model.values import Json, Kind, is_known, name_in
+from batchwright.model.values import Address, Json, Kind, is_known, name_in
 from batchwright.operations.jobs.overrides import Overrides, submit_fields
 from batchwright.operations.revisions import resource_named
 from batchwright.parsing.report import suggest
 from batchwright.runner.results import Event, OnEvent
 from batchwright.runner.survey import Survey
-
-_LONGEST_JOB_NAME = 128
 
 
 def submit(
@@ -38,14 +35,14 @@ def submit(
     fleet = Survey(aws, stack, Options(Aim(scope))).fleet()
     revision = _deployed(fleet, resource)
     fields = submit_fields(revision.data, overrides)
-    _require_possible_size(resource, revision, fields)
+    require_possible_size(revision, fields)
     queue = _queue(fleet, queue_name) if queue_name else _only_fitting_queue(fleet, revision, overrides)
     if isinstance(queue, Live):
-        _require_share(queue, overrides)
+        require_share(queue, overrides)
     queue_arn = queue.arn if isinstance(queue, Live) else queue
 
     suffix = f"-{secrets.token_hex(4)}"
-    job_name = overrides.job_name or (revision.name.lstrip("_-") or "job")[: _LONGEST_JOB_NAME - 9] + suffix
+    job_name = overrides.job_name or (revision.name.lstrip("_-") or "job")[: jobs.LONGEST_NAME - 9] + suffix
     request = {"jobName": job_name, "jobQueue": queue_arn, "jobDefinition": revision.arn, **fields}
     job_id = jobs.submit(aws, request, has_unique_name=not overrides.job_name)
     message = f"submitted {revision.label} to {name_in(queue_arn)}"
@@ -69,7 +66,7 @@ def _deployed(fleet: Fleet, resource: Resource) -> Live:
     return live
 
 
-def _require_possible_size(resource: Resource, revision: Live, fields: Json) -> None:
+def require_possible_size(revision: Live, fields: Json) -> None:
     """It uses the stack file's checks, because they name the nearest size that Fargate has (FG1)."""
     sizes = fields.get("containerOverrides", {}).get("resourceRequirements")
     if not sizes:
@@ -78,7 +75,8 @@ def _require_possible_size(resource: Resource, revision: Live, fields: Json) -> 
     container = held["containerProperties"]
     by_type = {item["type"]: item for item in (*container.get("resourceRequirements", ()), *sizes)}
     resized = {**held, "containerProperties": {**container, "resourceRequirements": list(by_type.values())}}
-    before, after = (check_resource(replace(resource, request=request)) for request in (held, resized))
+    address = Address(Kind.JOB_DEFINITION, revision.name)
+    before, after = (check_resource(Resource(address, revision.name, request)) for request in (held, resized))
     if faults := [finding for finding in after if finding not in before and not finding.is_warning]:
         raise BatchwrightError(Problem(finding.cause, finding.remedy) for finding in faults)
 
@@ -95,7 +93,7 @@ def _only_fitting_queue(fleet: Fleet, revision: Live, overrides: Overrides) -> L
     deployed = (KINDS[Kind.JOB_QUEUE].deployed(fleet.context, resource) for resource in resources)
     fitting = [queue for queue in deployed if queue and queue.enabled and _can_run(fleet, queue, revision)]
     if len(fitting) > 1:
-        fitting = [q for q in fitting if _is_fair_share(q) == bool(overrides.share_identifier)] or fitting
+        fitting = [q for q in fitting if is_fair_share(q) == bool(overrides.share_identifier)] or fitting
     if len(fitting) == 1:
         return fitting[0]
     if fitting:
@@ -115,13 +113,13 @@ def _can_run(fleet: Fleet, queue: Live, revision: Live) -> bool:
     return any(family.upper().replace(" ", "_") in platforms for family in families)
 
 
-def _is_fair_share(queue: Live) -> bool:
+def is_fair_share(queue: Live) -> bool:
     return bool(queue.data.get("schedulingPolicyArn"))
 
 
-def _require_share(queue: Live, overrides: Overrides) -> None:
+def require_share(queue: Live, overrides: Overrides) -> None:
     """A fair-share queue demands a share, and any other queue refuses one (JQ6)."""
-    if _is_fair_share(queue) and not overrides.share_identifier:
+    if is_fair_share(queue) and not overrides.share_identifier:
         raise BatchwrightError(Problem(f"{queue.name} is a fair-share queue", "Pass --share IDENTIFIER."))
-    if overrides.share_identifier and not _is_fair_share(queue):
+    if overrides.share_identifier and not is_fair_share(queue):
         raise BatchwrightError(Problem(f"{queue.name} is not a fair-share queue", "Leave --share out."))

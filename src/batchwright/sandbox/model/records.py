@@ -91,6 +91,7 @@ class Environment(Taggable):
     activities: list[Doc] = field(default_factory=list, repr=False)  # of its Auto Scaling group (OP17)
     launch_failure: str | None = None  # why EC2 gives it no instance
     is_awaiting_instances: bool = False  # it has asked for one, which has not come or not joined
+    has_launched: bool = False  # an instance, at any time
     has_own_instances: bool = False  # someone has joined some to an unmanaged one (OP12)
 
     @property

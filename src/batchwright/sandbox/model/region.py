@@ -132,7 +132,8 @@ class RegionState:
         self.journal.drop(table, key)
 
     def set_desired_vcpus(self, environment: Environment, vcpus: int) -> None:
-        self.journal.set(environment, resources=environment.resources | {"desiredvCpus": vcpus})
+        resources = environment.resources | {"desiredvCpus": vcpus}
+        self.journal.set(environment, resources=resources, has_launched=environment.has_launched or vcpus > 0)
 
     def set_tags(self, resource: Taggable, tags: dict[str, str]) -> None:
         if tags or resource.tags:

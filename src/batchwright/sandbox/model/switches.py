@@ -34,6 +34,8 @@ class Switches:
     jobs_have_task_arns: bool = True  # JQ18
     pull_failure_is_summarised: bool = True  # OP31: otherwise only its attempt shows that it had a host
     pods_show_exit_codes: bool = True  # JQ22: otherwise only the job's `eksAttempts` do
+    commands_show_parameters: bool = True  # JQ25: otherwise a job is described with `Ref::name`
+    jobs_gain_a_tag: bool = False  # JQ25: `resourceArn`
     log_pages_may_be_empty: bool = False  # the first page of a log that is read from its end
     policy_update_merges: bool = False  # JQ8
     unset_policy_fields_read_as_zero: bool = True  # JQ8

@@ -1,4 +1,4 @@
-"""Which AMI an environment's instances boot. No Describe call tells (CE22, CE31)."""
+"""Which AMI an environment's instances boot. No Describe call names it (CE22, CE31)."""
 
 import re
 
@@ -27,6 +27,17 @@ def choose_image(region: RegionState, environment: Environment, *, update_to_lat
         wanted = in_template  # CE22: an `imageId` added later does not displace the template's
     if old is None or update_to_latest or _changes_unasked(region, old, wanted):
         environment.image = wanted
+
+
+def with_image_status(region: RegionState, environment: Environment) -> Doc:
+    """Its `computeResources`. CE34: only one of Batch's own AMIs has a status, once it has been booted."""
+    resources, image = environment.resources, environment.image
+    has_launched = environment.has_launched or resources.get("desiredvCpus")
+    if not (has_launched and image and image.source is ImageSource.BATCH):
+        return resources
+    status = "LATEST" if image == _batch_image(region, environment) else "UPDATE_AVAILABLE"
+    first, *others = resources["ec2Configuration"]
+    return resources | {"ec2Configuration": [first | {"batchImageStatus": status}, *others]}
 
 
 def _changes_unasked(region: RegionState, old: Image, wanted: Image) -> bool:

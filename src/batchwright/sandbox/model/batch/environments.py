@@ -17,7 +17,7 @@ from batchwright.sandbox.model.batch.conventions import (
     require,
     select,
 )
-from batchwright.sandbox.model.batch.environment_images import choose_image
+from batchwright.sandbox.model.batch.environment_images import choose_image, with_image_status
 from batchwright.sandbox.model.documents import Doc, pick, present
 from batchwright.sandbox.model.operations import answers
 from batchwright.sandbox.model.records import CasualtyCause, Environment
@@ -55,7 +55,7 @@ def create(region: RegionState, request: Doc) -> Doc:
 @answers("batch", "DescribeComputeEnvironments", may_be_stale=True)
 def describe(region: RegionState, request: Doc) -> Doc:
     page, more = select(region, region.environments, request, "computeEnvironments")
-    return {"computeEnvironments": [_describe(environment) for environment in page], **more}
+    return {"computeEnvironments": [_describe(region, environment) for environment in page], **more}
 
 
 @answers("batch", "DeleteComputeEnvironment")
@@ -124,7 +124,7 @@ def _check_eks_quota(region: RegionState, request: Doc) -> None:
         raise Refusal(f"Maximum number of compute environments per EKS cluster ({quota}) exceeded.")
 
 
-def _describe(environment: Environment) -> Doc:
+def _describe(region: RegionState, environment: Environment) -> Doc:
     return present(  # CE30
         **identity(environment),
         ecsClusterArn=environment.cluster_arn,
@@ -133,7 +133,7 @@ def _describe(environment: Environment) -> Doc:
         state=environment.state,
         status=environment.status,
         statusReason=environment.status_reason or None,
-        computeResources=environment.resources or None,
+        computeResources=with_image_status(region, environment) or None,
         serviceRole=environment.service_role,
         containerOrchestrationType="EKS" if environment.is_eks else "ECS",
         uuid=environment.uuid if environment.cluster_arn else None,  # CE3

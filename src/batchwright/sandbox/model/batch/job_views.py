@@ -95,7 +95,7 @@ def describe_job(region: RegionState, job: BatchJob) -> Doc:
         jobDefinition=job.revision.arn,
         attempts=[] if "eksProperties" in job.spec else job.attempts,
         dependsOn=job.spec.get("dependsOn", []),
-        tags=job.tags,
+        tags=job.tags | {"resourceArn": job.arn} if region.switches.jobs_gain_a_tag else job.tags,
         platformCapabilities=job.spec.get("platformCapabilities", []),
     )
     if "eksProperties" in job.spec:

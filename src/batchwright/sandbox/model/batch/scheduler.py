@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable
 from dataclasses import replace
 
-from batchwright.sandbox.model.batch import consumption, fit, instances, workload
+from batchwright.sandbox.model.batch import commands, consumption, fit, instances, workload
 from batchwright.sandbox.model.batch.conventions import matches
 from batchwright.sandbox.model.batch.environment_health import invalidate, settle
 from batchwright.sandbox.model.documents import Doc, present
@@ -140,6 +140,8 @@ def _hold(region: RegionState, job: BatchJob, dependencies: list[BatchJob]) -> N
             return
         if dependency.status == "FAILED":
             _finish(region, job, "FAILED", "Dependent Job failed")
+        elif job.waits_for == 0 and job.flags.get("isCancelled"):
+            _finish(region, job, "FAILED", job.status_reason)
         elif job.waits_for == 0:
             _make_runnable(region, job)
 
@@ -273,7 +275,7 @@ def _run(region: RegionState, job: BatchJob) -> None:
         return
     region.journal.set(job, status="RUNNING", started_at=region.now)
     lines = ["The sandbox runs no command. It stands in for:", " ".join(job.command) or "(the image's own)"]
-    seconds, exit_code = workload.outcome(job.command)
+    seconds, exit_code = commands.outcome(job.command)
     if job.environment and fit.is_of_another_architecture(job.environment, job):  # OP8
         lines, seconds, exit_code = [f"exec {next(iter(job.command), '/bin/sh')}: exec format error"], 0, 255
     stamp = milliseconds(region.now)

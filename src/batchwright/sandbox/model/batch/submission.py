@@ -1,6 +1,7 @@
 """Submitting, cancelling and terminating jobs."""
 
 import re
+from collections.abc import Callable
 
 from batchwright.sandbox.model.batch import scheduler, workload
 from batchwright.sandbox.model.batch.conventions import (
@@ -18,6 +19,7 @@ from batchwright.sandbox.model.operations import answers
 from batchwright.sandbox.model.records import BatchJob, CasualtyCause, Queue
 from batchwright.sandbox.model.region import RegionState
 
+_JOB_ID = re.compile(r"[0-9a-f-]{36}(:[0-9]+)?")
 _JOB_NAME = re.compile(r"[a-zA-Z0-9][a-zA-Z_0-9-]{0,127}")
 
 
@@ -40,7 +42,8 @@ def submit(region: RegionState, request: Doc) -> BatchJob:
     check_range(request.get("arrayProperties", {}), "size", 2, 10000)  # JQ16
     _check_dependencies(region, request)
     tags = check_tags(request.get("tags", {}))
-    spec = workload.specification(revision.body, request)
+    given = workload.specification(revision.body, request)
+    spec = workload.with_parameters_filled_in(given) if given["parameters"] else given
     if "schedulingPolicyArn" in queue.settings and "schedulingPriority" not in spec:  # JQ6
         raise Refusal(
             "Either schedulingPriority in job definition or schedulingPriorityOverride should be specified."
@@ -54,7 +57,7 @@ def submit(region: RegionState, request: Doc) -> BatchJob:
         id=job_id,
         queue=queue,
         revision=revision,
-        spec=spec,
+        spec=spec if region.switches.commands_show_parameters else given,
         command=[str(word) for word in workload.command(spec)],
         sizes=frozenset(sizes),
         vcpus=sum(size.vcpus for size in sizes) or 1.0,
@@ -72,9 +75,33 @@ def cancel(region: RegionState, request: Doc) -> Doc:
     # A job that has started is left alone, and so is an array parent until its children end.
     for one in (job.children or [job]) if job else []:
         if one.status in ("SUBMITTED", "PENDING", "RUNNABLE"):
-            region.journal.set(one, flags={"isCancelled": True})
-            scheduler.stop(region, one, request["reason"])
+            region.journal.set(one, flags={"isCancelled": True}, status_reason=request["reason"])
+            if not (one.was_held and one.waits_for):  # JQ23: it outlasts the jobs that it depends on
+                scheduler.stop(region, one, request["reason"])
     return {}
+
+
+@answers("batch", "CancelJobs")
+def cancel_many(region: RegionState, request: Doc) -> Doc:
+    return _for_each(region, request, cancel)
+
+
+@answers("batch", "TerminateJobs")
+def terminate_many(region: RegionState, request: Doc) -> Doc:
+    return _for_each(region, request, terminate)
+
+
+def _for_each(region: RegionState, request: Doc, end: Callable[[RegionState, Doc], Doc]) -> Doc:
+    """JQ23: a job that is unknown counts as done, and one that is refused does not fail the call."""
+    require(len(request["jobs"]) <= 50, "jobs can have at most 50 entries.")
+    reply: Doc = {"successful": [], "errors": []}
+    for job_id in request["jobs"]:
+        if _JOB_ID.fullmatch(job_id):
+            end(region, {"jobId": job_id, "reason": request["reason"]})
+            reply["successful"].append(job_id)
+        else:
+            reply["errors"].append({"job": job_id, "code": "ValidationException", "message": "Not a job id."})
+    return reply
 
 
 @answers("batch", "TerminateJob")

@@ -6,10 +6,10 @@ from batchwright.sandbox.errors import AwsError
 from batchwright.sandbox.model.batch import fit
 from batchwright.sandbox.model.batch.instances import instance_id
 from batchwright.sandbox.model.batch.job_views import node_indexes, task_arn
-from batchwright.sandbox.model.documents import Doc
+from batchwright.sandbox.model.documents import Doc, present
 from batchwright.sandbox.model.operations import answers
 from batchwright.sandbox.model.paging import Pager
-from batchwright.sandbox.model.records import Environment
+from batchwright.sandbox.model.records import BatchJob, Environment
 from batchwright.sandbox.model.region import RegionState
 
 _PAGER = Pager("nextToken", "maxResults", "InvalidParameterException")
@@ -30,6 +30,41 @@ def list_tasks(region: RegionState, request: Doc) -> Doc:
     return {"taskArns": page, **more}
 
 
+@answers("ecs", "DescribeTasks", may_be_stale=True, claims=_names_a_batch_cluster)
+def describe_tasks(region: RegionState, request: Doc) -> Doc:
+    environment = _must_find(region, request["cluster"])
+    known = {arn.rpartition("/")[2]: (arn, job) for arn, job in _tasks(environment)}
+    tasks, failures = [], []
+    for reference in request["tasks"]:
+        if found := known.get(reference.rpartition("/")[2]):
+            tasks.append(_task(environment, *found))
+        else:
+            failures.append({"arn": reference, "reason": "MISSING"})
+    return {"tasks": tasks, "failures": failures}
+
+
+def _task(environment: Environment, arn: str, job: BatchJob) -> Doc:
+    status = "RUNNING" if job.status == "RUNNING" else "PENDING"
+    told = [
+        {"name": "AWS_BATCH_JOB_ID", "value": job.id},
+        {"name": "AWS_BATCH_CE_NAME", "value": environment.name},
+    ]
+    return present(
+        taskArn=arn,
+        clusterArn=environment.cluster_arn,
+        containerInstanceArn=_instance_arn(environment, job.task_id) if environment.has_instances else None,
+        launchType="FARGATE" if environment.is_fargate else "EC2",
+        lastStatus=status,
+        desiredStatus="RUNNING",
+        containers=[{"name": "default", "taskArn": arn, "lastStatus": status}],
+        overrides={"containerOverrides": [{"name": "default", "environment": told}]},
+    )
+
+
+def _instance_arn(environment: Environment, name: str | None) -> str:
+    return f"{str(environment.cluster_arn).replace(':cluster/', ':container-instance/')}/{name}"
+
+
 @answers(
     "ecs",
     "DescribeClusters",
@@ -43,7 +78,7 @@ def describe_clusters(region: RegionState, request: Doc) -> Doc:
         if environment is None or environment.cluster_arn is None:
             failures.append({"arn": reference, "reason": "MISSING"})
             continue
-        statuses = [status for _, status in _tasks(environment)]
+        statuses = [job.status for _, job in _tasks(environment)]
         clusters.append(
             {
                 "clusterArn": environment.cluster_arn,
@@ -89,15 +124,16 @@ def describe_scaling_activities(region: RegionState, request: Doc) -> Doc:
 def _instances(region: RegionState, request: Doc) -> dict[str, Doc]:
     """A cluster has one instance for each task, of the smallest type that fits the task."""
     environment = _must_find(region, request["cluster"])
-    prefix = str(environment.cluster_arn).replace(":cluster/", ":container-instance/")
-    found: dict[str, list[Doc]] = {f"{prefix}/own": []} if environment.has_own_instances else {}
+    found: dict[str, list[Doc]] = (
+        {_instance_arn(environment, "own"): []} if environment.has_own_instances else {}
+    )
     for job in environment.jobs.values() if environment.has_instances and not environment.is_eks else ():
         instance = fit.instance_for(environment, max(job.sizes))
         amounts = {"CPU": instance.vcpus * 1024, "MEMORY": instance.offered_memory} if instance else {}
         resources = [
             {"name": name, "type": "INTEGER", "integerValue": value} for name, value in amounts.items()
         ]
-        found[f"{prefix}/{job.task_id}"] = resources
+        found[_instance_arn(environment, job.task_id)] = resources
     return {
         arn: {
             "containerInstanceArn": arn,
@@ -146,8 +182,8 @@ def _must_find(region: RegionState, cluster: str) -> Environment:
     raise AwsError("ClusterNotFoundException", "Cluster not found.")
 
 
-def _tasks(environment: Environment) -> list[tuple[str, str]]:
+def _tasks(environment: Environment) -> list[tuple[str, BatchJob]]:
     if environment.is_eks:  # JQ17: pods are not ECS tasks
         return []
     jobs = environment.jobs.values()
-    return [(task_arn(job, node), job.status) for job in jobs for node in node_indexes(job) or range(1)]
+    return [(task_arn(job, node), job) for job in jobs for node in node_indexes(job) or range(1)]

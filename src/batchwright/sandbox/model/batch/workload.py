@@ -1,4 +1,4 @@
-"""What a job asks for and what it does, from its definition and the submitter's overrides."""
+"""What a job asks for, from its definition and the submitter's overrides."""
 
 import re
 
@@ -6,11 +6,6 @@ from batchwright.sandbox.model.batch.conventions import require
 from batchwright.sandbox.model.batch.definition_rules import node_numbers, requirement
 from batchwright.sandbox.model.documents import Doc, clone, pick
 from batchwright.sandbox.model.records import NodeSize
-
-_SLEEP = re.compile(r"(?:\S*/)?sleep (\d+(?:\.\d+)?)([smhd]?)")
-_EXIT = re.compile(r"exit (\d+)")
-_SHELL = re.compile(r"(?:\S*/)?(?:ba|da|a|z)?sh -\w*c (.*)", re.S)
-_UNITS = {"": 1, "s": 1, "m": 60, "h": 3600, "d": 86400}
 
 
 def specification(body: Doc, request: Doc) -> Doc:
@@ -28,6 +23,11 @@ def specification(body: Doc, request: Doc) -> Doc:
     if request.get("nodeOverrides"):
         require("nodeProperties" in spec, "nodeOverrides is applicable only for multi-node jobs.")
         _override_nodes(spec["nodeProperties"], request["nodeOverrides"])
+    return spec
+
+
+def with_parameters_filled_in(given: Doc) -> Doc:
+    spec = clone(given)
     for holder in (spec, *spec.get("nodeProperties", {}).get("nodeRangeProperties", [])):
         for container in containers(holder):
             if "command" in container:
@@ -79,23 +79,6 @@ def sizes(spec: Doc) -> list[NodeSize]:
         NodeSize(*map(sum, zip(NodeSize(), *map(_container_size, containers(holder)), strict=True)))
         for holder in holders
     ]
-
-
-def outcome(words: list[str]) -> tuple[float, int]:
-    """How many seconds a command takes, and its exit code. Nothing is ever run."""
-    script = " ".join(words).strip()
-    if shell := _SHELL.fullmatch(script):
-        script = shell[1]
-    seconds = 0.0
-    for statement in re.split(r";|&&|\n", script):
-        statement = statement.strip()
-        if sleep := _SLEEP.fullmatch(statement):
-            seconds += float(sleep[1]) * _UNITS[sleep[2]]
-        elif code := _EXIT.fullmatch(statement):
-            return seconds, int(code[1]) % 256
-        elif statement.rpartition("/")[2] == "false" and " " not in statement:
-            return seconds, 1
-    return seconds, 0
 
 
 def _substituted(word: str, parameters: dict[str, str]) -> str:

@@ -1,0 +1,1 @@
+"""The parts of `Deployment`, the public Python API."""
