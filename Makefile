@@ -62,10 +62,11 @@ provider: install-to-bundle
 pulumi-provider: install-to-bundle
 	$(RELEASE) pulumi
 
+# The newest cryptography has no wheel for Intel macOS, and compiling it would link the builder's OpenSSL.
 .PHONY: install-to-bundle
 install-to-bundle: .tools/bundled/bin/uv
 	.tools/bundled/bin/uv pip install --quiet --python .tools/bundled/bin/python $(WHEELS) \
-		--reinstall-package batchwright '.[terraform,pulumi]' 'pyinstaller>=6.10,<7'
+		--only-binary cryptography --reinstall-package batchwright '.[terraform,pulumi]' 'pyinstaller>=6.10,<7'
 
 .tools/bundled/bin/uv:
 	@command -v micromamba >/dev/null || { echo "Building a provider needs micromamba on PATH." >&2; exit 1; }
