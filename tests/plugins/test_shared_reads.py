@@ -52,7 +52,7 @@ def deployed(world, request, monkeypatch):
 def test_beyond_the_first_few_a_plan_costs_no_call_for_each(deployed):
     engine = process(deployed)
     assert actions(engine) == actions(engine) == {}  # the refresh, and the plan
-    assert reads(deployed) <= 10
+    assert reads(deployed) <= 11
 
 
 def test_what_was_changed_by_hand_shows_all_the_same(deployed):
@@ -80,13 +80,58 @@ def test_a_write_sees_what_the_listing_does_not(deployed):
     assert LAST not in actions(engine, 2)
 
 
-def test_without_the_tagging_api_each_is_read_by_name(deployed):
-    def deny(call):
-        if call.operation == "GetResources":
-            raise AwsError("AccessDeniedException", "not authorized to perform: tag:GetResources", 403)
+@pytest.mark.parametrize(
+    ("code", "status"), [("AccessDeniedException", 403), ("ThrottledException", 400), ("InternalError", 500)]
+)
+def test_after_the_tagging_api_has_failed_each_is_read_by_name(deployed, code, status):
+    refused = []
 
-    deployed.sandbox.before_call.append(deny)
-    assert actions(process(deployed)) == {}
+    def refuse(call):
+        if call.operation == "GetResources":
+            refused.append(call)
+            raise AwsError(code, "No.", status)
+
+    deployed.sandbox.before_call.append(refuse)
+    engine = process(deployed)
+    for name in NAMES[:6]:
+        engine.preview(spec(name), exists=True, drift_only=True)
+    refused.clear()
+    deployed.advance(31)
+    assert (actions(engine), refused) == ({}, [])
+
+
+@pytest.mark.parametrize("seconds", [20, 31])
+def test_a_slow_listing_is_made_once_and_is_not_used_when_it_is_old(deployed, seconds):
+    listings = []
+
+    def delay(call):
+        if not call.params.keys() & {"jobDefinitionName", "jobDefinitions", "nextToken", "TagFilters"}:
+            listings.append(call.operation)
+            deployed.advance(seconds)
+
+    deployed.sandbox.before_call.append(delay)
+    engine = process(deployed)
+    assert actions(engine) == {}
+    deployed.sandbox.before_call.remove(delay)
+    deployed.batch.register_job_definition(jobDefinitionName=LAST, **definition("busybox:hot"))
+    deployed.advance(31 - seconds)
+    deployed.sandbox.calls.clear()
+    assert actions(engine) == {LAST: "revise"}
+    assert (listings.count("DescribeJobDefinitions"), reads(deployed)) == (1, len(NAMES))
+
+
+def test_a_revision_behind_some_that_aws_has_forgotten_shows(deployed, monkeypatch):
+    for _ in range(5):
+        deployed.batch.register_job_definition(jobDefinitionName=LAST, **definition("busybox:hot"))
+    for number in range(2, 6):
+        deployed.batch.deregister_job_definition(jobDefinition=f"{LAST}:{number}")
+    exact = shared_reads.exact_revisions
+    monkeypatch.setattr(
+        shared_reads,
+        "exact_revisions",
+        lambda *given: [one for one in exact(*given) if one.status == "ACTIVE"],
+    )
+    assert actions(process(deployed)) == {LAST: "revise"}
 
 
 @pytest.mark.parametrize("others", [0, 1, 2])

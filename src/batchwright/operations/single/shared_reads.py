@@ -25,6 +25,8 @@ from batchwright.model.values import name_in
 _FEW = 5  # names, which are read one by one
 _MOST_PAGES = 10  # of everyone's revisions
 _MOST_TAGGED_PAGES = 30
+_SLOWEST_LISTING = EVIDENCE_KEEPS_FOR / 2  # a slower one is of use for less time than it takes
+_LOOKS_AHEAD = 5  # revisions, since AWS forgets a deregistered one in the end (JD4)
 _WAIT_FOR_OTHERS = 0.1  # seconds
 
 ByName = Mapping[str, Sequence[Live]]
@@ -42,36 +44,44 @@ class Listing:
         self._written: set[str] = set()
         self._listed: ByName | None = None
         self._is_crowded = False
+        self._pays = True
 
     def revisions_of(self, name: str) -> Sequence[Live]:
         with self._lock:
-            now = self._aws.clock.now()
-            if self._began is None or now - self._began > EVIDENCE_KEEPS_FOR:
-                self._began, self._asked, self._listed = now, set(), None
+            if self._has_expired():
+                self._began, self._asked, self._listed = self._aws.clock.now(), set(), None
             self._asked.add(name)
-            if self._listed is None and len(self._asked) > _FEW:
-                self._listed = self._list()
+            if self._pays and self._listed is None and len(self._asked) > _FEW:
+                self._list_anew()
             return () if name in self._written else (self._listed or {}).get(name, ())
 
     def forget(self, name: str) -> None:
         """For good, since even a later listing may not show yet what this process writes (QL4)."""
         self._written.add(name)
 
-    def _list(self) -> ByName:
+    def _has_expired(self) -> bool:
+        return self._began is None or self._aws.clock.now() - self._began > EVIDENCE_KEEPS_FOR
+
+    def _list_anew(self) -> None:
+        """Every preview waits for this, so one that fails, or is too long or too slow, is the last."""
+        self._began = self._aws.clock.now()  # Its first page is that old, however long the rest takes.
+        try:
+            listed = self._list()
+        except AwsError:  # If Batch itself is at fault, the read by name says so.
+            listed = None
+        self._pays = listed is not None and self._aws.clock.now() - self._began <= _SLOWEST_LISTING
+        self._listed = None if self._has_expired() else listed
+
+    def _list(self) -> ByName | None:
         if not self._is_crowded:
             pages = self._aws.pages("batch", "DescribeJobDefinitions", status="ACTIVE", maxResults=PAGE)
             listing = list(islice(pages, _MOST_PAGES))
             if not listing[-1].get("nextToken"):
                 return _by_name(newest_first(data for page in listing for data in page["jobDefinitions"]))
             self._is_crowded = True
-        try:
-            return self._of_the_stack()
-        except AwsError as error:
-            if not error.denied:
-                raise
-            return {}
+        return self._of_the_stack()
 
-    def _of_the_stack(self) -> ByName:
+    def _of_the_stack(self) -> ByName | None:
         """The tagging API lags (QL5), so a name counts only if no revision follows the last that it gives."""
         tagged = self._aws.pages(
             "resourcegroupstaggingapi",
@@ -82,10 +92,11 @@ class Listing:
         )
         pages = list(islice(tagged, _MOST_TAGGED_PAGES))
         if pages[-1].get("PaginationToken"):
-            return {}
+            return None
         hinted = {name_in(one["ResourceARN"]) for page in pages for one in page["ResourceTagMappingList"]}
         last = dict(sorted((name, int(number)) for name, _, number in (h.partition(":") for h in hinted)))
-        following = (f"{name}:{number + 1}" for name, number in last.items())
+        steps = range(1, _LOOKS_AHEAD + 1)
+        following = (f"{name}:{number + step}" for name, number in last.items() for step in steps)
         found = _by_name(exact_revisions(self._aws, [*sorted(hinted), *following]))
         return {
             name: _active(lives)
