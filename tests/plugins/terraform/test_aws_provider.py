@@ -197,6 +197,54 @@ def test_after_migrate_a_template_is_kept_for_as_long_as_a_job_uses_it(migrated,
     assert (account.job_status(job), sandbox.casualties) == ("SUCCEEDED", [])
 
 
+def definition(label, name, more=""):
+    properties = 'jsonencode({ image = "busybox", vcpus = 1, memory = 512 })'
+    arguments = f'name = "{name}"\ntype = "container"\ncontainer_properties = {properties}\n{more}'
+    return f'resource "aws_batch_job_definition" "{label}" {{\n{arguments}\n}}\n'
+
+
+def moves(*pairs):
+    return "".join(f"moved {{\nfrom = {source}\nto = {target}\n}}\n" for source, target in pairs)
+
+
+@pytest.mark.parametrize("is_migrated", [False, True])
+def test_a_copied_modules_own_moves_hold_for_a_state_of_either_provider(
+    workspace, tmp_path, sandbox, is_migrated
+):
+    def release(version, text, inner=""):
+        (tmp_path / version / "inner").mkdir(parents=True)
+        (tmp_path / version / "main.tf").write_text(REQUIREMENTS.replace("batchwright =", "#") + text)
+        (tmp_path / version / "inner/main.tf").write_text(REQUIREMENTS.replace("batchwright =", "#") + inner)
+        archive = shutil.make_archive(tmp_path / version, "zip", tmp_path / version)
+        workspace.write(f'module "b" {{\n  source = "{archive}"\n}}\n', REQUIREMENTS)
+        workspace.run("get")
+
+    def vendor():
+        assert main(["terraform", "migrate", str(workspace.directory), "--vendor", "--yes"]) == 0
+        workspace.run("init")
+
+    first = "".join(definition(name, name) for name in ("a", "b", "c", "e"))
+    first += definition("d", "d", "count = 1") + 'resource "aws_batch_scheduling_policy" "p" { name = "p" }\n'
+    release("v1", first)
+    if is_migrated:
+        vendor()
+    workspace.apply()
+
+    second = definition("a2", "a") + definition("b3", "b") + definition("c", "c", "count = 1")
+    second += definition("d2", "d", 'for_each = toset(["x"])') + 'module "inner" { source = "./inner" }\n'
+    pairs = [("a", "a2"), ("b", "b2"), ("b2", "b3"), ("c", "c[0]"), ("d[0]", 'd2["x"]')]
+    second += moves(*([f"aws_batch_job_definition.{end}" for end in pair] for pair in pairs))
+    second += moves(("aws_batch_job_definition.e", "module.inner.aws_batch_job_definition.e"))
+    second += "removed {\nfrom = aws_batch_scheduling_policy.p\nlifecycle { destroy = false }\n}\n"
+    release("v2", second, inner=definition("e", "e"))
+    vendor()
+    assert workspace.writes_of(workspace.apply) == []
+    assert "0 added, 0 changed, 0 destroyed" in workspace.printed
+    labels = ("a2", "b3", "c[0]", "d2[x]", "e")
+    assert workspace.instances().keys() == {f"batchwright_job_definition.{label}" for label in labels}
+    workspace.assert_no_changes()
+
+
 def test_the_way_back_is_the_one_in_the_manual(migrated, account):
     """After a replacement, so that the names in AWS are no longer the first ones."""
     module = migrated.directory / "jobs" / "main.tf"

@@ -245,8 +245,8 @@ def test_what_needs_a_hand_is_said(migrate, files, said):
         "use_fips_endpoint = true",
         "use_dualstack_endpoint = true",
         'endpoints { sfn = "http://me:hunter2@127.0.0.1:9" }',
-        'assume_role_with_web_identity {\n    role_arn = var.role\n    web_identity_token = "hunter2"\n  }',
-        'assume_role {\n    # It was hunter2.\n    policy_arns = ["a"]\n    source_identity = "me"\n  }',
+        'assume_role_with_web_identity {\n    role_arn = var.role\n\n    web_identity_token = "hunter2"\n  }',
+        'assume_role {\n    # It was hunter2.\n    policy_arns     = ["a"]\n    source_identity = "me"\n  }',
         'dynamic "assume_role" {\n    for_each = ["hunter2"]\n    content { external_id = var.id }\n  }',
     ],
 )

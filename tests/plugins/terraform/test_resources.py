@@ -363,6 +363,9 @@ def test_moving_version_5_state_writes_nothing(provider, account, writes_of):
     with pytest.raises(Refusal, match="Only an aws_batch_job_queue"):
         main.move(stored, "aws_batch_compute_environment")
 
+    ours = spot.state
+    assert spot.move(ours, source="example.test/a/batchwright").state == ours
+
 
 def test_the_zeros_that_the_aws_provider_sent_make_no_revision(provider, account, writes_of):
     container = {"image": "busybox:1", "resources": {"limits": {"cpu": "1", "memory": "512Mi"}}}

@@ -90,11 +90,25 @@ def test_a_record_cannot_have_a_file_outside_the_copy_deleted(vendored, migrate)
     assert "mine.tf" in upgrade(migrate)
 
 
+GIT = "git::https://example.test/x"
+
+
 @pytest.mark.parametrize(
     ("text", "download"),
     [
         (call("3.1.0"), {}),
-        (call(source="git::https://example.test/x?ref=v2"), {"source": "git::https://example.test/x?ref=v1"}),
+        (call("~> 3.0"), {"version": "2.0.2"}),
+        (call("~> 2.0"), {}),
+        (call("~> 3.0.0"), {"version": "3.1.0"}),
+        (call(">= 2, != 3.0.0"), {}),
+        (call("> 2, < 3"), {}),
+        (call(">= 2"), {"version": "3.0.0-rc1"}),
+        (call("newest"), {}),
+        (call(source="fork/batch/aws"), {}),
+        (call(source="example.test/acme/batch/aws"), {}),
+        (call(source=f"{GIT}?ref=v2"), {"source": f"{GIT}?ref=v1"}),
+        (call(source=f"{GIT}-fork?ref=v1"), {"source": f"{GIT}?ref=v1"}),
+        (call(source=f"{GIT}//wrappers?ref=v1"), {"source": f"{GIT}?ref=v1"}),
         (call(), {"inside": "/../../../vendored/batch"}),
     ],
 )
@@ -102,6 +116,117 @@ def test_a_download_of_another_version_is_not_taken(migrate, text, download):
     files = {"main.tf": text, "vendored/batch/a.tf": "", **downloaded({"batch/main.tf": QUEUE}, **download)}
     migrate(files, status=1, flags=VENDOR)
     assert "main.tf:2: The module batch has not been downloaded" in migrate.said
+
+
+@pytest.mark.parametrize(
+    ("constraint", "source", "recorded"),
+    [
+        ("~> 3.0", "acme/batch/aws", "registry.terraform.io/acme/batch/aws"),
+        ("~> 2", "acme/batch/aws//a/", "registry.opentofu.org/acme/batch/aws//a"),
+        (">= 2.1, < 4, != 3.0.1", "Example.test/acme/batch/aws", "example.test/acme/batch/aws"),
+        ("v3.0", "github.com/a/b/c?ref=x/y&depth=1", "git::https://github.com/a/b.git//c?depth=1&ref=x%2Fy"),
+        ("", "git@example.test:a/b.git//c?ref=v1", "git::ssh://git@example.test/a/b.git//c?ref=v1"),
+        ("", "b.s3-eu-west-1.amazonaws.com/a.zip", "s3::https://s3-eu-west-1.amazonaws.com/b/a.zip"),
+        ("", "/modules/batch", "file:///modules/batch"),
+    ],
+)
+def test_a_download_is_known_under_the_spelling_that_terraform_records(migrate, constraint, source, recorded):
+    files = {"main.tf": call(constraint, source), **downloaded({"batch/main.tf": QUEUE}, source=recorded)}
+    assert RECORD in migrate(files, flags=VENDOR)
+
+
+@pytest.mark.parametrize(
+    ("files", "said"),
+    [
+        ({"override.tf": call(source="./dev"), "dev/a.tf": ""}, "override.tf:1: This overrides where"),
+        ({"a_override.tf": 'module "batch" { version = "3.0.0" }'}, "a_override.tf:1: This overrides where"),
+        ({"main.tf": call("${var.version}")}, "main.tf:2: This module's source or version is an expression"),
+        ({"vendored/batch/mine.tf": ""}, "vendored/batch: The module's copy belongs here"),
+    ],
+)
+def test_what_cannot_be_copied_is_refused_with_its_cause(migrate, files, said):
+    migrate({"main.tf": call(), **downloaded({"batch/main.tf": QUEUE}), **files}, status=1, flags=VENDOR)
+    assert said in migrate.said
+
+
+def test_a_copy_that_another_call_uses_is_not_written_to(vendored, migrate):
+    Path("other.tf").write_text('module "legacy" { source = "./vendored/batch" }\n')
+    upgrade(migrate, status=1)
+    assert "other.tf:1: The module legacy uses vendored/batch" in migrate.said
+
+
+@pytest.mark.parametrize(("old", "new"), [("docs", "docs/a"), ("docs/a", "docs")])
+def test_a_file_that_becomes_a_directory_is_named_and_the_remedy_works(migrate, old, new):
+    def version(name):
+        return {"main.tf": call(), **downloaded({"batch/main.tf": QUEUE, f"batch/{name}": ""})}
+
+    migrate(version(old), flags=VENDOR)
+    migrate(version(new), status=1, flags=VENDOR)
+    assert "in place of a file, or the reverse, at docs" in migrate.said
+    Path("vendored/batch/docs").rename("aside")
+    assert new in copy_in(migrate({}, flags=VENDOR))
+
+
+def test_a_copy_gets_the_roots_source_for_the_provider_and_changing_it_is_no_edit(vendored, migrate):
+    private = HEAD.replace("terraform.local", "example.test")
+    migrate({"main.tf": vendored["main.tf"].replace(HEAD, private)})
+    assert "vendored/batch: Its batchwright provider has another source" in migrate.said
+    Path("vendored/batch/main.tf").write_text(private + MOVED_QUEUE)
+    files = {"main.tf": private + call("3.1.0"), **downloaded({"batch/main.tf": "#\n\n" + QUEUE}, "3.1.0")}
+    assert copy_in(migrate(files, flags=VENDOR))["main.tf"] == "#\n\n" + private + MOVED_QUEUE
+
+
+def test_a_source_for_the_provider_is_taken_from_json_too(migrate):
+    root = {"terraform": {"required_providers": {"batchwright": {"source": "example.test/a/batchwright"}}}}
+    files = {"main.tf": 'module "m" { source = "./m" }', "v.tf.json": json.dumps(root), "m/main.tf": QUEUE}
+    assert "example.test/a/batchwright" in migrate(files)["m/main.tf"]
+
+
+def move(source, target):
+    return f"moved {{\n  from = {source}\n  to   = {target}\n}}\n"
+
+
+OLD, NEW = "aws_batch_job_queue", "batchwright_job_queue"
+
+
+@pytest.mark.parametrize(
+    ("moves", "twins"),
+    [
+        ([("a", "main")], [(f"{NEW}.a", f"{OLD}.a")]),
+        ([("a", "b"), ("b", "main")], [(f"{NEW}.a", f"{NEW}.b"), (f"{NEW}.b", f"{OLD}.a")]),
+        ([("a[0]", 'main["x"]')], [(f"{NEW}.a[0]", f'{NEW}.main["x"]')]),
+    ],
+)
+def test_a_copys_own_moves_get_twins(migrate, moves, twins):
+    own = "".join(move(f"{OLD}.{source}", f"{OLD}.{target}") for source, target in moves)
+    files = {"main.tf": call(), **downloaded({"batch/main.tf": QUEUE, "batch/moved.tf": own})}
+    after = copy_in(migrate(files, flags=VENDOR))["moved.tf"]
+    assert all(move(*twin) in after for twin in twins) and after.count("moved") == 2 * len(moves)
+
+
+def test_a_version_that_only_forgets_its_batch_resources_is_copied_too(vendored, migrate):
+    removed = f"removed {{\n  from = {OLD}.main\n  lifecycle {{ destroy = false }}\n}}\n"
+    after = migrate({"main.tf": call(), **downloaded({"batch/main.tf": removed})}, flags=VENDOR)
+    assert copy_in(after)["main.tf"] == f"{removed}\n{removed.replace(OLD, NEW)}"
+
+
+@pytest.mark.parametrize(
+    ("root", "name", "text", "said"),
+    [
+        ("", "a.tf", move(f"{OLD}.a", "awscc_batch_job_queue.a"), "a.tf:1: This moves aws_batch_job_queue.a"),
+        ("", "a.tf.json", json.dumps({"removed": [{"from": f"{OLD}.a"}]}), "a.tf.json: This file moves"),
+        (
+            move(f"{OLD}.mine", f"module.batch.{OLD}.a"),
+            "a.tf",
+            move(f"{OLD}.a", f"{OLD}.main"),
+            "main.tf:1: This moves to module.batch",
+        ),
+    ],
+)
+def test_a_move_that_can_have_no_twin_is_refused(migrate, root, name, text, said):
+    package = downloaded({"batch/main.tf": QUEUE, f"batch/{name}": text})
+    migrate({"main.tf": root + call(), **package}, status=1, flags=VENDOR)
+    assert said in migrate.said
 
 
 def test_only_what_leads_to_batch_resources_is_copied(migrate):
@@ -141,6 +266,13 @@ def reading(text):
     return {"main.tf": f'{PROVIDER}module "m" {{ source = "./m" }}\n{text}\n', "m/main.tf": EXPOSED}
 
 
+def giving(value):
+    return {**reading(""), "m/main.tf": f'{POOL}output "a" {{ value = {value} }}\n'}
+
+
+THIS = "aws_batch_compute_environment.this"
+
+
 @pytest.mark.parametrize(
     ("files", "said"),
     [
@@ -155,6 +287,13 @@ def reading(text):
         (reading("locals { a = [for e in module.m.pools : e.id] }"), "After its first replacement"),
         (reading("locals { a = module.m.pools }\nlocals { b = local.a.x.name }"), "main.tf:6: After its"),
         (reading('resource "a" "b" {\n for_each = module.m.pools\n x = each.value.name\n}'), "After its"),
+        (reading('locals { a = module.m.pools["a"]["name"] }'), "main.tf:5: After its"),
+        (reading('locals { a = lookup(module.m.pools["a"], "name") }'), "main.tf:5: After its"),
+        (reading('locals { a = "%{for e in module.m.pools}${e.name}%{endfor}" }'), "main.tf:5: After its"),
+        (giving(f"[for v in {THIS} : v.name]"), "m/main.tf:4: After its"),
+        (giving(f"values({THIS})[*].name"), "m/main.tf:4: After its"),
+        (giving(f"{{ for k, v in {THIS} : k => {{ arn = v.arn, name = v.name }} }}"), "m/main.tf:4: After"),
+        (giving(f"[for w in [for v in {THIS} : v if v.arn != null] : w.id]"), "m/main.tf:4: After its"),
     ],
 )
 def test_it_says_what_will_break_later(migrate, files, said):
@@ -169,6 +308,13 @@ def test_it_says_what_will_break_later(migrate, files, said):
         settings('required_version = ">= 1.10, < 2"'),
         settings('backend "s3" {}'),
         reading('locals { a = "${var.name}: ${module.m.pools.a.arn}" }'),
+        reading('locals { a = "${module.m.pools["a"].arn} ${aws_iam_role.r.name}" }'),
+        reading('locals { a = module.m.pools["a"].tags.name }'),
+        reading(
+            "locals { a = [for name, e in module.m.pools : [module.m.pools[name].arn, var.b[name].id]] }"
+        ),
+        giving(f'[for v in {THIS} : lookup(v.tags, "name")]'),
+        {"main.tf": 'provider "aws" {}\n' + QUEUE + 'variable "name" {}\n'},
         {"main.tf": "terraform {\n  cloud {}\n}\n"},
     ],
 )
@@ -234,6 +380,45 @@ def test_a_file_that_passed_fmt_still_does(migrate):
     files = {"main.tf": formatted(CROWDED), **downloaded({"batch/main.tf": QUEUE})}
     after = migrate(files, flags=VENDOR)["main.tf"]
     assert after != files["main.tf"] and after == formatted(after)
+
+
+@pytest.mark.parametrize(
+    "lines",
+    [
+        'a = "⚠️ 👍🏽 🇩🇪 👩\u200d🔬" # x\nb = {T} # y',
+        'a = {\n"e\u0301x" = {T} # x\n"abcdef" = 3 # y\n}',
+        'a = "x${jsonencode({\na = {T} # x\nbbb = 2 # y\n})}"\nbbbbb = 2',
+        "a = <<T\n${jsonencode({\na = {T} # x\nbbb = 2 # y\n})}\nT\nbb = 2",
+        'a = "{" # x\nb = "=" # y\nc = ["#", 1e3, 2E-2, "1e3", {T}] # z',
+    ],
+)
+def test_it_still_does_with_rarer_text(migrate, lines):
+    lines = lines.replace("{T}", f"{THIS}.arn")
+    one_line = 'resource "aws_batch_job_queue" "q" { compute_environments = [] }\n'
+    after = migrate({"main.tf": formatted(f"{POOL}{one_line}locals {{\n{lines}\n}}\n")})["main.tf"]
+    assert after == formatted(after)
+
+
+def test_only_the_groups_of_lines_that_were_laid_out_are_laid_out_again(migrate):
+    ragged = f"locals {{\n    a = {THIS}.arn\n    bbb = 1\n}}\n"
+    neat = formatted(f"locals {{\nc = {THIS}.arn # x\nd = 1 # y\n}}\n")
+    after = migrate({"main.tf": POOL + ragged + neat})["main.tf"]
+    ragged, neat = (text.replace("aws_batch", "batchwright") for text in (ragged, neat))
+    assert after.endswith(ragged + formatted(neat))
+
+
+def test_a_number_with_an_exponent_is_copied_as_it_is(migrate):
+    block = 'provider "aws" {\n  default_tags {\n    tags = { a = 1e3, b = "12e4" }\n  }\n}\n'
+    assert block.replace("aws", "batchwright") in migrate({"main.tf": block + QUEUE})["main.tf"]
+
+
+def test_a_line_that_is_only_realigned_is_not_shown(migrate):
+    text = formatted(
+        f'{call()[:-2]}token = "hunter2"\n}}\n{POOL}locals {{\na = {THIS}.arn # x\nb = "hunter3" # y\n}}\n'
+    )
+    after = migrate({"main.tf": text, **downloaded({"batch/main.tf": QUEUE})}, flags=VENDOR)["main.tf"]
+    assert not any(line in after for line in text.splitlines() if "hunter" in line)
+    assert "hunter" not in migrate.shown and "+  a = batchwright_compute" in migrate.shown
 
 
 @pytest.mark.parametrize("file", sorted(Path(__file__).parent.rglob("*.tf")), ids=lambda file: file.name)

@@ -15,6 +15,11 @@ _DEFAULTS = {"state": "ENABLED", "deregister_on_new_revision": True, "host_netwo
 _DEFAULT_IMAGE_TYPES = ("ECS_AL2", "ECS_AL2023", "EKS_AL2", "EKS_AL2023")
 
 
+def is_ours_already(provider: str) -> bool:
+    """An upgraded module's chain of moves leads our own state through an `aws_batch_*` address."""
+    return provider.rpartition("/")[2] == "batchwright"
+
+
 def moved_state(kind: Kind, provider: str, source_type: str, source: Json) -> Json:
     """The configuration is not at hand. Where it spells out a default, the plan updates the state alone."""
     expected = f"aws_batch_{TERRAFORM_TYPES[kind]}"

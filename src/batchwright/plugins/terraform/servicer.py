@@ -88,6 +88,10 @@ class TerraformServicer:
 
     def MoveResourceState(self, request: Any, context: Any) -> Any:
         with self._call(pb.MoveResourceState.Response(), request.target_type_name) as (call, response):
+            if moves.is_ours_already(request.source_provider_address):
+                response.target_state.CopyFrom(call.encode(json.loads(request.source_state.json)))
+                response.target_private = request.source_private
+                return response
             state = moves.moved_state(
                 schema.KINDS_BY_TYPE[request.target_type_name],
                 request.source_provider_address,

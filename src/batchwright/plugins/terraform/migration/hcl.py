@@ -1,23 +1,35 @@
 """An HCL file as tree-sitter parses it, and edits that leave every other byte alone."""
 
+import re
+from bisect import bisect_right
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache
+from itertools import accumulate
 from pathlib import Path
 
 import tree_sitter_hcl
 from tree_sitter import Language, Node, Parser
 
 from batchwright.model.problems import BatchwrightError, Problem
-from batchwright.plugins.terraform.migration.layout import laid_out
+from batchwright.plugins.terraform.migration.layout import laid_out, rows_out_of_place
 
 LARGEST_FILE = 2 * 2**20
 _BOM = b"\xef\xbb\xbf"
+_WHOLE_NUMBER_WITH_EXPONENT = re.compile(rb"(?<![\w.])\d+[eE][+-]?\d+")
 
 
 @cache
 def _parser() -> Parser:
     return Parser(Language(tree_sitter_hcl.language()))
+
+
+def _parse(text: bytes) -> Node:
+    """The grammar lacks numbers like `1e3`, so it is shown zeros. The nodes then read the true text."""
+    source = bytearray(_WHOLE_NUMBER_WITH_EXPONENT.sub(lambda found: b"0" * len(found[0]), text))
+    root = _parser().parse(source).root_node
+    source[:] = text
+    return root
 
 
 def text_of(node: Node) -> str:
@@ -177,7 +189,7 @@ class File:
         self.insert(last.end_byte - self._text[: last.end_byte].endswith(b"\r"), f"\n{text}")
 
     def edited(self) -> bytes:
-        """A file that was laid out as `fmt` wants is still so afterwards. In any other, no line is moved."""
+        """A group of lines that was laid out as `fmt` wants is still so afterwards. No other is moved."""
         if not self._edits:
             return self.original
         parts, position = [], 0
@@ -186,12 +198,17 @@ class File:
             parts += [self._text[position:start], new.encode()]
             position = max(position, end)
         result = b"".join([*parts, self._text[position:]])
-        if (root := _parser().parse(result).root_node).has_error:
+        if (root := _parse(result)).has_error:
             cause = "Batchwright cannot edit this file without breaking it, so nothing was changed"
             raise BatchwrightError(Problem(cause, "Format it with `terraform fmt` first.", self.shown_as))
-        return self._bom + (
-            laid_out(result, root) if laid_out(self._text, self.root) == self._text else result
-        )
+        return self._bom + laid_out(result, root, self._shifted(rows_out_of_place(self._text, self.root)))
+
+    def _shifted(self, rows: list[int]) -> set[int]:
+        """Where those rows are after the edits."""
+        edits = sorted(self._edits)
+        starts = [0, *(found.end() for found in re.finditer(b"\n", self._text))]
+        added = [0, *accumulate(text.count("\n") - self._text.count(b"\n", a, b) for a, b, text in edits)]
+        return {row + added[bisect_right(edits, starts[row], key=lambda edit: edit[0])] for row in rows}
 
 
 def _last_before(node: Node) -> Node | None:
@@ -220,7 +237,7 @@ def _read(path: Path, place: str) -> bytes:
 
 
 def parsed(text: bytes, place: str) -> Node:
-    root = _parser().parse(text).root_node
+    root = _parse(text)
     if root.has_error:
         fault = next((node for node in descendants(root) if node.is_error or node.is_missing), root)
         remedy = "Correct it: `terraform validate` says how."

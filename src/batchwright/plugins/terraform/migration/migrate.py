@@ -9,11 +9,21 @@ from pathlib import Path
 
 from batchwright.model.problems import BatchwrightError, Problem
 from batchwright.model.words import listed
-from batchwright.plugins.terraform.migration import modules, outlook, providers, resources
+from batchwright.plugins.terraform.migration import former_addresses, modules, outlook, providers, resources
 from batchwright.plugins.terraform.migration.files import Write
 from batchwright.plugins.terraform.migration.masking import masked
 from batchwright.plugins.terraform.migration.modules import Module, ModuleCall
 from batchwright.plugins.terraform.migration.vendoring import Copy
+
+
+class _Line(str):
+    """Equal to any line that differs only in its spacing."""
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, str) and "".join(self.split()) == "".join(other.split())
+
+    def __hash__(self) -> int:
+        return hash("".join(self.split()))
 
 
 @dataclass(frozen=True)
@@ -24,9 +34,9 @@ class Edit:
     after: bytes
 
     def diff(self) -> Iterator[str]:
-        """Without the lines around a change, which may hold a secret."""
+        """Without the lines around a change, and those that are only realigned, which may hold a secret."""
         texts = (masked(text.removeprefix(BOM_UTF8), self.shown_as) for text in (self.before, self.after))
-        old, new = (re.split(r"\r?\n", text) for text in texts)
+        old, new = ([*map(_Line, re.split(r"\r?\n", text))] for text in texts)
         return difflib.unified_diff(old, new, self.shown_as, self.shown_as, n=0, lineterm="")
 
 
@@ -56,6 +66,7 @@ def _prepare(found: Sequence[Module]) -> Migration:
     warnings = [problem for _, problems in chosen.values() for problem in problems]
     warnings += [*_not_moved(remote), *providers.configure(found, moving)]
     advice = [problem for module in found for problem in resources.move(module, moving)]
+    former_addresses.add_twins(found, moving)
     warnings += _once_each([*advice, *outlook.warnings(found, moving)])
 
     files = dict.fromkeys(file for module in reversed(found) for file in module.files)

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from batchwright.model.problems import BatchwrightError, Problem
-from batchwright.plugins.terraform.migration import vendoring
+from batchwright.plugins.terraform.migration import sources, vendoring
 from batchwright.plugins.terraform.migration.downloads import Download, downloads
 from batchwright.plugins.terraform.migration.hcl import Block, File
 from batchwright.plugins.terraform.migration.vendoring import Copy
@@ -50,7 +50,20 @@ def load(root: Path, vendor: bool) -> list[Module]:
     if not loader.module(root, str(root)).files:
         cause = "there is no .tf file in this directory"
         raise BatchwrightError(Problem(cause, "Name the one that you run terraform in.", str(root)))
+    _refuse_shared_copies(loader.finished)
     return loader.finished
+
+
+def _refuse_shared_copies(modules: list[Module]) -> None:
+    """Writing a copy must not change what another call gets."""
+    for copy in dict.fromkeys(module.copy for module in modules if module.copy):
+        place = copy.directory.resolve()
+        inside = {module for module in modules if not module.copy and module.directory.is_relative_to(place)}
+        for call in (call for module in modules if module not in inside for call in module.calls):
+            if call.module in inside:
+                cause = f"The module {call.name} uses {copy.shown_as}, where another module's copy belongs"
+                remedy = "Give that directory another name, point this source there, and run this again."
+                raise BatchwrightError(Problem(cause, remedy, call.file.place(call.block.node)))
 
 
 def entries_of(directory: Path, *suffixes: str) -> list[Path]:
@@ -109,12 +122,17 @@ class _ModuleLoader:
         self, caller: Module, call: Block, download: Download | None, place: str, keys: tuple[str, ...]
     ) -> Module | None:
         """None if it has no Batch resources. The copy goes beside its caller, which others may share."""
-        if download is None or (download.has_batch and not vendoring.is_what_it_asks_for(call, download)):
-            cause = f"The module {keys[-1]} has not been downloaded, in the version that this asks for"
-            raise BatchwrightError(Problem(cause, "Run `terraform get`, and then this again.", place))
-        if not download.has_batch:
-            return None
         directory = _home_of(caller) / vendoring.FOLDER / keys[-1]
+        # A version that has dropped its last Batch resource may still say what becomes of those in the state.
+        if download and not (download.has_batch or (directory / vendoring.RECORD).is_file()):
+            return None
+        source, constraints = _asked_for(caller, call, place)
+        if download is None or not sources.is_what_is_asked_for(download, source, constraints):
+            cause = f"The module {keys[-1]} has not been downloaded, from the source and in the version given"
+            remedy = "Run `terraform get`, and then this again."
+            if download:
+                remedy += " If that does not help, spell the source as .terraform/modules/modules.json does."
+            raise BatchwrightError(Problem(cause, remedy, place))
         return self.module(
             download.directory, place, keys, Copy(download, directory, os.path.relpath(directory))
         )
@@ -124,6 +142,22 @@ class _ModuleLoader:
         if real not in self._files:
             self._files[real] = File(path, shown_as)
         return self._files[real]
+
+
+def _asked_for(caller: Module, call: Block, place: str) -> tuple[str, str]:
+    """The call's source and version. Raises where they cannot be told, or the call cannot be repointed."""
+    origin = ("source", "version")
+    same = [(file, block) for file, block in caller.blocks("module") if block.labels == call.labels]
+    for file, block in same:
+        if file.is_override and block.attributes.keys() & origin:
+            cause = f"This overrides where the module {''.join(call.labels)} comes from, so it is not copied"
+            remedy = "Set source and version in the call alone. Then run `terraform get`, and this again."
+            raise BatchwrightError(Problem(cause, remedy, file.place(block.node)))
+    source, version = (call.attributes[name].literal if name in call.attributes else "" for name in origin)
+    if source is None or version is None:
+        cause = "This module's source or version is an expression, so its download may be of another"
+        raise BatchwrightError(Problem(cause, "Write both as plain text, and run this again.", place))
+    return source, version
 
 
 def _home_of(module: Module) -> Path:

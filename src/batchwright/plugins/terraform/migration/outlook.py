@@ -3,8 +3,6 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from tree_sitter import Node
-
 from batchwright.model.problems import Problem
 from batchwright.plugins.terraform.migration.hcl import (
     Attribute,
@@ -15,13 +13,15 @@ from batchwright.plugins.terraform.migration.hcl import (
     text_of,
 )
 from batchwright.plugins.terraform.migration.modules import Module
-from batchwright.plugins.terraform.migration.resources import RENAMED_IN_AWS, Address
+from batchwright.plugins.terraform.migration.name_reads import Reference, uses
+from batchwright.plugins.terraform.migration.resources import Address
 
 _MOVES_SINCE = (1, 8, 0)
 _CONSTRAINT = re.compile(r"(~>|[<>!]?=|[<>])?\s*v?(\d+(?:\.\d+){0,2})")
-_NAMES = {"name", "id", "compute_environment_name"}
-
-Reference = tuple[str, ...]  # such as ("local", "pools") or ("module", "batch", "compute_environments")
+_RENAMED_IN_AWS = (
+    "After its first replacement, an environment's name in AWS has a suffix, and its name and id here do not",
+    "Where AWS's own is meant, use physical_name or arn.",
+)
 
 
 def warnings(modules: Sequence[Module], moving: dict[Module, set[Address]]) -> Iterator[Problem]:
@@ -48,7 +48,7 @@ def _backends(root: Module) -> list[tuple[File, Block]]:
 
 def _as_a_module(root: Module) -> Iterator[Problem]:
     has_callers = any(root.blocks("variable")) or any(root.blocks("output"))
-    is_configured = any(block.attributes.keys() - {"alias"} for _, block in root.blocks("provider"))
+    is_configured = any(block.attributes.keys() != {"alias"} for _, block in root.blocks("provider"))
     if has_callers and not is_configured and not _backends(root):
         yield Problem(
             "If others call this module, each must now give it a batchwright provider. Without one, Batch "
@@ -76,7 +76,7 @@ def _too_old(constraints: str, place: str, is_root: bool) -> Iterator[Problem]:
 
 def _names_read(module: Module, moving: set[Address], exposed: dict[Module, set[str]]) -> Iterator[Problem]:
     """Follows whole environments through locals and outputs, and adds this module's outputs to `exposed`."""
-    own = {address for address in moving if address[0] == "aws_batch_compute_environment"}
+    own: set[Reference] = {address for address in moving if address[0] == "aws_batch_compute_environment"}
     passed: set[Reference] = {
         ("module", *call.block.labels, output)
         for call in module.calls
@@ -92,38 +92,16 @@ def _names_read(module: Module, moving: set[Address], exposed: dict[Module, set[
         if block.labels
     )
     exposed[module] = {name for name, value in outputs if value and _is_whole(value, own | passed)}
-    for file in module.files if passed else ():
-        for node in (node for node in descendants(file.root) if _is_among(node, passed)):
-            for step in (
-                step for step in steps_after(node)[2:] if text_of(step) == "compute_environment_name"
-            ):
-                file.replace(step, "name")
-            if _NAMES & _attributes_read(_user_of(node)):
-                yield Problem(*RENAMED_IN_AWS, file.place(node))
+    for file in module.files if own or passed else ():
+        for step in (node for node in uses(file.root, own | passed) if node.type != "attribute"):
+            yield Problem(*_RENAMED_IN_AWS, file.place(step))
+        for node in (node for node in descendants(file.root) if node.type == "variable_expr"):
+            steps = steps_after(node)
+            words = tuple(map(text_of, [node, *steps]))
+            for step in steps[2:] if {words[:2], words[:3]} & passed else ():
+                if text_of(step) == "compute_environment_name":
+                    file.replace(step, "name")
 
 
-def _is_whole(value: Attribute, references: set[Address] | set[Reference]) -> bool:
-    is_used = any(_is_among(node, references) for node in descendants(value.value))
-    return is_used and not {*_NAMES, "arn"} & _attributes_read(value.value)
-
-
-def _is_among(node: Node, references: set[Address] | set[Reference]) -> bool:
-    words = tuple(map(text_of, [node, *steps_after(node)])) if node.type == "variable_expr" else ()
-    return words[:2] in references or words[:3] in references
-
-
-def _user_of(node: Node) -> Node:
-    """The argument that it is in. For `for_each`, the whole block, where `each.value` stands for it."""
-    while node.parent and node.type != "attribute":
-        node = node.parent
-    return node.parent if node.parent and text_of(node).startswith("for_each") else node
-
-
-def _attributes_read(node: Node) -> set[str]:
-    """Without `var.name` and the like, which are no environment's."""
-    reads = (one for one in descendants(node) if one.type == "get_attr")
-    return {
-        text_of(one.named_children[-1])
-        for one in reads
-        if not (one.prev_sibling and text_of(one.prev_sibling) in ("var", "local"))
-    }
+def _is_whole(value: Attribute, references: set[Reference]) -> bool:
+    return bool(references) and value.node in uses(value.value, references)

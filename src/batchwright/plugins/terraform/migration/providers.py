@@ -14,6 +14,7 @@ from batchwright.plugins.terraform.migration.resources import NEW_TYPES, Address
 
 _OURS = "batchwright"
 _NOT_CALLED_AWS = "The AWS provider here is not called aws, so Batch resources would not get its account"
+_SOURCE_IN_JSON = re.compile(rf'"{_OURS}": {{[^{{}}]*"source": "([^"]+)"')
 
 Alias = str  # empty for the default configuration
 
@@ -26,6 +27,7 @@ def configure(modules: Sequence[Module], moving: dict[Module, set[Address]]) -> 
     needs: dict[Module, set[Alias]] = {}  # the configurations that each gets from its caller
     warnings: list[Problem] = []
     refusals: list[Problem] = []
+    source = _declared_source(modules[-1]) or ADDRESS
     for module in modules:
         used = {
             _alias(provider_of(block))
@@ -46,7 +48,7 @@ def configure(modules: Sequence[Module], moving: dict[Module, set[Address]]) -> 
                     file.insert_after(block.node, f"\n{twins.twin_of(block, _OURS)}")
         needs[module] = used - defined["aws"].keys() - defined[_OURS].keys()
         if used:
-            warnings += _require(module, sorted(needs[module] - {""}))
+            warnings += _require(module, source, sorted(needs[module] - {""}))
         if used - defined[_OURS].keys():
             refusals += _configured_elsewhere(module, is_root)
         if "" in needs[module]:
@@ -152,10 +154,24 @@ def _add_entry(file: File, mapping: Attribute, beside: Attribute, text: str) -> 
     )
 
 
-def _require(module: Module, aliases: Sequence[Alias]) -> Iterator[Problem]:
+def _declared_source(module: Module) -> str | None:
+    """Of our provider, which may be in a private registry."""
+    ordered = sorted(module.blocks("terraform"), key=lambda pair: pair[0].is_override)
+    lists = (one for _, block in ordered for one in block.blocks if one.type == "required_providers")
+    entries = (entry for one in lists if _OURS in one.attributes for entry in one.attributes[_OURS].entries)
+    in_json = (part for _, part in _json_files(module, "terraform", "required_providers"))
+    found = [one for part in in_json for one in _SOURCE_IN_JSON.findall(part)]
+    found += (entry.literal for entry in entries if entry.name == "source")
+    return found[-1] if found else None
+
+
+def _require(module: Module, source: str, aliases: Sequence[Alias]) -> Iterator[Problem]:
+    if (_declared_source(module) or source).lower() != source.lower():
+        cause = "Its batchwright provider has another source than the root module's, which makes it two"
+        yield Problem(cause, "Give both the same source in required_providers.", module.shown_as)
     names = ", ".join(f"{_OURS}.{alias}" for alias in aliases)
     passed = f", configuration_aliases = [{names}]" if aliases else ""
-    entry = f'{_OURS} = {{ source = "{ADDRESS}"{passed} }}'
+    entry = f'{_OURS} = {{ source = "{source}"{passed} }}'
     settings = [(file, block) for file, block in module.blocks("terraform") if not file.is_override]
     lists = [
         (file, one) for file, block in settings for one in block.blocks if one.type == "required_providers"

@@ -22,17 +22,11 @@ OLD_TYPES = {f"aws_batch_{name}": kind for kind, name in TERRAFORM_TYPES.items()
 NEW_TYPES = {f"batchwright_{name}" for name in TERRAFORM_TYPES.values()}
 _OLD, _NEW = "aws_batch", "batchwright"
 _ADDRESS = re.compile(rf"(?<![\w-])(?<!data\.)({'|'.join(OLD_TYPES)})\.([\w-]+)")
-RENAMED_IN_AWS = (
-    "After its first replacement, an environment's name in AWS has a suffix, and its name and id here do not",
-    "Where AWS's own is meant, use physical_name or arn.",
-)
 _ADVICE = {
     ("aws_batch_job_definition", "id"): (
         "A job definition's id becomes its name, which always means the newest revision",
         "For the revision's ARN, use arn.",
     ),
-    ("aws_batch_compute_environment", "id"): RENAMED_IN_AWS,
-    ("aws_batch_compute_environment", "name"): RENAMED_IN_AWS,
     ("aws_batch_job_queue", "compute_environments"): (
         "A queue has no compute_environments here",
         "Use compute_environment_order[*].compute_environment.",
@@ -58,8 +52,8 @@ def choose(module: Module) -> tuple[set[Address], list[Problem]]:
         if type_ not in OLD_TYPES or reasons.get(address):
             continue
         why = None
-        if (_renamed(type_), name) in taken:
-            why = f"{_renamed(type_)}.{name} exists too"
+        if (renamed(type_), name) in taken:
+            why = f"{renamed(type_)}.{name} exists too"
         elif provider_of(block).partition(".")[0].partition("[")[0] != "aws":
             why = "its provider is not called aws"
         elif where := next((at for at, text in in_json.items() if type_ in text and name in text), None):
@@ -95,7 +89,7 @@ def move(module: Module, moving: dict[Module, set[Address]]) -> list[Problem]:
     return problems
 
 
-def _renamed(type_: str) -> str:
+def renamed(type_: str) -> str:
     return _NEW + type_.removeprefix(_OLD)
 
 
@@ -121,14 +115,17 @@ def _declare(file: File, block: Block) -> None:
                 file.replace(node, former[text_of(node)])
     if not file.is_override:
         file.insert_after(
-            block.node, f"\nmoved {{\n  from = {type_}.{name}\n  to   = {_renamed(type_)}.{name}\n}}"
+            block.node, f"\nmoved {{\n  from = {type_}.{name}\n  to   = {renamed(type_)}.{name}\n}}"
         )
 
 
 def _as_ordered_blocks(file: File, attribute: Attribute) -> None:
     """Version 5 of the AWS provider numbers the list from 0."""
     indent, block = file.indent_of(attribute.node), "compute_environment_order"
-    opening = f'dynamic "{block}" {{\n{indent}  for_each = '
+    before = after = ""
+    if not file.begins_a_line(attribute.node):  # A block on one line may hold no other block.
+        before, after, indent = f"\n{indent}  ", f"\n{indent}", f"{indent}  "
+    opening = f'{before}dynamic "{block}" {{\n{indent}  for_each = '
     file.replace(attribute.node, opening, 0, attribute.value.start_byte - attribute.node.start_byte)
     lines = [
         "  content {",
@@ -137,7 +134,7 @@ def _as_ordered_blocks(file: File, attribute: Attribute) -> None:
         "  }",
         "}",
     ]
-    file.insert(attribute.value.end_byte, "".join(f"\n{indent}{line}" for line in lines))
+    file.insert(attribute.value.end_byte, "".join(f"\n{indent}{line}" for line in lines) + after)
 
 
 def _references(file: File, block: Block, ours: set[Address]) -> Iterator[Problem]:

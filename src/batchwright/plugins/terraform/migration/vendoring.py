@@ -10,6 +10,7 @@ from pathlib import Path
 
 from batchwright.model.problems import BatchwrightError, Problem
 from batchwright.model.words import listed
+from batchwright.plugins.terraform.install import ADDRESS
 from batchwright.plugins.terraform.migration.downloads import Download
 from batchwright.plugins.terraform.migration.files import Write
 from batchwright.plugins.terraform.migration.hcl import Block, File, text_of
@@ -20,6 +21,7 @@ RECORD = "batchwright-vendored.json"  # a stored format: see docs/internals/prov
 
 _LARGEST = 100 * 2**20
 _NO_PART_OF_IT = (".git", ".terraform")
+_OUR_SOURCE = re.compile(rb'(?<=batchwright = { source = ")[^"]*')
 
 
 @dataclass(frozen=True)
@@ -40,6 +42,10 @@ class Copy:
         files = {self.place_of(path): path for path in self._downloaded_files()}
         new = {place: edited.get(path.resolve()) or path.read_bytes() for place, path in files.items()}
         recorded = self._recorded()
+        if in_the_way := sorted({one for place in new for one in self._in_the_way_of(place)}):
+            names = listed(str(place.relative_to(self.directory)) for place in in_the_way)
+            cause = f"The new version has a directory in place of a file, or the reverse, at {names}"
+            raise BatchwrightError(Problem(cause, "Move that aside, and run this again.", self.shown_as))
         if changed := [place for place in {*new, *recorded} if _is_edited(place, recorded, new.get(place))]:
             names = listed(sorted(str(place.relative_to(self.directory)) for place in changed))
             remedy = "Move the directory aside, run this again, and then make your edits in the new copy."
@@ -48,9 +54,13 @@ class Copy:
         record = json.dumps({**self.origin, "files": digests}, indent=2) + "\n"
         return [
             *(Write(place, new[place], mode_of=path) for place, path in files.items()),
-            *(Write(place, None) for place in recorded.keys() - new.keys()),
+            *(Write(place, None) for place in recorded.keys() - new.keys() if place.is_file()),
             Write(self.directory / RECORD, record.encode()),
         ]
+
+    def _in_the_way_of(self, place: Path) -> list[Path]:
+        files = [above for above in place.parents if above.is_relative_to(self.directory) and above.is_file()]
+        return [place] if place.is_dir() else files
 
     def _downloaded_files(self) -> Iterator[Path]:
         package, size = self.download.package, 0
@@ -76,7 +86,11 @@ class Copy:
             digests = json.loads((self.directory / RECORD).read_bytes())["files"]
             found = {Path(os.path.normpath(self.directory / name)): str(one) for name, one in digests.items()}
         except FileNotFoundError:
-            return {}
+            if not any(path.is_file() for path in self.directory.rglob("*")):
+                return {}
+            cause = f"The module's copy belongs here, but this has no {RECORD}, so it may be your own"
+            remedy = "Give the directory another name, and run this again."
+            raise BatchwrightError(Problem(cause, remedy, self.shown_as)) from None
         except (ValueError, LookupError, TypeError, AttributeError):
             remedy = "Restore it from version control."
             raise BatchwrightError(Problem("it is damaged", remedy, f"{self.shown_as}/{RECORD}")) from None
@@ -84,24 +98,14 @@ class Copy:
 
 
 def _is_edited(place: Path, recorded: Mapping[Path, str], new: bytes | None) -> bool:
-    if not place.exists():  # Version control may have ignored it, but never a file of the configuration.
+    if not place.is_file():  # Version control may have ignored it, but never a file of the configuration.
         return place in recorded and new is not None and place.suffix == ".tf"
     return _digest(place.read_bytes()) not in (recorded.get(place), new is not None and _digest(new))
 
 
 def _digest(content: bytes) -> str:
-    """A checkout that changes the line ends has edited nothing."""
-    return hashlib.sha256(content.replace(b"\r\n", b"\n")).hexdigest()
-
-
-def is_what_it_asks_for(call: Block, download: Download) -> bool:
-    """As far as the call names one version. Otherwise `init` has not run since the call was changed."""
-    version, source = (call.attributes.get(name) for name in ("version", "source"))
-    exact = re.fullmatch(r"\s*=?\s*v?(\d+\.\d+\.\d+\S*)\s*", (version and version.literal) or "")
-    refs = (
-        re.findall(r"[?&]ref=([^&]+)", text) for text in ((source and source.literal) or "", download.source)
-    )
-    return (not exact or exact[1] == download.version) and next(refs) == next(refs)
+    """Other line ends are no edit, and nor is another address for our provider: a copy gets the root's."""
+    return hashlib.sha256(_OUR_SOURCE.sub(ADDRESS.encode(), content.replace(b"\r\n", b"\n"))).hexdigest()
 
 
 def repoint(file: File, call: Block, source: str) -> None:
