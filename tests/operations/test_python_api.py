@@ -75,4 +75,4 @@ def test_the_examples_run(world, monkeypatch):
     for example in re.findall(r"^```python\n(.*?)^```$", PAGE, re.MULTILINE | re.DOTALL):
         exec(example, names)
     assert world.active() == [1]
-    assert len(world.sandbox.jobs) == 4
+    assert len(world.sandbox.jobs) == 5

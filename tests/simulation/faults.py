@@ -53,12 +53,15 @@ class Stress(NamedTuple):
 NO_STRESS = Stress()
 
 
+_MET_BY_NO_STORY = ("spending_lowers_total", "commands_show_parameters", "jobs_gain_a_tag")
+
+
 def random_switches(random):
     """Each yes-or-no switch that a story can meet, both ways, and lags up to what the engine allows for."""
     flips = {
         name: random.random() < 0.5
         for name, value in vars(Switches()).items()
-        if isinstance(value, bool) and name != "spending_lowers_total"
+        if isinstance(value, bool) and name not in _MET_BY_NO_STORY
     }
     return Switches(
         **flips,

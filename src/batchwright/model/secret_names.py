@@ -38,7 +38,7 @@ _IS_ANOTHER_KEY = (
     r"|public|kms) )key$"
 )
 _A_TOKEN = r"[\w+/=.-]{20,}"
-_VENDOR_S_START = r"(sk|rk|gsk|hf|gh[a-z]|xox[a-z]|key)[-_]|AIza|SG\."
+_SIGN_OF_A_KEY = r"^((sk|rk|gsk|hf|gh[a-z]|xox[a-z]|key)[-_]|AIza|SG\.)|=$"
 # Words change case or turn to digits seldom, and random text at almost every other character.
 _A_TURN = r"[a-z](?=[A-Z0-9])|[A-Z](?=[0-9])|[0-9](?=[A-Za-z])"
 _LEAST_TURNS = 9
@@ -76,7 +76,7 @@ def _is_a_vendor_s_key(name: str, value: str) -> bool:
         return False
     turns = len(re.findall(_A_TURN, value))
     is_random = turns >= max(_LEAST_TURNS, len(value) / 5)
-    return (is_random or bool(turns > 2 and re.match(_VENDOR_S_START, value))) and _may_be_secret(value)
+    return (is_random or bool(turns > 2 and re.search(_SIGN_OF_A_KEY, value))) and _may_be_secret(value)
 
 
 def _words(name: str) -> str:

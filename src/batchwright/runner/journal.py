@@ -88,6 +88,7 @@ class Journal:
         *,
         interrupted: bool,
         is_deploy: bool,
+        is_aimed: bool,
     ) -> Result:
         """Tidying that fails does not fail a deploy that has otherwise arrived."""
         unfinished, leftovers = self.not_failed(self.changes), self.not_failed(self.housekeeping)
@@ -100,7 +101,8 @@ class Journal:
         held_back, unfinished = (unfinished, []) if is_stopped else ([], unfinished)
         pending = [*unfinished, *(task for task in leftovers if task.steps or task.wait)]
         causes = {self.waits[task.key].on for task in pending if task.key in self.waits}
-        stuck = [*unfinished, *(task for task in leftovers if task.is_essential and self._is_refused(task))]
+        # A run that is aimed at a part of the stack may be followed by the one that frees its queue.
+        stuck = [*unfinished, *(filter(self._is_refused, leftovers) if is_deploy and not is_aimed else ())]
         if stuck and not failures and not interrupted and not causes & {On.WORK, On.OUTSIDE}:
             failures.append(self._why_stuck(stuck))
         if interrupted and any(task.gate is Gate.PROOF for task in self.changes):
@@ -128,7 +130,7 @@ class Journal:
 
     def _is_refused(self, task: Task) -> bool:
         wait = self.waits.get(task.key)
-        return bool(wait and wait.if_stuck and wait.on is On.OTHER_TASK)
+        return task.is_essential and bool(wait and wait.if_stuck)
 
     def _why_stuck(self, unfinished: Iterable[Task]) -> Problem:
         for task in unfinished:

@@ -75,7 +75,14 @@ class Run:
         outputs = resolve(dict(self._survey.stack.outputs), self.attributes)
         is_deploy = options.aim.active is None and not options.is_destroy
         failures = [*fatal, *self._unread]
-        return self._journal.result(plan, outputs, failures, interrupted=interrupted, is_deploy=is_deploy)
+        return self._journal.result(
+            plan,
+            outputs,
+            failures,
+            interrupted=interrupted,
+            is_deploy=is_deploy,
+            is_aimed=options.aim.scope is not None,
+        )
 
     @property
     def unfinished(self) -> frozenset[Address]:
