@@ -65,7 +65,8 @@ def test_a_failed_array_is_grouped_by_reason(world, cli):
         f"  4 failed with exit code 137; {OUT_OF_MEMORY}: 0-2, 7",
         "  1 failed with exit code 2: 4",
     ]
-    assert world.deployment().why(array).code == "out-of-memory"
+    found = world.deployment().why(array)
+    assert found.code == "out-of-memory" and f"retry {array} --region us-east-1 --memory MIB" in found.fix
 
 
 def test_run_groups_them_too(world, cli):

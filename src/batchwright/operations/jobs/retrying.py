@@ -79,7 +79,11 @@ def _retry(aws: Aws, stack: Stack, job: Json, asked: Asked, tell: OnEvent) -> Re
         request["dependsOn"] = [{"type": "SEQUENTIAL"}]
     job_id = jobs.submit(aws, request, has_unique_name=True)
     message = f"submitted {revision.label} to {queue.name} as {request['jobName']}"
-    tell(Event("done", job_id, message + (f", for {ranges(list(now))} of the array" if is_a_part else "")))
+    if is_a_part:
+        message += f", for {ranges(list(now))} of the array" + (
+            ", which it numbers from 0" if now[1:] else ""
+        )
+    tell(Event("done", job_id, message))
     return Retry(job_id, len(chosen) - len(now))
 
 
