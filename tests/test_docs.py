@@ -149,7 +149,7 @@ def test_the_runbook_frees_a_blocked_queue(run, sandbox):
     status, why = run.printed[1:3]
     assert "blocked by big-sample" in status and f"`batchwright cancel {blocker} --region us-east-1`" in why
     outcomes = {job.name: job.status for job in sandbox.jobs.values()}
-    retry = f"retry-{blocker[:8]}-1-big-sample"
+    retry = f"retry-of-{blocker[:8]}-1-big-sample"
     assert outcomes == {"big-sample": "FAILED", "behind": "SUCCEEDED", retry: "SUCCEEDED"}
 
 

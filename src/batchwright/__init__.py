@@ -21,9 +21,9 @@ if TYPE_CHECKING:
     from batchwright.operations.deployment import Deployment
     from batchwright.operations.history import Deploy, Deploys
     from batchwright.operations.importing.operation import Imported
-    from batchwright.operations.jobs.cancelling import Cancellation, CancelledJob
     from batchwright.operations.jobs.following import Job, LogLine
     from batchwright.operations.jobs.listing import JobList, ListedJob
+    from batchwright.operations.jobs.outcomes import Cancellation, CancelledJob
     from batchwright.operations.jobs.overrides import Overrides
     from batchwright.operations.revisions import History, Revision
     from batchwright.operations.status import Health, Status
@@ -66,7 +66,7 @@ __all__ = [
 _HOMES = {
     "diagnosis.report": ("Diagnosis", "FailureGroup"),
     "operations.jobs.listing": ("JobList", "ListedJob"),
-    "operations.jobs.cancelling": ("Cancellation", "CancelledJob"),
+    "operations.jobs.outcomes": ("Cancellation", "CancelledJob"),
     "findings.finding": ("Finding",),
     "findings.verdict": ("Verdict",),
     "operations.deployment": ("Deployment",),

@@ -5,6 +5,7 @@ import io
 import pytest
 
 from batchwright import BatchwrightError
+from batchwright.sandbox import AwsError
 from tests.operations.test_iam_policy import assert_allowed
 from tests.world import ENGINE, pipeline, queue
 
@@ -83,7 +84,9 @@ def test_a_held_job_ends_only_after_what_it_depends_on(world, cli):
 def test_an_array_keeps_its_running_children(world, cli):
     array = submit(world, arrayProperties={"size": 70})
     ran = cli("cancel", array, "--yes")
-    assert ran.status == 1 and "64 of its children had started" in ran.out
+    assert (
+        ran.status == 1 and "64 of its children have started, and only --force ends that. 6 others" in ran.out
+    )
     assert statuses(world, f"{array}:0", f"{array}:69") == ["RUNNING", "FAILED"]
     assert outcomes(cli("cancel", array, "--yes", "--force", "--output", "json")) == ["terminated"]
 
@@ -96,7 +99,7 @@ def test_blocked_takes_only_what_can_never_start(world, cli):
     before = len(world.sandbox.calls)
     ran = cli("cancel", "--queue", "main", "--blocked", "--yes")
     assert (ran.status, ran.writes) == (0, ["CancelJobs"] * 2) and "Cancelled: 61 jobs" in ran.out
-    assert len(world.sandbox.calls) - before <= 25
+    assert len(world.sandbox.calls) - before <= 40
     world.advance(5)
     assert set(statuses(world, *blocked)) == {"FAILED"}
     assert statuses(world, running, behind) == ["RUNNING"] * 2
@@ -199,3 +202,78 @@ def test_it_stays_within_its_policy(world):
     assert_allowed(world, lambda: world.deployment().cancel(blocked_in="main"), "cancel")
     assert_allowed(world, lambda: world.deployment().cancel([running[:8]], force=True), "cancel")
     assert world.job_status(running) == "FAILED"
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_stale_read_is_not_taken_for_a_cancellation(world, seed):
+    first = submit(world)
+    held = submit(world, dependsOn=[{"jobId": first}])
+    world.advance(seed)
+
+    def review(_):
+        world.sandbox.finish_job(first)
+        world.advance(1)
+        world.sandbox.stale_reads(1, 3)
+        return True
+
+    assert world.deployment().cancel([held], review=review).jobs[0].outcome == "started"
+
+
+def test_a_job_that_someone_makes_room_for_meanwhile_is_spared(world):
+    wide = {"resourceRequirements": [{"type": "VCPU", "value": "96"}]}
+    job = submit(world, containerOverrides=wide)
+
+    def review(_):
+        world.batch.update_compute_environment(computeEnvironment="spot", computeResources={"maxvCpus": 256})
+        return True
+
+    assert world.writes_of(lambda: world.deployment().cancel(blocked_in="main", review=review)) == []
+    world.advance(60)
+    assert world.job_status(job) == "SUCCEEDED"
+
+
+def test_a_near_miss_is_left_until_aws_confirms_it(world, cli):
+    world.batch.update_compute_environment(
+        computeEnvironment="spot", computeResources={"instanceTypes": ["m6i.large"]}
+    )
+    world.advance(3)
+    job = submit(world, containerOverrides={"resourceRequirements": [{"type": "MEMORY", "value": "8100"}]})
+    ran = cli("cancel", "--queue", "main", "--blocked", "--yes")
+    assert ran.writes == [] and "has not confirmed this estimate" in ran.err
+    world.advance(600)
+    assert (cli("cancel", "--queue", "main", "--blocked", "--yes").status, world.job_status(job)) == (
+        0,
+        "FAILED",
+    )
+
+
+def test_blocked_fails_if_it_cannot_tell(world, cli):
+    submit(world, too_large=True)
+
+    def deny(call):
+        if call.operation == "DescribeComputeEnvironments":
+            raise AwsError("AccessDeniedException", "no")
+
+    world.sandbox.before_call.append(deny)
+    ran = cli("cancel", "--queue", "main", "--blocked", "--yes")
+    assert (ran.status, ran.writes) == (1, []) and "DescribeComputeEnvironments was denied" in ran.err
+
+
+def test_a_name_finds_a_job_that_hangs_behind_many_namesakes(world, cli):
+    hung = submit(world, "hourly")
+    for _ in range(110):
+        submit(world, "hourly", seconds=1)
+    healthy = submit(world, "hourly")
+    assert cli("cancel", "hourly", "--force", "--yes").writes == []
+    world.sandbox.finish_job(healthy)
+    assert (cli("cancel", "hourly", "--force", "--yes").status, world.job_status(hung)) == (0, "FAILED")
+
+
+def test_an_interruption_does_not_hide_that_aws_has_the_request(world):
+    job, deployment = submit(world), world.deployment()
+    world.during("TerminateJobs", deployment.stop)
+    (found,) = deployment.cancel([job], force=True).jobs
+    assert (found.outcome, found.detail) == (
+        "unconfirmed",
+        "AWS may have the request, but this run was interrupted",
+    )

@@ -8,7 +8,7 @@ import pytest
 from batchwright import Overrides
 from tests.operations.test_iam_policy import assert_allowed
 from tests.operations.test_run import failing
-from tests.world import definition, pipeline, queue
+from tests.world import DAY, definition, pipeline, queue
 
 SIZES = [{"type": "VCPU", "value": "1"}, {"type": "MEMORY", "value": "512"}]
 MORE = {"command": ["sleep", "Ref::time"], "environment": [{"name": "SAMPLE", "value": "s1"}]}
@@ -150,7 +150,7 @@ def test_it_is_given_all_that_the_job_was(world, cli, flavour, as_assumed):
     retry = retried(cli, job)
     first, again = world.sandbox.jobs[job], world.sandbox.jobs[retry]
     assert (again.spec, again.tags, again.revision.arn) == (first.spec, first.tags, first.revision.arn)
-    assert again.name == f"retry-{job[:8]}-1-work"
+    assert again.name == f"retry-of-{job[:8]}-1-work"
 
 
 def test_options_add_to_what_it_was_given_and_it_is_followed(world, cli):
@@ -162,7 +162,7 @@ def test_options_add_to_what_it_was_given_and_it_is_followed(world, cli):
     assert {"type": "MEMORY", "value": "2048"} in container["resourceRequirements"]
     assert f"has succeeded since, in {ran.json['id']}" in refused(cli, job)
     assert "has succeeded" in refused(cli, ran.json["id"])
-    assert described(world, retried(cli, job, "--all"))["jobName"] == f"retry-{job[:8]}-2-work"
+    assert described(world, retried(cli, job, "--all"))["jobName"] == f"retry-of-{job[:8]}-2-work"
 
 
 def test_the_newest_revision_gets_the_overrides_and_keeps_its_own_changes(world, cli):
@@ -253,7 +253,7 @@ def test_more_failed_indexes_than_fit_take_two_retries(world, cli):
     world.batch.cancel_job(jobId=array, reason="stop")
     world.advance(100)
     ran = cli("retry", array, "--no-follow")
-    assert ran.status == 1 and "36 more indexes" in ran.err
+    assert ran.status == 1 and "does not cover: 36" in ran.err
     assert indexes_run_by(world, retried(cli, array)) == list(range(1064, 1100))
 
 
@@ -289,3 +289,59 @@ def test_a_name_is_not_guessed_at(world, cli):
 def test_it_stays_within_its_policy(world):
     job = failed(world)
     assert_allowed(world, lambda: world.deployment().retry(job, Overrides(memory=600), on_log=print), "retry")
+
+
+def test_a_second_job_is_not_taken_for_the_command(world, cli):
+    first, second = failed(world), failed(world)
+    for more in ((), ("--", "true")):
+        assert "Give one job" in refused(cli, first, second, *more)
+    assert described(world, retried(cli, first, "--", "echo", "--x"))["container"]["command"] == [
+        "echo",
+        "--x",
+    ]
+
+
+def test_a_retry_that_is_stuck_is_found_by_the_job_s_name(world, cli):
+    failed(world, "big")
+    stuck = retried(cli, "big", "--memory", "9999999")
+    world.advance(3)
+    assert f"batchwright cancel {stuck}" in refused(cli, "big", "--memory", "600")
+    assert cli("why", "big", "--output", "json").json["jobId"] == stuck
+    assert (cli("cancel", "big", "--yes").status, world.job_status(stuck)) == (0, "FAILED")
+    assert cli("retry", "big", "--memory", "600").status == 0
+
+
+def test_a_sequential_array_keeps_its_order(world, cli):
+    array = world.submit(60, arrayProperties={"size": 4}, dependsOn=[{"type": "SEQUENTIAL"}])
+    world.advance(62)
+    world.sandbox.fail_job(f"{array}:1")
+    assert "which has failed" in refused(cli, f"{array}:3")
+    first = retried(cli, f"{array}:1")
+    assert cli("retry", array, "--no-follow").writes == []
+    world.advance(100)
+    rest = retried(cli, array)
+    assert (indexes_run_by(world, first), indexes_run_by(world, rest)) == ([1], [2, 3])
+    assert described(world, rest)["dependsOn"] == [{"type": "SEQUENTIAL"}]
+
+
+def test_an_index_depends_only_on_its_own_in_an_n_to_n_array(world, cli):
+    first = failed_array(world, 3, [1])
+    second = failed_array(world, 3, [2], dependsOn=[{"jobId": first, "type": "N_TO_N"}])
+    assert f"batchwright retry {first}" in refused(cli, f"{second}:1")
+    assert indexes_run_by(world, retried(cli, f"{second}:2")) == [2]
+
+
+def test_it_does_not_succeed_while_another_retry_s_index_has_not(world, cli):
+    array = failed_array(world, 4, (1, 2))
+    other, _ = retried(cli, f"{array}:1"), retried(cli, f"{array}:2")
+    world.during("GetLogEvents", lambda: world.sandbox.fail_job(other))
+    ran = cli("retry", array)
+    assert (ran.status, ran.writes) == (1, []) and "does not cover: 1" in ran.err
+
+
+def test_a_failure_that_is_older_than_aws_s_memory_is_not_repeated_unasked(world, cli):
+    array = world.submit(5 * DAY, arrayProperties={"size": 2})
+    world.sandbox.fail_job(f"{array}:1")
+    assert cli("retry", array, "--", "true").status == 0
+    world.advance(8 * DAY)
+    assert f"retry {array}:1 --all" in refused(cli, array)

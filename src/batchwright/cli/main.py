@@ -158,7 +158,7 @@ def main(arguments: Sequence[str] | None = None, *, connection: Mapping[str, Any
 
 def _as_the_whole_process() -> int:
     """Imports and API models live to the end, so looking for garbage among them is wasted time."""
-    gc.set_threshold(100_000)
+    gc.set_threshold(500_000)
     _replace_closed_streams()
     try:
         return main(sys.argv[1:])

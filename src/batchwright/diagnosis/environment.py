@@ -52,7 +52,7 @@ def obstacle(inquiry: Inquiry, environment: Live, demand: Demand) -> Cause | Non
     if why is None and not all(fit.surely_fits(size, names) for size in demand.sizes):
         known = inquiry.ask("the sizes of its instance types", capacity.instance_sizes, names)
         why = fit.misfit(demand, environment.data, known)
-    return Cause(Code.DOES_NOT_FIT, f"{name} {why.cause}", why.remedy, True) if why else None
+    return Cause(Code.DOES_NOT_FIT, f"{name} {why.cause}", why.remedy, True, why.is_estimate) if why else None
 
 
 def progress(inquiry: Inquiry, environment: Live, demand: Demand, waiting_since: datetime) -> Cause:

@@ -88,6 +88,7 @@ def diagnose(aws: Aws, job: Json, depth: int = 0) -> Diagnosis:
         tuple(dict.fromkeys(inquiry.unchecked)),
         tuple(lines),
         groups,
+        cause.is_estimate,
     )
 
 
@@ -183,7 +184,13 @@ def _pending(inquiry: Inquiry, job: Json, children: Mapping[str, int], depth: in
             "its children", lambda aws: next(jobs.children(aws, job["jobId"], "RUNNABLE"), None)
         )
         if first and (child := _through(inquiry, first["jobId"], depth)):
-            return Cause(Code(child.code), f"Its children wait. {child.cause}", child.fix, child.blocked)
+            return Cause(
+                Code(child.code),
+                f"Its children wait. {child.cause}",
+                child.fix,
+                child.blocked,
+                child.is_estimate,
+            )
     if children.get("RUNNING") or children.get("STARTING"):
         return Cause(Code.NOT_STUCK, "It is not stuck: an array is PENDING while its children run")  # (JQ16)
     awaited = _awaited(inquiry, job, lambda status: status != "SUCCEEDED")
@@ -212,6 +219,7 @@ def _runnable(inquiry: Inquiry, job: Json, depth: int) -> Cause:
     causes = [cause for cause in obstacles if cause]
     if causes and len(causes) == len(members):
         first = min(causes, key=lambda cause: cause.code is Code.DOES_NOT_FIT)  # the other might have run it
+        first = first._replace(is_estimate=any(cause.is_estimate for cause in causes))
         name = name_in(job["jobQueue"])
         text = f"No environment of {name} can run it: " + "; ".join(cause.text for cause in causes)
         if first.code is not Code.DOES_NOT_FIT or name.startswith(CANARY_QUEUE_PREFIX):

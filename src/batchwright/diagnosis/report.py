@@ -74,6 +74,7 @@ class Diagnosis:
     unchecked: tuple[str, ...] = ()
     last_lines: tuple[str, ...] = ()
     failures: tuple[FailureGroup, ...] = ()
+    is_estimate: bool = field(default=False, repr=False, compare=False)
 
 
 class Cause(NamedTuple):
@@ -81,6 +82,7 @@ class Cause(NamedTuple):
     text: str
     fix: str = ""
     is_blocking: bool = False
+    is_estimate: bool = False
 
 
 @dataclass

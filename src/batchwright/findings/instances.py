@@ -51,7 +51,9 @@ def _how_to_refresh(live: Live) -> str:
         return "When it is idle, update it with updateToLatestImageVersion."
     if live.owner.startswith(PROVIDER_STACK_PREFIX):
         return "Give it a new name: a new environment boots the newest AMI, and takes over its queues."
-    return "`batchwright apply --refresh-images` rolls it, and ends no job."
+    return (
+        "`batchwright apply --refresh-images` rolls it without ending a job, unless its rollout is in-place."
+    )
 
 
 def _of_batch_s_images(live: Live, names: list[str], versions: list[Json | None]) -> Iterator[Finding]:

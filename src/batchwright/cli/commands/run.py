@@ -64,12 +64,23 @@ def run(stack: StackOptions, name: str, queue: str | None, follow: bool, output:
     return view.end(job, prints_id=not follow)
 
 
-@click.command()
+class _TakesOneJob(click.Command):
+    """`cancel` takes several jobs. Here a second one must not be taken for the command."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        after_the_dashes = args[args.index("--") + 1 :] if "--" in args else []
+        rest = super().parse_args(ctx, args)
+        if not ctx.resilient_parsing and len(ctx.params["command"]) > len(after_the_dashes):
+            ctx.fail("Give one job. A command goes after `--`.")
+        return rest
+
+
+@click.command(cls=_TakesOneJob)
 @click.argument("given", metavar="JOB")
 @click.option("--newest", is_flag=True, help="Use its definition's newest revision, and not its own.")
 @click.option("--all", "everything", is_flag=True, help="Also run again what has succeeded.")
 @click.option("--queue", metavar="NAME", help="Default: its own.")
-@click.option("--job-name", metavar="NAME", help="What follows retry-ID-N-. Default: its own name.")
+@click.option("--job-name", metavar="NAME", help="What follows retry-of-ID-N-. Default: its own name.")
 @_submitting
 @stack_options
 @output_option()
@@ -148,8 +159,8 @@ class _View:
             print_lines([safe(job.id)])
         print_problems(job.warnings, "warning")
         if job.left_to_retry:
-            cause = f"{job.left_to_retry:,} more indexes have failed than one retry has room for"
-            print_problems([Problem(cause, "Run the same command again for those.")], "error")
+            cause = f"Failed indexes that this retry does not cover: {job.left_to_retry:,}"
+            print_problems([Problem(cause, "Run `retry` again for those.")], "error")
         if job.finished:
             code = f" with exit code {job.exit_code}" if job.exit_code else ""
             reason = f": {job.reason}" if job.reason and not job.ok else ""

@@ -28,6 +28,7 @@ _OUTCOMES = {
     "accepted": ("Cancelled, and not ended yet", "yellow"),
     "terminated": ("Terminated", "green"),
     "cancelled": ("Cancelled", "green"),
+    "spared": ("Not cancelled after all", "yellow"),
     "finished": ("Over already", None),
 }
 

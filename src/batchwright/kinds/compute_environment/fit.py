@@ -30,6 +30,7 @@ class Misfit(NamedTuple):
     cause: str  # follows the environment's name
     remedy: str
     is_of_platform: bool = False
+    is_estimate: bool = False  # it rests on how much memory the system keeps (OP16)
 
 
 def instance_types(request: Json) -> list[str]:
@@ -139,7 +140,8 @@ def _too_large(task: Size, instances: list[Size], names: list[str]) -> Misfit | 
         )
     if nearly := [offered(instance).memory for instance in instances if _holds(instance, task)]:
         cause = f"{start}, which leaves a job about {max(nearly):,.0f} MiB; it asks for {task.memory:,.0f}"
+        remedy = "The system keeps some of an instance's memory: ask for less, or add a larger type."
         return Misfit(
-            cause, "The system keeps some of an instance's memory: ask for less, or add a larger type."
+            cause, remedy, is_estimate=any(_holds(i, task) and i.memory > task.memory for i in instances)
         )
     return Misfit(f"{start}, too small for {task}", "Add a larger instance type, or ask for less.")

@@ -57,4 +57,4 @@ def _check_user_data(field: Field) -> None:
         field.error("UserData is compressed, and Batch needs MIME text", "Give the script itself.")
     elif not text.lstrip().startswith(("#!", "#cloud-", "#include", "[", "<", "---", "apiVersion")):
         cause = "UserData begins with neither #! nor #cloud-config, so it may not run"
-        field.warn(cause, "Begin a script with #!/bin/bash.")
+        field.warn(cause, "Begin a script with #!/bin/bash. For a path, use `userDataFile`.")

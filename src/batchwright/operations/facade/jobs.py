@@ -14,9 +14,10 @@ from batchwright.operations.facade.base import Base, stoppable
 
 if TYPE_CHECKING:
     from batchwright.diagnosis.report import Diagnosis
-    from batchwright.operations.jobs.cancelling import Cancellation, JobReview
+    from batchwright.operations.jobs.cancelling import JobReview
     from batchwright.operations.jobs.following import Follower, Job, OnLog
     from batchwright.operations.jobs.listing import JobList
+    from batchwright.operations.jobs.outcomes import Cancellation
     from batchwright.operations.jobs.overrides import Overrides
 
 
@@ -50,10 +51,10 @@ class JobOperations(Base):
     @stoppable
     def logs(self, job_id: str, *, follow: bool = True, on_log: "OnLog | None" = None) -> "Job":
         """Any job's, to its end with `follow`. Of several with one name, the newest."""
-        from batchwright.operations.jobs.finding import required
+        from batchwright.operations.jobs.finding import required, with_retries
 
         aws, stack = self._workspace.open_if_there()
-        job_id = required(aws, stack, job_id)[0]["jobId"]
+        job_id = with_retries(aws, job_id, required(aws, stack, job_id))[0]["jobId"]
         return self._follower(aws, stack, job_id, on_log).follow(to_the_end=follow)
 
     @stoppable
@@ -117,11 +118,11 @@ class JobOperations(Base):
         from batchwright.operations.jobs.retrying import Asked, retry
 
         aws, stack = self._workspace.open_if_there()
-        job_id, left = retry(
-            aws, stack, Asked(job, overrides or Overrides(), queue, newest, everything), self._tell
-        )
-        found = self._follower(aws, stack, job_id, on_log).follow(is_new=True) if follow else Job(job_id)
-        return replace(found, left_to_retry=left)
+        found = retry(aws, stack, Asked(job, overrides or Overrides(), queue, newest, everything), self._tell)
+        if not follow:
+            return Job(found.job_id, left_to_retry=found.left)
+        ended = self._follower(aws, stack, found.job_id, on_log).follow(is_new=True)
+        return replace(ended, left_to_retry=found.left_at_its_end(aws) if ended.ok else found.left)
 
     def _follower(self, aws: Aws, stack: Stack, job_id: str, on_log: "OnLog | None") -> "Follower":
         from batchwright.operations.jobs.following import Follower

@@ -1,7 +1,7 @@
 """Finds the job that a person means: by its id, a start of its id, or its name."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from itertools import islice
 
 from batchwright.aws import jobs
@@ -14,6 +14,7 @@ from batchwright.model.messages import did_you_mean, nearest
 from batchwright.model.problems import BatchwrightError, Problem
 from batchwright.model.values import Address, Json, Kind, name_in
 from batchwright.model.words import listed
+from batchwright.operations.jobs import tries
 
 MOST_LOOKED_AT = 20_000  # in one listing of one queue
 FORGETS = "Batch forgets a job about a week after it ends."
@@ -23,7 +24,6 @@ _START_OF_AN_ID = re.compile(r"[0-9a-f]{4,8}|[0-9a-f]{8}-[0-9a-f-]{0,26}")
 _NAME = re.compile(r"[a-zA-Z0-9][a-zA-Z0-9_-]{0,127}")
 _WITH_A_PART = re.compile(r"(.*?)([:#][0-9]+)?", re.DOTALL)  # an array's child, or a node
 _UNIQUE_BY_ITSELF = 8  # characters of an id, for which a search need not be complete
-_MOST_NAMESAKES = 100  # in one queue
 
 
 def queues_of(aws: Aws, stack: Stack, given: str | None = None) -> list[Live]:
@@ -48,15 +48,18 @@ def has_an_id(given: str) -> bool:
     return bool(_ID.match(name_in(given.strip())))
 
 
-def meant_by(aws: Aws, stack: Stack, given: str) -> list[Json]:
-    """The jobs that it may stand for, described, newest first. Several are all of one name."""
+def meant_by(aws: Aws, stack: Stack, given: str, *, every: bool = False) -> list[Json]:
+    """The jobs that it may stand for, described, newest first. Several are all of one name.
+
+    Each queue gives its newest of that name. With `every`, it also gives those that have not succeeded.
+    """
     match = _WITH_A_PART.fullmatch(name_in(given.strip()) if given.startswith("arn:") else given.strip())
     assert match
     text, part = match[1], match[2] or ""
-    ids = [text]
-    if not _ID.fullmatch(text):
+    ids = [text.lower()]
+    if not _ID.fullmatch(text.lower()):
         searched = [queue for queue in queues_of(aws, stack) if not is_for_services(queue)]
-        by_name, by_id = _named(aws, searched, text), _starting_with(aws, searched, text)
+        by_name, by_id = _named(aws, searched, text, every), _starting_with(aws, searched, text)
         ids = list(dict.fromkeys([*by_id, *by_name]))
         if by_id and ids[1:]:
             cause = f"{text} stands for {len(ids)} jobs: {listed(ids)}"
@@ -65,19 +68,26 @@ def meant_by(aws: Aws, stack: Stack, given: str) -> list[Json]:
     return sorted(map(dict, found), key=lambda job: -job["createdAt"])
 
 
-def required(aws: Aws, stack: Stack, given: str) -> list[Json]:
-    if found := meant_by(aws, stack, given):
+def required(aws: Aws, stack: Stack, given: str, *, every: bool = False) -> list[Json]:
+    if found := meant_by(aws, stack, given, every=every):
         return found
     where = f"the queues of {stack.name}" if stack.name and not has_an_id(given) else aws.region
     remedy = f"Give its id, 4 or more characters of that, or its name, and check the region. {FORGETS}"
     raise BatchwrightError(Problem(f"There is no job {given} in {where}", remedy))
 
 
+def with_retries(aws: Aws, given: str, found: list[Json]) -> list[Json]:
+    """A name also stands for the retries of its newest job. An id stands for that job alone."""
+    if not found or found[0]["jobName"] != given.strip() or found[0]["status"] != "FAILED":
+        return found
+    return [*reversed(tries.retries_of(aws, found[0])), *found]
+
+
 def the_only(namesakes: Sequence[Json]) -> Json:
     """What writes never chooses among namesakes."""
     if namesakes[1:]:
         each = listed(f"{job['jobId']} ({job['status']})" for job in namesakes)
-        cause = f"Several jobs are named {namesakes[0]['jobName']}. The newest first: {each}"
+        cause = f"Several jobs are named {namesakes[-1]['jobName']}. The newest first: {each}"
         raise BatchwrightError(Problem(cause, "Give an id, or a start of one."))
     return namesakes[0]
 
@@ -90,12 +100,16 @@ def whole(job: Json) -> Json:
     return job
 
 
-def _named(aws: Aws, searched: Sequence[Live], name: str) -> list[str]:
-    def read(queue: Live) -> Iterator[str]:
-        exact = (job["jobId"] for job in jobs.named(aws, queue.arn, name) if job["jobName"] == name)
-        return islice(exact, _MOST_NAMESAKES)
+def _named(aws: Aws, searched: Sequence[Live], name: str, every: bool) -> list[str]:
+    def read(queue: Live) -> list[str]:
+        exact = (job for job in jobs.named(aws, queue.arn, name) if job["jobName"] == name)
+        found = list(islice(exact, MOST_LOOKED_AT if every else 1))
+        if every and next(exact, None):
+            cause = f"{queue.name} has too many jobs named {name} to look through"
+            raise BatchwrightError(Problem(cause, "Give the job's id."))
+        return [job["jobId"] for job in found if job is found[0] or job["status"] != "SUCCEEDED"]
 
-    return aws.gather(lambda queue: list(read(queue)), searched) if _NAME.fullmatch(name) else []
+    return aws.gather(read, searched) if _NAME.fullmatch(name) else []
 
 
 def _starting_with(aws: Aws, searched: Sequence[Live], start: str) -> list[str]:

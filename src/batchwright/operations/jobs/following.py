@@ -54,7 +54,7 @@ class Job:
     children: Mapping[str, int] = field(default_factory=dict)  # an array's, by status
     failures: tuple[FailureGroup, ...] = ()
     diagnosis: Diagnosis | None = None  # why it is waiting, or has failed
-    left_to_retry: int = 0  # failed indexes that this retry of an array had no room for
+    left_to_retry: int = 0  # of an array's failed indexes, those that this retry leaves without a success
 
     @property
     def finished(self) -> bool:

@@ -28,6 +28,10 @@ class Overrides:
     share_identifier: str | None = None
     job_name: str | None = None
 
+    @property
+    def changes_anything(self) -> bool:
+        return any(vars(self).values())
+
 
 def submit_fields(definition: Json, overrides: Overrides) -> Json:
     """The optional part of a SubmitJob request."""

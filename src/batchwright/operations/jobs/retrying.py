@@ -1,13 +1,11 @@
 """`retry`: submits what has failed again, with what it was given."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
 from batchwright.aws import jobs
-from batchwright.aws.api import queues
 from batchwright.aws.client import Aws
-from batchwright.aws.job_scan import is_for_services
 from batchwright.diagnosis.failure import ranges
 from batchwright.kinds.job_definition.api import exact_revisions, revisions
 from batchwright.model import masking
@@ -16,7 +14,7 @@ from batchwright.model.live import Live
 from batchwright.model.problems import BatchwrightError, Problem
 from batchwright.model.timing import LAG
 from batchwright.model.values import Json, name_in
-from batchwright.operations.jobs import containers, finding, indexes, tries
+from batchwright.operations.jobs import containers, finding, indexes, readiness, tries
 from batchwright.operations.jobs.given import given_to
 from batchwright.operations.jobs.overrides import Overrides, changes_of, fields_of
 from batchwright.operations.jobs.secrets import secrets_of
@@ -35,7 +33,16 @@ class Asked(NamedTuple):
 
 class Retry(NamedTuple):
     job_id: str
+    covers: Collection[int]
+    of: Json  # the job that has failed
     left: int = 0  # failed indexes that it has no room for
+
+    def left_at_its_end(self, aws: Aws) -> int:
+        """The failed indexes that are not its own, and have not succeeded in any other retry."""
+        if not self.of.get("arrayProperties", {}).get("size"):
+            return 0
+        found = tries.of(aws, dict(next(iter(jobs.describe(aws, [self.of["jobId"]])), self.of)))
+        return len({*found.owed, *found.running}.difference(self.covers))
 
 
 def retry(aws: Aws, stack: Stack, asked: Asked, tell: OnEvent) -> Retry:
@@ -46,89 +53,77 @@ def retry(aws: Aws, stack: Stack, asked: Asked, tell: OnEvent) -> Retry:
     try:
         return _retry(aws, stack, job, asked, tell)
     except BatchwrightError as error:  # AWS may quote the request
-        raise BatchwrightError(
-            masking.redact_problems(error.problems, secrets_of(aws, stack, [job]))
-        ) from None
+        secrets = secrets_of(aws, stack, [job])
+        raise BatchwrightError(masking.redact_problems(error.problems, secrets)) from None
 
 
 def _meant_by(aws: Aws, stack: Stack, text: str) -> Json:
     """A namesake that failed before the newest may have been made up for since, so it is not guessed at."""
-    newest, *older = finding.required(aws, stack, text)
+    newest, *older = finding.required(aws, stack, text, every=True)
     return finding.whole(finding.the_only([newest, *(job for job in older if job["status"] != "SUCCEEDED")]))
 
 
 def _retry(aws: Aws, stack: Stack, job: Json, asked: Asked, tell: OnEvent) -> Retry:
-    searched = [queue for queue in queues(aws) if not is_for_services(queue)]
-    found = tries.of(aws, searched, job)
+    found = tries.of(aws, job)
     if _to_run(found, asked):
         # A listing may not show a retry of a moment ago (QL4).
         tell(Event("waiting", job["jobId"], "making sure that nobody has just retried it"))
         aws.sleep(LAG.total_seconds())
-        found = tries.of(aws, searched, job)
+        found = tries.of(aws, job)
     if not (chosen := _to_run(found, asked)):
-        return _under_way(found, tell)
-    _require_dependencies_met(aws, searched, job)
+        return _joined(found, asked, tell)
+    if not asked.everything:
+        readiness.require_remembered(found, aws.clock.now())
+    readiness.require_dependencies_met(aws, found, chosen)
     its_own, revision = _revisions(aws, job, asked.newest)
     (queue,) = finding.queues_of(aws, stack, asked.queue or job["jobQueue"])
-    is_a_part = found.array_size is not None and len(chosen) < found.array_size
+    is_a_part = len(chosen) < (found.array_size or 0)
     now = chosen[: indexes.MOST] if is_a_part else chosen
 
     request = _request(found, its_own, revision, queue, asked.overrides, now if is_a_part else None)
-    request |= {"arrayProperties": {"size": len(now)}} if now[1:] else {}
-    if now[1:] and _is_sequential(job):
-        request["dependsOn"] = [{"type": "SEQUENTIAL"}]
+    if now[1:]:
+        request["arrayProperties"] = {"size": len(now)}
+        request |= {"dependsOn": [{"type": "SEQUENTIAL"}]} if found.is_sequential else {}
     job_id = jobs.submit(aws, request, has_unique_name=True)
+    part = f", for {ranges(now)} of the array" + (", which it numbers from 0" if now[1:] else "")
     message = f"submitted {revision.label} to {queue.name} as {request['jobName']}"
-    if is_a_part:
-        message += f", for {ranges(list(now))} of the array" + (
-            ", which it numbers from 0" if now[1:] else ""
+    tell(Event("done", job_id, message + (part if is_a_part else "")))
+    return Retry(job_id, now, job, len(chosen) - len(now))
+
+
+def _to_run(found: Tries, asked: Asked) -> list[int]:
+    if found.under_way and (asked.everything or found.is_sequential):
+        return []
+    if asked.everything:
+        return found.covered if found.job["status"] in jobs.FINISHED else []
+    return list(found.owed)
+
+
+def _joined(found: Tries, asked: Asked, tell: OnEvent) -> Retry:
+    """There is nothing to submit."""
+    job, other = found.job, found.under_way
+    if other is None:
+        raise BatchwrightError(_why_nothing_is_owed(found))
+    lead, other_id = f"{other['jobName']} is a retry under way", other["jobId"]
+    if asked.newest or asked.queue or asked.overrides.changes_anything:
+        remedy = (
+            f"Follow it with `batchwright logs {other_id}`, or end it first: `batchwright cancel {other_id}`."
         )
-    tell(Event("done", job_id, message))
-    return Retry(job_id, len(chosen) - len(now))
+        raise BatchwrightError(Problem(f"{lead}, so nothing is submitted with these options", remedy))
+    tell(Event("done", other_id, f"{lead}, so nothing is submitted"))
+    return Retry(other_id, tries.covered_by(other), job, len(found.owed))
 
 
-def _to_run(found: Tries, asked: Asked) -> Sequence[int]:
-    if asked.everything and found.job["status"] in jobs.FINISHED:
-        return () if found.under_way else found.covered
-    return () if asked.everything else found.owed
-
-
-def _under_way(found: Tries, tell: OnEvent) -> Retry:
+def _why_nothing_is_owed(found: Tries) -> Problem:
     job = found.job
-    if other := found.under_way:
-        tell(
-            Event("done", other["jobId"], f"{other['jobName']} is a retry under way, so nothing is submitted")
-        )
-        return Retry(other["jobId"])
     lead = f"{job['jobName']} ({job['jobId']})"
     if job["status"] in jobs.UNFINISHED:
-        raise BatchwrightError(Problem(f"{lead} is still {job['status']}", "Wait until it has ended."))
-    successes = [one for one in found.retries if one["status"] == "SUCCEEDED"]
-    if job["status"] == "SUCCEEDED":
-        cause = f"{lead} has succeeded"
-    else:
-        cause = f"What failed in {lead} has succeeded since" + "".join(
-            f", in {j['jobId']}" for j in successes[-1:]
-        )
-    raise BatchwrightError(Problem(cause, "Nothing was submitted. With --all, it runs again all the same."))
-
-
-def _require_dependencies_met(aws: Aws, searched: Sequence[Live], job: Json) -> None:
-    """The retry depends on nothing, so what the job waited for must have succeeded, if only in a retry."""
-    whole, _, _ = job["jobId"].partition(":")
-    ids = [one["jobId"] for one in job.get("dependsOn", ()) if not one.get("jobId", whole).startswith(whole)]
-    for other in map(dict, jobs.describe(aws, ids)):
-        found = None if other["status"] == "SUCCEEDED" else tries.of(aws, searched, other)
-        lead = f"It depends on {other['jobName']} ({other['jobId']}), which"
-        if found and found.owed:
-            remedy = f"Run `batchwright retry {other['jobId']}` first."
-            raise BatchwrightError(Problem(f"{lead} has failed", remedy))
-        if found and (found.under_way or other["status"] in jobs.UNFINISHED):
-            raise BatchwrightError(Problem(f"{lead} has not succeeded yet", "Wait until it has."))
-
-
-def _is_sequential(job: Json) -> bool:
-    return any(one.get("type") == "SEQUENTIAL" for one in job.get("dependsOn", ()))
+        return Problem(f"{lead} is still {job['status']}", "Wait until it has ended.")
+    cause = f"{lead} has succeeded"
+    if job["status"] == "FAILED":
+        successes = [f", in {one['jobId']}" for one in found.retries if one["status"] == "SUCCEEDED"]
+        cause = f"What failed in {lead} has succeeded since{''.join(successes[-1:])}"
+    return Problem(cause, "Nothing was submitted. With --all, it runs again all the same.")
 
 
 def _revisions(aws: Aws, job: Json, newest: bool) -> tuple[Live, Live]:

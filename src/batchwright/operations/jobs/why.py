@@ -23,7 +23,7 @@ def why(aws: Aws, stack: Stack, given: str) -> Diagnosis:
         head = diagnosis.of_queue(aws, name)
         described = jobs.describe(aws, [head.job_id] if head else [])
         return masked(head or idle, secrets_of(aws, stack, described))
-    if found := finding.meant_by(aws, stack, given)[:1]:
+    if found := finding.with_retries(aws, given, finding.meant_by(aws, stack, given))[:1]:
         return masked(_with_the_retry(aws, diagnosis.diagnose(aws, found[0])), secrets_of(aws, stack, found))
     remedy = f"Give a job's id or name, or a queue's name, and check the region. {finding.FORGETS}"
     raise BatchwrightError(
