@@ -83,7 +83,7 @@ def _of_the_job(job: Json, defined: Json) -> Iterator[tuple[str, object]]:
         yield "schedulingPriorityOverride", job["schedulingPriority"]
     if parameters := _added(job.get("parameters", {}), defined.get("parameters", {})):
         yield "parameters", parameters
-    # AWS has been seen to show a job's own ARN among its tags.
+    # AWS may show a job's own ARN among its tags (JQ25).
     if own := _added(job.get("tags", {}), {"resourceArn": job.get("jobArn", "")}, *_RESERVED_TAGS):
         yield "tags", own
     nodes = dict(_differing(job.get("nodeProperties", {}), defined.get("nodeProperties", {}), "numNodes"))
