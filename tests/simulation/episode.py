@@ -459,6 +459,7 @@ class Episode:
         self._has_a_stream &= not self._uses_a_provider
         self.author.mend_amis()
         file = self.write_file()
+        listed_before = {name: list(queue.environment_names) for name, queue in self.sandbox.queues.items()}
         result = self.operate(file, "apply", wait=timedelta(hours=6))
         if not result and "an endDate that is past" in self._refusal:
             self.sandbox.advance(7 * _DAY)
@@ -475,7 +476,7 @@ class Episode:
             # Nothing else in a full queue is known to take its jobs, so it goes only once the stream pauses.
             self._has_a_stream = False
             result = self._require_ok(self.operate(file, "apply", wait=timedelta(hours=6)))
-        if self._has_a_stream and self._awaits_a_grace_period(result):
+        if self._has_a_stream and self._awaits_a_grace_period(result, listed_before):
             # What holds a removed queue may have a grace period of its own, and the run that
             # deletes the queue at last may have spent its wait by then.
             for _ in range(_MOST_PRUNES):
@@ -528,10 +529,15 @@ class Episode:
         self._schedulers.withdraw_copies()
         self.sandbox.advance(15 * _DAY)
 
-    def _awaits_a_grace_period(self, result):
-        """A full queue overflows onto an environment that has to stay open for a removed queue."""
+    def _awaits_a_grace_period(self, result, listed_before):
+        """A full queue overflows onto an environment that has to stay open for a removed queue.
+
+        That queue may have gone at the very end of this run, when the wait was spent.
+        """
         queues, waiting = self.sandbox.queues.values(), {note.address for note in result.pending}
         kept_open = {name for queue in queues if REMOVED in queue.tags for name in queue.environment_names}
+        standing = {queue.name for queue in queues if queue.status != "DELETED"}
+        kept_open.update(*(names for queue, names in listed_before.items() if queue not in standing))
         return any(
             f"jobQueues.{queue.name}" in waiting
             and len(queue.order) == 3
