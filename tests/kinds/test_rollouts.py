@@ -590,3 +590,14 @@ def test_the_last_look_before_a_detach_ends_with_the_arrays(world):
     world.apply(stack(environments=environments, queues=queues | {"main": queue("a")}))
     operations = [call.operation for call in world.sandbox.calls]
     assert "arrayJobId" in world.sandbox.calls[operations.index("UpdateJobQueue") - 1].params
+
+
+def test_a_queue_that_drops_an_environment_does_not_get_its_successor(world):
+    environments = {"small": environment(resources={"maxvCpus": 1}), "spot": environment()}
+    queues = {"main": queue("small", "spot"), "other": queue("spot")}
+    world.apply(stack(environments=environments, queues=queues))
+    world.during("CreateComputeEnvironment", lambda: [world.submit(), world.submit()])
+    dropped = stack(environments=environments, queues=queues | {"main": queue("small")})
+    world.apply(dropped, replace=["computeEnvironments.spot"])
+    world.prune()
+    assert world.members() == ["small", "spot"] and len(world.members("other")) == 2

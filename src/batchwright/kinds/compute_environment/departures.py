@@ -41,13 +41,18 @@ def why_replace(fleet: Fleet, resource: Resource, group: Group, member: Live) ->
     return []
 
 
-def marking(fleet: Fleet, group: Group, member: Live) -> list[Step]:
-    """The mark tells later jobs from earlier ones, and tells `prune` not to list a successor."""
+def marking(fleet: Fleet, group: Group, member: Live, *, is_replaced: bool = False) -> list[Step]:
+    """The mark tells later jobs from earlier ones, and tells `prune` not to list a successor.
+
+    One that `is_replaced` is marked even while it is idle, since it takes jobs until its successor is proved.
+    """
     context, queues = fleet.context, dropping(fleet, group, member)
     since, marked = tags.read_departure(member.tags)
     if not queues:
         return ownership.untag(member, [tags.DEPARTING] if tags.DEPARTING in member.tags else [])
-    names = [queue.name for queue in queues if queue.name in marked or fleet.jobs_on(member, queue)]
+    names = [
+        queue.name for queue in queues if is_replaced or queue.name in marked or fleet.jobs_on(member, queue)
+    ]
     text = tags.write_departure(names)
     if not names or (since and text.split()[1:] == marked):
         return []

@@ -125,7 +125,11 @@ def replace_with_a_sibling(
         outline,
         protects,
     )
-    steps = [*ownership.take_over(context, old), *departures.marking(fleet, group, old), create]
+    steps = [
+        *ownership.take_over(context, old),
+        *departures.marking(fleet, group, old, is_replaced=True),
+        create,
+    ]
     attributes = {"name": name, "arn": context.arn(address.kind, name)}
     task = Task(
         address,
