@@ -180,3 +180,10 @@ def test_the_calls_for_whole_names_grow_in_line(make_world):
         return len(world.sandbox.calls) - before - 2 * number
 
     assert reads_for(1000) <= 300
+
+
+def test_it_does_not_chase_what_is_registered_while_it_runs(world, cli):
+    register(world, times=3)
+    world.sandbox.after_call.append(lambda call: call.operation == "TagResource" and register(world))
+    assert cli("sweep", "theirs", *AT_ONCE).writes.count("DeregisterJobDefinition") == 2
+    assert world.active("theirs") == [3, 4, 5]

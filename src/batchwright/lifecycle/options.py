@@ -47,7 +47,7 @@ class Tidying:
     retention_from: RetentionFrom = RetentionFrom.FILE
     grace: timedelta | None = None  # from --grace, for when there is no stack file to put it in
     skips_grace: bool = False  # for a provider's delete. Unlike with `grace: 0s`, recent use still holds.
-    sweeps: frozenset[str] | None = None  # for `sweep`: the names of other tools' definitions
+    sweeps: Mapping[str, int] | None = None  # other tools' names, each with its newest revision at the start
 
 
 @dataclass(frozen=True)

@@ -48,7 +48,8 @@ def survey_for_sweep(aws: Aws, patterns: Collection[str], retention: Retention) 
         retention=retention,
         warnings=(*_left_out(patterns, matching), *_of_whole_names(matching, retention)),
     )
-    options = Options(tidying=Tidying(is_the_task=True, sweeps=swept)).only(())
+    newest = dict(sorted((live.name, live.revision) for live in matching if live.name in swept))
+    options = Options(tidying=Tidying(is_the_task=True, sweeps=newest)).only(())
     return Survey(aws, stack, options, Reads(stack.name, {Kind.JOB_DEFINITION: swept}))
 
 

@@ -121,10 +121,12 @@ def _series(context: Context) -> Iterator[_Series]:
     for name, revisions in sorted(context.observed.resources.get(Kind.JOB_DEFINITION, {}).items()):
         if swept is not None:
             # A stack may have adopted the name since the sweep began.
-            if name in swept and all(live.owner is None for live in revisions):
+            # What is registered meanwhile is for the next sweep, or this one might never end.
+            known = [live for live in revisions if live.revision <= swept.get(name, 0)]
+            if known and all(live.owner is None for live in revisions):
                 retention = context.stack.retention
-                keep = len(revisions) if retention.keep is None else retention.keep
-                yield _Series(revisions, keep or int(any(map(is_cloudformation_s, revisions))), retention)
+                keep = len(known) if retention.keep is None else retention.keep
+                yield _Series(known, keep or int(any(map(is_cloudformation_s, revisions))), retention)
             continue
         ours = our_revisions(context, name)
         recorded = _retention(context, ours[0]) if ours else None
