@@ -3,7 +3,7 @@
 import pytest
 
 from batchwright.sandbox import AwsError
-from tests.world import ENGINE, definition, pipeline
+from tests.world import AT_ONCE, ENGINE, definition, pipeline
 
 
 def stack(image):
@@ -98,3 +98,21 @@ def test_a_last_look_that_cannot_be_taken_still_says_what_was_done(world, obstac
     result = deployment.apply()
     assert (len(result.done), result.failures, result.interrupted) == (2, (), obstacle == "stop")
     assert any("not compared" in warning.cause for warning in result.warnings) == (obstacle == "denial")
+
+
+def test_a_write_that_is_sent_again_does_not_pin_what_another_run_has_retired(world):
+    world.apply(pipeline(retention=AT_ONCE))
+    todo = [True]
+
+    def another_run_gets_there_first(call):
+        if call.operation == "UpdateStateMachine" and todo and todo.pop():
+            world.batch.register_job_definition(jobDefinitionName="align", **definition("busybox:2"))
+            world.batch.deregister_job_definition(jobDefinition="align:2")
+            raise AwsError("InternalFailure", "oops", status=500)
+
+    world.sandbox.before_call.append(another_run_gets_there_first)
+    result = world.try_apply(pipeline("busybox:2", retention=AT_ONCE))
+    assert [
+        call for call in world.sandbox.calls if call.operation == "UpdateStateMachine" and call.performed
+    ] == []
+    assert "Another run may be changing it too" in result.failures[0].remedy

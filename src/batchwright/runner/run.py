@@ -11,7 +11,7 @@ from batchwright.model.observed import Motion
 from batchwright.model.problems import BatchwrightError, Problem, Stopped
 from batchwright.model.tasks import Pass, Step, Task
 from batchwright.model.timing import LAG
-from batchwright.model.values import Address, resolve
+from batchwright.model.values import Address, Kind, resolve
 from batchwright.model.waits import On
 from batchwright.runner import planner
 from batchwright.runner.journal import Journal
@@ -120,7 +120,15 @@ class Run:
                 pause = min(_LONGEST_PAUSE, max(pause, seconds) * 1.5)
             may_open = any(fact.claim is Claim.PROVED for fact in this_pass.agenda.watched)
             read = planner.motion(self._survey.stack, this_pass, with_held=may_open)
+            if self._may_pin_late(this_pass):
+                read = replace(read, kinds=read.kinds | {Kind.JOB_DEFINITION})
             self._survey.refresh(read)
+
+    def _may_pin_late(self, this_pass: Pass) -> bool:
+        """By the time that a write is sent again, another run may have retired the revision that it names."""
+        delayed = (task for task in this_pass.changes if task.steps and task.key in self._journal.waits)
+        resources = filter(None, (self._survey.stack.resources.get(task.address) for task in delayed))
+        return any(used.kind is Kind.JOB_DEFINITION for one in resources for used in one.depends_on)
 
     def _plan(self, options: Options, retiring: bool) -> Pass:
         writes_against, outdated = self._performer.writes_against, self._performer.outdated
