@@ -48,7 +48,28 @@ def test_an_environment_leaves_a_queue_that_overflows_onto_it(make_world, before
     world.assert_converged()
 
 
-def test_a_prune_finishes_that_and_does_not_list_the_successor(world):
+def test_an_environment_leaves_a_queue_whose_others_are_kept_exactly_full(make_world):
+    """No job ever lands on it, and yet the next one always might."""
+    world = make_world(detach_kills_jobs=True)
+    world.apply(two_queues("a", "b"))
+    world.submit(JOB)
+
+    def follow_with_the_next(call):
+        jobs = world.sandbox.queues["main"].jobs
+        if call.operation == "ListJobs" and all(job.finished for job in jobs):
+            overrides = {"command": ["sleep", str(JOB)]}
+            world.batch.submit_job(
+                jobName="x", jobQueue="main", jobDefinition="align", containerOverrides=overrides
+            )
+            world.sandbox.advance(20)
+
+    world.sandbox.before_call.append(follow_with_the_next)
+    assert world.apply(two_queues("a"), wait=3600).pending == ()
+    assert (world.members(), world.sandbox.casualties) == (["a"], [])
+    assert world.sandbox.environments[world.members("other")[0]].usable
+
+
+def test_a_prune_finishes_an_overflow_s_replacement_and_does_not_list_the_successor(world):
     world.apply(two_queues("a", "b"))
     stream(world)
     world.apply(two_queues("a"))

@@ -94,7 +94,11 @@ class Tool:
         canary = resource.lifecycle.canary
         canary = canary and replace(canary, job_definition=resolve(canary.job_definition, attributes))
         request = resolve(resource.request, attributes)
-        return ResourceSpec(resource.address.kind, resource.name, request, resource.tags, canary=canary)
+        # A tool keeps the id that it gave to each resource that it has created.
+        instance = f"id-{resource.name}"
+        return ResourceSpec(
+            resource.address.kind, resource.name, request, resource.tags, instance=instance, canary=canary
+        )
 
 
 def _result(failures):

@@ -1,7 +1,8 @@
 """An environment that is taken off a queue, and stays in the stack.
 
 It stays listed, last, until that queue's jobs on it have ended (CE26). If the queue goes on overflowing
-onto it, that never happens. It is then replaced: the old one can be disabled, and the new is not listed.
+onto it, or goes on filling the others, that never happens. It is then replaced: the old one can be
+disabled, and the new is not listed.
 """
 
 from collections.abc import Sequence
@@ -25,7 +26,7 @@ def why_replace(fleet: Fleet, resource: Resource, group: Group, member: Live) ->
     queues = [queue.name for queue in active if _overflows(fleet, queue, member)]
     if not queues:
         return []
-    cause = f"it goes on taking jobs from {listed(queues)}, which should no longer list it"
+    cause = f"it goes on being needed for the overflow of {listed(queues)}, which should no longer list it"
     foreign = [queue.name for queue in fleet.queues_of(member) if not context.owns(queue)]
     if resource.lifecycle.rollout == "in-place":
         remedy = "set lifecycle.rollout to auto"
@@ -51,7 +52,12 @@ def marking(fleet: Fleet, group: Group, member: Live, *, is_replaced: bool = Fal
     if not queues:
         return ownership.untag(member, [tags.DEPARTING] if tags.DEPARTING in member.tags else [])
     names = [
-        queue.name for queue in queues if is_replaced or queue.name in marked or fleet.jobs_on(member, queue)
+        queue.name
+        for queue in queues
+        if is_replaced
+        or queue.name in marked
+        or fleet.jobs_on(member, queue)
+        or full_ahead(fleet, queue, member)
     ]
     text = tags.write_departure(names)
     if not names or (since and text.split()[1:] == marked):
@@ -91,14 +97,26 @@ def dropping(fleet: Fleet, group: Group, member: Live) -> list[Live]:
 
 
 def _overflows(fleet: Fleet, queue: Live, member: Live) -> bool:
-    """Whether it has taken a job although the queue had others to try first."""
+    """Whether it has taken a job although the queue had others to try first, or those are kept full."""
     jobs = fleet.jobs_on(member, queue)
     attached = fleet.members_of(queue)
     since, marked = tags.read_departure(member.tags)
     if since is None or queue.name not in marked:
         return bool(jobs) and any(map(is_usable, attached[: attached.index(member)]))
     is_demoted = any(map(is_usable, tried_before(member, attached)))
+    jobs += (job for other in full_ahead(fleet, queue, member) for job in fleet.jobs_on(other))
     return is_demoted and any(job.started is None or job.started > since for job in jobs)
+
+
+def full_ahead(fleet: Fleet, queue: Live, member: Live) -> list[Live]:
+    """The usable environments that the queue tries before it, if all are full. Else none."""
+    ahead = [other for other in tried_before(member, fleet.members_of(queue)) if is_usable(other)]
+    return ahead if all(_is_full(fleet, other) for other in ahead) else []
+
+
+def _is_full(fleet: Fleet, member: Live) -> bool:
+    most = compute_environment.resources_of(member.data).get("maxvCpus")
+    return most is not None and sum(job.vcpus * job.count for job in fleet.jobs_on(member)) >= most
 
 
 def tried_before(member: Live, attached: Sequence[Live]) -> list[Live]:

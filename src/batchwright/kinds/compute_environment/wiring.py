@@ -6,7 +6,7 @@ Detaching may end running jobs (CE26), so an environment stays listed, in last p
 from collections.abc import Sequence
 
 from batchwright.kinds.compute_environment import request as compute_environment
-from batchwright.kinds.compute_environment.departures import tried_before
+from batchwright.kinds.compute_environment.departures import full_ahead, tried_before
 from batchwright.kinds.compute_environment.fleet import Fleet, is_closed, is_usable, listing
 from batchwright.kinds.compute_environment.request import managed_capacity
 from batchwright.lifecycle.changes import unsettled
@@ -196,8 +196,7 @@ def _until_detachable(fleet: Fleet, wiring: Wiring, member: Live, attached: list
     if is_closed(member):
         return fleet.until_idle(member)
     # It stays open for other queues, so this queue's jobs must have somewhere better to go first.
-    ahead = [other for other in tried_before(member, attached) if is_usable(other)]
-    if not ahead:
+    if not any(map(is_usable, tried_before(member, attached))):
         if waiting := fleet.waiting_jobs([queue]):
             return Wait(On.WORK, f"{count(len(waiting), 'job')} of {queue.name} may start on {member.name}")
         if settling := next(filter(None, (unsettled(g.target) for g in wiring.wanted if g.target)), None):
@@ -206,13 +205,8 @@ def _until_detachable(fleet: Fleet, wiring: Wiring, member: Live, attached: list
             is_coming = any(g.wanted or (g.target and is_usable(g.target)) for g in wiring.wanted)
             reason = f"no environment ahead of {member.name} takes the jobs of {queue.name}"
             return Wait(On.OTHER_TASK if is_coming else On.OUTSIDE, reason)
-    if ahead and not fleet.jobs_on(member, queue) and all(_is_full(fleet, other) for other in ahead):
+    if not fleet.jobs_on(member, queue) and (full := full_ahead(fleet, queue, member)):
         return Wait(
-            On.WORK, f"{ahead[0].name} is full, so the next job of {queue.name} starts on {member.name}"
+            On.WORK, f"{full[0].name} is full, so the next job of {queue.name} starts on {member.name}"
         )
     return fleet.until_idle(member, queue)
-
-
-def _is_full(fleet: Fleet, member: Live) -> bool:
-    most = compute_environment.resources_of(member.data).get("maxvCpus")
-    return most is not None and sum(job.vcpus * job.count for job in fleet.jobs_on(member)) >= most

@@ -5,7 +5,7 @@ from dataclasses import replace
 from datetime import timedelta
 
 from batchwright.lifecycle import ownership
-from batchwright.lifecycle.options import Aim, Options, Takeover
+from batchwright.lifecycle.options import Aim, Options
 from batchwright.model import tags
 from batchwright.model.live import Live
 from batchwright.model.masking import redact_problems
@@ -224,5 +224,5 @@ def _survey(
     if removal.is_destroy:
         stack = replace(stack, retention=replace(stack.retention, grace=timedelta()))
     aim = Aim(left.queues | {spec.address}, active=frozenset({spec.address}))
-    options = Options(aim, Takeover.CLAIM, tidying=replace(TIDYING, skips_grace=not removal.may_be_awaited))
+    options = Options(aim, spec.takeover, tidying=replace(TIDYING, skips_grace=not removal.may_be_awaited))
     return Survey(bench.aws, stack, options.at_any_cost(), lookout=bench.lookout)  # it was asked for by name

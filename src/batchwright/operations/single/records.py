@@ -7,6 +7,7 @@ from typing import Any
 from batchwright.findings.stacks import objections
 from batchwright.kinds.checks import check_resource
 from batchwright.kinds.registry import KINDS
+from batchwright.lifecycle.options import Takeover
 from batchwright.model.compare import Difference
 from batchwright.model.desired import PROBE, Canary, Lifecycle, Resource
 from batchwright.model.masking import redact_problem
@@ -37,6 +38,16 @@ class ResourceSpec:
     def entry(self) -> str:
         """Tells this entry of the tool's state from others that have the same name in AWS."""
         return self.import_id or InstanceTag.read(self.instance).id
+
+    @property
+    def takeover(self) -> Takeover:
+        """What an entry of the tool's state may do with something untagged that has its name.
+
+        Only a moved or imported definition can have an untagged revision of its own. For one that the
+        provider created, that is someone else's revision, left on top by deregistering ours.
+        """
+        is_born_tagged = self.kind is Kind.JOB_DEFINITION and InstanceTag.read(self.instance).id
+        return Takeover.NONE if is_born_tagged else Takeover.CLAIM
 
     @property
     def resource(self) -> Resource:

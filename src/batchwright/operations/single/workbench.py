@@ -48,17 +48,19 @@ class Workbench:
     listing: Listing
     read_backs: ReadBacks
 
-    def survey(self, spec: ResourceSpec, definitions: KindReader | None = None) -> Survey:
-        """The tool's state says what it manages, so an untagged resource counts as its own."""
-        options = Options(Aim(frozenset({spec.address})), Takeover.CLAIM, tidying=TIDYING)
+    def survey(
+        self, spec: ResourceSpec, takeover: Takeover = Takeover.CLAIM, definitions: KindReader | None = None
+    ) -> Survey:
+        """By default it sees an untagged resource as the tool's own, as a create or an import must."""
+        options = Options(Aim(frozenset({spec.address})), takeover, tidying=TIDYING)
         readers = {Kind.JOB_DEFINITION: definitions} if definitions else {}
         return Survey(self.aws, self.stack_of(spec), options, lookout=self.lookout, readers=readers)
 
     def survey_to_preview(self, spec: ResourceSpec) -> Survey:
-        return self.survey(spec, ForAPreview(self.aws, self.listing))
+        return self.survey(spec, spec.takeover, ForAPreview(self.aws, self.listing))
 
-    def survey_to_put(self, spec: ResourceSpec) -> Survey:
-        return self.survey(spec, ForAWrite(self.aws, self.read_backs))
+    def survey_to_put(self, spec: ResourceSpec, takeover: Takeover) -> Survey:
+        return self.survey(spec, takeover, ForAWrite(self.aws, self.read_backs))
 
     def look(self, kind: Kind, name: str) -> Survey:
         return self.survey(ResourceSpec(kind, name))
