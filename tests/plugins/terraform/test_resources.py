@@ -371,13 +371,15 @@ def test_the_zeros_that_the_aws_provider_sent_make_no_revision(provider, account
     container = {"image": "busybox:1", "resources": {"limits": {"cpu": "1", "memory": "512Mi"}}}
     zeros = {"securityContext": {"privileged": False, "runAsUser": 0, "runAsGroup": 7}}
     pod = {"containers": [{**container, **zeros}], "shareProcessNamespace": False}
+    pod["volumes"] = [{"name": "tmp", "emptyDir": {"medium": "", "sizeLimit": "1Gi"}}]
     made = account.batch.register_job_definition(
         jobDefinitionName="align", type="container", eksProperties={"podProperties": pod}, tags={"a": "b"}
     )["jobDefinitionArn"]
     block = {**container, "resources": [container["resources"]], "security_context": [{"run_as_group": 7}]}
+    volume = {"name": "tmp", "empty_dir": [{"size_limit": "1Gi"}]}
     config = definition(
         container_properties=None,
-        eks_properties=[{"pod_properties": [{"containers": [block]}]}],
+        eks_properties=[{"pod_properties": [{"containers": [block], "volumes": [volume]}]}],
         tags={"a": "b"},
     )
     align = provider.resource("job_definition").move({**config, "id": made, "arn": made, "revision": 1})

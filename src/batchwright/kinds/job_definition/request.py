@@ -49,6 +49,7 @@ _TABLE = Table(
         "essential": True,
         "hostNetwork": True,
         "networkMode": "host",
+        "medium": "",  # of an EKS volume. The AWS provider sends it.
     },
     unordered={"platformCapabilities"},
     rewrites={
