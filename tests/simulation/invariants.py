@@ -146,7 +146,9 @@ class Watcher:
             and target.tags.get(STACK, self._stack if operation.adopts and target.name != THEIRS else None)
             != self._stack
         ):
-            is_a_move = target.name == THEIRS and set(call.params) == {"jobQueue", "computeEnvironmentOrder"}
+            # A release that was cut short leaves the heir's queues on the stack's environments.
+            is_foreign = target.name == THEIRS or target.tags.get(STACK) == HEIR
+            is_a_move = is_foreign and set(call.params) == {"jobQueue", "computeEnvironmentOrder"}
             if not (is_a_move and self.may_move_their_queue):
                 raise Broken(Invariant.OWNERSHIP, f"{call.operation} on {target.arn}")
         if target is not None and CANARY not in target.tags:
