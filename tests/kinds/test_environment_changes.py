@@ -48,11 +48,8 @@ def test_an_environment_leaves_a_queue_that_overflows_onto_it(make_world, before
     world.assert_converged()
 
 
-def test_an_environment_leaves_a_queue_whose_others_are_kept_exactly_full(make_world):
-    """No job ever lands on it, and yet the next one always might."""
-    world = make_world(detach_kills_jobs=True)
-    world.apply(two_queues("a", "b"))
-    world.submit(JOB)
+def keep_exactly_full(world):
+    """No job ever lands on the second environment, and yet the next one always might."""
 
     def follow_with_the_next(call):
         jobs = world.sandbox.queues["main"].jobs
@@ -63,10 +60,28 @@ def test_an_environment_leaves_a_queue_whose_others_are_kept_exactly_full(make_w
             )
             world.sandbox.advance(20)
 
+    world.submit(JOB)
     world.sandbox.before_call.append(follow_with_the_next)
+
+
+def test_an_environment_leaves_a_queue_whose_others_are_kept_exactly_full(make_world):
+    world = make_world(detach_kills_jobs=True)
+    world.apply(two_queues("a", "b"))
+    keep_exactly_full(world)
     assert world.apply(two_queues("a"), wait=3600).pending == ()
     assert (world.members(), world.sandbox.casualties) == (["a"], [])
     assert world.sandbox.environments[world.members("other")[0]].usable
+
+
+def test_it_is_not_replaced_by_the_apply_that_makes_the_others_larger(world):
+    world.apply(two_queues("a", "b"))
+    keep_exactly_full(world)
+    assert "a is full" in str(world.apply(two_queues("a")).pending)
+    world.advance(2 * JOB)
+    larger = two_queues("a")
+    larger["computeEnvironments"]["a"]["computeResources"]["maxvCpus"] = 64
+    assert world.apply(larger, wait=3600).pending == ()
+    assert (world.members(), list(world.environments())) == (["a"], ["a", "b"])
 
 
 def test_a_prune_finishes_an_overflow_s_replacement_and_does_not_list_the_successor(world):

@@ -1,11 +1,7 @@
 """The interface that both providers share."""
 
-from dataclasses import replace
 from datetime import timedelta
 
-import pytest
-
-from batchwright import BatchwrightError
 from batchwright.aws.client import Aws
 from batchwright.model.desired import Retention
 from batchwright.model.values import Kind
@@ -24,24 +20,6 @@ def test_a_preview_promises_no_arn_while_the_template_is_yet_to_be_created(world
     later = environment({"launchTemplateName": "later", "version": "1"})
     preview = resources.preview(ResourceSpec(Kind.COMPUTE_ENVIRONMENT, "e", later), exists=True)
     assert (preview.errors, {"arn", "ecsClusterArn"} <= preview.unknown) == ((), True)
-
-
-def test_a_created_definition_never_takes_a_revision_that_someone_else_left_on_top(world):
-    aws = Aws(session=world.session, clock=world.clock, workers=1)
-    resources = SingleResources(aws, "provider:terraform", Retention(1, timedelta()))
-    spec = ResourceSpec(Kind.JOB_DEFINITION, "align", definition("ours"), instance="created")
-    ours = resources.put(spec, exists=False).state.attributes["arn"]
-    world.batch.register_job_definition(jobDefinitionName="align", **definition("theirs"))
-    world.batch.deregister_job_definition(jobDefinition=ours)
-
-    def update():
-        with pytest.raises(BatchwrightError, match="Import it"):
-            resources.put(spec, exists=True)
-
-    assert resources.preview(spec, exists=True).state is None
-    assert "Import it" in resources.preview(replace(spec, instance="next"), exists=False).errors[0].remedy
-    assert world.writes_of(update) == []
-    assert world.writes_of(lambda: resources.delete(spec)) == []
 
 
 def test_ignored_tags_are_neither_read_nor_removed(world):

@@ -66,6 +66,8 @@ class Tool:
                 del self._state[address]
             raise
         self._tell(address, outcome)
+        if outcome.state:
+            self._state[address] = replace(spec, arn=outcome.state.attributes["arn"])
         if outcome.errors or outcome.state is None:
             return outcome.errors or outcome.warnings or [Problem(f"{address} is not there yet")]
         attributes[address] = {**outcome.state.attributes}
@@ -94,10 +96,9 @@ class Tool:
         canary = resource.lifecycle.canary
         canary = canary and replace(canary, job_definition=resolve(canary.job_definition, attributes))
         request = resolve(resource.request, attributes)
-        # A tool keeps the id that it gave to each resource that it has created.
-        instance = f"id-{resource.name}"
+        arn = self._state[resource.address].arn if resource.address in self._state else None
         return ResourceSpec(
-            resource.address.kind, resource.name, request, resource.tags, instance=instance, canary=canary
+            resource.address.kind, resource.name, request, resource.tags, canary=canary, arn=arn
         )
 
 

@@ -95,7 +95,10 @@ class Context:
             return live.owner == self.stack.name
         address = self.address_of(live)
         if self.options.takeover is Takeover.CLAIM:
-            return self.options.aim.scope is not None and address in self.options.aim.scope
+            aim, namesakes = self.options.aim, self.observed.named(live.kind, live.name)
+            # Once the state's own revision is deregistered, the untagged ones that are left are others'.
+            is_as_known = aim.revision is None or any(one.arn == aim.revision for one in namesakes)
+            return aim.scope is not None and address in aim.scope and is_as_known
         return self.options.takeover is Takeover.ADOPT and self.in_file(live) and self.in_scope(address)
 
     def is_leaving(self, live: Live) -> bool:

@@ -17,6 +17,7 @@ class Aim:
     active: frozenset[Address] | None = None
     replace: Mapping[Address, frozenset[str]] = field(default_factory=dict)  # what must not stay current
     named: frozenset[Address] = frozenset()  # what may be adopted although it differs from the file
+    revision: str | None = None  # the ARN that a provider's state has of the job definition in `scope`
 
 
 class Takeover(Enum):

@@ -3,6 +3,7 @@
 import re
 import secrets as randomness
 from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
 from datetime import UTC, datetime
 from typing import Any
 
@@ -32,14 +33,16 @@ def spec_of(
     default_tags: Tags,
     *,
     instance: str | None = None,
+    arn: object = None,
     secrets: frozenset[str] = frozenset(),
 ) -> ResourceSpec:
     """Tags whose very keys are unknown are left out, which only a preview can bear."""
     tags = all_tags(default_tags, given.tags)
     known = {} if isinstance(tags, Unknown) else tags
-    return ResourceSpec(
+    spec = ResourceSpec(
         kind, name, given.request, known, given.keep_every_revision, secrets, instance, given.canary
     )
+    return replace(spec, arn=arn) if arn and isinstance(arn, str) else spec
 
 
 def generated_name(prefix: str) -> str:

@@ -81,6 +81,18 @@ def test_an_imported_resource_is_known_as_this_stacks_after_its_first_change(aws
     assert list(aws.revisions()) == [1, 2]
 
 
+def test_a_revision_that_is_left_when_ours_is_deregistered_is_not_claimed(aws, stack):
+    aws.batch.register_job_definition(jobDefinitionName="align", **world.definition())
+    stack.import_("JobDefinition", "align")
+    aws.batch.register_job_definition(jobDefinitionName="align", **world.definition("theirs"))
+    aws.batch.deregister_job_definition(jobDefinition="align:1")
+    theirs = aws.revisions()
+    with pytest.raises(Failed, match="Import it"):
+        stack.up("JobDefinition", definition("busybox:2"))
+    stack.destroy("JobDefinition")
+    assert aws.revisions() == theirs
+
+
 def test_state_from_another_account_is_refused(aws, stack):
     stack.up("JobDefinition", definition())
     outputs = stack.state["JobDefinition"]["outputs"]

@@ -440,6 +440,44 @@ def test_an_import_leaves_out_what_an_apply_filled_from_a_secret(provider, accou
     assert imported.refresh()["container_properties"]
 
 
+@pytest.mark.parametrize("is_imported", [False, True])
+def test_a_revision_that_is_left_when_ours_is_deregistered_is_not_claimed(provider, account, is_imported):
+    if is_imported:
+        for image in ("theirs", "busybox:1"):
+            account.batch.register_job_definition(jobDefinitionName="align", **world.definition(image))
+        align = provider.resource("job_definition").import_("align")
+    else:
+        align = provider.resource("job_definition", definition())
+        account.batch.register_job_definition(jobDefinitionName="align", **world.definition("theirs"))
+    account.batch.deregister_job_definition(jobDefinition=align["arn"])
+    stale, theirs = (align.state, align.private), account.revisions()
+
+    assert align.refresh() is None
+    with pytest.raises(Refusal, match="Import it"):
+        provider.resource("job_definition", definition("busybox:2"))
+    align.state, align.private = stale  # a destroy that does not refresh
+    align.apply(None)
+    with pytest.raises(Refusal, match="Import it"):  # as after a taint
+        provider.resource("job_definition", definition("busybox:2"))
+    assert account.revisions() == theirs
+
+
+def test_a_definition_whose_tags_were_stripped_is_still_ours(provider, account):
+    align = provider.resource("job_definition", definition())
+    account.batch.untag_resource(resourceArn=align["arn"], tagKeys=list(account.revisions()[1]["tags"]))
+    align.apply(definition("busybox:2"))
+    assert align["revision"] == 2
+
+
+def test_a_strategy_that_the_aws_provider_sent_in_lower_case_is_no_change(provider, account, writes_of):
+    config = environment({"allocation_strategy": "best_fit_progressive", "max_vcpus": 64})
+    given = world.environment(strategy="best_fit_progressive")
+    account.batch.create_compute_environment(computeEnvironmentName="spot", **given)
+    account.sandbox.advance(5)
+    spot = provider.resource("compute_environment").import_("spot")
+    assert writes_of(spot.apply, config) == []
+
+
 def test_importing_what_does_not_exist_says_so(provider):
     with pytest.raises(Refusal, match="There is no job queue main in eu-west-1"):
         provider.resource("job_queue").import_("main@eu-west-1")

@@ -26,7 +26,7 @@ def why_replace(fleet: Fleet, resource: Resource, group: Group, member: Live) ->
     queues = [queue.name for queue in active if _overflows(fleet, queue, member)]
     if not queues:
         return []
-    cause = f"it goes on being needed for the overflow of {listed(queues)}, which should no longer list it"
+    cause = f"it may go on taking jobs from {listed(queues)}, which should no longer list it"
     foreign = [queue.name for queue in fleet.queues_of(member) if not context.owns(queue)]
     if resource.lifecycle.rollout == "in-place":
         remedy = "set lifecycle.rollout to auto"
@@ -104,7 +104,9 @@ def _overflows(fleet: Fleet, queue: Live, member: Live) -> bool:
     if since is None or queue.name not in marked:
         return bool(jobs) and any(map(is_usable, attached[: attached.index(member)]))
     is_demoted = any(map(is_usable, tried_before(member, attached)))
-    jobs += (job for other in full_ahead(fleet, queue, member) for job in fleet.jobs_on(other))
+    full = full_ahead(fleet, queue, member)
+    if not any(_is_about_to_grow(fleet, other) for other in full):
+        jobs += (job for other in full for job in fleet.jobs_on(other))
     return is_demoted and any(job.started is None or job.started > since for job in jobs)
 
 
@@ -112,6 +114,14 @@ def full_ahead(fleet: Fleet, queue: Live, member: Live) -> list[Live]:
     """The usable environments that the queue tries before it, if all are full. Else none."""
     ahead = [other for other in tried_before(member, fleet.members_of(queue)) if is_usable(other)]
     return ahead if all(_is_full(fleet, other) for other in ahead) else []
+
+
+def _is_about_to_grow(fleet: Fleet, member: Live) -> bool:
+    context = fleet.context
+    is_planned = context.owns(member) and context.is_active(context.address_of(member))
+    resource = context.resource_of(member) if is_planned else None
+    wanted = compute_environment.resources_of(resource.request).get("maxvCpus") if resource else None
+    return isinstance(wanted, int) and wanted > compute_environment.resources_of(member.data)["maxvCpus"]
 
 
 def _is_full(fleet: Fleet, member: Live) -> bool:

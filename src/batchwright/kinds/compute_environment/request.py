@@ -72,7 +72,11 @@ _TABLE = Table(
     },
     ignored={"desiredvCpus", "batchImageStatus", "status"},  # AWS moves these itself (CE18, CE31)
     unordered={"subnets", "securityGroupIds", "securityGroups", "targetInstanceTypes"},
-    rewrites={"serviceRole": lambda role: None if _SERVICE_LINKED in str(role) else role},
+    rewrites={
+        "serviceRole": lambda role: None if _SERVICE_LINKED in str(role) else role,
+        # The AWS provider sends it in the case in which it was written.
+        "allocationStrategy": lambda strategy: strategy.upper() if isinstance(strategy, str) else strategy,
+    },
 )
 
 

@@ -78,7 +78,7 @@ def plan(context: Context, resource: Resource) -> Planned:
         steps = [wiring.step(fleet, wired, fields)] if wired.is_writable else steps
         wait = wait or wired.wait or Wait(On.OTHER_TASK, "its environments are not all in service yet")
         if wait.on is On.WORK:
-            protects.append(f"an environment stays listed, in last place, for {wait.reason}")
+            protects.append(f"an environment stays listed, in last place: {wait.reason}")
         outlooks, replaceable = _departures(fleet, wired)
         protects += outlooks
     if "state" in compared.fields and live.enabled:

@@ -5,7 +5,7 @@ from dataclasses import replace
 from datetime import timedelta
 
 from batchwright.lifecycle import ownership
-from batchwright.lifecycle.options import Aim, Options
+from batchwright.lifecycle.options import Options, Takeover
 from batchwright.model import tags
 from batchwright.model.live import Live
 from batchwright.model.masking import redact_problems
@@ -59,7 +59,7 @@ def delete(bench: Workbench, spec: ResourceSpec, removal: Deletion, timeout: tim
     claims = bench.claims
     claims.let_go(spec.address, spec.entry)
     with claims.turn(spec.address):
-        look = bench.look(spec.kind, spec.name)
+        look = bench.look(spec.kind, spec.name, spec.arn)
         if claims[spec.address].keepers or _with_another_instance(look, spec):
             return _leave_to_its_successor(bench, spec, look)
         if claims[spec.address].is_awaited:
@@ -67,9 +67,9 @@ def delete(bench: Workbench, spec: ResourceSpec, removal: Deletion, timeout: tim
         try:
             outcome, freed = _delete(bench, spec, removal, look, timeout)
         except _Wanted:
-            return _release(bench, spec, removal, bench.look(spec.kind, spec.name))
+            return _release(bench, spec, removal, bench.look(spec.kind, spec.name, spec.arn))
         except _Taken:
-            return _unmark(spec, bench.look(spec.kind, spec.name))
+            return _unmark(spec, bench.look(spec.kind, spec.name, spec.arn))
     for finished in (_finish(bench, address) for address in freed):
         outcome = replace(outcome, warnings=(*outcome.warnings, *finished.warnings, *finished.errors))
     return outcome
@@ -111,6 +111,8 @@ def _leave_to_its_successor(bench: Workbench, spec: ResourceSpec, look: Survey) 
 def _release(bench: Workbench, spec: ResourceSpec, removal: Deletion, look: Survey) -> Outcome:
     """The tool now forgets the old address. Should the create fail, this tag lets its next try take it."""
     claim, live = bench.claims[spec.address], deployed(look)
+    if live is None:  # It has nothing to hand over, so what the create finds is someone else's.
+        bench.claims.deleted(spec.address)
     is_judged = bench.fails_when_busy and claim.drops_support
     found = stranded.after_delete(look, spec.kind, spec.name) if is_judged else []
     if live and not found and not claim.keepers and removal.successor:
@@ -223,6 +225,6 @@ def _survey(
     stack = replace(bench.stack, secrets=spec.secrets)
     if removal.is_destroy:
         stack = replace(stack, retention=replace(stack.retention, grace=timedelta()))
-    aim = Aim(left.queues | {spec.address}, active=frozenset({spec.address}))
-    options = Options(aim, spec.takeover, tidying=replace(TIDYING, skips_grace=not removal.may_be_awaited))
+    aim = replace(spec.aim, scope=left.queues | {spec.address}, active=frozenset({spec.address}))
+    options = Options(aim, Takeover.CLAIM, tidying=replace(TIDYING, skips_grace=not removal.may_be_awaited))
     return Survey(bench.aws, stack, options.at_any_cost(), lookout=bench.lookout)  # it was asked for by name

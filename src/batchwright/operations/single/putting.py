@@ -40,7 +40,7 @@ def create(bench: Workbench, spec: ResourceSpec, timeout: timedelta) -> Outcome:
     deadline = bench.aws.clock.now() + patience
     while True:
         with bench.claims.turn(spec.address), bench.turn(spec.kind) as pause:
-            survey = bench.survey_to_put(spec, Takeover.CLAIM)
+            survey = bench.survey_to_put(spec)
             refusal = namesakes.refusal(survey, spec, bench.claims[spec.address])
             if refusal is None:
                 return _take(bench, survey, spec, timeout, pause)
@@ -69,8 +69,7 @@ def update(bench: Workbench, spec: ResourceSpec, timeout: timedelta) -> Outcome:
     bench.lookout.turn_to(spec.address, writes=True)
     bench.claims.keep(spec.address, spec.entry)
     with bench.turn(spec.kind) as pause:
-        survey = bench.survey_to_put(spec, spec.takeover)
-        return _put(bench, survey, spec, timeout, pause, may_fail_when_busy=True)
+        return _put(bench, bench.survey_to_put(spec), spec, timeout, pause, may_fail_when_busy=True)
 
 
 def _put(

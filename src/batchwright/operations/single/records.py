@@ -7,7 +7,7 @@ from typing import Any
 from batchwright.findings.stacks import objections
 from batchwright.kinds.checks import check_resource
 from batchwright.kinds.registry import KINDS
-from batchwright.lifecycle.options import Takeover
+from batchwright.lifecycle.options import Aim
 from batchwright.model.compare import Difference
 from batchwright.model.desired import PROBE, Canary, Lifecycle, Resource
 from batchwright.model.masking import redact_problem
@@ -29,6 +29,7 @@ class ResourceSpec:
     instance: str | None = None
     canary: Canary | None = PROBE
     import_id: str | None = None  # tells an imported entry from the one that created the same instance
+    arn: str | None = None  # in the tool's state, if this is in it
 
     @property
     def address(self) -> Address:
@@ -40,14 +41,8 @@ class ResourceSpec:
         return self.import_id or InstanceTag.read(self.instance).id
 
     @property
-    def takeover(self) -> Takeover:
-        """What an entry of the tool's state may do with something untagged that has its name.
-
-        Only a moved or imported definition can have an untagged revision of its own. For one that the
-        provider created, that is someone else's revision, left on top by deregistering ours.
-        """
-        is_born_tagged = self.kind is Kind.JOB_DEFINITION and InstanceTag.read(self.instance).id
-        return Takeover.NONE if is_born_tagged else Takeover.CLAIM
+    def aim(self) -> Aim:
+        return Aim(frozenset({self.address}), revision=self.arn if self.kind is Kind.JOB_DEFINITION else None)
 
     @property
     def resource(self) -> Resource:

@@ -13,7 +13,7 @@ from batchwright.aws.client import Aws
 from batchwright.kinds.compute_environment import wiring
 from batchwright.kinds.registry import KINDS
 from batchwright.lifecycle import ownership
-from batchwright.lifecycle.options import Aim, Options, RetentionFrom, Takeover, Tidying
+from batchwright.lifecycle.options import Options, RetentionFrom, Takeover, Tidying
 from batchwright.model import tags
 from batchwright.model.desired import Stack
 from batchwright.model.live import ORDER, Live
@@ -48,22 +48,20 @@ class Workbench:
     listing: Listing
     read_backs: ReadBacks
 
-    def survey(
-        self, spec: ResourceSpec, takeover: Takeover = Takeover.CLAIM, definitions: KindReader | None = None
-    ) -> Survey:
-        """By default it sees an untagged resource as the tool's own, as a create or an import must."""
-        options = Options(Aim(frozenset({spec.address})), takeover, tidying=TIDYING)
+    def survey(self, spec: ResourceSpec, definitions: KindReader | None = None) -> Survey:
+        """The tool's state says what it manages, so an untagged resource counts as its own."""
+        options = Options(spec.aim, Takeover.CLAIM, tidying=TIDYING)
         readers = {Kind.JOB_DEFINITION: definitions} if definitions else {}
         return Survey(self.aws, self.stack_of(spec), options, lookout=self.lookout, readers=readers)
 
     def survey_to_preview(self, spec: ResourceSpec) -> Survey:
-        return self.survey(spec, spec.takeover, ForAPreview(self.aws, self.listing))
+        return self.survey(spec, ForAPreview(self.aws, self.listing))
 
-    def survey_to_put(self, spec: ResourceSpec, takeover: Takeover) -> Survey:
-        return self.survey(spec, takeover, ForAWrite(self.aws, self.read_backs))
+    def survey_to_put(self, spec: ResourceSpec) -> Survey:
+        return self.survey(spec, ForAWrite(self.aws, self.read_backs))
 
-    def look(self, kind: Kind, name: str) -> Survey:
-        return self.survey(ResourceSpec(kind, name))
+    def look(self, kind: Kind, name: str, arn: str | None = None) -> Survey:
+        return self.survey(ResourceSpec(kind, name, arn=arn))
 
     def stack_of(self, spec: ResourceSpec) -> Stack:
         resource, retention = spec.resource, self.stack.retention

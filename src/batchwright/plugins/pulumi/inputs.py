@@ -65,9 +65,12 @@ class Inputs:
         parts = wire.secret_parts([self.properties, self.default_tags])
         return frozenset(text for part in parts for leaf in leaves(part) for text in _texts_in(leaf))
 
-    def spec(self, name: str, instance: str | None = None) -> ResourceSpec:
-        defaults = wire.plain(self.default_tags)
-        return adapter.spec_of(self.kind, name, self.given, defaults, instance=instance, secrets=self.secrets)
+    def spec(self, name: str, instance: str | None = None, olds: Json | None = None) -> ResourceSpec:
+        """`olds` are the outputs in the state."""
+        defaults, arn = wire.plain(self.default_tags), wire.plain((olds or {}).get("arn"))
+        return adapter.spec_of(
+            self.kind, name, self.given, defaults, instance=instance, arn=arn, secrets=self.secrets
+        )
 
     def timeout(self, operation: str, custom_seconds: float = 0) -> timedelta | None:
         """The `custom_timeouts` option, or else the `timeouts` argument. Raises ValueError."""

@@ -71,7 +71,7 @@ class Operations:
         """Asks AWS, so that a new template version or a deletion by hand needs no refresh."""
         olds = wire.load(request.olds)
         old, new = self._inputs(olds), self._inputs(wire.load(request.news))
-        claims, stored = self._engine(old).claims, old.spec(request.id, olds.get(INSTANCE))
+        claims, stored = self._engine(old).claims, old.spec(request.id, olds.get(INSTANCE), olds)
         replaces = ["name"] if (new.given.name or request.id) != request.id else []
         if self._region(old) != self._region(new):
             replaces.append("region")
@@ -83,7 +83,7 @@ class Operations:
         also = [("tagsAll", *path[1:]) for path in ignored if path[:1] == ("tags",)]
         olds = _overlaid(self._kind, olds, wire.plain(_with_tags_all(new)), [*ignored, *also])
         old = self._inputs(olds)
-        spec = new.spec(request.id, olds.get(INSTANCE))
+        spec = new.spec(request.id, olds.get(INSTANCE), olds)
         preview = self._engine(new).preview(spec, exists=True, drift_only=True)
         wanted = diffs.in_program(olds, old, new)
         drifted = diffs.in_aws(preview, old, new)
@@ -114,7 +114,7 @@ class Operations:
         new = self._ignoring(ignored, request.id, self._inputs(wire.load(request.news)))
         # What an earlier release or another stack created is recorded as this stack's with its next change.
         instance = replace(InstanceTag.read(olds.get(INSTANCE)), configuration=self._configuration)
-        spec, engine = new.spec(request.id, instance.identity), self._engine(new)
+        spec, engine = new.spec(request.id, instance.identity, olds), self._engine(new)
         if request.preview:
             preview = self._accepted(engine.preview(spec, exists=True))
             return pb.UpdateResponse(properties=wire.dump(self._expected(new, preview)))
@@ -131,7 +131,9 @@ class Operations:
         engine.require_account_of(old.plain.get("arn") or request.id)
         if "name" in inputs:
             before = {**stored.plain, "tagsAll": wire.plain({**olds, **inputs}.get("tagsAll"))}
-            found = adapter.refresh(engine, PULUMI, stored.spec(name, olds.get(INSTANCE)), before, defaults)
+            found = adapter.refresh(
+                engine, PULUMI, stored.spec(name, olds.get(INSTANCE), olds), before, defaults
+            )
         else:
             state = engine.read(self._kind, name) if name else None
             found = (adapter.arguments_of(PULUMI, state, defaults), state) if state else None
@@ -151,7 +153,7 @@ class Operations:
         olds = wire.load(request.properties)
         old = self._inputs(olds)
         latest = self._inputs(wire.load(request.old_inputs) or olds)  # `timeouts` changes with no update
-        spec = old.spec(request.id, olds.get(INSTANCE))
+        spec = old.spec(request.id, olds.get(INSTANCE), olds)
         outcome = self._engine(old).delete(spec, timeout=latest.timeout("delete", request.timeout))
         self._warn(outcome.warnings)
         if outcome.errors or outcome.interrupted:
@@ -241,7 +243,7 @@ class Operations:
     def _explain(self, preview: Preview, drifted: Sequence[Path]) -> None:
         """Pulumi's display compares the state with the program, so it cannot show what only AWS knows."""
         if preview.state is None:
-            self._log.inform(self._urn, "It is gone from AWS, and will be created again.")
+            self._log.inform(self._urn, "What this stack had is gone from AWS, so it must be created again.")
         elif preview.action == "finish":
             self._log.inform(self._urn, "The environment that it replaced has drained, and can be deleted.")
         elif preview.action == "drain":

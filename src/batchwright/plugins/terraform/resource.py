@@ -94,7 +94,7 @@ class ResourceType:
             return PlanReply(successor, replace(private, creating=True), argument)
         preview = None
         if self._connections:
-            engine, spec = self._engine(prior), self._spec(wanted, private)
+            engine, spec = self._engine(prior), self._spec(wanted, private, prior)
             engine.claims.keep(spec.address, spec.entry)
             self._notes.refreshed.discard(self._key(prior))
             self._noted(prior, private)
@@ -128,7 +128,7 @@ class ResourceType:
         self._notes.confirm_create(self._key(state))
 
     def update(self, prior: Json, planned: Json, private: Private) -> Json:
-        spec = self._spec(_known(planned), private)
+        spec = self._spec(_known(planned), private, prior)
         outcome = self._engine(prior).put(spec, exists=True, timeout=_timeout(planned, "update"))
         if self._conclude(outcome) and outcome.state:
             return plans.filled(self._kind, planned, outcome.state)
@@ -245,10 +245,11 @@ class ResourceType:
             "tags_all": tags_all if is_known(tags_all) else UNKNOWN,
         }
 
-    def _spec(self, values: Json, private: Private) -> ResourceSpec:
-        given = TERRAFORM.read(self._kind, values)
+    def _spec(self, values: Json, private: Private, prior: Json | None = None) -> ResourceSpec:
+        """`prior` is the state, where `values` are what is wanted."""
+        given, arn = TERRAFORM.read(self._kind, values), (prior or values).get("arn")
         spec = adapter.spec_of(
-            self._kind, values["name"], given, self._default_tags, instance=private.instance
+            self._kind, values["name"], given, self._default_tags, instance=private.instance, arn=arn
         )
         spec = replace(spec, import_id=private.import_id)
         pod = spec.request.get("eksProperties")
