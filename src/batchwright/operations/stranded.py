@@ -197,7 +197,8 @@ def _left_on(survey: Survey, queue: Live, old: Live, new: Live) -> Stranded:
         return found
     gives_way = queue.owner == survey.stack.name and (is_closed(old) or not _lost(survey, old, new.data))
     cause = f"{found.cause}, and AWS may refuse a list that has {listed(closed)} while that is out of service"
-    return Stranded(cause, "Enable it, or take it off the queue.", holds_the_step=not gives_way)
+    remedy = f"Enable or repair {listed(closed)}, or take it off the queue."
+    return Stranded(cause, remedy, holds_the_step=not gives_way)
 
 
 def _queue_not_moved(fleet: Fleet, name: str) -> Iterator[Stranded]:

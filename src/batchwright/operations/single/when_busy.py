@@ -21,12 +21,13 @@ class WhenBusy(StrEnum):
 
 
 def as_errors(stranded: Iterable[Problem]) -> tuple[Problem, ...]:
+    """One that has a remedy of its own does not pass by waiting."""
     remedy = (
-        "This step fails so that nothing is deleted from under that work. Run it again when the work has "
-        "ended, and it carries on. To go on regardless, set the provider's when_busy to leave "
-        "(in Pulumi whenBusy, which a destroy sees only after an `up`)."
+        "This step fails so that nothing is deleted from under that work. {} To go on regardless, set the "
+        "provider's when_busy to leave (in Pulumi whenBusy, which a destroy sees only after an `up`)."
     )
-    return tuple(replace(problem, remedy=remedy) for problem in stranded)
+    waiting = "Run it again when the work has ended, and it carries on."
+    return tuple(replace(problem, remedy=remedy.format(problem.remedy or waiting)) for problem in stranded)
 
 
 def as_warnings(stranded: Iterable[Problem]) -> tuple[Problem, ...]:
