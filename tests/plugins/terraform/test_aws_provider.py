@@ -84,7 +84,7 @@ def test_the_schema_is_the_aws_providers(workspace):
         theirs = found[AWS]["resource_schemas"][name.replace("batchwright_", "aws_batch_")]
         differing = {line.split()[0] for line in set(outline(ours["block"])) ^ set(outline(theirs["block"]))}
         added = {"timeouts", "timeouts.create", "timeouts.update", "timeouts.delete", "physical_name"}
-        added |= {"canary", "canary.job_definition", "canary.timeout"}
+        added |= {"canary", "canary.enabled", "canary.job_definition", "canary.timeout"}
         # Its SDK lets `id` and `tags_all` be set, to no effect.
         assert differing - {"id", "tags_all"} == (added if name.endswith("environment") else set())
 
