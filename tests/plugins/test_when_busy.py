@@ -169,25 +169,26 @@ def test_an_environment_on_latest_may_be_on_any_version(world, provider):
     )
 
 
-def test_a_step_that_waiting_cannot_unblock_says_what_does(world, provider):
-    """The old environment's template is at stake, so the step does not give way."""
+@pytest.fixture
+def closing(world, provider):
+    """A second environment of the queue. It is disabled, so AWS refuses to update the queue."""
     world.switch(disabled_member_blocks_queue_update=True)
     closing = ResourceSpec(Kind.COMPUTE_ENVIRONMENT, "b", environment())
     provider().put(closing, exists=False)
     provider().put(ResourceSpec(Kind.JOB_QUEUE, "main", queue("spot", "b")), exists=True)
     provider().put(replace(closing, request=environment(state="DISABLED")), exists=True)
+    return closing
+
+
+def test_a_step_that_waiting_cannot_unblock_says_what_does(provider, closing):
+    """The old environment's template is at stake, so the step does not give way."""
     (error,) = provider().put(spot("two", allocationStrategy="BEST_FIT"), exists=True, timeout=BRIEFLY).errors
     assert ("Enable or repair b" in error.remedy, "when the work has ended" in error.remedy) == (True, False)
     provider().put(closing, exists=True)
     assert provider().put(spot("two", allocationStrategy="BEST_FIT"), exists=True).errors == ()
 
 
-def test_an_environment_gives_way_to_the_queue_s_step_that_would_unblock_it(world, provider):
-    world.switch(disabled_member_blocks_queue_update=True)
-    closing = ResourceSpec(Kind.COMPUTE_ENVIRONMENT, "b", environment())
-    provider().put(closing, exists=False)
-    provider().put(ResourceSpec(Kind.JOB_QUEUE, "main", queue("spot", "b")), exists=True)
-    provider().put(replace(closing, request=environment(state="DISABLED")), exists=True)
+def test_an_environment_gives_way_to_the_queue_s_step_that_would_unblock_it(world, provider, closing):
     replacing = spot(allocationStrategy="BEST_FIT")
     outcome = provider().put(replacing, exists=True, timeout=BRIEFLY)
     assert (outcome.errors, "take it off the queue" in str(outcome.warnings)) == ((), True)
