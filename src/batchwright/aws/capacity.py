@@ -22,14 +22,10 @@ def instance_sizes(aws: Aws, names: Collection[str]) -> dict[str, Size]:
     for some in chunks(patterns, 100):
         filters = [{"Name": "instance-type", "Values": some}]
         for one in aws.items("ec2", "DescribeInstanceTypes", "InstanceTypes", Filters=filters):
-            gpus = (
-                g.get("Count", 0)
-                for g in one.get("GpuInfo", {}).get("Gpus", ())
-                if g.get("Manufacturer") == "NVIDIA"
-            )
-            sizes[one["InstanceType"]] = Size(
-                one["VCpuInfo"]["DefaultVCpus"], one["MemoryInfo"]["SizeInMiB"], sum(gpus)
-            )
+            gpus = one.get("GpuInfo", {}).get("Gpus", ())
+            usable = sum(gpu.get("Count", 0) for gpu in gpus if gpu.get("Manufacturer") == "NVIDIA")
+            vcpus, memory = one["VCpuInfo"]["DefaultVCpus"], one["MemoryInfo"]["SizeInMiB"]
+            sizes[one["InstanceType"]] = Size(vcpus, memory, usable)
     return sizes
 
 
@@ -53,37 +49,26 @@ def launches(aws: Aws, environment: str, since: datetime) -> list[Json] | None:
 
 def container_instances(aws: Aws, cluster: str) -> list[Json]:
     """The first hundred that have joined."""
-    arns = aws.call("ecs", "ListContainerInstances", cluster=cluster, maxResults=_MOST_INSTANCES)[
-        "containerInstanceArns"
-    ]
-    if not arns:
+    listing = aws.call("ecs", "ListContainerInstances", cluster=cluster, maxResults=_MOST_INSTANCES)
+    if not (arns := listing["containerInstanceArns"]):
         return []
-    return list(
-        aws.call("ecs", "DescribeContainerInstances", cluster=cluster, containerInstances=arns)[
-            "containerInstances"
-        ]
-    )
+    reply = aws.call("ecs", "DescribeContainerInstances", cluster=cluster, containerInstances=arns)
+    return list(reply["containerInstances"])
 
 
 def route_tables(aws: Aws, vpc: str) -> list[Json]:
-    return list(
-        aws.items("ec2", "DescribeRouteTables", "RouteTables", Filters=[{"Name": "vpc-id", "Values": [vpc]}])
-    )
+    filters = [{"Name": "vpc-id", "Values": [vpc]}]
+    return list(aws.items("ec2", "DescribeRouteTables", "RouteTables", Filters=filters))
 
 
 def endpoints(aws: Aws, vpc: str) -> list[Json]:
-    return list(
-        aws.items(
-            "ec2", "DescribeVpcEndpoints", "VpcEndpoints", Filters=[{"Name": "vpc-id", "Values": [vpc]}]
-        )
-    )
+    filters = [{"Name": "vpc-id", "Values": [vpc]}]
+    return list(aws.items("ec2", "DescribeVpcEndpoints", "VpcEndpoints", Filters=filters))
 
 
 def attached_policies(aws: Aws, role: str) -> list[str]:
-    return [
-        one["PolicyArn"]
-        for one in _iam_items(aws.call("iam", "ListAttachedRolePolicies", RoleName=role), "AttachedPolicies")
-    ]
+    reply = aws.call("iam", "ListAttachedRolePolicies", RoleName=role)
+    return [one["PolicyArn"] for one in _iam_items(reply, "AttachedPolicies")]
 
 
 def policy_documents(aws: Aws, role: str, attached: Iterable[str]) -> Iterator[Json]:
@@ -91,9 +76,8 @@ def policy_documents(aws: Aws, role: str, attached: Iterable[str]) -> Iterator[J
         yield _document(aws.call("iam", "GetRolePolicy", RoleName=role, PolicyName=name)["PolicyDocument"])
     for arn in attached:
         version = aws.call("iam", "GetPolicy", PolicyArn=arn)["Policy"]["DefaultVersionId"]
-        yield _document(
-            aws.call("iam", "GetPolicyVersion", PolicyArn=arn, VersionId=version)["PolicyVersion"]["Document"]
-        )
+        reply = aws.call("iam", "GetPolicyVersion", PolicyArn=arn, VersionId=version)
+        yield _document(reply["PolicyVersion"]["Document"])
 
 
 def _iam_items(reply: Json, key: str) -> list[Any]:

@@ -25,8 +25,6 @@ from batchwright.model.endpoints import outside_the_sandbox
 from batchwright.model.problems import Problem, Stopped
 from batchwright.model.values import Json
 
-__all__ = ["Aws", "AwsError"]
-
 _T = TypeVar("_T")
 _R = TypeVar("_R")
 
@@ -150,9 +148,8 @@ class Aws:
                 error = translate(cause, action)
                 if error.throttled:
                     pacer.throttled(slot)
-                    if now - started < (
-                        _PERISHABLE_FOR if operation.startswith(_PERISHABLE) else _THROTTLED_FOR
-                    ):
+                    patience = _PERISHABLE_FOR if operation.startswith(_PERISHABLE) else _THROTTLED_FOR
+                    if now - started < patience:
                         continue
                 if error.denied and self._denials is not None:
                     self._denials += error.problems

@@ -8,7 +8,7 @@ from itertools import islice
 
 from batchwright.aws.client import Aws
 from batchwright.aws.errors import AwsError
-from batchwright.aws.jobs import PLACED, UNFINISHED
+from batchwright.aws.jobs import PLACED, UNFINISHED, named
 from batchwright.aws.meter import Meter
 from batchwright.model import tags
 from batchwright.model.demand import demand_of
@@ -48,8 +48,7 @@ def jobs_in(aws: Aws, queue: Live, plain: set[str], *, counts_waiting: bool = Fa
 
 
 def canaries_in(aws: Aws, queue: str) -> list[CanaryJob]:
-    filters = [{"name": "JOB_NAME", "values": ["canary-*"]}]  # finds them in any status (JQ14)
-    listing = list(aws.items("batch", "ListJobs", "jobSummaryList", jobQueue=queue, filters=filters))
+    listing = list(named(aws, queue, "canary-*"))
     # A probe's image cannot be pulled. Its summary may say that much, and otherwise its attempt does (OP31).
     failed = (job for job in listing if job["status"] == "FAILED")
     unexplained = [job["jobId"] for job in failed if _CANNOT_PULL not in str(job)]
@@ -130,20 +129,20 @@ def holding_jobs(meter: Meter, queue: Live, names: Set[str]) -> list[UnfinishedJ
 
 def _thinned(jobs: Iterable[UnfinishedJob]) -> list[UnfinishedJob]:
     """So that memory does not grow with the number of jobs."""
-    named: defaultdict[tuple[object, ...], dict[str, UnfinishedJob]] = defaultdict(dict)
+    shown: defaultdict[tuple[object, ...], dict[str, UnfinishedJob]] = defaultdict(dict)
     rest: Counter[tuple[object, ...]] = Counter()
     for job in jobs:
         kind: tuple[object, ...] = job.definition, job.mentions
-        if job.id in named[kind] or len(named[kind]) < _MOST_NAMED:
-            named[kind][job.id] = job
+        if job.id in shown[kind] or len(shown[kind]) < _MOST_NAMED:
+            shown[kind][job.id] = job
         else:
             rest[kind] += 1
             # The one that stands for the rest is as old as their oldest, which a provider's step waits for.
-            last = next(reversed(named[kind].values()))
+            last = next(reversed(shown[kind].values()))
             if job.created and last.created and job.created < last.created:
-                named[kind][last.id] = replace(last, created=job.created)
+                shown[kind][last.id] = replace(last, created=job.created)
     found = []
-    for kind, by_id in named.items():
+    for kind, by_id in shown.items():
         *firsts, last = by_id.values()
         found += [*firsts, replace(last, count=1 + rest[kind])]
     return found

@@ -116,11 +116,8 @@ def _definition(aws: Aws, machine: _Machine) -> list[Holder]:
     current = aws.call("stepfunctions", "DescribeStateMachine", stateMachineArn=machine.arn)
     revision = current.get("revisionId"), hash(current["definition"])
     if revision != machine.revision:
-        machine.revision, machine.revision_seen_at, machine.has_all_versions = (
-            revision,
-            aws.clock.now(),
-            False,
-        )
+        machine.revision, machine.revision_seen_at = revision, aws.clock.now()
+        machine.has_all_versions = False
     machine.is_deleting = current.get("status") == "DELETING"
     if machine.is_deleting:
         return []  # it starts nothing, and its executions take no further step (SF14)

@@ -1,21 +1,19 @@
 """Reads what a stack names in other services. None means that it is missing. No secret's value is read."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 from batchwright.aws.client import Aws
 from batchwright.aws.errors import AwsError
 from batchwright.model.values import Json
 
+_ALSO_MISSING = ("NoSuchEntity", ".Malformed", "AMIID.Unavailable")
 
-def _first(read: Callable[[], list[Json]]) -> Json | None:
+
+def _first(read: Callable[[], Iterable[Json]]) -> Json | None:
     try:
         return next(iter(read()), None)
     except AwsError as error:
-        if (
-            error.missing
-            or error.code == "NoSuchEntity"
-            or error.code.endswith((".Malformed", "AMIID.Unavailable"))
-        ):
+        if error.missing or error.code.endswith(_ALSO_MISSING):
             return None
         raise
 
@@ -25,9 +23,8 @@ def role(aws: Aws, name: str) -> Json | None:
 
 
 def instance_profile(aws: Aws, name: str) -> Json | None:
-    return _first(
-        lambda: [aws.call("iam", "GetInstanceProfile", InstanceProfileName=name)["InstanceProfile"]]
-    )
+    reply = _first(lambda: [aws.call("iam", "GetInstanceProfile", InstanceProfileName=name)])
+    return reply and reply["InstanceProfile"]
 
 
 def image(aws: Aws, registry: str, repository: str, image_id: Json) -> Json | None:
@@ -41,9 +38,7 @@ def secret(aws: Aws, name_or_arn: str) -> Json | None:
 
 def parameter(aws: Aws, spellings: list[str]) -> Json | None:
     filters = [{"Key": "Name", "Option": "Equals", "Values": spellings}]
-    return _first(
-        lambda: list(aws.items("ssm", "DescribeParameters", "Parameters", ParameterFilters=filters))
-    )
+    return _first(lambda: aws.items("ssm", "DescribeParameters", "Parameters", ParameterFilters=filters))
 
 
 def log_group(aws: Aws, name: str) -> Json | None:

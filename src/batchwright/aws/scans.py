@@ -1,12 +1,12 @@
 """Makes the scans that a plan asks for. What cannot be read becomes a gap, never an absence."""
 
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence, Set
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence, Set
 from dataclasses import dataclass, replace
 from datetime import datetime
 from fnmatch import fnmatchcase
 from functools import partial
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple, ParamSpec, TypeVar
 
 from batchwright.aws import api, job_scan, use_scan
 from batchwright.aws.client import Aws
@@ -27,7 +27,6 @@ from batchwright.model.observed import (
     Scan,
     TemplateUse,
     UnfinishedJob,
-    Use,
     UseOf,
     VersionsOf,
 )
@@ -35,6 +34,7 @@ from batchwright.model.problems import Problem
 from batchwright.model.timing import LAG
 
 _T = TypeVar("_T")
+_P = ParamSpec("_P")
 _MACHINES = frozenset({Source.STATE_MACHINES, Source.VERSIONS, Source.EXECUTIONS})
 _LISTINGS_OF_A_QUEUE = 5  # at the least
 _LISTINGS_OF_WHAT_MAY_RUN = 3
@@ -116,6 +116,16 @@ def _matches(name: str, patterns: Collection[str]) -> bool:
     return any(fnmatchcase(name, pattern) for pattern in patterns)
 
 
+def _or_a_gap(scan: Callable[_P, Scan]) -> Callable[_P, Scan]:
+    def attempt(*args: _P.args, **kwargs: _P.kwargs) -> Scan:
+        try:
+            return scan(*args, **kwargs)
+        except AwsError as error:
+            return Scan(gaps=error.problems)
+
+    return attempt
+
+
 class Scanner:
     """Remembers what cannot change, so a second scan costs less. Over its budget, one raises TooCostly."""
 
@@ -127,47 +137,38 @@ class Scanner:
         self._plain_jobs: set[str] = set()
         self._revision_uses = use_scan.RevisionUses()
 
+    @_or_a_gap
     def jobs(self, queues: Sequence[Live], *, counts_waiting: bool = False) -> Scan:
         with Meter(self._aws) as meter:
+            read = partial(job_scan.jobs_in, meter.aws, plain=self._plain_jobs, counts_waiting=counts_waiting)
+            return Scan(jobs=meter.gather("queues' jobs", read, queues))
 
-            def read(queue: Live) -> list[UnfinishedJob]:
-                return job_scan.jobs_in(meter.aws, queue, self._plain_jobs, counts_waiting=counts_waiting)
-
-            gaps: list[Problem] = []
-            return Scan(jobs=_attempt(lambda: meter.gather("queues' jobs", read, queues), gaps), gaps=gaps)
-
+    @_or_a_gap
     def places(self, queues: Sequence[Live], budget: Budget | None) -> Scan:
         with Meter(self._aws, budget) as meter:
-
-            def read(queue: Live) -> list[UnfinishedJob]:
-                return job_scan.places_of(meter.aws, queue)
-
             meter.expect(len(queues) * _LISTINGS_OF_WHAT_MAY_RUN)
-            gaps: list[Problem] = []
-            return Scan(
-                jobs=_attempt(lambda: meter.gather("other queues' jobs", read, queues), gaps), gaps=gaps
-            )
+            read = partial(job_scan.places_of, meter.aws)
+            return Scan(jobs=meter.gather("other queues' jobs", read, queues))
 
+    @_or_a_gap
     def canaries(self, queue: str) -> Scan:
-        gaps: list[Problem] = []
-        return Scan(canaries=_attempt(lambda: job_scan.canaries_in(self._aws, queue), gaps), gaps=gaps)
+        return Scan(canaries=job_scan.canaries_in(self._aws, queue))
 
+    @_or_a_gap
     def probes(self, name: str) -> Scan:
-        gaps: list[Problem] = []
-        return Scan(probes=_attempt(lambda: job_scan.probes_named(self._aws, name), gaps), gaps=gaps)
+        return Scan(probes=job_scan.probes_named(self._aws, name))
 
+    @_or_a_gap
     def template_users(self, budget: Budget | None) -> Scan:
         with Meter(self._aws, budget) as meter:
             meter.begin("listing Auto Scaling groups")
-            gaps: list[Problem] = []
-            return Scan(template_uses=_attempt(lambda: _scaling_groups(meter.aws), gaps), gaps=gaps)
+            return Scan(template_uses=_scaling_groups(meter.aws))
 
+    @_or_a_gap
     def old_versions(self, machine: Live, which: VersionsOf) -> Scan:
         with Meter(self._aws) as meter:
             meter.begin(f"reading the versions of {machine.name}")
-            gaps: list[Problem] = []
-            versions = _attempt(lambda: self._machines.old_versions(meter.aws, machine, which), gaps)
-            return Scan(old_versions=versions, gaps=gaps)
+            return Scan(old_versions=self._machines.old_versions(meter.aws, machine, which))
 
     def own_work(
         self, machines: Sequence[Live], queues: Sequence[Live], names: Set[str], budget: Budget
@@ -178,18 +179,23 @@ class Scanner:
             executions = _attempt(lambda: self._machines.holders(meter, listing, [Source.EXECUTIONS], []), [])
             return Scan(jobs=_attempt(lambda: _holding_jobs(meter, queues, names), []), holders=executions)
 
+    @_or_a_gap
     def use_of_queue(self, queue: Live, now: datetime) -> Scan:
-        return _uses(lambda: {queue.arn: use_scan.of_queue(self._aws, queue, now)})
+        use = use_scan.of_queue(self._aws, queue, now)
+        return Scan(uses={queue.arn: use} if use else {})
 
+    @_or_a_gap
     def use_of_machine(self, which: UseOf, now: datetime) -> Scan:
         read = use_scan.of_express_machine if which.is_express else use_scan.of_standard_machine
-        return _uses(lambda: {which.arn: read(self._aws, which.arn, which.version, now)})
+        use = read(self._aws, which.arn, which.version, now)
+        return Scan(uses={which.arn: use} if use else {})
 
+    @_or_a_gap
     def use_of_revisions(
         self, arns: Collection[str], read_after: datetime, now: datetime, budget: Budget | None = None
     ) -> Scan:
         with Meter(self._aws, budget) as meter:
-            return _uses(lambda: self._revision_uses.read(meter, arns, read_after, now))
+            return Scan(uses=self._revision_uses.read(meter, arns, read_after, now))
 
     def holders(self, reach: Reach, budget: Budget | None = None) -> Scan:
         with Meter(self._aws, budget) as meter:
@@ -269,13 +275,6 @@ def _queue_tags(queues: Sequence[Live], names: Set[str]) -> Iterator[Holder]:
             named = replace(mentions_of_variables({key: value}), numbers=numbers)
             if (named := among(named, names)) != NOTHING:
                 yield Holder(Source.QUEUE_TAGS, queue.name, named, tag=(key, value))
-
-
-def _uses(read: Callable[[], Mapping[str, Use | None]]) -> Scan:
-    try:
-        return Scan(uses={arn: use for arn, use in read().items() if use})
-    except AwsError as error:
-        return Scan(gaps=error.problems)
 
 
 def _attempt(read: Callable[[], list[_T]], gaps: list[Problem]) -> list[_T]:
