@@ -94,17 +94,12 @@ def without_echoes(
     def is_echo(item: Difference) -> bool:
         if item is HIDDEN or _routes_work(item):
             return False
-        value, writes = (
-            _fingerprint(item.path, item.before, item.after),
-            context.writes_against(_lack(live, item)),
-        )
-        echoes, reads_back = (
-            Fact(Claim.ECHOES, live.arn, value),
-            Fact(Claim.READS_BACK, live.arn, (value, writes)),
-        )
+        value, writes = repr(item), context.writes_against(_lack(live, item))
+        echoes = Fact(Claim.ECHOES, live.arn, value)
         if is_evidently_an_echo(item) or context.true_for(echoes):
             context.watch(echoes)
             return True
+        reads_back = Fact(Claim.READS_BACK, live.arn, (value, writes))
         if writes and live.settled:
             context.watch(reads_back)
         if writes and not (live.settled and context.true_for(reads_back, READ_BACK_WITHIN)):
@@ -140,12 +135,12 @@ def _was_created(context: Context, live: Live) -> bool:
 
 
 def _routes_work(item: Difference) -> bool:
-    both_name_one = all(_BATCH_ARN.search(str(side)) for side in (item.before, item.after))
     if item.path.startswith("computeEnvironmentOrder"):
         return None in (item.before, item.after)
-    return bool(_ROUTING.match(item.path)) or (
-        both_name_one and item.path.startswith(("definition", "Target"))
-    )
+    if _ROUTING.match(item.path):
+        return True
+    is_in_a_caller = item.path.startswith(("definition", "Target"))
+    return is_in_a_caller and all(_BATCH_ARN.search(str(side)) for side in (item.before, item.after))
 
 
 def _split(compared: Comparison, is_echo: Callable[[Difference], bool]) -> Comparison:
@@ -156,7 +151,7 @@ def _split(compared: Comparison, is_echo: Callable[[Difference], bool]) -> Compa
 
 
 def _lack(live: Live, item: Difference) -> Fact:
-    return Fact(Claim.LACKS, live.arn, _fingerprint(item.path, item.after))
+    return Fact(Claim.LACKS, live.arn, (item.path, repr(item.after)))
 
 
 def _hidden(path: str) -> str:

@@ -112,9 +112,7 @@ def top_field(item: Difference) -> str:
 
 def differences(before: Json, after: Json) -> list[Difference]:
     """Between two normalised values."""
-    if _WITH_DOCUMENTS.isdisjoint(after) and before == after:
-        return []
-    old, new = _leaves(before), _leaves(after)
+    old, new = _leaves(before, after), _leaves(after, before)
     return [
         Difference(place.path, old.get(place), new.get(place))
         for place in {**new, **old}
@@ -156,24 +154,30 @@ class _Place(NamedTuple):
 
 def flatten(value: Json) -> dict[str, Any]:
     """Path to leaf. A list of plain values is one leaf."""
-    return {place.path: leaf for place, leaf in _leaves(value).items()}
+    return {place.path: leaf for place, leaf in _leaves(value, {}).items()}
 
 
-def _leaves(value: Json) -> dict[_Place, Any]:
+def _leaves(value: Json, counterpart: Json) -> dict[_Place, Any]:
+    """Without the blocks that `counterpart` has too. Documents are walked, since `==` is too lax there."""
     found: dict[_Place, Any] = {}
 
-    def walk(item: Any, path: str, key: str, steps: Path) -> None:
+    def members(block: Json, other: Any, prefix: str, steps: Path) -> None:
+        shared = other if isinstance(other, dict) and not steps else {}
+        for name, item in block.items():
+            if name not in shared or item != shared[name] or name in _WITH_DOCUMENTS:
+                in_document = (*steps, name) if steps or name in DOCUMENTS else ()
+                walk(item, shared.get(name), f"{prefix}{name}", name, in_document)
+
+    def walk(item: Any, other: Any, path: str, key: str, steps: Path) -> None:
         if isinstance(item, dict) and item:
-            for name, inner in item.items():
-                walk(inner, f"{path}.{name}", name, (*steps, name) if steps or name in DOCUMENTS else ())
+            members(item, other, f"{path}.", steps)
         elif isinstance(item, list) and any(isinstance(entry, dict) for entry in item):
             for label, entry in _labelled(item, None if steps else LIST_KEYS.get(key)):
-                walk(entry, f"{path}[{label}]", "", steps and (*steps, label))
+                walk(entry, None, f"{path}[{label}]", "", steps and (*steps, label))
         else:
             found[_Place(path, steps)] = _NULL if item is None else item
 
-    for key, item in value.items():
-        walk(item, key, key, (key,) if key in DOCUMENTS else ())
+    members(value, counterpart, "", ())
     return found
 
 

@@ -7,6 +7,7 @@ import hashlib
 from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from functools import lru_cache
 from urllib.parse import quote, unquote
 
 from batchwright.model import tags
@@ -95,6 +96,7 @@ def read(live: Live, stack: str) -> Record | None:
     return record if record.follows < live.revision else None
 
 
+@lru_cache(maxsize=16)  # The revisions of a deploy share their texts.
 def _escaped(text: str, room: int, keeping: str) -> str:
     """A byte that a tag may not hold becomes `=` and two hex digits (JD12). No character is cut in half."""
     pieces = [

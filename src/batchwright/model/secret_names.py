@@ -56,7 +56,7 @@ _CREDENTIALS = (
     r"://[^\s:/@]*:([^\s/@$][^\s/'\"]*)@|https?://([\w-]{20,})@"
     r"|Authorization: *(?:Bearer|Basic|token) +([\w.~+/=-]+)"
 )
-_JOINS_A_PAIR = re.compile("[=: ]")  # Without one of these, a text matches none of the above.
+_JOINS_A_PAIR = re.compile('[=" ]|://')  # Without one of these, a text matches none of the above.
 _OPTION = r"--[\w-]+"
 _NO_VALUE = r"--.*|-\w"
 _LABELS = (("name", "value"), ("Name", "Value"), ("Key", "Value"))

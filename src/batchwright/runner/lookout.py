@@ -178,9 +178,8 @@ class SharedLookout(Lookout):
         return super()._scan(wanted)
 
     def _until_marks_have_aged(self, last: datetime) -> float:
-        return (
-            last + LAG + timedelta(seconds=1) - self.aws.clock.now()
-        ).total_seconds()  # they are rounded up
+        rounding = timedelta(seconds=1)  # A mark's time is rounded up.
+        return (last + LAG + rounding - self.aws.clock.now()).total_seconds()
 
     def _keep(self, reach: Reach, scan: Scan) -> None:
         self._scans = [*self._scans[-3:], (reach, scan)]

@@ -19,9 +19,7 @@ class Plan:
     housekeeping: tuple[Change, ...]
     warnings: tuple[Problem, ...]
     checksum: str
-    is_complete: bool = (
-        True  # otherwise a read was denied, and a change may be missing. A warning says which.
-    )
+    is_complete: bool = True  # Otherwise a change may be missing, and a warning names the denied read.
 
 
 @dataclass(frozen=True)

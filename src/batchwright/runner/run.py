@@ -231,8 +231,7 @@ class Run:
         self._last_write, self._spent_scanning = self._aws.clock.now(), timedelta()
         self._survey.note_write(task.address, step)
         written = self._performer.written.get(task.address)
-        if (
-            written and written.verb is step.verb is Verb.REGISTER
-        ):  # Only the reply has the revision's number.
+        # Only the reply has the revision's number.
+        if written and written.verb is step.verb is Verb.REGISTER:
             step = replace(step, summary=f"register {written.identity.rpartition('/')[2]}")
         self._journal.wrote(task, step)

@@ -57,9 +57,7 @@ class Scanning:
         if isinstance(need, ProbesOf):
             return self._scanner.probes(need.queue)
         if isinstance(need, DiagnosisOf):
-            from batchwright.diagnosis.job import (
-                explain_canary,
-            )  # Few runs need it, and it is slow to import.
+            from batchwright.diagnosis.job import explain_canary  # It is slow to import, and seldom needed.
 
             return Scan(diagnosis=explain_canary(self.lookout.aws, need.job))
         if isinstance(need, UseOf):

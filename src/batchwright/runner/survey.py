@@ -74,9 +74,7 @@ class Survey:
         self._scanning = Scanning(lookout or Lookout(aws))
         self._scans: dict[Question, Scan] = {}
         self._far_jobs = FarJobs()
-        self._slow_scans = (
-            timedelta()
-        )  # the time that the latest pass has spent on scans of anything but jobs
+        self._slow_scans = timedelta()  # the latest pass's time on scans of anything but jobs
         self.obstacles: Callable[[], list[Problem]] = list  # looked for whenever a plan is made
         self.refresh()
         if not options.has_retention:

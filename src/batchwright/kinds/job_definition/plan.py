@@ -137,4 +137,4 @@ def _why_register(
 
 
 def _unremove(live: Live) -> list[Step]:
-    return ownership.untag(live, [tags.REMOVED] if tags.REMOVED in live.tags else [])
+    return ownership.untag(live, [tags.REMOVED]) if tags.REMOVED in live.tags else []

@@ -56,9 +56,7 @@ def plan(context: Context) -> Iterator[Task]:
             found = evidence.holders(context, Need.HOLDERS)
             holders = found.of_revision(live.name, live.revision, answers_to_its_name)
             older = revisions[1:] if answers_to_its_name else ()
-            if not context.owns(
-                live
-            ):  # Nobody has removed this name, so it goes only if all of it is unused.
+            if not context.owns(live):  # Nobody has removed this name, so all of it must be unused.
                 holders += (
                     holder for one in older for holder in found.of_revision(one.name, one.revision, False)
                 )
