@@ -8,6 +8,7 @@ from random import Random
 from batchwright.sandbox.clock import TimeSource
 from batchwright.sandbox.model.batch import definitions, environment_health, scheduler
 from batchwright.sandbox.model.batch.definition_read_back import read_back
+from batchwright.sandbox.model.batch.stateful import ENVIRONMENTS, QUEUES
 from batchwright.sandbox.model.records import (
     BatchJob,
     Casualty,
@@ -108,12 +109,12 @@ class AccountState:
     @property
     def environments(self) -> dict[str, Environment]:
         with self._home() as home:
-            return {name: one for name, one in sorted(home.environments.items()) if one.status != "DELETED"}
+            return dict(sorted(ENVIRONMENTS.live(home).items()))
 
     @property
     def queues(self) -> dict[str, Queue]:
         with self._home() as home:
-            return {name: one for name, one in sorted(home.queues.items()) if one.status != "DELETED"}
+            return dict(sorted(QUEUES.live(home).items()))
 
     @property
     def policies(self) -> dict[str, Policy]:

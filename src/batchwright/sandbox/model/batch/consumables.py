@@ -2,16 +2,9 @@
 
 import math
 
+from batchwright.sandbox.model.batch.checks import Refusal, check_new_name, check_tags, does_not_exist, one_of
 from batchwright.sandbox.model.batch.consumption import wanted_by
-from batchwright.sandbox.model.batch.conventions import (
-    PAGER,
-    Refusal,
-    check_name,
-    check_tags,
-    find,
-    matches,
-    one_of,
-)
+from batchwright.sandbox.model.batch.lookup import PAGER, find, matches
 from batchwright.sandbox.model.batch.scheduler import place_soon
 from batchwright.sandbox.model.documents import Doc, omit
 from batchwright.sandbox.model.operations import answers
@@ -25,9 +18,7 @@ _TOKEN_SECONDS = 8 * 3600
 @answers("batch", "CreateConsumableResource")
 def create(region: RegionState, request: Doc) -> Doc:
     name = request["consumableResourceName"]
-    check_name(name)
-    if name in region.consumables:
-        raise Refusal("Object already exists", status=409)  # ER3
+    check_new_name(name, region.consumables)
     consumable = Consumable(
         name=name,
         arn=region.arn("batch", f"consumable-resource/{name}"),
@@ -85,7 +76,7 @@ def delete(region: RegionState, request: Doc) -> Doc:
 def _must_find(region: RegionState, request: Doc) -> Consumable:
     found = find(region.consumables, request["consumableResource"])
     if found is None:
-        raise Refusal(f"{request['consumableResource']} does not exist")
+        raise does_not_exist(request["consumableResource"])
     return found
 
 

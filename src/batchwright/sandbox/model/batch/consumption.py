@@ -1,6 +1,6 @@
 """How jobs take consumable resources and give them back (OP23)."""
 
-from batchwright.sandbox.model.batch.conventions import find
+from batchwright.sandbox.model.batch.lookup import find
 from batchwright.sandbox.model.records import BatchJob, Consumable
 from batchwright.sandbox.model.region import RegionState
 

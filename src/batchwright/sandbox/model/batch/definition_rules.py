@@ -2,7 +2,7 @@
 
 import math
 
-from batchwright.sandbox.model.batch.conventions import (
+from batchwright.sandbox.model.batch.checks import (
     check_name,
     check_range,
     check_size,

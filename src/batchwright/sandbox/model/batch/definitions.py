@@ -1,15 +1,9 @@
 """Job definitions: register, describe, deregister."""
 
-from batchwright.sandbox.model.batch.conventions import (
-    PAGER,
-    Refusal,
-    check_name,
-    check_tags,
-    one_of,
-    require,
-)
+from batchwright.sandbox.model.batch.checks import Refusal, check_name, check_tags, one_of, require
 from batchwright.sandbox.model.batch.definition_read_back import read_back
 from batchwright.sandbox.model.batch.definition_rules import check_definition
+from batchwright.sandbox.model.batch.lookup import PAGER
 from batchwright.sandbox.model.documents import Doc
 from batchwright.sandbox.model.operations import answers
 from batchwright.sandbox.model.records import CasualtyCause, DefinitionRevision

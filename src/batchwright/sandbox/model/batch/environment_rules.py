@@ -2,7 +2,7 @@
 
 import re
 
-from batchwright.sandbox.model.batch.conventions import check_range, one_of, require
+from batchwright.sandbox.model.batch.checks import check_range, one_of, require
 from batchwright.sandbox.model.batch.environment_health import find_template
 from batchwright.sandbox.model.batch.environment_images import default_image_type
 from batchwright.sandbox.model.documents import Doc, clone

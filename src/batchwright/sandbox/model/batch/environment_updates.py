@@ -3,17 +3,10 @@
 from batchwright.sandbox.model.batch import environment_health as health
 from batchwright.sandbox.model.batch import environment_rules as rules
 from batchwright.sandbox.model.batch import scheduler
-from batchwright.sandbox.model.batch.conventions import (
-    CHANGING,
-    STATES,
-    Refusal,
-    check_range,
-    must_find,
-    one_of,
-    require,
-)
+from batchwright.sandbox.model.batch.checks import Refusal, check_range, one_of, require
 from batchwright.sandbox.model.batch.environment_images import choose_image
 from batchwright.sandbox.model.batch.environments import identity
+from batchwright.sandbox.model.batch.stateful import ENVIRONMENTS, STATES
 from batchwright.sandbox.model.documents import Doc, omit, pick
 from batchwright.sandbox.model.operations import answers
 from batchwright.sandbox.model.records import CasualtyCause, Environment
@@ -27,13 +20,12 @@ _FIXED_PROVIDER_FIELDS = ("capacityOptionType", "fipsEnabled")  # CE32
 
 @answers("batch", "UpdateComputeEnvironment")
 def update(region: RegionState, request: Doc) -> Doc:
-    environment = must_find(region, region.environments, "compute-environment", request["computeEnvironment"])
+    environment = ENVIRONMENTS.must_find(region, request["computeEnvironment"])
     require(  # CE17, ER11
         omit(request, "computeEnvironment", "updatePolicy"),
         "One of [state | compute-resources | service-role | unmanaged-vcpus] is required.",
     )
-    if environment.status in CHANGING:  # CE28, ER7
-        raise Refusal(f"Cannot update, compute environment {environment.arn} is being modified.")
+    ENVIRONMENTS.check_updatable(environment)
     state = one_of(request.get("state", environment.state), "state", STATES)
     role = _new_role(region, environment, request)
     settings = _new_settings(region, environment, request)

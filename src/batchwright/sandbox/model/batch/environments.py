@@ -3,21 +3,9 @@
 from batchwright.sandbox.model.batch import environment_health as health
 from batchwright.sandbox.model.batch import environment_rules as rules
 from batchwright.sandbox.model.batch import scheduler
-from batchwright.sandbox.model.batch.conventions import (
-    CHANGING,
-    STATES,
-    STILL_ATTACHED,
-    Refusal,
-    check_room,
-    check_tags,
-    find_live,
-    finish_deleting,
-    must_find,
-    one_of,
-    require,
-    select,
-)
+from batchwright.sandbox.model.batch.checks import STILL_ATTACHED, Refusal, check_tags, one_of, require
 from batchwright.sandbox.model.batch.environment_images import choose_image, with_image_status
+from batchwright.sandbox.model.batch.stateful import ENVIRONMENTS, QUEUES, STATES
 from batchwright.sandbox.model.documents import Doc, pick, present
 from batchwright.sandbox.model.operations import answers
 from batchwright.sandbox.model.records import CasualtyCause, Environment
@@ -27,7 +15,7 @@ from batchwright.sandbox.model.region import RegionState
 @answers("batch", "CreateComputeEnvironment")
 def create(region: RegionState, request: Doc) -> Doc:
     name = request["computeEnvironmentName"]
-    check_room(region, region.environments, name, region.switches.max_environments, "compute environments")
+    ENVIRONMENTS.check_room(region, name, region.switches.max_environments)
     kind = one_of(request["type"], "type", ("MANAGED", "UNMANAGED"))
     state = one_of(request.get("state", "ENABLED"), "state", STATES)
     require(state == "ENABLED", "Compute Environment must be created in ENABLED state.")  # CE4
@@ -35,7 +23,7 @@ def create(region: RegionState, request: Doc) -> Doc:
     _check_eks_quota(region, request)
     environment = Environment(
         name=name,
-        arn=region.arn("batch", f"compute-environment/{name}"),
+        arn=ENVIRONMENTS.arn(region, name),
         type=kind,
         state=state,
         service_role=health.role_arn(region, request.get("serviceRole")),
@@ -54,29 +42,23 @@ def create(region: RegionState, request: Doc) -> Doc:
 
 @answers("batch", "DescribeComputeEnvironments", may_be_stale=True)
 def describe(region: RegionState, request: Doc) -> Doc:
-    page, more = select(region, region.environments, request, "computeEnvironments")
+    page, more = ENVIRONMENTS.select(region, request, "computeEnvironments")
     return {"computeEnvironments": [_describe(region, environment) for environment in page], **more}
 
 
 @answers("batch", "DeleteComputeEnvironment")
 def delete(region: RegionState, request: Doc) -> Doc:
-    reference = request["computeEnvironment"]
-    if not find_live(region.environments, reference) and not region.switches.deleting_absent_is_error:
+    environment = ENVIRONMENTS.find_to_delete(region, request["computeEnvironment"])
+    if environment is None:
         return {}
-    environment = must_find(region, region.environments, "compute-environment", reference)
-    if environment.state == "ENABLED":  # CE24, ER4
-        raise Refusal("Cannot delete an enabled compute environment, set the state to DISABLED first.")
-    queues = (queue for queue in region.queues.values() if queue.status != "DELETED")
-    is_listed = any(environment.name in queue.environment_names for queue in queues)
+    is_listed = any(environment.name in queue.environment_names for queue in QUEUES.live(region).values())
     if is_listed or region.now < environment.attached_until:
         raise Refusal(STILL_ATTACHED)  # CE24
-    if environment.status in CHANGING:  # CE28, ER6
-        raise Refusal("Cannot delete, resource is being modified")
+    ENVIRONMENTS.begin_deleting(region, environment)
     stuck = environment.undeletable  # CE27
     if environment.is_fargate and environment.jobs:  # CE25
         stuck = True
         environment.fault = "CLIENT_ERROR - The cluster cannot be deleted while tasks are active."
-    region.journal.set(environment, status="DELETING")
     for job in list(environment.jobs.values()):  # CE25
         scheduler.kill(region, job, CasualtyCause.ENVIRONMENT_DELETED, environment.name)
 
@@ -84,7 +66,7 @@ def delete(region: RegionState, request: Doc) -> Doc:
         if stuck:
             health.settle(region, environment)
         else:
-            finish_deleting(region, region.environments, environment)
+            ENVIRONMENTS.finish_deleting(region, environment)
 
     region.once_settled(finish)
     return {}
@@ -116,8 +98,8 @@ def _check_eks_quota(region: RegionState, request: Doc) -> None:
         return
     clusters = [
         one.settings["eksConfiguration"]["eksClusterArn"]
-        for one in region.environments.values()
-        if one.is_eks and one.status != "DELETED"
+        for one in ENVIRONMENTS.live(region).values()
+        if one.is_eks
     ]
     quota = region.switches.max_environments_per_eks_cluster
     if clusters.count(request["eksConfiguration"]["eksClusterArn"]) >= quota:  # QL1

@@ -6,16 +6,10 @@ from dataclasses import replace
 from itertools import islice
 
 from batchwright.sandbox.model.batch import workload
-from batchwright.sandbox.model.batch.conventions import (
-    PAGER,
-    find_live,
-    invalid,
-    matches,
-    must_find,
-    one_of,
-    require,
-)
+from batchwright.sandbox.model.batch.checks import invalid, one_of, require
+from batchwright.sandbox.model.batch.lookup import PAGER, matches
 from batchwright.sandbox.model.batch.scheduler import log_stream, milliseconds
+from batchwright.sandbox.model.batch.stateful import QUEUES
 from batchwright.sandbox.model.batch.submission import identity
 from batchwright.sandbox.model.documents import Doc, clone, pick, present
 from batchwright.sandbox.model.operations import answers
@@ -53,7 +47,7 @@ def list_jobs(region: RegionState, request: Doc) -> Doc:
         parent = _shown(region, request["arrayJobId"])
         jobs, with_children = parent.children if parent else [], True
     else:
-        queue = find_live(region.queues, request["jobQueue"])  # JQ12: an unknown queue is an empty one
+        queue = QUEUES.find(region, request["jobQueue"])  # JQ12: an unknown queue is an empty one
         jobs, with_children = queue.jobs if queue else [], region.switches.queue_lists_array_children  # JQ16
         if filters:
             return _list_filtered(region, request, jobs)
@@ -67,7 +61,7 @@ def list_jobs(region: RegionState, request: Doc) -> Doc:
 
 @answers("batch", "GetJobQueueSnapshot", may_be_stale=True)
 def get_snapshot(region: RegionState, request: Doc) -> Doc:
-    queue = must_find(region, region.queues, "job-queue", request["jobQueue"])
+    queue = QUEUES.must_find(region, request["jobQueue"])
     front = islice((job for job in queue.runnable if job.status == "RUNNABLE"), 100)  # OP3
     jobs = [
         {"jobArn": job.arn, "earliestTimeAtPosition": milliseconds(job.first_in_line_at or job.runnable_at)}

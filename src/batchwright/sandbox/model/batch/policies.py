@@ -2,17 +2,17 @@
 
 from itertools import permutations
 
-from batchwright.sandbox.model.batch.conventions import (
-    PAGER,
+from batchwright.sandbox.model.batch.checks import (
     STILL_ATTACHED,
     Refusal,
-    check_name,
+    check_new_name,
     check_range,
     check_tags,
-    find,
-    matches,
+    does_not_exist,
     require,
 )
+from batchwright.sandbox.model.batch.lookup import PAGER, find, matches
+from batchwright.sandbox.model.batch.stateful import QUEUES
 from batchwright.sandbox.model.documents import Doc, pick
 from batchwright.sandbox.model.operations import answers
 from batchwright.sandbox.model.records import Policy
@@ -24,9 +24,7 @@ _KINDS = ("fairsharePolicy", "quotaSharePolicy")
 @answers("batch", "CreateSchedulingPolicy")
 def create(region: RegionState, request: Doc) -> Doc:
     name = request["name"]
-    check_name(name)
-    if name in region.policies:
-        raise Refusal("Object already exists", status=409)  # ER3
+    check_new_name(name, region.policies)
     tags = check_tags(request.get("tags", {}))
     arn = region.arn("batch", f"scheduling-policy/{name}")
     policy = Policy(name=name, arn=arn, body=_accepted(region, pick(request, *_KINDS)))
@@ -47,9 +45,8 @@ def update(region: RegionState, request: Doc) -> Doc:
 @answers("batch", "DeleteSchedulingPolicy")
 def delete(region: RegionState, request: Doc) -> Doc:
     policy = _must_find(region, request["arn"])
-    for queue in region.queues.values():
-        if queue.status != "DELETED" and queue.settings.get("schedulingPolicyArn") == policy.arn:
-            raise Refusal(STILL_ATTACHED)
+    if any(queue.settings.get("schedulingPolicyArn") == policy.arn for queue in QUEUES.live(region).values()):
+        raise Refusal(STILL_ATTACHED)
     region.remove(region.policies, policy.name)
     return {}
 
@@ -75,7 +72,7 @@ def _find(region: RegionState, arn: str) -> Policy | None:
 def _must_find(region: RegionState, arn: str) -> Policy:
     if policy := _find(region, arn):
         return policy
-    raise Refusal(f"{arn} does not exist")  # ER14
+    raise does_not_exist(arn)
 
 
 def _accepted(region: RegionState, body: Doc) -> Doc:

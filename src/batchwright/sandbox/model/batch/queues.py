@@ -2,22 +2,10 @@
 
 from batchwright.sandbox.errors import not_modelled
 from batchwright.sandbox.model.batch import scheduler
-from batchwright.sandbox.model.batch.conventions import (
-    CHANGING,
-    STATES,
-    Refusal,
-    check_range,
-    check_room,
-    check_tags,
-    find,
-    find_live,
-    finish_deleting,
-    must_find,
-    one_of,
-    require,
-    select,
-)
+from batchwright.sandbox.model.batch.checks import Refusal, check_range, check_tags, one_of, require
 from batchwright.sandbox.model.batch.environment_rules import MANAGED_INSTANCES, architectures
+from batchwright.sandbox.model.batch.lookup import find
+from batchwright.sandbox.model.batch.stateful import ENVIRONMENTS, QUEUES, STATES
 from batchwright.sandbox.model.documents import Doc, pick
 from batchwright.sandbox.model.operations import answers
 from batchwright.sandbox.model.records import CasualtyCause, Environment, Queue
@@ -27,12 +15,12 @@ from batchwright.sandbox.model.region import RegionState
 @answers("batch", "CreateJobQueue")
 def create(region: RegionState, request: Doc) -> Doc:
     name = request["jobQueueName"]
-    check_room(region, region.queues, name, region.switches.max_queues, "job queues")
+    QUEUES.check_room(region, name, region.switches.max_queues)
     _check_settings(region, request)
     tags = check_tags(request.get("tags", {}))
     queue = Queue(
         name=name,
-        arn=region.arn("batch", f"job-queue/{name}"),
+        arn=QUEUES.arn(region, name),
         state=one_of(request.get("state", "ENABLED"), "state", STATES),
         priority=request["priority"],
         order=_accepted_order(region, request.get("computeEnvironmentOrder", []), None),
@@ -46,9 +34,8 @@ def create(region: RegionState, request: Doc) -> Doc:
 
 @answers("batch", "UpdateJobQueue")
 def update(region: RegionState, request: Doc) -> Doc:
-    queue = must_find(region, region.queues, "job-queue", request["jobQueue"])
-    if queue.status in CHANGING:  # JQ1, CE28
-        raise Refusal(f"Cannot update, job queue {queue.arn} is being modified.")
+    queue = QUEUES.must_find(region, request["jobQueue"])
+    QUEUES.check_updatable(queue)
     if "schedulingPolicyArn" in request:  # JQ6
         if "schedulingPolicyArn" not in queue.settings:
             raise Refusal("Only fairshare queue can have scheduling policy")
@@ -77,25 +64,21 @@ def update(region: RegionState, request: Doc) -> Doc:
 
 @answers("batch", "DeleteJobQueue")
 def delete(region: RegionState, request: Doc) -> Doc:
-    if not find_live(region.queues, request["jobQueue"]) and not region.switches.deleting_absent_is_error:
+    queue = QUEUES.find_to_delete(region, request["jobQueue"])
+    if queue is None:
         return {}
-    queue = must_find(region, region.queues, "job-queue", request["jobQueue"])
-    if queue.state == "ENABLED":  # JQ5, ER4
-        raise Refusal("Cannot delete an enabled job queue, set the state to DISABLED first.")
-    if queue.status in CHANGING:  # JQ5, ER6
-        raise Refusal("Cannot delete, resource is being modified")
-    region.journal.set(queue, status="DELETING")
+    QUEUES.begin_deleting(region, queue)
     # JQ5. Newest first, so that each job is lost to the deletion and not to a failed dependency.
     for job in reversed(queue.jobs):
         if not job.finished:
             scheduler.kill(region, job, CasualtyCause.QUEUE_DELETED, queue.name)
-    region.once_settled(lambda: finish_deleting(region, region.queues, queue))
+    region.once_settled(lambda: QUEUES.finish_deleting(region, queue))
     return {}
 
 
 @answers("batch", "DescribeJobQueues", may_be_stale=True)
 def describe(region: RegionState, request: Doc) -> Doc:
-    page, more = select(region, region.queues, request, "jobQueues")
+    page, more = QUEUES.select(region, request, "jobQueues")
     described = [
         {
             **_identity(queue),
@@ -143,7 +126,7 @@ def _accepted_order(region: RegionState, entries: list[Doc], queue: Queue | None
     attached = queue.environment_names if queue else []
     members = []
     for entry in entries:
-        environment = find_live(region.environments, entry["computeEnvironment"])
+        environment = ENVIRONMENTS.find(region, entry["computeEnvironment"])
         if environment is None:  # ER12
             raise Refusal(
                 "Compute Environments must be created and valid before attaching them to a job queue"

@@ -6,8 +6,8 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from batchwright.sandbox.model.batch import commands, consumption, fit, instances, workload
-from batchwright.sandbox.model.batch.conventions import matches
 from batchwright.sandbox.model.batch.environment_health import invalidate, settle
+from batchwright.sandbox.model.batch.lookup import matches
 from batchwright.sandbox.model.documents import Doc, present
 from batchwright.sandbox.model.records import BatchJob, CasualtyCause, Environment
 from batchwright.sandbox.model.region import RegionState

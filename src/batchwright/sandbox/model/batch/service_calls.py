@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from batchwright.sandbox.model.batch import environment_updates, submission
-from batchwright.sandbox.model.batch.conventions import Refusal
+from batchwright.sandbox.model.batch.checks import Refusal
 from batchwright.sandbox.model.documents import Doc, T, lower_camel, upper_camel
 from batchwright.sandbox.model.records import BatchJob
 from batchwright.sandbox.model.region import RegionState

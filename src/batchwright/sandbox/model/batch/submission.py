@@ -4,16 +4,10 @@ import re
 from collections.abc import Callable
 
 from batchwright.sandbox.model.batch import scheduler, workload
-from batchwright.sandbox.model.batch.conventions import (
-    Refusal,
-    check_range,
-    check_size,
-    check_tags,
-    find_live,
-    require,
-)
+from batchwright.sandbox.model.batch.checks import Refusal, check_range, check_size, check_tags, require
 from batchwright.sandbox.model.batch.definition_rules import check_retries_and_timeout
 from batchwright.sandbox.model.batch.definitions import revision_to_submit
+from batchwright.sandbox.model.batch.stateful import QUEUES
 from batchwright.sandbox.model.documents import Doc
 from batchwright.sandbox.model.operations import answers
 from batchwright.sandbox.model.records import BatchJob, CasualtyCause, Queue
@@ -114,7 +108,7 @@ def terminate(region: RegionState, request: Doc) -> Doc:
 
 
 def _open_queue(region: RegionState, request: Doc) -> Queue:
-    queue = find_live(region.queues, request["jobQueue"])
+    queue = QUEUES.find(region, request["jobQueue"])
     if queue is None:  # ER13
         raise Refusal(f"JobQueue {request['jobQueue']} not found.", cause=CasualtyCause.QUEUE_MISSING)
     if queue.state != "ENABLED":  # JQ4, ER13

@@ -1,8 +1,10 @@
 """Tags on Batch's resources (JD11, JD12, CE14)."""
 
 from batchwright.sandbox.errors import AwsError
-from batchwright.sandbox.model.batch.conventions import Refusal, check_tags, find, find_live
+from batchwright.sandbox.model.batch.checks import Refusal, check_tags, does_not_exist
 from batchwright.sandbox.model.batch.definitions import find_revision
+from batchwright.sandbox.model.batch.lookup import find
+from batchwright.sandbox.model.batch.stateful import ENVIRONMENTS, QUEUES
 from batchwright.sandbox.model.documents import Doc
 from batchwright.sandbox.model.operations import answers
 from batchwright.sandbox.model.records import Taggable
@@ -37,12 +39,12 @@ def list_tags(region: RegionState, request: Doc) -> Doc:
 def _resource(region: RegionState, arn: str) -> Taggable:
     found = (
         find_revision(region, arn)
-        or find_live(region.environments, arn)
-        or find_live(region.queues, arn)
+        or ENVIRONMENTS.find(region, arn)
+        or QUEUES.find(region, arn)
         or find(region.policies, arn)
         or find(region.consumables, arn)
         or region.jobs.get(arn.rpartition("/")[2])
     )
     if found is None or found.arn != arn:
-        raise Refusal(f"{arn} does not exist")
+        raise does_not_exist(arn)
     return found

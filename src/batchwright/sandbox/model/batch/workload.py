@@ -2,7 +2,7 @@
 
 import re
 
-from batchwright.sandbox.model.batch.conventions import require
+from batchwright.sandbox.model.batch.checks import require
 from batchwright.sandbox.model.batch.definition_rules import node_numbers, requirement
 from batchwright.sandbox.model.documents import Doc, clone, pick
 from batchwright.sandbox.model.records import NodeSize

@@ -12,7 +12,7 @@ from typing import Any
 
 from batchwright.sandbox.errors import AwsError
 from batchwright.sandbox.model.batch import scheduler, service_calls
-from batchwright.sandbox.model.batch.conventions import Refusal
+from batchwright.sandbox.model.batch.checks import Refusal
 from batchwright.sandbox.model.batch.job_views import describe_job
 from batchwright.sandbox.model.batch.submission import identity
 from batchwright.sandbox.model.documents import Doc, present, upper_camel

@@ -4,7 +4,7 @@ import json
 
 from batchwright.sandbox.errors import AwsError
 from batchwright.sandbox.model.batch import service_calls
-from batchwright.sandbox.model.batch.conventions import Refusal
+from batchwright.sandbox.model.batch.checks import Refusal
 from batchwright.sandbox.model.documents import Doc, pick
 from batchwright.sandbox.model.records import CasualtyCause, Trigger
 from batchwright.sandbox.model.region import RegionState
