@@ -130,7 +130,7 @@ class Dispatcher(AccountState):
             if call.service == "events" and (key := key_to_read(region, call.operation, call.params)):
                 self._admission.admit_to_bus(call, key, names_kms=self.switches.bus_denial_names_kms)
             if call.is_write:
-                return clone(operation.handler(region, clone(call.params)))
+                return operation.reply(region, clone(call.params))
             reply = self._read(operation, region, call.params)
             if call.operation == "ListFunctions":
                 hide_locked_environments(reply, partial(self._admission.admit_key_use, call.caller))
@@ -139,8 +139,8 @@ class Dispatcher(AccountState):
     def _read(self, operation: Operation, region: RegionState, params: Doc) -> Doc:
         if operation.may_be_stale and self._stale_chance and self._stale_random.random() < self._stale_chance:
             with self._journal.rewound(self._stale_random.uniform(0, self._journal.memory_seconds)):
-                return clone(operation.handler(region, params))
-        return clone(operation.handler(region, params))
+                return operation.reply(region, params)
+        return operation.reply(region, params)
 
     def new_client_token(self) -> str:
         """An idempotency token that follows from the seed."""

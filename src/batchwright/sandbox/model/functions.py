@@ -42,9 +42,8 @@ def publish(region: RegionState, request: Doc) -> Doc:
 
 
 @answers("lambda", "DeleteFunction")
-def delete(region: RegionState, request: Doc) -> Doc:
+def delete(region: RegionState, request: Doc) -> None:
     region.journal.drop(region.functions, _function(region, request).name)
-    return {}
 
 
 @answers("lambda", "CreateAlias")
@@ -59,18 +58,17 @@ def put_alias(region: RegionState, request: Doc) -> Doc:
 
 
 @answers("lambda", "DeleteAlias")
-def delete_alias(region: RegionState, request: Doc) -> Doc:
+def delete_alias(region: RegionState, request: Doc) -> None:
     function = _function(region, request)
     region.journal.set(function, aliases=omit(function.aliases, request["Name"]))
-    return {}
 
 
-@answers("lambda", "ListAliases")
+@answers("lambda", "ListAliases", always_fresh=True)
 def list_aliases(region: RegionState, request: Doc) -> Doc:
     return _page(region, request, "Aliases", list(_function(region, request).aliases.values()), "Name")
 
 
-@answers("lambda", "ListFunctions", may_be_stale=True)
+@answers("lambda", "ListFunctions")
 def list_functions(region: RegionState, request: Doc) -> Doc:
     found = [
         _configuration(function, version)

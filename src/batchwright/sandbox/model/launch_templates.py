@@ -25,7 +25,7 @@ def _write(name: str) -> Callable[[Handler], Handler]:
 
     def register(handler: Handler) -> Handler:
         @answers("ec2", name)
-        def once(region: RegionState, request: Doc) -> Doc:
+        def once(region: RegionState, request: Doc) -> Doc | None:
             if request.get("DryRun"):
                 raise AwsError(
                     "DryRunOperation", "Request would have succeeded, but DryRun flag is set.", 412
@@ -124,7 +124,7 @@ def delete_versions(region: RegionState, request: Doc) -> Doc:
     }
 
 
-@answers("ec2", "DescribeLaunchTemplates", may_be_stale=True)
+@answers("ec2", "DescribeLaunchTemplates")
 def describe_templates(region: RegionState, request: Doc) -> Doc:
     asked = [{"LaunchTemplateId": text} for text in request.get("LaunchTemplateIds", [])]
     asked += [{"LaunchTemplateName": text} for text in request.get("LaunchTemplateNames", [])]
@@ -138,7 +138,7 @@ def describe_templates(region: RegionState, request: Doc) -> Doc:
     return {"LaunchTemplates": [_describe(region, template) for template in page], **more}
 
 
-@answers("ec2", "DescribeLaunchTemplateVersions", may_be_stale=True)
+@answers("ec2", "DescribeLaunchTemplateVersions")
 def describe_versions(region: RegionState, request: Doc) -> Doc:
     asked = request.get("Versions", [])
     if "LaunchTemplateId" in request or "LaunchTemplateName" in request:
@@ -177,25 +177,23 @@ def _asks_about_templates(request: Doc) -> bool:
 
 
 @answers("ec2", "CreateTags", claims=_names_templates)
-def create_tags(region: RegionState, request: Doc) -> Doc:
+def create_tags(region: RegionState, request: Doc) -> None:
     for template in [_named_template(region, {"LaunchTemplateId": text}) for text in request["Resources"]]:
         tags = template.tags | tags_from_pairs(request["Tags"])
         _check_tags(tags)
         region.set_tags(template, tags)
-    return {}
 
 
 @answers("ec2", "DeleteTags", claims=_names_templates)
-def delete_tags(region: RegionState, request: Doc) -> Doc:
+def delete_tags(region: RegionState, request: Doc) -> None:
     for template in [_named_template(region, {"LaunchTemplateId": text}) for text in request["Resources"]]:
         pairs = request.get("Tags", tags_as_pairs(template.tags))
         # A tag given with a value goes only if it has that value.
         keys = [p.get("Key") for p in pairs if p.get("Value") in (None, template.tags.get(p.get("Key")))]
         region.remove_tags(template, keys)
-    return {}
 
 
-@answers("ec2", "DescribeTags", may_be_stale=True, claims=_asks_about_templates)
+@answers("ec2", "DescribeTags", claims=_asks_about_templates)
 def describe_tags(region: RegionState, request: Doc) -> Doc:
     found = []
     for template in region.templates.values():

@@ -94,7 +94,7 @@ class RegionState:
 
         self.tag_index = TagIndex()
         self.log_streams: dict[tuple[str, str], list[Doc]] = {}  # by group and stream
-        self.client_tokens: dict[tuple[str, str], tuple[Doc, Doc]] = {}  # request and reply
+        self.client_tokens: dict[tuple[str, str], tuple[Doc, Doc | None]] = {}  # request and reply
         self.faults_for_new_environments: list[str] = []
         self.batch_image_release = 1
         self.placement_due = False

@@ -31,12 +31,12 @@ def create(region: RegionState, request: Doc) -> Doc:
     return _identity(consumable)
 
 
-@answers("batch", "DescribeConsumableResource", may_be_stale=True)
+@answers("batch", "DescribeConsumableResource")
 def describe(region: RegionState, request: Doc) -> Doc:
     return _described(_must_find(region, request))
 
 
-@answers("batch", "ListConsumableResources", may_be_stale=True)
+@answers("batch", "ListConsumableResources")
 def list_all(region: RegionState, request: Doc) -> Doc:
     patterns = [value.lower() for one in request.get("filters", ()) for value in one["values"]] or ["*"]
     found = [
@@ -63,14 +63,13 @@ def update(region: RegionState, request: Doc) -> Doc:
 
 
 @answers("batch", "DeleteConsumableResource")
-def delete(region: RegionState, request: Doc) -> Doc:
+def delete(region: RegionState, request: Doc) -> None:
     """AWS deletes it even while jobs use it."""
     found = _must_find(region, request)
     for job in region.jobs.values():
         if not job.finished and any(one is found for one, _ in wanted_by(region, job)):
             region.record_casualty("job", job.id, CasualtyCause.REFUSED, found.arn)
     region.remove(region.consumables, found.name)
-    return {}
 
 
 def _must_find(region: RegionState, request: Doc) -> Consumable:

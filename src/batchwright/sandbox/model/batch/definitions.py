@@ -30,15 +30,14 @@ def add_revision(region: RegionState, name: str, body: Doc) -> DefinitionRevisio
 
 
 @answers("batch", "DeregisterJobDefinition")
-def deregister(region: RegionState, request: Doc) -> Doc:
+def deregister(region: RegionState, request: Doc) -> None:
     _, number = _parse(region, request["jobDefinition"])
     require(number is not None, "jobDefinition must be name:revision or the ARN of a revision.")  # JD4
     if revision := find_revision(region, request["jobDefinition"]):  # JD9
         region.journal.set(revision, status="INACTIVE")
-    return {}
 
 
-@answers("batch", "DescribeJobDefinitions", may_be_stale=True)
+@answers("batch", "DescribeJobDefinitions")
 def describe(region: RegionState, request: Doc) -> Doc:
     status = one_of(request["status"], "status", ("ACTIVE", "INACTIVE")) if request.get("status") else None
     if references := request.get("jobDefinitions"):  # JD15

@@ -40,17 +40,17 @@ def create(region: RegionState, request: Doc) -> Doc:
     return identity(environment)
 
 
-@answers("batch", "DescribeComputeEnvironments", may_be_stale=True)
+@answers("batch", "DescribeComputeEnvironments")
 def describe(region: RegionState, request: Doc) -> Doc:
     page, more = ENVIRONMENTS.select(region, request, "computeEnvironments")
     return {"computeEnvironments": [_describe(region, environment) for environment in page], **more}
 
 
 @answers("batch", "DeleteComputeEnvironment")
-def delete(region: RegionState, request: Doc) -> Doc:
+def delete(region: RegionState, request: Doc) -> None:
     environment = ENVIRONMENTS.find_to_delete(region, request["computeEnvironment"])
     if environment is None:
-        return {}
+        return
     is_listed = any(environment.name in queue.environment_names for queue in QUEUES.live(region).values())
     if is_listed or region.now < environment.attached_until:
         raise Refusal(STILL_ATTACHED)  # CE24
@@ -69,7 +69,6 @@ def delete(region: RegionState, request: Doc) -> Doc:
             ENVIRONMENTS.finish_deleting(region, environment)
 
     region.once_settled(finish)
-    return {}
 
 
 def identity(environment: Environment) -> Doc:

@@ -20,7 +20,7 @@ _STATUS_PAGER = replace(PAGER, default_size=1000, max_size=1000)  # JQ12
 _ECHOED = ("retryStrategy", "timeout", "propagateTags", "shareIdentifier", "schedulingPriority", "parameters")
 
 
-@answers("batch", "DescribeJobs", may_be_stale=True)
+@answers("batch", "DescribeJobs")
 def describe_jobs(region: RegionState, request: Doc) -> Doc:
     require(len(request["jobs"]) <= 100, "jobs can have at most 100 entries.")  # JQ15
     described = []
@@ -34,7 +34,7 @@ def describe_jobs(region: RegionState, request: Doc) -> Doc:
     return {"jobs": described}
 
 
-@answers("batch", "ListJobs", may_be_stale=True)
+@answers("batch", "ListJobs")
 def list_jobs(region: RegionState, request: Doc) -> Doc:
     scopes = [field for field in ("jobQueue", "arrayJobId", "multiNodeJobId") if request.get(field)]
     require(len(scopes) == 1, "Exactly one of jobQueue, arrayJobId and multiNodeJobId is required.")  # JQ12
@@ -59,7 +59,7 @@ def list_jobs(region: RegionState, request: Doc) -> Doc:
     return {"jobSummaryList": [_summary(job) for job in page], **more}  # JQ15: no jobDefinition
 
 
-@answers("batch", "GetJobQueueSnapshot", may_be_stale=True)
+@answers("batch", "GetJobQueueSnapshot")
 def get_snapshot(region: RegionState, request: Doc) -> Doc:
     queue = QUEUES.must_find(region, request["jobQueue"])
     front = islice((job for job in queue.runnable if job.status == "RUNNABLE"), 100)  # OP3

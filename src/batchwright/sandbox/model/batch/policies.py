@@ -33,32 +33,30 @@ def create(region: RegionState, request: Doc) -> Doc:
 
 
 @answers("batch", "UpdateSchedulingPolicy")
-def update(region: RegionState, request: Doc) -> Doc:
+def update(region: RegionState, request: Doc) -> None:
     policy = _must_find(region, request["arn"])
     body = dict(policy.body)
     for kind, fields in pick(request, *_KINDS).items():
         body[kind] = body.get(kind, {}) | fields if region.switches.policy_update_merges else fields
     region.journal.set(policy, body=_accepted(region, body))
-    return {}
 
 
 @answers("batch", "DeleteSchedulingPolicy")
-def delete(region: RegionState, request: Doc) -> Doc:
+def delete(region: RegionState, request: Doc) -> None:
     policy = _must_find(region, request["arn"])
     if any(queue.settings.get("schedulingPolicyArn") == policy.arn for queue in QUEUES.live(region).values()):
         raise Refusal(STILL_ATTACHED)
     region.remove(region.policies, policy.name)
-    return {}
 
 
-@answers("batch", "DescribeSchedulingPolicies", may_be_stale=True)
+@answers("batch", "DescribeSchedulingPolicies")
 def describe(region: RegionState, request: Doc) -> Doc:
     require(0 < len(request["arns"]) <= 100, "arns must have between 1 and 100 entries.")
     found = [policy for arn in dict.fromkeys(request["arns"]) if (policy := _find(region, arn))]
     return {"schedulingPolicies": [{"name": p.name, "arn": p.arn, **p.body, "tags": p.tags} for p in found]}
 
 
-@answers("batch", "ListSchedulingPolicies", may_be_stale=True)
+@answers("batch", "ListSchedulingPolicies")
 def list_policies(region: RegionState, request: Doc) -> Doc:
     page, more = PAGER.by_key(region, request, region.policies.values(), lambda policy: policy.name)
     return {"schedulingPolicies": [{"arn": policy.arn} for policy in page], **more}

@@ -63,20 +63,19 @@ def update(region: RegionState, request: Doc) -> Doc:
 
 
 @answers("batch", "DeleteJobQueue")
-def delete(region: RegionState, request: Doc) -> Doc:
+def delete(region: RegionState, request: Doc) -> None:
     queue = QUEUES.find_to_delete(region, request["jobQueue"])
     if queue is None:
-        return {}
+        return
     QUEUES.begin_deleting(region, queue)
     # JQ5. Newest first, so that each job is lost to the deletion and not to a failed dependency.
     for job in reversed(queue.jobs):
         if not job.finished:
             scheduler.kill(region, job, CasualtyCause.QUEUE_DELETED, queue.name)
     region.once_settled(lambda: QUEUES.finish_deleting(region, queue))
-    return {}
 
 
-@answers("batch", "DescribeJobQueues", may_be_stale=True)
+@answers("batch", "DescribeJobQueues")
 def describe(region: RegionState, request: Doc) -> Doc:
     page, more = QUEUES.select(region, request, "jobQueues")
     described = [

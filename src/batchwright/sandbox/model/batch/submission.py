@@ -1,7 +1,6 @@
 """Submitting, cancelling and terminating jobs."""
 
 import re
-from collections.abc import Callable
 
 from batchwright.sandbox.model.batch import scheduler, workload
 from batchwright.sandbox.model.batch.checks import Refusal, check_range, check_size, check_tags, require
@@ -9,7 +8,7 @@ from batchwright.sandbox.model.batch.definition_rules import check_retries_and_t
 from batchwright.sandbox.model.batch.definitions import revision_to_submit
 from batchwright.sandbox.model.batch.stateful import QUEUES
 from batchwright.sandbox.model.documents import Doc
-from batchwright.sandbox.model.operations import answers
+from batchwright.sandbox.model.operations import Handler, answers
 from batchwright.sandbox.model.records import BatchJob, CasualtyCause, Queue
 from batchwright.sandbox.model.region import RegionState
 
@@ -64,7 +63,7 @@ def submit(region: RegionState, request: Doc) -> BatchJob:
 
 
 @answers("batch", "CancelJob")
-def cancel(region: RegionState, request: Doc) -> Doc:
+def cancel(region: RegionState, request: Doc) -> None:
     job = region.jobs.get(request["jobId"])
     # A job that has started is left alone, and so is an array parent until its children end.
     for one in (job.children or [job]) if job else []:
@@ -72,7 +71,6 @@ def cancel(region: RegionState, request: Doc) -> Doc:
             region.journal.set(one, flags={"isCancelled": True}, status_reason=request["reason"])
             if not (one.was_held and one.waits_for):  # JQ23: it outlasts the jobs that it depends on
                 scheduler.stop(region, one, request["reason"])
-    return {}
 
 
 @answers("batch", "CancelJobs")
@@ -85,7 +83,7 @@ def terminate_many(region: RegionState, request: Doc) -> Doc:
     return _for_each(region, request, terminate)
 
 
-def _for_each(region: RegionState, request: Doc, end: Callable[[RegionState, Doc], Doc]) -> Doc:
+def _for_each(region: RegionState, request: Doc, end: Handler) -> Doc:
     """JQ23: a job that is unknown counts as done, and one that is refused does not fail the call."""
     require(len(request["jobs"]) <= 50, "jobs can have at most 50 entries.")
     reply: Doc = {"successful": [], "errors": []}
@@ -99,12 +97,11 @@ def _for_each(region: RegionState, request: Doc, end: Callable[[RegionState, Doc
 
 
 @answers("batch", "TerminateJob")
-def terminate(region: RegionState, request: Doc) -> Doc:
+def terminate(region: RegionState, request: Doc) -> None:
     job = region.jobs.get(request["jobId"])
     if job and not job.finished:
         region.journal.set(job, flags={"isTerminated": True})
         scheduler.stop(region, job, request["reason"])
-    return {}
 
 
 def _open_queue(region: RegionState, request: Doc) -> Queue:

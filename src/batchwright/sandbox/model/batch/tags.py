@@ -12,26 +12,24 @@ from batchwright.sandbox.model.region import RegionState
 
 
 @answers("batch", "TagResource")
-def tag(region: RegionState, request: Doc) -> Doc:
+def tag(region: RegionState, request: Doc) -> None:
     resource = _resource(region, request["resourceArn"])
     if not request["tags"]:
         raise AwsError("BadRequestException", "tags must have at least one entry.")
     region.set_tags(resource, check_tags(request["tags"], resource.tags))
-    return {}
 
 
 @answers("batch", "UntagResource")
-def untag(region: RegionState, request: Doc) -> Doc:
+def untag(region: RegionState, request: Doc) -> None:
     resource = _resource(region, request["resourceArn"])
     if not 0 < len(request["tagKeys"]) <= 50:
         raise AwsError("BadRequestException", "tagKeys must have between 1 and 50 entries.")
     if any(key.startswith("aws:") for key in request["tagKeys"]):
         raise Refusal("Tags with the reserved prefix aws: cannot be removed.")
     region.remove_tags(resource, request["tagKeys"])
-    return {}
 
 
-@answers("batch", "ListTagsForResource", may_be_stale=True)
+@answers("batch", "ListTagsForResource")
 def list_tags(region: RegionState, request: Doc) -> Doc:
     return {"tags": _resource(region, request["resourceArn"]).tags}
 

@@ -22,7 +22,7 @@ def _names_a_batch_cluster(request: Doc) -> bool:
     return bool(_BATCH_CLUSTER.search(request.get("cluster", "")))
 
 
-@answers("ecs", "ListTasks", may_be_stale=True, claims=_names_a_batch_cluster)
+@answers("ecs", "ListTasks", claims=_names_a_batch_cluster)
 def list_tasks(region: RegionState, request: Doc) -> Doc:
     environment = _must_find(region, request["cluster"])
     running = request.get("desiredStatus", "RUNNING") == "RUNNING"
@@ -30,7 +30,7 @@ def list_tasks(region: RegionState, request: Doc) -> Doc:
     return {"taskArns": page, **more}
 
 
-@answers("ecs", "DescribeTasks", may_be_stale=True, claims=_names_a_batch_cluster)
+@answers("ecs", "DescribeTasks", claims=_names_a_batch_cluster)
 def describe_tasks(region: RegionState, request: Doc) -> Doc:
     environment = _must_find(region, request["cluster"])
     known = {arn.rpartition("/")[2]: (arn, job) for arn, job in _tasks(environment)}
@@ -65,12 +65,7 @@ def _instance_arn(environment: Environment, name: str | None) -> str:
     return f"{str(environment.cluster_arn).replace(':cluster/', ':container-instance/')}/{name}"
 
 
-@answers(
-    "ecs",
-    "DescribeClusters",
-    may_be_stale=True,
-    claims=lambda request: any(map(_BATCH_CLUSTER.search, request.get("clusters", []))),
-)
+@answers("ecs", "DescribeClusters", claims=lambda r: any(map(_BATCH_CLUSTER.search, r.get("clusters", []))))
 def describe_clusters(region: RegionState, request: Doc) -> Doc:
     clusters, failures = [], []
     for reference in request["clusters"]:
@@ -92,13 +87,13 @@ def describe_clusters(region: RegionState, request: Doc) -> Doc:
     return {"clusters": clusters, "failures": failures}
 
 
-@answers("ecs", "ListContainerInstances", may_be_stale=True, claims=_names_a_batch_cluster)
+@answers("ecs", "ListContainerInstances", claims=_names_a_batch_cluster)
 def list_container_instances(region: RegionState, request: Doc) -> Doc:
     page, more = _PAGER.by_key(region, request, _instances(region, request), str)
     return {"containerInstanceArns": page, **more}
 
 
-@answers("ecs", "DescribeContainerInstances", may_be_stale=True, claims=_names_a_batch_cluster)
+@answers("ecs", "DescribeContainerInstances", claims=_names_a_batch_cluster)
 def describe_container_instances(region: RegionState, request: Doc) -> Doc:
     known, wanted = _instances(region, request), request["containerInstances"]
     failures = [{"arn": arn, "reason": "MISSING"} for arn in wanted if arn not in known]
@@ -108,7 +103,6 @@ def describe_container_instances(region: RegionState, request: Doc) -> Doc:
 @answers(
     "autoscaling",
     "DescribeScalingActivities",
-    may_be_stale=True,
     claims=lambda r: "-asg-" in r.get("AutoScalingGroupName", "-asg-"),
 )
 def describe_scaling_activities(region: RegionState, request: Doc) -> Doc:

@@ -86,7 +86,7 @@ def redrive(region: RegionState, request: Doc) -> Doc:
     return {"redriveDate": as_datetime(region.now)}
 
 
-@answers("stepfunctions", "DescribeExecution", may_be_stale=True)
+@answers("stepfunctions", "DescribeExecution")
 def describe(region: RegionState, request: Doc) -> Doc:
     execution = _execution(region, request["executionArn"])
     reason = why_not_redrivable(region, execution)
@@ -101,7 +101,7 @@ def describe(region: RegionState, request: Doc) -> Doc:
     )
 
 
-@answers("stepfunctions", "DescribeStateMachineForExecution", may_be_stale=True)
+@answers("stepfunctions", "DescribeStateMachineForExecution")
 def describe_machine(region: RegionState, request: Doc) -> Doc:
     execution = _execution(region, request["executionArn"])
     return {  # SF2
@@ -112,7 +112,7 @@ def describe_machine(region: RegionState, request: Doc) -> Doc:
     }
 
 
-@answers("stepfunctions", "ListExecutions", may_be_stale=True)
+@answers("stepfunctions", "ListExecutions")
 def list_executions(region: RegionState, request: Doc) -> Doc:
     if "mapRunArn" in request:
         raise AwsError("ResourceNotFound", f"Resource not found: '{request['mapRunArn']}'")
@@ -135,7 +135,7 @@ def list_executions(region: RegionState, request: Doc) -> Doc:
     return {"executions": [_item(execution) for _, execution in page], **more}
 
 
-@answers("stepfunctions", "ListMapRuns")
+@answers("stepfunctions", "ListMapRuns", always_fresh=True)
 def list_map_runs(region: RegionState, request: Doc) -> Doc:
     _execution(region, request["executionArn"])
     return {"mapRuns": []}  # a distributed Map runs inline here

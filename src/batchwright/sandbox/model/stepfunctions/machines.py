@@ -69,9 +69,9 @@ def update(region: RegionState, request: Doc) -> Doc:
 
 
 @answers("stepfunctions", "DeleteStateMachine")
-def delete(region: RegionState, request: Doc) -> Doc:
+def delete(region: RegionState, request: Doc) -> None:
     if parse_arn(region, request["stateMachineArn"])[0] is None:
-        return {}
+        return
     machine = plain_machine(region, request["stateMachineArn"])
     if machine.status != "DELETING":  # SF14
         region.journal.set(machine, status="DELETING", versions={}, aliases={})
@@ -81,10 +81,9 @@ def delete(region: RegionState, request: Doc) -> Doc:
                     "execution", execution.arn, CasualtyCause.MACHINE_DELETED, machine.name
                 )
         remove_if_deleted(region, machine)
-    return {}
 
 
-@answers("stepfunctions", "DescribeStateMachine", may_be_stale=True)
+@answers("stepfunctions", "DescribeStateMachine")
 def describe(region: RegionState, request: Doc) -> Doc:
     arn = request["stateMachineArn"]
     machine, qualifier = qualified_machine(region, arn)
@@ -108,7 +107,7 @@ def revision_fields(revision: MachineRevision, request: Doc) -> Doc:
     return revision.settings | hidden | present(revisionId=revision.revision_id)
 
 
-@answers("stepfunctions", "ListStateMachines", may_be_stale=True)
+@answers("stepfunctions", "ListStateMachines")
 def list_machines(region: RegionState, request: Doc) -> Doc:
     page, more = PAGER.by_key(region, request, region.machines.values(), lambda machine: machine.name)
     listed = [
@@ -123,7 +122,7 @@ def list_machines(region: RegionState, request: Doc) -> Doc:
     return {"stateMachines": listed, **more}
 
 
-@answers("stepfunctions", "ValidateStateMachineDefinition")
+@answers("stepfunctions", "ValidateStateMachineDefinition", always_fresh=True)
 def validate(_region: RegionState, request: Doc) -> Doc:
     found = diagnose(request["definition"], request.get("type", "STANDARD"))  # SF15
     most = request.get("maxResults") or 100
@@ -131,19 +130,17 @@ def validate(_region: RegionState, request: Doc) -> Doc:
 
 
 @answers("stepfunctions", "TagResource")
-def tag(region: RegionState, request: Doc) -> Doc:
+def tag(region: RegionState, request: Doc) -> None:
     machine = _tagged(region, request["resourceArn"])
     region.set_tags(machine, _checked_tags(machine.tags | tags_from_pairs(request["tags"], "key", "value")))
-    return {}
 
 
 @answers("stepfunctions", "UntagResource")
-def untag(region: RegionState, request: Doc) -> Doc:
+def untag(region: RegionState, request: Doc) -> None:
     region.remove_tags(_tagged(region, request["resourceArn"]), request["tagKeys"])
-    return {}
 
 
-@answers("stepfunctions", "ListTagsForResource", may_be_stale=True)
+@answers("stepfunctions", "ListTagsForResource")
 def list_tags(region: RegionState, request: Doc) -> Doc:
     return {"tags": tags_as_pairs(_tagged(region, request["resourceArn"]).tags, "key", "value")}
 

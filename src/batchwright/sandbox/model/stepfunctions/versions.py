@@ -40,7 +40,7 @@ def publish_version(region: RegionState, request: Doc) -> Doc:
     return _version_item(publish(region, machine, request.get("description")))
 
 
-@answers("stepfunctions", "ListStateMachineVersions", may_be_stale=True)
+@answers("stepfunctions", "ListStateMachineVersions")
 def list_versions(region: RegionState, request: Doc) -> Doc:
     versions = plain_machine(region, request["stateMachineArn"]).versions
     # The key sorts the newest version first.
@@ -49,7 +49,7 @@ def list_versions(region: RegionState, request: Doc) -> Doc:
 
 
 @answers("stepfunctions", "DeleteStateMachineVersion")
-def delete_version(region: RegionState, request: Doc) -> Doc:
+def delete_version(region: RegionState, request: Doc) -> None:
     arn = request["stateMachineVersionArn"]
     machine, qualifier = parse_arn(region, arn)
     if not qualifier or not qualifier.isdecimal():
@@ -58,7 +58,6 @@ def delete_version(region: RegionState, request: Doc) -> Doc:
         if any(_routes_to(alias, arn) for alias in machine.aliases.values()):
             raise _conflict("Version to be deleted must not be referenced by an alias.")
         region.journal.drop(machine.versions, int(qualifier))
-    return {}
 
 
 @answers("stepfunctions", "CreateStateMachineAlias")
@@ -97,19 +96,18 @@ def update_alias(region: RegionState, request: Doc) -> Doc:
 
 
 @answers("stepfunctions", "DeleteStateMachineAlias")
-def delete_alias(region: RegionState, request: Doc) -> Doc:
+def delete_alias(region: RegionState, request: Doc) -> None:
     machine, name = parse_arn(region, request["stateMachineAliasArn"])
     if machine and name:
         region.journal.drop(machine.aliases, name)
-    return {}
 
 
-@answers("stepfunctions", "DescribeStateMachineAlias", may_be_stale=True)
+@answers("stepfunctions", "DescribeStateMachineAlias")
 def describe_alias(region: RegionState, request: Doc) -> Doc:
     return _alias(region, request["stateMachineAliasArn"])[1]
 
 
-@answers("stepfunctions", "ListStateMachineAliases", may_be_stale=True)
+@answers("stepfunctions", "ListStateMachineAliases")
 def list_aliases(region: RegionState, request: Doc) -> Doc:
     arn = request["stateMachineArn"]
     machine, qualifier = qualified_machine(region, arn)

@@ -42,12 +42,11 @@ def create_bus(region: RegionState, request: Doc) -> Doc:
 
 
 @answers("events", "DeleteEventBus")
-def delete_bus(region: RegionState, request: Doc) -> Doc:
+def delete_bus(region: RegionState, request: Doc) -> None:
     if bus := _buses(region).get(request["Name"]):
         if store.triggers_of(region, "rule", bus.name, ""):
             raise validation_error("Cannot delete an event bus that has rules.")
         store.remove_group(region, bus, "rule")
-    return {}
 
 
 @answers("events", "DescribeEventBus")
@@ -92,27 +91,24 @@ def describe_rule(region: RegionState, request: Doc) -> Doc:
 
 
 @answers("events", "EnableRule")
-def enable_rule(region: RegionState, request: Doc) -> Doc:
+def enable_rule(region: RegionState, request: Doc) -> None:
     rule = _rule(region, request, "Name")
     ticking.rewrite(region, rule, rule.body | {"State": "ENABLED"})
-    return {}
 
 
 @answers("events", "DisableRule")
-def disable_rule(region: RegionState, request: Doc) -> Doc:
+def disable_rule(region: RegionState, request: Doc) -> None:
     rule = _rule(region, request, "Name")
     ticking.rewrite(region, rule, rule.body | {"State": "DISABLED"})
-    return {}
 
 
 @answers("events", "DeleteRule")
-def delete_rule(region: RegionState, request: Doc) -> Doc:
+def delete_rule(region: RegionState, request: Doc) -> None:
     bus = _bus(region, request.get("EventBusName")).name
     if rule := region.triggers.get(rule_arn(region, bus, request["Name"])):
         if rule.targets or region.now < rule.targets_busy_until:  # EB2, EB14
             raise validation_error("Rule can't be deleted since it has targets.")
         region.remove(region.triggers, rule.arn)
-    return {}
 
 
 @answers("events", "ListRules")

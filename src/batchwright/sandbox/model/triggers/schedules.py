@@ -57,9 +57,8 @@ def get_group(region: RegionState, request: Doc) -> Doc:
 
 
 @answers("scheduler", "DeleteScheduleGroup")
-def delete_group(region: RegionState, request: Doc) -> Doc:
+def delete_group(region: RegionState, request: Doc) -> None:
     store.remove_group(region, _group(region, request["Name"]), "schedule")
-    return {}
 
 
 @answers("scheduler", "ListScheduleGroups")
@@ -96,9 +95,8 @@ def get(region: RegionState, request: Doc) -> Doc:
 
 
 @answers("scheduler", "DeleteSchedule")
-def delete(region: RegionState, request: Doc) -> Doc:
+def delete(region: RegionState, request: Doc) -> None:
     region.remove(region.triggers, _schedule(region, request).arn)
-    return {}
 
 
 @answers("scheduler", "ListSchedules")

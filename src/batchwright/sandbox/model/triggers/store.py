@@ -51,17 +51,15 @@ def answer_tag_calls(
         return found
 
     @answers(service, "TagResource")
-    def tag(region: RegionState, request: Doc) -> Doc:
+    def tag(region: RegionState, request: Doc) -> None:
         found, given = resource(region, request), request[tags_field]
         tags = found.tags | (tags_from_pairs(given) if as_pairs else given)
         check(tags)
         region.set_tags(found, tags)
-        return {}
 
     @answers(service, "UntagResource")
-    def untag(region: RegionState, request: Doc) -> Doc:
+    def untag(region: RegionState, request: Doc) -> None:
         region.remove_tags(resource(region, request), request[keys_field])
-        return {}
 
     @answers(service, "ListTagsForResource")
     def list_tags(region: RegionState, request: Doc) -> Doc:

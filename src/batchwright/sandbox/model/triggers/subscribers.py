@@ -33,9 +33,8 @@ def update(region: RegionState, request: Doc) -> Doc:
 
 
 @answers("eventbridgev2", "DeleteSubscriber")
-def delete(region: RegionState, request: Doc) -> Doc:
+def delete(region: RegionState, request: Doc) -> None:
     region.remove(region.triggers, _subscriber(region, request).arn)
-    return {}
 
 
 @answers("eventbridgev2", "DescribeSubscriber")
