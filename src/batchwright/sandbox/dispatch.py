@@ -3,14 +3,13 @@
 from collections.abc import Callable
 from functools import partial
 from random import Random
-from typing import TypeVar
 
 from batchwright.sandbox.account import AccountState
 from batchwright.sandbox.admission import Admission, KeyFault, TokenBucket
 from batchwright.sandbox.calls import Call, Callback, is_write
 from batchwright.sandbox.clock import RealClock, TimeSource
 from batchwright.sandbox.errors import AwsError
-from batchwright.sandbox.model.documents import Doc, clone
+from batchwright.sandbox.model.documents import Doc, T, clone
 from batchwright.sandbox.model.functions import hide_locked_environments
 from batchwright.sandbox.model.operations import Operation
 from batchwright.sandbox.model.read_back import alter_reply
@@ -19,8 +18,6 @@ from batchwright.sandbox.model.stepfunctions.encryption import key_use
 from batchwright.sandbox.model.switches import Switches
 from batchwright.sandbox.model.triggers.rules import key_to_read
 from batchwright.sandbox.moto_bridge import MotoBridge
-
-T = TypeVar("T")
 
 
 class Dispatcher(AccountState):

@@ -2,15 +2,14 @@
 
 from base64 import urlsafe_b64decode, urlsafe_b64encode
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
-from typing import TypeVar
 
 from batchwright.sandbox.errors import AwsError
-from batchwright.sandbox.model.documents import Doc
+from batchwright.sandbox.model.documents import Doc, T
 from batchwright.sandbox.model.region import RegionState
 
-T = TypeVar("T")
 _MARK = "after:"
 
 
@@ -35,7 +34,7 @@ class Pager:
     def newest_first(
         self, region: RegionState, request: Doc, items: Sequence[T], wanted: Callable[[T], bool]
     ) -> tuple[list[T], Doc]:
-        """A page from the end of a list that only grows. It costs the page, not the list."""
+        """A page from the end of a list that only grows. It reads no further than the page needs."""
         after = self.position(request)
         if after is not None and not after.isdecimal():
             raise self._bad_token()
@@ -58,13 +57,11 @@ class Pager:
         token = request.get(self.token_field)
         if not token:
             return None
-        try:
+        with suppress(ValueError):
             text = urlsafe_b64decode(token).decode()
-        except ValueError:
-            raise self._bad_token() from None
-        if not text.startswith(_MARK):
-            raise self._bad_token()
-        return text.removeprefix(_MARK)
+            if text.startswith(_MARK):
+                return text.removeprefix(_MARK)
+        raise self._bad_token()
 
     def _bad_token(self) -> AwsError:
         return AwsError(self.error_code, f"Invalid {self.token_field}.")

@@ -25,7 +25,7 @@ class StatefulKind(Generic[S]):
         return region.arn("batch", f"{self.noun.replace(' ', '-')}/{name}")
 
     def live(self, region: RegionState) -> dict[str, S]:
-        """By name, without those that are only still described as DELETED (CE1)."""
+        """By name. A deleted one is left out, though AWS still describes it for a while (CE1)."""
         return {name: one for name, one in self.table(region).items() if one.status != "DELETED"}
 
     def find(self, region: RegionState, reference: str) -> S | None:

@@ -69,7 +69,7 @@ def cancel(region: RegionState, request: Doc) -> None:
     for one in (job.children or [job]) if job else []:
         if one.status in ("SUBMITTED", "PENDING", "RUNNABLE"):
             region.journal.set(one, flags={"isCancelled": True}, status_reason=request["reason"])
-            if not (one.was_held and one.waits_for):  # JQ23: it outlasts the jobs that it depends on
+            if not (one.was_held and one.waits_for):  # JQ23: a held job ends after its dependencies do
                 scheduler.stop(region, one, request["reason"])
 
 

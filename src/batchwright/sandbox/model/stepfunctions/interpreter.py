@@ -15,7 +15,7 @@ from batchwright.sandbox.model.batch import scheduler, service_calls
 from batchwright.sandbox.model.batch.checks import Refusal
 from batchwright.sandbox.model.batch.job_views import describe_job
 from batchwright.sandbox.model.batch.submission import identity
-from batchwright.sandbox.model.documents import Doc, present, upper_camel
+from batchwright.sandbox.model.documents import Doc, T, present, upper_camel
 from batchwright.sandbox.model.records import BatchJob, Execution, Machine
 from batchwright.sandbox.model.region import RegionState
 from batchwright.sandbox.model.stepfunctions.data_flow import Flow, JsonataFlow, JsonPathFlow
@@ -147,7 +147,7 @@ class _Runner:
             case "Task" if task := _BATCH_TASK.fullmatch(state["Resource"]):  # SF9
                 self._submit(visit, task[1])
             case "Task" if state["Resource"].endswith(service_calls.UPDATE_ENVIRONMENT):
-                self._update_environment(visit)
+                self._leave(visit, self._ask_batch(visit, service_calls.update_environment))
 
     def _leave(self, visit: _Visit, result: Any) -> None:
         output = visit.flow.output(result)
@@ -161,27 +161,22 @@ class _Runner:
             return max(0.0, float(seconds))
         return max(0.0, datetime.fromisoformat(flow.field("Timestamp")).timestamp() - self._region.now)
 
-    def _submit(self, visit: _Visit, pattern: str | None) -> None:
-        region, execution = self._region, self._execution
+    def _ask_batch(self, visit: _Visit, call: Callable[[RegionState, object], T]) -> T:
         try:
-            job = service_calls.submit_job(region, visit.flow.arguments())
+            return call(self._region, visit.flow.arguments())
         except AwsError as error:
             if isinstance(error, Refusal) and error.cause:
-                region.record_casualty("execution", execution.arn, error.cause, error.message)
+                self._region.record_casualty("execution", self._execution.arn, error.cause, error.message)
             raise StateError(f"Batch.{error.code}", error.message) from None  # SF12
+
+    def _submit(self, visit: _Visit, pattern: str | None) -> None:
+        execution, job = self._execution, self._ask_batch(visit, service_calls.submit_job)
         execution.jobs.append(job)
         if pattern is None:
             self._leave(visit, upper_camel(identity(job)))
         elif pattern == ".sync":
             execution.awaited_jobs.append(job)
             job.watchers.append(lambda _job: self._continue(visit, 0, lambda: self._job_ended(visit, job)))
-
-    def _update_environment(self, visit: _Visit) -> None:
-        try:
-            reply = service_calls.update_environment(self._region, visit.flow.arguments())
-        except AwsError as error:
-            raise StateError(f"Batch.{error.code}", error.message) from None  # SF12
-        self._leave(visit, reply)
 
     def _job_ended(self, visit: _Visit, job: BatchJob) -> None:
         result = upper_camel(describe_job(self._region, job))
