@@ -1,15 +1,9 @@
 """Job definitions: register, describe, deregister."""
 
-from batchwright.sandbox.model.batch.conventions import (
-    PAGER,
-    Refusal,
-    check_name,
-    check_tags,
-    one_of,
-    require,
-)
+from batchwright.sandbox.model.batch.checks import Refusal, check_name, check_tags, one_of, require
 from batchwright.sandbox.model.batch.definition_read_back import read_back
 from batchwright.sandbox.model.batch.definition_rules import check_definition
+from batchwright.sandbox.model.batch.lookup import PAGER
 from batchwright.sandbox.model.documents import Doc
 from batchwright.sandbox.model.operations import answers
 from batchwright.sandbox.model.records import CasualtyCause, DefinitionRevision
@@ -36,15 +30,14 @@ def add_revision(region: RegionState, name: str, body: Doc) -> DefinitionRevisio
 
 
 @answers("batch", "DeregisterJobDefinition")
-def deregister(region: RegionState, request: Doc) -> Doc:
+def deregister(region: RegionState, request: Doc) -> None:
     _, number = _parse(region, request["jobDefinition"])
     require(number is not None, "jobDefinition must be name:revision or the ARN of a revision.")  # JD4
     if revision := find_revision(region, request["jobDefinition"]):  # JD9
         region.journal.set(revision, status="INACTIVE")
-    return {}
 
 
-@answers("batch", "DescribeJobDefinitions", may_be_stale=True)
+@answers("batch", "DescribeJobDefinitions")
 def describe(region: RegionState, request: Doc) -> Doc:
     status = one_of(request["status"], "status", ("ACTIVE", "INACTIVE")) if request.get("status") else None
     if references := request.get("jobDefinitions"):  # JD15
