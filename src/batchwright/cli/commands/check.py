@@ -1,8 +1,7 @@
 """`check` and `audit`: what a deploy would break, and what is broken already."""
 
 import sys
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -25,9 +24,9 @@ if TYPE_CHECKING:
 _PATH = click.Path(readable=False, allow_dash=True)
 
 
-def _parameters(name: str, meaning: str) -> Callable[[Any], Any]:
+def _parameters(*names: str, meaning: str) -> Callable[[Any], Any]:
     return click.option(
-        name, multiple=True, callback=key_values, metavar="KEY=VALUE", help=f"{meaning} Repeatable."
+        *names, multiple=True, callback=key_values, metavar="KEY=VALUE", help=f"{meaning} Repeatable."
     )
 
 
@@ -43,23 +42,14 @@ def _parameters(name: str, meaning: str) -> Callable[[Any], Any]:
 @click.option(
     "--change-set", metavar="NAME", help="A change set that exists: its ARN, or its name with --stack."
 )
-@_parameters("--parameter", "A template parameter that the deploy sets.")
-@_parameters("--before-parameter", "A parameter's value in OLD, which the deploy keeps.")
+@_parameters("--parameter", "parameters", meaning="A template parameter that the deploy sets.")
+@_parameters(
+    "--before-parameter", "old_parameters", meaning="A parameter's value in OLD, which the deploy keeps."
+)
 @scan_options
 @aws_options
 @output_option("markdown")
-def check(
-    file: str | None,
-    offline: bool,
-    before: str | None,
-    stacks: tuple[str, ...],
-    change_set: str | None,
-    parameter: Mapping[str, str],
-    before_parameter: Mapping[str, str],
-    left_out: LeftOut,
-    stack: StackOptions,
-    output: str,
-) -> int:
+def check(file: str | None, before: str | None, stack: StackOptions, output: str, **options: Any) -> int:
     """Say what a deploy with Terraform, Pulumi, CloudFormation, SAM or CDK would break. Writes nothing.
 
     \b
@@ -71,17 +61,21 @@ def check(
     The region is each resource's own, unless --region is given. Exits 2 on a hazard, 0 on none,
     and 1 on an error or when there is none in what could be read.
     """
+    from batchwright.cli.progress import Progress
     from batchwright.operations.check import operation as checking
+    from batchwright.runner.results import scan_event
 
     if before == "-":
         raise click.UsageError("Only FILE can be standard input.")
     if before == "":
         raise click.UsageError("--before cannot be empty.")
     source = sys.stdin.buffer if file == "-" else Path(file) if file else None
-    old = Path(before) if before else None
-    asked = checking.Asked(source, offline, old, stacks, change_set, parameter, before_parameter, left_out)
-    with _connection(stack) as connection:
-        verdict = checking.check(asked, stack.region, connection)
+    asked = checking.Asked(source, before=Path(before) if before else None, **options)
+    # This does without a `Deployment`, so that an offline check does not load the SDK.
+    given = {"workers" if key == "concurrency" else key: value for key, value in stack.connection.items()}
+    with Progress() as progress:
+        connection = {"profile": stack.profile, "on_scan": lambda *told: progress.show(scan_event(*told))}
+        verdict = checking.check(asked, stack.region, connection | given)
     return _report(verdict, output)
 
 
@@ -101,17 +95,6 @@ def audit(left_out: LeftOut, stack: StackOptions, output: str) -> int:
         verdict = stack.deployment(progress.show).audit(**as_keywords(left_out))
     print_lines([safe(f"Account {verdict.account}, {verdict.region}"), ""] if output == "text" else [])
     return _report(verdict, output)
-
-
-@contextmanager
-def _connection(stack: StackOptions) -> Iterator[dict[str, Any]]:
-    """Yields the arguments of `Aws`, but for the region, and shows its scans' progress meanwhile."""
-    from batchwright.cli.progress import Progress
-    from batchwright.runner.results import scan_event
-
-    given = {"workers" if key == "concurrency" else key: value for key, value in stack.connection.items()}
-    with Progress() as progress:
-        yield {"profile": stack.profile, "on_scan": lambda *told: progress.show(scan_event(*told)), **given}
 
 
 def _report(verdict: "Verdict", output: str) -> int:

@@ -1,5 +1,7 @@
-"""`batchwright run`, `retry` and `logs`."""
+"""`batchwright run`, `retry` and `logs`. The options that a command does not name go to `Deployment`."""
 
+import dataclasses
+import functools
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 from typing import TYPE_CHECKING, Any
@@ -18,29 +20,32 @@ if TYPE_CHECKING:
 _RESERVED_STATUS = 2  # "changes pending", which a script must never be told by mistake
 
 
-def _pairs(name: str, destination: str, help_text: str) -> Callable[[Any], Any]:
+def _pairs(name: str, destination: str, help_text: str) -> Callable[[Handler], Handler]:
     return click.option(
         name, destination, multiple=True, callback=key_values, metavar="KEY=VALUE", help=help_text
     )
 
 
 def _submitting(handler: Handler) -> Handler:
-    """Adds what `run` and `retry` share. All but --follow are fields of `Overrides`."""
-    options = [
-        click.argument("command", nargs=-1, metavar="[-- COMMAND...]"),
-        _pairs("--env", "environment", "Set an environment variable. Repeatable."),
-        _pairs("--parameter", "parameters", "Fill in Ref::KEY in the command. Repeatable."),
-        click.option("--vcpus", type=float, metavar="N", help="vCPUs, in place of the definition's."),
-        click.option("--memory", type=int, metavar="MIB", help="Memory, in place of the definition's."),
-        click.option("--container", metavar="NAME", help="The container to change, where there are several."),
-        click.option("--share", "share_identifier", metavar="ID", help="The share, on a fair-share queue."),
-        click.option(
-            "--follow/--no-follow", default=True, help="With --no-follow, print the job's id and exit."
-        ),
-    ]
-    for option in reversed(options):
-        handler = option(handler)
-    return handler
+    """Adds what `run` and `retry` share. The options that are fields of `Overrides` are passed as one."""
+
+    @click.argument("command", nargs=-1, metavar="[-- COMMAND...]")
+    @_pairs("--env", "environment", "Set an environment variable. Repeatable.")
+    @_pairs("--parameter", "parameters", "Fill in Ref::KEY in the command. Repeatable.")
+    @click.option("--vcpus", type=float, metavar="N", help="vCPUs, in place of the definition's.")
+    @click.option("--memory", type=int, metavar="MIB", help="Memory, in place of the definition's.")
+    @click.option("--container", metavar="NAME", help="The container to change, where there are several.")
+    @click.option("--share", "share_identifier", metavar="ID", help="The share, on a fair-share queue.")
+    @click.option("--follow/--no-follow", default=True, help="With --no-follow, print the job's id and exit.")
+    @functools.wraps(handler)
+    def gather(**given: Any) -> Any:
+        from batchwright import Overrides
+
+        names = [field.name for field in dataclasses.fields(Overrides) if field.name in given]
+        overrides = Overrides(**{name: given.pop(name) for name in names})
+        return handler(overrides=overrides, **given)
+
+    return gather
 
 
 @click.command()
@@ -51,16 +56,14 @@ def _submitting(handler: Handler) -> Handler:
 @_submitting
 @stack_options
 @output_option()
-def run(stack: StackOptions, name: str, queue: str | None, follow: bool, output: str, **changes: Any) -> int:
+def run(stack: StackOptions, follow: bool, output: str, **options: Any) -> int:
     """Submit the deployed revision of a job definition, follow its logs, and exit as the job did.
 
     Ctrl-C leaves the job running.
     """
-    from batchwright import Overrides
-
     view = _View(stack, output)
     with view.stoppable():
-        job = view.deployment.run(name, Overrides(**changes), queue=queue, follow=follow, on_log=view.log)
+        job = view.deployment.run(follow=follow, on_log=view.log, **options)
     return view.end(job, prints_id=not follow)
 
 
@@ -76,7 +79,7 @@ class _TakesOneJob(click.Command):
 
 
 @click.command(cls=_TakesOneJob)
-@click.argument("given", metavar="JOB")
+@click.argument("job")
 @click.option("--newest", is_flag=True, help="Use its definition's newest revision, and not its own.")
 @click.option("--all", "everything", is_flag=True, help="Also run again what has succeeded.")
 @click.option("--queue", metavar="NAME", help="Default: its own.")
@@ -84,34 +87,15 @@ class _TakesOneJob(click.Command):
 @_submitting
 @stack_options
 @output_option()
-def retry(
-    stack: StackOptions,
-    given: str,
-    newest: bool,
-    everything: bool,
-    queue: str | None,
-    follow: bool,
-    output: str,
-    **changes: Any,
-) -> int:
+def retry(stack: StackOptions, follow: bool, output: str, **options: Any) -> int:
     """Submit a failed job again, with what it was given, follow its logs, and exit as it did.
 
     Of an array, only the failed indexes run. If a retry is under way, that one is followed. A JOB is an id,
     a unique start of one, or a name. It needs no stack file.
     """
-    from batchwright import Overrides
-
     view = _View(stack, output)
     with view.stoppable():
-        job = view.deployment.retry(
-            given,
-            Overrides(**changes),
-            queue=queue,
-            newest=newest,
-            everything=everything,
-            follow=follow,
-            on_log=view.log,
-        )
+        job = view.deployment.retry(follow=follow, on_log=view.log, **options)
     return view.end(job, prints_id=not follow)
 
 

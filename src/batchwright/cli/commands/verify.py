@@ -6,6 +6,7 @@ import click
 
 from batchwright.cli.options import StackOptions, output_option, stack_options
 from batchwright.cli.output import print_json, print_lines, print_problems, safe, styled
+from batchwright.model.words import listed
 
 _COLOURS = {"ok": "green", "failed": "red", "skipped": "yellow"}
 _MOST_USERS = 3
@@ -34,9 +35,7 @@ def verify(stack: StackOptions, skip: tuple[str, ...], output: str) -> int:
         line = f"{styled(check.status.ljust(7), _COLOURS[check.status])} {check.kind} {safe(check.name)}"
         lines.append(f"{line}: {safe(check.reason)}")
         if check.status == "failed" and check.used_by:
-            more = len(check.used_by) - _MOST_USERS
-            users = ", ".join(check.used_by[:_MOST_USERS]) + (f" and {more} more" if more > 0 else "")
-            lines.append(styled(f"        used by {users}", dim=True))
+            lines.append(styled(f"        used by {listed(check.used_by, _MOST_USERS)}", dim=True))
     counts = Counter[str](check.status for check in found.checks)
     summary = ", ".join(f"{counts[status]} {status}" for status in _COLOURS) + "."
     print_lines([*lines, "", summary] if lines else ["The stack names nothing to check."])
