@@ -3,7 +3,7 @@
 import re
 from collections.abc import Collection
 
-from batchwright.model.desired import Stack
+from batchwright.model.desired import Resource, Stack
 from batchwright.model.messages import did_you_mean, nearest
 from batchwright.model.problems import BatchwrightError, Problem
 from batchwright.model.values import Address, Kind
@@ -29,13 +29,14 @@ def addresses_in(
     return list(dict.fromkeys(found))
 
 
-def one_definition(stack: Stack, text: str) -> str:
-    """For a command that takes a single job definition. A text that the file does not know is left to it."""
+def one_definition(stack: Stack, text: str) -> Resource | None:
+    """For a command that takes a single job definition. None if the file has no such definition."""
     meant = _meant_by(stack, text, (), Kind.JOB_DEFINITION)
     if meant[1:]:
         cause = f"{text} stands for {len(meant)} job definitions, and this takes one"
         raise BatchwrightError(Problem(cause, f"Name one of {listed(address.key for address in meant)}."))
-    return str(meant[0]) if meant else text
+    # A key that itself begins with `jobDefinitions.` has been taken for an address.
+    return stack.resources.get(meant[0] if meant else Address(Kind.JOB_DEFINITION, text))
 
 
 def as_written(text: str) -> Address | None:

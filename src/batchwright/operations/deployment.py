@@ -3,6 +3,7 @@
 from collections.abc import Collection
 from dataclasses import replace
 from datetime import timedelta
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from batchwright.lifecycle.options import Aim, Options
@@ -11,13 +12,13 @@ from batchwright.model.problems import BatchwrightError, Problem
 from batchwright.model.timing import DEFAULT_WAIT
 from batchwright.model.values import is_known, references, resolve
 from batchwright.operations import surveys
-from batchwright.operations.addresses import one_definition
 from batchwright.operations.facade.base import stoppable
 from batchwright.operations.facade.jobs import JobOperations
 from batchwright.operations.facade.region import RegionOperations
 from batchwright.operations.targets import aim_at_outdated_images
 from batchwright.runner.results import Plan, Result, Review
 from batchwright.runner.survey import Survey
+from batchwright.stackfile.assembly import Given
 from batchwright.stackfile.assembly import Purpose as LoadedFor
 
 if TYPE_CHECKING:
@@ -37,14 +38,14 @@ class Deployment(JobOperations, RegionOperations):
 
     def validate(self) -> tuple[Problem, ...]:
         """Offline. Raises with every error, and returns the warnings. With no stage chosen, of them all."""
-        return self._workspace.validate()
+        return self._read().validate(Given(self._variables, stage=self._stage))
 
     @stoppable
     def render(self) -> dict[str, dict[str, Any]]:
         """The requests by section and key. A reference to another resource stays an expression."""
         from batchwright.operations.rendering import render
 
-        return render(self._workspace.load())
+        return render(self._load(LoadedFor.DEPLOY))
 
     @stoppable
     def plan(
@@ -82,8 +83,8 @@ class Deployment(JobOperations, RegionOperations):
         from batchwright.operations.recording import Occasion, on_approval
 
         survey = self._survey_to_deploy(grace, targets, replace, refresh_images, adopt, prune)
-        review = on_approval(survey, Occasion(message, checkout=self._workspace.directory), review)
-        return self._run(survey, review, wait, expect)
+        occasion = Occasion(message, checkout=self._file.parent if self._file else Path())
+        return self._run(survey, on_approval(survey, occasion, review), wait, expect)
 
     @stoppable
     def prune(
@@ -95,14 +96,12 @@ class Deployment(JobOperations, RegionOperations):
         grace: timedelta | None = None,
     ) -> Result:
         """Housekeeping alone: finishes drains and removals, and retires revisions."""
-        return self._prune(
-            surveys.survey_for_prune(*self._workspace.open_to_operate(), grace), dry_run, wait, review
-        )
+        return self._prune(surveys.survey_for_prune(*self._open(), grace), dry_run, wait, review)
 
     @stoppable
     def destroy(self, *, force: bool = False, review: Review | None = None) -> Result:
         """Refuses while the stack has running work, unless `force`, which ends that work."""
-        survey = surveys.survey_for_destroy(*self._workspace.open_to_operate(), force)
+        survey = surveys.survey_for_destroy(*self._open(), force)
         result = self._run(survey, review)
         if result.ok and (result.pending or result.kept):
             left = Problem(
@@ -128,9 +127,7 @@ class Deployment(JobOperations, RegionOperations):
         from batchwright.operations.recording import on_approval
         from batchwright.operations.rollback import survey_for_rollback
 
-        survey, occasion = survey_for_rollback(
-            *self._workspace.open_to_operate(), [] if name is None else [name], to, deploy
-        )
+        survey, occasion = survey_for_rollback(*self._open(), name, to, deploy)
         review = on_approval(survey, replace(occasion, message=message), review)
         return self._run(survey, review)
 
@@ -146,12 +143,12 @@ class Deployment(JobOperations, RegionOperations):
         """Gives resources up, or to the stack `to`. Only tags change."""
         from batchwright.operations.release import release
 
-        return release(*self._workspace.open_to_operate(), addresses, everything, to, review, self._tell)
+        return release(*self._open(), addresses, everything, to, review, self._tell)
 
     @stoppable
     def outputs(self) -> dict[str, Any]:
         """As deployed now, whatever edits the file holds. One that needs a missing variable is left out."""
-        aws, stack = self._workspace.open_to_operate()
+        aws, stack = self._open()
         needed = frozenset(ref.address for ref in references(dict(stack.outputs)))
         values = resolve(dict(stack.outputs), Survey(aws, stack, Options(Aim(needed))).deployed_attributes())
         if missing := dict.fromkeys(str(ref.address) for ref in references(values)):
@@ -166,21 +163,20 @@ class Deployment(JobOperations, RegionOperations):
     def status(self) -> "Status":
         from batchwright.operations.status import status
 
-        return status(*self._workspace.open(purpose=LoadedFor.COMPARE))
+        return status(*self._open(LoadedFor.COMPARE))
 
     @stoppable
     def revisions(self, name: str) -> "History":
         from batchwright.operations.revisions import revisions_of
 
-        aws, stack = self._workspace.open_if_there()
-        return revisions_of(aws, stack, one_definition(stack, name))
+        return revisions_of(*self._open_if_there(), name)
 
     @stoppable
     def history(self, *, limit: int = 10) -> "Deploys":
         """The stack's last `limit` deploys, newest first, with what each changed in its job definitions."""
         from batchwright.operations.history import history
 
-        return history(*self._workspace.open_to_operate(), limit)
+        return history(*self._open(), limit)
 
     @stoppable
     def verify(self, *, skip: Collection[str] = ()) -> "Verification":
@@ -190,33 +186,33 @@ class Deployment(JobOperations, RegionOperations):
         """
         from batchwright.operations.access.verify import verify
 
-        return verify(*self._workspace.open(), self._workspace.in_region, skip)
+        return verify(*self._open(LoadedFor.DEPLOY), self._in_region, skip)
 
     @stoppable
     def iam_policy(self, *purposes: "Purpose") -> dict[str, Any]:
         """Narrowed to what the file names. Without a file, it serves any stack."""
         from batchwright.operations.access.permissions import LookedUp, RecordingLookups, policy
 
-        if self._workspace.has_no_file():
-            return policy(purposes, None, LookedUp(), self._workspace.region)
+        if self._has_no_file():
+            return policy(purposes, None, LookedUp(), self._region)
         seen = LookedUp(set(), set(), set(), decrypts=False, pins_images=False)
-        stack = self._workspace.load(lookups=lambda aws: RecordingLookups(aws, seen))
-        return policy(purposes, stack, seen, self._workspace.region or stack.region)
+        stack = self._load(LoadedFor.DEPLOY, lambda aws: RecordingLookups(aws, seen))
+        return policy(purposes, stack, seen, self._region or stack.region)
 
     @stoppable
     def unlock(self) -> str | None:
         """Breaks the stack's lock, and returns who held it."""
-        from batchwright.operations.writing import break_lock
+        from batchwright.operations.locking import break_lock
 
-        return break_lock(*self._workspace.open_to_operate())
+        return break_lock(*self._open())
 
     def _provider_stacks(self) -> list[str]:
-        return surveys.provider_stacks(self._workspace.connect(None))
+        return surveys.provider_stacks(self._connect())
 
     def _prune_stack(
         self, name: str, dry_run: bool, wait: timedelta, review: Review | None, grace: timedelta | None = None
     ) -> Result:
-        survey = surveys.survey_for_prune_by_name(self._workspace.connect(None), name, grace)
+        survey = surveys.survey_for_prune_by_name(self._connect(), name, grace)
         return self._prune(survey, dry_run, wait, review)
 
     def _survey_to_deploy(
@@ -231,10 +227,12 @@ class Deployment(JobOperations, RegionOperations):
         """Only what is aimed at needs its values, such as an image that has been pushed."""
         survey = None
         if targets:
-            aws, stack = self._workspace.open(grace, LoadedFor.COMPARE)
+            aws, stack = self._open(LoadedFor.COMPARE, grace)
             survey = surveys.survey_for_apply(aws, stack, targets, replacing, adopt, prune)
         if survey is None or surveys.lacks_values(survey):
-            survey = surveys.survey_for_apply(*self._workspace.open(grace), targets, replacing, adopt, prune)
+            survey = surveys.survey_for_apply(
+                *self._open(LoadedFor.DEPLOY, grace), targets, replacing, adopt, prune
+            )
         if refreshing:
             aim_at_outdated_images(survey)
         return survey

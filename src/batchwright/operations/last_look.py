@@ -24,13 +24,13 @@ _MAKING_SURE = "AWS seems to differ from what this run wrote; making sure"
 
 
 def with_a_last_look(
-    survey: Survey, result: Result, unfinished: Collection[Address], on_event: OnEvent | None
+    survey: Survey, result: Result, unfinished: Collection[Address], tell: OnEvent
 ) -> Result:
     """`unfinished` are the changes that the result already reports as pending."""
     if not (result.ok and result.done and result.plan.changes):
         return result
     try:
-        left = _lasting_differences(survey, unfinished, on_event or (lambda event: None))
+        left = _lasting_differences(survey, unfinished, tell)
     except (Stopped, KeyboardInterrupt):
         return replace(result, interrupted=True)
     except BatchwrightError as error:
@@ -61,7 +61,7 @@ def _lasting_differences(survey: Survey, unfinished: Collection[Address], tell: 
 
 
 def _all_that_the_stack_has(survey: Survey) -> Motion:
-    """Without the tags that take a call of their own, of which AWS allows few (SF16)."""
+    """This leaves out tags that need a call of their own, because AWS allows few such calls (SF16)."""
     lives = (live for kind in Kind for live in survey.observed.all(kind))
     named = {(live.kind, live.name) for live in lives if live.owner == survey.stack.name}
     named |= {(address.kind, resource.name) for address, resource in survey.stack.resources.items()}

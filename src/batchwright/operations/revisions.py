@@ -10,13 +10,14 @@ from batchwright.lifecycle import changes, evidence, use
 from batchwright.lifecycle.options import Aim, Options
 from batchwright.model import masking, tags
 from batchwright.model.compare import Difference
-from batchwright.model.desired import Resource, Stack
+from batchwright.model.desired import Stack
 from batchwright.model.live import Live
 from batchwright.model.messages import did_you_mean, nearest
 from batchwright.model.observed import Need
 from batchwright.model.problems import BatchwrightError, Problem
 from batchwright.model.values import Kind
 from batchwright.model.words import holder_text
+from batchwright.operations.addresses import one_definition
 from batchwright.runner.survey import Survey
 
 
@@ -47,15 +48,8 @@ class History:
     warnings: tuple[Problem, ...]
 
 
-def resource_named(stack: Stack, kind: Kind, text: str) -> Resource | None:
-    """Finds it by its address or key, or else by its name in AWS."""
-    resources = [item for address, item in stack.resources.items() if address.kind is kind]
-    by_key = (item for item in resources if text in (str(item.address), item.address.key))
-    return next(by_key, None) or next((item for item in resources if item.name == text), None)
-
-
 def revisions_of(aws: Aws, stack: Stack, text: str) -> History:
-    resource = resource_named(stack, Kind.JOB_DEFINITION, text)
+    resource = one_definition(stack, text)
     name = resource.name if resource else text
     survey = Survey(aws, stack, Options(Aim(frozenset())))
     found = revisions(aws, jobDefinitionName=name) if BATCH_NAME.pattern.fullmatch(name) else []

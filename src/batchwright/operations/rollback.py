@@ -51,12 +51,12 @@ class _Step(NamedTuple):
 
 
 def survey_for_rollback(
-    aws: Aws, stack: Stack, names: Sequence[str], to: int | None, deploy: str | None
+    aws: Aws, stack: Stack, name: str | None, to: int | None, deploy: str | None
 ) -> tuple[Survey, Occasion]:
-    """With neither `names` nor `deploy`, it undoes the last apply."""
-    if names and deploy is not None:
+    """With neither `name` nor `deploy`, it undoes the last apply."""
+    if name is not None and deploy is not None:
         raise BatchwrightError(Problem("--deploy is for the whole stack", "Give it or a NAME, not both."))
-    resources = _named(stack, names)
+    resources = [] if name is None else _named(stack, name)
     if to is not None and len(resources) != 1:
         remedy = "Give that definition's NAME. For an earlier deploy, use --deploy ID."
         raise BatchwrightError(Problem("--to is a revision of one job definition", remedy))
@@ -76,15 +76,14 @@ def survey_for_rollback(
     return survey, choice.occasion
 
 
-def _named(stack: Stack, names: Sequence[str]) -> list[Resource]:
+def _named(stack: Stack, name: str) -> list[Resource]:
     try:
-        return [stack.resources[one] for one in addresses_in(stack, names, kind=Kind.JOB_DEFINITION)]
+        return [stack.resources[one] for one in addresses_in(stack, [name], kind=Kind.JOB_DEFINITION)]
     except BatchwrightError:
-        if deploy := next(filter(_ID.fullmatch, names), None):
-            cause = f"The stack has no job definition {deploy}"
-            remedy = f"To go back to how that deploy left them, use --deploy {deploy}."
-            raise BatchwrightError(Problem(cause, remedy)) from None
-        raise
+        if not _ID.fullmatch(name):
+            raise
+        remedy = f"To go back to how that deploy left them, use --deploy {name}."
+        raise BatchwrightError(Problem(f"The stack has no job definition {name}", remedy)) from None
 
 
 def _by_name(
@@ -227,7 +226,7 @@ def _restorable(
 
 
 def _unrecorded(ledger: Ledger, chosen: Mapping[str, int]) -> list[Problem]:
-    """Those that may have changed since. One that has never had a record, but has room, is simply older."""
+    """Warns of unrecorded changes. A definition that has room but never had a record predates records."""
 
     def is_in_doubt(live: Live) -> bool:
         if live.name in chosen or ledger.record_of(live) or live.revision == 1:

@@ -24,7 +24,7 @@ def running_work(fleet: Fleet) -> list[str]:
     for name in {live.name for live in owned(Kind.JOB_DEFINITION)}:
         for index, live in enumerate(our_revisions(context, name)):
             holders += found.of_revision(name, live.revision, answers_to_its_name=index == 0)
-    # A bare word is too little to refuse for. What it names is kept all the same.
+    # A mention by a bare word is too weak to refuse a destroy, although what it names is still kept.
     certain = {(holder.source, holder.name) for holder in holders if holder.running and not holder.word}
     queues = {queue.name for queue in owned(Kind.JOB_QUEUE)}
     jobs = {
@@ -32,19 +32,17 @@ def running_work(fleet: Fleet) -> list[str]:
         for job in context.scan(Need.CALLERS).jobs
         if job.queue in queues or (Source.JOBS, job.label) in certain
     }
-    for job in (
-        job for group in fleet.our_groups for member in group.members for job in fleet.jobs_on(member)
-    ):
+    members = (member for group in fleet.our_groups for member in group.members)
+    for job in (job for member in members for job in fleet.jobs_on(member)):
         if job.queue not in queues:
             jobs.setdefault(job.id.partition(":")[0], job)
     temporary = {queue.name for queue in fleet.temporary_queues}  # a canary is nobody's work
     jobs = {key: job for key, job in jobs.items() if job.queue not in temporary}
     executions = sorted(name for source, name in certain if source is Source.EXECUTIONS)
-    work = (
-        [f"{count_jobs(jobs.values())} ({listed(f'{j.name} on {j.queue}' for j in jobs.values())})"]
-        if jobs
-        else []
-    )
-    return work + (
-        [f"{count(len(executions), 'running execution')} ({listed(executions)})"] if executions else []
-    )
+    work = []
+    if jobs:
+        names = listed(f"{job.name} on {job.queue}" for job in jobs.values())
+        work.append(f"{count_jobs(jobs.values())} ({names})")
+    if executions:
+        work.append(f"{count(len(executions), 'running execution')} ({listed(executions)})")
+    return work

@@ -43,7 +43,7 @@ def survey_for_apply(
 
 
 def lacks_values(survey: Survey) -> bool:
-    """Whether anything that the survey is aimed at does."""
+    """Whether any resource that the survey is aimed at lacks a value."""
     context = survey.context()
     return any(
         one.lacks_values for address, one in survey.stack.resources.items() if context.in_scope(address)
@@ -68,11 +68,6 @@ def _going_by(stack: Stack, for_this_run: Retention) -> Stack:
     )
 
 
-def with_lock_wait(stack: Stack, wait: timedelta | None) -> Stack:
-    require_duration(wait, "lock_wait")
-    return stack if wait is None else replace(stack, lock_wait=wait)
-
-
 def require_duration(given: timedelta | None, name: str = "grace") -> None:
     if given is not None and not (isinstance(given, timedelta) and timedelta() <= given <= LONGEST):
         raise BatchwrightError(
@@ -84,7 +79,7 @@ def survey_for_prune(aws: Aws, stack: Stack, grace: timedelta | None) -> Survey:
     """Nobody reviews a scheduled prune, so it goes by the safer of the file and what was applied."""
     require_duration(grace)
     survey = Survey(aws, stack, Options(tidying=Tidying(is_the_task=True)).only(()))
-    # A tag holds only so many names. One that is what this file would write stands for the file's.
+    # A tag may have lacked room for some names. If it is what this file would write, it counts as the file's.
     as_recorded = tags.read_retention(retention.record_of(stack))
     others = [one for one in retention.applied(survey.observed, stack.name) if one != as_recorded]
     if (safer := retention.safest([stack.retention, *others])) != stack.retention:
@@ -124,11 +119,8 @@ def survey_for_destroy(aws: Aws, stack: Stack, force: bool) -> Survey:
         planner.reads(stack, None),
     )
     if _owns_something(survey) and not force:
-        gaps = [
-            *survey.scan(Need.CALLERS).gaps,
-            *survey.scan(Need.FAR_JOBS).gaps,
-            *survey.scan(Need.JOBS).gaps,
-        ]
+        needs = (Need.CALLERS, Need.FAR_JOBS, Need.JOBS)
+        gaps = [gap for need in needs for gap in survey.scan(need).gaps]
         if work := running_work(survey.fleet()):
             cause = f"The stack has running work: {' and '.join(work)}"
             raise BatchwrightError(Problem(cause, "Wait for it to end, or pass --force to end it."))
@@ -146,7 +138,7 @@ def provider_stacks(aws: Aws) -> list[str]:
 
 
 def _stack_names(aws: Aws) -> set[str]:
-    """Of every stack that has one of the kinds that the providers manage."""
+    """The stacks that own a resource of a kind that the providers manage."""
     kinds = (Kind.COMPUTE_ENVIRONMENT, Kind.SCHEDULING_POLICY, Kind.JOB_QUEUE, Kind.JOB_DEFINITION)
     lives = (live for kind in kinds for live in KINDS[kind].reader(aws).find())
     return {live.owner for live in lives if live.owner}

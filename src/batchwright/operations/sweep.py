@@ -23,9 +23,11 @@ _PATTERN = re.compile(r"[A-Za-z0-9_*?\[\]!-]{1,256}")
 _WILDCARD = re.compile(r"[*?\[]")
 
 
-def retention_for(keep: int | None, grace: timedelta | None, left_out: LeftOut) -> Retention:
-    """None is the default."""
-    return Retention(
+def survey_for_sweep(
+    aws: Aws, patterns: Collection[str], keep: int | None, grace: timedelta | None, left_out: LeftOut
+) -> Survey:
+    """For `keep` and `grace`, None is the default."""
+    retention = Retention(
         Retention.keep if keep is None else keep,
         Retention.grace if grace is None else grace,
         frozenset(source for source in Source if source not in left_out.sources),
@@ -33,9 +35,6 @@ def retention_for(keep: int | None, grace: timedelta | None, left_out: LeftOut) 
         ignored_buses=frozenset(left_out.buses),
         ignored_functions=frozenset(left_out.functions),
     )
-
-
-def survey_for_sweep(aws: Aws, patterns: Collection[str], retention: Retention) -> Survey:
     _require_usable(patterns, retention)
     names = None if any(map(_WILDCARD.search, patterns)) else set(patterns)
     with Meter(aws) as meter:
@@ -43,11 +42,7 @@ def survey_for_sweep(aws: Aws, patterns: Collection[str], retention: Retention) 
         revisions = KINDS[Kind.JOB_DEFINITION].reader(meter.aws).find(names)
     matching = [live for live in revisions if any(fnmatchcase(live.name, one) for one in patterns)]
     swept = frozenset(live.name for live in matching) - {live.name for live in matching if _is_owned(live)}
-    stack = Stack(
-        "",
-        retention=retention,
-        warnings=(*_left_out(patterns, matching), *_of_whole_names(matching, retention)),
-    )
+    stack = Stack("", retention=retention, warnings=tuple(_warnings(patterns, matching, retention)))
     newest = dict(sorted((live.name, live.revision) for live in matching if live.name in swept))
     options = Options(tidying=Tidying(is_the_task=True, sweeps=newest)).only(())
     return Survey(aws, stack, options, Reads(stack.name, {Kind.JOB_DEFINITION: swept}))
@@ -72,19 +67,14 @@ def _require_usable(patterns: Collection[str], retention: Retention) -> None:
     require_duration(retention.grace)
 
 
-def _left_out(patterns: Collection[str], matching: Collection[Live]) -> Iterator[Problem]:
+def _warnings(patterns: Collection[str], matching: list[Live], retention: Retention) -> Iterator[Problem]:
     names = {live.name for live in matching}
     if idle := [one for one in patterns if not any(fnmatchcase(name, one) for name in names)]:
         yield Problem(f"No active job definition matches {listed(idle)}", "Check the name and the region.")
     if owned := sorted({live.name for live in matching if _is_owned(live)}):
         cause = f"Left alone, because Batchwright manages them: {listed(owned)}"
         yield Problem(cause, "`batchwright prune` retires their revisions.")
-
-
-def _of_whole_names(matching: Collection[Live], retention: Retention) -> Iterator[Problem]:
-    if retention.keep == 0 and (
-        names := sorted({live.name for live in matching if is_cloudformation_s(live)})
-    ):
-        yield Problem(
-            f"These keep their newest revision, because CloudFormation manages them: {listed(names)}"
-        )
+    managed = sorted({live.name for live in matching if is_cloudformation_s(live)})
+    if retention.keep == 0 and managed:
+        cause = f"These keep their newest revision, because CloudFormation manages them: {listed(managed)}"
+        yield Problem(cause)

@@ -2,10 +2,7 @@
 
 from datetime import timedelta
 
-from batchwright.aws.client import Aws
-from batchwright.aws.lock import Lock
 from batchwright.lifecycle import retention
-from batchwright.model.desired import Stack
 from batchwright.model.problems import BatchwrightError, Problem
 from batchwright.model.tasks import Pass
 from batchwright.operations.last_look import with_a_last_look
@@ -13,18 +10,13 @@ from batchwright.operations.locking import holding_the_lock
 from batchwright.runner import checksum
 from batchwright.runner.results import OnEvent, Plan, Result, Review
 from batchwright.runner.run import Limits, Run
-from batchwright.runner.survey import Survey, require_allowed_account
+from batchwright.runner.survey import Survey
 
 _STILL_FRESH = timedelta(seconds=2)
 
 
 def review_and_run(
-    survey: Survey,
-    *,
-    wait: timedelta = timedelta(),
-    expect: str | None = None,
-    review: Review | None = None,
-    on_event: OnEvent | None = None,
+    survey: Survey, review: Review | None, wait: timedelta, expect: str | None, on_event: OnEvent
 ) -> Result:
     """The lock is not held while a person reads the plan, so the plan is checked again under it."""
     aws = survey.aws
@@ -50,15 +42,8 @@ def _planned_again(survey: Survey, reviewed: Plan) -> Pass:
     current, this_pass = survey.plan()
     if current.checksum != reviewed.checksum:
         raise BatchwrightError(checksum.changed_since(reviewed, current))
-    # A prune's checksum does not show this, and it chose what to go by before the other run wrote.
+    # A prune chose its retention before the other run wrote, and its checksum does not cover that choice.
     if not set(retention.applied(survey.observed, survey.stack.name)) <= {*applied, survey.stack.retention}:
         cause = "AWS has changed since this plan was made: another `retention` has been applied"
         raise BatchwrightError(Problem(cause, "Nothing was changed. Run it again."))
     return this_pass
-
-
-def break_lock(aws: Aws, stack: Stack) -> str | None:
-    if stack.lock is None:
-        raise BatchwrightError(Problem("The stack file names no lock", "There is nothing to unlock."))
-    require_allowed_account(aws, stack)
-    return Lock(aws, stack.lock).break_open()

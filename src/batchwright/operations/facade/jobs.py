@@ -1,4 +1,4 @@
-"""The operations on jobs. But for `run`, they need no stack file, and without one cover the region."""
+"""The operations on jobs. Only `run` needs a stack file. Without one, the others cover the region."""
 
 from collections.abc import Collection
 from dataclasses import replace
@@ -9,7 +9,6 @@ from batchwright.aws.client import Aws
 from batchwright.model import masking
 from batchwright.model.desired import Stack
 from batchwright.model.problems import BatchwrightError
-from batchwright.operations.addresses import one_definition
 from batchwright.operations.facade.base import Base, stoppable
 
 if TYPE_CHECKING:
@@ -39,11 +38,9 @@ class JobOperations(Base):
         from batchwright.operations.jobs.overrides import Overrides
         from batchwright.operations.jobs.submission import submit
 
-        aws, stack = self._workspace.open_to_operate()
+        aws, stack = self._open()
         try:
-            job_id = submit(
-                aws, stack, one_definition(stack, name), queue, overrides or Overrides(), self._tell
-            )
+            job_id = submit(aws, stack, name, queue, overrides or Overrides(), self._tell)
         except BatchwrightError as error:
             raise BatchwrightError(masking.redact_problem(p, stack.secrets) for p in error.problems) from None
         return self._follower(aws, stack, job_id, on_log).follow(is_new=True) if follow else Job(job_id)
@@ -53,7 +50,7 @@ class JobOperations(Base):
         """Any job's, to its end with `follow`. Of several with one name, the newest."""
         from batchwright.operations.jobs.finding import required, with_retries
 
-        aws, stack = self._workspace.open_if_there()
+        aws, stack = self._open_if_there()
         job_id = with_retries(aws, job_id, required(aws, stack, job_id))[0]["jobId"]
         return self._follower(aws, stack, job_id, on_log).follow(to_the_end=follow)
 
@@ -62,7 +59,7 @@ class JobOperations(Base):
         """Why a job waits or has failed; for a queue, the job at its head."""
         from batchwright.operations.jobs.why import why
 
-        return why(*self._workspace.open_if_there(), job_or_queue)
+        return why(*self._open_if_there(), job_or_queue)
 
     @stoppable
     def jobs(
@@ -76,9 +73,7 @@ class JobOperations(Base):
         """Newest first. Without `since`: the last day's, and all that are unfinished."""
         from batchwright.operations.jobs.listing import list_jobs
 
-        return list_jobs(
-            *self._workspace.open_if_there(), failed=failed, queue=queue, since=since, limit=limit
-        )
+        return list_jobs(*self._open_if_there(), failed=failed, queue=queue, since=since, limit=limit)
 
     @stoppable
     def cancel(
@@ -95,7 +90,7 @@ class JobOperations(Base):
         """
         from batchwright.operations.jobs.cancelling import cancel
 
-        return cancel(*self._workspace.open_if_there(), jobs, blocked_in, force, review, self._tell)
+        return cancel(*self._open_if_there(), jobs, blocked_in, force, review, self._tell)
 
     @stoppable
     def retry(
@@ -117,7 +112,7 @@ class JobOperations(Base):
         from batchwright.operations.jobs.overrides import Overrides
         from batchwright.operations.jobs.retrying import Asked, retry
 
-        aws, stack = self._workspace.open_if_there()
+        aws, stack = self._open_if_there()
         found = retry(aws, stack, Asked(job, overrides or Overrides(), queue, newest, everything), self._tell)
         if not follow:
             return Job(found.job_id, left_to_retry=found.left)
@@ -127,4 +122,4 @@ class JobOperations(Base):
     def _follower(self, aws: Aws, stack: Stack, job_id: str, on_log: "OnLog | None") -> "Follower":
         from batchwright.operations.jobs.following import Follower
 
-        return Follower(aws, self._workspace.in_region, job_id, stack, on_log, self._tell)
+        return Follower(aws, self._in_region, job_id, stack, on_log, self._tell)

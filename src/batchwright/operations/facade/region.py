@@ -32,7 +32,7 @@ class RegionOperations(Base):
         from batchwright.operations.audit.operation import audit
 
         left_out = _left_out(skip, ignore_machines, ignore_buses, ignore_functions)
-        return audit(self._workspace.connect(None), left_out)
+        return audit(self._connect(), left_out)
 
     @stoppable
     def check(
@@ -58,7 +58,7 @@ class RegionOperations(Base):
         asked = Asked(
             new, offline, old, stacks, change_set, parameters or {}, before_parameters or {}, left_out
         )
-        return check(asked, self._workspace.region, self._connection)
+        return check(asked, self._region, self._connection)
 
     @stoppable
     def sweep(
@@ -75,12 +75,10 @@ class RegionOperations(Base):
         review: Review | None = None,
     ) -> Result:
         """Retires other tools' old revisions, of the names that match. It reads no file."""
-        from batchwright.operations.sweep import retention_for, survey_for_sweep
+        from batchwright.operations.sweep import survey_for_sweep
 
-        retention = retention_for(
-            keep, grace, _left_out(skip, ignore_machines, ignore_buses, ignore_functions)
-        )
-        survey = survey_for_sweep(self._workspace.connect(None), patterns, retention)
+        left_out = _left_out(skip, ignore_machines, ignore_buses, ignore_functions)
+        survey = survey_for_sweep(self._connect(), patterns, keep, grace, left_out)
         return self._prune(survey, dry_run, timedelta(), review)
 
     @stoppable
@@ -103,19 +101,17 @@ class RegionOperations(Base):
             )
         if terraform is not None:
             return operation.from_file(
-                self._workspace.connect, stack, names, "terraform", terraform, self._workspace.region, offline
+                self._connect, stack, names, "terraform", terraform, self._region, offline
             )
         if pulumi is not None:
-            return operation.from_file(
-                self._workspace.connect, stack, names, "pulumi", pulumi, self._workspace.region, offline
-            )
+            return operation.from_file(self._connect, stack, names, "pulumi", pulumi, self._region, offline)
         if offline:
             raise BatchwrightError(
                 Problem("The account cannot be read offline", "Give a state or an export.")
             )
         if cloudformation is not None:
-            return operation.from_cloudformation(self._workspace.connect, stack, names, cloudformation)
-        return operation.from_account(self._workspace.connect, stack, names)
+            return operation.from_cloudformation(self._connect, stack, names, cloudformation)
+        return operation.from_account(self._connect, stack, names)
 
 
 def _left_out(skip: Collection[str], *patterns: Collection[str]) -> LeftOut:

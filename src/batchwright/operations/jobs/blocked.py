@@ -4,7 +4,7 @@ A job that waits for an environment to be repaired or enabled is not among them.
 """
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from itertools import islice
 from typing import NamedTuple
 
@@ -42,7 +42,7 @@ def in_queue(aws: Aws, queue: Live) -> Blocked:
 
 
 def among(aws: Aws, described: Sequence[Json]) -> Blocked:
-    found, groups = Blocked([], {}, []), list(_alike(described))
+    found, groups = Blocked([], {}, []), _alike(described)
     for group, one in zip(groups, aws.each(lambda group: diagnose(aws, group[0]), groups), strict=True):
         if one.code == Code.UNKNOWN and one.unchecked:
             raise BatchwrightError(Problem(f"It is not known which jobs are blocked: {one.unchecked[0]}"))
@@ -57,10 +57,10 @@ def among(aws: Aws, described: Sequence[Json]) -> Blocked:
     return found
 
 
-def _alike(described: Sequence[Json]) -> Iterator[list[Json]]:
+def _alike(described: Sequence[Json]) -> list[list[Json]]:
     """Jobs that ask for the same fit the same environments, so one diagnosis serves for them all."""
     groups = defaultdict(list)
     for job in described:
         if "RUNNABLE" in (job["status"], *jobs.children_by_status(job)):
             groups[demand_of(job), job["status"]].append(job)
-    return iter(groups.values())
+    return list(groups.values())

@@ -1,7 +1,6 @@
 """What a job was submitted with. AWS shows only the result, so that is compared with its revision."""
 
 from collections.abc import Iterator, Mapping
-from typing import NamedTuple
 
 from batchwright.model import tags
 from batchwright.model.live import Live
@@ -15,15 +14,8 @@ _RESERVED_TAGS = ("aws:", tags.PREFIX)
 _BATCH_S_LABELS = "batch.amazonaws.com/"
 
 
-class Given(NamedTuple):
-    """As `containers.spelled` takes them."""
-
-    changes: Changes
-    fields: dict[int | None, Json]
-
-
-def given_to(job: Json, its_own: Live, target: Live) -> Given:
-    """In the spelling of `target`, which is its own revision or another."""
+def given_to(job: Json, its_own: Live, target: Live) -> tuple[Changes, dict[int | None, Json]]:
+    """The changes and fields for `containers.spelled`, to suit `target`: its own revision or another."""
     ran, defined, wanted = (containers.by_place(one) for one in (job, its_own.data, target.data))
     if ran.keys() != defined.keys():
         cause = f"AWS describes the job with other containers than {its_own.label} has"
@@ -42,7 +34,7 @@ def given_to(job: Json, its_own: Live, target: Live) -> Given:
             f"{target.label} has other containers than {its_own.label}, for which the job's overrides were"
         )
         raise BatchwrightError(Problem(cause, "Submit it anew."))
-    return Given(changes, fields)
+    return changes, fields
 
 
 def _of_a_container(

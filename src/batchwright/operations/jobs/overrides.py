@@ -33,14 +33,8 @@ class Overrides:
         return any(vars(self).values())
 
 
-def submit_fields(definition: Json, overrides: Overrides) -> Json:
-    """The optional part of a SubmitJob request."""
-    changes = changes_of(definition, overrides)
-    return containers.spelled(definition, changes, {None: fields_of(definition, overrides)})
-
-
 def fields_of(definition: Json, overrides: Overrides) -> Json:
-    """Those that are of the job as a whole."""
+    """The fields of SubmitJob that apply to the job as a whole."""
     fields: Json = without_empties(
         {
             "parameters": dict(overrides.parameters),
@@ -54,7 +48,7 @@ def fields_of(definition: Json, overrides: Overrides) -> Json:
 
 
 def changes_of(definition: Json, overrides: Overrides) -> Changes:
-    """To one container, or to one in each node range."""
+    """The changes to one container, or to one in each node range."""
     _require_sound(definition, overrides)
     if not (overrides.command or overrides.environment or overrides.vcpus or overrides.memory):
         return {}

@@ -15,8 +15,9 @@ from batchwright.model.desired import Resource, Stack
 from batchwright.model.live import Live
 from batchwright.model.problems import BatchwrightError, Problem
 from batchwright.model.values import Address, Json, Kind, is_known, name_in
-from batchwright.operations.jobs.overrides import Overrides, submit_fields
-from batchwright.operations.revisions import resource_named
+from batchwright.operations.addresses import one_definition
+from batchwright.operations.jobs import containers
+from batchwright.operations.jobs.overrides import Overrides, changes_of, fields_of
 from batchwright.parsing.report import suggest
 from batchwright.runner.results import Event, OnEvent
 from batchwright.runner.survey import Survey
@@ -26,7 +27,7 @@ def submit(
     aws: Aws, stack: Stack, name: str, queue_name: str | None, overrides: Overrides, tell: OnEvent
 ) -> str:
     """Returns the job's id."""
-    resource = resource_named(stack, Kind.JOB_DEFINITION, name)
+    resource = one_definition(stack, name)
     if resource is None:
         keys = [item.address.key for item in _of_kind(stack, Kind.JOB_DEFINITION)]
         remedy = suggest(name, keys, "Give a key under `jobDefinitions`.")
@@ -34,7 +35,8 @@ def submit(
     scope = frozenset(item.address for item in (resource, *_of_kind(stack, Kind.JOB_QUEUE)))
     fleet = Survey(aws, stack, Options(Aim(scope))).fleet()
     revision = _deployed(fleet, resource)
-    fields = submit_fields(revision.data, overrides)
+    changed = changes_of(revision.data, overrides)
+    fields = containers.spelled(revision.data, changed, {None: fields_of(revision.data, overrides)})
     require_possible_size(revision, fields)
     queue = _queue(fleet, queue_name) if queue_name else _only_fitting_queue(fleet, revision, overrides)
     if isinstance(queue, Live):
@@ -83,8 +85,10 @@ def require_possible_size(revision: Live, fields: Json) -> None:
 
 def _queue(fleet: Fleet, name: str) -> Live | str:
     """A queue outside the stack that is not found is left for AWS to judge."""
-    if resource := resource_named(fleet.context.stack, Kind.JOB_QUEUE, name):
-        return _deployed(fleet, resource)
+    in_file = _of_kind(fleet.context.stack, Kind.JOB_QUEUE)
+    by_key = [item for item in in_file if name in (str(item.address), item.address.key)]
+    if found := by_key or [item for item in in_file if item.name == name]:
+        return _deployed(fleet, found[0])
     return next((queue for queue in fleet.queues.values() if name in (queue.name, queue.arn)), name)
 
 
