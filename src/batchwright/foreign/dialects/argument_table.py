@@ -46,7 +46,9 @@ class Argument:
 
 
 def _value(name: str, type: Type = "string", nesting: Nesting = "one", **rest: Any) -> Argument:
-    return Argument(name, type=type, nesting=nesting, **{"pulumi": camel(name), "api": camel(name), **rest})
+    """Pulumi names a list or a set in the plural."""
+    pulumi = camel(name).removesuffix("s") + "s" if nesting in ("list", "set") else camel(name)
+    return Argument(name, pulumi, rest.pop("api", camel(name)), type, nesting, **rest)
 
 
 def _count(name: str, **rest: Any) -> Argument:
@@ -75,11 +77,9 @@ _CONTAINER = (
     _value("name"),
     _value("image", required=True),
     _value("image_pull_policy"),
-    _value("command", "string", "list", pulumi="commands"),
+    _value("command", "string", "list"),
     _value("args", "string", "list"),
-    _block(
-        "env", _value("name", required=True), _value("value", required=True), nesting="set", pulumi="envs"
-    ),
+    _block("env", _value("name", required=True), _value("value", required=True), nesting="set"),
     _block("resources", _value("limits", "string", "map"), _value("requests", "string", "map")),
     _block(
         "security_context",
@@ -106,13 +106,7 @@ _POD = _block(
     _value("share_process_namespace", "boolean"),
     _block("containers", *_CONTAINER, nesting="list", required=True, most=10),
     _block("init_containers", *_CONTAINER, nesting="list", most=10),
-    _block(
-        "image_pull_secret",
-        _value("name", required=True),
-        nesting="list",
-        pulumi="imagePullSecrets",
-        api="imagePullSecrets",
-    ),
+    _block("image_pull_secret", _value("name", required=True), nesting="list", api="imagePullSecrets"),
     _block("metadata", _value("labels", "string", "map")),
     _block(
         "volumes",
@@ -145,7 +139,6 @@ _JOB_DEFINITION = (
             _value("on_reason"),
             _value("on_status_reason"),
             nesting="list",
-            pulumi="evaluateOnExits",
             most=5,
         ),
     ),
@@ -167,7 +160,7 @@ _COMPUTE_RESOURCES = _block(
     _value("ec2_key_pair"),
     _value("image_id"),
     _value("instance_role"),
-    _value("instance_type", "string", "set", pulumi="instanceTypes", api="instanceTypes"),
+    _value("instance_type", "string", "set", api="instanceTypes"),
     _value("placement_group"),
     _value("security_group_ids", "string", "set"),
     _value("spot_iam_fleet_role"),
@@ -179,7 +172,6 @@ _COMPUTE_RESOURCES = _block(
         _value("image_kubernetes_version"),
         _value("image_type"),
         nesting="list",
-        pulumi="ec2Configurations",
         most=2,
     ),
     _block(
@@ -234,7 +226,6 @@ _JOB_QUEUE = (
         _value("compute_environment", required=True),
         _value("order", "integer", required=True),
         nesting="list",
-        pulumi="computeEnvironmentOrders",
     ),
     _block(
         "job_state_time_limit_action",
@@ -243,7 +234,6 @@ _JOB_QUEUE = (
         _value("reason", required=True),
         _value("state", required=True),
         nesting="list",
-        pulumi="jobStateTimeLimitActions",
         api="jobStateTimeLimitActions",
     ),
     TIMEOUTS,
@@ -261,7 +251,6 @@ _SCHEDULING_POLICY = (
             _value("share_identifier", required=True),
             _value("weight_factor", "float", zero_is_unset=True),
             nesting="set",
-            pulumi="shareDistributions",
             most=500,
         ),
         api="fairsharePolicy",
@@ -278,12 +267,7 @@ ARGUMENTS: dict[Kind, tuple[Argument, ...]] = {
 }
 
 # What follows `aws_batch_` or `batchwright_` in a Terraform type, and what ends a Pulumi token.
-TERRAFORM_TYPES = {
-    Kind.JOB_DEFINITION: "job_definition",
-    Kind.COMPUTE_ENVIRONMENT: "compute_environment",
-    Kind.JOB_QUEUE: "job_queue",
-    Kind.SCHEDULING_POLICY: "scheduling_policy",
-}
+TERRAFORM_TYPES = {kind: kind.name.lower() for kind in ARGUMENTS}
 PULUMI_TYPES = {kind: camel(f"_{name}") for kind, name in TERRAFORM_TYPES.items()}
 PULUMI_AWS_TYPES = {
     kind: f"aws:batch/{camel(name)}:{PULUMI_TYPES[kind]}" for kind, name in TERRAFORM_TYPES.items()

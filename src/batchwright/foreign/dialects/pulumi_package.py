@@ -1,15 +1,9 @@
 """The package's tokens, and its settings, named as those of `pulumi_aws.Provider` where it has them."""
 
-from typing import Any
+from dataclasses import replace
 
-from batchwright.foreign.dialects.argument_table import (
-    PULUMI_AWS_TYPES,
-    PULUMI_TYPES,
-    Argument,
-    Nesting,
-    Type,
-)
-from batchwright.foreign.dialects.spelling import snake
+from batchwright.foreign.dialects.argument_table import PULUMI_AWS_TYPES, PULUMI_TYPES
+from batchwright.foreign.dialects.common_settings import COMMON_SETTINGS, setting, strings
 
 PACKAGE = "batchwright"
 TOKENS = {kind: f"{PACKAGE}:index:{name}" for kind, name in PULUMI_TYPES.items()}
@@ -17,47 +11,8 @@ AWS_TOKENS = {TOKENS[kind]: token for kind, token in PULUMI_AWS_TYPES.items()}
 # An input by which the Python classes say that they have dealt with the `aws:` settings. Check drops it.
 AWS_SETTINGS_READ = "awsSettingsRead"
 
-
-def _setting(name: str, type: Type = "string", nesting: Nesting = "one", **rest: Any) -> Argument:
-    return Argument(snake(name), name, None, type, nesting, **rest)
-
-
-_ROLE = (_setting("roleArn", required=True), *map(_setting, ("sessionName", "externalId", "duration")))
-_RETENTION = (
-    _setting("keep"),
-    _setting("grace"),
-    *(
-        _setting(name, nesting="list")
-        for name in (
-            "scan",
-            "ignoreMachines",
-            "onlyMachines",
-            "ignoreBuses",
-            "ignoreFunctions",
-            "ignoreWords",
-        )
-    ),
-)
-
-SETTINGS = (
-    _setting("region"),
-    _setting("profile"),
-    _setting("assumeRoles", "block", "list", members=_ROLE),
-    _setting("defaultTags", "block", members=(_setting("tags", nesting="map"),)),
-    _setting(
-        "ignoreTags",
-        "block",
-        members=(_setting("keys", nesting="list"), _setting("keyPrefixes", nesting="list")),
-    ),
-    _setting("retention", "block", members=_RETENTION),
-    _setting("stack"),
-    _setting("wait"),
-    _setting("whenBusy"),
-    _setting("allowedAccountIds", nesting="list"),
-    _setting("forbiddenAccountIds", nesting="list"),
-    _setting("useFipsEndpoint", "boolean"),
-    _setting("useDualstackEndpoint", "boolean"),
-)
+_ROLE = (replace(setting("role_arn"), required=True), *strings("session_name", "external_id", "duration"))
+SETTINGS = (*strings("region", "profile"), setting("assume_roles", "block", "list", *_ROLE), *COMMON_SETTINGS)
 SHARED_WITH_AWS = tuple(
     s.pulumi for s in SETTINGS if s.pulumi not in ("retention", "stack", "wait", "whenBusy")
 )

@@ -9,6 +9,7 @@ from typing import Any
 from pulumi.runtime.config import get_config_env
 
 from batchwright.foreign.dialects.argument_table import Argument
+from batchwright.foreign.dialects.arguments import PULUMI
 from batchwright.foreign.dialects.pulumi_package import PACKAGE, SETTINGS, SHARED_WITH_AWS
 from batchwright.model.desired import Retention
 from batchwright.model.durations import parse_duration
@@ -87,7 +88,7 @@ def _structured(table: Sequence[Argument], given: Json) -> Json:
     result = {}
     for key, value in given.items():
         setting = next((item for item in table if key in (item.pulumi, item.python)), None)
-        if setting and (setting.type == "block" or setting.nesting == "list"):
+        if setting and (setting.type == "block" or PULUMI.is_list(setting)):
             value = _block(setting, value)
         result[setting.pulumi if setting else key] = value
     return result
@@ -97,7 +98,7 @@ def _block(setting: Argument, value: Any) -> Any:
     if isinstance(value, str):
         with suppress(ValueError, RecursionError):
             value = json.loads(value)
-    if setting.nesting == "list" and isinstance(value, dict | list):
+    if PULUMI.is_list(setting) and isinstance(value, dict | list):
         items = value if isinstance(value, list) else [value]
         return [_structured(setting.members, item) if isinstance(item, dict) else item for item in items]
     return value

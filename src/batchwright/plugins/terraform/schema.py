@@ -5,8 +5,9 @@ from collections.abc import Sequence
 from typing import Any
 
 from batchwright.foreign.dialects import descriptions
-from batchwright.foreign.dialects.argument_table import ARGUMENTS, TERRAFORM_TYPES, Argument, Nesting, Type
+from batchwright.foreign.dialects.argument_table import ARGUMENTS, TERRAFORM_TYPES, Argument
 from batchwright.foreign.dialects.arguments import TERRAFORM
+from batchwright.foreign.dialects.common_settings import COMMON_SETTINGS, setting, strings
 from batchwright.plugins.terraform.protocol import pb
 
 KINDS_BY_TYPE = {f"batchwright_{name}": kind for kind, name in TERRAFORM_TYPES.items()}
@@ -14,15 +15,6 @@ TABLES = {
     kind: (Argument("id", "id", None, computed=True, output=True), *arguments)
     for kind, arguments in ARGUMENTS.items()
 }
-
-
-def _setting(name: str, type: Type = "string", nesting: Nesting = "one", *members: Argument) -> Argument:
-    return Argument(name, name, None, type, nesting, members)
-
-
-def _strings(*names: str, nesting: Nesting = "one") -> list[Argument]:
-    return [_setting(name, "string", nesting) for name in names]
-
 
 # The AWS provider's names for the endpoints of the services that Batchwright calls, and botocore's for each.
 ENDPOINTS = {
@@ -38,51 +30,23 @@ ENDPOINTS = {
 }
 # These are lists in the AWS provider, but botocore reads one file of each kind.
 ONE_FILE = ("shared_config_files", "shared_credentials_files")
-_ROLE = (*_strings("role_arn", "session_name", "duration", "policy"), *_strings("policy_arns", nesting="set"))
+_ROLE = (*strings("role_arn", "session_name", "duration", "policy"), setting("policy_arns", nesting="set"))
+_ASSUMED_ROLE = (
+    *_ROLE,
+    *strings("external_id", "source_identity"),
+    setting("tags", nesting="map"),
+    setting("transitive_tag_keys", nesting="set"),
+)
+_WEB_IDENTITY = (*_ROLE, *strings("web_identity_token", "web_identity_token_file"))
 
 # Where the AWS provider has the setting, it is spelled the same.
 SETTINGS = (
-    *_strings("region", "profile", "stack", "wait", "when_busy"),
-    *_strings("access_key", "secret_key", "token", "sts_region", "custom_ca_bundle"),
-    *_strings(*ONE_FILE, nesting="list"),
-    *_strings("allowed_account_ids", "forbidden_account_ids", nesting="set"),
-    _setting("use_fips_endpoint", "boolean"),
-    _setting("use_dualstack_endpoint", "boolean"),
-    _setting("endpoints", "block", "list", *_strings(*ENDPOINTS)),
-    _setting(
-        "assume_role",
-        "block",
-        "list",
-        *_ROLE,
-        *_strings("external_id", "source_identity"),
-        _setting("tags", "string", "map"),
-        _setting("transitive_tag_keys", "string", "set"),
-    ),
-    _setting(
-        "assume_role_with_web_identity",
-        "block",
-        "one",
-        *_ROLE,
-        *_strings("web_identity_token", "web_identity_token_file"),
-    ),
-    _setting("default_tags", "block", "one", _setting("tags", "string", "map")),
-    _setting("ignore_tags", "block", "one", *_strings("keys", "key_prefixes", nesting="set")),
-    _setting(
-        "retention",
-        "block",
-        "one",
-        _setting("keep"),
-        _setting("grace"),
-        *_strings(
-            "scan",
-            "ignore_machines",
-            "only_machines",
-            "ignore_buses",
-            "ignore_functions",
-            "ignore_words",
-            nesting="set",
-        ),
-    ),
+    *strings("region", "profile", "access_key", "secret_key", "token", "sts_region", "custom_ca_bundle"),
+    *strings(*ONE_FILE, nesting="list"),
+    setting("endpoints", "block", "list", *strings(*ENDPOINTS)),
+    setting("assume_role", "block", "list", *_ASSUMED_ROLE),
+    setting("assume_role_with_web_identity", "block", "one", *_WEB_IDENTITY),
+    *COMMON_SETTINGS,
 )
 
 _WIRE_TYPES = {
