@@ -60,12 +60,25 @@ def _child(node: Node, *types: str) -> Node | None:
 
 
 @dataclass(frozen=True)
-class Attribute:
+class _Part:
+    file: "File"
+    node: Node
+
+    @property
+    def place(self) -> str:
+        return self.file.place(self.node)
+
+
+class Attribute(_Part):
     """`key = value`, in a block or in an object."""
 
-    node: Node
-    key: Node
-    value: Node
+    @property
+    def key(self) -> Node:
+        return self.node.named_children[0]
+
+    @property
+    def value(self) -> Node:
+        return self.node.named_children[-1]
 
     @property
     def name(self) -> str:
@@ -80,8 +93,7 @@ class Attribute:
     @property
     def entries(self) -> list["Attribute"]:
         """Those of its value, if that is an object."""
-        pairs = self._parts("object", "object_elem")
-        return [Attribute(pair, pair.named_children[0], pair.named_children[-1]) for pair in pairs]
+        return [Attribute(self.file, pair) for pair in self._parts("object", "object_elem")]
 
     @property
     def items(self) -> list[Node]:
@@ -93,10 +105,7 @@ class Attribute:
         return [child for child in found.children if child.type == type] if found else []
 
 
-@dataclass(frozen=True)
-class Block:
-    node: Node
-
+class Block(_Part):
     @property
     def words(self) -> list[Node]:
         """Its type, and then its labels."""
@@ -117,36 +126,30 @@ class Block:
 
     @property
     def blocks(self) -> list["Block"]:
-        return blocks_of(self.node)
+        return [Block(self.file, node) for node in _contents(self.node, "block")]
 
     @property
     def attributes(self) -> dict[str, Attribute]:
-        nodes = (node for node in _contents(self.node) if node.type == "attribute")
-        found = (Attribute(node, node.named_children[0], node.named_children[-1]) for node in nodes)
+        found = (Attribute(self.file, node) for node in _contents(self.node, "attribute"))
         return {attribute.name: attribute for attribute in found}
 
 
-def blocks_of(node: Node) -> list[Block]:
-    return [Block(child) for child in _contents(node) if child.type == "block"]
-
-
-def _contents(node: Node) -> list[Node]:
+def _contents(node: Node, type: str) -> list[Node]:
     body = _child(node, "body")
-    return body.children if body else []
+    return [child for child in body.children if child.type == type] if body else []
 
 
 class File:
     """New text is given with `\\n`, and written with the file's own line ends."""
 
-    def __init__(self, path: Path, shown_as: str) -> None:
-        self.path, self.shown_as = path, shown_as
-        self.original = _read(path, shown_as)
+    def __init__(self, path: Path, shown_as: str, original: bytes) -> None:
+        self.path, self.shown_as, self.original = path, shown_as, original
         self._bom = _BOM if self.original.startswith(_BOM) else b""
-        self._text = self.original.removeprefix(_BOM)
-        self._line_end = "\r\n" if b"\r\n" in self._text else "\n"
+        self.text = self.original.removeprefix(_BOM)
+        self._line_end = "\r\n" if b"\r\n" in self.text else "\n"
         self._edits: dict[tuple[int, int, str], None] = {}  # in the order in which they were made
-        self.root = parsed(self._text, shown_as)
-        self.blocks = blocks_of(self.root)
+        self.root = parsed(self.text, shown_as)
+        self.blocks = [Block(self, node) for node in _contents(self.root, "block")]
 
     @property
     def is_override(self) -> bool:
@@ -156,7 +159,7 @@ class File:
         return f"{self.shown_as}:{node.start_point.row + 1}"
 
     def indent_of(self, node: Node) -> str:
-        line = self._text[node.start_byte - node.start_point.column : node.start_byte].decode()
+        line = self.text[node.start_byte - node.start_point.column : node.start_byte].decode()
         return line[: len(line) - len(line.lstrip())]
 
     def begins_a_line(self, node: Node) -> bool:
@@ -186,7 +189,7 @@ class File:
             if following.start_point.row != last.end_point.row:
                 break
             last = following
-        self.insert(last.end_byte - self._text[: last.end_byte].endswith(b"\r"), f"\n{text}")
+        self.insert(last.end_byte - self.text[: last.end_byte].endswith(b"\r"), f"\n{text}")
 
     def edited(self) -> bytes:
         """A group of lines that was laid out as `fmt` wants is still so afterwards. No other is moved."""
@@ -195,19 +198,19 @@ class File:
         parts, position = [], 0
         for start, end, text in sorted(self._edits, key=lambda edit: edit[:2]):
             new = text.replace("\r\n", "\n").replace("\n", self._line_end)
-            parts += [self._text[position:start], new.encode()]
+            parts += [self.text[position:start], new.encode()]
             position = max(position, end)
-        result = b"".join([*parts, self._text[position:]])
+        result = b"".join([*parts, self.text[position:]])
         if (root := _parse(result)).has_error:
             cause = "Batchwright cannot edit this file without breaking it, so nothing was changed"
             raise BatchwrightError(Problem(cause, "Format it with `terraform fmt` first.", self.shown_as))
-        return self._bom + laid_out(result, root, self._shifted(rows_out_of_place(self._text, self.root)))
+        return self._bom + laid_out(result, root, self._shifted(rows_out_of_place(self.text, self.root)))
 
     def _shifted(self, rows: list[int]) -> set[int]:
         """Where those rows are after the edits."""
         edits = sorted(self._edits)
-        starts = [0, *(found.end() for found in re.finditer(b"\n", self._text))]
-        added = [0, *accumulate(text.count("\n") - self._text.count(b"\n", a, b) for a, b, text in edits)]
+        starts = [0, *(found.end() for found in re.finditer(b"\n", self.text))]
+        added = [0, *accumulate(text.count("\n") - self.text.count(b"\n", a, b) for a, b, text in edits)]
         return {row + added[bisect_right(edits, starts[row], key=lambda edit: edit[0])] for row in rows}
 
 
@@ -219,7 +222,7 @@ def _first_after(node: Node) -> Node | None:
     return node.parent.next_sibling if node.parent else None
 
 
-def _read(path: Path, place: str) -> bytes:
+def read(path: Path, place: str) -> bytes:
     try:
         with path.open("rb") as stream:
             data = stream.read(LARGEST_FILE + 1)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from tree_sitter import Node
 
-from batchwright.plugins.terraform.migration.hcl import Block, blocks_of, descendants, parsed, text_of
+from batchwright.plugins.terraform.migration.hcl import Block, File, descendants, text_of
 
 # Only what is known to be harmless is shown: a URL, or a dynamic block's for_each, may hold a secret too.
 _SHOWN = {"alias", "region", "profile", "role_arn", "session_name", "duration", "sts_region"}
@@ -15,17 +15,17 @@ _IN_A_URL = re.compile(r'(?<=://)(?!git@)[^/\s"]+(?=@)|(?<=[?&])(?!ref=|depth=|a
 _REFERENCE = re.compile(r"[A-Za-z_][\w.-]*")
 
 
-def masked(text: bytes, place: str) -> str:
+def masked(file: File) -> str:
     """Every line keeps its number."""
-    providers = (block for block in blocks_of(parsed(text, place)) if block.type == "provider")
+    providers = (block for block in file.blocks if block.type == "provider")
     hidden = (node for block in providers for node in (*_values(block), *_comments(block)))
     parts, position = [], 0
     for node in sorted(hidden, key=lambda node: node.start_byte):
         if node.start_byte >= position:
             mask = b"# (sensitive)" if node.type == "comment" else b'"(sensitive)"'
-            parts += [text[position : node.start_byte], mask, b"\n" * text_of(node).count("\n")]
+            parts += [file.text[position : node.start_byte], mask, b"\n" * text_of(node).count("\n")]
             position = node.end_byte
-    return without_credentials(b"".join([*parts, text[position:]]).decode())
+    return without_credentials(b"".join([*parts, file.text[position:]]).decode())
 
 
 def without_credentials(text: str) -> str:

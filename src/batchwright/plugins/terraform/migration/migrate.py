@@ -2,7 +2,6 @@
 
 import difflib
 import re
-from codecs import BOM_UTF8
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,6 +10,7 @@ from batchwright.model.problems import BatchwrightError, Problem
 from batchwright.model.words import listed
 from batchwright.plugins.terraform.migration import former_addresses, modules, outlook, providers, resources
 from batchwright.plugins.terraform.migration.files import Write
+from batchwright.plugins.terraform.migration.hcl import File
 from batchwright.plugins.terraform.migration.masking import masked
 from batchwright.plugins.terraform.migration.modules import Module, ModuleCall
 from batchwright.plugins.terraform.migration.vendoring import Copy
@@ -35,7 +35,7 @@ class Edit:
 
     def diff(self) -> Iterator[str]:
         """Without the lines around a change, and those that are only realigned, which may hold a secret."""
-        texts = (masked(text.removeprefix(BOM_UTF8), self.shown_as) for text in (self.before, self.after))
+        texts = (masked(File(self.path, self.shown_as, text)) for text in (self.before, self.after))
         old, new = ([*map(_Line, re.split(r"\r?\n", text))] for text in texts)
         return difflib.unified_diff(old, new, self.shown_as, self.shown_as, n=0, lineterm="")
 
@@ -60,14 +60,12 @@ def prepare(directory: Path, *, vendor: bool = False) -> Migration:
 
 
 def _prepare(found: Sequence[Module]) -> Migration:
-    chosen = {module: resources.choose(module) for module in found}
-    moving = {module: addresses for module, (addresses, _) in chosen.items()}
     remote = [call for module in found for call in module.calls if call.module is None]
-    warnings = [problem for _, problems in chosen.values() for problem in problems]
-    warnings += [*_not_moved(remote), *providers.configure(found, moving)]
-    advice = [problem for module in found for problem in resources.move(module, moving)]
-    former_addresses.add_twins(found, moving)
-    warnings += _once_each([*advice, *outlook.warnings(found, moving)])
+    warnings = [problem for module in found for problem in resources.choose(module)]
+    warnings += [*_not_moved(remote), *providers.configure(found)]
+    advice = [problem for module in found for problem in resources.move(module)]
+    former_addresses.add_twins(found)
+    warnings += _once_each([*advice, *outlook.warnings(found)])
 
     files = dict.fromkeys(file for module in reversed(found) for file in module.files)
     edits = (Edit(file.path.resolve(), file.shown_as, file.original, file.edited()) for file in files)
@@ -82,7 +80,7 @@ def _prepare(found: Sequence[Module]) -> Migration:
     # The copies come first, so that a run that is killed leaves no call pointing at half of one.
     writes = [one for copy in copies for one in copy.writes({edit.path: edit.after for edit in changed})]
     writes += (Write(edit.path, edit.after, mode_of=edit.path) for edit in in_place)
-    moved = [f"{type_}.{name}" for module in found for type_, name in sorted(moving[module])]
+    moved = [f"{type_}.{name}" for module in found for type_, name in sorted(module.moving)]
     not_local = [call.name for call in remote if _may_have_batch(call)]
     return Migration(changed, moved, warnings, copies, not_local, writes)
 
@@ -104,7 +102,7 @@ def _not_moved(remote: Sequence[ModuleCall]) -> Iterator[Problem]:
         yield Problem(
             f"The Batch resources of the module {call.name} are not moved, because it is not local",
             "With --vendor, it is copied into this repository and moved.",
-            call.file.place(call.block.node),
+            call.block.place,
         )
     if unseen := [call.name for call in remote if not (call.download or _may_have_batch(call))]:
         cause = f"Modules that are not local are not looked at: {listed(unseen)}"

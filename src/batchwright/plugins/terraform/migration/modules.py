@@ -1,7 +1,6 @@
 """A root module and the modules that it calls, as far as they are local or are to be copied."""
 
 import os
-from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
@@ -9,14 +8,15 @@ from typing import NamedTuple
 from batchwright.model.problems import BatchwrightError, Problem
 from batchwright.plugins.terraform.migration import sources, vendoring
 from batchwright.plugins.terraform.migration.downloads import Download, downloads
-from batchwright.plugins.terraform.migration.hcl import Block, File
+from batchwright.plugins.terraform.migration.hcl import Block, File, read
 from batchwright.plugins.terraform.migration.vendoring import Copy
 
 _SUFFIXES = (".tf", ".tofu")
 
+Address = tuple[str, str]  # a resource's old type, and its name
+
 
 class ModuleCall(NamedTuple):
-    file: File
     block: Block
     source: str
     module: "Module | None"  # None if it is neither local nor copied
@@ -34,9 +34,17 @@ class Module:
     files: list[File]
     copy: Copy | None  # what it is a part of, if `directory` is a download
     calls: list[ModuleCall] = field(default_factory=list)
+    moving: set[Address] = field(default_factory=set)  # what `resources.choose` has found can be moved
 
-    def blocks(self, type: str) -> Iterator[tuple[File, Block]]:
-        return ((file, block) for file in self.files for block in file.blocks if block.type == type)
+    def blocks(self, type: str) -> list[Block]:
+        return [block for file in self.files for block in file.blocks if block.type == type]
+
+    def settings(self, *types: str) -> list[Block]:
+        """The blocks of these types inside its `terraform` blocks."""
+        return [inner for block in self.blocks("terraform") for inner in block.blocks if inner.type in types]
+
+    def called(self, name: str) -> "Module | None":
+        return next((call.module for call in self.calls if call.name == name), None)
 
     def json_files(self) -> dict[str, Path]:
         """By the name under which each is shown. They are read for warnings, and never rewritten."""
@@ -63,7 +71,7 @@ def _refuse_shared_copies(modules: list[Module]) -> None:
             if call.module in inside:
                 cause = f"The module {call.name} uses {copy.shown_as}, where another module's copy belongs"
                 remedy = "Give that directory another name, point this source there, and run this again."
-                raise BatchwrightError(Problem(cause, remedy, call.file.place(call.block.node)))
+                raise BatchwrightError(Problem(cause, remedy, call.block.place))
 
 
 def entries_of(directory: Path, *suffixes: str) -> list[Path]:
@@ -95,9 +103,9 @@ class _ModuleLoader:
             raise BatchwrightError(Problem(cause, "Name a Terraform module's directory.", place)) from None
         files = [self._file(path, os.path.normpath(Path(shown, path.name))) for path in paths]
         module = self._modules[real] = Module(real, shown, files, copy)
-        for file, block in module.blocks("module"):
+        for block in module.blocks("module"):
             if given := block.attributes.get("source"):
-                source, at, key = given.literal or "", file.place(given.node), (*keys, *block.labels)
+                source, at, key = given.literal or "", given.place, (*keys, *block.labels)
                 is_local = source.startswith(("./", "../", ".\\\\", "..\\\\")) or source in (".", "..")
                 download = None if is_local else self._downloaded.get(".".join(key))
                 called: Module | None
@@ -105,16 +113,16 @@ class _ModuleLoader:
                     called = self.module(directory / source.replace("\\\\", "/"), at, key, copy)
                 else:
                     called = self._copied(module, block, download, at, key) if self._vendor else None
-                module.calls.append(ModuleCall(file, block, source, called, download))
+                module.calls.append(ModuleCall(block, source, called, download))
         called_as = {tuple(call.block.labels): call for call in module.calls}
-        for file, block in module.blocks("module"):  # an override may give a call its providers
+        for block in module.blocks("module"):  # an override may give a call its providers
             call = called_as.get(tuple(block.labels))
             if call and call.module and "source" not in block.attributes:
-                module.calls.append(call._replace(file=file, block=block))
+                module.calls.append(call._replace(block=block))
         for call in module.calls:
             if call.module and call.download:
                 path = os.path.relpath(_home_of(call.module), _home_of(module))
-                vendoring.repoint(call.file, call.block, f"./{path}")
+                vendoring.repoint(call.block, f"./{path}")
         self.finished.append(module)
         return module
 
@@ -140,19 +148,18 @@ class _ModuleLoader:
     def _file(self, path: Path, shown_as: str) -> File:
         real = Path(os.path.realpath(path))
         if real not in self._files:
-            self._files[real] = File(path, shown_as)
+            self._files[real] = File(path, shown_as, read(path, shown_as))
         return self._files[real]
 
 
 def _asked_for(caller: Module, call: Block, place: str) -> tuple[str, str]:
     """The call's source and version. Raises where they cannot be told, or the call cannot be repointed."""
     origin = ("source", "version")
-    same = [(file, block) for file, block in caller.blocks("module") if block.labels == call.labels]
-    for file, block in same:
-        if file.is_override and block.attributes.keys() & origin:
+    for block in (one for one in caller.blocks("module") if one.labels == call.labels):
+        if block.file.is_override and block.attributes.keys() & origin:
             cause = f"This overrides where the module {''.join(call.labels)} comes from, so it is not copied"
             remedy = "Set source and version in the call alone. Then run `terraform get`, and this again."
-            raise BatchwrightError(Problem(cause, remedy, file.place(block.node)))
+            raise BatchwrightError(Problem(cause, remedy, block.place))
     source, version = (call.attributes[name].literal if name in call.attributes else "" for name in origin)
     if source is None or version is None:
         cause = "This module's source or version is an expression, so its download may be of another"

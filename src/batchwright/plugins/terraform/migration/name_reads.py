@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator
 from tree_sitter import Node
 
 from batchwright.model.values import Kind
-from batchwright.plugins.terraform.migration.hcl import Block, descendants, text_of
+from batchwright.plugins.terraform.migration.hcl import Block, File, descendants, text_of
 from batchwright.plugins.terraform.schema import TABLES
 
 Reference = tuple[str, ...]  # such as ("local", "pools") or ("module", "batch", "compute_environments")
@@ -15,17 +15,17 @@ _OTHER_ATTRIBUTES = {argument.terraform for argument in TABLES[Kind.COMPUTE_ENVI
 _YIELD_NO_ENVIRONMENT = ("new_index", "for_cond", "binary_operation")
 
 
-def uses(scope: Node, references: Collection[Reference]) -> Iterator[Node]:
+def uses(file: File, scope: Node, references: Collection[Reference]) -> Iterator[Node]:
     """Where each reference ends up: in a step that reads a name, or whole in an attribute."""
     for node in (node for node in descendants(scope) if node.type == "variable_expr"):
         steps = _steps_after(node)
         named = [at for at, step in enumerate(steps) if step.type == "identifier"]
         words = (text_of(node), *(text_of(steps[at]) for at in named))
         for length in (length for length in range(1, min(len(words), 3) + 1) if words[:length] in references):
-            yield from _follow(node, steps[named[length - 2] + 1 :] if length > 1 else steps)
+            yield from _follow(file, node, steps[named[length - 2] + 1 :] if length > 1 else steps)
 
 
-def _follow(node: Node, steps: list[Node]) -> Iterator[Node]:
+def _follow(file: File, node: Node, steps: list[Node]) -> Iterator[Node]:
     """Outwards. A step that is no attribute of an environment is taken for a key of a map of them."""
     while parent := node.parent:
         for step in steps:
@@ -37,10 +37,10 @@ def _follow(node: Node, steps: list[Node]) -> Iterator[Node]:
         if parent.type in ("for_intro", "template_for_start"):
             value = [child for child in parent.children if child.type == "identifier"][-1]
             for part in (parent.parent or parent).children:
-                yield from uses(part, [(text_of(value),)]) if part != parent else ()
+                yield from uses(file, part, [(text_of(value),)]) if part != parent else ()
             return
         if parent.type == "attribute":
-            yield from _in_each(parent) if text_of(parent.children[0]) == "for_each" else [parent]
+            yield from _in_each(file, parent) if text_of(parent.children[0]) == "for_each" else [parent]
             return
         function = text_of(parent.children[0]) if parent.type == "function_call" else ""
         if parent.type in _YIELD_NO_ENVIRONMENT or function in ("keys", "length"):
@@ -49,14 +49,14 @@ def _follow(node: Node, steps: list[Node]) -> Iterator[Node]:
         node, steps = parent, [*keys, *_steps_after(parent)]
 
 
-def _in_each(for_each: Node) -> Iterator[Node]:
+def _in_each(file: File, for_each: Node) -> Iterator[Node]:
     body = for_each.parent
     if body and body.parent and body.parent.type == "block":
-        block = Block(body.parent)
+        block = Block(file, body.parent)
         iterator = block.attributes.get("iterator")
         name = text_of(iterator.value) if iterator else block.name if block.type == "dynamic" else "each"
         for part in (part for part in body.children if part != for_each):
-            yield from uses(part, [(name, "value")])
+            yield from uses(file, part, [(name, "value")])
 
 
 def _steps_after(node: Node) -> list[Node]:

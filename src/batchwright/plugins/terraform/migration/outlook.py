@@ -4,17 +4,9 @@ import re
 from collections.abc import Iterator, Sequence
 
 from batchwright.model.problems import Problem
-from batchwright.plugins.terraform.migration.hcl import (
-    Attribute,
-    Block,
-    File,
-    descendants,
-    steps_after,
-    text_of,
-)
+from batchwright.plugins.terraform.migration.hcl import Attribute, descendants, steps_after, text_of
 from batchwright.plugins.terraform.migration.modules import Module
 from batchwright.plugins.terraform.migration.name_reads import Reference, uses
-from batchwright.plugins.terraform.migration.resources import Address
 
 _MOVES_SINCE = (1, 8, 0)
 _CONSTRAINT = re.compile(r"(~>|[<>!]?=|[<>])?\s*v?(\d+(?:\.\d+){0,2})")
@@ -24,32 +16,27 @@ _RENAMED_IN_AWS = (
 )
 
 
-def warnings(modules: Sequence[Module], moving: dict[Module, set[Address]]) -> Iterator[Problem]:
+def warnings(modules: Sequence[Module]) -> Iterator[Problem]:
     """`modules` come after those that they call."""
-    if not any(moving.values()):
+    if not any(module.moving for module in modules):
         return
     root, exposed = modules[-1], dict[Module, set[str]]()
     yield from _as_a_module(root)
     for module in modules:
-        yield from _names_read(module, moving[module], exposed)
-        for file, settings in module.blocks("terraform"):
+        yield from _names_read(module, exposed)
+        for settings in module.blocks("terraform"):
             if given := settings.attributes.get("required_version"):
-                yield from _too_old(given.literal or "", file.place(given.node), module is root)
-    for file, block in _backends(root):
+                yield from _too_old(given.literal or "", given.place, module is root)
+    for block in root.settings("backend", "cloud"):
         if block.type == "cloud" or block.labels == ["remote"]:
             remedy = "Commit the built provider under terraform.d/plugins, or put it in a private registry."
-            yield Problem("Remote runs cannot see a provider on this machine", remedy, file.place(block.node))
-
-
-def _backends(root: Module) -> list[tuple[File, Block]]:
-    inner = ((file, block) for file, settings in root.blocks("terraform") for block in settings.blocks)
-    return [(file, block) for file, block in inner if block.type in ("backend", "cloud")]
+            yield Problem("Remote runs cannot see a provider on this machine", remedy, block.place)
 
 
 def _as_a_module(root: Module) -> Iterator[Problem]:
-    has_callers = any(root.blocks("variable")) or any(root.blocks("output"))
-    is_configured = any(block.attributes.keys() != {"alias"} for _, block in root.blocks("provider"))
-    if has_callers and not is_configured and not _backends(root):
+    has_callers = root.blocks("variable") or root.blocks("output")
+    is_configured = any(block.attributes.keys() != {"alias"} for block in root.blocks("provider"))
+    if has_callers and not is_configured and not root.settings("backend", "cloud"):
         yield Problem(
             "If others call this module, each must now give it a batchwright provider. Without one, Batch "
             "resources go to the default account and region, whatever their aws provider says",
@@ -74,26 +61,24 @@ def _too_old(constraints: str, place: str, is_root: bool) -> Iterator[Problem]:
         )
 
 
-def _names_read(module: Module, moving: set[Address], exposed: dict[Module, set[str]]) -> Iterator[Problem]:
+def _names_read(module: Module, exposed: dict[Module, set[str]]) -> Iterator[Problem]:
     """Follows whole environments through locals and outputs, and adds this module's outputs to `exposed`."""
-    own: set[Reference] = {address for address in moving if address[0] == "aws_batch_compute_environment"}
+    own: set[Reference] = {one for one in module.moving if one[0] == "aws_batch_compute_environment"}
     passed: set[Reference] = {
         ("module", *call.block.labels, output)
         for call in module.calls
         if call.module
         for output in exposed.get(call.module, ())
     }
-    values = [one for _, block in module.blocks("locals") for one in block.attributes.values()]
+    values = [one for block in module.blocks("locals") for one in block.attributes.values()]
     while more := {("local", one.name) for one in values if _is_whole(one, own | passed)} - passed:
         passed |= more
     outputs = (
-        (block.labels[0], block.attributes.get("value"))
-        for _, block in module.blocks("output")
-        if block.labels
+        (block.labels[0], block.attributes.get("value")) for block in module.blocks("output") if block.labels
     )
     exposed[module] = {name for name, value in outputs if value and _is_whole(value, own | passed)}
     for file in module.files if own or passed else ():
-        for step in (node for node in uses(file.root, own | passed) if node.type != "attribute"):
+        for step in (node for node in uses(file, file.root, own | passed) if node.type != "attribute"):
             yield Problem(*_RENAMED_IN_AWS, file.place(step))
         for node in (node for node in descendants(file.root) if node.type == "variable_expr"):
             steps = steps_after(node)
@@ -104,4 +89,4 @@ def _names_read(module: Module, moving: set[Address], exposed: dict[Module, set[
 
 
 def _is_whole(value: Attribute, references: set[Reference]) -> bool:
-    return bool(references) and value.node in uses(value.value, references)
+    return bool(references) and value.node in uses(value.file, value.value, references)

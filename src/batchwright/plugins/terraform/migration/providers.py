@@ -8,9 +8,9 @@ from batchwright.model.problems import BatchwrightError, Problem
 from batchwright.model.values import Json
 from batchwright.plugins.terraform.install import ADDRESS
 from batchwright.plugins.terraform.migration import twins
-from batchwright.plugins.terraform.migration.hcl import Attribute, Block, File, text_of
+from batchwright.plugins.terraform.migration.hcl import Attribute, Block, text_of
 from batchwright.plugins.terraform.migration.modules import Module
-from batchwright.plugins.terraform.migration.resources import NEW_TYPES, Address, provider_of
+from batchwright.plugins.terraform.migration.resources import NEW_TYPES, provider_of
 
 _OURS = "batchwright"
 _NOT_CALLED_AWS = "The AWS provider here is not called aws, so Batch resources would not get its account"
@@ -19,7 +19,7 @@ _SOURCE_IN_JSON = re.compile(rf'"{_OURS}": {{[^{{}}]*"source": "([^"]+)"')
 Alias = str  # empty for the default configuration
 
 
-def configure(modules: Sequence[Module], moving: dict[Module, set[Address]]) -> list[Problem]:
+def configure(modules: Sequence[Module]) -> list[Problem]:
     """Returns warnings, and raises BatchwrightError if a resource might end up in another account.
 
     `modules` come after those that they call. What is there already is left alone.
@@ -31,21 +31,21 @@ def configure(modules: Sequence[Module], moving: dict[Module, set[Address]]) -> 
     for module in modules:
         used = {
             _alias(provider_of(block))
-            for _, block in module.blocks("resource")
-            if tuple(block.labels) in moving[module] or set(block.labels[:1]) & NEW_TYPES
+            for block in module.blocks("resource")
+            if tuple(block.labels) in module.moving or set(block.labels[:1]) & NEW_TYPES
         }
         for call in module.calls:
             if call.module and (wanted := needs.get(call.module)):
-                used |= _pass_on(call.file, call.block, wanted, refusals)
+                used |= _pass_on(call.block, wanted, refusals)
         is_root = module is modules[-1]
         defined = {name: _configurations(module, name, is_root) for name in ("aws", _OURS)}
         for alias in sorted(used):
-            for file, block in defined["aws"].get(alias, ()):
-                ours = [one for _, one in defined[_OURS].get(alias, ())]
-                refusals += twins.refusals(file, block, ours)
-                warnings += twins.warnings(file, block, ours)
+            ours = defined[_OURS].get(alias, [])
+            for block in defined["aws"].get(alias, ()):
+                refusals += twins.refusals(block, ours)
+                warnings += twins.warnings(block, ours)
                 if not ours:
-                    file.insert_after(block.node, f"\n{twins.twin_of(block, _OURS)}")
+                    block.file.insert_after(block.node, f"\n{twins.twin_of(block, _OURS)}")
         needs[module] = used - defined["aws"].keys() - defined[_OURS].keys()
         if used:
             warnings += _require(module, source, sorted(needs[module] - {""}))
@@ -100,13 +100,13 @@ def _passed_in_json(module: Module) -> Iterator[Problem]:
 
 def _under_another_name(module: Module) -> Iterator[Problem]:
     """Terraform matches a default configuration by its provider's source, whatever its local name is."""
-    lists = (one for _, block in module.blocks("terraform") for one in block.blocks)
+    lists = (one for block in module.blocks("terraform") for one in block.blocks)
     required = (entry for one in lists for entry in one.attributes.values())
     names = {entry.name for entry in required if 'hashicorp/aws"' in text_of(entry.value).lower()} - {"aws"}
-    for file, block in module.blocks("provider"):
+    for block in module.blocks("provider"):
         if names.intersection(block.labels) and "alias" not in block.attributes:
             remedy = 'Write a provider "batchwright" block with the same settings, and run this again.'
-            yield Problem(_NOT_CALLED_AWS, remedy, file.place(block.node))
+            yield Problem(_NOT_CALLED_AWS, remedy, block.place)
 
 
 def _alias(reference: str) -> Alias:
@@ -117,18 +117,18 @@ def _as_ours(reference: str) -> str:
     return reference.replace("aws", _OURS, 1)
 
 
-def _configurations(module: Module, name: str, is_root: bool) -> dict[Alias, list[tuple[File, Block]]]:
-    found: dict[Alias, list[tuple[File, Block]]] = {}
-    for file, block in module.blocks("provider"):
+def _configurations(module: Module, name: str, is_root: bool) -> dict[Alias, list[Block]]:
+    found: dict[Alias, list[Block]] = {}
+    for block in module.blocks("provider"):
         # An empty block in a called module only stands for a configuration that its caller passes.
         is_a_proxy = not (is_root or block.blocks or block.attributes.keys() - {"alias"})
         if block.labels == [name] and not is_a_proxy:
             alias = block.attributes.get("alias")
-            found.setdefault((alias and alias.literal) or "", []).append((file, block))
+            found.setdefault((alias and alias.literal) or "", []).append(block)
     return found
 
 
-def _pass_on(file: File, call: Block, wanted: set[Alias], refusals: list[Problem]) -> set[Alias]:
+def _pass_on(call: Block, wanted: set[Alias], refusals: list[Problem]) -> set[Alias]:
     """Returns the caller's own configurations that the module gets."""
     given = call.attributes.get("providers")
     entries = {entry.name: entry for entry in given.entries} if given else {}
@@ -138,26 +138,24 @@ def _pass_on(file: File, call: Block, wanted: set[Alias], refusals: list[Problem
         entry = entries.get(ours) or entries.get(theirs)
         if entry and ours not in entries and not re.match(r'"?aws(?![\w-])', text_of(entry.value)):
             remedy = "Write a batchwright provider with the same settings, pass it here, and run this again."
-            refusals.append(Problem(_NOT_CALLED_AWS, remedy, file.place(entry.node)))
+            refusals.append(Problem(_NOT_CALLED_AWS, remedy, entry.place))
             continue
         used.add(_alias(text_of(entry.value).strip('"')) if entry else "")
         if given and entry and ours not in entries:
-            _add_entry(file, given, entry, f"{ours} = {_as_ours(text_of(entry.value))}")
+            _add_entry(given, entry, f"{ours} = {_as_ours(text_of(entry.value))}")
     return used
 
 
-def _add_entry(file: File, mapping: Attribute, beside: Attribute, text: str) -> None:
+def _add_entry(mapping: Attribute, beside: Attribute, text: str) -> None:
     """Inserts it before `beside`, so that the comma and the comment after that entry stay with it."""
     has_its_own_line = beside.node.start_point.row > mapping.value.start_point.row
-    file.insert(
-        beside.node.start_byte, text + (f"\n{file.indent_of(beside.node)}" if has_its_own_line else ", ")
-    )
+    separator = f"\n{beside.file.indent_of(beside.node)}" if has_its_own_line else ", "
+    beside.file.insert(beside.node.start_byte, text + separator)
 
 
 def _declared_source(module: Module) -> str | None:
     """Of our provider, which may be in a private registry."""
-    ordered = sorted(module.blocks("terraform"), key=lambda pair: pair[0].is_override)
-    lists = (one for _, block in ordered for one in block.blocks if one.type == "required_providers")
+    lists = sorted(module.settings("required_providers"), key=lambda block: block.file.is_override)
     entries = (entry for one in lists if _OURS in one.attributes for entry in one.attributes[_OURS].entries)
     in_json = (part for _, part in _json_files(module, "terraform", "required_providers"))
     found = [one for part in in_json for one in _SOURCE_IN_JSON.findall(part)]
@@ -172,13 +170,11 @@ def _require(module: Module, source: str, aliases: Sequence[Alias]) -> Iterator[
     names = ", ".join(f"{_OURS}.{alias}" for alias in aliases)
     passed = f", configuration_aliases = [{names}]" if aliases else ""
     entry = f'{_OURS} = {{ source = "{source}"{passed} }}'
-    settings = [(file, block) for file, block in module.blocks("terraform") if not file.is_override]
-    lists = [
-        (file, one) for file, block in settings for one in block.blocks if one.type == "required_providers"
-    ]
-    for file, given in ((file, one.attributes[_OURS]) for file, one in lists if _OURS in one.attributes):
+    settings = [block for block in module.blocks("terraform") if not block.file.is_override]
+    lists = [block for block in module.settings("required_providers") if not block.file.is_override]
+    for given in (one.attributes[_OURS] for one in lists if _OURS in one.attributes):
         if any(f"{_OURS}.{alias}" not in text_of(given.value) for alias in aliases):
-            yield Problem(f"It needs configuration_aliases = [{names}]", "Add that.", file.place(given.node))
+            yield Problem(f"It needs configuration_aliases = [{names}]", "Add that.", given.place)
         return
     for place, part in _json_files(module, "terraform", "required_providers"):
         if f'"{_OURS}":' not in part:
@@ -186,9 +182,9 @@ def _require(module: Module, source: str, aliases: Sequence[Alias]) -> Iterator[
         return  # a module may have only one such block
     new_list = f"required_providers {{\n    {entry}\n  }}"
     if lists:
-        _add_last(*lists[0], entry)
+        _add_last(lists[0], entry)
     elif settings:
-        _add_last(*settings[0], new_list)
+        _add_last(settings[0], new_list)
     else:
         files = [file for file in module.files if file.blocks and not file.is_override]
         changed = (file for file in files if any("batch" in "".join(b.labels[:1]) for b in file.blocks))
@@ -196,8 +192,9 @@ def _require(module: Module, source: str, aliases: Sequence[Alias]) -> Iterator[
         file.insert_before(file.blocks[0].node, f"terraform {{\n  {new_list}\n}}\n\n")
 
 
-def _add_last(file: File, block: Block, text: str) -> None:
+def _add_last(block: Block, text: str) -> None:
     """A blank line goes before the text, so that `terraform fmt` has nothing to align."""
+    file = block.file
     indent, closing = file.indent_of(block.node), block.node.children[-1]
     inner = [*(one.node for one in block.attributes.values()), *(one.node for one in block.blocks)]
     step = file.indent_of(inner[0]).removeprefix(indent) if inner else ""

@@ -16,7 +16,7 @@ from batchwright.plugins.terraform.migration.hcl import (
     steps_after,
     text_of,
 )
-from batchwright.plugins.terraform.migration.modules import Module, entries_of
+from batchwright.plugins.terraform.migration.modules import Address, Module, entries_of
 
 OLD_TYPES = {f"aws_batch_{name}": kind for kind, name in TERRAFORM_TYPES.items()}
 NEW_TYPES = {f"batchwright_{name}" for name in TERRAFORM_TYPES.values()}
@@ -33,21 +33,19 @@ _ADVICE = {
     ),
 }
 
-Address = tuple[str, str]  # a resource's old type, and its name
-
 
 def provider_of(block: Block) -> str:
     given = block.attributes.get("provider")
     return text_of(given.value).strip('"') if given else "aws"
 
 
-def choose(module: Module) -> tuple[set[Address], list[Problem]]:
-    """What can be moved, and why the rest cannot."""
-    declared = [(file, block) for file, block in module.blocks("resource") if len(block.labels) == 2]
-    taken = {tuple(block.labels) for _, block in declared}
+def choose(module: Module) -> list[Problem]:
+    """Sets `module.moving` to what can be moved, and returns why the rest cannot."""
+    declared = [block for block in module.blocks("resource") if len(block.labels) == 2]
+    taken = {tuple(block.labels) for block in declared}
     in_json = {place: path.read_text(errors="replace") for place, path in module.json_files().items()}
     reasons: dict[Address, Problem | None] = {}
-    for file, block in declared:
+    for block in declared:
         type_, name = address = block.labels[0], block.labels[1]
         if type_ not in OLD_TYPES or reasons.get(address):
             continue
@@ -59,26 +57,27 @@ def choose(module: Module) -> tuple[set[Address], list[Problem]]:
         elif where := next((at for at, text in in_json.items() if type_ in text and name in text), None):
             why = f"{where} may refer to it, and JSON is not rewritten"
         cause = f"{type_}.{name} is not moved: {why}"
-        reasons[address] = Problem(cause, "Move it by hand.", file.place(block.node)) if why else None
+        reasons[address] = Problem(cause, "Move it by hand.", block.place) if why else None
     problems = [problem for problem in reasons.values() if problem]
     problems += (
         Problem("Batch resources in a JSON file are not moved", "Change what generates it.", at)
         for at, text in in_json.items()
         if any(f'"{type_}"' in text for type_ in OLD_TYPES)
     )
-    return {address for address, problem in reasons.items() if problem is None}, problems
+    module.moving = {address for address, problem in reasons.items() if problem is None}
+    return problems
 
 
-def move(module: Module, moving: dict[Module, set[Address]]) -> list[Problem]:
+def move(module: Module) -> list[Problem]:
     """Returns what the user must look at."""
-    ours = moving[module]
+    ours = module.moving
     problems: list[Problem] = []
     for file in module.files:
         for block in file.blocks:
             if block.type == "resource" and tuple(block.labels) in ours:
                 _declare(file, block)
             if block.type == "import":
-                problems += _import(file, block, module, moving)
+                problems += _import(file, block, module)
             if ours and block.type not in ("moved", "removed"):  # those name former addresses on purpose
                 problems += _references(file, block, ours)
     tests = [module.directory, *filter(lambda path: path.is_dir(), [module.directory / "tests"])]
@@ -164,9 +163,7 @@ def _references(file: File, block: Block, ours: set[Address]) -> Iterator[Proble
                 _rename(file, node)
 
 
-def _import(
-    file: File, block: Block, module: Module, moving: dict[Module, set[Address]]
-) -> Iterator[Problem]:
+def _import(file: File, block: Block, module: Module) -> Iterator[Problem]:
     """Renames the target of an import block, which may be a resource of a module that this one calls."""
     to = block.attributes.get("to")
     first = (
@@ -175,13 +172,11 @@ def _import(
     names = [first, *steps_after(first)] if first else []
     target: Module | None = module
     while target and len(names) > 2 and text_of(names[0]) == "module":
-        called = [text_of(names[1])]
-        target = next((call.module for call in target.calls if call.block.labels == called), None)
-        names = names[2:]
-    if target is None or tuple(map(text_of, names[:2])) not in moving[target]:
+        target, names = target.called(text_of(names[1])), names[2:]
+    if target is None or tuple(map(text_of, names[:2])) not in target.moving:
         return
     _rename(file, names[0])
     if given := block.attributes.get("provider"):
         file.replace(given.value, text_of(given.value).replace("aws", _NEW, 1))
     if given := block.attributes.get("identity"):
-        yield Problem("This provider imports by id only", "Give the ARN as id.", file.place(given.node))
+        yield Problem("This provider imports by id only", "Give the ARN as id.", given.place)

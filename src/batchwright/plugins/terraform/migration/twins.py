@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 
 from batchwright.model.problems import Problem
 from batchwright.model.words import listed
-from batchwright.plugins.terraform.migration.hcl import Attribute, Block, File, text_of
+from batchwright.plugins.terraform.migration.hcl import Attribute, Block, text_of
 from batchwright.plugins.terraform.schema import ONE_FILE, SETTINGS
 
 _TAKEN = {"alias", "for_each", *(setting.terraform for setting in SETTINGS)}
@@ -53,36 +53,33 @@ def twin_of(block: Block, name: str) -> str:
     return _written(f'provider "{name}"', block, "", "")
 
 
-def refusals(file: File, block: Block, twins: Sequence[Block]) -> Iterator[Problem]:
+def refusals(block: Block, twins: Sequence[Block]) -> Iterator[Problem]:
     """`twins` are the blocks of ours that exist already. No problem quotes a value."""
     for path, setting in _settings(block):
-        place = file.place(setting.node)
         if path in ONE_FILE and isinstance(setting, Attribute) and len(setting.items) > 1:
             cause = f"Batchwright reads one file in {path}, and this lists several"
-            yield Problem(cause, "List only the one that holds the profile.", place)
+            yield Problem(cause, "List only the one that holds the profile.", setting.place)
         elif not (path in _TAKEN or _is_irrelevant(path, setting)):
             cause = f"Batchwright does not take {path}, and might not reach AWS as this provider does"
-            yield Problem(cause, _remedy(path), place)
+            yield Problem(cause, _remedy(path), setting.place)
     if lacking := [path for path in _lacking(block, twins) if not path.startswith(_ONLY_TAGS)]:
-        yield _not_in_twin(file, block, lacking, "Copy that there, so that both act in the same place.")
+        yield _not_in_twin(block, lacking, "Copy that there, so that both act in the same place.")
     if differing := _differing(block, twins):
         cause = f"The batchwright provider block that exists has another {listed(differing)} than this one"
-        yield Problem(
-            cause, "Make them the same, so that both act in the same place.", file.place(block.node)
-        )
+        yield Problem(cause, "Make them the same, so that both act in the same place.", block.place)
 
 
-def warnings(file: File, block: Block, twins: Sequence[Block]) -> Iterator[Problem]:
+def warnings(block: Block, twins: Sequence[Block]) -> Iterator[Problem]:
     if lacking := [path for path in _lacking(block, twins) if path in _ONLY_TAGS]:
-        yield _not_in_twin(file, block, lacking, "Copy that there, unless it is meant.")
+        yield _not_in_twin(block, lacking, "Copy that there, unless it is meant.")
     if policy := block.attributes.get("tag_policy_compliance"):
         cause = "tag_policy_compliance will not check the resources that move"
-        yield Problem(cause, "Put the tags that it requires in default_tags.", file.place(policy.node))
+        yield Problem(cause, "Put the tags that it requires in default_tags.", policy.place)
 
 
-def _not_in_twin(file: File, block: Block, lacking: Sequence[str], remedy: str) -> Problem:
+def _not_in_twin(block: Block, lacking: Sequence[str], remedy: str) -> Problem:
     cause = f"The batchwright provider block that exists lacks this one's {listed(lacking)}"
-    return Problem(cause, remedy, file.place(block.node))
+    return Problem(cause, remedy, block.place)
 
 
 def _lacking(block: Block, twins: Sequence[Block]) -> list[str]:

@@ -13,7 +13,7 @@ from batchwright.model.words import listed
 from batchwright.plugins.terraform.install import ADDRESS
 from batchwright.plugins.terraform.migration.downloads import Download
 from batchwright.plugins.terraform.migration.files import Write
-from batchwright.plugins.terraform.migration.hcl import Block, File, text_of
+from batchwright.plugins.terraform.migration.hcl import Block, text_of
 from batchwright.plugins.terraform.migration.masking import without_credentials
 
 FOLDER = "vendored"
@@ -108,9 +108,9 @@ def _digest(content: bytes) -> str:
     return hashlib.sha256(_OUR_SOURCE.sub(ADDRESS.encode(), content.replace(b"\r\n", b"\n"))).hexdigest()
 
 
-def repoint(file: File, call: Block, source: str) -> None:
+def repoint(call: Block, source: str) -> None:
     """What it was stays as a comment, since an upgrade begins with putting that back."""
-    given, version = call.attributes.get("source"), call.attributes.get("version")
+    file, given, version = call.file, call.attributes.get("source"), call.attributes.get("version")
     if given and not file.begins_a_line(given.node):
         file.replace(given.value, f'"{source}"')
     elif given:
