@@ -125,7 +125,8 @@ class Connections:
                     raise BatchwrightError(Problem(error.problems[0].cause, remedy)) from error
             return self._default_region
 
-    def resources(self, own_region: str | None = None) -> SingleResources:
+    def resources(self, own_region: str | None = None, arn: object = None) -> SingleResources:
+        """Raises BatchwrightError if `arn` is in another account than the credentials."""
         with self._lock:
             region = self.region(own_region)
             if region not in self._by_region:
@@ -143,7 +144,8 @@ class Connections:
                     wait=self.settings.wait,
                     allowed_accounts=self.settings.allowed_accounts,
                 )
-            return self._by_region[region]
+        self._by_region[region].require_account_of(arn)
+        return self._by_region[region]
 
     def _note_complaints(self, **event: Any) -> None:
         """AWS complains when it refuses a call, and when it says why a resource is INVALID."""

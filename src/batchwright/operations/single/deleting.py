@@ -75,15 +75,17 @@ def delete(bench: Workbench, spec: ResourceSpec, removal: Deletion, timeout: tim
     return outcome
 
 
+def _owned(survey: Survey, spec: ResourceSpec) -> list[Live]:
+    """What the stack has under this name, apart from what AWS is deleting already."""
+    lives = (live for live in survey.observed.all(spec.kind) if live.logical_name == spec.name)
+    return [live for live in lives if live.owner == survey.stack.name and live.status != "DELETING"]
+
+
 def _with_another_instance(survey: Survey, spec: ResourceSpec) -> list[Live]:
     """All that AWS has under its name, if a create has since taken that over."""
-    lives = [live for live in survey.observed.all(spec.kind) if live.logical_name == spec.name]
-    lives = [live for live in lives if live.owner == survey.stack.name and live.status != "DELETING"]
-    current = max(lives, key=Live.rank, default=None)
-    held = InstanceTag.read(current.tags.get(tags.INSTANCE) if current else None)
-    return (
-        [] if held.id in ("", InstanceTag.read(spec.instance).id) or held.id.startswith(RELEASED) else lives
-    )
+    lives = _owned(survey, spec)
+    held = InstanceTag.of(max(lives, key=Live.rank)).id if lives else ""
+    return [] if held in ("", InstanceTag.read(spec.instance).id) or held.startswith(RELEASED) else lives
 
 
 def _unmark(spec: ResourceSpec, look: Survey) -> Outcome:
@@ -116,8 +118,7 @@ def _release(bench: Workbench, spec: ResourceSpec, removal: Deletion, look: Surv
     is_judged = bench.fails_when_busy and claim.drops_support
     found = stranded.after_delete(look, spec.kind, spec.name) if is_judged else []
     if live and not found and not claim.keepers and removal.successor:
-        held = InstanceTag.read(live.tags.get(tags.INSTANCE))
-        record_instance(look, live, replace(held, id=RELEASED + removal.successor()))
+        record_instance(look, live, replace(InstanceTag.of(live), id=RELEASED + removal.successor()))
     return _unless_stranded(spec, look, found)
 
 
@@ -146,9 +147,7 @@ def _delete(
         return _unless_stranded(spec, look, found), []
     with bench.turn(spec.kind) as pause:
         left = leftovers.find(bench, look, spec)
-        survey = _survey(
-            bench, spec, replace(removal, is_destroy=removal.is_destroy or left.is_destroy), left
-        )
+        survey = _survey(bench, spec, removal, left)
         result, errors = _run(bench, spec, survey, timeout, pause)
     has_failed = bool(errors) or not result.ok
     _say_whether_it_is_managed(survey, spec, has_failed)
@@ -159,11 +158,10 @@ def _delete(
 
 
 def _say_whether_it_is_managed(survey: Survey, spec: ResourceSpec, is_still_managed: bool) -> None:
-    """Its mark alone would let another configuration's create take it."""
-    for live in survey.observed.all(spec.kind):
-        held = InstanceTag.read(live.tags.get(tags.INSTANCE))
-        is_marked = live.logical_name == spec.name and live.removed_at and live.status != "DELETING"
-        if is_marked and live.owner == survey.stack.name and held.is_still_managed != is_still_managed:
+    """Records a failed delete. Otherwise another configuration's create could take what is marked."""
+    for live in _owned(survey, spec):
+        held = InstanceTag.of(live)
+        if live.removed_at and held.is_still_managed != is_still_managed:
             with suppress(BatchwrightError, Stopped):  # the step's own outcome matters more
                 record_instance(survey, live, replace(held, is_still_managed=is_still_managed))
 
@@ -223,7 +221,7 @@ def _survey(
 ) -> Survey:
     """The leftover queues are finished if they are marked as removed, and are never marked here."""
     stack = replace(bench.stack, secrets=spec.secrets)
-    if removal.is_destroy:
+    if removal.is_destroy or left.is_destroy:
         stack = replace(stack, retention=replace(stack.retention, grace=timedelta()))
     aim = replace(spec.aim, scope=left.queues | {spec.address}, active=frozenset({spec.address}))
     options = Options(aim, Takeover.CLAIM, tidying=replace(TIDYING, skips_grace=not removal.may_be_awaited))

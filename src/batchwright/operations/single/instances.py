@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from batchwright.model import tags
+from batchwright.model.live import Live
 
 # The id of a resource that has left its old address begins with this, and ends with that of its next create.
 RELEASED = "released-"
@@ -39,6 +40,10 @@ class InstanceTag:
         identity, _, time = rest.partition(_CHANGED)
         id_, _, configuration = identity.strip().partition("@")
         return InstanceTag(id_, configuration, tags.read_time(time.strip()), bool(stays))
+
+    @staticmethod
+    def of(live: Live) -> "InstanceTag":
+        return InstanceTag.read(live.tags.get(tags.INSTANCE))
 
     @property
     def identity(self) -> str | None:

@@ -33,7 +33,6 @@ _SECONDS_BETWEEN_LOOKS = 1
 
 def create(bench: Workbench, spec: ResourceSpec, timeout: timedelta) -> Outcome:
     """Raises BatchwrightError for a namesake that is not known to be this configuration's."""
-    bench.lookout.turn_to(spec.address, writes=True)
     bench.claims.learn(spec.address, NameClaim(is_awaited=True))
     # A tool that names its configuration never runs the delete beside the create.
     patience = timedelta() if InstanceTag.read(spec.instance).configuration else _WAIT_FOR_THE_DELETE
@@ -57,16 +56,14 @@ def _take(bench: Workbench, survey: Survey, spec: ResourceSpec, timeout: timedel
     survey.options = replace(survey.options, takeover=takeover, aim=aim)
     outcome = _put(bench, survey, spec, timeout, pause, may_fail_when_busy=False)
     has_failed = outcome.errors or outcome.interrupted
-    if outcome.state is None or (
-        has_failed and outcome.state.instance.id != InstanceTag.read(spec.instance).id
-    ):
+    instance = InstanceTag.read(spec.instance)
+    if outcome.state is None or (has_failed and outcome.state.instance.id != instance.id):
         return replace(outcome, state=None)  # a namesake that was not taken must not enter the state
     bench.claims.created(spec.address, spec.entry)
     return outcome
 
 
 def update(bench: Workbench, spec: ResourceSpec, timeout: timedelta) -> Outcome:
-    bench.lookout.turn_to(spec.address, writes=True)
     bench.claims.keep(spec.address, spec.entry)
     with bench.turn(spec.kind) as pause:
         return _put(bench, bench.survey_to_put(spec), spec, timeout, pause, may_fail_when_busy=True)
@@ -116,7 +113,7 @@ def _settle_change(
 
 
 def _instance_to_write(bench: Workbench, survey: Survey, spec: ResourceSpec) -> InstanceTag:
-    """A revision that drops a role says so from its birth, so that a run that is killed cannot forget it."""
+    """A revision that drops a role is registered with that time, so that a killed run cannot lose it."""
     instance, held = InstanceTag.read(spec.instance), state_of(survey, even_if_removed=True)
     if spec.kind is not Kind.JOB_DEFINITION or held is None:
         return instance

@@ -81,6 +81,7 @@ class SingleResources:
         """Creates or updates. A drain that outlasts `timeout` is a warning, unless it would be stranded."""
         self._bench.listing.forget(spec.name)
         with self._bench.read_backs.writing():
+            self._bench.lookout.turn_to(spec.address, writes=True)
             put = putting.update if exists else putting.create
             return put(self._bench, spec, self._wait if timeout is None else timeout)
 

@@ -162,6 +162,6 @@ def state_of(survey: Survey, even_if_removed: bool = False) -> ResourceState | N
     ignored = survey.stack.ignored_tags
     held = {key: text for key, text in tags.users_own(live.tags).items() if not tags.is_ignored(key, ignored)}
     held |= {key: text for key, text in resource.tags.items() if tags.is_ignored(key, ignored)}
-    instance = InstanceTag.read(live.tags.get(tags.INSTANCE))
+    instance = InstanceTag.of(live)
     is_tagged, sensitive = live.owner is not None, tags.read_sensitive(live.tags)
     return ResourceState(kind, resource.name, request, held, attributes, instance, is_tagged, sensitive)

@@ -28,7 +28,7 @@ def in_program(olds: Json, old: Inputs, new: Inputs) -> set[Path]:
     else:
         changed.add(("tags",))
     # A value that has become a secret must not stay in the state as plain text.
-    for key, value in {**new.properties, "tagsAll": new.tags_all}.items():
+    for key, value in new.checked.items():
         if key in olds and wire.has_secret(value) and not wire.has_secret(olds[key]):
             changed.add((key,))
     return changed - {()}

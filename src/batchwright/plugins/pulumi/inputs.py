@@ -60,6 +60,11 @@ class Inputs:
         tags = adapter.all_tags(wire.plain(self.default_tags), self.given.tags)
         return wire.as_secret_as(tags, self.default_tags, self.properties.get("tags"))
 
+    @property
+    def checked(self) -> Json:
+        """`tagsAll` is among the checked inputs so that Pulumi can show a change of the default tags."""
+        return {**self.properties, "tagsAll": self.tags_all}
+
     @cached_property
     def secrets(self) -> frozenset[str]:
         parts = wire.secret_parts([self.properties, self.default_tags])

@@ -58,14 +58,14 @@ class Operations:
             olds = wire.plain(wire.load(request.olds))
             name = new.given.name or automatic_name(request, olds, new.given.name_prefix)
             region = new.given.region or self._connections.region()
-            if isinstance(region, str):  # Pulumi calls no Check in a destroy, so this run is none
+            if isinstance(region, str):  # Pulumi calls no Check in a destroy, so this run is not a destroy
                 self._declare(name, region)
         except BatchwrightError as error:
             return pb.CheckResponse(inputs=request.news, failures=failures(error.problems, self.masked))
         new = self._inputs({**new.properties, "name": name, "region": region})
         errors, warnings = new.findings()
         self._warn(warnings)
-        return pb.CheckResponse(inputs=wire.dump(_with_tags_all(new)), failures=failures(errors, self.masked))
+        return pb.CheckResponse(inputs=wire.dump(new.checked), failures=failures(errors, self.masked))
 
     def diff(self, request: pb.DiffRequest) -> pb.DiffResponse:
         """Asks AWS, so that a new template version or a deletion by hand needs no refresh."""
@@ -77,21 +77,21 @@ class Operations:
             replaces.append("region")
         if replaces:
             claims.let_go(stored.address, stored.entry, is_replaced=True)
-            return diffs.response(diffs.in_program(olds, old, new), olds, _with_tags_all(new), replaces)
+            return diffs.response(diffs.in_program(olds, old, new), olds, new.checked, replaces)
         ignored = [paths.parse(path) for path in request.ignoreChanges]
         new = self._ignoring(ignored, request.id, new)
         also = [("tagsAll", *path[1:]) for path in ignored if path[:1] == ("tags",)]
-        olds = _overlaid(self._kind, olds, wire.plain(_with_tags_all(new)), [*ignored, *also])
+        olds = _overlaid(self._kind, olds, wire.plain(new.checked), [*ignored, *also])
         old = self._inputs(olds)
         spec = new.spec(request.id, olds.get(INSTANCE), olds)
         preview = self._engine(new).preview(spec, exists=True, drift_only=True)
         wanted = diffs.in_program(olds, old, new)
         drifted = diffs.in_aws(preview, old, new)
         changed = wanted | drifted or diffs.without_arguments(preview, olds, old, new)
-        self._explain(preview, diffs.outermost(drifted - wanted, olds, _with_tags_all(new)))
+        self._explain(preview, diffs.outermost(drifted - wanted, olds, new.checked))
         if not changed:
             self._warn(preview.warnings)
-        return diffs.response(changed, olds, _with_tags_all(new))
+        return diffs.response(changed, olds, new.checked)
 
     def create(self, request: pb.CreateRequest) -> pb.CreateResponse:
         new = self._inputs(wire.load(request.properties))
@@ -127,16 +127,14 @@ class Operations:
         old, stored = self._inputs(olds), self._inputs(inputs)
         name, region = adapter.read_import_id(request.id)
         region = region or self._region(stored if inputs else old)
-        engine, defaults = self._connections.resources(region), wire.plain(self._default_tags)
-        engine.require_account_of(old.plain.get("arn") or request.id)
+        engine = self._connections.resources(region, old.plain.get("arn") or request.id)
         if "name" in inputs:
             before = {**stored.plain, "tagsAll": wire.plain({**olds, **inputs}.get("tagsAll"))}
-            found = adapter.refresh(
-                engine, PULUMI, stored.spec(name, olds.get(INSTANCE), olds), before, defaults
-            )
+            spec = stored.spec(name, olds.get(INSTANCE), olds)
+            found = adapter.refresh(engine, PULUMI, spec, before, wire.plain(self._default_tags))
         else:
             state = engine.read(self._kind, name) if name else None
-            found = (adapter.arguments_of(PULUMI, state, defaults), state) if state else None
+            found = (self._arguments_of(state), state) if state else None
         if not found:
             return pb.ReadResponse()
         arguments, state = found
@@ -176,9 +174,7 @@ class Operations:
         return inputs.given.region or self._connections.region()
 
     def _engine(self, inputs: Inputs) -> SingleResources:
-        engine = self._connections.resources(self._region(inputs))
-        engine.require_account_of(inputs.plain.get("arn"))
-        return engine
+        return self._connections.resources(self._region(inputs), inputs.plain.get("arn"))
 
     @property
     def _configuration(self) -> str:
@@ -190,8 +186,10 @@ class Operations:
         state = self._engine(new).read(self._kind, name) if ignored else None
         if state is None:
             return new
-        held = adapter.arguments_of(PULUMI, state, wire.plain(self._default_tags))
-        return self._inputs(_overlaid(self._kind, new.properties, held, ignored))
+        return self._inputs(_overlaid(self._kind, new.properties, self._arguments_of(state), ignored))
+
+    def _arguments_of(self, state: ResourceState) -> Json:
+        return adapter.arguments_of(PULUMI, state, wire.plain(self._default_tags))
 
     def _preview_create(self, name: str, new: Inputs) -> None:
         spec = new.spec(name, InstanceTag(configuration=self._configuration).identity)
@@ -213,7 +211,7 @@ class Operations:
             for item in ARGUMENTS[self._kind]
             if item.attribute
         }
-        return {**computed, **_with_tags_all(new)}
+        return {**computed, **new.checked}
 
     def _reached(self, outcome: Outcome, new: Inputs, olds: Json, instance: str | None) -> Json:
         """The outputs after a write. Raises if it did not succeed."""
@@ -223,10 +221,11 @@ class Operations:
             raise BatchwrightError(problems or Problem("AWS does not show it", "Run `pulumi up` again."))
         if not problems:
             return self._outputs(new, outcome.state, instance)
-        arguments = adapter.arguments_of(PULUMI, outcome.state, wire.plain(self._default_tags))
-        held = self._inputs(_rewrapped(arguments, outcome.state, new.properties, olds))
+        held = self._inputs(
+            _rewrapped(self._arguments_of(outcome.state), outcome.state, new.properties, olds)
+        )
         outputs = {**self._outputs(held, outcome.state, instance, olds), "region": self._region(new)}
-        raise PartialFailure(problems, outcome.state.name, _with_tags_all(new), outputs)
+        raise PartialFailure(problems, outcome.state.name, new.checked, outputs)
 
     def _outputs(
         self, inputs: Inputs, state: ResourceState, instance: str | None, olds: Json | None = None
@@ -262,11 +261,6 @@ def failures(problems: Iterable[Problem], masked: Callable[[str], str] = str) ->
         pb.CheckFailure(property=inert(item.place), reason=inert(masked(str(replace(item, place="")))))
         for item in problems
     ]
-
-
-def _with_tags_all(inputs: Inputs) -> Json:
-    """`tagsAll` is among the checked inputs so that Pulumi can show a change of the default tags."""
-    return {**inputs.properties, "tagsAll": inputs.tags_all}
 
 
 def _overlaid(kind: Kind, properties: Json, source: Json, ignored: Sequence[Path]) -> Json:

@@ -57,11 +57,9 @@ def renaming_argument(config: Json, prior: Json) -> str | None:
 
 def planned_creation(kind: Kind, wanted: Json) -> Json:
     planned = copy.deepcopy(wanted)
-    planned.update((argument.terraform, UNKNOWN) for argument in ARGUMENTS[kind] if argument.attribute)
-    planned.update((name, wanted[name]) for name in ("service_role",) if wanted.get(name) is not None)
+    planned.update((argument.terraform, UNKNOWN) for argument in _left_to_aws(kind, wanted))
     planned["name"] = UNKNOWN if wanted["name"] is None else wanted["name"]
     planned["id"] = identifier(kind, planned)
-    planned["tags_all"] = wanted["tags_all"]
     if _template(planned).get("version", "") is None:
         _template(planned)["version"] = UNKNOWN
     return planned
@@ -73,13 +71,12 @@ def planned_update(kind: Kind, wanted: Json, prior: Json, preview: Preview | Non
         return {**planned_creation(kind, wanted), "id": prior["id"]}
     planned, held = copy.deepcopy(wanted), adapter.outputs_of(TERRAFORM, preview.state)
     planned["id"] = prior["id"]
-    for argument in ARGUMENTS[kind]:
+    for argument in _left_to_aws(kind, wanted):
         name = argument.terraform
-        if argument.attribute and (argument.output or wanted[name] is None):
-            moves_by_itself = name in ("status", "status_reason")
-            planned[name] = prior[name] if moves_by_itself else held[name]
-            if argument.attribute in preview.unknown:
-                planned[name] = UNKNOWN
+        moves_by_itself = name in ("status", "status_reason")
+        planned[name] = prior[name] if moves_by_itself else held[name]
+        if argument.attribute in preview.unknown:
+            planned[name] = UNKNOWN
     if kind is Kind.COMPUTE_ENVIRONMENT:
         _plan_environment(planned, wanted, prior, preview, preview.state)
     if preview.action and planned == prior:  # work that no argument shows, such as a new retention
@@ -101,6 +98,11 @@ def filled(kind: Kind, planned: Json, state: ResourceState) -> Json:
 def identifier(kind: Kind, values: Json) -> Any:
     """As in the AWS provider, except that a job definition's does not name a revision."""
     return values["name" if kind in (Kind.JOB_DEFINITION, Kind.COMPUTE_ENVIRONMENT) else "arn"]
+
+
+def _left_to_aws(kind: Kind, wanted: Json) -> list[Argument]:
+    """The outputs, and `service_role` where the configuration gives none."""
+    return [one for one in ARGUMENTS[kind] if one.attribute and (one.output or wanted[one.terraform] is None)]
 
 
 def _plan_environment(

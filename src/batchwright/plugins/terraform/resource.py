@@ -176,7 +176,7 @@ class ResourceType:
     def import_(self, identifier: str) -> tuple[Json, Private]:
         name, region = adapter.read_import_id(identifier)
         region = self._connected().region(region)
-        engine = self._engine({"region": region, "arn": identifier.strip()})
+        engine = self._connected().resources(region, identifier.strip())
         state = engine.read(self._kind, name) if name else None
         if state is None:
             cause = f"There is no {KINDS[self._kind].noun} {name} in {region}, or it belongs to another stack"
@@ -199,9 +199,10 @@ class ResourceType:
 
     def _plan_creation(self, wanted: Json, private: Private, replaces: bool) -> PlanReply:
         state = plans.planned_creation(self._kind, wanted)
-        if isinstance(wanted["name"], Unknown) or not (self._connections and is_known(wanted["region"])):
+        is_placed = self._connections is not None and is_known(wanted["region"])
+        if isinstance(wanted["name"], Unknown) or not is_placed:
             self._notes.write(self._any_name, lambda: NameClaim(is_awaited=True))
-        if not (self._connections and isinstance(wanted["name"], str) and is_known(wanted["region"])):
+        if not (is_placed and isinstance(wanted["name"], str)):
             return PlanReply(state, private)
         engine, spec = self._engine(wanted), self._spec(wanted, Private())
         # A forced replacement has just been planned as an update, which kept it.
@@ -265,9 +266,7 @@ class ResourceType:
         return self._connections
 
     def _engine(self, values: Json) -> SingleResources:
-        engine = self._connected().resources(values["region"])
-        engine.require_account_of(values.get("arn"))
-        return engine
+        return self._connected().resources(values["region"], values.get("arn"))
 
     def _report(self, preview: Preview) -> Preview:
         self._diagnostics.warn(preview.warnings, is_about_values=False)
