@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from batchwright.findings.finding import Finding, Level, Rule
 from batchwright.model.values import Kind
@@ -16,17 +16,27 @@ _MADE_UP_END = re.compile(r"(?<=[-_]).*[0-9].*")
 
 def findings(region: Region) -> Iterator[Finding]:
     for name, revisions in region.revisions.items() if Kind.JOB_DEFINITION in region.listed_kinds else ():
-        if not revisions[0].is_ours:  # there, a tag goes only because the stack file drops it
+        if not revisions[0].is_ours:  # one of ours loses a tag only because the stack file drops it
             yield from _lost_tags(name, revisions)
         yield from _repeats(name, revisions)
     yield from _unused(region)
     yield from _unused_names(region)
 
 
+def _fully_known(region: Region) -> Mapping[str, Sequence[Revision]]:
+    """Empty unless every revision, and everything that may name one, has been read."""
+    return region.revisions if Kind.JOB_DEFINITION in region.listed_kinds and not region.scan.gaps else {}
+
+
+def _no_sign_of_use(region: Region) -> str:
+    if region.uses is None:
+        return "nothing here names them (past jobs were not read)"
+    return f"nothing here uses them ({use_text(None)})"
+
+
 def unheld(region: Region) -> Iterator[str]:
     """Other tools' old revisions that nothing names, as `align:3`. `prune` sees to ours."""
-    is_known = Kind.JOB_DEFINITION in region.listed_kinds and not region.scan.gaps
-    for name, revisions in region.revisions.items() if is_known else ():
+    for name, revisions in _fully_known(region).items():
         if not any(one.is_ours for one in revisions):
             old = (one.number for one in revisions[1:] if one.is_active)
             yield from (f"{name}:{n}" for n in old if not region.holders.of_revision(name, n, False))
@@ -35,23 +45,18 @@ def unheld(region: Region) -> Iterator[str]:
 def _unused(region: Region) -> Iterator[Finding]:
     labels = (label for label in unheld(region) if not region.last_use(Kind.JOB_DEFINITION, label))
     unused = Counter(label.partition(":")[0] for label in labels)
-    how_many = count(unused.total(), "old revision")
-    if region.uses is None:
-        cause = f"Still active, though nothing here names them (past jobs were not read): {how_many}."
-    else:
-        cause = f"Still active, though nothing here uses them ({use_text(None)}): {how_many}."
     if unused:
+        cause = f"Still active, though {_no_sign_of_use(region)}: {count(unused.total(), 'old revision')}."
         remedy = "`batchwright sweep NAME --dry-run` shows which of them it would retire."
         names = [f"{name}: {number:,}" for name, number in unused.most_common()]
         yield Finding(Level.NOTE, Rule.UNUSED_REVISIONS, "job definitions", cause, remedy, names)
 
 
 def unheld_names(region: Region) -> list[str]:
-    """Those that nothing names, and that neither a stack nor CloudFormation manages, if there is a pile."""
-    is_known = Kind.JOB_DEFINITION in region.listed_kinds and not region.scan.gaps
+    """The definitions that nothing names, and no stack or CloudFormation manages. Empty if they are few."""
     found = [
         name
-        for name, revisions in (region.revisions.items() if is_known else ())
+        for name, revisions in _fully_known(region).items()
         if not any(one.is_ours or one.is_cloudformation_s for one in revisions)
         and not any(region.holders.of_revision(name, one.number, one is revisions[0]) for one in revisions)
     ]
@@ -69,10 +74,7 @@ def _unused_names(region: Region) -> Iterator[Finding]:
         if not any(region.last_use(Kind.JOB_DEFINITION, label) for label in labels_of(region, name))
     ]
     if len(names) >= _A_PILE_OF_NAMES:
-        how = (
-            "names them (past jobs were not read)" if region.uses is None else f"uses them ({use_text(None)})"
-        )
-        cause = f"Whole names that are still active, though nothing here {how}: {len(names):,}."
+        cause = f"Whole names that are still active, though {_no_sign_of_use(region)}: {len(names):,}."
         remedy = (
             "If an engine makes a name for each job or content,"
             " `batchwright sweep 'PATTERN' --keep 0 --dry-run` shows which would go."

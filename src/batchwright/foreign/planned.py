@@ -102,7 +102,7 @@ class PlannedChange:
     is_leftover: bool = False  # the old half of a replacement that an earlier run left unfinished
     is_batchwright: bool = False
     may_be_replaced: bool = False  # an update, unless the tool goes by its older rules (CF11)
-    may_stick: bool = False  # should the deploy be rolled back (CF7)
+    may_stick: bool = False  # a rollback of this update can get stuck (CF7)
 
     @property
     def creates(self) -> bool:
@@ -120,6 +120,16 @@ class PlannedChange:
     def new_name(self) -> str | None:
         return self.after.name if self.after else None
 
+    @property
+    def was_enabled(self) -> bool:
+        return self.before is not None and self.before.request.get("state") != "DISABLED"
+
+    def old_attribute(self, name: str) -> Any:
+        return self.before.attributes.get(name) if self.before else None
+
+    def new_attribute(self, name: str) -> Any:
+        return self.after.attributes.get(name) if self.after else None
+
     def attributes_used_of(self, other: "PlannedChange") -> set[str]:
         references = (reference for found in self.written.values() for reference in found)
         return {attribute for declaration, attribute in references if declaration == other.declaration}
@@ -133,7 +143,7 @@ class Export(NamedTuple):
 
     address: str
     name: str
-    changes: bool  # or goes. Else it is new.
+    changes: bool  # whether the deploy changes or removes it. If not, the deploy adds it.
     importers: Sequence[str] | None
 
 

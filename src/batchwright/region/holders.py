@@ -227,7 +227,7 @@ class Holders:
 
     @cached_property
     def _in_use(self) -> _InUse:
-        """A machine goes before what it names, so for those it counts as long as it exists."""
+        """A removed machine holds its queues and definitions until it is deleted."""
         return self._reach(set(self._gone.machines))
 
     @cached_property

@@ -38,11 +38,6 @@ class Revision(NamedTuple):
         return Revision(number, demand_of(request), request.get("schedulingPriority") is not None)
 
 
-class Reliances(NamedTuple):
-    of_environments: Mapping[str, set[Reliance]] = {}
-    of_revisions: Mapping[tuple[str, int], set[Reliance]] = {}
-
-
 @dataclass(frozen=True)
 class Region:
     """What is absent from it may still exist, unless `would_show` says otherwise."""
@@ -65,7 +60,8 @@ class Region:
     blocked: Mapping[str, Problem] = field(default_factory=dict)  # by queue, why its first job cannot start
     aliased_versions: Collection[tuple[str, int]] = ()
     uses: Mapping[tuple[Kind, str], Use] | None = None  # a revision is named as `align:3`
-    reliances: Reliances = field(default_factory=Reliances)
+    environment_reliances: Mapping[str, set[Reliance]] = field(default_factory=dict)
+    revision_reliances: Mapping[tuple[str, int], set[Reliance]] = field(default_factory=dict)
 
     @cached_property
     def holders(self) -> Holders:

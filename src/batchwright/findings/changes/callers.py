@@ -23,6 +23,8 @@ SOURCES = {
     Role.PIPE: Source.PIPES,
     Role.FUNCTION: Source.FUNCTIONS,
 }
+# The source under which a scan reports each of them as a holder.
+_HOLDS_AS = {**SOURCES, Role.JOB_DEFINITION: None, Role.QUEUE: Source.QUEUE_TAGS}
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,7 +41,7 @@ class Caller:
 
     @property
     def is_express(self) -> bool:
-        return self.change.before is not None and self.change.before.attributes.get("type") == "EXPRESS"
+        return bool(self.change.old_attribute("type") == "EXPRESS")
 
     @property
     def is_hidden(self) -> bool:
@@ -61,12 +63,8 @@ class Callers:
             sides = (caller.before, caller.after)
             for name in {n for side in sides for n in (*side.definitions, *(pin for pin, _ in side.pins))}:
                 self._by_definition[name].append(caller)
-            if caller.change.role in SOURCES:
-                self._by_identity[SOURCES[caller.change.role], caller.change.old_name].append(caller)
-            elif caller.change.role is Role.JOB_DEFINITION:
-                self._by_identity[None, caller.change.old_name].append(caller)
-            elif caller.change.role is Role.QUEUE:
-                self._by_identity[Source.QUEUE_TAGS, caller.change.old_name].append(caller)
+            if caller.change.role in _HOLDS_AS:
+                self._by_identity[_HOLDS_AS[caller.change.role], caller.change.old_name].append(caller)
 
     def naming(self, name: str, near: PlannedChange) -> list[Caller]:
         found = self._by_definition.get(name, [])
@@ -75,7 +73,7 @@ class Callers:
     def outside(
         self, holders: Iterable[Holder], judged: Iterable[Caller], near: PlannedChange
     ) -> list[Holder]:
-        """Without those that the plan deletes, or rewrites unseen, or that were `judged` from the file."""
+        """Drops the holders that the plan deletes or secretly rewrites, and those already `judged`."""
         known = set(judged)
 
         def planned(source: Source | None, name: str) -> list[Caller]:
@@ -115,9 +113,8 @@ def _mentioned(change: PlannedChange, side: Side | None) -> Mentions:
     named = mentions_of_variables(_variables(side)) if change.role is Role.FUNCTION else Mentions()
     # Elsewhere `name:1` is more likely an image, so only an ARN counts.
     text = "\n".join(leaf for leaf in leaves(side.request) if isinstance(leaf, str))
-    return replace(
-        named, pins=named.pins | {(name, int(number)) for name, number in REVISION_ARN.findall(text)}
-    )
+    pins = {(name, int(number)) for name, number in REVISION_ARN.findall(text)}
+    return replace(named, pins=named.pins | pins)
 
 
 def _variables(function: Side) -> dict[str, str]:

@@ -3,21 +3,21 @@
 from collections.abc import Iterator, Sequence
 
 from batchwright.findings.changes.callers import Caller, Callers
-from batchwright.findings.changes.evidence import (
-    Evidence,
-    holder_labels,
-    is_certain,
-    is_sure_to_break,
-    job_labels,
-)
+from batchwright.findings.changes.evidence import Evidence, holder_labels, is_certain, job_labels
 from batchwright.findings.changes.remedies import Remedy
-from batchwright.findings.finding import Finding, Rule, hazard_if
+from batchwright.findings.finding import Finding, Level, Rule, hazard_if
 from batchwright.foreign.planned import PlannedChange, Role, ToolAction, ToolPlan
+from batchwright.model.desired import Source
 from batchwright.model.mentions import Mentions
 from batchwright.model.observed import Holder
 from batchwright.model.values import Kind
 from batchwright.model.words import count, count_jobs, use_text
 from batchwright.region.region import Region
+
+_RULES = {
+    Role.QUEUE: (Rule.QUEUE_DELETED, Remedy.DRAIN_QUEUE),
+    Role.MACHINE: (Rule.MACHINE_DELETED, Remedy.DRAIN_MACHINE),
+}
 
 
 def findings(plan: ToolPlan, callers: Callers, evidence: Evidence) -> Iterator[Finding]:
@@ -29,27 +29,33 @@ def findings(plan: ToolPlan, callers: Callers, evidence: Evidence) -> Iterator[F
             yield from _machine(plan, caller, callers, evidence.look_for_users(caller.change))
 
 
-def _verb(change: PlannedChange) -> str:
-    return "Deleting" if change.action is ToolAction.DELETE else "Replacing"
-
-
 def _successor(plan: ToolPlan, change: PlannedChange) -> PlannedChange | None:
-    """What takes over its AWS name."""
+    """The resource of the plan that takes over its AWS name."""
     namesakes = (other for other in plan.of(change.role, change) if other.new_name == change.old_name)
     return next(namesakes, None) if change.old_name else None
 
 
-def _remedy(plan: ToolPlan, change: PlannedChange, otherwise: Remedy) -> str:
+def _finding(
+    plan: ToolPlan, change: PlannedChange, level: Level, effects: list[str], at_risk: list[str]
+) -> Finding:
+    rule, remedy = _RULES[change.role]
     successor = _successor(plan, change)
     if successor and successor is not change:
-        return Remedy.MOVE.spelled(plan, successor)
-    return otherwise.spelled(plan)
+        remedy = Remedy.MOVE
+    verb = "Deleting" if change.action is ToolAction.DELETE else "Replacing"
+    cause = f"{verb} {change.old_name or 'it'} {' and '.join(effects)}."
+    return Finding(level, rule, change.address, cause, remedy.spelled(plan, successor), at_risk)
+
+
+def _is_sure_to_break(holder: Holder) -> bool:
+    """Running work is sure to break. A bare word may be chance, and what is dormant may never run."""
+    return holder.running or not (holder.word or holder.source in (Source.VERSIONS, Source.EXECUTIONS))
 
 
 def _callers(
     plan: ToolPlan, change: PlannedChange, callers: Callers, live: Sequence[Holder]
 ) -> tuple[list[str], list[str]]:
-    """Those that will still name the queue or machine: for sure, and perhaps."""
+    """The callers that will still name the queue or machine: those that will break, and those that may."""
 
     def names_it(named: Mentions) -> bool:
         return change.old_name in (named.queues if change.role is Role.QUEUE else named.machines)
@@ -59,8 +65,8 @@ def _callers(
     nearby = [c for c in callers.all if c.change is not change and c.change.location.may_be(change.location)]
     outside = callers.outside(live, (caller for caller in nearby if names_it(caller.before)), change)
     planned = [caller.change.address for caller in nearby if names_it(caller.after)]
-    unsure = holder_labels(holder for holder in outside if not is_sure_to_break(holder))
-    return planned + holder_labels(filter(is_sure_to_break, outside)), unsure
+    unsure = holder_labels(holder for holder in outside if not _is_sure_to_break(holder))
+    return planned + holder_labels(filter(_is_sure_to_break, outside)), unsure
 
 
 def _recent_use(plan: ToolPlan, change: PlannedChange, kind: Kind, seen: Region | None) -> list[str]:
@@ -74,8 +80,7 @@ def _queue(plan: ToolPlan, queue: PlannedChange, callers: Callers, seen: Region 
     name = queue.old_name
     jobs = seen.holders.jobs_in(name) if seen and name else []
     sure, unsure = _callers(plan, queue, callers, seen.holders.of_queue(name) if seen and name else [])
-    is_open = queue.before is not None and queue.before.request.get("state") != "DISABLED"
-    sure += _recent_use(plan, queue, Kind.JOB_QUEUE, seen) if is_open and not jobs else []
+    sure += _recent_use(plan, queue, Kind.JOB_QUEUE, seen) if queue.was_enabled and not jobs else []
     effects = []
     if jobs:
         effects.append(f"terminates its {count_jobs(jobs)}")
@@ -84,14 +89,8 @@ def _queue(plan: ToolPlan, queue: PlannedChange, callers: Callers, seen: Region 
     if sure or unsure:
         effects.append("breaks what still submits to it" if sure else "may break what still names it")
     if effects:
-        yield Finding(
-            hazard_if(jobs or sure or (is_open and not is_certain(seen))),
-            Rule.QUEUE_DELETED,
-            queue.address,
-            f"{_verb(queue)} {name or 'it'} {' and '.join(effects)}.",
-            _remedy(plan, queue, Remedy.DRAIN_QUEUE),
-            job_labels(jobs) + sure + unsure,
-        )
+        level = hazard_if(jobs or sure or (queue.was_enabled and not is_certain(seen)))
+        yield _finding(plan, queue, level, effects, job_labels(jobs) + sure + unsure)
 
 
 def _machine(plan: ToolPlan, caller: Caller, callers: Callers, seen: Region | None) -> Iterator[Finding]:
@@ -113,11 +112,5 @@ def _machine(plan: ToolPlan, caller: Caller, callers: Callers, seen: Region | No
     if sure or unsure:
         effects.append("breaks what still starts it" if sure else "may break what still names it")
     if effects:
-        yield Finding(
-            hazard_if(is_hazard),
-            Rule.MACHINE_DELETED,
-            machine.address,
-            f"{_verb(machine)} {name or 'it'} {' and '.join(effects)}.",
-            _remedy(plan, machine, Remedy.DRAIN_MACHINE),
-            holder_labels([*running, *redrivable]) + sure + unsure,
-        )
+        at_risk = holder_labels([*running, *redrivable]) + sure + unsure
+        yield _finding(plan, machine, hazard_if(is_hazard), effects, at_risk)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from batchwright.findings.changes.evidence import Evidence, is_certain, job_labels
+from batchwright.findings.changes.evidence import Evidence, Topic, is_certain, job_labels
 from batchwright.findings.changes.remedies import PROVIDER_LONGEST_TIMEOUT_MINUTES, Remedy
 from batchwright.findings.changes.templates import rebuilds_instances
 from batchwright.findings.changes.updates import why_not_in_place
@@ -22,9 +22,9 @@ def findings(plan: ToolPlan, evidence: Evidence) -> Iterator[Finding]:
         if (name := change.old_name) is None:
             continue
         if change.deletes:
-            yield from _deleted(plan, change, name, evidence.look(change, fleet=True))
+            yield from _deleted(plan, change, name, evidence.look(change, Topic.FLEET))
         elif rebuilds_instances(plan, change) and not why_not_in_place(plan, change):
-            yield from _rebuilt(plan, change, name, evidence.look(change, fleet=True))
+            yield from _rebuilt(plan, change, name, evidence.look(change, Topic.FLEET))
     for change in plan.of(Role.ENVIRONMENT):
         if change.is_batchwright and change.action is ToolAction.UPDATE:
             yield from _under_a_queue_left_behind(plan, change, evidence)
@@ -34,11 +34,11 @@ def _under_a_queue_left_behind(
     plan: ToolPlan, change: PlannedChange, evidence: Evidence
 ) -> Iterator[Finding]:
     """The AWS provider knows nothing of drains, and writes a queue's list whole (CE26)."""
-    arn = change.before.attributes.get("arn") if change.before else None
+    arn = change.old_attribute("arn")
     name = name_in(arn) if isinstance(arn, str) else ""
     for queue in plan.judged(Role.QUEUE):
         if queue.action is ToolAction.UPDATE and name in _members(queue.before) - _members(queue.after):
-            seen = evidence.look(change, fleet=True)
+            seen = evidence.look(change, Topic.FLEET)
             jobs = [job for job in seen.jobs_on(name) if job.queue == queue.old_name] if seen else []
             if jobs or not is_certain(seen):
                 cause = (
@@ -58,9 +58,8 @@ def _deleted(plan: ToolPlan, change: PlannedChange, name: str, seen: Region | No
     verb = "deleted" if change.action is ToolAction.DELETE else "replaced"
     if change.action is ToolAction.CREATE_THEN_DELETE and change.new_name == name:
         cause = f"Its replacement is created first, under the same name, {name}. AWS will refuse that."
-        yield Finding(
-            Level.HAZARD, Rule.NAME_CLASH, change.address, cause, Remedy.REPLACE_SAFELY.spelled(plan)
-        )
+        remedy = Remedy.REPLACE_SAFELY.spelled(plan)
+        yield Finding(Level.HAZARD, Rule.NAME_CLASH, change.address, cause, remedy)
         return
     planned = plan.of(Role.QUEUE, change)
     queues = [queue for queue in planned if name in _members(queue.before)]
@@ -78,14 +77,13 @@ def _deleted(plan: ToolPlan, change: PlannedChange, name: str, seen: Region | No
         )
         remedy = _how_to_remove(plan, change, name)
         yield Finding(Level.HAZARD, Rule.ENVIRONMENT_UNDER_QUEUE, change.address, cause, remedy, blocking)
-    is_open = change.before is not None and change.before.request.get("state") != "DISABLED"
     if jobs:
         cause = f"{name} is {verb} under {count(len(jobs), 'running job')}. AWS does not wait for them."
     elif not blocking and not is_certain(seen):
         cause = f"{name} is {verb} without waiting for its jobs. Any that are running will fail."
     else:
         return
-    level, remedy = hazard_if(jobs or (queues and is_open)), Remedy.DRAIN_ENVIRONMENT.spelled(plan)
+    level, remedy = hazard_if(jobs or (queues and change.was_enabled)), Remedy.DRAIN_ENVIRONMENT.spelled(plan)
     yield Finding(level, Rule.ENVIRONMENT_UNDER_JOBS, change.address, cause, remedy, job_labels(jobs))
 
 
@@ -94,9 +92,7 @@ def _is_attached_at_delete(plan: ToolPlan, queue: PlannedChange, change: Planned
     deletes_last = change.action is ToolAction.CREATE_THEN_DELETE or (
         change.action is ToolAction.DELETE and (plan.tool is not Tool.TERRAFORM or change.is_leftover)
     )
-    if queue.deletes:
-        return False
-    return name in _members(queue.after) or not deletes_last
+    return not queue.deletes and (name in _members(queue.after) or not deletes_last)
 
 
 def _how_to_remove(plan: ToolPlan, change: PlannedChange, name: str) -> str:
@@ -111,29 +107,29 @@ def _rebuilt(plan: ToolPlan, change: PlannedChange, name: str, seen: Region | No
     if not jobs and is_certain(seen):
         return
     minutes = _minutes_allowed(change)
-    limits = _job_limits(plan, change, jobs)
     if minutes is None:
-        fate, is_enough = "once a timeout that is not known yet has passed", False
-    elif minutes == 0:
-        fate, is_enough = "at once", False
+        fate = "once a timeout that is not known yet has passed"
     else:
-        fate = f"after {count(minutes, 'minute')}"
-        # A job with no limit that has run for longer already shows how long such jobs take.
-        now, starts = seen and seen.read_at, (job.started for job in jobs)
-        ages = (now and start and (now - start).total_seconds() for start in starts)
-        too_long = any(seconds and seconds > minutes * 60 for seconds in (*limits, *ages))
-        # For jobs without a limit, a timeout that somebody raised is taken at its word, until some are seen.
-        is_chosen = (
-            minutes >= PROVIDER_LONGEST_TIMEOUT_MINUTES if jobs else minutes > _DEFAULT_TIMEOUT_MINUTES
-        )
-        is_enough = not too_long and (is_chosen or (bool(limits) and None not in limits))
+        fate = f"after {count(minutes, 'minute')}" if minutes else "at once"
     victims = f"its {count(len(jobs), 'running job')}" if jobs else "any running job"
     fields = listed(rebuilds_instances(plan, change))
     cause = f"Changing {fields} replaces the instances of {name}, which ends {victims} {fate}."
-    remedy = Remedy.LENGTHEN_TIMEOUT.spelled(plan)
-    yield Finding(
-        hazard_if(not is_enough), Rule.UPDATE_ENDS_JOBS, change.address, cause, remedy, job_labels(jobs)
-    )
+    is_enough = minutes and _is_long_enough(minutes, _job_limits(plan, change, jobs), jobs, seen)
+    level, remedy = hazard_if(not is_enough), Remedy.LENGTHEN_TIMEOUT.spelled(plan)
+    yield Finding(level, Rule.UPDATE_ENDS_JOBS, change.address, cause, remedy, job_labels(jobs))
+
+
+def _is_long_enough(
+    minutes: int, limits: Sequence[int | None], jobs: Sequence[UnfinishedJob], seen: Region | None
+) -> bool:
+    # A job with no limit that has run for longer already shows how long such jobs take.
+    now = seen and seen.read_at
+    ages = [(now - job.started).total_seconds() for job in jobs if now and job.started]
+    if any(seconds and seconds > minutes * 60 for seconds in (*limits, *ages)):
+        return False
+    # For jobs without a limit, a timeout that somebody raised is taken at its word, until some are seen.
+    is_chosen = minutes >= PROVIDER_LONGEST_TIMEOUT_MINUTES if jobs else minutes > _DEFAULT_TIMEOUT_MINUTES
+    return is_chosen or (bool(limits) and None not in limits)
 
 
 def _minutes_allowed(change: PlannedChange) -> int | None:

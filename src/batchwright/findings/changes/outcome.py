@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from batchwright.findings import rules
 from batchwright.findings.changes.callers import SOURCES, Callers
-from batchwright.findings.changes.evidence import Evidence
+from batchwright.findings.changes.evidence import Evidence, Topic
 from batchwright.findings.finding import Finding
 from batchwright.findings.stacks import to_be
 from batchwright.foreign.planned import Location, PlannedChange, Role, Side, ToolAction, ToolPlan
@@ -40,7 +40,7 @@ def findings(plan: ToolPlan, callers: Callers, evidence: Evidence) -> Iterator[F
 
 
 def _home(place: Location, places: Collection[Location]) -> Location:
-    """What is new has no ARN to say where it is, so it is with the rest, if they are all in one place."""
+    """A new resource has no ARN to locate it. If all the others are in one place, it is put there too."""
     parts = (set(part) - {None} for part in zip(*filter(place.may_be, places), strict=True))
     return Location(*(part.pop() if len(part) == 1 else None for part in parts))
 
@@ -51,8 +51,8 @@ def _outside(
     """What the plan does not manage. It is read only if the plan disables something."""
     managed = {(BATCH_KINDS.get(change.role), change.old_name) for change in changes}
     for change in filter(_disables, changes):
-        sources = {*STANDING_CALLERS, Source.EXECUTIONS} if change.role is Role.QUEUE else set()
-        if seen := evidence.look(change, sources, fleet=change.role is Role.ENVIRONMENT):
+        asked = (*STANDING_CALLERS, Source.EXECUTIONS) if change.role is Role.QUEUE else (Topic.FLEET,)
+        if seen := evidence.look(change, *asked):
             environments, queues = (
                 [live for live in found.values() if (live.kind, live.name) not in managed]
                 for found in (seen.capacity.environments, seen.capacity.queues)
@@ -103,7 +103,7 @@ def _with(outside: Region, members: Sequence[tuple[PlannedChange, Side | None, M
 
 def _content(template: PlannedChange, side: Side, version: str) -> Json | None:
     """A plan shows only the latest version and the next, and an older one may hold anything."""
-    latest = template.before.attributes.get("latestVersion") if template.before else None
+    latest = template.old_attribute("latestVersion")
     if template.before and isinstance(latest, int) and version.isdecimal() and int(version) <= latest:
         return template.before.request if int(version) == latest else None
     return side.request
@@ -117,6 +117,6 @@ def _revision(definition: Side) -> Revision:
 
 
 def _is_off(trigger: Side) -> bool:
-    """Or may be, since a state that is not known makes any fault a guess."""
+    """A trigger whose state is not known counts as off, because any fault of it would be a guess."""
     states = (value for key, value in trigger.request.items() if key.lower() in ("state", "desiredstate"))
     return any(state and not str(state).startswith(("ENABLED", "RUNNING")) for state in states)

@@ -74,20 +74,17 @@ def current_revision(change: PlannedChange) -> int | None:
 
 
 def _loss(change: PlannedChange, successors: Sequence[PlannedChange]) -> _Loss | None:
-    if change.before is None or change.before.name is None:
-        return None
-    name, held = change.before.name, change.before.attributes
-    by_id = _revision_in(held.get("id"))  # Pulumi never moves an id on
-    if (current := current_revision(change)) is None:
+    name, current = change.old_name, current_revision(change)
+    if name is None or current is None:
         return None
     if change.deletes:
         is_unnamed = change.after is not None and change.after.name is None
-        return _Loss(
-            change, name, current, None, deregisters=True, frees_name=not successors and not is_unnamed
-        )
+        frees_name = not successors and not is_unnamed
+        return _Loss(change, name, current, None, deregisters=True, frees_name=frees_name)
     if change.action is not ToolAction.UPDATE or change.after is None or not change.edited:
         return None
-    deregisters = change.after.attributes.get("deregisterOnNewRevision") is not False
+    deregisters = change.new_attribute("deregisterOnNewRevision") is not False
+    by_id = _revision_in(change.old_attribute("id"))  # Pulumi keeps the first revision's ARN as the id
     # Where the current number is not known, any fixed one may be it.
     revisions = None if current >= SOME_REVISION else frozenset({current, by_id or current})
     return _Loss(change, name, current, revisions, deregisters, frees_name=False)
@@ -100,9 +97,8 @@ def _empty_blocks(plan: ToolPlan, change: PlannedChange) -> Iterator[Finding]:
             f"{blocks} {'is' if len(change.empty_blocks) == 1 else 'are'} empty. AWS does not keep an empty "
             "block, so every plan shows a change and every apply registers another revision."
         )
-        yield Finding(
-            Level.HAZARD, Rule.EMPTY_BLOCK, change.address, cause, Remedy.REMOVE_BLOCK.spelled(plan)
-        )
+        remedy = Remedy.REMOVE_BLOCK.spelled(plan)
+        yield Finding(Level.HAZARD, Rule.EMPTY_BLOCK, change.address, cause, remedy)
 
 
 def _successors_deregistered(
@@ -118,14 +114,8 @@ def _successors_deregistered(
         if change.is_leftover:
             remedy = Remedy.REGISTER_AGAIN
         cause = f"{loss}, which can include the one that the configuration goes on using."
-        yield Finding(
-            Level.HAZARD,
-            Rule.NAME_CLASH,
-            change.address,
-            cause,
-            remedy.spelled(plan, successor),
-            [successor.address],
-        )
+        fix = remedy.spelled(plan, successor)
+        yield Finding(Level.HAZARD, Rule.NAME_CLASH, change.address, cause, fix, [successor.address])
 
 
 def _left_behind(plan: ToolPlan, loss: _Loss, callers: Callers) -> Iterator[Finding]:
@@ -154,7 +144,7 @@ def _how_to_follow(caller: Caller, definition: PlannedChange) -> Remedy:
     used = caller.change.attributes_used_of(definition)
     if definition.after is None:
         return Remedy.DROP_REFERENCE
-    if isinstance(definition.after.attributes.get("arn"), str) and caller.change.depends_on(definition):
+    if isinstance(definition.new_attribute("arn"), str) and caller.change.depends_on(definition):
         return Remedy.USE_ARN_PREFIX
     return Remedy.USE_ARN if "id" in used else Remedy.FOLLOW_DEFINITION
 
@@ -209,7 +199,7 @@ def _deregistered(plan: ToolPlan, loss: _Loss, callers: Callers, seen: Region | 
         return
     remedy = Remedy.FORGET_DEFINITION if change.deletes else Remedy.KEEP_REVISIONS
     level = hazard_if(submitters or unseen or pinned)
-    if change.after and change.after.attributes.get("beginsToKeep"):
+    if change.new_attribute("beginsToKeep"):
         remedy = Remedy.KEEP_REVISIONS_FIRST
         if change.edited == {"resourceRetentionPolicy"}:  # then no revision may be made at all (CF4)
             level = hazard_if(submitters)

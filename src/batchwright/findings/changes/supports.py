@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from batchwright.findings.changes.evidence import Evidence, holder_labels, is_certain, job_labels
+from batchwright.findings.changes.evidence import Evidence, Topic, holder_labels, is_certain, job_labels
 from batchwright.findings.changes.remedies import Remedy
 from batchwright.findings.finding import Finding, Level, Rule, hazard_if
 from batchwright.foreign.planned import PlannedChange, Role, Side, ToolAction, ToolPlan
@@ -11,6 +11,7 @@ from batchwright.kinds.compute_environment import reliances as environment_relia
 from batchwright.kinds.job_definition import reliances as definition_reliances
 from batchwright.model.desired import Source
 from batchwright.model.live import Live
+from batchwright.model.observed import Holder
 from batchwright.model.reliance import Reliance, Support, relying_on
 from batchwright.model.values import is_known, values_under
 from batchwright.model.words import count_jobs, holders_text, listed
@@ -29,13 +30,12 @@ def findings(plan: ToolPlan, evidence: Evidence) -> Iterator[Finding]:
     for change in plan.changes:
         if change.role in _SUPPORTS and change.deletes:
             what = f"This {_SUPPORTS[change.role]} is deleted"
-            yield from _in_use(plan, change, _lost_with(plan, _known_as(change)), what, evidence)
+            yield from _in_use(plan, change, _known_as(change), what, evidence)
         elif roles := _left_without_a_policy(plan, change):
             what = f"This takes a policy from {listed(map(str, sorted(roles)))}"
-            found = _in_use(plan, change, _lost_with(plan, roles), what, evidence)
             # Another policy in its place may well allow as much.
             is_swapped = all(any(role in _policy_gains(one) for one in plan.changes) for role in roles)
-            for one in found:
+            for one in _in_use(plan, change, roles, what, evidence):
                 level = Level.NOTE if is_swapped else one.level
                 yield replace(one, level=level, remedy=Remedy.KEEP_POLICY.spelled(plan))
 
@@ -57,7 +57,7 @@ def _policy_gains(change: PlannedChange) -> set[Reliance]:
 
 
 def _left_without_a_policy(plan: ToolPlan, change: PlannedChange) -> set[Reliance]:
-    """But for the roles that are deleted themselves, which is said once."""
+    """The roles that lose a policy. A role that is itself deleted is left out: it has its own finding."""
     lost = {role for role, _ in _policies(change, change.before) - _policies(change, change.after)}
     if not lost or change.action is ToolAction.KEEP or (change.after and not is_known(change.after.request)):
         return set()
@@ -65,53 +65,49 @@ def _left_without_a_policy(plan: ToolPlan, change: PlannedChange) -> set[Relianc
 
 
 def _known_as(change: PlannedChange) -> set[Reliance]:
-    names = [change.old_name, change.before.attributes.get("id")] if change.before else []
-    return relying_on(_SUPPORTS[change.role], names)
+    return relying_on(_SUPPORTS[change.role], [change.old_name, change.old_attribute("id")])
 
 
 def _lost_with(plan: ToolPlan, lost: set[Reliance]) -> set[Reliance]:
     """An instance profile is worth nothing without its role."""
     for profile in plan.of(Role.INSTANCE_PROFILE):
-        if profile.before and relying_on(Support.ROLE, [profile.before.attributes.get("role")]) & lost:
+        if relying_on(Support.ROLE, [profile.old_attribute("role")]) & lost:
             lost = lost | _known_as(profile)
     return lost
 
 
+def _relying(plan: ToolPlan, role: Role, lost: set[Reliance]) -> list[PlannedChange]:
+    reliances_of = environment_reliances.of if role is Role.ENVIRONMENT else definition_reliances.of
+    return [one for one in plan.of(role) if one.before and reliances_of(one.before.request) & lost]
+
+
 def _in_use(
-    plan: ToolPlan, change: PlannedChange, lost: set[Reliance], what: str, evidence: Evidence
+    plan: ToolPlan, change: PlannedChange, taken: set[Reliance], what: str, evidence: Evidence
 ) -> Iterator[Finding]:
-    environments = [
-        one
-        for one in plan.of(Role.ENVIRONMENT)
-        if one.before and environment_reliances.of(one.before.request) & lost
-    ]
-    definitions = [
-        one
-        for one in plan.of(Role.JOB_DEFINITION)
-        if one.before and definition_reliances.of(one.before.request) & lost
-    ]
+    lost = _lost_with(plan, taken)
+    environments = _relying(plan, Role.ENVIRONMENT, lost)
+    definitions = _relying(plan, Role.JOB_DEFINITION, lost)
     users, at_risk = list[str](), list[str]()
-    # A role has no region. What is draining is in no plan, so each environment's region is looked at.
+    # A role has no region. A draining environment is in no plan, so every environment's region is read.
     places = {one.location: one for one in (change, *plan.of(Role.ENVIRONMENT), *definitions)}.values()
     near = [one for one in places if _is_global(change) or one.location.may_be(change.location)]
-    looks = [evidence.look(one, reliances=True) for one in near if change.role is not Role.LOG_GROUP]
+    topics = (Topic.FLEET, Topic.ENVIRONMENT_RELIANCES)
+    looks = [evidence.look(one, *topics) for one in near if change.role is not Role.LOG_GROUP]
     for seen in filter(None, looks):
-        for name, relied_on in seen.reliances.of_environments.items():
+        for name, relied_on in seen.environment_reliances.items():
             if relied_on & lost and (how := _use(plan, seen, seen.capacity.environments[name])):
                 users.append(how)
                 at_risk += job_labels(seen.jobs_on(name))
     # Work may be on an older revision than the plan's, or on another configuration's.
     sources = {Source.JOBS, *([Source.EXECUTIONS] if plan.of(Role.JOB_DEFINITION) else [])}
-    for one in near if change.role in (Role.IAM_ROLE, Role.POLICY, Role.LOG_GROUP) else ():
-        looks.append(region := evidence.look(one, sources, revision_reliances=True))
-        for (name, number), relied_on in region.reliances.of_revisions.items() if region else ():
-            if region and relied_on & lost:
-                is_newest = not region.holders.has_newer_revision(name, number)
-                running = [
-                    h for h in region.holders.of_revision(name, number, is_newest) if h.running and not h.word
-                ]
-                users += [f"{name}:{number}, for {holders_text(running)}"] if running else []
-                at_risk += holder_labels(running)
+    if change.role in (Role.IAM_ROLE, Role.POLICY, Role.LOG_GROUP):
+        scans = [evidence.look(one, *sources, Topic.REVISION_RELIANCES) for one in near]
+        looks += scans
+        for seen in filter(None, scans):
+            for (name, number), relied_on in seen.revision_reliances.items():
+                if relied_on & lost and (running := _running_on(seen, name, number)):
+                    users.append(f"{name}:{number}, for {holders_text(running)}")
+                    at_risk += holder_labels(running)
     if users:
         cause = f"{what} while it is used by {listed(users)}."
     elif (environments or definitions) and not all(map(is_certain, looks)):
@@ -119,10 +115,13 @@ def _in_use(
         at_risk = [one.address for one in (*environments, *definitions)]
     else:
         return
-    remedy = Remedy.KEEP_DEPENDENCY.spelled(plan)
-    yield Finding(
-        hazard_if(users), Rule.DEPENDENCY_DELETED, change.address, cause, remedy, list(dict.fromkeys(at_risk))
-    )
+    level, remedy = hazard_if(users), Remedy.KEEP_DEPENDENCY.spelled(plan)
+    yield Finding(level, Rule.DEPENDENCY_DELETED, change.address, cause, remedy, list(dict.fromkeys(at_risk)))
+
+
+def _running_on(seen: Region, name: str, number: int) -> list[Holder]:
+    is_newest = not seen.holders.has_newer_revision(name, number)
+    return [one for one in seen.holders.of_revision(name, number, is_newest) if one.running and not one.word]
 
 
 def _is_global(change: PlannedChange) -> bool:
@@ -130,7 +129,7 @@ def _is_global(change: PlannedChange) -> bool:
 
 
 def _use(plan: ToolPlan, seen: Region, live: Live) -> str:
-    """Empty if it has drained, and this plan deletes it."""
+    """Says how the environment is still in use. Empty if it has drained and this plan deletes it."""
     if jobs := seen.jobs_on(live.name):
         return f"{live.name}, which has {count_jobs(jobs, 'running job')}"
     is_finished = any(

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from batchwright.findings.changes.evidence import Evidence
+from batchwright.findings.changes.evidence import Evidence, Topic
 from batchwright.findings.changes.remedies import Remedy
 from batchwright.findings.finding import Finding, Level, Rule, hazard_if
 from batchwright.foreign.planned import PlannedChange, Role, Side, ToolAction, ToolPlan
@@ -79,13 +79,9 @@ def _has_new_content(template: PlannedChange) -> bool:
 
 def _is_promoted(template: PlannedChange) -> bool:
     """Its default version moves."""
-    if template.action is not ToolAction.UPDATE or template.after is None:
-        return False
-    follows = template.after.attributes.get("updateDefaultVersion") is True
-    is_set = "defaultVersion" in template.edited and isinstance(
-        template.after.attributes.get("defaultVersion"), int
-    )
-    return is_set or (follows and _has_new_content(template))
+    follows = template.new_attribute("updateDefaultVersion") is True
+    is_set = "defaultVersion" in template.edited and isinstance(template.new_attribute("defaultVersion"), int)
+    return template.action is ToolAction.UPDATE and (is_set or (follows and _has_new_content(template)))
 
 
 def _names(use: Json, template: Side | None) -> bool:
@@ -163,7 +159,7 @@ def _is_reached(plan: ToolPlan, template: PlannedChange, environment: PlannedCha
 
 
 def _missed_outside(plan: ToolPlan, template: PlannedChange, evidence: Evidence) -> Iterator[Finding]:
-    seen = evidence.look(template, fleet=True)
+    seen = evidence.look(template, Topic.FLEET)
     planned = {environment.old_name for environment in plan.of(Role.ENVIRONMENT, template)}
 
     def is_missed(use: Json) -> bool:

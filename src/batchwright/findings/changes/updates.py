@@ -25,10 +25,8 @@ def _refusals(plan: ToolPlan, change: PlannedChange) -> Iterator[tuple[str, Reme
             yield f"{why}. The deploy fails.", Remedy.NEW_QUEUE
         return
     if reasons := why_not_in_place(plan, change):
-        yield (
-            f"It is updated in place, which AWS refuses: {reasons[0]}. The deploy fails.",
-            Remedy.REPLACE_SAFELY,
-        )
+        cause = f"It is updated in place, which AWS refuses: {reasons[0]}."
+        yield f"{cause} The deploy fails.", Remedy.REPLACE_SAFELY
     now, wanted = (side.attributes.get("desiredVcpus") for side in (change.before, change.after))
     if isinstance(now, int) and isinstance(wanted, int) and wanted < now and RESOURCES in change.edited:
         cause = f"Batch has scaled {change.old_name} to {now} vCPUs, and this sets it back to {wanted}."

@@ -9,7 +9,7 @@ from typing import Any
 from batchwright.aws.client import Aws
 from batchwright.aws.errors import NoRegionError
 from batchwright.aws.scans import Reach, Scanner
-from batchwright.findings.changes.evidence import Evidence, Questions
+from batchwright.findings.changes.evidence import Evidence, Question, Topic
 from batchwright.findings.changes.judge import blind_spots, judge
 from batchwright.findings.changes.revisions import current_revision
 from batchwright.findings.verdict import Verdict
@@ -24,7 +24,7 @@ from batchwright.model.observed import Scan, Use, UseOf
 from batchwright.model.problems import BatchwrightError, Problem
 from batchwright.model.values import Kind
 from batchwright.region.capacity import Capacity
-from batchwright.region.region import Region, Reliances
+from batchwright.region.region import Region
 
 _OR_OFFLINE = "Or pass --offline to judge the file alone."
 
@@ -46,15 +46,16 @@ def check_online(
             f"These credentials are for account {account}, but the plan has resources in {', '.join(others)}"
         )
         gaps.append(Problem(cause, f"Use credentials for that account. {_OR_OFFLINE}"))
-    by_region = defaultdict[str, dict[Location, Questions]](dict)
-    for location, questions in unasked.questions.items():
+    by_region = defaultdict[str, list[Location]](list)
+    for location in unasked.questions:
         if location.account in (None, account):
-            by_region[region or location.region or home.region][location] = questions
+            by_region[region or location.region or home.region].append(location)
     regions = {}
-    for name, asked in by_region.items():
+    for name, locations in by_region.items():
         aws = home if name == home.region else Aws(region=name, **connection)
-        seen = _with_reliances(aws, _read(aws, asked.values(), left_out), asked.values())
-        for location in asked:
+        asked = {question for location in locations for question in unasked.questions[location]}
+        seen = _with_reliances(aws, _read(aws, asked, left_out), asked)
+        for location in locations:
             cause = f"--region is {name}, but the plan has resources in {location.region}"
             elsewhere = [] if location.region in (None, name) else [Problem(cause, "Leave --region out.")]
             regions[location] = replace(seen, gaps=[*seen.gaps, *elsewhere])
@@ -89,32 +90,32 @@ def _every(aws: Aws, kind: Kind, gaps: list[Problem]) -> list[Live]:
     return []
 
 
-def _read(aws: Aws, asked: Collection[Questions], left_out: LeftOut) -> Region:
+def _read(aws: Aws, asked: Collection[Question], left_out: LeftOut) -> Region:
     scanner, gaps = Scanner(aws), list[Problem]()
     environments, queues = (
-        _every(aws, kind, gaps) if any(one.fleet for one in asked) else []
+        _every(aws, kind, gaps) if Topic.FLEET in asked else []
         for kind in (Kind.COMPUTE_ENVIRONMENT, Kind.JOB_QUEUE)
     )
-    sources = {source for one in asked for source in one.sources}
+    sources = [one for one in asked if isinstance(one, Source)]
     scan = scanner.holders(Reach.without(left_out, sources)) if sources else Scan()
-    uses, unread = _last_uses(aws, scanner, scan, {change for one in asked for change in one.going})
+    uses, unread = _last_uses(aws, scanner, scan, [one for one in asked if isinstance(one, PlannedChange)])
     placed = scanner.jobs(queues)
     gaps += [*(scan.gaps or unread), *placed.gaps]
     region = Region(aws.account, aws.region, Capacity(environments, queues), scan, gaps=gaps)
     return replace(region, read_at=aws.clock.now(), placed=placed, uses=uses)
 
 
-def _with_reliances(aws: Aws, seen: Region, asked: Collection[Questions]) -> Region:
+def _with_reliances(aws: Aws, seen: Region, asked: Collection[Question]) -> Region:
     of_environments, of_revisions, gaps = {}, {}, list(seen.gaps)
-    for live in seen.capacity.environments.values() if any(one.reliances for one in asked) else ():
+    for live in seen.capacity.environments.values() if Topic.ENVIRONMENT_RELIANCES in asked else ():
         if seen.jobs_on(live.name) or live.is_superseded or live.removed_at:
             of_environments[live.name] = reliances.of(live.data)
             with _failing_into(gaps):
                 of_environments[live.name] |= reliances.in_full(aws, live.data, exists=True)
-    if any(one.revision_reliances for one in asked):
+    if Topic.REVISION_RELIANCES in asked:
         with _failing_into(gaps):
             of_revisions = definition_reliances.of_revisions(aws, seen.holders.revisions_at_work())
-    return replace(seen, reliances=Reliances(of_environments, of_revisions), gaps=gaps)
+    return replace(seen, environment_reliances=of_environments, revision_reliances=of_revisions, gaps=gaps)
 
 
 def _last_uses(
