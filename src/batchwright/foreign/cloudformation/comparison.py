@@ -47,12 +47,11 @@ def _plan_of(pairs: Sequence[Pair]) -> ToolPlan:
     old_app, new_app = App(unknowns, gaps, secrets), App(unknowns, gaps, secrets)
     stacks = []
     for before, after in pairs:
-        named = after or before
-        path = f"{named.name}/" if named and len(pairs) > 1 else ""
+        path = f"{after.name}/" if len(pairs) > 1 else ""
         old = CfnStack(old_app, before, path, None) if before else None
-        stacks.append((old, CfnStack(new_app, after, path, old) if after else None))
-    changes = [change for old, new in stacks for change in _changes(old, new, gaps)]
-    exports = [export for stack in new_app.stacks for export in _exports(stack, old_app, gaps)]
+        stacks.append((old, CfnStack(new_app, after, path, old)))
+    changes = [change for old, new in stacks for change in _changes(old, new)]
+    exports = [export for stack in new_app.stacks for export in _exports(stack, old_app)]
     regions = (change.location.region for change in changes if change.location.region)
     # The same doubt is met on both sides of the deploy, and is told once.
     once_each = list({(gap.cause, gap.remedy): gap for gap in gaps}.values())
@@ -62,25 +61,20 @@ def _plan_of(pairs: Sequence[Pair]) -> ToolPlan:
 def _completed(pair: Pair, takes_new_defaults: bool) -> Pair:
     """A name, a location or tags that only one side gives are taken to hold for both."""
     before, after = pair
-    if before is None or after is None:
+    if before is None:
         return pair
     location = Location(*(one or other for one, other in zip(before.location, after.location, strict=True)))
     shared: Json = {"name": before.name or after.name, "location": location}
-    parameters = {
-        **kept_by_a_deploy(before, after, takes_new_defaults=takes_new_defaults),
-        **after.parameters,
-    }
+    kept = kept_by_a_deploy(before, after, takes_new_defaults=takes_new_defaults)
+    old_tags = after.tags if before.tags is None else before.tags
+    new_tags = before.tags if after.tags is None else after.tags
     return Pair(
-        replace(before, tags=after.tags if before.tags is None else before.tags, **shared),
-        replace(
-            after, tags=before.tags if after.tags is None else after.tags, parameters=parameters, **shared
-        ),
+        replace(before, tags=old_tags, **shared),
+        replace(after, tags=new_tags, parameters={**kept, **after.parameters}, **shared),
     )
 
 
-def _changes(
-    old: CfnStack | None, new: CfnStack | None, gaps: list[Problem], is_kept: bool = False
-) -> Iterator[PlannedChange]:
+def _changes(old: CfnStack | None, new: CfnStack | None, is_kept: bool = False) -> Iterator[PlannedChange]:
     """`is_kept` says that this is a nested stack which is retained, and so are its resources."""
     for logical_id in {**(old.declared if old else {}), **(new.declared if new else {})}:
         before, after = (stack.resource(logical_id) if stack else None for stack in (old, new))
@@ -90,25 +84,26 @@ def _changes(
         old_child, new_child = (stack.child(logical_id) if stack else None for stack in (old, new))
         # A nested stack that cannot be read is a gap, and no reason to think its resources deleted.
         if (old_child or new_child) and bool(old_child) == bool(before) and bool(new_child) == bool(after):
-            yield from _changes(old_child, new_child, gaps, is_retained)
+            yield from _changes(old_child, new_child, is_retained)
         sides = [(stack, one) for stack, one in ((old, before), (new, after)) if stack and one]
         if any(one.role is not Role.OTHER or names_a_revision(one.properties) for _, one in sides):
-            yield from _of_one(sides, before, after, is_retained, gaps)
-        gaps += (
-            problem for stack, one in sides for problem in _doubts(stack, one, bool(old_child or new_child))
-        )
+            yield from _of_one(sides, before, after, is_retained)
+        for stack, one in sides:
+            stack.app.gaps += sorted(_doubts(stack, one, bool(old_child or new_child)), key=str)
 
 
-def _doubts(stack: CfnStack, resource: CfnResource, is_a_stack: bool) -> Iterator[Problem]:
+def _doubts(stack: CfnStack, resource: CfnResource, is_a_stack: bool) -> set[Problem]:
     """The doubts that bear on a rule. A new value in a machine or a trigger is a harmless update."""
-    is_judged = resource.role in (*BATCH_KINDS, Role.TEMPLATE)
-    doubts = (
-        stack.unknowns.doubts_in(resource.properties) if is_judged or resource.role in _CALLERS else set()
-    )
-    found = {doubt.problem for doubt in doubts if is_judged or doubt.hides_text}
-    if is_judged or is_a_stack or resource.role in _CALLERS:
-        found |= {doubt.problem for doubt in stack.unknowns.doubts_in(resource.condition)}
-    return iter(sorted(found, key=str))
+    doubts_in = stack.unknowns.doubts_in
+    if resource.role in (*BATCH_KINDS, Role.TEMPLATE):
+        of_values = doubts_in(resource.properties)
+    elif resource.role in _CALLERS:
+        of_values = {doubt for doubt in doubts_in(resource.properties) if doubt.hides_text}
+    elif is_a_stack:
+        of_values = set()
+    else:
+        return set()
+    return {doubt.problem for doubt in of_values | doubts_in(resource.condition)}
 
 
 def _of_one(
@@ -116,9 +111,8 @@ def _of_one(
     before: CfnResource | None,
     after: CfnResource | None,
     is_retained: bool,
-    gaps: list[Problem],
 ) -> Iterator[PlannedChange]:
-    (stack, resource), found = sides[-1], [_side(*side, gaps) for side in sides]
+    (stack, resource), found = sides[-1], [_side(*side) for side in sides]
     old, new = found[0] if before else None, found[-1] if after else None
     address = stack.path + resource.logical_id
     change = PlannedChange(
@@ -168,12 +162,12 @@ def _skips(definition: CfnResource) -> bool:
     return isinstance(policy, dict) and policy.get("SkipDeregisterOnUpdate") == "true"
 
 
-def _side(stack: CfnStack, resource: CfnResource, gaps: list[Problem]) -> Side:
+def _side(stack: CfnStack, resource: CfnResource) -> Side:
     role, given, (name, identity, number) = resource.role, resource.properties, resource.identity
     if role in BATCH_KINDS:
         return Side(name, request_of(BATCH_KINDS[role], given), {"revision": number})
     if role is Role.MACHINE:
-        request = {"definition": _definition(stack, resource, gaps), "events": given.get("Events")}
+        request = {"definition": _definition(stack, resource), "events": given.get("Events")}
         if request["definition"] is UNKNOWN:
             request["substitutions"] = given.get("DefinitionSubstitutions")
         return Side(name, request, {"type": given.get("StateMachineType")})
@@ -185,7 +179,7 @@ def _side(stack: CfnStack, resource: CfnResource, gaps: list[Problem]) -> Side:
     return Side(name, given, {"id": identity, "role": next(iter(as_list(given.get("Roles"))), None)})
 
 
-def _definition(stack: CfnStack, machine: CfnResource, gaps: list[Problem]) -> Any:
+def _definition(stack: CfnStack, machine: CfnResource) -> Any:
     """The machine's definition with its substitutions filled in (CF13). One that cannot be read is a gap."""
     given = machine.properties
     try:
@@ -205,13 +199,11 @@ def _definition(stack: CfnStack, machine: CfnResource, gaps: list[Problem]) -> A
         # A number that is unknown leaves JSON that cannot be parsed. Its text still shows what it names.
         return text if text.lstrip().startswith("{") else documents.parse(text, machine.logical_id)
     except BatchwrightError as error:
-        why = error.problems[0]
-        cause = f"the definition of {machine.logical_id} is not read: {replace(why, remedy='')}"
-        gaps.append(Problem(cause, why.remedy, stack.place))
+        stack.note_unread(f"the definition of {machine.logical_id}", error)
         return UNKNOWN
 
 
-def _exports(stack: CfnStack, old_app: App, gaps: list[Problem]) -> Iterator[Export]:
+def _exports(stack: CfnStack, old_app: App) -> Iterator[Export]:
     """The exports of a revision's ARN that the deploy adds, removes or changes."""
     deployed = stack.earlier.exports if stack.earlier else {}
     for name, output in (deployed | stack.exports).items():
@@ -224,5 +216,5 @@ def _exports(stack: CfnStack, old_app: App, gaps: list[Problem]) -> Iterator[Exp
             if stack.source.importers and before:
                 importers = stack.source.importers(name)
         except BatchwrightError as error:
-            gaps += error.problems
+            stack.app.gaps += error.problems
         yield Export(f"{stack.path}Outputs.{output}", name, before is not None, importers)

@@ -49,9 +49,8 @@ def as_deployed(aws: Aws, stack: Json, text_at: Callable[[Any], str], *, process
     }
 
     def nested(logical_id: str, url: Any) -> CfnSource:
-        child = as_deployed(
-            aws, cloudformation.stack(aws, ids.get(logical_id, logical_id)), text_at, processed=processed
-        )
+        described = cloudformation.stack(aws, ids.get(logical_id, logical_id))
+        child = as_deployed(aws, described, text_at, processed=processed)
         if child is None:
             raise BatchwrightError(Problem("it is not deployed"))
         return child
@@ -113,18 +112,19 @@ def _source(aws: Aws, described: Json, body: Any, place: str) -> CfnSource:
     )
 
 
-def change_set_pair(aws: Aws, name: str, stack_name: str | None) -> Pair:
+def change_set_pairs(aws: Aws, name: str, stack_name: str | None) -> list[Pair]:
+    """One pair, or none if the stack is not deployed and the change set is empty."""
     change_set = cloudformation.change_set(aws, name, stack_name)
     stack = cloudformation.stack(aws, change_set["StackId"])
     before = as_deployed(aws, stack, partial(fetch, aws), processed=True)
     status, reason = change_set["Status"], change_set.get("StatusReason", "")
     if status == "FAILED" and _IS_EMPTY.search(reason):
-        return Pair(before, before)
+        return [Pair(before, before)] if before else []
     if status != "CREATE_COMPLETE" or change_set.get("ExecutionStatus", "AVAILABLE") != "AVAILABLE":
         state = change_set["ExecutionStatus"] if status == "CREATE_COMPLETE" else status
         cause = f"The change set {change_set['ChangeSetName']} is {state}" + (f": {reason}" if reason else "")
         raise BatchwrightError(Problem(cause, "Check one that is ready to be executed."))
-    return Pair(before, _proposed(aws, change_set))
+    return [Pair(before, _proposed(aws, change_set))]
 
 
 def _proposed(aws: Aws, change_set: Json) -> CfnSource:

@@ -44,10 +44,9 @@ def parse_template(body: Any, place: str, *, is_from_cdk: bool = False) -> Json:
             raise BatchwrightError(Problem(f"its {section} is not a mapping", "Correct the template.", place))
         document[section] = document[section] or {}
     for name, resource in document["Resources"].items():
-        is_whole = isinstance(resource, dict) and isinstance(resource.get("Type"), str)
-        if not name.startswith("Fn::") and not (
-            is_whole and isinstance(resource.get("Properties") or {}, dict)
-        ):
+        is_typed = isinstance(resource, dict) and isinstance(resource.get("Type"), str)
+        is_whole = is_typed and isinstance(resource.get("Properties") or {}, dict)
+        if not (is_whole or name.startswith("Fn::")):
             cause = f"the resource {name} needs a Type, and Properties that are a mapping"
             raise BatchwrightError(Problem(cause, "Correct the template.", place))
     return document

@@ -25,10 +25,10 @@ def nothing_remote(location: Any) -> str:
 class Folder:
     """Where a template's neighbours are. `assets` are CDK's files, by their keys in S3."""
 
-    def __init__(self, directory: Path, fetch: Fetch, assets: Mapping[str, Path] | None = None) -> None:
+    def __init__(self, directory: Path, fetch: Fetch, assets: Mapping[str, Path]) -> None:
         self._directory = directory
         self._fetch = fetch
-        self._assets = assets or {}
+        self._assets = assets
 
     def source(self, text: str, place: str, *, is_from_cdk: bool = False, **known: Any) -> CfnSource:
         template = parse_template(text, place, is_from_cdk=is_from_cdk)
@@ -52,22 +52,24 @@ class Folder:
         )
 
 
-def sources_at(path: Path, fetch: Fetch = nothing_remote, text: str | None = None) -> list[CfnSource]:
+def sources_at(path: Path, fetch: Fetch, text: str | None) -> list[CfnSource]:
     """`text` is the file's, if it has been read already."""
     if text is None and path.is_dir():
         try:
             found = list(_stacks(path, fetch, 0))
         except (LookupError, TypeError, AttributeError, ValueError):
-            raise BatchwrightError(
-                Problem("its manifests are not complete", _SYNTHESISE, str(path))
-            ) from None
+            raise _not_from_cdk("its manifests are not complete", path) from None
         if not found:
-            raise BatchwrightError(Problem("it holds no stack", _SYNTHESISE, str(path)))
+            raise _not_from_cdk("it holds no stack", path)
         return found
     text = read_text(path, LARGEST_TEMPLATE) if text is None else text
     beside = path.with_name(path.name.replace(".template.json", ".assets.json")) if path.name else path
     assets = _assets(beside) if beside != path and beside.is_file() else {}
     return [Folder(path.parent, fetch, assets).source(text, str(path), file=path.resolve())]
+
+
+def _not_from_cdk(cause: str, path: Path) -> BatchwrightError:
+    return BatchwrightError(Problem(cause, _SYNTHESISE, str(path)))
 
 
 def _json(path: Path) -> Json:
@@ -84,14 +86,12 @@ def _assets(manifest: Path) -> dict[str, Path]:
             if "path" in asset["source"]
         }
     except (LookupError, TypeError, AttributeError):
-        raise BatchwrightError(
-            Problem("this is not CDK's list of assets", _SYNTHESISE, str(manifest))
-        ) from None
+        raise _not_from_cdk("this is not CDK's list of assets", manifest) from None
 
 
 def _stacks(directory: Path, fetch: Fetch, depth: int) -> Iterator[CfnSource]:
     if not (directory / "manifest.json").is_file():
-        raise BatchwrightError(Problem("this folder has no manifest.json", _SYNTHESISE, str(directory)))
+        raise _not_from_cdk("this folder has no manifest.json", directory)
     artifacts = _json(directory / "manifest.json").get("artifacts", {})
 
     def of_type(wanted: str) -> Iterator[tuple[str, Json]]:

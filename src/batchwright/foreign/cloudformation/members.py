@@ -33,11 +33,8 @@ class Members:
 def members_of(aws: Aws, name: str) -> Members:
     stack = cloudformation.stack(aws, name)
     members = Members(stack["StackName"])
-    if hidden := [
-        one["ParameterKey"]
-        for one in stack.get("Parameters", ())
-        if one.get("ParameterValue") == cloudformation.HIDDEN
-    ]:
+    values = {one["ParameterKey"]: one.get("ParameterValue") for one in stack.get("Parameters", ())}
+    if hidden := [key for key, value in values.items() if value == cloudformation.HIDDEN]:
         cause = (
             f"The file may hold the values of NoEcho parameters, which cannot be recognised: {listed(hidden)}"
         )

@@ -23,9 +23,8 @@ def kept_by_a_deploy(before: CfnSource, after: CfnSource, *, takes_new_defaults:
     kept = {}
     for name in after.template["Parameters"].keys() & before.template["Parameters"].keys():
         old, new = (_declared(source, name).get("Default") for source in (before, after))
-        if (new in (None, old) or not takes_new_defaults) and (
-            value := before.parameters.get(name, old)
-        ) is not None:
+        value = before.parameters.get(name, old)
+        if value is not None and (new in (None, old) or not takes_new_defaults):
             kept[name] = value
     return kept
 

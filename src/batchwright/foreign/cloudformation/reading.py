@@ -33,12 +33,9 @@ class Proposal:
 
 
 def against_files(new: Proposal, old: Proposal, region: str | None) -> ToolPlan:
-    befores, afters = (
-        [_offline(one, region) for one in _with_parameters(local.sources_at(side.path, text=side.text), side)]
-        for side in (old, new)
-    )
+    befores, afters = _offline(old, region), _offline(new, region)
     if len(befores) == len(afters) == 1 and not (befores[0].name and afters[0].name):
-        return _planned([Pair(befores[0], afters[0])], new)
+        return _planned([Pair(befores[0], afters[0])], str(new.path))
     if not all(one.name for one in (*befores, *afters)):
         cause = "One side is a single template, and the other has several stacks"
         raise BatchwrightError(Problem(cause, "Give two cdk.out folders, or two templates."))
@@ -48,16 +45,19 @@ def against_files(new: Proposal, old: Proposal, region: str | None) -> ToolPlan:
         raise BatchwrightError(Problem(cause, "Give two builds of one app, or two templates.", str(old.path)))
     # `cdk deploy` leaves a stack that the app no longer has.
     left = [Pair(one, one) for one in befores if not any(pair.before is one for pair in pairs)]
-    return _planned([*pairs, *left], new)
+    return _planned([*pairs, *left], str(new.path))
 
 
-def _offline(source: CfnSource, region: str | None) -> CfnSource:
+def _offline(side: Proposal, region: str | None) -> list[CfnSource]:
     """SSM cannot be asked, so the text given for an SSM-typed parameter is its value, unless it is a path."""
-    return replace(
-        source,
-        location=source.location._replace(region=source.location.region or region),
-        resolved={key: text for key, text in source.parameters.items() if not _SSM_PATH.match(text)},
-    )
+    return [
+        replace(
+            source,
+            location=source.location._replace(region=source.location.region or region),
+            resolved={key: text for key, text in source.parameters.items() if not _SSM_PATH.match(text)},
+        )
+        for source in _sources(side, local.nothing_remote)
+    ]
 
 
 def _namesake(after: CfnSource, befores: Sequence[CfnSource]) -> CfnSource | None:
@@ -67,9 +67,7 @@ def _namesake(after: CfnSource, befores: Sequence[CfnSource]) -> CfnSource | Non
 
 def against_deployed(new: Proposal, names: Sequence[str], connect: Connect) -> ToolPlan:
     """Checks the named stacks, or every stack of the app if `names` is empty."""
-    sources = _with_parameters(
-        local.sources_at(new.path, lambda at: deployed.fetch(connect(None), at), new.text), new
-    )
+    sources = _sources(new, lambda location: deployed.fetch(connect(None), location))
     if not sources[0].name and len(names) != 1:
         remedy = "Name its deployed stack once with --stack NAME, or give the old template with --before OLD."
         raise BatchwrightError(Problem("a template is checked against one other", remedy, str(new.path)))
@@ -80,7 +78,7 @@ def against_deployed(new: Proposal, names: Sequence[str], connect: Connect) -> T
         raise BatchwrightError(
             Problem(cause, "Check the region and the account. A first deploy needs no check.")
         )
-    return _planned(pairs, new)
+    return _planned(pairs, str(new.path))
 
 
 def _chosen(sources: Sequence[CfnSource], names: Sequence[str]) -> list[CfnSource]:
@@ -114,10 +112,12 @@ def _deployed_pair(after: CfnSource, must_exist: bool, connect: Connect) -> Pair
 
 def of_change_set(name: str, stack: str | None, connect: Connect) -> ToolPlan:
     aws = connect(home_of(name)[0] or None)
-    return _planned([deployed.change_set_pair(aws, name, stack)], None)
+    return _planned(deployed.change_set_pairs(aws, name, stack), "")
 
 
-def _with_parameters(sources: Sequence[CfnSource], side: Proposal) -> list[CfnSource]:
+def _sources(side: Proposal, fetch: local.Fetch) -> list[CfnSource]:
+    """The side's stacks, each with the parameters that the user has given."""
+    sources = local.sources_at(side.path, fetch, side.text)
     declared = [name for one in sources for name in one.template["Parameters"]]
     own = {key: text for key, text in side.parameters.items() if not key.startswith(IN_SSM)}
     in_ssm = {key.removeprefix(IN_SSM): text for key, text in side.parameters.items() if key not in own}
@@ -127,8 +127,7 @@ def _with_parameters(sources: Sequence[CfnSource], side: Proposal) -> list[CfnSo
     return [replace(one, parameters=own, given_ssm=in_ssm) for one in sources]
 
 
-def _planned(pairs: Sequence[Pair], new: Proposal | None) -> ToolPlan:
-    place = str(new.path) if new else ""
+def _planned(pairs: Sequence[Pair], place: str) -> ToolPlan:
     try:
         return plan_of(pairs)
     except RecursionError:

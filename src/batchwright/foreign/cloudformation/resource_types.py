@@ -125,8 +125,10 @@ def _is_environment_replaced(before: Json, after: Json) -> bool:
     return bool(fields) and after.get("ReplaceComputeEnvironment") != "false"
 
 
-def value_of(known: Type, identity: Identity, attribute: str, location: Location) -> str | None:
+def value_of(type_name: str, identity: Identity, attribute: str, location: Location) -> str | None:
     """What `Ref` gives, if `attribute` is empty. None where only its staying the same is known."""
+    if (known := KNOWN.get(type_name)) is None:
+        return None
     if known.role is Role.TEMPLATE:
         # CloudFormation cannot move the default version (CF12), so it is as good as naming none.
         numbers = {"LatestVersionNumber": str(identity.number), "DefaultVersionNumber": "$Default"}

@@ -48,5 +48,5 @@ class CfnSource:
 
 
 class Pair(NamedTuple):
-    before: CfnSource | None
-    after: CfnSource | None
+    before: CfnSource | None  # None for a new stack
+    after: CfnSource

@@ -109,6 +109,11 @@ class CfnStack:
             self._children[logical_id] = self._open(found)
         return self._children[logical_id]
 
+    def note_unread(self, what: str, error: BatchwrightError) -> None:
+        why = error.problems[0]
+        cause = f"{what} is not read: {replace(why, remedy='')}"
+        self.app.gaps.append(Problem(cause, why.remedy, self.place))
+
     def require_own_file(self, location: Any) -> None:
         """Notes a gap if the template before the deploy reads this same file, whose old text is then lost."""
         path = self._local_file(location)
@@ -157,10 +162,7 @@ class CfnStack:
             return child.output(attribute.removeprefix("Outputs."))
         if (found.type, attribute) == ("AWS::SSM::Parameter", "Value"):
             return found.properties.get("Value")
-        known = resource_types.KNOWN.get(found.type)
-        if known and (
-            value := resource_types.value_of(known, found.identity, attribute, self.source.location)
-        ):
+        if value := resource_types.value_of(found.type, found.identity, attribute, self.source.location):
             return value
         cause = f"{resource} may give another value to what refers to it"
         remedy = BY_CHANGE_SET if self.source.announced is None else _BY_HAND
@@ -170,11 +172,7 @@ class CfnStack:
     def imported(self, export: str) -> Any:
         """An export of a stack outside the app cannot change while it is imported (CF15)."""
         self.app.imports.add((export, self.source.name))
-        others = (
-            one
-            for one in self.app.stacks
-            if one is not self and one.source.location.may_be(self.source.location)
-        )
+        others = (one for one in self._other_stacks() if one.source.location.may_be(self.source.location))
         exporter = next((one for one in others if export in one.exports), None)
         return exporter.output(exporter.exports[export]) if exporter else self.unknowns.word("import", export)
 
@@ -182,10 +180,11 @@ class CfnStack:
         """CloudFormation reads the output only when it deploys this stack with a change (CF15)."""
         if self.earlier and self.earlier.template == self.template:
             return self.earlier.output_of(stack, output)
-        producer = next(
-            (one for one in self.app.stacks if one.source.name == stack and one is not self), None
-        )
+        producer = next((one for one in self._other_stacks() if one.source.name == stack), None)
         return producer.output(output) if producer else self.unknowns.word("output", stack, output)
+
+    def _other_stacks(self) -> Iterator["CfnStack"]:
+        return (one for one in self.app.stacks if one is not self)
 
     def _condition_of(self, declared: Json) -> bool | str:
         return self._evaluator.condition(declared["Condition"]) if "Condition" in declared else True
@@ -259,9 +258,7 @@ class CfnStack:
             else:
                 source = self.source.nested(found.logical_id, url)
         except BatchwrightError as error:
-            why = error.problems[0]
-            cause = f"the nested stack {found.logical_id} is not read: {replace(why, remedy='')}"
-            self.app.gaps.append(Problem(cause, why.remedy, self.place))
+            self.note_unread(f"the nested stack {found.logical_id}", error)
             return None
         self.require_own_file(url)
         tags: Any = found.properties.get("Tags")

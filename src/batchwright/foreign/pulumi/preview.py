@@ -117,6 +117,7 @@ def _change(urn: str, action: ToolAction, step: Json, region: str | None) -> Pla
             action = ToolAction.KEEP
         elif action in REPLACEMENTS:
             action, old = ToolAction.CREATE, {}
+    is_update = action is ToolAction.UPDATE
     before = _side(role, old, old.get("id")) if old else None
     if action is ToolAction.KEEP:
         before = after = before or _side(role, new, new.get("id"))
@@ -124,9 +125,7 @@ def _change(urn: str, action: ToolAction, step: Json, region: str | None) -> Pla
         after = None
     else:
         # Outputs in a preview may be the old ones, so only the inputs count.
-        after = _side(
-            role, {"inputs": new.get("inputs")}, old.get("id") if action is ToolAction.UPDATE else None
-        )
+        after = _side(role, {"inputs": new.get("inputs")}, old.get("id") if is_update else None)
     is_leftover = bool(old.get("delete")) and action is ToolAction.DELETE
     inputs = _plain(new.get("inputs"))
     return PlannedChange(
@@ -138,9 +137,7 @@ def _change(urn: str, action: ToolAction, step: Json, region: str | None) -> Pla
         before=before,
         after=after,
         location=sides.location(role, before or after, region),
-        edited=_edited(step, _plain(old.get("inputs")), inputs)
-        if action is ToolAction.UPDATE
-        else frozenset(),
+        edited=_edited(step, _plain(old.get("inputs")), inputs) if is_update else frozenset(),
         empty_blocks=sides.empty_blocks(PULUMI, inputs) if role is Role.JOB_DEFINITION else (),
         dependencies=frozenset((new or old).get("dependencies") or ()),
         is_leftover=is_leftover,
@@ -153,6 +150,5 @@ def _edited(step: Json, old: Json, new: Json) -> frozenset[str]:
     paths = [*(step.get("diffReasons") or ()), *(step.get("detailedDiff") or ())]
     named = [re.split(r"[.\[]", path)[0] for path in paths]
     hidden = [key for key, value in new.items() if not is_known(value)]
-    return sides.content(
-        key for key in named or sides.differing(old, new) or hidden if not key.startswith("__")
-    )
+    edited = named or sides.differing(old, new) or hidden
+    return sides.content(key for key in edited if not key.startswith("__"))

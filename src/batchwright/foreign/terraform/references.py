@@ -84,12 +84,11 @@ class Configuration:
             if name == "value":
                 yield from self._follow(module, {}, owner.get("for_each_expression"), taken)
         elif root == "module":
-            child = self._modules.get(f"{module.prefix}module.{name}.")
-            for output, body in (child.body.get("outputs") or {}).items() if child else ():
-                if child and rest[:1] in ([], [output]):
-                    yield from self._follow(
-                        child, {}, body.get("expression"), taken if rest[1:] else attribute
-                    )
+            if child := self._modules.get(f"{module.prefix}module.{name}."):
+                inner = taken if rest[1:] else attribute
+                for output, body in (child.body.get("outputs") or {}).items():
+                    if rest[:1] in ([], [output]):
+                        yield from self._follow(child, {}, body.get("expression"), inner)
         elif root == "data":
             _, source = self._resources.get(module.prefix + ".".join(parts[:3]), (module, {}))
             for _, expression in _arguments(source.get("expressions") or {}, ""):
