@@ -2,6 +2,7 @@
 
 import re
 from datetime import datetime, timedelta
+from functools import partial
 
 from batchwright.aws import capacity, neighbours
 from batchwright.diagnosis import roles, routes
@@ -27,6 +28,7 @@ _LAUNCH_REMEDIES = {
     "capacity": "Add instance types, subnets in other zones, or an On-Demand environment behind a Spot one.",
     "": "Correct what the message names, in the environment or its launch template.",
 }
+_unusable = partial(Cause, Code.NO_USABLE_ENVIRONMENT, is_blocking=True)
 
 
 def obstacle(inquiry: Inquiry, environment: Live, demand: Demand) -> Cause | None:
@@ -35,18 +37,13 @@ def obstacle(inquiry: Inquiry, environment: Live, demand: Demand) -> Cause | Non
     if environment.status == "INVALID":
         inquiry.evidence.append(f"{name} is INVALID: {environment.status_reason}")
         if "INVALIDATED and scaled down" in environment.status_reason:  # (OP19)
-            return _do_not_join(
-                inquiry, environment, f"AWS has given up on {name}, whose instances never joined its cluster"
-            )
-        return Cause(
-            Code.NO_USABLE_ENVIRONMENT, f"{name} is INVALID", "Correct what AWS names, and replace it.", True
-        )
+            text = f"AWS has given up on {name}, whose instances never joined its cluster"
+            return _do_not_join(inquiry, environment, text)
+        return _unusable(f"{name} is INVALID", "Correct what AWS names, and replace it.")
     if not environment.enabled:
-        return Cause(
-            Code.NO_USABLE_ENVIRONMENT, f"{name} is DISABLED", "Enable it, or give the queue another.", True
-        )
+        return _unusable(f"{name} is DISABLED", "Enable it, or give the queue another.")
     if resources_of(environment.data).get("maxvCpus") == 0:  # a pause, which is no fault of any job
-        return Cause(Code.NO_USABLE_ENVIRONMENT, f"{name} has maxvCpus 0", "Raise maxvCpus.", True)
+        return _unusable(f"{name} has maxvCpus 0", "Raise maxvCpus.")
     why = fit.misfit(demand, environment.data)
     names = fit.instance_types(environment.data)
     if why is None and not all(fit.surely_fits(size, names) for size in demand.sizes):
@@ -63,20 +60,19 @@ def progress(inquiry: Inquiry, environment: Live, demand: Demand, waiting_since:
         inquiry.unchecked.append(f"the nodes and pods of {name}: that takes access to Kubernetes")
         cluster = None
     if resources and resources["type"] not in ("EC2", "SPOT"):
-        return Cause(
-            Code.WAITING, f"{name} can run it, once its maxvCpus of {resources['maxvCpus']} leave room"
-        )
+        text = f"{name} can run it, once its maxvCpus of {resources['maxvCpus']} leave room"
+        return Cause(Code.WAITING, text)
     instances = None
     if cluster:
         instances = inquiry.ask(f"the instances of {name}", capacity.container_instances, cluster)
     joined = [one for one in instances or () if one.get("agentConnected") and one.get("status") == "ACTIVE"]
+    none_joined = instances is not None and not joined
     if instances is not None:
         silent = sum(not one.get("agentConnected") for one in instances)
         silence = f", and {silent} whose agent is not connected" if silent else ""
-        inquiry.evidence.append(
-            f"{name} has {count(len(joined), 'working instance')} in its cluster{silence}"
-        )
-    if not resources and instances is not None and not joined:  # (OP12)
+        working = count(len(joined), "working instance")
+        inquiry.evidence.append(f"{name} has {working} in its cluster{silence}")
+    if not resources and none_joined:  # (OP12)
         fix = f"Batch starts none for it: launch instances that join {name_in(cluster or '')}."
         return Cause(Code.NO_INSTANCES, f"{name} is UNMANAGED, and has no instances", fix, True)
     if not resources:
@@ -85,36 +81,27 @@ def progress(inquiry: Inquiry, environment: Live, demand: Demand, waiting_since:
     desired, most = resources.get("desiredvCpus", 0), resources["maxvCpus"]
     inquiry.evidence.append(f"{name} wants {desired} of at most {most} vCPUs")
     if joined and desired + demand.vcpus > most:
-        return Cause(
-            Code.WAITING,
-            f"{name} is full",
-            "It starts when other jobs end. Raise maxvCpus to run more at once.",
-        )
+        fix = "It starts when other jobs end. Raise maxvCpus to run more at once."
+        return Cause(Code.WAITING, f"{name} is full", fix)
     launches = _launches(inquiry, name, waiting_since - _LOOK_BACK)
     if launches and launches[0]["StatusCode"] in ("Failed", "Cancelled"):  # (OP17)
         message = launches[0].get("StatusMessage", "")
         inquiry.evidence.append(f"Its latest launch failed: {message}")
-        fix = next(
-            text for words, text in _LAUNCH_REMEDIES.items() if re.search(words, message, re.IGNORECASE)
-        )
-        return Cause(Code.LAUNCHES_FAIL, f"EC2 gives {name} no instances", fix, not joined)
+        fixes = (text for words, text in _LAUNCH_REMEDIES.items() if re.search(words, message, re.IGNORECASE))
+        return Cause(Code.LAUNCHES_FAIL, f"EC2 gives {name} no instances", next(fixes), not joined)
     # One that was launched before the job came may have joined, worked and gone.
-    started = [
-        one["StartTime"]
-        for one in launches or ()
-        if one["StatusCode"] == "Successful" and one["StartTime"] >= waiting_since
-    ]
+    starts = (one["StartTime"] for one in launches if one["StatusCode"] == "Successful")
+    started = [moment for moment in starts if moment >= waiting_since]
     has_waited = desired and aws.clock.now() - waiting_since > _JOINS_WITHIN
-    if instances is not None and not joined and (started or (instances and has_waited)):
+    if none_joined and (started or (instances and has_waited)):
         age = aws.clock.now() - min(started, default=waiting_since)
         if started:
             how_many = count(len(started), "instance")
             inquiry.evidence.append(f"EC2 started {how_many} for it, the first {format_duration(age)} ago")
         if age > _JOINS_WITHIN:
-            return _do_not_join(
-                inquiry, environment, f"The instances of {name} start, but do not join its cluster"
-            )
-    if instances is not None and not joined and not started and has_waited:
+            text = f"The instances of {name} start, but do not join its cluster"
+            return _do_not_join(inquiry, environment, text)
+    if none_joined and not started and has_waited:
         inquiry.unchecked.append(f"the Spot Fleet requests of {name}, and its vCPU quota")
         fix = (
             "Look in EC2 for its instances. If there are some, they do not join; if none, look at the quotas."
@@ -122,17 +109,16 @@ def progress(inquiry: Inquiry, environment: Live, demand: Demand, waiting_since:
         return Cause(Code.NO_INSTANCES, f"{name} has asked for instances, and none has joined", fix, True)
     if instances is None and has_waited:
         return Cause(Code.UNKNOWN, f"It fits {name}, whose instances could not be looked at")
-    return Cause(
-        Code.WAITING, f"{name} can run it, and is scaling up or making room, which takes a few minutes"
-    )
+    text = f"{name} can run it, and is scaling up or making room, which takes a few minutes"
+    return Cause(Code.WAITING, text)
 
 
-def _launches(inquiry: Inquiry, name: str, since: datetime) -> list[Json] | None:
+def _launches(inquiry: Inquiry, name: str, since: datetime) -> list[Json]:
     what, told = f"the launches of {name}", len(inquiry.unchecked)
     found = inquiry.ask(what, capacity.launches, name, since)
     if found is None and len(inquiry.unchecked) == told:
         inquiry.unchecked.append(f"{what}: the region has too many others to find them")
-    return found
+    return found or []
 
 
 def _do_not_join(inquiry: Inquiry, environment: Live, text: str) -> Cause:
@@ -142,11 +128,8 @@ def _do_not_join(inquiry: Inquiry, environment: Live, text: str) -> Cause:
         inquiry.ask("the instance role", lambda _: _role_fix(inquiry, resources.get("instanceRole", ""))),
         inquiry.ask("the subnets' routes", lambda _: _route_fix(inquiry, resources)),
     ]
-    images = [
-        resources.get("imageId"),
-        *(one.get("imageIdOverride") for one in resources.get("ec2Configuration", ())),
-    ]
-    suspects = [f"the AMI {image}" for image in images if image]
+    overrides = [one.get("imageIdOverride") for one in resources.get("ec2Configuration", ())]
+    suspects = [f"the AMI {image}" for image in (resources.get("imageId"), *overrides) if image]
     suspects += ["the launch template's AMI and user data"] * ("launchTemplate" in resources)
     look = (
         f"Look at {' and '.join(suspects) or 'the security groups and network ACLs'}: the ECS agent must"
@@ -165,9 +148,8 @@ def _role_fix(inquiry: Inquiry, name: str) -> str:
         return "Add a role to the instance profile."
     role = profile["Roles"][0]["RoleName"]
     lacking = roles.lacking_to_join(inquiry.aws, role)
-    inquiry.evidence.append(
-        f"The instance role {role} {f'lacks {listed(lacking)}' if lacking else 'allows joining'}"
-    )
+    verdict = f"lacks {listed(lacking)}" if lacking else "allows joining"
+    inquiry.evidence.append(f"The instance role {role} {verdict}")
     return f"Attach {roles.USUAL_POLICY} to {role}." if lacking else ""
 
 

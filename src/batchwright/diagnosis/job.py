@@ -17,6 +17,9 @@ from batchwright.model.words import count
 _DEEPEST = 3  # jobs that are followed, from one to what it waits for
 _LAST_LINES = 10
 _SLOW_START = timedelta(minutes=10)
+_IF_IT_STARTS_SLOWLY = (
+    "If it stays so, the image is very large or its registry out of reach: try `batchwright verify`."
+)
 # AWS's own reasons (OP1), each with the causes that bear it out.
 _BORNE_OUT_BY = {
     "CAPACITY:INSUFFICIENT_INSTANCE_CAPACITY": (Code.LAUNCHES_FAIL,),
@@ -54,9 +57,8 @@ def diagnose(aws: Aws, job: Json, depth: int = 0) -> Diagnosis:
     if children.get("FAILED"):
         groups = inquiry.ask("its failed children", _failed_children, job["jobId"]) or ()
     if children:
-        inquiry.evidence.append(
-            "Its children: " + ", ".join(f"{n:,} {state}" for state, n in children.items())
-        )
+        counts = (f"{number:,} {state}" for state, number in children.items())
+        inquiry.evidence.append(f"Its children: {', '.join(counts)}")
     if status == "FAILED":
         cause, lines = _failed(inquiry, job, groups, depth)
     elif status == "RUNNABLE":
@@ -65,16 +67,11 @@ def diagnose(aws: Aws, job: Json, depth: int = 0) -> Diagnosis:
         cause = _pending(inquiry, job, children, depth)
     elif status == "STARTING":  # (OP18)
         is_slow = aws.clock.now() - _waiting_since(job) > _SLOW_START
-        fix = (
-            "If it stays so, the image is very large or its registry out of reach: try `batchwright verify`."
-        )
-        cause = Cause(
-            Code.STARTING, "It has been placed, and its image is being pulled", fix if is_slow else ""
-        )
+        fix = _IF_IT_STARTS_SLOWLY if is_slow else ""
+        cause = Cause(Code.STARTING, "It has been placed, and its image is being pulled", fix)
     else:
-        cause = Cause(
-            Code.NOT_STUCK, f"It is not stuck: it {'has' if status == 'SUCCEEDED' else 'is'} {status}"
-        )
+        verb = "has" if status == "SUCCEEDED" else "is"
+        cause = Cause(Code.NOT_STUCK, f"It is not stuck: it {verb} {status}")
     return Diagnosis(
         job["jobId"],
         job["jobName"],
@@ -97,7 +94,7 @@ def _failed_children(aws: Aws, job_id: str) -> tuple[FailureGroup, ...]:
 
 
 def of_queue(aws: Aws, queue: str) -> Diagnosis | None:
-    """Of the job at its head (OP3). None if no job is RUNNABLE."""
+    """Diagnoses the job at the head of the queue (OP3). None if no job is RUNNABLE."""
     found = jobs.describe(aws, list(jobs.front_of(aws, queue))[:1])
     return diagnose(aws, dict(found[0])) if found else None
 
@@ -149,15 +146,12 @@ def _failed(
 
 def _last_lines(inquiry: Inquiry, job: Json) -> list[str]:
     containers = sorted(containers_of(job), key=lambda container: not container.get("exitCode"))
-    container = next((one for one in containers if one.get("logStreamName")), {})
-    logging = container.get("logConfiguration", {})
-    options = logging.get("options", {})
-    if not container:
+    container = next((one for one in containers if one.get("logStreamName")), None)
+    if container is None:
         return []
-    if (
-        logging.get("logDriver", "awslogs") != "awslogs"
-        or options.get("awslogs-region", inquiry.aws.region) != inquiry.aws.region
-    ):
+    logging, here = container.get("logConfiguration", {}), inquiry.aws.region
+    options = logging.get("options", {})
+    if logging.get("logDriver", "awslogs") != "awslogs" or options.get("awslogs-region", here) != here:
         inquiry.unchecked.append("its log, which is not in this region's CloudWatch")
         return []
     group = options.get("awslogs-group", jobs.DEFAULT_LOG_GROUP)
@@ -184,28 +178,17 @@ def _pending(inquiry: Inquiry, job: Json, children: Mapping[str, int], depth: in
             "its children", lambda aws: next(jobs.children(aws, job["jobId"], "RUNNABLE"), None)
         )
         if first and (child := _through(inquiry, first["jobId"], depth)):
-            return Cause(
-                Code(child.code),
-                f"Its children wait. {child.cause}",
-                child.fix,
-                child.blocked,
-                child.is_estimate,
-            )
+            text = f"Its children wait. {child.cause}"
+            return Cause(Code(child.code), text, child.fix, child.blocked, child.is_estimate)
     if children.get("RUNNING") or children.get("STARTING"):
         return Cause(Code.NOT_STUCK, "It is not stuck: an array is PENDING while its children run")  # (JQ16)
     awaited = _awaited(inquiry, job, lambda status: status != "SUCCEEDED")
     for other in filter(None, (_through(inquiry, job_id, depth) for job_id in awaited[:_DEEPEST])):
         if other.blocked:
-            return Cause(
-                Code.DEPENDENCY,
-                f"It waits for {other.job_name} ({other.job_id}), which is blocked. {other.cause}",
-                other.fix,
-                True,
-            )
-    return Cause(
-        Code.DEPENDENCY,
-        f"It waits for {count(len(awaited), 'job') if awaited else 'the jobs'} that it depends on",
-    )
+            text = f"It waits for {other.job_name} ({other.job_id}), which is blocked. {other.cause}"
+            return Cause(Code.DEPENDENCY, text, other.fix, True)
+    how_many = count(len(awaited), "job") if awaited else "the jobs"
+    return Cause(Code.DEPENDENCY, f"It waits for {how_many} that it depends on")
 
 
 def _runnable(inquiry: Inquiry, job: Json, depth: int) -> Cause:
@@ -218,17 +201,7 @@ def _runnable(inquiry: Inquiry, job: Json, depth: int) -> Cause:
     obstacles = [environment.obstacle(inquiry, member, demand) for member in members]
     causes = [cause for cause in obstacles if cause]
     if causes and len(causes) == len(members):
-        first = min(causes, key=lambda cause: cause.code is Code.DOES_NOT_FIT)  # the other might have run it
-        first = first._replace(is_estimate=any(cause.is_estimate for cause in causes))
-        name = name_in(job["jobQueue"])
-        text = f"No environment of {name} can run it: " + "; ".join(cause.text for cause in causes)
-        if first.code is not Code.DOES_NOT_FIT or name.startswith(CANARY_QUEUE_PREFIX):
-            return first._replace(text=text)
-        # All the children of an array ask for the same, so the next would block the queue as well.
-        command = f"batchwright cancel {job['jobId'].partition(':')[0]} --region {inquiry.aws.region}"
-        return first._replace(
-            text=text, fix=f"{first.fix} Or, if {job['jobName']} is not wanted: `{command}`."
-        )
+        return _none_can_run_it(inquiry, job, causes)
     inquiry.evidence += (cause.text for cause in causes)
     front = inquiry.ask("its place in the queue", jobs.front_of, job["jobQueue"]) or {}
     if cause := _consumables(inquiry, job) or _behind(inquiry, job, queue, list(front), depth):
@@ -237,13 +210,24 @@ def _runnable(inquiry: Inquiry, job: Json, depth: int) -> Cause:
     ends = (other.get("stoppedAt", 0) for other in _dependencies(inquiry, job))
     since = _waiting_since(job, front.get(job["jobId"], 0), *ends)
     outlooks = [environment.progress(inquiry, member, demand, since) for member in fitting]
-    unknown = Cause(Code.UNKNOWN, "It waits, and its queue lists no environment that can be read")
-    worst = min(
-        outlooks, key=lambda cause: (not cause.is_blocking, cause.code is Code.WAITING), default=unknown
-    )
+    if not outlooks:
+        return Cause(Code.UNKNOWN, "It waits, and its queue lists no environment that can be read")
+    worst = min(outlooks, key=lambda cause: (not cause.is_blocking, cause.code is Code.WAITING))
     if worst.is_blocking and (hopeful := next((cause for cause in outlooks if not cause.is_blocking), None)):
         return worst._replace(text=f"{worst.text}. It may start elsewhere: {hopeful.text}", is_blocking=False)
     return worst
+
+
+def _none_can_run_it(inquiry: Inquiry, job: Json, causes: Sequence[Cause]) -> Cause:
+    # An unusable environment comes before a misfit, since it might have run the job.
+    first = min(causes, key=lambda cause: cause.code is Code.DOES_NOT_FIT)
+    name, fix = name_in(job["jobQueue"]), first.fix
+    text = f"No environment of {name} can run it: " + "; ".join(cause.text for cause in causes)
+    if first.code is Code.DOES_NOT_FIT and not name.startswith(CANARY_QUEUE_PREFIX):
+        # All the children of an array ask for the same, so the next would block the queue as well.
+        command = f"batchwright cancel {job['jobId'].partition(':')[0]} --region {inquiry.aws.region}"
+        fix += f" Or, if {job['jobName']} is not wanted: `{command}`."
+    return first._replace(text=text, fix=fix, is_estimate=any(cause.is_estimate for cause in causes))
 
 
 def _consumables(inquiry: Inquiry, job: Json) -> Cause | None:
@@ -264,13 +248,10 @@ def _consumables(inquiry: Inquiry, job: Json) -> Cause | None:
 
 
 def _behind(inquiry: Inquiry, job: Json, queue: Json, front: list[str], depth: int) -> Cause | None:
-    if (
-        not front
-        or front[0] == job["jobId"]
-        or (job["jobId"] not in front and len(front) < jobs.FRONT_OF_A_QUEUE)
-    ):
+    place = front.index(job["jobId"]) if job["jobId"] in front else None
+    if place == 0 or (place is None and len(front) < jobs.FRONT_OF_A_QUEUE):
         return None
-    ahead = count(front.index(job["jobId"]), "job") if job["jobId"] in front else f"{len(front)} or more jobs"
+    ahead = count(place, "job") if place else f"{len(front)} or more jobs"
     inquiry.evidence.append(f"It is behind {ahead}. The first is {front[0]}")
     told = len(inquiry.evidence)
     head = _through(inquiry, front[0], _DEEPEST - 1) if depth < _DEEPEST else None
@@ -284,12 +265,8 @@ def _behind(inquiry: Inquiry, job: Json, queue: Json, front: list[str], depth: i
         return Cause(Code(head.code), text, head.fix, head.blocked)
     if queue.get("schedulingPolicyArn"):
         inquiry.unchecked.append("the order of a fair-share queue, in which another share may go first")
-    return Cause(
-        Code.BEHIND_A_BLOCKED_JOB,
-        f"It is behind {head.job_name} ({head.job_id}), which blocks the queue. {head.cause}",
-        head.fix,
-        not queue.get("schedulingPolicyArn"),
-    )
+    text = f"It is behind {head.job_name} ({head.job_id}), which blocks the queue. {head.cause}"
+    return Cause(Code.BEHIND_A_BLOCKED_JOB, text, head.fix, not queue.get("schedulingPolicyArn"))
 
 
 def _corroborated(inquiry: Inquiry, job: Json, cause: Cause) -> Cause:

@@ -1,10 +1,9 @@
 """Whether what exists can run the stack's jobs: sizes, architectures, roles and routes (OP4-OP9, OP15)."""
 
 import json
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import NamedTuple
 
 from batchwright.aws import capacity, neighbours
 from batchwright.aws.client import Aws
@@ -26,86 +25,72 @@ from batchwright.model.fields import Siblings
 from batchwright.model.images import in_ecr
 from batchwright.model.values import Json, Kind, name_in, references, values_under
 from batchwright.model.words import listed
-from batchwright.operations.access.checks import Check, Judgement, Unread
+from batchwright.operations.access.checks import Check, InRegion, Judgement, Unread
 from batchwright.operations.access.prerequisites import Category, prerequisites
 
 _IN_MANIFESTS = {"amd64": "x86_64", "arm64": "arm64"}
-
-
-class _Question(NamedTuple):
-    kind: str
-    name: str
-    user: Resource
-    answer: Callable[[], Judgement | None]  # None if there is nothing to say, or it has been said
 
 
 class Ability:
     """`found` has the subnets, security groups and AMIs that exist, by id."""
 
     def __init__(
-        self, aws: Aws, stack: Stack, found: Mapping[str, Json], in_region: Callable[[str], Aws]
+        self, aws: Aws, stack: Stack, found: Mapping[str, Json], in_region: InRegion, unread: Unread
     ) -> None:
-        self._aws, self._found, self._in_region = aws, found, in_region
+        self._aws, self._found, self._in_region, self._unread = aws, found, in_region, unread
         self._stack = Siblings.of(stack.resources)
         self._environments = self._stack.by_kind[Kind.COMPUTE_ENVIRONMENT]
-        self._demands = {
-            one.address: demand_of(one.request) for one in self._stack.by_kind[Kind.JOB_DEFINITION]
-        }
+        self._jobs = self._stack.by_kind[Kind.JOB_DEFINITION]
+        self._demands = {one.address: demand_of(one.request) for one in self._jobs}
         self._routes = routes.Routes(aws)
         self._sizes: fit.Sizes = {}
+        self._users: dict[Check, list[str]] = {}
 
-    def checks(self, unread: Unread) -> list[Check]:
-        types = (
-            _Question("instance types", one.name, one, partial(self._types, one))
-            for one in self._environments
-        )
-        return self._ask(types, unread) + self._ask(self._questions(), unread)
-
-    def _ask(self, questions: Iterable[_Question], unread: Unread) -> list[Check]:
+    def checks(self) -> list[Check]:
         """Each answer once, with all that it concerns."""
-        users: dict[Check, list[str]] = {}
-        for question in questions:
-            try:
-                answer = question.answer()
-            except AwsError as error:
-                is_elsewhere = (image := in_ecr(question.name)) and image.registry != self._aws.account
-                answer = "skipped", unread.judge(error, is_elsewhere=bool(is_elsewhere))[1]
-            if answer:
-                users.setdefault(Check(answer[0], question.kind, question.name, answer[1]), []).append(
-                    str(question.user.address)
-                )
-        return [replace(check, used_by=tuple(dict.fromkeys(addresses))) for check, addresses in users.items()]
-
-    def _questions(self) -> Iterator[_Question]:
+        for one in self._environments:  # First, since the other checks go by the sizes that this reads.
+            self._ask("instance types", one.name, one, partial(self._types, one))
         for one in self._environments:
-            resources = resources_of(one.request)
-            if fit.instance_types(one.request) and not one.request.get("eksConfiguration"):
-                yield _Question(
-                    "instance role", str(resources.get("instanceRole")), one, partial(self._role, resources)
-                )
-                for subnet in resources.get("subnets", ()):
-                    yield _Question(
-                        "route", subnet, one, partial(self._route, one, subnet, self._jobs_of(one), None)
-                    )
-            for holder in (one, *self._templates(one)[:1]):
-                for ami in _named_by(holder, Category.AMI):
-                    yield _Question("architecture", ami, one, partial(self._ami, one, ami))
-        for job in self._stack.by_kind[Kind.JOB_DEFINITION]:
-            yield _Question("size", job.name, job, partial(self._size, job))
-            places = self._places(job)
-            for image in _named_by(job, Category.IMAGE):
-                yield _Question("architecture", image, job, partial(self._image, job, image, places))
-            for one in (one for one in places if family(one.request) == "Fargate"):
-                for subnet in resources_of(one.request).get("subnets", ()):
-                    yield _Question("route", subnet, job, partial(self._fargate_route, job, one, subnet))
+            self._ask_of_environment(one)
+        for job in self._jobs:
+            self._ask_of_job(job)
+        return [replace(check, used_by=tuple(dict.fromkeys(users))) for check, users in self._users.items()]
+
+    def _ask(self, kind: str, name: str, user: Resource, judge: Callable[[], Judgement | None]) -> None:
+        """`judge` returns None if there is nothing to say, or another check has said it."""
+        try:
+            answer = judge()
+        except AwsError as error:
+            is_elsewhere = (image := in_ecr(name)) and image.registry != self._aws.account
+            answer = "skipped", self._unread.judge(error, is_elsewhere=bool(is_elsewhere))[1]
+        if answer:
+            self._users.setdefault(Check(answer[0], kind, name, answer[1]), []).append(str(user.address))
+
+    def _ask_of_environment(self, one: Resource) -> None:
+        resources = resources_of(one.request)
+        if fit.instance_types(one.request) and not one.request.get("eksConfiguration"):
+            profile = str(resources.get("instanceRole"))
+            self._ask("instance role", profile, one, partial(self._role, profile))
+            jobs = [job for job in self._jobs if self._fits(job, one)]
+            for subnet in resources.get("subnets", ()):
+                self._ask("route", subnet, one, partial(self._route, one, subnet, jobs, None))
+        for holder in (one, *self._templates(one)[:1]):
+            for ami in _named_by(holder, Category.AMI):
+                self._ask("architecture", ami, one, partial(self._ami, one, ami))
+
+    def _ask_of_job(self, job: Resource) -> None:
+        self._ask("size", job.name, job, partial(self._size, job))
+        # It runs where the file sends it, or else wherever it fits.
+        places = [one for one in self._shown_places(job) or self._environments if self._fits(job, one)]
+        for image in _named_by(job, Category.IMAGE):
+            self._ask("architecture", image, job, partial(self._image, job, image, places))
+        for one in (one for one in places if family(one.request) == "Fargate"):
+            for subnet in resources_of(one.request).get("subnets", ()):
+                self._ask("route", subnet, job, partial(self._fargate_route, job, one, subnet))
 
     def _shown_places(self, job: Resource) -> list[Resource]:
         queues = (one.queue for one in destinations(job, self._stack) if one.queue)
         return [one for queue in queues for one in environments_of(queue, self._stack)]
-
-    def _places(self, job: Resource) -> list[Resource]:
-        """The environments that the file sends the job to, or else all that the job fits."""
-        return [one for one in self._shown_places(job) or self._environments if self._fits(job, one)]
 
     def _fargate_route(self, job: Resource, environment: Resource, subnet: str) -> Judgement | None:
         def judge(place: Resource, name: str) -> Judgement | None:
@@ -127,9 +112,6 @@ class Ability:
 
     def _fits(self, job: Resource, environment: Resource) -> bool:
         return fit.misfit(self._demands[job.address], environment.request, self._sizes) is None
-
-    def _jobs_of(self, environment: Resource) -> list[Resource]:
-        return [job for job in self._stack.by_kind[Kind.JOB_DEFINITION] if self._fits(job, environment)]
 
     def _templates(self, environment: Resource) -> list[Resource]:
         """The stack's launch templates whose content in the file is the version that the environment uses."""
@@ -158,8 +140,7 @@ class Ability:
             return "skipped" if why.is_of_platform else "failed", cause
         return ("ok", "it fits a queue of this stack") if self._sizes else None
 
-    def _role(self, resources: Json) -> Judgement | None:
-        name = str(resources.get("instanceRole"))
+    def _role(self, name: str) -> Judgement | None:
         is_ours = not name.startswith("arn:") or f":{self._aws.account}:instance-profile/" in name
         profile = neighbours.instance_profile(self._aws, name_in(name)) if is_ours else None
         if not profile or not profile.get("Roles"):
@@ -184,12 +165,11 @@ class Ability:
         if (found := neighbours.image_manifest(self._in_region(image.region), *image[1:])) is None:
             return None
         entries = json.loads(found.get("imageManifest") or "{}").get("manifests", ())
-        built_for = {
-            _IN_MANIFESTS.get(entry.get("platform", {}).get("architecture")) for entry in entries
-        } - {None}
+        platforms = (entry.get("platform", {}).get("architecture") for entry in entries)
+        built_for = {_IN_MANIFESTS[one] for one in platforms if one in _IN_MANIFESTS}
         if not built_for:
             return "skipped", "its manifest does not say which architecture it is for"
-        words = f"it is built for {' and '.join(sorted(map(str, built_for)))}"
+        words = f"it is built for {' and '.join(sorted(built_for))}"
         if built_for & offered:
             return "ok", words
         return "failed", f"{words}, and its jobs would run on {' or '.join(sorted(map(str, offered)))}"
@@ -212,13 +192,11 @@ class Ability:
             chosen = list(values_under(templates, "AssociatePublicIpAddress"))
             is_public = any(chosen) or (False not in chosen and bool(subnet.get("MapPublicIpOnLaunch")))
         reach = self._routes.reach(subnet, needed, is_public)
-        if not reach.lacking or not reach.is_certain:
+        if not reach.remedy:
             return "ok" if reach.is_certain else "skipped", reach.in_words
         if len(templates) < len(template_uses(environment.request)):
-            return (
-                "skipped",
-                f"{reach.in_words}, unless its launch template, which is not in the file, sees to that",
-            )
+            unless = "unless its launch template, which is not in the file, sees to that"
+            return "skipped", f"{reach.in_words}, {unless}"
         if "proxy" in str([templates, [job.request for job in jobs]]).lower():
             return "skipped", f"{reach.in_words}, but there may be a proxy"
         return "failed", f"{reach.in_words}; {reach.remedy}"

@@ -1,15 +1,17 @@
 """What `verify` reports."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from typing import Literal
 
+from batchwright.aws.client import Aws
 from batchwright.aws.errors import AwsError
 from batchwright.model.problems import Problem
 
 Outcome = Literal["ok", "failed", "skipped"]
 Judgement = tuple[Outcome, str]
+InRegion = Callable[[str], Aws]  # the client for a region
 
 
 @dataclass(frozen=True)

@@ -35,38 +35,26 @@ _HOLDERS = (
     *("states:DescribeExecution", "states:DescribeStateMachine", "states:DescribeStateMachineForExecution"),
     *("states:ListExecutions", "states:ListStateMachines", "states:ListStateMachineVersions"),
 )
-_SCANS = (
-    *_HOLDERS,
-    *("autoscaling:DescribeAutoScalingGroups", "cloudwatch:GetMetricStatistics"),
-    *("states:DescribeStateMachineAlias", "states:ListStateMachineAliases"),
-)
-_OF_INSTANCES = (  # what they need in order to join a cluster
-    *(
-        "ec2:DescribeInstanceTypes",
-        "ec2:DescribeRouteTables",
-        "ec2:DescribeSubnets",
-        "ec2:DescribeVpcEndpoints",
-    ),
+_ALIASES = ("states:DescribeStateMachineAlias", "states:ListStateMachineAliases")
+_SCANS = (*_HOLDERS, *_ALIASES, "autoscaling:DescribeAutoScalingGroups", "cloudwatch:GetMetricStatistics")
+_OF_INSTANCES = (  # to read what instances need in order to join a cluster
+    *("ec2:DescribeInstanceTypes", "ec2:DescribeRouteTables", "ec2:DescribeSubnets"),
+    "ec2:DescribeVpcEndpoints",
     *("iam:GetInstanceProfile", "iam:GetPolicy", "iam:GetPolicyVersion", "iam:GetRolePolicy"),
     *("iam:ListAttachedRolePolicies", "iam:ListRolePolicies"),
 )
 _DIAGNOSIS = (
     *_OF_INSTANCES,
-    *(
-        "autoscaling:DescribeScalingActivities",
-        "ecs:DescribeContainerInstances",
-        "ecs:ListContainerInstances",
-    ),
+    "autoscaling:DescribeScalingActivities",
+    *("ecs:DescribeContainerInstances", "ecs:ListContainerInstances"),
     *("batch:DescribeComputeEnvironments", "batch:DescribeConsumableResource", "batch:DescribeJobQueues"),
     *("batch:DescribeJobs", "batch:GetJobQueueSnapshot", "batch:ListJobs"),
 )
 _VERIFY = (
     *_OF_INSTANCES,
-    *("ec2:DescribeImages", "ec2:DescribeKeyPairs", "ecr:BatchGetImage"),
-    "batch:DescribeComputeEnvironments",
-    "batch:DescribeJobQueues",
-    "ec2:DescribeSecurityGroups",
-    "ecr:DescribeImages",
+    *("batch:DescribeComputeEnvironments", "batch:DescribeJobQueues"),
+    *("ec2:DescribeImages", "ec2:DescribeKeyPairs", "ec2:DescribeSecurityGroups"),
+    *("ecr:BatchGetImage", "ecr:DescribeImages"),
     "iam:GetRole",
     "logs:DescribeLogGroups",
     "secretsmanager:DescribeSecret",
@@ -77,18 +65,8 @@ _OF_STACKS = ("cloudformation:DescribeStackResources", "cloudformation:ListStack
 _READS = {
     **dict.fromkeys(("plan", "apply"), _LISTINGS + _SCANS + _DIAGNOSIS + _OF_STACKS),
     # It plans the file that it writes.
-    "import": (
-        *_LISTINGS,
-        *_SCANS,
-        *_OF_STACKS,
-        "cloudformation:DescribeStacks",
-    ),
-    "audit": (
-        *_HOLDERS,
-        *_DIAGNOSIS,
-        *("ec2:DescribeLaunchTemplateVersions", "states:ListStateMachineAliases"),
-        "states:DescribeStateMachineAlias",
-    ),
+    "import": (*_LISTINGS, *_SCANS, *_OF_STACKS, "cloudformation:DescribeStacks"),
+    "audit": (*_HOLDERS, *_ALIASES, *_DIAGNOSIS, "ec2:DescribeLaunchTemplateVersions"),
     "sweep": _HOLDERS,
     "check": (
         *_HOLDERS,
@@ -162,10 +140,8 @@ def policy(purposes: Collection[str], stack: Stack | None, lookups: LookedUp, re
         statements += writer.sweep()
     if "apply" in purposes:
         statements += [*writer.writes(), *writer.implied(), *writer.lock(), *writer.canaries()]
-    if "retry" in purposes:
-        statements += writer.retry()
-    elif "run" in purposes:
-        statements += writer.run()
+    if "run" in purposes or "retry" in purposes:
+        statements += writer.run(retries="retry" in purposes)
     if "cancel" in purposes:
         statements += writer.cancel()
     if {"run", "why", "retry"} & set(purposes) or ("apply" in purposes and writer.has_canaries):
@@ -302,12 +278,11 @@ class _PolicyWriter:
         """AWS's own policy lists both (IA5). As a rule the role has the profile's name."""
         name = name_in(profile)
         yield from self._arns("iam", f"role/{name}")
-        if not profile.startswith("arn:"):
+        if profile.startswith("arn:"):
+            yield profile
+            yield from self._arns("iam", f"role/{profile.partition('/')[2]}")  # with the profile's path
+        else:
             yield from self._arns("iam", f"instance-profile/{name}")
-            return
-        yield profile
-        path_and_name = profile.partition("/")[2]
-        yield from self._arns("iam", f"role/{path_and_name}")
 
     def lock(self) -> Iterator[Json]:
         if self._stack and self._stack.lock:
@@ -325,17 +300,17 @@ class _PolicyWriter:
         )
         yield _allow("RetireOthersRevisions", ["batch:DeregisterJobDefinition"], revisions, unowned)
 
-    def run(self) -> Iterator[Json]:
-        definitions, queues = self._names(Kind.JOB_DEFINITION), self._names(Kind.JOB_QUEUE)
-        parts = [f"job-definition/{name}:*" for name in definitions or ["*"]]  # every revision (IA3)
-        parts += [*(f"job-queue/{name}" for name in queues or ["*"]), "job/*", "consumable-resource/*"]
-        yield _allow("Submit", ["batch:SubmitJob"], self._arns("batch", *parts))
+    def _submitted_with(self, definitions: Iterable[str], queues: Iterable[str]) -> list[str]:
+        """The resources that AWS checks in a submission."""
+        parts = [f"job-definition/{name}" for name in definitions] + [f"job-queue/{name}" for name in queues]
+        return self._arns("batch", *parts, "job/*", "consumable-resource/*")
 
-    def retry(self) -> Iterator[Json]:
-        """A job is submitted again with its tags, and AWS checks those as if they were put on it."""
-        (submit,) = self.run()
-        yield submit
-        yield _allow("TagRetries", ["batch:TagResource"], submit["Resource"], _ONLY_USERS_TAGS)
+    def run(self, *, retries: bool) -> Iterator[Json]:
+        revisions = [f"{name}:*" for name in self._names(Kind.JOB_DEFINITION) or ["*"]]  # every one (IA3)
+        arns = self._submitted_with(revisions, self._names(Kind.JOB_QUEUE) or ["*"])
+        yield _allow("Submit", ["batch:SubmitJob"], arns)
+        if retries:  # A job is submitted again with its tags, and AWS checks those as if they were put on it.
+            yield _allow("TagRetries", ["batch:TagResource"], arns, _ONLY_USERS_TAGS)
 
     def cancel(self) -> Iterator[Json]:
         """A job's ARN does not tell its queue, so this cannot be narrowed to a stack."""
@@ -348,13 +323,8 @@ class _PolicyWriter:
     def canaries(self) -> Iterator[Json]:
         """Canaries go only to their own queues, and are tagged so that no other job may be ended."""
         if self.has_canaries:
-            parts = [
-                "job-definition/*",
-                f"job-queue/{CANARY_QUEUE_PREFIX}*",
-                "job/*",
-                "consumable-resource/*",
-            ]
-            yield _allow("SubmitCanaries", ["batch:SubmitJob"], self._arns("batch", *parts))
+            arns = self._submitted_with(["*"], [f"{CANARY_QUEUE_PREFIX}*"])
+            yield _allow("SubmitCanaries", ["batch:SubmitJob"], arns)
             by_tag = {"Null": {f"aws:ResourceTag/{tags.CANARY}": "false"}}
             yield _allow("EndCanaries", ["batch:TerminateJob"], self._arns("batch", "job/*"), by_tag)
 

@@ -20,7 +20,7 @@ from batchwright.model.partitions import partition_of
 from batchwright.model.problems import Problem
 from batchwright.model.values import Json, Kind, as_list, name_in
 from batchwright.operations.access.ability import Ability
-from batchwright.operations.access.checks import Check, Judgement, Outcome, Unread
+from batchwright.operations.access.checks import Check, InRegion, Judgement, Outcome, Unread
 from batchwright.operations.access.prerequisites import RESERVED_LOGS, Category, Prerequisite, prerequisites
 from batchwright.runner.survey import require_allowed_account
 
@@ -40,7 +40,7 @@ class Verification:
         return not self.gaps and all(check.status != "failed" for check in self.checks)
 
 
-def verify(aws: Aws, stack: Stack, connect: Callable[[str], Aws], skip: Collection[str]) -> Verification:
+def verify(aws: Aws, stack: Stack, connect: InRegion, skip: Collection[str]) -> Verification:
     def in_region(region: str) -> Aws:
         return aws if region in ("", aws.region) else connect(region)
 
@@ -60,7 +60,7 @@ def verify(aws: Aws, stack: Stack, connect: Callable[[str], Aws], skip: Collecti
         reason = masking.redact(reason, stack.secrets)
         checks.append(Check(status, needed.category.value, name, reason, tuple(users[needed])))
     vpcs = {name: found["VpcId"] for name, found in inspector.found.items() if "VpcId" in found}
-    ability = [*Ability(aws, stack, inspector.found, in_region).checks(unread), *_findings(aws, stack)]
+    ability = [*Ability(aws, stack, inspector.found, in_region, unread).checks(), *_findings(aws, stack)]
     shown = (
         replace(c, name=masking.redact(c.name, stack.secrets), reason=masking.redact(c.reason, stack.secrets))
         for c in ability
@@ -76,7 +76,7 @@ def _findings(aws: Aws, stack: Stack) -> Iterator[Check]:
 
 
 class _Inspector:
-    def __init__(self, aws: Aws, in_region: Callable[[str], Aws], unread: Unread) -> None:
+    def __init__(self, aws: Aws, in_region: InRegion, unread: Unread) -> None:
         self._unread = unread
         self._account = aws.account  # bad credentials are one error, and not a skip for each check
         self._in_region = in_region
