@@ -54,15 +54,11 @@ def deployed_holders(context: Context, need: Need) -> Holders:
 
 def _indexed(context: Context, scan: Scan) -> Holders:
     """An old revision that was used lately may be used again, and then needs what it names."""
-    leaving = {
-        kind: _leaving(context, kind) for kind in (Kind.JOB_DEFINITION, Kind.STATE_MACHINE, Kind.JOB_QUEUE)
-    }
-    gone = Gone(
-        *(frozenset(live.name for live in lives if _is_gone(context, live)) for lives in leaving.values())
-    )
+    going = [leaving(context, kind) for kind in (Kind.JOB_DEFINITION, Kind.STATE_MACHINE, Kind.JOB_QUEUE)]
+    gone = Gone(*(frozenset(live.name for live in lives if _is_gone(context, live)) for lives in going))
     ignored = context.stack.retention.ignored_words
     index = Holders(scan, ignored, gone)
-    graces = {live.name: context.grace_given(live) for lives in leaving.values() for live in lives}
+    graces = {live.name: context.grace_given(live) for lives in going for live in lives}
     held_by_use = {name for name, grace in graces.items() if grace}
     idle = index.idle_revisions_that_reach(held_by_use) if held_by_use and not scan.gaps else ()
     if not idle:
@@ -93,9 +89,7 @@ def grace_left(context: Context, live: Live) -> timedelta:
 
 def unseen_work_lasts(context: Context, found: Holders) -> timedelta:
     """How long an Express execution may go on needing what nothing names any more (SF7)."""
-    machines = [
-        request for address, request in context.requests.items() if address.kind is Kind.STATE_MACHINE
-    ]
+    machines = (request for at, request in context.requests.items() if at.kind is Kind.STATE_MACHINE)
     is_express = found.express_machines_start_work or any(m.get("type") == "EXPRESS" for m in machines)
     return EXPRESS_LIFETIME if is_express and not context.options.is_forced else timedelta()
 
@@ -149,7 +143,7 @@ def _planned(context: Context, need: Need) -> Iterator[Holder]:
             yield holds(context.stack.resources[address].name, map_leaves(request, str))
 
 
-def _leaving(context: Context, kind: Kind) -> list[Live]:
+def leaving(context: Context, kind: Kind) -> list[Live]:
     newest = (found[0] for found in context.observed.resources.get(kind, {}).values())
     return list(filter(context.is_leaving, newest))
 

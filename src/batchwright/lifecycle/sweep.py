@@ -15,6 +15,7 @@ from batchwright.model.observed import LEFT_FOR_PRUNE, Need
 from batchwright.model.problems import Problem
 from batchwright.model.tasks import Action, Step, Task
 from batchwright.model.timing import LAG
+from batchwright.model.values import Kind
 from batchwright.model.waits import On, Wait
 
 
@@ -55,6 +56,15 @@ def leave_for_later(context: Context, gaps: Sequence[Problem], noun: str, number
         context.agenda.left_for_prune.extend([f"old {noun}"] * number)
     else:
         context.agenda.gaps.update(dict.fromkeys(gaps, f"No {noun} is retired"))
+
+
+def staying(context: Context, kind: Kind) -> Iterator[Live]:
+    """The stack's templates or machines whose old versions this pass may retire."""
+    for live in context.observed.all(kind) if context.options.has_retention else ():
+        address = context.address_of(live)
+        stays = context.in_file(live) and address not in context.changing
+        if stays and live.owner == context.stack.name and context.in_scope(address):
+            yield live
 
 
 class Retiring(NamedTuple):

@@ -17,12 +17,7 @@ from batchwright.model.words import gap_wait, listed
 
 def users_of(context: Context, template: Live) -> list[TemplateUse]:
     uses = [
-        TemplateUse(
-            f"environment {live.name}",
-            template_in(use),
-            version_in(use),
-            context.owns(live),
-        )
+        TemplateUse(f"environment {live.name}", template_in(use), version_in(use), context.owns(live))
         for live in context.observed.all(Kind.COMPUTE_ENVIRONMENT)
         for use in template_uses(live.data)
     ]
@@ -31,13 +26,8 @@ def users_of(context: Context, template: Live) -> list[TemplateUse]:
 
 
 def plan(context: Context) -> Iterator[Task]:
-    if not context.options.has_retention:
-        return
-    for template in context.observed.all(Kind.LAUNCH_TEMPLATE):
-        address = context.address_of(template)
-        stays = context.in_file(template) and address not in context.changing
-        if template.owner == context.stack.name and stays and context.in_scope(address):
-            yield from _plan_versions(context, template)
+    for template in sweep.staying(context, Kind.LAUNCH_TEMPLATE):
+        yield from _plan_versions(context, template)
 
 
 def _old_versions(context: Context, template: Live) -> list[int]:

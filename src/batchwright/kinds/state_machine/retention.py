@@ -9,15 +9,13 @@ from batchwright.model import tags
 from batchwright.model.desired import Source
 from batchwright.model.live import Live
 from batchwright.model.mentions import Mentions, mentions
-from batchwright.model.observed import Need, Scan, VersionsOf
+from batchwright.model.observed import Holder, Need, Scan, VersionsOf
 from batchwright.model.tasks import Step, Task
 from batchwright.model.values import Kind, map_leaves
 from batchwright.model.words import holders_text, listed
 
 
 def plan(context: Context) -> Iterator[Task]:
-    if not context.options.has_retention:
-        return
     # A scan for one machine's callers may meet versions of any machine, so it comes before all their plans.
     for machine in _machines(context):
         if any(one.is_ours and not one.aliases for one in _old_versions(context, machine).old_versions):
@@ -27,11 +25,10 @@ def plan(context: Context) -> Iterator[Task]:
 
 
 def _machines(context: Context) -> Iterator[Live]:
-    for machine in context.observed.all(Kind.STATE_MACHINE):
-        address = context.address_of(machine)
-        stays = context.in_file(machine) and address not in context.changing and machine.settled
-        is_ours = machine.owner == context.stack.name and context.in_scope(address)
-        if stays and is_ours and _may_have_versions(context, machine):
+    """One that no longer publishes is looked at only when a scan has met its versions anyway."""
+    settled = (machine for machine in sweep.staying(context, Kind.STATE_MACHINE) if machine.settled)
+    for machine in settled:
+        if _publishes(context, machine) or tags.RETIRE in machine.tags or _versions_met(context, machine):
             yield machine
 
 
@@ -40,22 +37,16 @@ def _old_versions(context: Context, machine: Live) -> Scan:
     return context.scan(VersionsOf(machine.name, keep, _in_the_way(context, machine))) if keep else Scan()
 
 
-def _may_have_versions(context: Context, machine: Live) -> bool:
-    """One that no longer publishes is looked at only when a scan has met its versions anyway."""
-    return (
-        _publishes(context, machine) or tags.RETIRE in machine.tags or bool(_versions_met(context, machine))
-    )
-
-
 def _publishes(context: Context, machine: Live) -> bool:
     return bool(context.requests[context.address_of(machine)].get("publish"))
 
 
+def _met(context: Context) -> Iterator[Holder]:
+    return (holder for scan in context.scans.values() for holder in scan.holders)
+
+
 def _versions_met(context: Context, machine: Live) -> dict[int, Mentions]:
-    met = (holder for scan in context.scans.values() for holder in scan.holders)
-    versions = (
-        holder for holder in met if holder.source is Source.VERSIONS and holder.machine == machine.name
-    )
+    versions = (one for one in _met(context) if one.source is Source.VERSIONS and one.machine == machine.name)
     return {holder.version: holder.mentions for holder in versions if holder.version}
 
 
@@ -64,22 +55,14 @@ def _in_the_way(context: Context, machine: Live) -> frozenset[int]:
 
     ignored = context.stack.retention.ignored_words
     kinds = (Kind.JOB_QUEUE, Kind.STATE_MACHINE, Kind.JOB_DEFINITION)
-    left = {
-        kind: {
-            name
-            for name, found in context.observed.resources.get(kind, {}).items()
-            if context.is_leaving(found[0])
-        }
-        for kind in kinds
-    }
+    left = {kind: {live.name for live in evidence.leaving(context, kind)} for kind in kinds}
     outgoing = {
         text
         for live in context.observed.all(Kind.COMPUTE_ENVIRONMENT)
         if context.owns(live) and (live.is_superseded or context.is_leaving(live))
         for text in (live.name, live.arn)
     }
-    met = (holder for scan in context.scans.values() for holder in scan.holders)
-    revisions = {holder.revision: holder.mentions for holder in met if holder.source is None}
+    revisions = {holder.revision: holder.mentions for holder in _met(context) if holder.source is None}
     own = mentions(map_leaves(context.requests[context.address_of(machine)]["definition"], str))
 
     def names_what_has_left(named: Mentions, seen: frozenset[tuple[str, int]] = frozenset()) -> bool:
@@ -106,9 +89,8 @@ def _plan_versions(context: Context, machine: Live) -> Iterator[Task]:
     gaps = list(scan.gaps)
 
     def delete(number: int, summary: str) -> Step:
-        return Step(
-            summary, "DeleteStateMachineVersion", {"stateMachineVersionArn": f"{machine.arn}:{number}"}
-        )
+        params = {"stateMachineVersionArn": f"{machine.arn}:{number}"}
+        return Step(summary, "DeleteStateMachineVersion", params)
 
     retiring = sweep.Retiring(retention.grace, delete, Need.CALLERS)
     if not all(old.values()):
