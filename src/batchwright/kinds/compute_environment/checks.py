@@ -5,7 +5,7 @@ from collections.abc import Mapping
 
 from batchwright.model.desired import Resource
 from batchwright.model.fields import Field
-from batchwright.model.values import Address, Kind
+from batchwright.model.values import Address, Kind, name_in
 
 _SERVICE_LINKED_ROLE = "AWSServiceRoleForBatch"
 _NOT_ON_FARGATE = (
@@ -19,9 +19,7 @@ _FAMILY = re.compile(r"[a-z]+[0-9]+[a-z]*(-flex)?")
 
 def check(request: Field) -> None:
     kind, resources, role = request["type"].text, request["computeResources"], request["serviceRole"]
-    if (
-        role.text.rpartition("/")[2] == _SERVICE_LINKED_ROLE and "aws-service-role/" not in role.text
-    ):  # (CE15)
+    if name_in(role.text) == _SERVICE_LINKED_ROLE and "aws-service-role/" not in role.text:  # (CE15)
         cause = f"{_SERVICE_LINKED_ROLE} without its path makes an environment that cannot be used or deleted"
         role.error(cause, "Remove serviceRole: AWS then uses the service-linked role.")
     if kind == "UNMANAGED":
@@ -66,13 +64,11 @@ def _check_capacity(resources: Field) -> None:
         resources[name].within(0)
     lowest, highest = resources["minvCpus"].number or 0, resources["maxvCpus"].number
     if highest is not None and 0 <= highest < lowest:
-        resources["minvCpus"].error(
-            f"minvCpus {lowest} is above maxvCpus {highest}", "Lower it, or raise maxvCpus."
-        )
+        cause = f"minvCpus {lowest} is above maxvCpus {highest}"
+        resources["minvCpus"].error(cause, "Lower it, or raise maxvCpus.")
     elif highest is not None and (resources["desiredvCpus"].number or 0) > highest >= 0:  # (CE18)
-        resources["desiredvCpus"].error(
-            f"desiredvCpus is above maxvCpus {highest}", "Remove it: AWS sets it."
-        )
+        cause = f"desiredvCpus is above maxvCpus {highest}"
+        resources["desiredvCpus"].error(cause, "Remove it: AWS sets it.")
     delay = resources["scalingPolicy"]["minScaleDownDelayMinutes"]
     if delay.number:  # 0 turns it off (CE32)
         delay.within(20, 10080)

@@ -19,13 +19,9 @@ def check(request: Field) -> None:
     _check_bodies(request, bodies, platform)
     for body in bodies:
         _check_body(body, platform)
-    for setting in request.among("retryStrategy", "timeout", "schedulingPriority"):  # (JD18)
-        if setting.name == "retryStrategy":
-            _check_retries(setting)
-        elif setting.name == "timeout":
-            setting["attemptDurationSeconds"].within(60)
-        else:
-            setting.within(0, 9999)
+    _check_retries(request["retryStrategy"])  # (JD18)
+    request["timeout"]["attemptDurationSeconds"].within(60)
+    request["schedulingPriority"].within(0, 9999)
     if (size := json_size(request.value)) > _LARGEST_REQUEST:  # (JD14)
         cause = f"the definition is {size:,} bytes, and AWS allows {_LARGEST_REQUEST:,}"
         request.error(cause, "Move long scripts and settings into the image or S3.")

@@ -32,16 +32,11 @@ def check_is_sized(container: Field, platform: str) -> None:
 
 def check_container(container: Field, volumes: Field, platform: str) -> None:
     _check_sizes(container, platform)
-    for field in container.among("environment", "secrets", "mountPoints", "linuxParameters"):
-        if field.name == "environment":
-            _check_environment(field)
-        elif field.name == "secrets":
-            field.unique("name", or_warn=True)
-        elif field.name == "mountPoints":
-            _check_mounts(field, "sourceVolume", volumes)
-        else:
-            field["swappiness"].within(0, 100)
-            field["maxSwap"].within(0)
+    _check_environment(container["environment"])
+    container["secrets"].unique("name", or_warn=True)
+    _check_mounts(container["mountPoints"], "sourceVolume", volumes)
+    container["linuxParameters"]["swappiness"].within(0, 100)
+    container["linuxParameters"]["maxSwap"].within(0)
     if volumes.given and container.path == volumes.path[:-1]:
         _check_volumes(volumes)
 
@@ -128,9 +123,8 @@ def _check_volumes(volumes: Field) -> None:
         efs["transitEncryptionPort"].within(0, 65535)
         needs_encryption = access["accessPointId"].given or access["iam"].text == "ENABLED"
         if needs_encryption and (encryption.missing or encryption.text == "DISABLED"):
-            encryption.error(
-                "an EFS access point or IAM access needs transitEncryption", "Set it to ENABLED."
-            )
+            cause = "an EFS access point or IAM access needs transitEncryption"
+            encryption.error(cause, "Set it to ENABLED.")
         if access["accessPointId"].given and efs["rootDirectory"].text not in ("", "/"):
             efs["rootDirectory"].error("an EFS access point sets its own root", "Remove rootDirectory.")
 

@@ -3,18 +3,12 @@
 from collections.abc import Mapping
 
 from batchwright.kinds.compute_environment.checks import architectures
+from batchwright.kinds.compute_environment.request import family
 from batchwright.kinds.identifiers import has_placeholder_word, has_template_syntax
 from batchwright.model.desired import Resource
 from batchwright.model.fields import Field
 from batchwright.model.live import SLOTS
 from batchwright.model.values import Address, Kind
-
-_MANAGED_INSTANCES = "ECS_MANAGED_INSTANCES"
-_FAMILIES = {
-    **dict.fromkeys(("EC2", "SPOT"), "EC2"),
-    **dict.fromkeys(("FARGATE", "FARGATE_SPOT"), "Fargate"),
-    _MANAGED_INSTANCES: "Managed Instances",
-}
 
 
 def check(request: Field) -> None:
@@ -52,16 +46,14 @@ def check_among(queue: Field, resources: Mapping[Address, Resource]) -> None:
     families, processors = set(), set()
     for entry in order:
         if environment := entry["computeEnvironment"].linked(Kind.COMPUTE_ENVIRONMENT, resources):
-            compute, eks = environment["computeResources"], environment["eksConfiguration"]
-            if not eks.unknown and (family := "EKS" if eks.given else _FAMILIES.get(compute["type"].text)):
-                families.add(family)
-            if len(own := architectures(compute)) == 1:
+            if not environment["eksConfiguration"].unknown and (name := family(environment.value)):
+                families.add(name)
+            if len(own := architectures(environment["computeResources"])) == 1:
                 processors |= own
     for mixed in (families, processors):
         if len(mixed) > 1:
-            order.error(
-                f"a queue cannot mix {' and '.join(sorted(mixed))} environments", "Use a queue for each."
-            )
+            cause = f"a queue cannot mix {' and '.join(sorted(mixed))} environments"
+            order.error(cause, "Use a queue for each.")
     _check_spot_comes_last(order, resources)
 
 
@@ -71,13 +63,9 @@ def _check_spot_comes_last(order: Field, resources: Mapping[Address, Resource]) 
     for entry in order:
         environment = entry["computeEnvironment"].linked(Kind.COMPUTE_ENVIRONMENT, resources)
         rank = entry["order"].number
-        if (
-            environment
-            and rank is not None
-            and environment["computeResources"]["type"].text == _MANAGED_INSTANCES
-        ):
-            template = environment["computeResources"]["managedInstancesProvider"]["instanceLaunchTemplate"]
-            option = template["capacityOptionType"]
+        compute = environment["computeResources"] if environment else None
+        if compute and rank is not None and compute["type"].text == "ECS_MANAGED_INSTANCES":
+            option = compute["managedInstancesProvider"]["instanceLaunchTemplate"]["capacityOptionType"]
             ranks.get("ON_DEMAND" if option.missing else option.text.upper(), []).append((rank, entry))
     last_on_demand = max((rank for rank, _ in ranks["ON_DEMAND"]), default=None)
     for rank, entry in ranks["SPOT"]:

@@ -44,10 +44,8 @@ def _check_user_data(field: Field) -> None:
         cause = f"UserData is {size:,} bytes, and {limit:,} fit in EC2's 16 KB"
         field.error(cause, "Keep the long part in S3 or the AMI, and fetch it from a short script.")
     elif is_mime(text):
-        if (
-            not (found := _BOUNDARY.search(str(headers["Content-Type"])))
-            or f"--{found[1] or found[2]}--" not in text
-        ):
+        found = _BOUNDARY.search(str(headers["Content-Type"]))
+        if not found or f"--{found[1] or found[2]}--" not in text:
             field.warn("UserData has no closing MIME boundary", "Declare one, and end with --BOUNDARY--.")
     elif "MIME-Version" in headers or "Content-Type" in headers:
         cause = "UserData has MIME headers but is not multipart"

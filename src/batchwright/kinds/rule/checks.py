@@ -9,16 +9,14 @@ from batchwright.model.values import Kind, references
 
 def check(rule: Field) -> None:
     """(EB1, EB2)"""
-    expression = rule["ScheduleExpression"]
+    expression, pattern = rule["ScheduleExpression"], rule["EventPattern"]
     check_expression(expression, of_a_rule=True)
-    if expression.missing and rule["EventPattern"].missing:
+    if expression.missing and pattern.missing:
         rule.error("a rule needs `eventPattern` or `scheduleExpression`", "Add one of them.")
     if expression.given and rule[BUS].text and bus_of(rule.value) != "default":
         expression.error("only a rule on the default bus can have a schedule", "Remove eventBusName.")
-    if rule["EventPattern"].text:
-        rule["EventPattern"].error(
-            "eventPattern must be a mapping or JSON", "Write it as {source: [aws.batch]}."
-        )
+    if pattern.text:
+        pattern.error("eventPattern must be a mapping or JSON", "Write it as {source: [aws.batch]}.")
     rule["Targets"].at_most(5)
     rule["Targets"].unique("Id")
     for target in rule["Targets"]:

@@ -21,14 +21,12 @@ def check(schedule: Field) -> None:
     if len(schedule["Description"].text) > LONGEST_DESCRIPTION:
         cause = f"a description can have {LONGEST_DESCRIPTION} characters, beside the stack's signature"
         schedule["Description"].error(cause, "Shorten it.")
-    if schedule["ActionAfterCompletion"].text == "DELETE":  # (OP27)
-        schedule["ActionAfterCompletion"].error(
-            "a schedule that deletes itself would come back with each apply", "Remove it."
-        )
+    action = schedule["ActionAfterCompletion"]
+    if action.text == "DELETE":  # (OP27)
+        action.error("a schedule that deletes itself would come back with each apply", "Remove it.")
     arn, given = schedule["Target"]["Arn"], schedule["Target"]["Input"]
-    if ":job-queue/" in arn.text or any(
-        ref.address.kind is Kind.JOB_QUEUE for ref in references(arn.value)
-    ):  # (OP28)
+    kinds = {ref.address.kind for ref in references(arn.value)}
+    if ":job-queue/" in arn.text or Kind.JOB_QUEUE in kinds:  # (OP28)
         arn.error(
             "a schedule cannot have a queue as its target",
             "Use arn:aws:scheduler:::aws-sdk:batch:submitJob, with JobQueue in `input`.",

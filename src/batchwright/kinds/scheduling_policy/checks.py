@@ -17,13 +17,11 @@ def check(request: Field) -> None:
     for share in policy["shareDistribution"]:
         share["weightFactor"].within(0.0001, 999.9999)
         identifier = share["shareIdentifier"]
-        if not isinstance(identifier.value, str):
-            continue
-        if not _IDENTIFIER.fullmatch(identifier.text):
+        if _IDENTIFIER.fullmatch(identifier.text):
+            shares.append(identifier)
+        elif isinstance(identifier.value, str):
             remedy = "Use up to 255 letters and digits, with an optional * at the end."
             identifier.error(f"shareIdentifier cannot be {identifier.text!r}", remedy)
-        else:
-            shares.append(identifier)
     _check_overlaps(shares)
 
 

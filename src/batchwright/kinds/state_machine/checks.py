@@ -22,12 +22,9 @@ def check(request: Field) -> None:
     if (size := json_size(definition.value)) > _LARGEST_DEFINITION:  # (SF13)
         cause = f"the definition is {size:,} bytes, and AWS allows {_LARGEST_DEFINITION:,}"
         definition.error(cause, "Move a part of it to another state machine.")
-    if request["versionDescription"].given and (
-        request["publish"].missing or request["publish"].value is False
-    ):
-        request["versionDescription"].error(
-            "versionDescription needs `publish: true`", "Add that, or remove it."
-        )
+    description, publish = request["versionDescription"], request["publish"]
+    if description.given and (publish.missing or publish.value is False):
+        description.error("versionDescription needs `publish: true`", "Add that, or remove it.")
     if isinstance(definition.value, dict):
         _check_graph(definition, is_express=request["type"].text == "EXPRESS")
         _check_types(definition)
@@ -71,11 +68,8 @@ def _check_task(state: Field, name: str, *, is_express: bool) -> None:
     # To a Pass state or a Lambda function, a key called JobQueue means nothing in particular.
     is_only_data = state["Type"].text == "Pass" or (resource.given and "batch" not in str(resource.value))
     names = ("JobDefinition", "JobQueue", "JobDefinition.$", "JobQueue.$")
-    for field in (
-        *state.among("Resource"),
-        *state["Parameters"].among(*names),
-        *state["Arguments"].among(*names),
-    ):
+    given = [*state.among("Resource"), *state["Parameters"].among(*names), *state["Arguments"].among(*names)]
+    for field in given:
         text = str(field.value)
         tell = field.warn if is_only_data and field.name != "Resource" else field.error
         if found := _SUBSTITUTION.findall(text):
@@ -102,8 +96,7 @@ def _retries(retriers: Field, error: str) -> bool:
     """The first retrier that matches decides. What is not known may."""
     for retrier in retriers:
         names = retrier["ErrorEquals"]
-        if not is_known(names.value) or any(
-            n.text in (error, *_ANY_ERROR) or "TooMany" in n.text for n in names
-        ):
+        matches = any(name.text in (error, *_ANY_ERROR) or "TooMany" in name.text for name in names)
+        if matches or not is_known(names.value):
             return retrier["MaxAttempts"].number != 0
     return not isinstance(retriers.value, list | None)
