@@ -11,12 +11,9 @@ from batchwright.model.values import Json, is_known
 def parsed(value: Any, key: str = "") -> Any:
     """With its JSON texts as documents. Other text stays text."""
     if key in DOCUMENTS:
-        with suppress(ValueError, RecursionError):
-            return (
-                json.loads(value)
-                if isinstance(value, str) and value.lstrip().startswith(("{", "["))
-                else value
-            )
+        if isinstance(value, str) and value.lstrip().startswith(("{", "[")):
+            with suppress(ValueError, RecursionError):
+                return json.loads(value)
         return value
     if isinstance(value, dict) and key not in MAPS:
         return {name: parsed(item, name) for name, item in value.items()}
@@ -26,11 +23,8 @@ def parsed(value: Any, key: str = "") -> Any:
 def sendable(request: Json) -> Json:
     def with_texts(value: Any, key: str = "") -> Any:
         if key in DOCUMENTS:
-            return (
-                json.dumps(value, ensure_ascii=False)
-                if is_known(value) and not isinstance(value, str)
-                else value
-            )
+            is_document = is_known(value) and not isinstance(value, str)
+            return json.dumps(value, ensure_ascii=False) if is_document else value
         if isinstance(value, dict):
             return {name: with_texts(item, name) for name, item in value.items()}
         return [with_texts(item) for item in value] if isinstance(value, list) else value

@@ -95,9 +95,7 @@ def heirs_of(context: Context, live: Live) -> list[Address]:
 
 def until_its_heir_has_it(context: Context, live: Live) -> Wait | None:
     """For a schedule, which the heir's own task stops. An heir with no firing left has no task."""
-    schedules = (
-        context.stack.resources[heir] for heir in heirs_of(context, live) if heir.kind is Kind.SCHEDULE
-    )
+    schedules = (context.stack.resources[at] for at in heirs_of(context, live) if at.kind is Kind.SCHEDULE)
     heirs = (one.address for one in schedules if will_fire(context, triggers.as_wanted(context, one)))
     return next((Wait(On.OTHER_TASK, f"{heir} takes over its work first") for heir in heirs), None)
 

@@ -27,9 +27,8 @@ def adopted(context: Context, resource: Resource, planned: Planned) -> Live | No
 
 def require_as_described(context: Context, resource: Resource, planned: Planned) -> None:
     address = resource.address
-    if planned.task is None or (live := adopted(context, resource, planned)) is None:
-        return
-    if address in context.options.aim.named:
+    live = adopted(context, resource, planned)
+    if planned.task is None or live is None or address in context.options.aim.named:
         return
     # A creation lists all its fields, and what this run has written may not show its tags yet.
     if planned.action is Action.CREATE or address in context.memory.written:

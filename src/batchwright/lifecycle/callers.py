@@ -17,6 +17,8 @@ from batchwright.model.waits import On, Wait
 from batchwright.model.words import gap_wait, holders_text
 from batchwright.region.holders import Holders
 
+UNTIL_EXPRESS_ENDS = Wait(On.WORK, "Express executions cannot be listed, and may run for five minutes")
+
 
 def until_uncalled(
     context: Context, live: Live, found: Holders, callers: Sequence[Holder], unseen: timedelta
@@ -28,9 +30,8 @@ def until_uncalled(
     if (callers or usage.holds) and uncalled_since:
         return ownership.untag(live, [tags.RETIRE], f"clear the mark on {live.name}, which has callers again")
     if usage.holds:  # for a week, so no run stays for it
-        return Wait(
-            On.OUTSIDE, "; ".join([*([wait_for(context, callers).reason] if callers else []), usage.text])
-        )
+        also = f"{wait_for(context, callers).reason}; " if callers else ""
+        return Wait(On.OUTSIDE, also + usage.text)
     if callers:
         return wait_for(context, callers)
     if gaps := [*found.gaps, *usage.gaps]:
@@ -39,7 +40,7 @@ def until_uncalled(
         if removed_at and uncalled_since is None:
             return ownership.mark(context, live, {tags.RETIRE: tags.NOW}, f"mark {live.name} as unused")
         if uncalled_since is None or context.now < uncalled_since + unseen:
-            return Wait(On.WORK, "Express executions cannot be listed, and may run for five minutes")
+            return UNTIL_EXPRESS_ENDS
     countdown = Countdown(context, removed_at, context.removal_grace(live))
     if countdown.left > 2 * LAG and not context.options.is_forced:
         return Wait(On.OTHER_TASK, "its grace period comes first")

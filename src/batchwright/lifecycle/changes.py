@@ -102,9 +102,8 @@ def creation(context: Context, resource: Resource, upcoming: Step | Next | None 
     change = describe(resource, None, Action.CREATE, ["created: it does not exist"], found)
     upcoming = upcoming or create_step(context, resource)
     task = Task.of(address, change, [upcoming] if isinstance(upcoming, Step) else upcoming)
-    return Planned(
-        task, {"name": resource.name, "arn": context.arn(address.kind, resource.name)}, is_ready=False
-    )
+    attributes = {"name": resource.name, "arn": context.arn(address.kind, resource.name)}
+    return Planned(task, attributes, is_ready=False)
 
 
 def in_place(

@@ -61,9 +61,8 @@ class Context:
         return [live for planned in self.planned.values() for live in planned.displaces]
 
     def arn(self, kind: Kind, name: str) -> str:
-        return self.kinds[kind].arn(
-            self.observed.partition, self.observed.region, self.observed.account, name
-        )
+        observed = self.observed
+        return self.kinds[kind].arn(observed.partition, observed.region, observed.account, name)
 
     @cached_property
     def _addresses(self) -> dict[tuple[Kind, str], Address]:
@@ -85,9 +84,8 @@ class Context:
         return self.options.aim.scope is None or address in self.options.aim.scope
 
     def is_active(self, address: Address) -> bool:
-        return self.in_scope(address) and (
-            self.options.aim.active is None or address in self.options.aim.active
-        )
+        active = self.options.aim.active
+        return self.in_scope(address) and (active is None or address in active)
 
     def owns(self, live: Live) -> bool:
         """Ours already, or untagged and being taken over by this run."""

@@ -26,23 +26,17 @@ def require_ours(context: Context, live: Live) -> None:
         return
     noun = context.kinds[live.kind].noun
     if live.owner is not None:
+        # Whoever took it out of the other stack's file first would have that stack delete it.
         raise Refused(
             f"The {noun} {live.name} belongs to the stack {live.owner}",
-            _how_to_take_over(context, live),
+            f"Give this one another name, or go back to the stack name {live.owner} if you changed it."
+            f" To move it here, run `batchwright release` in that stack, with `--to {context.stack.name}`."
+            " Only then drop it from the other stack, which until then would delete it.",
         )
     provided = context.stack.name.startswith(tags.PROVIDER_STACK_PREFIX)
     raise Refused(
         f"A {noun} named {live.name} exists and is not this stack's",
         f"{'Import it' if provided else 'Take it over with --adopt'}, or give this one another name.",
-    )
-
-
-def _how_to_take_over(context: Context, live: Live) -> str:
-    """Whoever took it out of the other stack's file first would have that stack delete it."""
-    return (
-        f"Give this one another name, or go back to the stack name {live.owner} if you changed it. To move it"
-        f" here, run `batchwright release` in that stack, with `--to {context.stack.name}`."
-        " Only then drop it from the other stack, which until then would delete it."
     )
 
 
@@ -123,9 +117,8 @@ def missing_records(context: Context) -> Iterator[Task]:
             continue
         if record := wanted_tags(context, resource).get(tags.RETENTION):
             reason = "gets a record of `retention`, which `prune` goes by"
-            yield Task.chore(
-                address, "record", Action.MARK, reason, tag(live, {tags.RETENTION: record}), live.label
-            )
+            steps = tag(live, {tags.RETENTION: record})
+            yield Task.chore(address, "record", Action.MARK, reason, steps, live.label)
 
 
 def take_over(context: Context, live: Live) -> list[Step]:

@@ -28,16 +28,13 @@ def plan(context: Context) -> tuple[list[Task], list[Task]]:
         live = lives[0]
         removal = context.kinds[live.kind].removal
         upcoming = removal.finish(context, live) if removal.finish else None
-        if removal.going is Going.AT_ONCE:
-            is_due = upcoming and context.is_active(context.address_of(live))
-            marking += [_delete(context, live, upcoming)] if upcoming and is_due else []
-            continue
         is_active = context.is_active(context.address_of(live))
+        if removal.going is Going.AT_ONCE:
+            marking += [_delete(context, live, upcoming)] if upcoming and is_active else []
+            continue
         unmarked = [item for item in lives if not item.removed_at and item.status != "DELETING"]
-        if full := [
-            item for item in unmarked if not ownership.has_room(context, item, _marks(context, item))
-        ]:
-            finishing += (_left_unmarked(context, item) for item in full)
+        full = [item for item in unmarked if not ownership.has_room(context, item, _marks(context, item))]
+        finishing += (_left_unmarked(context, item) for item in full)
         if markable := [item for item in unmarked if item not in full]:
             marking += [_mark(context, markable, upcoming)] if is_active else []
         elif not full:
@@ -89,9 +86,8 @@ def _mark(context: Context, lives: Sequence[Live], upcoming: Next | None) -> Tas
 
 def _left_unmarked(context: Context, live: Live) -> Task:
     reason = f"has left the stack, and stays: it {ownership.NO_ROOM}"
-    return Task.chore(
-        context.address_of(live), f"unmarked {live.label}", Action.KEEP, reason, [], live.label, is_held=True
-    )
+    address = context.address_of(live)
+    return Task.chore(address, f"unmarked {live.label}", Action.KEEP, reason, [], live.label, is_held=True)
 
 
 def _new_retention(context: Context, lives: Sequence[Live]) -> list[Task]:
@@ -134,9 +130,8 @@ def _finishing(context: Context, live: Live, upcoming: Next) -> Task:
     def task(action: Action, outlook: str, then: Next, is_held: bool = False) -> Task:
         reason = f"has left the stack: {outlook}"
         chore = Task.chore(context.address_of(live), "delete", action, reason, then, live.name, is_held)
-        return replace(
-            chore, change=replace(chore.change, general_reasons=(without_detail(reason, upcoming),))
-        )
+        change = replace(chore.change, general_reasons=(without_detail(reason, upcoming),))
+        return replace(chore, change=change)
 
     if isinstance(upcoming, list) and upcoming[-1].only_tags:
         action = Action.UNMARK if upcoming[-1].verb is Verb.UNTAG else Action.MARK

@@ -52,12 +52,9 @@ def _settings(retention: Retention | None) -> Mapping[str, object]:
 
 def applied(observed: Observed, stack: str) -> list[Retention]:
     """Each different record. An old revision's is from an earlier deploy, and so is left out."""
-    owned = (
-        [live for live in found if live.owner == stack][:1]
-        for by_name in observed.resources.values()
-        for found in by_name.values()
-    )
-    return _read(live for lives in owned for live in lives)
+    each_name = (found for by_name in observed.resources.values() for found in by_name.values())
+    newest = (next((live for live in found if live.owner == stack), None) for found in each_name)
+    return _read(filter(None, newest))
 
 
 def _read(lives: Iterable[Live]) -> list[Retention]:

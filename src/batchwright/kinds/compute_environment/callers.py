@@ -2,7 +2,7 @@
 
 from batchwright.kinds.compute_environment.fleet import Fleet
 from batchwright.lifecycle import evidence
-from batchwright.lifecycle.callers import wait_for
+from batchwright.lifecycle.callers import UNTIL_EXPRESS_ENDS, wait_for
 from batchwright.lifecycle.context import NOT_SCANNED, Context, once_a_pass
 from batchwright.lifecycle.options import RetentionFrom
 from batchwright.model.desired import Resource
@@ -81,18 +81,16 @@ def until_uncalled(fleet: Fleet, member: Live) -> Wait | None:
         return None
     closed_at = member.retired_at or context.now
     if found.express_machines_call_environments and context.now < closed_at + EXPRESS_LIFETIME:  # (SF7)
-        return Wait(On.WORK, "Express executions cannot be listed, and may run for five minutes")
-    return context.second_scan(
-        Need.HOLDERS, Fact(Claim.UNUSED, member.arn), f"nothing calls {member.name}", closed_at
-    )
+        return UNTIL_EXPRESS_ENDS
+    unused = Fact(Claim.UNUSED, member.arn)
+    return context.second_scan(Need.HOLDERS, unused, f"nothing calls {member.name}", closed_at)
 
 
 def is_called(context: Context, live: Live) -> bool:
-    """Then it cannot make room for its successor: its callers move only once that exists."""
-    is_environment = live.kind is Kind.COMPUTE_ENVIRONMENT
-    return is_environment and bool(
-        evidence.deployed_holders(context, Need.HOLDERS).of_environment(live.name, live.arn)
-    )
+    """An environment with callers cannot make room for its successor: they move only once that exists."""
+    if live.kind is not Kind.COMPUTE_ENVIRONMENT:
+        return False
+    return bool(evidence.deployed_holders(context, Need.HOLDERS).of_environment(live.name, live.arn))
 
 
 def _is_a_provider(context: Context) -> bool:

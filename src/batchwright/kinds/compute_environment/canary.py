@@ -55,7 +55,7 @@ def can_break_capacity(compared: Comparison) -> bool:
 
 
 def has_capacity_to_lose(fleet: Fleet) -> bool:
-    """Otherwise a new environment is among the stack's first, and is not probed."""
+    """Whether the stack has a queue or an environment in service. Its first environments are not probed."""
     context = fleet.context
     created = {one.identity for one in context.memory.written.values() if one.verb is Verb.CREATE}
 
@@ -168,13 +168,9 @@ def _submit(context: Context, resource: Resource, canary: Canary, member: Live, 
 
 
 def _verdict(context: Context, canary: Canary, member: Live, job: CanaryJob) -> Refused:
-    outcome = (
-        "FAILED"
-        if job.status == "FAILED"
-        else f"was still {job.status} after {format_duration(canary.timeout)}"
-    )
+    still = f"was still {job.status} after {format_duration(canary.timeout)}"
+    cause = f"The {noun(canary)} {job.id} {'FAILED' if job.status == 'FAILED' else still} on {member.name}"
     why = context.scan(DiagnosisOf(job.id)).diagnosis if context.memory.is_running else None
-    cause = f"The {noun(canary)} {job.id} {outcome} on {member.name}"
     why = why or Problem("")
     return Refused(f"{cause}. {why.cause}" if why.cause else cause, why.remedy, why.details)
 

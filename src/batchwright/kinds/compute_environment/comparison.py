@@ -39,9 +39,8 @@ def compare(context: Context, resource: Resource, member: Live) -> Comparison:
     for use, wanted in pairs:
         if _has_the_same_content(context, use, wanted):
             use["version"] = wanted["version"]
-    compared = changes.compare(
-        compute_environment, {**held, "computeEnvironmentName": resource.name}, resource.request
-    )
+    held = {**held, "computeEnvironmentName": resource.name}
+    compared = changes.compare(compute_environment, held, resource.request)
     return read_back.without_known_echoes(member, compared)
 
 
@@ -55,15 +54,11 @@ def _has_the_same_content(context: Context, use: Json, wanted: Json) -> bool:
     A file that is restored makes a new version, and that is no reason to replace any instance.
     """
     version, given = str(use.get("version")), use.get("launchTemplateId")
-    if (
-        not version.isdecimal()
-        or version == str(wanted.get("version"))
-        or given != wanted.get("launchTemplateId")
-    ):
+    is_another_number = version.isdecimal() and version != str(wanted.get("version"))
+    if not is_another_number or given != wanted.get("launchTemplateId"):
         return False
-    live = next(
-        (t for t in context.observed.all(Kind.LAUNCH_TEMPLATE) if t.data["LaunchTemplateId"] == given), None
-    )
+    templates = context.observed.all(Kind.LAUNCH_TEMPLATE)
+    live = next((template for template in templates if template.data["LaunchTemplateId"] == given), None)
     if live is None or (address := context.address_of(live)) in context.options.aim.replace:
         return False
     current = context.attributes.get(address, {}).get("version")

@@ -62,27 +62,24 @@ def marking(fleet: Fleet, group: Group, member: Live, *, is_replaced: bool = Fal
     text = tags.write_departure(names)
     if not names or (since and text.split()[1:] == marked):
         return []
-    return ownership.mark(
-        context, member, {tags.DEPARTING: text}, f"mark {member.name} as leaving {listed(names)}"
-    )
+    summary = f"mark {member.name} as leaving {listed(names)}"
+    return ownership.mark(context, member, {tags.DEPARTING: text}, summary)
 
 
 def returning(fleet: Fleet, group: Group, old: Live) -> list[Step]:
     """If the file has put it back on a queue since it was marked, its successor must get that place."""
     marked = tags.read_departure(old.tags)[1]
-    queues = (
-        queue for queue in fleet.queues_of(old) if queue.name in marked and fleet.context.in_file(queue)
-    )
+    in_file = filter(fleet.context.in_file, fleet.queues_of(old))
+    queues = (queue for queue in in_file if queue.name in marked)
     if not (back := {queue.name for queue in queues if queue not in dropping(fleet, group, old)}):
         return []
     text = tags.write_departure(set(marked) - back)
-    return ownership.mark(
-        fleet.context, old, {tags.DEPARTING: text}, f"mark {old.name} as staying on {listed(sorted(back))}"
-    )
+    summary = f"mark {old.name} as staying on {listed(sorted(back))}"
+    return ownership.mark(fleet.context, old, {tags.DEPARTING: text}, summary)
 
 
 def dropping(fleet: Fleet, group: Group, member: Live) -> list[Live]:
-    """The stack's queues that list it, and in the file do not."""
+    """The stack's queues that list the member in AWS, but no longer list it in the file."""
     context = fleet.context
 
     def lists_it(queue: Resource) -> bool:

@@ -55,7 +55,7 @@ def offered(instance: Size) -> Size:
 
 
 def surely_fits(task: Size, names: Sequence[str]) -> bool:
-    """Then there is no need to ask EC2."""
+    """Whether the names alone show that the task fits, so that EC2 need not be asked."""
     sizes = [offered(size_by_name(name)) for name in names if _REGULAR.fullmatch(name)]
     return not names or any(_holds(size, task) for size in sizes)
 
@@ -63,12 +63,8 @@ def surely_fits(task: Size, names: Sequence[str]) -> bool:
 def misfit(demand: Demand, request: Json, known: Sizes | None = None) -> Misfit | None:
     """`request` is the environment's. `known` is what EC2 says of its instance types."""
     resources, platform = resources_of(request), family(request)
-    if (
-        platform
-        and demand.platforms
-        and platform not in demand.platforms
-        and is_known(request.get("eksConfiguration"))
-    ):
+    is_certain = is_known(request.get("eksConfiguration"))
+    if platform and demand.platforms and platform not in demand.platforms and is_certain:
         wanted = " or ".join(sorted(demand.platforms))
         remedy = f"Use a queue of {wanted} environments."
         # A definition that names no platform is for EC2, which is seldom meant where there is none.
@@ -84,9 +80,8 @@ def misfit(demand: Demand, request: Json, known: Sizes | None = None) -> Misfit 
         return Misfit(cause, f"Raise maxvCpus to {demand.vcpus:g} or more, or ask for fewer vCPUs.")
     names = instance_types(request)
     instances = [size for name in names for size in _sizes(name, known or {})]
-    return next(
-        filter(None, (_too_large(size, instances, names) for size in demand.sizes if instances)), None
-    )
+    misfits = (_too_large(size, instances, names) for size in demand.sizes if instances)
+    return next(filter(None, misfits), None)
 
 
 def nearest_misfit(
@@ -121,9 +116,8 @@ def covers(one: Json, other: Json) -> bool:
 
 
 def _sizes(name: str, known: Sizes) -> list[Size]:
-    return [size for one, size in known.items() if name in (one, one.partition(".")[0])] or [
-        size_by_name(name)
-    ]
+    found = [size for one, size in known.items() if name in (one, one.partition(".")[0])]
+    return found or [size_by_name(name)]
 
 
 def _holds(instance: Size, task: Size) -> bool:
@@ -135,13 +129,11 @@ def _too_large(task: Size, instances: list[Size], names: list[str]) -> Misfit | 
         return None
     start = f"has only {listed(names)}"
     if task.gpus and not any(instance.gpus for instance in instances):
-        return Misfit(
-            f"{start}, without NVIDIA GPUs, and the job needs {task.gpus:g}", "Add a GPU family, such as g5."
-        )
+        cause = f"{start}, without NVIDIA GPUs, and the job needs {task.gpus:g}"
+        return Misfit(cause, "Add a GPU family, such as g5.")
     if nearly := [offered(instance).memory for instance in instances if _holds(instance, task)]:
         cause = f"{start}, which leaves a job about {max(nearly):,.0f} MiB; it asks for {task.memory:,.0f}"
         remedy = "The system keeps some of an instance's memory: ask for less, or add a larger type."
-        return Misfit(
-            cause, remedy, is_estimate=any(_holds(i, task) and i.memory > task.memory for i in instances)
-        )
+        is_estimate = any(_holds(instance, task) and instance.memory > task.memory for instance in instances)
+        return Misfit(cause, remedy, is_estimate=is_estimate)
     return Misfit(f"{start}, too small for {task}", "Add a larger instance type, or ask for less.")

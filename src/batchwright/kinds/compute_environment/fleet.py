@@ -115,14 +115,13 @@ class Fleet(Capacity):
         return self.is_unproved(member) and (not member.enabled or member.status in ("INVALID", "DELETING"))
 
     def _is_abandoned(self, member: Live) -> bool:
-        """Or left for so long that no run can still be waiting for its canary."""
+        """Whether it is discarded, or has been unproved for so long that no run can still be waiting."""
         until = tags.read_unproved(member.tags).until if self.is_unproved(member) else None
         return self.is_discarded(member) or (until is not None and self.context.now > until)
 
     def temporary_queue(self, member: Live) -> Live | None:
-        return next(
-            (queue for queue in self.temporary_queues if queue.tags[tags.CANARY] == member.name), None
-        )
+        found = (queue for queue in self.temporary_queues if queue.tags[tags.CANARY] == member.name)
+        return next(found, None)
 
     def jobs_on(self, member: Live, queue: Live | None = None) -> list[UnfinishedJob]:
         jobs = self.context.scan(Need.JOBS).jobs
@@ -134,9 +133,8 @@ class Fleet(Capacity):
         return any(is_usable(other) and fit.covers(other.data, member.data) for other in others)
 
     def is_meant_to_be_disabled(self, group: Group) -> bool:
-        resource = (
-            self.context.resource_of(group.members[0]) if group.members and group.owned_and_in_scope else None
-        )
+        is_ours = group.members and group.owned_and_in_scope
+        resource = self.context.resource_of(group.members[0]) if is_ours else None
         return resource is not None and resource.request.get("state") == "DISABLED"
 
     def may_reopen(self, group: Group, member: Live) -> bool:
@@ -162,9 +160,8 @@ class Fleet(Capacity):
         if scan.gaps:
             return gap_wait(scan.gaps)
         idle = Fact(Claim.IDLE, member.arn, queue and queue.name)
-        if wait := self.context.second_look(
-            idle, f"no job{f' of {queue.name}' if queue else ''} runs on {member.name}"
-        ):
+        in_words = f"no job{f' of {queue.name}' if queue else ''} runs on {member.name}"
+        if wait := self.context.second_look(idle, in_words):
             return wait
         far_gaps = self.far_gaps(member) if queue is None else ()
         return gap_wait(far_gaps) if far_gaps else None
@@ -188,11 +185,8 @@ class Fleet(Capacity):
     def queues_to_watch(self) -> list[Live]:
         """The stack's own, and any through which a job may be on an environment that this run may touch."""
         context = self.context
-        own = [
-            q
-            for q in self.queues.values()
-            if context.in_scope(context.address_of(q)) and (context.owns(q) or context.in_file(q))
-        ]
+        in_scope = (queue for queue in self.queues.values() if context.in_scope(context.address_of(queue)))
+        own = [queue for queue in in_scope if context.owns(queue) or context.in_file(queue)]
         members = {member for group in self.our_groups for member in group.members}
         members |= {member for queue in own for member in self.members_of(queue) if is_closed(member)}
         far = context.observed.far_jobs.jobs

@@ -1,6 +1,6 @@
 """Which AMI an environment's instances boot after a change. AWS never picks a new one unasked (CE22)."""
 
-from batchwright.kinds.compute_environment import request as compute_environment
+from batchwright.kinds.compute_environment.request import has_instances, resources_of
 from batchwright.kinds.launch_template import request as launch_template
 from batchwright.kinds.launch_template.uses import template_in, template_uses
 from batchwright.lifecycle.context import Context
@@ -15,16 +15,14 @@ _SYSTEMS = {"AL1": "Amazon Linux 1", "AL2": "Amazon Linux 2"}
 
 def has_an_update(member: Live) -> bool:
     """AWS says so only of its own AMIs, and only once instances have launched (CE34)."""
-    entries = mappings_in(compute_environment.resources_of(member.data).get("ec2Configuration"))
-    return any(entry.get("batchImageStatus") == "UPDATE_AVAILABLE" for _, entry in entries)
+    return any(entry.get("batchImageStatus") == "UPDATE_AVAILABLE" for entry in _entries(member.data))
 
 
 def why_not_refreshed(resource: Resource, member: Live) -> tuple[str, str] | None:
     """The cause and the remedy, where no new environment can take its place."""
     if resource.lifecycle.rollout == "in-place":
         return "its lifecycle.rollout is in-place", "Set that to auto."
-    entries = mappings_in(compute_environment.resources_of(member.data).get("ec2Configuration"))
-    if any(_SYSTEMS.keys() & str(entry.get("imageType")).split("_") for _, entry in entries):
+    if any(_SYSTEMS.keys() & str(entry.get("imageType")).split("_") for entry in _entries(member.data)):
         return "AWS makes no new environment on its image", "Move it to Amazon Linux 2023."
     return None
 
@@ -49,11 +47,11 @@ def why_not_in_place(context: Context, before: Json, after: Json) -> str:
 
 def require_a_named_system(context: Context, member: Live, wanted: Json) -> None:
     """A new environment that names no image type gets today's default, whatever the old one had (CE31)."""
-    if compute_environment.resources_of(wanted).get("ec2Configuration") or _named(wanted):
+    if resources_of(wanted).get("ec2Configuration") or _named(wanted):
         return
-    if _from_templates(context, wanted) - {_UNKNOWN} or not compute_environment.has_instances(wanted):
+    if _from_templates(context, wanted) - {_UNKNOWN} or not has_instances(wanted):
         return
-    for entry in compute_environment.resources_of(member.data).get("ec2Configuration", ()):
+    for entry in _entries(member.data):
         old = str(entry.get("imageType", ""))
         if version := next((part for part in old.split("_") if part in _SYSTEMS), None):
             raise Refused(
@@ -65,15 +63,13 @@ def require_a_named_system(context: Context, member: Live, wanted: Json) -> None
             )
 
 
+def _entries(request: Json) -> list[Json]:
+    return [entry for _, entry in mappings_in(resources_of(request).get("ec2Configuration"))]
+
+
 def _named(request: Json) -> set[str]:
-    resources = compute_environment.resources_of(request)
-    entries = resources.get("ec2Configuration")
-    overrides = (
-        [e.get("imageIdOverride") for e in entries if isinstance(e, dict)]
-        if isinstance(entries, list)
-        else []
-    )
-    return {str(image) for image in (resources.get("imageId"), *overrides) if image}
+    overrides = [entry.get("imageIdOverride") for entry in _entries(request)]
+    return {str(image) for image in (resources_of(request).get("imageId"), *overrides) if image}
 
 
 def _from_templates(context: Context, request: Json) -> set[str]:

@@ -32,11 +32,8 @@ def keep(fleet: Fleet, resource: Resource, group: Group, member: Live, is_new: b
         member.retired_at or member.status == "DELETING" or _is_being_discarded(resource, member)
     )
     has_failed = is_discarded or (member.status == "INVALID" and (is_new or not compared.found))
-    if (
-        is_new
-        and not has_failed
-        and level > (Impact.SCALING if fleet.queues_of(member) else Impact.INFRASTRUCTURE)
-    ):
+    tolerated = Impact.SCALING if fleet.queues_of(member) else Impact.INFRASTRUCTURE
+    if is_new and not has_failed and level > tolerated:
         cause = f"{member.name} differs from what was sent, in {listed(item.path for item in compared.found)}"
         context.warn(address, cause, "Someone else may have changed it; `batchwright plan` shows how.")
         compared, level = replace(compared, found=[], wait=None), Impact.NONE
@@ -100,10 +97,8 @@ def keep(fleet: Fleet, resource: Resource, group: Group, member: Live, is_new: b
     if served:
         reasons.append(f"{member.name} takes over from {listed(other.name for other in served)}")
     reasons += [f"{other.name} has never served, and goes" for other in predecessors if other not in served]
-    if (
-        not (compared.found or predecessors or address in context.memory.written)
-        and member.status == "UPDATING"
-    ):
+    is_our_change = compared.found or predecessors or address in context.memory.written
+    if member.status == "UPDATING" and not is_our_change:
         wait, is_ready = None, True  # someone else's update, or AWS scaling it
     planned = changes.in_place(
         context, resource, member, compared.found, steps, wait, reasons, _MARKS, echoes=compared.echoes
@@ -120,11 +115,10 @@ def _until_spared(fleet: Fleet, member: Live) -> Wait | None:
         if resource is None or not context.is_active(resource.address):
             continue
         given = (context.stack.resources[address] for address in resource.depends_on)
-        coming = (
-            one for one in given if one.address.kind is member.kind and one.request.get("state") != "DISABLED"
-        )
+        environments = (one for one in given if one.address.kind is member.kind)
+        is_coming = any(one.request.get("state") != "DISABLED" for one in environments)
         others = (other for other in fleet.members_of(queue) if other.logical_name != member.logical_name)
-        if any(coming) and not any(map(is_usable, others)):
+        if is_coming and not any(map(is_usable, others)):
             return Wait(On.OTHER_TASK, f"{queue.name} has no other environment yet")
     return None
 
@@ -148,11 +142,9 @@ def _is_being_discarded(resource: Resource, member: Live) -> bool:
 def _fail(
     fleet: Fleet, resource: Resource, group: Group, member: Live, move: Move, verdict: Refused | None
 ) -> Planned:
-    what = (
-        f"became INVALID: {member.status_reason}"
-        if member.status == "INVALID"
-        else "was taken out of service by someone else"
-    )
+    what = "was taken out of service by someone else"
+    if member.status == "INVALID":
+        what = f"became INVALID: {member.status_reason}"
     verdict = verdict or Refused(f"{member.name} {what}", "")
     remedy = "Correct the cause and apply again, which replaces it."
     if move is Move.DISCARD:
@@ -160,9 +152,8 @@ def _fail(
         going = [*group.outgoing, *filter(fleet.is_unproved, group.members), member]
         group = replace(group, target=target, outgoing=[m for m in dict.fromkeys(going) if m is not target])
         stays = f", and {target.name} stays in service" if target else ""
-        remedy = (
-            f"{member.name} is discarded{stays}. {verdict.remedy or 'Correct the cause and apply again.'}"
-        )
+        then = verdict.remedy or "Correct the cause and apply again."
+        remedy = f"{member.name} is discarded{stays}. {then}"
     planned = changes.refused(fleet.context, resource, Refused(verdict.cause, remedy, verdict.details))
     return replace(planned, attributes=changes.name_and_arn(member), group=group)
 
@@ -170,34 +161,29 @@ def _fail(
 def _update(
     fleet: Fleet, resource: Resource, member: Live, compared: Comparison, level: Impact
 ) -> tuple[list[Step], Wait | None]:
-    target = {"computeEnvironment": member.arn}
+    context, target = fleet.context, {"computeEnvironment": member.arn}
     fields = {compute_environment.field_of(item) for item in compared.found}
     if fields == {"state"} or ("state" in fields and not member.enabled and level is Impact.SCALING):
         verb, state = ("disable", "DISABLED") if member.enabled else ("enable", "ENABLED")
-        return [
-            Step(f"{verb} {member.name}", "UpdateComputeEnvironment", {**target, "state": state})
-        ], None  # alone (CE23)
+        alone = {**target, "state": state}  # (CE23)
+        return [Step(f"{verb} {member.name}", "UpdateComputeEnvironment", alone)], None
     desired = compute_environment.resources_of(member.data).get("desiredvCpus", 0)
     most = compute_environment.resources_of(resource.request).get("maxvCpus")
     if "computeResources.maxvCpus" in fields and isinstance(most, int) and most < desired:  # (CE18)
-        return [], Wait(
-            On.WORK,
-            f"{member.name} runs {desired} vCPUs; AWS refuses a maxvCpus below that, unless --replace",
-        )
+        reason = f"{member.name} runs {desired} vCPUs; AWS refuses a maxvCpus below that, unless --replace"
+        return [], Wait(On.WORK, reason)
     is_forced = level is Impact.INFRASTRUCTURE and resource.lifecycle.rollout == "in-place"
     if is_forced and (running := fleet.jobs_on(member)):
-        fleet.context.warn(
+        context.warn(
             resource.address,
             f"In-place rollout ends any of its {count(len(running), 'running job')} that lasts 5 more days",
             "With lifecycle.rollout set to auto it is replaced, and jobs run as long as they need.",
         )
     params = compute_environment.update_request(compared.before, resource.request, fields - {"state"}, level)
-    if level is Impact.INFRASTRUCTURE and images.changes_in_place(
-        fleet.context, compared.before, compared.after
-    ):
+    if level is Impact.INFRASTRUCTURE and images.changes_in_place(context, compared.before, compared.after):
         params[compute_environment.RESOURCES]["updateToLatestImageVersion"] = True  # (CE22)
     step = Step(f"update {member.name}", "UpdateComputeEnvironment", {**target, **params})
-    return [read_back.aimed(fleet.context, member, step, compared.found)], None
+    return [read_back.aimed(context, member, step, compared.found)], None
 
 
 def _without_echoes(context: Context, resource: Resource, member: Live, is_new: bool) -> Comparison:

@@ -70,10 +70,9 @@ def _choose(fleet: Fleet, resource: Resource, group: Group) -> Planned:
         chosen = max(fitting, key=Live.rank)
         causes = departures.why_replace(fleet, resource, group, chosen)
     elif incumbent.name in banned:
-        why = (
-            "Batch has a newer AMI for it" if images.has_an_update(incumbent) else "asked for with --replace"
-        )
-        chosen, causes = incumbent, [why]
+        has_an_update = images.has_an_update(incumbent)
+        chosen = incumbent
+        causes = ["Batch has a newer AMI for it" if has_an_update else "asked for with --replace"]
     elif written is not None and incumbent.status == "INVALID":
         chosen, causes = incumbent, []
     else:
@@ -93,10 +92,9 @@ def _go_on_with(
     """A trial that has passed gives way to the environment that it stood in for, if that is still idle."""
     context = fleet.context
     incumbent = fleet.best_proved(group.members)
-    as_created = (
-        probe.while_unproved(resource, fleet.is_trial(member)) if fleet.is_unproved(member) else resource
-    )
-    if not fleet.is_trial(member) or incumbent is None:
+    is_trial = fleet.is_trial(member)
+    as_created = probe.while_unproved(resource, is_trial) if fleet.is_unproved(member) else resource
+    if not is_trial or incumbent is None:
         return keep(fleet, as_created, group, member, is_new)
     if not fleet.is_discarded(member) and canary.has_passed(context, canary.of(resource), member):
         context.watch(Fact(Claim.TRIED, member.name))
@@ -138,12 +136,10 @@ def _why_replace(fleet: Fleet, resource: Resource, member: Live) -> list[str]:
         raise Refused(f"It cannot be updated in place: {reasons[0]}", "Set lifecycle.rollout to auto.")
     if level is Impact.REPLACEMENT:
         return reasons
-    if (
-        proof
-        and not proof.is_probe
-        and compared.found
-        and (member.status != "INVALID" or level > Impact.SCALING or canary.can_break_capacity(compared))
-    ):
+    only_repairs = (
+        member.status == "INVALID" and level <= Impact.SCALING and not canary.can_break_capacity(compared)
+    )
+    if proof and not proof.is_probe and compared.found and not only_repairs:
         fields = listed(compute_environment.field_of(item).rpartition(".")[2] for item in compared.found)
         return [f"it has a canary, which tries the new {fields} on a new environment"]
     if member.status == "INVALID" and not (rollout == "in-place" and level is Impact.INFRASTRUCTURE):

@@ -6,7 +6,6 @@ it wait for a place, make room, or fail.
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import NamedTuple
 
 from batchwright.kinds.compute_environment import callers
 from batchwright.lifecycle import evidence
@@ -22,12 +21,6 @@ from batchwright.model.waits import On, Wait
 QUOTA = 50
 
 
-class _Way(NamedTuple):
-    """How a place comes free. With nothing `going`, that is under way already."""
-
-    going: Sequence[Live] = ()
-
-
 def admitted(context: Context, planned: Planned) -> Planned:
     task = planned.task
     if task is None or not task.steps:
@@ -35,21 +28,20 @@ def admitted(context: Context, planned: Planned) -> Planned:
     kind = task.address.kind
     if not _may_be_full(context, kind):
         return replace(planned, takes_a_place=True)
-    way = _way_to_a_place(context, task)
+    going = _way_to_a_place(context, task)
     if not _is_known_to_be_full(context, kind):
-        _warn(context, task.address, kind, way)
+        _warn(context, task.address, kind, going)
         planned = replace(planned, takes_a_place=True)
-        return planned if way or task.gate else planned.gating(Gate.ROOM)
+        return planned if going is not None or task.gate else planned.gating(Gate.ROOM)
     context.agenda.short_of_room.add(task.address)
-    if way is None:  # its dependants are still planned against what it would have been
+    if going is None:  # its dependants are still planned against what it would have been
         failed = refused(context, context.stack.resources[task.address], _no_room(context, task))
         return replace(planned, task=failed.task).gating(task.gate or Gate.ROOM)
     reason = f"the account is at its quota of {QUOTA} {context.kinds[kind].noun}s until one has gone"
-    if context.stack.retention.grace and any(live.kind is Kind.JOB_QUEUE for live in way.going):
+    if context.stack.retention.grace and any(live.kind is Kind.JOB_QUEUE for live in going):
         reason += ", and a removed queue first works on for retention.grace, which --grace shortens"
-    return replace(planned, displaces=way.going).waiting(
-        Wait(On.OTHER_TASK, reason, _free_a_place(context, kind))
-    )
+    wait = Wait(On.OTHER_TASK, reason, _free_a_place(context, kind))
+    return replace(planned, displaces=going).waiting(wait)
 
 
 def has_room(context: Context, kind: Kind) -> bool:
@@ -64,9 +56,8 @@ def for_a_temporary_queue(context: Context) -> Wait | Refused | None:
     coming = sum(step.verb is Verb.CREATE and ORDER in step.params for task in tasks for step in task.steps)
     if not (_is_known_to_be_full(context, Kind.JOB_QUEUE) and len(queues) <= QUOTA <= len(queues) + coming):
         return None
-    if coming or any(
-        queue.status == "DELETING" or (queue.is_temporary and context.owns(queue)) for queue in queues
-    ):
+    going = (queue.status == "DELETING" or (queue.is_temporary and context.owns(queue)) for queue in queues)
+    if coming or any(going):
         return Wait(On.OTHER_TASK, "the account has no room for a temporary queue yet")
     return Refused(
         f"Its proof needs a temporary queue, and the account's quota of {QUOTA} job queues is used up",
@@ -93,14 +84,14 @@ def _places_taken(context: Context, kind: Kind) -> list[Planned]:
     return [one for address, one in context.planned.items() if address.kind is kind and one.takes_a_place]
 
 
-def _warn(context: Context, address: Address, kind: Kind, way: _Way | None) -> None:
+def _warn(context: Context, address: Address, kind: Kind, going: list[Live] | None) -> None:
     if context.memory.is_running:  # the plan has said it
         return
     cause = f"This takes the account over AWS's usual quota of {QUOTA} {context.kinds[kind].noun}s"
-    if way is None:
+    if going is None:
         then = "the apply fails before it changes anything else"
     else:
-        then = f"{way.going[0].name} is removed first" if way.going else "it waits for one to go"
+        then = f"{going[0].name} is removed first" if going else "it waits for one to go"
     context.warn(address, cause, f"If that has not been raised, {then}.")
 
 
@@ -116,21 +107,22 @@ def _no_room(context: Context, task: Task) -> Refused:
     return Refused(f"This needs one more {noun}, and the account's quota of {QUOTA} is used up", remedy)
 
 
-def _way_to_a_place(context: Context, task: Task) -> _Way | None:
+def _way_to_a_place(context: Context, task: Task) -> list[Live] | None:
+    """What must go to free a place. Empty if that is under way already, and None if no place comes free."""
     kind = task.address.kind
     ours = [live for live in context.observed.all(kind) if context.owns(live)]
     names = [live.logical_name for live in ours]
     twins = [live for live in ours if names.count(live.logical_name) > 1]
     if any(live.status == "DELETING" or live.is_temporary for live in ours):
-        return _Way()
+        return []
     if task.gate is Gate.PROOF:
         # Nothing that works is given up for it, and no other replacement goes ahead until it has passed.
-        return _Way() if any(live.is_superseded or not live.enabled for live in twins) else None
+        return [] if any(live.is_superseded or not live.enabled for live in twins) else None
     if twins:
-        return _Way()
+        return []
     if going := _what_frees_a_place(context, [live for live in ours if context.is_leaving(live)]):
-        return _Way(going)
-    return _Way() if any(one.action is Action.REPLACE for one in _places_taken(context, kind)) else None
+        return going
+    return [] if any(one.action is Action.REPLACE for one in _places_taken(context, kind)) else None
 
 
 def _what_frees_a_place(context: Context, leaving: Sequence[Live]) -> list[Live]:

@@ -124,9 +124,8 @@ def comparable(held: Json, wanted: Json) -> tuple[Json, Json]:
     elif isinstance(entries := new.get("ec2Configuration"), list):
         overridden = {e.get("imageType") for e in entries if isinstance(e, dict) and "imageIdOverride" in e}
         for entry in old.get("ec2Configuration", ()):
-            if entry.get("imageType") not in overridden and entry.get("imageIdOverride") == old.get(
-                "imageId"
-            ):
+            repeats_image_id = entry.get("imageIdOverride") == old.get("imageId")
+            if repeats_image_id and entry.get("imageType") not in overridden:
                 entry.pop("imageIdOverride", None)
     if isinstance(eks := after.get("eksConfiguration"), dict) and "accessEntry" not in eks:
         before.get("eksConfiguration", {}).pop("accessEntry", None)
@@ -135,10 +134,8 @@ def comparable(held: Json, wanted: Json) -> tuple[Json, Json]:
 
 def _has_chosen_nvidia(old: Json, new: Json) -> bool:
     """AWS fills that image type in only for instances with GPUs (CE31)."""
-    is_nvidia = any(
-        str(entry.get("imageType")).endswith(_NVIDIA) for entry in old.get("ec2Configuration", ())
-    )
-    return is_nvidia and not _may_be_all_gpus(new)
+    image_types = (str(entry.get("imageType")) for entry in old.get("ec2Configuration", ()))
+    return any(name.endswith(_NVIDIA) for name in image_types) and not _may_be_all_gpus(new)
 
 
 def _may_be_all_gpus(resources: Json) -> bool:
@@ -197,11 +194,8 @@ def _impact_of(before: Json, after: Json, difference: Difference) -> tuple[Impac
         return Impact.REPLACEMENT, f"an update cannot remove {name}"
     if field in _SCALING or (field in _NETWORK and types[0] in _FARGATE):
         return Impact.SCALING, f"{name} changes without touching instances"
-    if (
-        field == _PROVIDER
-        and difference.after is not None
-        and not difference.path.endswith(_FIXED_IN_PROVIDER)
-    ):
+    is_fixed = difference.path.endswith(_FIXED_IN_PROVIDER)
+    if field == _PROVIDER and difference.after is not None and not is_fixed:
         return Impact.INFRASTRUCTURE, "the managed instances change"
     if field not in _INFRASTRUCTURE or not all(kind in _INSTANCES for kind in types):
         return Impact.REPLACEMENT, f"{name} cannot change in place"
@@ -233,9 +227,8 @@ def update_request(before: Json, wanted: Json, fields: set[str], level: Impact) 
             for name in _FIXED_IN_PROVIDER:
                 value["instanceLaunchTemplate"].pop(name, None)
         block, _, name = field.rpartition(".")
-        (request.setdefault(block, {}) if block else request)[name] = (
-            _CLEARED[field] if value is None else value
-        )
+        holder = request.setdefault(block, {}) if block else request
+        holder[name] = _CLEARED[field] if value is None else value
     return request
 
 
@@ -268,8 +261,7 @@ def architecture(request: Json) -> str | None:
 def tag_instances(request: Json, tags: Json) -> None:
     """Those that it sets itself win. Fargate has no instances."""
     resources = resources_of(request)
-    field = {"EC2": "tags", "SPOT": "tags", "ECS_MANAGED_INSTANCES": "capacityTags"}.get(
-        str(resources.get("type"))
-    )
+    by_type = {"EC2": "tags", "SPOT": "tags", _MANAGED_INSTANCES: "capacityTags"}
+    field = by_type.get(str(resources.get("type")))
     if field and tags and isinstance(own := resources.get(field, {}), dict):
         resources[field] = {**tags, **own}

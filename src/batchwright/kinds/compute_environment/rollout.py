@@ -89,8 +89,5 @@ def phase_of(fleet: Fleet, group: Group, member: Live, is_new: bool = False) -> 
     is_listed = bool(fleet.queues_of(member))
     if member in group.outgoing:
         return Phase.SUPERSEDED if member.enabled else Phase.DRAINING if is_listed else Phase.DETACHED
-    return (
-        Phase.PROVING
-        if not is_listed and (is_new or fleet.is_unproved(member) or group.target not in (None, member))
-        else Phase.SERVING
-    )
+    is_candidate = is_new or fleet.is_unproved(member) or group.target not in (None, member)
+    return Phase.PROVING if is_candidate and not is_listed else Phase.SERVING

@@ -59,14 +59,8 @@ def _sibling(
     fleet: Fleet, resource: Resource, group: Group, old: Live, name: str, is_trial: bool = False
 ) -> tuple[Step, Group]:
     """The step that creates it, and the group without the siblings of earlier tries."""
-    failed = [
-        m
-        for m in group.members
-        if m is not old
-        and (m.status == "INVALID" or fleet.is_unproved(m))
-        and not fleet.queues_of(m)
-        and m.name != name
-    ]
+    unlisted = (m for m in group.members if m is not old and m.name != name and not fleet.queues_of(m))
+    failed = [member for member in unlisted if member.status == "INVALID" or fleet.is_unproved(member)]
     number = max(member.generation for member in group.members) + 1
     name = name or _sibling_name(fleet, resource.name, old, number)
     create = _create_step(fleet, resource, canary.of(resource), is_trial)
@@ -104,40 +98,22 @@ def replace_with_a_sibling(
     create, group = _sibling(fleet, resource, group, old, name)
     name = create.params["computeEnvironmentName"]
     compared = compare(context, resource, old)
-    running = fleet.jobs_on(old)
-    protects = (
-        [f"{old.name} stays until its jobs end: {count(len(running), 'running job')}"] if running else []
-    )
+    protects = []
+    if running := fleet.jobs_on(old):
+        protects.append(f"{old.name} stays until its jobs end: {count(len(running), 'running job')}")
     dropping = departures.dropping(fleet, group, old)
-    outline = _outline(
-        fleet, resource, old, name, [queue for queue in _queues(fleet, group) if queue not in dropping]
-    )
+    staying = [queue for queue in _queues(fleet, group) if queue not in dropping]
+    outline = _outline(fleet, resource, old, name, staying)
     notes = unknown_version(compared)
     notes += ownership.room_made(ownership.mark(context, old, {tags.REPLACED: "", tags.RETIRE: ""}))
     notice = canary.notice(resource)
     reasons = [f"replaced: {cause}" for cause in causes] or ["replaced"]
-    change = changes.describe(
-        resource,
-        old,
-        Action.REPLACE,
-        [*reasons, *notes, *filter(None, [notice])],
-        compared.found,
-        outline,
-        protects,
-    )
-    steps = [
-        *ownership.take_over(context, old),
-        *departures.marking(fleet, group, old, is_replaced=True),
-        create,
-    ]
+    reasons += [*notes, *filter(None, [notice])]
+    change = changes.describe(resource, old, Action.REPLACE, reasons, compared.found, outline, protects)
+    marking = [*ownership.take_over(context, old), *departures.marking(fleet, group, old, is_replaced=True)]
     attributes = {"name": name, "arn": context.arn(address.kind, name)}
-    task = Task(
-        address,
-        change,
-        steps,
-        notice=notice,
-        causes=[masking.redact(text, resource.secrets) for text in causes + notes],
-    )
+    redacted = [masking.redact(text, resource.secrets) for text in causes + notes]
+    task = Task(address, change, [*marking, create], notice=notice, causes=redacted)
     return _admitted(context, Planned(task, attributes, is_ready=False, group=group), canary.of(resource))
 
 

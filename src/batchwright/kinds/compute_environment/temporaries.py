@@ -48,10 +48,8 @@ def _remove(context: Context, queue: Live) -> Next:
         for job in context.scan(CanariesIn(queue.name)).canaries
         if job.status not in _FINISHED
     ]
-    return [
-        *stops,
-        Step(f"disable {queue.name}", "UpdateJobQueue", {"jobQueue": queue.arn, "state": "DISABLED"}),
-    ]
+    disable = Step(f"disable {queue.name}", "UpdateJobQueue", {"jobQueue": queue.arn, "state": "DISABLED"})
+    return [*stops, disable]
 
 
 def _stray_probes(fleet: Fleet) -> Iterator[Task]:

@@ -37,23 +37,16 @@ def plan(context: Context, resource: Resource) -> Planned:
         )
     if is_counted:
         steps = _counted_steps(context, resource, live) if live.owner else []  # once it is adopted
-        reasons = (
-            ["updated in place, by the difference: what has been spent stays spent"] if compared.found else []
-        )
+        reason = "updated in place, by the difference: what has been spent stays spent"
+        reasons = [reason] if compared.found else []
         return changes.in_place(context, resource, live, compared.found, steps, reasons=reasons)
     is_first_look = read_back.is_first_look(context, live)
     compared = read_back.without_echoes(context, resource, live, compared, lambda _: is_first_look)
-    step = Step(
-        f"update {live.name}",
-        _UPDATE,
-        {"consumableResource": live.arn, "operation": "SET", "quantity": wanted},
-    )
-    steps = (
-        [read_back.aimed(context, live, step, compared.found)] if compared.found and not compared.wait else []
-    )
-    return changes.in_place(
-        context, resource, live, compared.found, steps, compared.wait, echoes=compared.echoes
-    )
+    found, wait = compared.found, compared.wait
+    params = {"consumableResource": live.arn, "operation": "SET", "quantity": wanted}
+    step = Step(f"update {live.name}", _UPDATE, params)
+    steps = [read_back.aimed(context, live, step, found)] if found and not wait else []
+    return changes.in_place(context, resource, live, found, steps, wait, echoes=compared.echoes)
 
 
 def _given_so_far(live: Live, resource: Resource) -> int:
@@ -89,13 +82,10 @@ def _begin(context: Context, live: Live, old: Amount, wanted: int, left: int) ->
     """Nothing is added first, so that a run that is denied the update leaves no note of one in doubt."""
     new = Amount(wanted, max(wanted, old.given - left))  # only what is left can be taken back
     nothing = {"consumableResource": live.arn, "operation": "ADD", "quantity": 0}
-    return [
-        # This step leaves no trace, so each pass has to send it anew.
-        Step(f"check that {live.name} may be changed", _UPDATE, nothing, variant=context.now),
-        *_record(
-            live, f"{old} {new} {tags.NOW}", f"note that {live.name} goes from {old.in_file} to {wanted}"
-        ),
-    ]
+    # This step leaves no trace, so each pass has to send it anew.
+    check = Step(f"check that {live.name} may be changed", _UPDATE, nothing, variant=context.now)
+    summary = f"note that {live.name} goes from {old.in_file} to {wanted}"
+    return [check, *_record(live, f"{old} {new} {tags.NOW}", summary)]
 
 
 def _was_made(live: Live, old: Amount, new: Amount) -> bool:

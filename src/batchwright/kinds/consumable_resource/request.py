@@ -27,9 +27,8 @@ def normalised(request: Json) -> Json:
 
 def comparable(held: Json, wanted: Json) -> tuple[Json, Json]:
     """Without a quantity in the file, it is someone else's to set."""
-    return normalised(
-        {key: item for key, item in held.items() if key != QUANTITY or key in wanted}
-    ), normalised(wanted)
+    ours = {key: item for key, item in held.items() if key != QUANTITY or key in wanted}
+    return normalised(ours), normalised(wanted)
 
 
 def to_send(request: Json) -> Json:

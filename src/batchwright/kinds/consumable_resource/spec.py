@@ -55,10 +55,9 @@ def _complete(given: Json) -> None:
 
 def _check(given: Field) -> None:
     given[request.QUANTITY].within(0)
-    if given["resourceType"].text not in ("", *_TYPES):
-        given["resourceType"].error(
-            f"resourceType cannot be {given['resourceType'].text!r}", f"Use {' or '.join(_TYPES)}."
-        )
+    kind = given["resourceType"]
+    if kind.text not in ("", *_TYPES):
+        kind.error(f"resourceType cannot be {kind.text!r}", f"Use {' or '.join(_TYPES)}.")
 
 
 SPEC = KindSpec(

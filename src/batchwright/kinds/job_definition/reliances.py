@@ -13,9 +13,8 @@ if TYPE_CHECKING:
 
 def of(request: Json) -> set[Reliance]:
     roles = values_under(request, "jobRoleArn", "executionRoleArn", "taskRoleArn")
-    return relying_on(Support.ROLE, roles) | relying_on(
-        Support.LOG_GROUP, values_under(request, "awslogs-group")
-    )
+    log_groups = values_under(request, "awslogs-group")
+    return relying_on(Support.ROLE, roles) | relying_on(Support.LOG_GROUP, log_groups)
 
 
 def of_revisions(aws: "Aws", pins: Iterable[tuple[str, int]]) -> dict[tuple[str, int], set[Reliance]]:

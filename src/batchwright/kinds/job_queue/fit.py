@@ -15,9 +15,8 @@ from batchwright.model.values import Address, Kind, mappings_in, references
 
 def environments_of(queue: Resource, resources: Mapping[Address, Resource]) -> list[Resource]:
     """Empty unless all that it lists are the stack's, since any other might run anything."""
-    listed = (
-        references(entry.get("computeEnvironment")) for _, entry in mappings_in(queue.request.get(ORDER))
-    )
+    entries = mappings_in(queue.request.get(ORDER))
+    listed = (references(entry.get("computeEnvironment")) for _, entry in entries)
     found = [resources.get(refs[0].address) if refs else None for refs in listed]
     ours = [one for one in found if one and one.address.kind is Kind.COMPUTE_ENVIRONMENT]
     return ours if len(ours) == len(found) else []
@@ -57,9 +56,8 @@ def destinations(definition: Resource, siblings: Siblings) -> list[Destination]:
         found = siblings.indexes[Destination] = defaultdict(list)
         queues = {one.name: one for one in siblings.by_kind[Kind.JOB_QUEUE]}
         for job in (job for one in siblings.values() for job in submissions_of(one, siblings).jobs):
-            found[job.definition.partition(":")[0]].append(
-                Destination(queues.get(job.queue), job.sizes != ())
-            )
+            name = job.definition.partition(":")[0]
+            found[name].append(Destination(queues.get(job.queue), job.sizes != ()))
     return list(siblings.indexes[Destination].get(definition.name, ()))
 
 

@@ -25,9 +25,8 @@ def link(request: Json, linker: Linker) -> None:
 
 
 def link_imported(found: Found, entry: Json, catalogue: Catalogue) -> None:
-    if policy := catalogue.chosen.get(
-        (Kind.SCHEDULING_POLICY, name_in(entry.get("schedulingPolicyArn", "")))
-    ):
+    policy = catalogue.chosen.get((Kind.SCHEDULING_POLICY, name_in(entry.get("schedulingPolicyArn", ""))))
+    if policy:
         entry["schedulingPolicyArn"] = policy.name
     order = entry.get(ORDER)
     if not isinstance(order, list) or not all(isinstance(slot, dict) for slot in order):

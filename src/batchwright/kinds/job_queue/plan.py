@@ -12,7 +12,7 @@ from batchwright.lifecycle.context import Context
 from batchwright.model.compare import Difference, top_field
 from batchwright.model.desired import Resource
 from batchwright.model.live import ORDER, Live
-from batchwright.model.rollouts import Group, Wiring
+from batchwright.model.rollouts import Wiring
 from batchwright.model.tasks import Comparison, Lacking, Planned, Refused, Step
 from batchwright.model.values import Json, is_known
 from batchwright.model.waits import On, Wait
@@ -46,32 +46,22 @@ def plan(context: Context, resource: Resource) -> Planned:
         field = top_field(item)
         if field == ORDER:  # AWS may renumber the list that this run has written
             return resource.address in context.memory.written and _ranking(held) == _ranking(request)
-        is_beyond_updates = (
-            not job_queue.can_update(resource.request, field) and field != "schedulingPolicyArn"
-        )
-        return is_first_look or is_beyond_updates
+        can_update = job_queue.can_update(resource.request, field) or field == "schedulingPolicyArn"
+        return is_first_look or not can_update
 
-    compared = read_back.without_echoes(
-        context, resource, live, changes.compare(job_queue, held, request), is_echo
-    )
+    compared = changes.compare(job_queue, held, request)
+    compared = read_back.without_echoes(context, resource, live, compared, is_echo)
     _require_updatable(fleet, live, compared, wanted or ())
     if live.status == "INVALID" and resource.address in context.memory.written:
-        raise Refused(
-            f"{live.name} became INVALID: {live.status_reason}", "Correct the cause and apply again."
-        )
+        cause = f"{live.name} became INVALID: {live.status_reason}"
+        raise Refused(cause, "Correct the cause and apply again.")
     ours_to_await = compared.found or live.status == "CREATING" or resource.address in context.memory.written
     wait = (changes.unsettled(live) if ours_to_await else None) or compared.wait
 
-    fields = (
-        {}
-        if compared.wait
-        else job_queue.update_request(
-            resource.request, read_back.fields_to_send(compared, ["jobStateTimeLimitActions"]) - {ORDER}
-        )
-    )
-    steps = (
-        [Step(f"update {live.name}", "UpdateJobQueue", {"jobQueue": live.arn, **fields})] if fields else []
-    )
+    changed = read_back.fields_to_send(compared, ["jobStateTimeLimitActions"]) - {ORDER}
+    fields = {} if compared.wait else job_queue.update_request(resource.request, changed)
+    update = Step(f"update {live.name}", "UpdateJobQueue", {"jobQueue": live.arn, **fields})
+    steps = [update] if fields else []
     protects, wired, replaceable = [], None, list[Live]()
     if ORDER in compared.fields and wanted is not None:
         wired = wiring.wire(fleet, live, wanted)
@@ -162,8 +152,5 @@ def _require_updatable(fleet: Fleet, live: Live, compared: Comparison, wanted: W
     attached = fleet.members_of(live)
     for _, group in wanted:
         if attached and not any(member in attached for member in group.members):
-            wiring.require_compatible(live, attached[0].data, _request(group), _NEW_NAME)
-
-
-def _request(group: Group) -> Json:
-    return group.wanted or (group.target.data if group.target else {})
+            request = group.wanted or (group.target.data if group.target else {})
+            wiring.require_compatible(live, attached[0].data, request, _NEW_NAME)

@@ -29,9 +29,8 @@ def finish(context: Context, queue: Live) -> Next:
     is_used = use.of_removed(context, queue).holds
     if (holders or jobs or is_used or grace_left > 2 * LAG) and (reopening := _reopen(queue)):
         return reopening
-    uncalled = callers.until_uncalled(
-        context, queue, found, holders, evidence.unseen_work_lasts(context, found)
-    )
+    unseen = evidence.unseen_work_lasts(context, found)
+    uncalled = callers.until_uncalled(context, queue, found, holders, unseen)
     if jobs and isinstance(uncalled, Wait) and is_used:
         return replace(uncalled, reason=f"{count_jobs(jobs)}; {uncalled.reason}")
     if jobs and not isinstance(uncalled, list):
@@ -42,13 +41,10 @@ def finish(context: Context, queue: Live) -> Next:
 def _close(context: Context, queue: Live) -> Next:
     """The mark tells a queue that was disabled for its deletion from one that someone wanted disabled."""
     summary, mark = f"mark {queue.name} as closing", {tags.CLOSED: tags.NOW}
-    marking = (
-        ownership.mark(context, queue, mark, summary) if ownership.has_room(context, queue, mark) else []
-    )
-    return [
-        *marking,
-        Step(f"disable {queue.name}", "UpdateJobQueue", {"jobQueue": queue.arn, "state": "DISABLED"}),
-    ]
+    disable = Step(f"disable {queue.name}", "UpdateJobQueue", {"jobQueue": queue.arn, "state": "DISABLED"})
+    if ownership.has_room(context, queue, mark):
+        return [*ownership.mark(context, queue, mark, summary), disable]
+    return [disable]
 
 
 def _reopen(queue: Live) -> Next | None:
@@ -67,22 +63,15 @@ def _delete(context: Context, queue: Live) -> Next:
     if scan.gaps:
         return gap_wait(scan.gaps)
     wait = context.second_look(Fact(Claim.IDLE, queue.arn), f"the disabled queue {queue.name} is empty")
-    return wait or [
-        Step(
-            f"delete {queue.name}",
-            "DeleteJobQueue",
-            {"jobQueue": queue.arn},
-            deletes=(queue.kind, queue.name),
-        )
-    ]
+    params, which = {"jobQueue": queue.arn}, (queue.kind, queue.name)
+    return wait or [Step(f"delete {queue.name}", "DeleteJobQueue", params, deletes=which)]
 
 
 def warn_of_missing_successors(context: Context, lives: Sequence[Live]) -> list[str]:
     """`--target` on the old half of a rename leaves out the creation that the removal would wait for."""
     kind = lives[0].kind
-    queues = (
-        item for at, item in context.stack.resources.items() if at.kind is kind and not context.in_scope(at)
-    )
+    left_out = (item for at, item in context.stack.resources.items() if not context.in_scope(at))
+    queues = (item for item in left_out if item.address.kind is kind)
     if missing := [item.name for item in queues if context.observed.one(kind, item.name) is None]:
         cause = f"It is removed, but the file's queue {listed(missing)} does not exist yet"
         context.warn(context.address_of(lives[0]), cause, "If that takes its place, apply without --target.")

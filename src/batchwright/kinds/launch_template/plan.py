@@ -25,20 +25,15 @@ def identities(context: Context, resource: Resource) -> list[str]:
 
 
 def attributes_of(live: Live) -> Json:
-    return {
-        **changes.name_and_arn(live),
-        "id": live.data["LaunchTemplateId"],
-        "version": launch_template.latest(live),
-    }
+    version = launch_template.latest(live)
+    return {**changes.name_and_arn(live), "id": live.data["LaunchTemplateId"], "version": version}
 
 
 def plan(context: Context, resource: Resource) -> Planned:
     address = resource.address
     live = ownership.find(context, resource)
-    if live is None:
-        return replace(
-            changes.creation(context, resource), attributes={"name": resource.name}
-        )  # its ARN has its id
+    if live is None:  # its ARN is not known yet, because that has its id
+        return replace(changes.creation(context, resource), attributes={"name": resource.name})
     template = {"LaunchTemplateId": live.data["LaunchTemplateId"]}
     versions = launch_template.versions(live)
     written = context.memory.written.get(address)
@@ -54,16 +49,13 @@ def plan(context: Context, resource: Resource) -> Planned:
         request = launch_template.to_send(resource.request)
         params = {**template, **{key: request[key] for key in ("LaunchTemplateData", "VersionDescription")}}
         create = Step(f"create a version of {live.name}", "CreateLaunchTemplateVersion", params)
-        cause = (
-            f"version {number} differs, and versions cannot change" if found else "asked for with --replace"
-        )
-        reasons = [f"new version: {cause}"]
+        differs = f"version {number} differs, and versions cannot change"
+        reasons = [f"new version: {differs if found else 'asked for with --replace'}"]
         if found and live.owner and not launch_template.is_ours(versions.get(number, {})):
             reasons.append("this undoes a change made by hand: copy it into the file to keep it")
         retagging = ownership.retag(context, resource, live, _MARKS, echoes, is_changing=True)
-        change = changes.describe(
-            resource, live, Action.REVISE, reasons, [*found, *retention.differences(context, live)]
-        )
+        shown = [*found, *retention.differences(context, live)]
+        change = changes.describe(resource, live, Action.REVISE, reasons, shown)
         return Planned(Task(address, change, [*retagging, create]), attributes, is_ready=False)
 
     steps, reasons = [], []
@@ -89,12 +81,9 @@ def _awaits_its_proof(context: Context, resource: Resource, live: Live, number: 
     ]
     in_service = (e for e in context.observed.all(Kind.COMPUTE_ENVIRONMENT) if tags.UNPROVED not in e.tags)
     uses = (use for member in in_service for use in template_uses(member.data))
+    proved = ((use.get("launchTemplateId"), use.get("version")) for use in uses)
     version = live.data["LaunchTemplateId"], str(number)
-    if (
-        not users
-        or any(map(context.in_scope, users))
-        or version in ((u.get("launchTemplateId"), u.get("version")) for u in uses)
-    ):
+    if not users or any(map(context.in_scope, users)) or version in proved:
         return False
     cause = f"Version {number} does not become the default yet, because no environment has proved it"
     context.warn(resource.address, cause, "Apply without --target.")

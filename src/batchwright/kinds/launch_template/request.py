@@ -1,7 +1,6 @@
 """Launch templates. User data is text everywhere but on the wire (LT6)."""
 
 import base64
-import binascii
 import re
 from datetime import UTC, datetime
 from email.message import Message
@@ -67,7 +66,7 @@ def _unwrap(text: Any) -> Any:
 def _decode(encoded: str) -> str:
     try:
         return base64.b64decode(encoded).decode(errors="replace")
-    except (binascii.Error, ValueError):
+    except ValueError:
         return encoded
 
 

@@ -2,14 +2,39 @@
 
 import re
 
-from batchwright.kinds.launch_template import api, checks, importing, plan, request, retention
+from batchwright.kinds.launch_template import api, checks, plan, request, retention
 from batchwright.kinds.spec import Importing, InFile, KindSpec, NameRule, Permissions
 from batchwright.lifecycle import ownership
 from batchwright.lifecycle.removals import ONCE_UNNEEDED, each_alone
 from batchwright.lifecycle.rules import Going, Removal, nothing
-from batchwright.model.values import Kind
+from batchwright.model.found import Catalogue, Found
+from batchwright.model.values import Json, Kind
 
 _ONE_CALL = "It belongs to one call, not to the template: remove it."
+
+
+def _why_not(template: Found) -> list[str]:
+    operated = template.live is not None and template.live.data.get("Operator", {}).get("Managed")
+    is_made_by_batch = template.name.startswith("Batch-lt-") or "AWSBatchServiceTag" in template.tags
+    return ["AWS manages it"] if operated or is_made_by_batch else []  # (LT8)
+
+
+def _shorten(entry: Json, whole: Json) -> None:
+    entry.setdefault("LaunchTemplateData", {})
+
+
+def _add_notes(found: Found, catalogue: Catalogue) -> None:
+    if not catalogue.users[found]:
+        found.note("No environment in this file uses it", "Take it out before adopting if it is not Batch's.")
+    text = found.request.get("LaunchTemplateData", {}).get("UserData")
+    if isinstance(text, str) and "\ufffd" in text:
+        cause = "Its user data is not UTF-8 text, and is damaged here"
+        found.note(cause, "Write it anew before you edit it.")
+    elif isinstance(text, str) and text and not request.is_mime(text):
+        found.note(  # (LT6)
+            "Its user data is not MIME multipart, which makes an environment INVALID",
+            f"Any new version is wrapped for you: apply with --replace {found.address} to make one.",
+        )
 
 
 SPEC = KindSpec(
@@ -61,7 +86,5 @@ SPEC = KindSpec(
         deletes=("ec2:DeleteLaunchTemplate", "ec2:DeleteLaunchTemplateVersions"),
         other_arns=(),
     ),
-    importing=Importing(
-        importing.why_not, importing.shorten, link=nothing, add_notes=importing.add_notes, arns_in=nothing
-    ),
+    importing=Importing(_why_not, _shorten, link=nothing, add_notes=_add_notes, arns_in=nothing),
 )

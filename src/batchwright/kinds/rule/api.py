@@ -86,7 +86,6 @@ def arn_in(verb: Verb, reply: Json) -> str | None:
         from batchwright.aws.errors import AwsError
 
         cause = f"EventBridge refused the target {failure.get('TargetId')}: {failure.get('ErrorMessage')}"
-        raise AwsError(
-            Problem(cause, "Apply again, once that is corrected."), code=failure.get("ErrorCode", "")
-        )
+        problem = Problem(cause, "Apply again, once that is corrected.")
+        raise AwsError(problem, code=failure.get("ErrorCode", ""))
     return reply.get("RuleArn")

@@ -69,35 +69,27 @@ def _require_no_handover(context: Context, resource: Resource) -> None:
             remedy = moves.ONE_AT_A_TIME
             if is_one_to_one and old.kind is Kind.RULE and not context.in_file(old):
                 remedy = f"Give it `name: {old.name}`, which changes only its key."
-            cause = (
-                f"It takes over work from {context.address_of(old)}, so an event could reach both, or neither"
-            )
-            raise Refused(cause, remedy)
+            what = f"It takes over work from {context.address_of(old)}"
+            raise Refused(f"{what}, so an event could reach both, or neither", remedy)
 
 
 def _updates(live: Live, wanted: Json, compared: Comparison) -> list[Step]:
     """The rule itself is put only if it differs: that may start a rate anew."""
     request, bus = rule.to_send(wanted), bus_of(live.data)
     is_hidden = read_back.HIDDEN in compared.found
-    own = (
-        [Step(f"update {live.name}", "PutRule", _without_targets(request))]
-        if compared.fields - {"Targets"}
-        else []
-    )
+    put_rule = Step(f"update {live.name}", "PutRule", _without_targets(request))
+    own = [put_rule] if compared.fields - {"Targets"} else []
     changed = [
         target
         for target in targets_of(request)
         if is_hidden or any(item.path.startswith(f"Targets[{target['Id']}]") for item in compared.found)
     ]
     ids = {target["Id"] for target in targets_of(request)}
-    gone = [
-        target["Id"]
-        for target in targets_of(live.data)
-        if target["Id"] not in ids and "Targets" in compared.fields
-    ]
+    held = [target["Id"] for target in targets_of(live.data)]
+    gone = [one for one in held if one not in ids] if "Targets" in compared.fields else []
     put, remove = _put_targets(live.name, bus, changed), _remove_targets(live, gone)
     targets = [*remove, *put] if len(ids) + len(gone) > _MOST_TARGETS else [*put, *remove]
-    # It is not let loose on its old targets.
+    # A disabled rule gets its new targets first, so that enabling it sends nothing to the old ones.
     return [*targets, *own] if live.data.get("State") == "DISABLED" else [*own, *targets]
 
 

@@ -69,9 +69,8 @@ def of_the_stack(context: Context) -> tuple[str, Live | None]:
     def is_free(name: str) -> bool:
         """One that has been released with its schedules is taken back only with them."""
         inside = members(context, name)
-        return name not in found or (
-            not found[name].owner and (not inside or any(map(context.in_file, inside)))
-        )
+        can_be_taken = not inside or any(map(context.in_file, inside))
+        return name not in found or (not found[name].owner and can_be_taken)
 
     name = next(owned, None) or next(filter(is_free, usual_names(context.stack.name)))
     return name, found.get(name)
@@ -105,10 +104,8 @@ def until_ours(context: Context, resource: Resource) -> Next | None:
     name, group = of_the_stack(context)
     if group:
         return changes.unsettled(group) or ownership.take_over(context, group) or None
-    tasks = (planned.task for planned in context.planned.values() if planned.task)
-    if any(
-        step.verb is Verb.CREATE and step.params == {"Name": name} for task in tasks for step in task.steps
-    ):
+    steps = (step for planned in context.planned.values() if planned.task for step in planned.task.steps)
+    if any(step.verb is Verb.CREATE and step.params == {"Name": name} for step in steps):
         return Wait(On.OTHER_TASK, f"the group {name} comes first")
     own = {**resource.tags, tags.STACK: context.stack.name, tags.UNSIGNED: "none"}
     return [Step(f"create the group {name}", "CreateScheduleGroup", {"Name": name}, own)]

@@ -18,10 +18,9 @@ LONGEST_WAIT = timedelta(minutes=5)
 
 def giver_of(context: Context, address: Address) -> Live | None:
     """The stack's schedule that now does the work that this one is to do."""
+    transfers = moves.moves(context).get(address, ())
     # A rule that only follows events has no firing in common with a schedule.
-    timed = [
-        one for one in moves.moves(context).get(address, ()) if one.source.data.get("ScheduleExpression")
-    ]
+    timed = [one for one in transfers if one.source.data.get("ScheduleExpression")]
     for source, is_one_to_one in timed:
         what = f"It takes over work from {context.address_of(source)}"
         if source.kind is Kind.RULE or not is_one_to_one:

@@ -43,7 +43,7 @@ def plan(context: Context, resource: Resource) -> Planned:
         ownership.require_ours(context, live)
     groups.require_room_for_secrets(context, resource)
     if not live:
-        resource = _as_its_likes_allow(context, resource)
+        resource = _like_its_predecessor(context, resource)
     times = Timetable.of(resource.request)
     twin = _twin(context, resource, live) if times.next_after(context.now) else None
     giver = twin if twin and not live else handover.giver_of(context, resource.address)
@@ -68,7 +68,7 @@ def plan(context: Context, resource: Resource) -> Planned:
     return replace(planned, attributes={**attributes, **({"arn": live.arn} if live else {})})
 
 
-def _as_its_likes_allow(context: Context, resource: Resource) -> Resource:
+def _like_its_predecessor(context: Context, resource: Resource) -> Resource:
     """For a new schedule, which may be the new name of one that people have edited or paused."""
     wanted = moves.duty(context, triggers.in_full(context, resource).request)
     for live in groups.members(context):

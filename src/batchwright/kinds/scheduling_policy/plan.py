@@ -25,13 +25,11 @@ def plan(context: Context, resource: Resource) -> Planned:
             "Give it a new name: the new policy is created, and the old one goes once no queue uses it.",
         )
     params = {"arn": live.arn, **scheduling_policy.update_request(resource.request)}
-    step = read_back.aimed(
-        context, live, Step(f"update {live.name}", "UpdateSchedulingPolicy", params), compared.found
-    )
-    steps = [step] if compared.found and not compared.wait else []
-    return changes.in_place(
-        context, resource, live, compared.found, steps, compared.wait, echoes=compared.echoes
-    )
+    found, wait = compared.found, compared.wait
+    update = Step(f"update {live.name}", "UpdateSchedulingPolicy", params)
+    step = read_back.aimed(context, live, update, found)
+    steps = [step] if found and not wait else []
+    return changes.in_place(context, resource, live, found, steps, wait, echoes=compared.echoes)
 
 
 def finish(context: Context, policy: Live) -> Next:

@@ -54,9 +54,8 @@ class Machines(KindReader):
         """The stack's machines that are too new for the tagging API, as far as a few calls can tell."""
 
         def if_ours(machine: Json) -> list[str]:
-            return (
-                [machine["name"]] if self._tags(machine["stateMachineArn"]).get(STACK) == self.stack else []
-            )
+            owner = self._tags(machine["stateMachineArn"]).get(STACK)
+            return [machine["name"]] if owner == self.stack else []
 
         since = self.aws.clock.now() - _TAGGING_LAG
         listing = self.aws.call("stepfunctions", "ListStateMachines", maxResults=1000)["stateMachines"]

@@ -31,12 +31,8 @@ def plan(context: Context, resource: Resource) -> Planned:
     marks = [tags.REMOVED, *([tags.RETIRE] if live.retired_at else [])]
     steps, reasons = [], []
     if compared.found and not compared.wait:
-        params = {
-            "stateMachineArn": live.arn,
-            **state_machine.update_request(
-                resource.request, read_back.fields_to_send(compared, state_machine.CLEARED)
-            ),
-        }
+        fields = read_back.fields_to_send(compared, state_machine.CLEARED)
+        params = {"stateMachineArn": live.arn, **state_machine.update_request(resource.request, fields)}
         step = Step(f"update {live.name}", "UpdateStateMachine", params)
         steps = [read_back.aimed(context, live, step, compared.found)]
         reasons = ["updated in place: running executions keep the definition they started with"]
@@ -61,16 +57,9 @@ def finish(context: Context, machine: Live) -> Next:
         return uncalled
     # A scan of a large region may have read this machine's executions minutes before it ended.
     watched = "" if is_express or context.options.is_forced else machine.arn
-    params = {"stateMachineArn": machine.arn}
-    return [
-        Step(
-            f"delete {machine.name}",
-            "DeleteStateMachine",
-            params,
-            unless_running=watched,
-            deletes=(machine.kind, machine.name),
-        )
-    ]
+    params, which = {"stateMachineArn": machine.arn}, (machine.kind, machine.name)
+    step = Step(f"delete {machine.name}", "DeleteStateMachine", params, unless_running=watched, deletes=which)
+    return [step]
 
 
 def _until_gone(context: Context, live: Live) -> Wait | None:

@@ -9,15 +9,10 @@ from batchwright.model.values import Json, is_known
 
 _LONGEST_DESCRIPTION = 256
 
-READ_ONLY: tuple[str, ...] = (
-    "stateMachineArn",
-    "status",
-    "creationDate",
-    "revisionId",
-    "label",
-    "description",
+READ_ONLY = (
+    *("stateMachineArn", "status", "creationDate", "revisionId"),
+    *("label", "description", "variableReferences"),
 )
-READ_ONLY += ("variableReferences",)
 CLEARED: Json = {
     "loggingConfiguration": {"level": "OFF", "includeExecutionData": False},
     "tracingConfiguration": {"enabled": False},
@@ -58,9 +53,8 @@ def to_send(request: Json) -> Json:
     text = json.dumps(document, indent=1, ensure_ascii=False) if is_known(document) else document
     sendable = {**without_empties({**request, "definition": None}), "definition": text}
     if request.get("publish"):
-        sendable["versionDescription"] = tags.sign_version(request.get("versionDescription"))[
-            :_LONGEST_DESCRIPTION
-        ]
+        description = tags.sign_version(request.get("versionDescription"))
+        sendable["versionDescription"] = description[:_LONGEST_DESCRIPTION]
     return sendable
 
 
