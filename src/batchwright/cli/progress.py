@@ -28,7 +28,7 @@ class Progress:
     """Events come from several threads. A closed stderr must not end a run half way."""
 
     def __init__(self, *, full: bool = False) -> None:
-        """Without `full`, what happens to many resources alike is told of the first, and then counted."""
+        """Without `full`, only the first of many alike events is printed, and the others are counted."""
         self._is_full = full
         self._alike: dict[Hashable, list[Event]] = {}  # the first has been told
         self._timer: threading.Timer | None = None
@@ -71,7 +71,7 @@ class Progress:
             told = self._alike.get(sort, [])
             is_news = event.kind != "done" and event in told
             if self._is_full or not told or is_news:
-                self._tell_the_rest()  # it came first
+                self._tell_the_rest()  # what was held back happened before this
                 self._alike[sort] = [event]
                 return False
             told.append(event)
@@ -83,9 +83,9 @@ class Progress:
 
     def _tell_the_rest(self) -> None:
         with self._lock:
-            if self._timer:
-                self._timer.cancel()
-            self._timer = None
+            if self._timer is None:  # nothing is held back
+                return
+            self._timer.cancel()
             for told in self._alike.values():
                 rest = told[1:]
                 if (number := len({event.address for event in rest})) >= MANY:
@@ -97,6 +97,7 @@ class Progress:
                 for event in rest:
                     self._tell(event)
                 del told[1:]
+            self._timer = None
 
     def _tell(self, event: Event) -> None:
         kind = styled(event.kind.ljust(7), _COLOURS[event.kind])

@@ -15,11 +15,12 @@ _MANY_NEW = 9  # fewer creations each keep their own summary
 _NAMES_ON_A_LINE = 6
 _AS_ABOVE = "as above, and:"
 _END_OF_A_NAME = re.compile(r".*[:/@]", re.DOTALL)
-_IMAGE = re.compile(r"\.image$")
-_RIGHTS = re.compile(r"(\.privileged|[rR]oleArn)$")
-_RIGHTS_AND_IMAGE = re.compile(f"{_RIGHTS.pattern}|{_IMAGE.pattern}")
+# How the paths of these fields end.
+_IMAGE = (".image",)
+_RIGHTS = (".privileged", "roleArn", "RoleArn")
 _PIN = re.compile(r"arn:.*:job-definition/([\w-]+):[0-9]+")
 _T = TypeVar("_T")
+_Gist = tuple[str, ...]
 
 
 @dataclass(frozen=True)
@@ -102,36 +103,35 @@ def chores_once(chores: Sequence[Change]) -> list[str]:
 
 
 def _folded(changes: list[Change]) -> list[Change]:
-    """Of one kind and action: those that have the commonest difference, and so on with the rest."""
-    is_new = changes[0].action == "create"
-    if len(changes) < (_MANY_NEW if is_new else MANY):
+    """Folds changes of one kind and action: first those with the commonest difference, then the rest."""
+    if changes[0].action == "create":
+        return changes if len(changes) < _MANY_NEW else _created(changes)
+    if len(changes) < MANY:
         return changes
-    gists = {id(change): {_gist(item) for item in change.differences} for change in changes}
-    if is_new:
-        return _created(changes)
+    gist_of = {id(item): _gist(item) for change in changes for item in change.differences}
+    gists = {id(change): {gist_of[id(item)] for item in change.differences} for change in changes}
     found: list[Change] = []
     rest = changes
     while len(rest) >= MANY:
-        ((commonest, number),) = Counter(
-            g for one in rest for g in sorted(gists[id(one)]) or [()]
-        ).most_common(1)
+        counts = Counter(gist for one in rest for gist in sorted(gists[id(one)]) or [()])
+        commonest, number = counts.most_common(1)[0]
         if number < MANY:
             break
         members = [one for one in rest if commonest in (gists[id(one)] or [()])]
         rest = [one for one in rest if commonest not in (gists[id(one)] or [()])]
         shared = set.intersection(*(gists[id(one)] for one in members))
-        found += [_together(members, shared), *_exceptions(members, shared)]
+        found += [_together(members, shared), *_exceptions(members, shared, gist_of)]
     return [*found, *rest]
 
 
 def _created(changes: list[Change]) -> list[Change]:
     """One with other rights than the rest stands apart, and so does one that lacks the usual image."""
 
-    def fields(change: Change, pattern: re.Pattern[str]) -> tuple[str, ...]:
-        return tuple(repr(item) for item in change.differences if pattern.search(item.path))
+    def fields(change: Change, endings: tuple[str, ...]) -> tuple[str, ...]:
+        return tuple(repr(item) for item in change.differences if item.path.endswith(endings))
 
     commonest = max(map(len, grouped(changes, lambda one: fields(one, _IMAGE))))
-    telling = _RIGHTS_AND_IMAGE if commonest > len(changes) / 2 else _RIGHTS
+    telling = _RIGHTS + _IMAGE if commonest > len(changes) / 2 else _RIGHTS
     found: list[Change] = []
     for group in grouped(changes, lambda one: fields(one, telling)):
         shared = set.intersection(*({_gist(item) for item in one.differences} for one in group))
@@ -139,7 +139,7 @@ def _created(changes: list[Change]) -> list[Change]:
     return found
 
 
-def _together(members: list[Change], shared: set[tuple[str, ...]]) -> Together:
+def _together(members: list[Change], shared: set[_Gist]) -> Together:
     usual = _usual(members)
     differences = [
         _for_all([item for one in members for item in one.differences if item.path == first.path])
@@ -152,10 +152,10 @@ def _together(members: list[Change], shared: set[tuple[str, ...]]) -> Together:
     )
 
 
-def _exceptions(members: list[Change], shared: set[tuple[str, ...]]) -> list[Change]:
+def _exceptions(members: list[Change], shared: set[_Gist], gist_of: dict[int, _Gist]) -> list[Change]:
     usual, found = _why(_usual(members)), []
     for one in members:
-        more = tuple(item for item in one.differences if _gist(item) not in shared)
+        more = tuple(item for item in one.differences if gist_of[id(item)] not in shared)
         own = [pair for pair in zip(one.reasons, _why(one), strict=True) if pair[1] not in usual]
         if more or own:
             reasons, general = zip((_AS_ABOVE, _AS_ABOVE), *own, strict=True)
@@ -171,7 +171,7 @@ def _usual(members: list[Change]) -> Change:
     return max(grouped(members, _why), key=len)[0]
 
 
-def _gist(item: Difference) -> tuple[str, ...]:
+def _gist(item: Difference) -> _Gist:
     """`repo-a:v1 -> repo-a:v2` and `repo-b:v1 -> repo-b:v2` are the same change."""
     shortened = _shortened(item)
     return item.path, repr(shortened.before), repr(shortened.after), _followed(item)
@@ -194,9 +194,10 @@ def _for_all(items: list[Difference]) -> Difference:
 
 
 def _followed(item: Difference) -> str:
-    """If it only goes on to the next revision: the name that it had, with `*` for the key of the new one."""
-    ref = item.after.parts[0] if isinstance(item.after, Deferred) and len(item.after.parts) == 1 else None
-    was = _PIN.fullmatch(str(item.before))
+    """For a field that only moves on to a new revision: the definition's name, with `*` for its key."""
+    if not (isinstance(item.after, Deferred) and len(item.after.parts) == 1):
+        return ""
+    ref, was = item.after.parts[0], _PIN.fullmatch(str(item.before))
     if not (isinstance(ref, Ref) and was and was[1].endswith(ref.address.key)):
         return ""
     return was[1].removesuffix(ref.address.key) + "*"
