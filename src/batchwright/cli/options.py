@@ -9,7 +9,7 @@ def status(stack: StackOptions, output: str) -> None:
 
 import functools
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from datetime import timedelta
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -82,8 +82,9 @@ def aws_options(handler: Handler) -> Handler:
     def gather(profile: str | None, region: str | None, **others: Any) -> Any:
         file, variables = others.pop("stack_file", None), others.pop("stack_variables", {})
         connection = click.get_current_context().obj or {}
-        stage = others.pop("stack_stage", None)
-        return handler(stack=StackOptions(file, variables, profile, region, connection, stage), **others)
+        stage, lock_wait = others.pop("stack_stage", None), others.pop("stack_lock_wait", None)
+        stack = StackOptions(file, variables, profile, region, connection, stage, lock_wait)
+        return handler(stack=stack, **others)
 
     return gather
 
@@ -117,18 +118,14 @@ def stack_options(handler: Handler) -> Handler:
 
 def locking_options(handler: Handler) -> Handler:
     """`stack_options` and --lock-wait, for a command that takes the stack's lock."""
-
-    @click.option(
+    lock_wait = click.option(
         "--lock-wait",
+        "stack_lock_wait",
         callback=duration,
         metavar="DURATION",
         help=f"How long to wait for another run's lock. Default: {format_duration(LOCK_WAIT)}.",
     )
-    @functools.wraps(handler)
-    def gather(stack: StackOptions, lock_wait: timedelta | None, **others: Any) -> Any:
-        return handler(stack=replace(stack, lock_wait=lock_wait), **others)
-
-    return stack_options(gather)
+    return stack_options(lock_wait(handler))
 
 
 def output_option(*more_formats: str) -> Callable[[Handler], Handler]:
