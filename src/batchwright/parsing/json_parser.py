@@ -158,17 +158,13 @@ class _Parser:
         elif self._data:
             found = "something else"  # it may be a part of a secret
         elif self._kind == "hole":
-            found, remedy = (
-                f"the unquoted placeholder {self._token}",
-                'Fill it in, or write "${{ vars.NAME }}".',
-            )
+            found = f"the unquoted placeholder {self._token}"
+            remedy = 'Fill it in, or write "${{ vars.NAME }}".'
         elif self._kind == "string":
             found = "a string"
         elif self._token == '"':
-            found, remedy = (
-                "an unfinished string",
-                "Close it, and write a line break as \\n and a tab as \\t.",
-            )
+            found = "an unfinished string"
+            remedy = "Close it, and write a line break as \\n and a tab as \\t."
         elif self._token == "`":
             remedy = "Remove the Markdown fences around the text."
         elif self._token in ("/", "#"):

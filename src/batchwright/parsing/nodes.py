@@ -3,6 +3,7 @@
 import json
 import math
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -148,13 +149,28 @@ def key_in(entries: dict[str, Node], name: str) -> str | None:
     return next((key for key in entries if key.lower() == folded), None)
 
 
+def field_of(node: Node, name: str) -> Node | None:
+    """The value of the key that is `name` in any letter case, if `node` is a mapping and has one."""
+    key = key_in(node.value, name) if isinstance(node.value, dict) else None
+    return None if key is None else node.value[key]
+
+
 def locate(node: Node, path: Path) -> Node:
     """The node at `path`, or the nearest one above it."""
     for step in path:
-        if isinstance(node.value, dict) and (key := key_in(node.value, str(step))) is not None:
-            node = node.value[key]
+        if found := field_of(node, str(step)):
+            node = found
         elif isinstance(node.value, list) and isinstance(step, int) and step < len(node.value):
             node = node.value[step]
         else:
             break
     return node
+
+
+def texts_in(node: Node) -> Iterator[Node]:
+    """The nodes that hold text, at any depth."""
+    if isinstance(node.value, dict | list):
+        for child in node.value.values() if isinstance(node.value, dict) else node.value:
+            yield from texts_in(child)
+    elif isinstance(node.value, str):
+        yield node

@@ -2,14 +2,14 @@
 
 import math
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
 from batchwright.model.problems import BatchwrightError
 from batchwright.model.values import Deferred, Json, Unknown
 from batchwright.parsing.json_parser import parse_embedded_json
-from batchwright.parsing.nodes import FAILED, NULLS, Node, describe, in_a_document, typed_if_exact
+from batchwright.parsing.nodes import FAILED, NULLS, Node, describe, in_a_document, texts_in, typed_if_exact
 from batchwright.parsing.report import Report, closest, suggest, with_keys
 
 COMMENT_KEYS = ("_comment", "$comment", "$schema", "//", "x-")
@@ -122,18 +122,18 @@ class Reader:
             if self._expressions:
                 self._expressions.count_copy(node, node)
             if node.data:
-                self.derive(text, list(_texts(node)))
+                self.derive(text, [leaf.value for leaf in texts_in(node)])
         elif node.data and self._expressions and _is_list_of_text(shape) and name not in _WORD_LISTS:
             items = [item.strip() for item in text.split(",") if item.strip()]
             self.derive(text, items)
             node = node.holding([node.holding(item) for item in items])
         return node
 
-    def entries(self, node: Node, shape: Shape, name: str) -> dict[str, Node]:
+    def entries(self, written: dict[str, Node], shape: Shape, name: str) -> dict[str, Node]:
         """A structure's values, unread, under the shape's own spelling of their keys."""
         found: dict[str, Node] = {}
         guessed: dict[str, Node] = {}
-        for key, child in node.value.items():
+        for key, child in written.items():
             member = key if key in shape.members else shape.by_lower_case.get(key.lower())
             if member in found:
                 cause = f"duplicate key {key!r}, given in another letter case on line {found[member].line}"
@@ -153,7 +153,7 @@ class Reader:
     def _structure(self, node: Node, shape: Shape, name: str) -> Json:
         members, entries = shape.members, node.value
         if not entries.keys() <= members.keys():
-            entries = self.entries(node, shape, name)
+            entries = self.entries(entries, shape, name)
         result = {}
         for key, child in entries.items():
             value = self.read(child, members[key], key)
@@ -174,11 +174,11 @@ class Reader:
         return meant
 
     def _list(self, node: Node, item: Shape, name: str) -> list[Any]:
-        result = []
+        result, item_name = [], f"an item of {name}"
         for child in node.value:
             if child.plain and child.value in NULLS and not (child.value and name in _WORD_LISTS):
                 continue
-            value = self.read(child, item, f"an item of {name}")
+            value = self.read(child, item, item_name)
             if value is not None:
                 result.append(value)
         return result
@@ -295,11 +295,3 @@ def _is_list_of_text(shape: Shape) -> bool:
 
 def _looks_like_json(text: str) -> bool:
     return text.lstrip().startswith(("{", "["))
-
-
-def _texts(node: Node) -> Iterator[str]:
-    if isinstance(node.value, dict | list):
-        for child in node.value.values() if isinstance(node.value, dict) else node.value:
-            yield from _texts(child)
-    elif isinstance(node.value, str):
-        yield node.value

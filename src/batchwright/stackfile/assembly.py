@@ -3,10 +3,9 @@
 import os
 from collections.abc import Mapping
 from contextlib import nullcontext
-from dataclasses import replace
 from enum import Enum, auto
 from types import MappingProxyType
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from batchwright.findings.stacks import objections
 from batchwright.kinds.checks import check_resource, check_together
@@ -16,7 +15,7 @@ from batchwright.model.desired import Resource, Stack
 from batchwright.model.fields import Objection, Siblings
 from batchwright.model.masking import redact_problems
 from batchwright.model.tags import PROVIDER_STACK_PREFIX, is_ignored
-from batchwright.model.values import Address, Json, Kind, Unknown, leaves
+from batchwright.model.values import Address, Kind, Unknown, leaves
 from batchwright.parsing.nodes import FAILED, Node, locate
 from batchwright.parsing.reader import Reader
 from batchwright.parsing.report import Report, suggest
@@ -60,11 +59,12 @@ class Assembly:
     def __init__(self, root: Node, file: stages.Staged, report: Report, files: Files, given: Given) -> None:
         self._root = root
         self._file = file
-        self._top = file.top
+        # A setting that the file leaves out is read as null.
+        self._top = dict.fromkeys(settings.STACK_FILE.members, root.holding(None)) | file.top
         self._report = report
         self._files = files
         self._given = given
-        self._defaults = mapping_in(report, self._top.get("vars"), "vars")
+        self._defaults = mapping_in(report, self._top["vars"], "vars")
         self._declared: dict[Kind, dict[str, Declared]] = {}
         self._sources = self._read_sources()
         self._settled: dict[str, str | Unknown | None] = {}
@@ -84,11 +84,11 @@ class Assembly:
 
     def identity(self) -> tuple[str | Unknown | None, tuple[str, ...]]:
         """The stack's name, and the accounts that it may be in."""
-        node = self._top.get("stack")
+        node = self._top["stack"]
         name = settings.read_setting(self._reader, node, "stack")
-        if node and isinstance(name, str) and self._file.name and "stack" not in self._file.own:
+        if isinstance(name, str) and self._file.name and "stack" not in self._file.own:
             name = settings.read_setting(self._reader, node.holding(f"{name}-{self._file.name}"), "stack")
-        return name, settings.read_accounts(self._reader, self._top.get("allowedAccounts"))
+        return name, settings.read_accounts(self._reader, self._top["allowedAccounts"])
 
     def names(self) -> set[tuple[Kind, str]]:
         """The keys of its resources, and the names that their entries give them."""
@@ -109,10 +109,10 @@ class Assembly:
         with self._expressions.required():
             region = self._region()
             name, accounts = self.identity()
-            lock = settings.read_setting(reader, top.get("lock"), "lock")
-            retention = settings.read_retention(reader, top.get("retention"))
-            prefix = settings.read_setting(reader, top.get("namePrefix"), "namePrefix")
-            ignored_tags = settings.read_ignored_tags(reader, top.get("ignoreTags"))
+            lock = settings.read_setting(reader, top["lock"], "lock")
+            retention = settings.read_retention(reader, top["retention"])
+            prefix = settings.read_setting(reader, top["namePrefix"], "namePrefix")
+            ignored_tags = settings.read_ignored_tags(reader, top["ignoreTags"])
         if name is None:
             self._report.error(self._root, "the file has no `stack` name", HOW_IT_BEGINS)
         if str(name).startswith(PROVIDER_STACK_PREFIX):
@@ -127,11 +127,12 @@ class Assembly:
         if self._file.name:
             links.refuse_names_of_other_stages(in_stages)
         self._check(resources, entries, region if isinstance(region, str) else None)
-        outputs = links.with_names(self._read_outputs())
+        outputs = reader.read(top["outputs"], settings.STACK_FILE.members["outputs"], "outputs")
         used = self._expressions.paths_used
         overrides.check_given_variables(self._given.variables, self._defaults, self._root, used, self._report)
         overrides.check_stage(self._file.own, self._root, used, self._report)
         all_uses = [*(entry.uses for entry in entries.values()), self._expressions.uses]
+        missing = (problem for uses in all_uses for problem in uses.missing)
         return Stack(
             name=str(name),
             resources=resources,
@@ -139,21 +140,19 @@ class Assembly:
             allowed_accounts=accounts,
             retention=retention,
             lock=lock if isinstance(lock, str) else None,
-            outputs=outputs,
+            outputs=links.with_names(outputs) if isinstance(outputs, dict) else {},
             secrets=frozenset(self._report.secrets),
             ignored_tags=ignored_tags,
-            missing_values=redact_problems(
-                (p for uses in all_uses for p in uses.missing), self._report.secrets
-            ),
+            missing_values=redact_problems(missing, self._report.secrets),
         )
 
     def _read_sources(self) -> dict[str, dict[str, Node]]:
-        tools = self._root.holding(mapping_in(self._report, self._top.get("sources"), "sources"))
+        tools = mapping_in(self._report, self._top["sources"], "sources")
         entries = Reader(self._report).entries(tools, settings.SOURCES, "sources")
         return {tool: mapping_in(self._report, node, f"sources.{tool}") for tool, node in entries.items()}
 
     def _region(self) -> str | Unknown | None:
-        return self._setting("region", self._top.get("region"))
+        return self._setting("region", self._top["region"])
 
     def _source(self, tool: str, name: str) -> str | Unknown:
         self._expressions.paths_used.add(("sources", tool, name))
@@ -164,7 +163,7 @@ class Assembly:
             raise mistake(f"there is no {tool} source {name!r}", suggest(name, known.keys() - {name}, remedy))
         return location
 
-    def _setting(self, name: str, node: Node | None) -> str | Unknown | None:
+    def _setting(self, name: str, node: Node) -> str | Unknown | None:
         """A setting that lookups depend on, and that may hold lookups itself."""
         if name in self._settling:
             raise mistake(f"{name} cannot come from a lookup that needs it", "Use a variable or a literal.")
@@ -177,11 +176,11 @@ class Assembly:
 
     def _read_entries(self, reader: EntryReader, name_prefix: str) -> dict[Address, Entry]:
         with self._expressions.tracking() as shared:
-            tags = reader.read_tags(self._top["tags"]) if "tags" in self._top else {}
+            tags = reader.read_tags(self._top["tags"])
         if shared.addresses:
             remedy = "They are on that resource too: move the tag to the resources that need it."
             self._report.error(self._top["tags"], "the stack's tags cannot refer to a resource", remedy)
-            tags = {}
+            tags, shared.addresses = {}, {}
         entries = {}
         for kind, section in self._declared.items():
             for key, declared in section.items():
@@ -189,30 +188,22 @@ class Assembly:
                 self._report.subject = str(address)
                 entry = entries[address] = reader.read(address, declared, name_prefix)
                 entry.tags = tags | entry.tags
-                entry.uses.add(replace(shared, addresses={}))
+                entry.uses.add(shared)
         self._report.subject = ""
         return entries
 
     def _follow_settings(self, entries: Mapping[Address, Entry], ignored_tags: frozenset[str]) -> None:
-        pins = settings.read_flag(self._reader, self._top.get("pinImages"), "pinImages")
-        tags_instances = settings.read_flag(self._reader, self._top.get("tagInstances"), "tagInstances")
+        pins = settings.read_flag(self._reader, self._top["pinImages"], "pinImages")
+        tags_instances = settings.read_flag(self._reader, self._top["tagInstances"], "tagInstances")
         outside = None if self._given.purpose is Purpose.OPERATE else self._outside
         for address, entry in entries.items():
-            self._report.subject = str(address)
             if pins and address.kind is Kind.JOB_DEFINITION:
+                self._report.subject = str(address)
                 pin_images(entry, outside, self._expressions)
             if tags_instances and address.kind is Kind.COMPUTE_ENVIRONMENT:
-                tag_instances(
-                    entry.request, {k: v for k, v in entry.tags.items() if not is_ignored(k, ignored_tags)}
-                )
+                tags = {key: value for key, value in entry.tags.items() if not is_ignored(key, ignored_tags)}
+                tag_instances(entry.request, tags)
         self._report.subject = ""
-
-    def _read_outputs(self) -> Json:
-        shape = settings.STACK_FILE.members["outputs"]
-        outputs: Any = (
-            self._reader.read(self._top["outputs"], shape, "outputs") if "outputs" in self._top else {}
-        )
-        return outputs if isinstance(outputs, dict) else {}
 
     def _check(
         self, resources: Mapping[Address, Resource], entries: Mapping[Address, Entry], region: str | None
@@ -226,14 +217,13 @@ class Assembly:
 
     def _tell(self, entry: Entry, objection: Objection) -> None:
         at, path = locate(entry.body, objection.path), objection.path
-        shared = self._top.get("tags")
-        if len(path) == 2 and path[0] == "tags" and shared and at is locate(entry.body, path[:1]):
+        shared = self._top["tags"]
+        if len(path) == 2 and path[0] == "tags" and at is locate(entry.body, path[:1]):
             inherited = locate(shared, path[1:])
             at = at if inherited is shared else inherited
         self._report.subject, self._report.copy = str(entry.address), entry.copy
-        (self._report.warn if objection.is_warning else self._report.error)(
-            at, objection.cause, objection.remedy
-        )
+        tell = self._report.warn if objection.is_warning else self._report.error
+        tell(at, objection.cause, objection.remedy)
         self._report.subject = self._report.copy = ""
 
 

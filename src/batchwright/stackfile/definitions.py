@@ -14,8 +14,7 @@ _PLACEHOLDER = re.compile(r"(\$?\$\{[^{}\s]+\})")
 
 
 def read_definition(node: Node, substitutions: Node | None, reader: Reader, expressions: Expressions) -> Any:
-    """`node` is a mapping, or JSON text."""
-    node = reader.container(node, ANY, "definition", holes=True)
+    """If the definition was JSON text, `node` is what `Reader.container` made of it."""
     if isinstance(node.value, Unknown):
         return node.value
     if not isinstance(node.value, dict):
@@ -102,11 +101,12 @@ class _Filler:
         if name not in self._given:
             return self._all_unknown or piece
         self._used.add(name)
-        if self._given[name].value is None:
-            self._report.error(self._given[name], f"the substitution {name!r} has no value", "Give it one.")
+        given = self._given[name]
+        if given.value is None:
+            self._report.error(given, f"the substitution {name!r} has no value", "Give it one.")
             return at.holding(FAILED)
-        self._expressions.count_copy(self._given[name], at)
-        return self._expressions.expand_all(self._given[name])
+        self._expressions.count_copy(given, at)
+        return self._expressions.expand_all(given)
 
     def _as_json(self, filled: Node, hole: Node) -> Node:
         if filled.value == hole.value:

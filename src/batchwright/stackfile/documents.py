@@ -40,10 +40,10 @@ class Files:
         return self._parsed[key]
 
     def text(self, name: str, at: Node) -> Node:
-        """With Linux's line ends, since that is where it runs, whatever the checkout has made of them."""
+        """A script runs on Linux, so it gets that system's line ends, as all text from `read_text` does."""
         path = self.path(name)
         try:
-            text = read_text(path, MIB).replace("\r\n", "\n")
+            text = read_text(path, MIB)
         except BatchwrightError as error:
             self._report.include_at(at, error)
             return at.holding(FAILED)

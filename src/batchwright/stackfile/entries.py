@@ -49,8 +49,8 @@ class Entry:
 @cache
 def entry_shape(kind: Kind) -> Shape:
     """The create request, and the keys that a stack file adds to it."""
-    shape = request_shape(kind)
-    members = {name: member for name, member in shape.members.items() if name not in refused_keys(kind)}
+    shape, refused = request_shape(kind), KINDS[kind].in_file.refused
+    members = {name: member for name, member in shape.members.items() if name not in refused}
     members |= {"from": TEXT, "extends": ANY, "forEach": ANY}
     members["lifecycle"] = LIFECYCLE if KINDS[kind].in_file.has_rollout else PLAIN_LIFECYCLE
     notes = {
@@ -62,14 +62,9 @@ def entry_shape(kind: Kind) -> Shape:
         members |= {"definitionFile": TEXT, "substitutions": Shape("map", item=ANY)}
         notes["definitionFile"] = "A JSON or YAML file with the definition."
         notes["substitutions"] = "Values for each ${Name} in the definition."
-    ignored = frozenset(name.lower() for name in refused_keys(kind))  # they get a message of their own
+    ignored = frozenset(name.lower() for name in refused)  # they get a message of their own
     shape = replace(shape, members=members, ignored=ignored, documentation=shape.documentation | notes)
     return user_data.allowing_a_file(shape) if kind is Kind.LAUNCH_TEMPLATE else shape
-
-
-def refused_keys(kind: Kind) -> dict[str, str]:
-    """Each with the remedy."""
-    return dict(KINDS[kind].in_file.refused)
 
 
 class EntryReader:
@@ -107,14 +102,14 @@ class EntryReader:
     def _layers(
         self, address: Address, nodes: Sequence[Node], chain: list[str], used: set[str]
     ) -> list[dict[str, Node]] | None:
-        """Of an entry or a template: what it extends, itself, and its stage's. None if one is broken."""
+        """An entry's or a template's layers: what it extends, itself, its stage's. None if one is broken."""
         shape, layers = entry_shape(address.kind), []
         for node in nodes:
             own = node.holding({}) if node.value is None else self._reader.container(node, shape, "")
             if (keys := self._request_in(own, address, address.key, node, is_file=False)) is None:
                 return None
             layers.append(keys)
-        # A stage that names another file or template means it in the place of the first.
+        # A stage's `from`, `extends` or `forEach` replaces the entry's own.
         last = {
             name: keys.pop(name) for keys in layers for name in ("from", "extends", "forEach") if name in keys
         }
@@ -151,14 +146,11 @@ class EntryReader:
 
     def _fault_in_extending(self, name: str, chain: list[str]) -> tuple[str, str] | None:
         if name not in self._templates:
-            return f"there is no template {name!r}", suggest(
-                name, self._templates, "Add it under `templates`."
-            )
+            remedy = suggest(name, self._templates, "Add it under `templates`.")
+            return f"there is no template {name!r}", remedy
         if name in chain:
-            return (
-                f"templates extend each other: {' -> '.join([*chain[chain.index(name) :], name])}",
-                "Remove one link.",
-            )
+            circle = " -> ".join([*chain[chain.index(name) :], name])
+            return f"templates extend each other: {circle}", "Remove one link."
         if len(chain) >= _LONGEST_CHAIN:
             return f"templates extend each other more than {_LONGEST_CHAIN} deep", "Shorten the chain."
         return None
@@ -193,10 +185,7 @@ class EntryReader:
                 )
         if "definitionFile" in own_keys:
             base.pop("definition", None)
-        keys: dict[str, Node] = over_a_file(
-            at.holding(base), at.holding(own_keys), entry_shape(address.kind)
-        ).value
-        return keys
+        return over_a_file(base, own_keys, entry_shape(address.kind))
 
     def _request_in(
         self, node: Node, address: Address, name: str, at: Node, *, is_file: bool
@@ -212,10 +201,10 @@ class EntryReader:
             node = pasted.without_read_only(node, kind)
             if is_file:
                 node = pasted.with_bare_part_wrapped(node, kind, shape)
-            for refused, remedy in refused_keys(kind).items():
+            for refused, remedy in KINDS[kind].in_file.refused.items():
                 if (key := key_in(node.value, refused)) and node.value[key].value is not None:
                     self._report.error(node.value[key], f"a {noun} cannot have `{key}`", remedy)
-        keys = self._reader.entries(node, shape, f"the {noun}")
+        keys = self._reader.entries(node.value, shape, f"the {noun}")
         if kind is Kind.LAUNCH_TEMPLATE:
             return user_data.with_the_file_read(keys, self._reader, self._expressions, self._files)
         return keys

@@ -61,10 +61,6 @@ class Each(NamedTuple):
     uses: Uses
 
 
-class _MissingError(BatchwrightError):
-    """A variable has no value, which matters only to some commands."""
-
-
 class Expressions:
     def __init__(
         self,
@@ -79,7 +75,7 @@ class Expressions:
         needs_every_value: bool,
     ) -> None:
         self.each: Each | None = None
-        self.unknown_keys: set[tuple[Kind, str]] = set()  # how those of an unknown `forEach` begin
+        self.unknown_keys: set[tuple[Kind, str]] = set()  # key prefixes of each unknown `forEach`
         self._stage = stage
         self._needs_every_value = needs_every_value
         self._told: set[Problem] = set()
@@ -96,8 +92,8 @@ class Expressions:
         self._values_copied = 0
 
     @contextmanager
-    def tracking(self) -> Iterator[Uses]:
-        outer, self.uses = self.uses, Uses()
+    def tracking(self, uses: Uses | None = None) -> Iterator[Uses]:
+        outer, self.uses = self.uses, uses or Uses()
         try:
             yield self.uses
         finally:
@@ -112,11 +108,12 @@ class Expressions:
             self._tell_once(problem, at)
         self.uses.add(uses)
 
-    def lack(self, problem: Problem, at: Node) -> None:
-        """Notes a value that is not to be had."""
+    def lack(self, problem: Problem, at: Node) -> Node:
+        """Notes a missing value, which is an error only for some commands, and returns a stand-in for it."""
         self.uses.missing.setdefault(problem, at)
         if self._needs_every_value:
             self._tell_once(problem, at)
+        return at.holding(FAILED)
 
     def _tell_once(self, problem: Problem, at: Node) -> None:
         if problem not in self._told:
@@ -209,11 +206,9 @@ class Expressions:
             if not isinstance(expression, str):
                 raise mistake("a reference cannot be a part of another expression", "Use a variable.")
             return self._value(expression.strip(), at)
-        except _MissingError as error:
-            self.lack(error.problems[0], at)
         except BatchwrightError as error:
             self._report.include_at(at, error)
-        return at.holding(FAILED)
+            return at.holding(FAILED)
 
     def _value(self, expression: str, at: Node) -> Node:
         root, _, path = expression.partition(".")
@@ -229,7 +224,7 @@ class Expressions:
         if root == "env":
             if path not in self._environ:
                 cause = f"the environment variable {path} is not set"
-                raise _MissingError(Problem(cause, "Set it, or use a variable."))
+                return self.lack(Problem(cause, "Set it, or use a variable."), at)
             return at.holding(_checked(self._environ[path], expression))
         if self.may_be_a_copy(root, path):
             return at.holding(FAILED)
@@ -281,30 +276,23 @@ class Expressions:
     def _variable_part(self, path: str, at: Node) -> Node:
         name, *steps = [path] if path in self._defaults or path in self._variables else steps_of(path)
         self.paths_used.add(("vars", name, *steps))
-        node = self._variable(name, at)
+        default = self._defaults.get(name)
+        if name in self._variables:
+            self.uses.is_from_outside = True
+            node = self._like(name, default, at.holding(_checked(self._variables[name], f"--var {name}")))
+        elif default is not None and default.value is not None:
+            node = self._default(name, default)
+        else:
+            remedy = f"Pass --var {name}=VALUE, or give it a default under `vars`."
+            if default is None and (match := closest(name, [*self._defaults, *self._variables])):
+                remedy = f"Did you mean {match!r}? {remedy}"
+            return self.lack(Problem(f"the variable {name!r} has no value", remedy), at)
         for step in steps:
             if not isinstance(node.value, Unknown):
                 node = node.value[key_for(node.value, step, f"vars.{path}")]
         if node.value is None:
             raise mistake(f"vars.{path} has no value", "Give it one under `vars`.")
         self.count_copy(node, at)
-        return node
-
-    def _variable(self, name: str, at: Node) -> Node:
-        default = self._defaults.get(name)
-        if name in self._variables:
-            self.uses.is_from_outside = True
-            return self._like(name, default, at.holding(_checked(self._variables[name], f"--var {name}")))
-        if default is None or default.value is None:
-            remedy = f"Pass --var {name}=VALUE, or give it a default under `vars`."
-            if default is None and (match := closest(name, [*self._defaults, *self._variables])):
-                remedy = f"Did you mean {match!r}? {remedy}"
-            problem = Problem(f"the variable {name!r} has no value", remedy)
-            raise _MissingError(problem)
-        if name not in self._evaluated:
-            self._evaluated[name] = self._default(name, default)
-        node, uses = self._evaluated[name]
-        self.uses.add(uses)
         return node
 
     def _like(self, name: str, default: Node | None, given: Node) -> Node:
@@ -323,16 +311,21 @@ class Expressions:
             return given.holding([given.holding(given.value, plain=is_exact(given.value))])
         return given
 
-    def _default(self, name: str, default: Node) -> tuple[Node, Uses]:
+    def _default(self, name: str, default: Node) -> Node:
+        if name not in self._evaluated:
+            self._evaluated[name] = self._evaluate_default(name, default)
+        node, uses = self._evaluated[name]
+        self.uses.add(uses)
+        return node
+
+    def _evaluate_default(self, name: str, default: Node) -> tuple[Node, Uses]:
         if name in self._evaluating:
-            circle = " -> ".join(
-                f"vars.{n}" for n in [*self._evaluating[self._evaluating.index(name) :], name]
-            )
+            names = [*self._evaluating[self._evaluating.index(name) :], name]
+            circle = " -> ".join(f"vars.{one}" for one in names)
             raise mistake(f"circular reference: {circle}", "Give one of them a value of its own.")
         if len(self._evaluating) >= _LONGEST_CHAIN:
-            raise mistake(
-                f"variables refer to each other more than {_LONGEST_CHAIN} deep", "Shorten the chain."
-            )
+            cause = f"variables refer to each other more than {_LONGEST_CHAIN} deep"
+            raise mistake(cause, "Shorten the chain.")
         self._evaluating.append(name)
         each, self.each = self.each, None  # a variable is the same for every copy
         try:

@@ -6,7 +6,7 @@ from batchwright.kinds.registry import KINDS
 from batchwright.model.compare import LIST_KEYS
 from batchwright.model.problems import BatchwrightError
 from batchwright.model.values import Kind
-from batchwright.parsing.nodes import Node, locate
+from batchwright.parsing.nodes import Node, field_of, locate
 from batchwright.parsing.reader import ANY, Reader
 from batchwright.parsing.report import suggest
 from batchwright.parsing.shapes import request_shape
@@ -23,7 +23,7 @@ _NEVER = {
 
 def read_ignored(reader: Reader, lifecycle: Node, kind: Kind) -> tuple[tuple[str, ...], ...]:
     block = reader.container(lifecycle, PLAIN_LIFECYCLE, "lifecycle")
-    if (node := locate(block, ("ignore",))) is block:
+    if (node := field_of(block, "ignore")) is None:
         return ()
     given, paths = reader.read(node, PLAIN_LIFECYCLE.members["ignore"], "ignore"), []
     for index, text in enumerate(given if isinstance(given, list) else ()):

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from batchwright.kinds.registry import KINDS
 from batchwright.model.messages import nearest
 from batchwright.model.values import Address, Deferred, Kind, Path, Ref, Unknown, map_leaves, references
-from batchwright.parsing.nodes import FAILED, Node, locate
+from batchwright.parsing.nodes import FAILED, Node, locate, texts_in
 from batchwright.parsing.report import Report, suggest
 from batchwright.stackfile.entries import Entry
 from batchwright.stackfile.expressions import Expressions, text_of
@@ -83,7 +83,7 @@ class Links:
         return FAILED if isinstance(name, Deferred) else name  # still deferred only within a circle
 
     def _arns_ahead(self, entry: Entry) -> dict[str | Ref, Any]:
-        """A run cannot give these, since it comes to their resources only after this one."""
+        """Works out the ARNs of resources that are deployed after this one, which a run cannot fill in."""
         arns: dict[str | Ref, Any] = {}
         for ref in references([entry.request, entry.tags]):
             if ref.address in entry.names_ahead and ref.attribute != "name":
@@ -131,18 +131,13 @@ class Links:
             linked = replace(canary, job_definition=_EntryLinker(self, entry).refer(target, "arn", path))
             entry.lifecycle = replace(entry.lifecycle, canary=linked)
         elif not str(canary.job_definition).startswith("arn:"):
-            keys = [address.key for address in self._entries if address.kind is Kind.JOB_DEFINITION]
-            name = str(canary.job_definition)
+            name, keys = str(canary.job_definition), self._keys_of(Kind.JOB_DEFINITION)
+            cause = f"the canary {name!r} is no job definition of this stack"
             remedy = suggest(name, keys, "Give a key under `jobDefinitions`, or the ARN of another's.")
-            self._error(
-                entry,
-                locate(entry.body, path),
-                f"the canary {name!r} is no job definition of this stack",
-                remedy,
-            )
+            self._error(entry, locate(entry.body, path), cause, remedy)
 
     def _follow_plain_names(self, entry: Entry) -> None:
-        """What names a resource in plain text should not be deployed before it."""
+        """A resource that names another in plain text is deployed after it, unless that makes a circle."""
         for kind, text in KINDS[entry.address.kind].names_used(entry.request):
             target = self.target(text, kind, by_key=False)
             if target is None and self._has_prefix and (meant := self.target(text, kind)):
@@ -156,24 +151,20 @@ class Links:
         for entry in self._entries.values():
             for kind, text in KINDS[entry.address.kind].names_used(entry.request):
                 name = text.partition(":")[0]  # without its revision
-                if (
-                    text.startswith("arn:")
-                    or self.target(name, kind)
-                    or self._expressions.may_be_a_copy(kind, name)
-                ):
+                if text.startswith("arn:") or self.target(name, kind):
                     continue
-                if (kind, name) in in_stages():
-                    meant = nearest(name, [address.key for address in self._entries if address.kind is kind])
-                    given = "id" if kind is Kind.LAUNCH_TEMPLATE else "ARN"
-                    remedy = (
-                        f"Change this in the stage too, or give the {given} to use one outside the stack."
-                    )
-                    self._error(
-                        entry,
-                        _holder_of(text, entry.body) or entry.at,
-                        f"the {KINDS[kind].noun} {name!r} is in the file, but not in this stage",
-                        f"Did you mean {meant!r}? {remedy}" if meant else remedy,
-                    )
+                if self._expressions.may_be_a_copy(kind, name) or (kind, name) not in in_stages():
+                    continue
+                cause = f"the {KINDS[kind].noun} {name!r} is in the file, but not in this stage"
+                given = "id" if kind is Kind.LAUNCH_TEMPLATE else "ARN"
+                remedy = f"Change this in the stage too, or give the {given} to use one outside the stack."
+                if meant := nearest(name, self._keys_of(kind)):
+                    remedy = f"Did you mean {meant!r}? {remedy}"
+                at = next((node for node in texts_in(entry.body) if node.value == text), entry.at)
+                self._error(entry, at, cause, remedy)
+
+    def _keys_of(self, kind: Kind) -> list[str]:
+        return [address.key for address in self._entries if address.kind is kind]
 
     def _needs(self, start: Address, goal: Address) -> bool:
         seen, pending = {start}, [start]
@@ -183,14 +174,12 @@ class Links:
             pending += fresh
         return goal in seen
 
-    def _sorter(self) -> TopologicalSorter[Address]:
-        return TopologicalSorter({a: d.uses.addresses for a, d in self._entries.items() if d.uses.addresses})
-
     def _break_circles(self) -> None:
         """Reports each circle and cuts it, so that the other mistakes can still be found."""
         while True:
+            graph = {a: entry.uses.addresses for a, entry in self._entries.items() if entry.uses.addresses}
             try:
-                return self._sorter().prepare()
+                return TopologicalSorter(graph).prepare()
             except CycleError as error:
                 circle: list[Address] = error.args[1][::-1]
             if self._open_for_a_canary(circle):
@@ -233,13 +222,6 @@ class Links:
 
     def _error(self, entry: Entry, at: Node, cause: str, remedy: str) -> None:
         self._report.error(at, f"{entry.address}: {cause}", remedy)
-
-
-def _holder_of(text: str, node: Node) -> Node | None:
-    if not isinstance(node.value, dict | list):
-        return node if node.value == text else None
-    children = node.value.values() if isinstance(node.value, dict) else node.value
-    return next(filter(None, (_holder_of(text, child) for child in children)), None)
 
 
 def _needs_only_the_name(user: Entry, used: Address) -> bool:

@@ -76,9 +76,8 @@ class StackFile(NamedTuple):
             in_stages = cache(lambda: self._names_in_stages(root, top, given, [None, *names]))
             for name in list(names) if every_stage and names and chosen is None else [chosen]:
                 report.stage = name if name != chosen else None
-                stack = Assembly(root, stages.staged(root, top, name, report), report, files, given).stack(
-                    in_stages
-                )
+                file = stages.staged(root, top, name, report)
+                stack = Assembly(root, file, report, files, given).stack(in_stages)
                 report.stage = None
             self._require_own_names(root, top, given, report)
         return replace(stack, warnings=report.finish())
@@ -89,29 +88,28 @@ class StackFile(NamedTuple):
         """None is the file without a stage. Nothing is looked up: another stage may be in another account."""
         found, offline = set(), given._replace(connect=None)
         for stage in names:
-            scratch = Report(self.name)  # another stage's mistakes are its own
             with suppress(BatchwrightError, TooManyErrors):
-                file = stages.staged(root, top, stage, scratch) if stage else stages.Staged(None, top, {})
-                found |= Assembly(root, file, scratch, Files(self.directory, scratch), offline).names()
+                found |= self._other_stage(root, top, stage, offline).names()
         return found
 
     def _require_own_names(self, root: Node, top: dict[str, Node], given: Given, report: Report) -> None:
         """Two stages of one stack name would delete each other's resources, unless their accounts differ."""
         seen: list[tuple[str, str, set[str]]] = []
         for stage, at in stages.stages_in(top, report).items():
-            scratch = Report(self.name)  # another stage's mistakes are its own
             with suppress(BatchwrightError, TooManyErrors):
-                file = stages.staged(root, top, stage, scratch)
-                name, accounts = Assembly(
-                    root, file, scratch, Files(self.directory, scratch), given
-                ).identity()
+                name, accounts = self._other_stage(root, top, stage, given).identity()
                 for other, its_name, its_accounts in seen:
-                    if name == its_name and not (
-                        accounts and its_accounts and its_accounts.isdisjoint(accounts)
-                    ):
+                    are_apart = accounts and its_accounts and its_accounts.isdisjoint(accounts)
+                    if name == its_name and not are_apart:
                         remedy = "Give each its own `stack`, or `allowedAccounts` that do not overlap."
                         report.error(at, f"the stages {other} and {stage} are both the stack {name}", remedy)
                 seen += [(stage, name, set(accounts))] if isinstance(name, str) else []
+
+    def _other_stage(self, root: Node, top: dict[str, Node], stage: str | None, given: Given) -> Assembly:
+        """Its mistakes go to a report that nobody reads: they are told when that stage is loaded."""
+        scratch = Report(self.name)
+        file = stages.staged(root, top, stage, scratch) if stage else stages.Staged(None, top, {})
+        return Assembly(root, file, scratch, Files(self.directory, scratch), given)
 
 
 def _refuse_a_template(text: str, place: str) -> None:
@@ -147,4 +145,4 @@ def _top_level(root: Node, report: Report) -> dict[str, Node]:
         raise fatal(
             root, "this is an AWS request or reply, not a stack file", f"{HOW_IT_BEGINS} Name it with `from`."
         )
-    return Reader(report).entries(root, settings.STACK_FILE, "the stack file")
+    return Reader(report).entries(root.value, settings.STACK_FILE, "the stack file")

@@ -4,11 +4,11 @@ from dataclasses import replace
 
 from batchwright.model.compare import LIST_KEYS
 from batchwright.model.values import Unknown
-from batchwright.parsing.nodes import Node, key_in
+from batchwright.parsing.nodes import Node, field_of, key_in
 from batchwright.parsing.reader import ANY, Reader, Shape
 
-# Where two items are compared, an environment's place goes by its name. Where one is laid over the other,
-# it is the place that stays. And another image type is meant in the place of the first.
+# The field by which a list's items are matched. It differs from a comparison's in two ways: a queue's
+# environments are matched by their order, not their name, and `ec2Configuration` is replaced whole.
 _KEYS = {name: key for name, key in LIST_KEYS.items() if name != "ec2Configuration"} | {
     "computeEnvironmentOrder": "order",
     "serviceEnvironmentOrder": "order",
@@ -32,21 +32,20 @@ _DATA = Shape("any")
 _CONTAINERS = ("structure", "map", "list", "document")
 
 
-def over_a_file(base: Node, over: Node, shape: Shape) -> Node:
+def over_a_file(base: dict[str, Node], over: dict[str, Node], shape: Shape) -> dict[str, Node]:
     """For `from`. Mappings are merged key by key. Anything else, null included, replaces what was there."""
-    if not (isinstance(base.value, dict) and isinstance(over.value, dict)):
-        return over
-    if shape.type not in ("structure", "map"):
-        return over
-    keys = dict(base.value)
+    keys = dict(base)
     by_lower_case = {key.lower(): key for key in reversed(keys)} if shape.type == "structure" else {}
-    for key, node in over.value.items():
-        old = key if key in base.value else by_lower_case.get(key.lower())
+    for key, node in over.items():
+        old = key if key in base else by_lower_case.get(key.lower())
         if old in keys:
+            below = keys.pop(old).value
             member = shape.item or shape.members.get(shape.by_lower_case.get(key.lower(), ""), ANY)
-            node = over_a_file(keys.pop(old), node, member)
+            are_mappings = isinstance(below, dict) and isinstance(node.value, dict)
+            if are_mappings and member.type in ("structure", "map"):
+                node = node.holding(over_a_file(below, node.value, member))
         keys[key] = node
-    return over.holding(keys)
+    return keys
 
 
 def merged(reader: Reader, base: Node, over: Node, shape: Shape, name: str = "") -> Node:
@@ -91,8 +90,8 @@ def _merged_items(reader: Reader, base: list[Node], over: list[Node], shape: Sha
     field = _KEYS[name]
 
     def label(item: Node) -> object:
-        key = key_in(item.value, field) if isinstance(item.value, dict) else None
-        text = reader.expand(item.value[key]).value if key else None
+        given = field_of(item, field)
+        text = reader.expand(given).value if given else None
         if not isinstance(text, str):
             return object()
         return text.lower() if shape.members[field].enum else text

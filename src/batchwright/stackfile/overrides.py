@@ -1,8 +1,8 @@
-"""Finds what is given in the place of a default, and misses it: the default would then apply unnoticed."""
+"""Finds a --var or a stage's key that nothing uses. If it is misspelt, the default applies unnoticed."""
 
 from collections.abc import Collection, Iterator, Mapping
 
-from batchwright.parsing.nodes import Node, locate
+from batchwright.parsing.nodes import Node, field_of, texts_in
 from batchwright.parsing.reader import COMMENT_KEYS
 from batchwright.parsing.report import Report, closest, suggest
 
@@ -22,20 +22,15 @@ def check_given_variables(
 def check_stage(own: Mapping[str, Node], root: Node, used: Collection[Steps], report: Report) -> None:
     """`used` has the paths that the stage has read, such as ("vars", "sizes", "memory")."""
     for section in sorted(own.keys() & {"vars", "templates", "sources"}):
-        base = locate(root, (section,))
-        for steps, node, siblings in _additions((section,), own[section], None if base is root else base):
+        for steps, node, siblings in _additions((section,), own[section], field_of(root, section)):
             name, is_a_variable = ".".join(steps), section == "vars" and len(steps) == 2
             if any(path[: len(steps)] == steps[: len(path)] for path in used) or _mentions(root, name):
                 continue
-            known = {
-                *siblings,
-                *(path[len(steps) - 1] for path in used if path[: len(steps) - 1] == steps[:-1]),
-            }
+            used_beside = (path[len(steps) - 1] for path in used if path[: len(steps) - 1] == steps[:-1])
+            known = sorted({*siblings, *used_beside})
             # A spare template or a spare part of a variable does no harm, unless it was meant for another.
             if is_a_variable or closest(steps[-1], known):
-                report.error(
-                    node, f"the stage sets {name}, which nothing uses", suggest(steps[-1], sorted(known))
-                )
+                report.error(node, f"the stage sets {name}, which nothing uses", suggest(steps[-1], known))
 
 
 def _additions(steps: Steps, own: Node, base: Node | None) -> Iterator[tuple[Steps, Node, Collection[str]]]:
@@ -50,7 +45,4 @@ def _additions(steps: Steps, own: Node, base: Node | None) -> Iterator[tuple[Ste
 
 def _mentions(node: Node, variable: str) -> bool:
     """Whether the file names a variable somewhere that was not evaluated, such as an overridden default."""
-    if isinstance(node.value, dict | list):
-        children = node.value.values() if isinstance(node.value, dict) else node.value
-        return any(_mentions(child, variable) for child in children)
-    return isinstance(node.value, str) and any(variable + end in node.value for end in " }.[")
+    return any(variable + end in text.value for text in texts_in(node) for end in " }.[")

@@ -2,7 +2,7 @@
 
 from batchwright.kinds.registry import KINDS
 from batchwright.model.values import Address, Kind
-from batchwright.parsing.nodes import FAILED, Node, key_in
+from batchwright.parsing.nodes import FAILED, Node, field_of, key_in
 from batchwright.parsing.reader import Shape
 from batchwright.parsing.report import Report
 
@@ -37,14 +37,11 @@ def unwrap(node: Node, address: Address, name: str, report: Report, at: Node) ->
 
 def without_read_only(node: Node, kind: Kind) -> Node:
     """Describe output as a request: without AWS's own fields and tags, or Batchwright's tags."""
-    read_only, entries = (
-        {key.lower() for key in (*KINDS[kind].request.READ_ONLY, "ResponseMetadata")},
-        node.value,
-    )
-    found = {key.lower() for key in entries} & read_only
+    read_only = {key.lower() for key in (*KINDS[kind].request.READ_ONLY, "ResponseMetadata")}
+    found = {key.lower() for key in node.value} & read_only
     if not found - _NO_PROOF_OF_PASTING or _text(node, "status").upper() in ("ENABLED", "DISABLED"):
         return node
-    kept = {key: child for key, child in entries.items() if key.lower() not in read_only}
+    kept = {key: child for key, child in node.value.items() if key.lower() not in read_only}
     kept.pop(key_in(kept, "Operator") or "", None)  # EC2 describes it, and takes another shape of it
     if (key := key_in(kept, "tags")) and isinstance(kept[key].value, dict):
         tags = kept[key].value.items()
@@ -66,8 +63,8 @@ def with_bare_part_wrapped(node: Node, kind: Kind, shape: Shape) -> Node:
 
 
 def _text(node: Node, name: str) -> str:
-    key = key_in(node.value, name)
-    return node.value[key].value if key and isinstance(node.value[key].value, str) else ""
+    found = field_of(node, name)
+    return found.value if found and isinstance(found.value, str) else ""
 
 
 def _recency(node: Node) -> tuple[bool, int, str]:

@@ -23,8 +23,7 @@ def pin_images(entry: Entry, outside: Outside | None, expressions: Expressions) 
         try:
             digest = outside.digest(image, parts) if outside else FAILED
         except BatchwrightError as error:
-            expressions.lack(error.problems[0], locate(entry.body, path))
-            return FAILED
+            return expressions.lack(error.problems[0], locate(entry.body, path)).value
         if not isinstance(digest, str):
             return image if digest is OFFLINE else digest
         expressions.derive(image, [pinned(image, digest)])
@@ -37,6 +36,5 @@ def pin_images(entry: Entry, outside: Outside | None, expressions: Expressions) 
             elif isinstance(item, dict | list) and key not in _USERS_OWN:
                 visit(item, (*path, key))
 
-    outer, expressions.uses = expressions.uses, entry.uses
-    visit(entry.request, ())
-    expressions.uses = outer
+    with expressions.tracking(entry.uses):
+        visit(entry.request, ())

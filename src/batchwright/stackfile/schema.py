@@ -7,13 +7,13 @@ from batchwright.kinds.registry import KINDS
 from batchwright.model.values import Json, Kind
 from batchwright.parsing.reader import BOOLEAN_WORDS, COMMENT_KEYS, Shape
 from batchwright.parsing.shapes import TAGS
-from batchwright.stackfile.entries import TAG_LIST, entry_shape, refused_keys
+from batchwright.stackfile.entries import TAG_LIST, entry_shape
 from batchwright.stackfile.settings import CANARY, STACK_FILE
 
 _EXPRESSION = r"\$\{\{"
 _JSON_TEXT = r"^\s*[\[{]"
 _COMMENT = "^(" + "|".join(key.replace("$", r"\$") for key in COMMENT_KEYS) + ")"
-_REFUSED = {name.lower() for kind in Kind for name in refused_keys(kind)}
+_REFUSED = {name.lower() for kind in Kind for name in KINDS[kind].in_file.refused}
 _NUMBERS = {"integer": "integer", "long": "integer", "float": "number", "double": "number"}
 _NUMBER_TEXT = {"integer": r"^[-+]?[0-9]+(\.0*)?$", "number": r"^[-+]?[0-9.]+([eE][-+]?[0-9]+)?$"}
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from batchwright.model.values import Address, Kind, Unknown
-from batchwright.parsing.nodes import Node, describe, fatal, is_exact, is_typed, key_in
+from batchwright.parsing.nodes import Node, describe, fatal, field_of, is_exact, is_typed
 from batchwright.parsing.reader import ANY, COMMENT_KEYS, Reader
 from batchwright.parsing.report import suggest
 from batchwright.stackfile.expressions import Each, Expressions
@@ -57,7 +57,7 @@ class Sections:
         """The file's entries, and the stage's own that make copies."""
         base, own = self._base(section), self._entries(self._file.own, section)
         layers = {key: (node, own[key]) if key in own else (node,) for key, node in base.items()}
-        layers |= {key: (node,) for key, node in own.items() if key not in base and _for_each(node)}
+        layers |= {key: (node,) for key, node in own.items() if key not in base and field_of(node, "forEach")}
         return {
             key: Declared(found)
             for key, found in layers.items()
@@ -65,10 +65,10 @@ class Sections:
         }
 
     def _with_the_stage_s(self, declared: dict[str, Declared], section: str) -> dict[str, Declared]:
-        """Its other entries are about one copy, or are new."""
+        """Adds the stage's remaining entries, each of which changes or removes one copy, or is new."""
         base = self._base(section)
         for key, node in self._entries(self._file.own, section).items():
-            if key in base or _for_each(node):
+            if key in base or field_of(node, "forEach"):
                 continue
             if node.value is not None:
                 known = declared.get(key, Declared(()))
@@ -85,12 +85,12 @@ class Sections:
                 if copy_key in found:
                     at = copy.each.key if copy.each else one.layers[0]
                     self._report.error(at, f"{kind}.{copy_key} is declared twice", "Rename or remove one.")
-                found.setdefault(copy_key, copy._replace(copy_of=Address(kind, key)) if copy.each else copy)
+                found.setdefault(copy_key, copy)
         self._report.subject = ""
         return found
 
     def _copies_of(self, kind: Kind, key: str, one: Declared) -> Iterator[tuple[str, Declared]]:
-        given = [node for layer in one.layers if (node := _for_each(layer))]
+        given = [node for layer in one.layers if (node := field_of(layer, "forEach"))]
         # A null takes away the list under it. With none under it, it is a list that was left blank.
         if not given or (given[1:] and given[-1].value is None):
             yield key, one
@@ -108,10 +108,10 @@ class Sections:
                 items, f"forEach makes more than the limit of {MOST_COPIES:,} resources", "Split the stack."
             )
         for name, value in pairs:
-            text = name.value
+            text, copy = name.value, Declared(one.layers, Each(name, value, uses), Address(kind, key))
             if isinstance(text, Unknown):
                 self._expressions.unknown_keys.add((kind, f"{key}-"))
-                yield f"{key}-{UNKNOWN_ITEM}", one._replace(each=Each(name, value, uses))
+                yield f"{key}-{UNKNOWN_ITEM}", copy
                 return
             if not isinstance(text, str) or not text:
                 remedy = "Each copy needs a name: write a mapping, as in `forEach: {small: ..., large: ...}`."
@@ -119,7 +119,7 @@ class Sections:
             elif any(secret in text for secret in uses.secrets):
                 self._report.error(name, "a name cannot hold a secret", "Make it the value of a mapping.")
             else:
-                yield f"{key}-{text}", one._replace(each=Each(name, value, uses))
+                yield f"{key}-{text}", copy
 
     def _check_removals(self, items: Node, over: Node) -> None:
         if isinstance(items.value, dict) and isinstance(over.value, dict):
@@ -129,10 +129,8 @@ class Sections:
 
     def _pairs(self, items: Node) -> list[tuple[Node, Node]]:
         if isinstance(items.value, dict):
-            keys = (key for key in items.value if not key.startswith(_COMMENTS))
-            named = (
-                (Node(key, items.value[key].file, items.value[key].line), items.value[key]) for key in keys
-            )
+            kept = {key: value for key, value in items.value.items() if not key.startswith(_COMMENTS)}
+            named = ((Node(key, value.file, value.line), value) for key, value in kept.items())
             return [(name if value.data else self._reader.expand(name), value) for name, value in named]
         if isinstance(items.value, list):
             return [(item, item) for item in map(self._reader.expand, items.value)]
@@ -146,16 +144,10 @@ class Sections:
 
 
 def _split(items: Node, is_from_outside: bool) -> Node:
-    """Text with commas as a list. Taking a count or a blank for one would delete the other copies."""
+    """Reads text with commas as a list. A count or a blank is no list: it would delete the other copies."""
     if not (isinstance(items.value, str) and items.data):
         return items
     texts = [text.strip() for text in items.value.split(",") if text.strip()]
     if not texts or ("," not in items.value and (is_typed(texts[0]) or not is_from_outside)):
         return items
     return items.holding([items.holding(text, plain=is_exact(text)) for text in texts])
-
-
-def _for_each(entry: Node) -> Node | None:
-    key = key_in(entry.value, "forEach") if isinstance(entry.value, dict) else None
-    found: Node | None = entry.value[key] if key else None
-    return found

@@ -13,6 +13,16 @@ from batchwright.parsing.reader import ANY, TEXT, Reader, Shape
 from batchwright.parsing.report import Report
 from batchwright.parsing.shapes import TAGS
 
+_TEXTS = Shape("list", item=TEXT)
+_MAPPING = Shape("map", item=ANY)
+_LISTS_OF_NAMES = {  # each with its field of `Retention`
+    "ignoreMachines": "ignored_machines",
+    "onlyMachines": "only_machines",
+    "ignoreBuses": "ignored_buses",
+    "ignoreFunctions": "ignored_functions",
+    "ignoreWords": "ignored_words",
+}
+
 SOURCES = Shape("structure", members={"tfstate": Shape("map", item=TEXT), "pulumi": Shape("map", item=TEXT)})
 RETENTION = Shape(
     "structure",
@@ -20,11 +30,7 @@ RETENTION = Shape(
         "keep": TEXT,
         "grace": TEXT,
         "scan": Shape("list", item=Shape("string", enum=tuple(map(str, Source)))),
-        "ignoreMachines": Shape("list", item=TEXT),
-        "onlyMachines": Shape("list", item=TEXT),
-        "ignoreBuses": Shape("list", item=TEXT),
-        "ignoreFunctions": Shape("list", item=TEXT),
-        "ignoreWords": Shape("list", item=TEXT),
+        **dict.fromkeys(_LISTS_OF_NAMES, _TEXTS),
     },
     documentation={
         "keep": "How many of the newest revisions always stay, counting the current one; or `all`.",
@@ -40,7 +46,7 @@ RETENTION = Shape(
 CANARY = Shape("structure", members={"jobDefinition": TEXT, "timeout": TEXT})
 PLAIN_LIFECYCLE = Shape(
     "structure",
-    members={"ignore": Shape("list", item=TEXT)},
+    members={"ignore": _TEXTS},
     documentation={"ignore": "Paths of fields that others set. Once it exists, AWS's values stay."},
 )
 LIFECYCLE = Shape(
@@ -63,20 +69,20 @@ STACK_FILE = Shape(
     members={
         "stack": TEXT,
         "region": TEXT,
-        "allowedAccounts": Shape("list", item=TEXT),
+        "allowedAccounts": _TEXTS,
         "tags": TAGS,
-        "vars": Shape("map", item=ANY),
+        "vars": _MAPPING,
         "retention": RETENTION,
         "lock": TEXT,
         "sources": SOURCES,
-        "outputs": Shape("map", item=ANY),
+        "outputs": _MAPPING,
         "namePrefix": TEXT,
         "pinImages": Shape("boolean"),
         "tagInstances": Shape("boolean"),
-        "ignoreTags": Shape("list", item=TEXT),
-        "templates": Shape("map", item=ANY),
-        "stages": Shape("map", item=ANY),
-        **{str(kind): Shape("map", item=ANY) for kind in Kind},
+        "ignoreTags": _TEXTS,
+        "templates": _MAPPING,
+        "stages": _MAPPING,
+        **{str(kind): _MAPPING for kind in Kind},
     },
     required=("stack",),
     documentation={
@@ -103,13 +109,6 @@ STAGE = replace(
     required=(),
 )
 
-_LISTS_OF_NAMES = {
-    "ignoreMachines": "ignored_machines",
-    "onlyMachines": "only_machines",
-    "ignoreBuses": "ignored_buses",
-    "ignoreFunctions": "ignored_functions",
-    "ignoreWords": "ignored_words",
-}
 _MACHINE_PATTERN = (re.compile(r"[\w.+=@*-]{1,80}"), "Write a machine's name, not its ARN. `*` is any text.")
 _FORMS = {
     "stack": (
@@ -151,22 +150,18 @@ def is_stack_name(text: str) -> bool:
     return _FORMS["stack"][0].fullmatch(text) is not None
 
 
-def read_flag(reader: Reader, node: Node | None, name: str) -> bool:
-    return node is not None and reader.read(node, STACK_FILE.members[name], name) is True
+def read_flag(reader: Reader, node: Node, name: str) -> bool:
+    return reader.read(node, STACK_FILE.members[name], name) is True
 
 
-def read_ignored_tags(reader: Reader, node: Node | None) -> frozenset[str]:
-    if node is None:
-        return frozenset()
-    return _read_names(
-        reader, node, reader.read(node, STACK_FILE.members["ignoreTags"], "ignoreTags"), "ignoreTags"
-    )
+def read_ignored_tags(reader: Reader, node: Node) -> frozenset[str]:
+    return frozenset(_read_names(reader, node, reader.read(node, _TEXTS, "ignoreTags"), "ignoreTags"))
 
 
-def read_setting(reader: Reader, node: Node | None, name: str) -> str | Unknown | None:
+def read_setting(reader: Reader, node: Node, name: str) -> str | Unknown | None:
     """Text that must be known before anything is deployed, and that may be shown."""
-    value = None if node is None else reader.read(node, TEXT, name)
-    if node is None or value is None or isinstance(value, Unknown):
+    value = reader.read(node, TEXT, name)
+    if value is None or isinstance(value, Unknown):
         return value
     if isinstance(value, Deferred):
         reader.report.error(node, f"{name} cannot refer to a resource", "Use a variable or a literal.")
@@ -179,22 +174,16 @@ def read_setting(reader: Reader, node: Node | None, name: str) -> str | Unknown 
     return FAILED
 
 
-def read_accounts(reader: Reader, node: Node | None) -> tuple[str, ...]:
-    if node is None:
-        return ()
-    accounts = reader.read(node, STACK_FILE.members["allowedAccounts"], "allowedAccounts")
+def read_accounts(reader: Reader, node: Node) -> tuple[str, ...]:
+    accounts = reader.read(node, _TEXTS, "allowedAccounts")
     if accounts == []:
         reader.report.error(node, "allowedAccounts is empty", "Name an account, or remove the key.")
-    checked = [
-        read_setting(reader, locate(node, (index,)).holding(account), "allowedAccounts")
-        for index, account in enumerate(accounts if isinstance(accounts, list) else [])
-    ]
-    return tuple(account for account in checked if isinstance(account, str))
+    return _read_names(reader, node, accounts, "allowedAccounts")
 
 
-def read_retention(reader: Reader, node: Node | None) -> Retention:
-    given = reader.read(node, RETENTION, "retention") if node else None
-    if node is None or not isinstance(given, dict):
+def read_retention(reader: Reader, node: Node) -> Retention:
+    given = reader.read(node, RETENTION, "retention")
+    if not isinstance(given, dict):
         return Retention()
     fields: dict[str, Any] = {}
     at = locate(node, ("keep",))
@@ -215,14 +204,14 @@ def read_retention(reader: Reader, node: Node | None) -> Retention:
     if isinstance(scan := given.get("scan"), list):
         fields["scan"] = frozenset(Source(name) for name in scan if isinstance(name, str))
     for key, field in _LISTS_OF_NAMES.items():
-        fields[field] = _read_names(reader, locate(node, (key,)), given.get(key), key)
+        fields[field] = frozenset(_read_names(reader, locate(node, (key,)), given.get(key), key))
     return Retention(**fields)
 
 
-def _read_names(reader: Reader, node: Node, given: Any, key: str) -> frozenset[str]:
+def _read_names(reader: Reader, node: Node, given: Any, key: str) -> tuple[str, ...]:
     items = enumerate(given if isinstance(given, list) else ())
     names = (read_setting(reader, locate(node, (index,)).holding(item), key) for index, item in items)
-    return frozenset(name for name in names if isinstance(name, str))
+    return tuple(name for name in names if isinstance(name, str))
 
 
 def read_lifecycle(reader: Reader, node: Node, shape: Shape) -> Lifecycle:

@@ -48,7 +48,7 @@ def staged(root: Node, top: dict[str, Node], name: str | None, report: Report) -
     if name not in stages:
         raise fatal(top["stages"], f"there is no stage {name!r}", suggest(name, stages))
     reader, where = Reader(report), f"the stage {name}"
-    own = reader.entries(stages[name].holding(mapping_in(report, stages[name], where)), STAGE, where)
+    own = reader.entries(mapping_in(report, stages[name], where), STAGE, where)
     laid = dict(top)
     for key, node in own.items():
         if key in _BY_ENTRY:
