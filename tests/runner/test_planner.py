@@ -46,7 +46,7 @@ def test_a_refusal_is_that_resource_s_error_and_holds_its_dependants():
 
 def test_a_scan_that_is_missing_is_asked_for_and_taken_for_the_worst():
     snapshot = Snapshot(member(), listing("spot"), stack=OTHER_INSTANCES)
-    snapshot.observed = replace(snapshot.observed, scans={})
+    snapshot.observed = snapshot.observed._replace(scans={})
     planned = snapshot.first_pass()
     assert ([need.name for need in planned.agenda.scans], planned.changes[0].change.action) == (
         ["JOBS"],

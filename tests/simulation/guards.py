@@ -173,7 +173,7 @@ GUARDS = {
     ),
     "an incomplete scan retires nothing": Guard(
         Invariant.REVISION_HELD,
-        changing(scans.Scanner, "holders", lambda scan: replace(scan, gaps=())),
+        changing(scans.Scanner, "holders", lambda scan: scan._replace(gaps=())),
         _UNDER_AN_EXECUTION._replace(denied="ListExecutions"),
     ),
     "what a job was submitted with holds": Guard(

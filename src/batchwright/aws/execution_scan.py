@@ -4,7 +4,7 @@ from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from itertools import takewhile
 
@@ -41,7 +41,7 @@ def _with_earlier_revisions(named: Mentions, earlier: Mentions) -> Mentions:
         for name, revision in named.pins
         for older in range(max(seen.get(name, 0) + 1, revision - _MOST_DOUBTED), revision)
     }
-    return replace(named, pins=named.pins | between)
+    return named._replace(pins=named.pins | between)
 
 
 @contextmanager

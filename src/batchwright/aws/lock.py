@@ -8,8 +8,8 @@ import threading
 import uuid
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
 from datetime import datetime, timedelta
+from typing import NamedTuple
 
 from batchwright.aws.client import Aws
 from batchwright.aws.errors import AwsError
@@ -28,8 +28,7 @@ _ATTEMPTS = 5
 _LONGEST_BODY = 65536
 
 
-@dataclass(frozen=True)
-class _Held:
+class _Held(NamedTuple):
     etag: str
     token: str
     holder: str

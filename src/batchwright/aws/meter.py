@@ -2,9 +2,8 @@
 
 import threading
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from datetime import timedelta
-from typing import Self, TypeVar
+from typing import NamedTuple, Self, TypeVar
 
 from batchwright.aws.client import Aws
 from batchwright.model.durations import format_duration
@@ -20,8 +19,7 @@ class TooCostly(Exception):
     """The scan would take more than its budget. It is no gap: nothing has failed."""
 
 
-@dataclass(frozen=True)
-class Budget:
+class Budget(NamedTuple):
     expected_calls: int  # by what the first listings show
     calls: int  # for what no listing tells in advance, such as jobs and versions
     definition_pages: int = 0

@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence, Set
-from dataclasses import dataclass, replace
 from datetime import datetime
 from fnmatch import fnmatchcase
 from functools import partial
@@ -69,8 +68,7 @@ BY_FLAGS = Narrowing(
 )
 
 
-@dataclass(frozen=True)
-class Reach:
+class Reach(NamedTuple):
     """Where a scan for holders looks. The machines in `own` are read whatever the patterns say."""
 
     sources: frozenset[Source] = frozenset(Source)
@@ -90,7 +88,7 @@ class Reach:
             sources &= STANDING_CALLERS
         ignored = retention.ignored_machines, retention.ignored_buses, retention.ignored_functions
         reach = Reach(sources, retention.only_machines, *ignored, narrowing=narrowing)
-        return replace(reach, own=frozenset(name for name in own if not reach.has_machine(name)))
+        return reach._replace(own=frozenset(name for name in own if not reach.has_machine(name)))
 
     @staticmethod
     def without(left_out: LeftOut, sources: Iterable[Source]) -> "Reach":
@@ -109,7 +107,7 @@ class Reach:
         return not _matches(name, self.ignored_functions)
 
     def covers(self, other: "Reach") -> bool:
-        return self.sources >= other.sources and replace(self, sources=other.sources) == other
+        return self.sources >= other.sources and self._replace(sources=other.sources) == other
 
 
 def _matches(name: str, patterns: Collection[str]) -> bool:
@@ -200,7 +198,7 @@ class Scanner:
     def holders(self, reach: Reach, budget: Budget | None = None) -> Scan:
         with Meter(self._aws, budget) as meter:
             found = self._holders(meter, reach)
-            return replace(found, began=meter.began, ended=self._aws.clock.now())
+            return found._replace(began=meter.began, ended=self._aws.clock.now())
 
     def _holders(self, meter: Meter, reach: Reach) -> Scan:
         sources, narrowing = reach.sources, reach.narrowing
@@ -272,7 +270,7 @@ def _queue_tags(queues: Sequence[Live], names: Set[str]) -> Iterator[Holder]:
         own = tags.users_own(queue.tags)
         numbers = mentions_of_variables(own).numbers  # a name and its revision may be in two tags
         for key, value in own.items():
-            named = replace(mentions_of_variables({key: value}), numbers=numbers)
+            named = mentions_of_variables({key: value})._replace(numbers=numbers)
             if (named := among(named, names)) != NOTHING:
                 yield Holder(Source.QUEUE_TAGS, queue.name, named, tag=(key, value))
 

@@ -42,11 +42,12 @@ def perform(aws: Aws, service: str, tagging: Tagging, step: Step) -> Json:
     if step.verb is Verb.UNTAG:
         tagging.remove(aws, step.target, list(step.tags))
         return {}
+    request = dict(step.params)
+    params = tagging.on_create(request, step.tags) if step.tags else request
     try:
-        params = tagging.on_create(step.params, step.tags) if step.tags else step.params
         return aws.call(service, step.operation, **params)
     except AwsError as error:
-        raise with_true_cause(error, iam_action(service, step.operation), step.params) from error.__cause__
+        raise with_true_cause(error, iam_action(service, step.operation), request) from error.__cause__
 
 
 def has_running_execution(aws: Aws, machine_arn: str) -> bool:

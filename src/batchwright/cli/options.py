@@ -9,10 +9,9 @@ def status(stack: StackOptions, output: str) -> None:
 
 import functools
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
 from datetime import timedelta
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import click
 
@@ -29,15 +28,14 @@ DEFAULT_FILE = Path("batchwright.yaml")
 Handler = Callable[..., Any]
 
 
-@dataclass(frozen=True)
-class StackOptions:
+class StackOptions(NamedTuple):
     """`file` is None when -f was not given. `connection` is what `main` was given."""
 
     file: Path | None = None
-    variables: Mapping[str, str] = field(default_factory=dict)
+    variables: Mapping[str, str] = {}
     profile: str | None = None
     region: str | None = None
-    connection: Mapping[str, Any] = field(default_factory=dict)
+    connection: Mapping[str, Any] = {}
     stage: str | None = None
     lock_wait: timedelta | None = None
 

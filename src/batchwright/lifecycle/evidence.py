@@ -27,7 +27,7 @@ def holders(context: Context, need: Need) -> Holders:
         scan = context.scan(need, is_advice=need is Need.PINS)
         standing = [*scan.holders, *(holder for holder, _ in _own_triggers(context).values())]
         staying = (_without_labels(context, h) for h in standing if not _is_being_repointed(context, h))
-        scan = replace(scan, holders=[*staying, *_planned(context, need)])
+        scan = scan._replace(holders=[*staying, *_planned(context, need)])
         return Holders(scan) if need is Need.PINS else _indexed(context, scan)
 
     return context.cached(need, index)
@@ -47,7 +47,7 @@ def deployed_holders(context: Context, need: Need) -> Holders:
             for live in context.observed.all(Kind.STATE_MACHINE)
             if rules.holds and context.owns(live) and live.status != "DELETING"
         )
-        return Holders(replace(scan, holders=[*scan.holders, *own]), context.stack.retention.ignored_words)
+        return Holders(scan._replace(holders=[*scan.holders, *own]), context.stack.retention.ignored_words)
 
     return context.cached((deployed_holders, need), index)
 
@@ -66,7 +66,7 @@ def _indexed(context: Context, scan: Scan) -> Holders:
     pins = {context.arn(Kind.JOB_DEFINITION, f"{name}:{number}"): (name, number) for name, number in idle}
     usages = use.of_revisions(context, dict.fromkeys(pins, max(graces.values())))
     used = [pins[arn] for arn, usage in usages.items() if usage.holds]
-    return Holders(replace(scan, gaps=use.gaps_in(usages.values())), ignored, gone, used)
+    return Holders(scan._replace(gaps=use.gaps_in(usages.values())), ignored, gone, used)
 
 
 def _without_labels(context: Context, holder: Holder) -> Holder:
@@ -79,7 +79,7 @@ def _without_labels(context: Context, holder: Holder) -> Holder:
         for word in holder.mentions.words
         if any(live.tags.get(key) == value for kind in Kind for live in context.observed.named(kind, word))
     }
-    return replace(holder, mentions=replace(holder.mentions, words=holder.mentions.words - labelled))
+    return replace(holder, mentions=holder.mentions._replace(words=holder.mentions.words - labelled))
 
 
 def grace_left(context: Context, live: Live) -> timedelta:

@@ -37,8 +37,8 @@ def close(context: Context, unhindered: Mapping[Address, Planned]) -> tuple[Cont
         if planned.task and (is_given_up or address not in needed):
             context.watch(*(() if planned.task.error else _facts(context, address)))
             # Without these decisions, rollouts go by the marks that earlier deploys have left.
-            planned = replace(planned, task=held(planned.task, wait, is_given_up), group=None, wiring=None)
-        plans[address] = replace(planned, displaces=())
+            planned = planned._replace(task=held(planned.task, wait, is_given_up), group=None, wiring=None)
+        plans[address] = planned._replace(displaces=())
     return replace(context, planned=MappingProxyType(plans), is_given_up=is_given_up), wait
 
 
@@ -91,7 +91,7 @@ def _has_an_error(planned: Planned) -> bool:
 
 def held(task: Task, wait: Wait, is_given_up: bool = False) -> Task:
     """Once one proof has failed, the others are discarded. That is no failure of theirs."""
-    return replace(task, steps=(), wait=wait, error=None if is_given_up else task.error)
+    return task._replace(steps=(), wait=wait, error=None if is_given_up else task.error)
 
 
 def _overtaken(context: Context) -> Iterator[tuple[Address, Planned]]:

@@ -4,7 +4,6 @@ The marks wait too, or a later `prune` would finish the removal.
 """
 
 from collections.abc import Iterable
-from dataclasses import replace
 
 from batchwright.lifecycle import evidence
 from batchwright.lifecycle.context import Context
@@ -33,7 +32,7 @@ def hold_back(context: Context, changes: list[Task], tasks: Iterable[Task]) -> l
         is_trigger = context.kinds[task.address.kind].removal.going is Going.AT_ONCE
         return bool(unready and task.steps) and has_left and not is_trigger and task.address not in freed
 
-    return [replace(task, steps=(), wait=wait) if is_held(task) else task for task in tasks]
+    return [task._replace(steps=(), wait=wait) if is_held(task) else task for task in tasks]
 
 
 def _making_room(context: Context) -> set[Address]:

@@ -1,21 +1,20 @@
 """What a command asks of a plan, beyond what the stack says."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field, replace
 from datetime import timedelta
 from enum import Enum, auto
+from typing import NamedTuple
 
 from batchwright.model.deploys import Record
 from batchwright.model.values import Address
 
 
-@dataclass(frozen=True)
-class Aim:
+class Aim(NamedTuple):
     """`active` limits the changes, and `scope` everything, housekeeping included. None is no limit."""
 
     scope: frozenset[Address] | None = None
     active: frozenset[Address] | None = None
-    replace: Mapping[Address, frozenset[str]] = field(default_factory=dict)  # what must not stay current
+    replace: Mapping[Address, frozenset[str]] = {}  # what must not stay current
     named: frozenset[Address] = frozenset()  # what may be adopted although it differs from the file
     revision: str | None = None  # the ARN that a provider's state has of the job definition in `scope`
 
@@ -40,8 +39,7 @@ class RetentionFrom(Enum):
     TAGS = auto()
 
 
-@dataclass(frozen=True)
-class Tidying:
+class Tidying(NamedTuple):
     retire: bool = True
     is_the_task: bool = False  # as for `prune`, which fails if it cannot scan. A deploy only warns.
     is_thrifty: bool = False  # what needs a costly scan is left to `prune`
@@ -51,14 +49,12 @@ class Tidying:
     sweeps: Mapping[str, int] | None = None  # other tools' names, each with its newest revision at the start
 
 
-@dataclass(frozen=True)
-class Reporting:
+class Reporting(NamedTuple):
     names_stale_callers: bool = False
     counts_waiting_jobs: bool = False
 
 
-@dataclass(frozen=True)
-class Options:
+class Options(NamedTuple):
     aim: Aim = Aim()
     takeover: Takeover = Takeover.NONE
     teardown: Teardown = Teardown.NONE
@@ -79,13 +75,13 @@ class Options:
         return self.tidying.retention_from is not RetentionFrom.TAGS
 
     def only(self, active: Iterable[Address]) -> "Options":
-        return replace(self, aim=replace(self.aim, active=frozenset(active)))
+        return self._replace(aim=self.aim._replace(active=frozenset(active)))
 
     def retiring(self, retire: bool) -> "Options":
-        return replace(self, tidying=replace(self.tidying, retire=retire))
+        return self._replace(tidying=self.tidying._replace(retire=retire))
 
     def recording(self, deploy: Record) -> "Options":
-        return replace(self, deploy=deploy)
+        return self._replace(deploy=deploy)
 
     def at_any_cost(self) -> "Options":
-        return replace(self, tidying=replace(self.tidying, is_thrifty=False))
+        return self._replace(tidying=self.tidying._replace(is_thrifty=False))

@@ -8,7 +8,6 @@ import hashlib
 import json
 import re
 from collections.abc import Callable, Collection, Sequence
-from dataclasses import replace
 from typing import Any
 
 from batchwright.lifecycle.context import Context
@@ -57,7 +56,7 @@ def without_known_echoes(live: Live, compared: Comparison) -> Comparison:
     if is_known(compared.after) and any(
         word.startswith("-") and word not in still_wanted for word in recorded
     ):
-        return replace(compared, found=[*compared.found, HIDDEN])
+        return compared._replace(found=[*compared.found, HIDDEN])
     return compared
 
 
@@ -87,7 +86,7 @@ def without_echoes(
         return compared
     if HIDDEN in compared.found and resource.address in context.memory.written:
         # Its record is yet to be renewed.
-        compared = replace(compared, found=[item for item in compared.found if item is not HIDDEN])
+        compared = compared._replace(found=[item for item in compared.found if item is not HIDDEN])
     is_created = _was_created(context, live)
     in_doubt = []
 
@@ -120,13 +119,13 @@ def without_echoes(
         if in_doubt
         else None
     )
-    return replace(compared, wait=wait)
+    return compared._replace(wait=wait)
 
 
 def aimed(context: Context, live: Live, step: Step, found: Sequence[Difference]) -> Step:
     """The step, knowing which differences it is meant to remove."""
     aims = frozenset(_lack(live, item) for item in found if not _routes_work(item))
-    return replace(step, aims=aims, attempt=max(map(context.writes_against, aims), default=0))
+    return step._replace(aims=aims, attempt=max(map(context.writes_against, aims), default=0))
 
 
 def _was_created(context: Context, live: Live) -> bool:
@@ -147,7 +146,7 @@ def _split(compared: Comparison, is_echo: Callable[[Difference], bool]) -> Compa
     found, echoes = list[Difference](), list(compared.echoes)
     for item in compared.found:
         (echoes if is_echo(item) else found).append(item)
-    return replace(compared, found=found, echoes=echoes)
+    return compared._replace(found=found, echoes=echoes)
 
 
 def _lack(live: Live, item: Difference) -> Fact:

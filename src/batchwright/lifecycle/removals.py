@@ -131,7 +131,7 @@ def _finishing(context: Context, live: Live, upcoming: Next) -> Task:
         reason = f"has left the stack: {outlook}"
         chore = Task.chore(context.address_of(live), "delete", action, reason, then, live.name, is_held)
         change = replace(chore.change, general_reasons=(without_detail(reason, upcoming),))
-        return replace(chore, change=change)
+        return chore._replace(change=change)
 
     if isinstance(upcoming, list) and upcoming[-1].only_tags:
         action = Action.UNMARK if upcoming[-1].verb is Verb.UNTAG else Action.MARK

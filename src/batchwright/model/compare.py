@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Collection, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cache
 from typing import Any, NamedTuple
 
@@ -51,14 +51,13 @@ def is_name_field(key: str) -> bool:
     return _NAME_FIELD.search(key) is not None
 
 
-@dataclass(frozen=True)
-class Table:
+class Table(NamedTuple):
     """One kind's rules, by field name at any depth."""
 
-    defaults: Mapping[str, Any] = field(default_factory=dict)
+    defaults: Mapping[str, Any] = {}
     ignored: Collection[str] = ()
     unordered: Collection[str] = ()
-    rewrites: Mapping[str, Callable[[Any], Any]] = field(default_factory=dict)
+    rewrites: Mapping[str, Callable[[Any], Any]] = {}
 
 
 def normalise(value: Json, table: Table) -> Json:

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 from batchwright.model.values import Json, is_known, mappings_in
@@ -23,8 +22,7 @@ class Size(NamedTuple):
         return f"{self.vcpus:g} vCPU{'' if self.vcpus == 1 else 's'}, {self.memory:,.0f} MiB{gpus}"
 
 
-@dataclass(frozen=True)
-class Demand:
+class Demand(NamedTuple):
     """What is not known counts as nothing, so that no job is said not to fit on a guess."""
 
     platforms: frozenset[str]  # as `family` names them; empty if unknown
@@ -89,13 +87,13 @@ def _node_numbers(targets: str, number: int) -> range:
 def resized(demand: Demand, sizes: Sequence[tuple[str, str]] | None) -> Demand:
     """With a submission's overrides. A value that is worked out at run time counts as nothing."""
     if sizes is None or (sizes and (demand.is_multinode or len(demand.sizes) != 1)):
-        return replace(demand, sizes=(), vcpus=0)
+        return demand._replace(sizes=(), vcpus=0)
     if not sizes:
         return demand
     given = _size({"resourceRequirements": [{"type": kind, "value": value} for kind, value in sizes]})
     pairs = zip(_NAMES, given, demand.sizes[0], strict=True)
     size = Size(*(new if kind in dict(sizes) else old for kind, new, old in pairs))
-    return replace(demand, sizes=(size,), vcpus=size.vcpus)
+    return demand._replace(sizes=(size,), vcpus=size.vcpus)
 
 
 def containers_of(holder: Mapping[str, Any]) -> list[Json]:

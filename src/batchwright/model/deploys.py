@@ -5,9 +5,9 @@ It is a stored format: see docs/internals/tags.md.
 
 import hashlib
 from collections.abc import Iterable
-from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import lru_cache
+from typing import NamedTuple
 from urllib.parse import quote, unquote
 
 from batchwright.model import tags
@@ -22,8 +22,7 @@ _LEFT_FOR_A_JOB = 25  # of the 50 tags that a job and its definition share under
 _CUT = "..."
 
 
-@dataclass(frozen=True)
-class Record:
+class Record(NamedTuple):
     """All the revisions of one deploy share `id`, even if it took a second run to finish the deploy."""
 
     id: str

@@ -122,19 +122,18 @@ class Resource:
         return result
 
 
-@dataclass(frozen=True)
-class Stack:
+class Stack(NamedTuple):
     """`resources` are in dependency order."""
 
     name: str
-    resources: Mapping[Address, Resource] = field(default_factory=dict)
+    resources: Mapping[Address, Resource] = {}
     region: str | None = None
     allowed_accounts: tuple[str, ...] = ()
     retention: Retention = Retention()
     lasting_retention: Retention | None = None  # what is recorded, if this run alone goes by `retention`
     lock: str | None = None
     lock_wait: timedelta = LOCK_WAIT  # how long a run waits for another to give the lock up
-    outputs: Mapping[str, Any] = field(default_factory=dict)
+    outputs: Mapping[str, Any] = {}
     secrets: frozenset[str] = frozenset()  # those of every resource and output
     warnings: tuple[Problem, ...] = ()
     ignored_tags: frozenset[str] = frozenset()  # others' keys; `*` is any text

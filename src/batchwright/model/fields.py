@@ -2,16 +2,14 @@
 
 import json
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 from batchwright.model.desired import Resource
 from batchwright.model.values import Address, Deferred, Kind, Path, Unknown, references, resolve
 
 
-@dataclass(frozen=True)
-class Objection:
+class Objection(NamedTuple):
     """`path` leads into the request; for a missing field it is where the field belongs."""
 
     path: Path

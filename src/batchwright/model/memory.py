@@ -1,7 +1,6 @@
 """What a run remembers from one pass to the next."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
 from datetime import datetime
 from enum import Enum, auto
 from functools import cache
@@ -62,13 +61,12 @@ class Written(NamedTuple):
     identity: str
 
 
-@dataclass(frozen=True)
-class Memory:
+class Memory(NamedTuple):
     """Nothing depends on it surviving the run."""
 
-    written: Mapping[Address, Written] = field(default_factory=dict)
-    true_since: Mapping[Fact, datetime] = field(default_factory=dict)
-    writes_against: Mapping[Fact, int] = field(default_factory=dict)  # by difference, while it lasts
+    written: Mapping[Address, Written] = {}
+    true_since: Mapping[Fact, datetime] = {}
+    writes_against: Mapping[Fact, int] = {}  # by difference, while it lasts
     failed: frozenset[Address] = frozenset()  # whose change this run has given up
     over_quota: frozenset[str] = frozenset()  # the operations that AWS has refused for lack of room
     is_running: bool = False  # the steps will be performed, and not only shown

@@ -7,7 +7,6 @@ import json
 import re
 from collections.abc import Iterable, Iterator, Mapping, Set
 from contextlib import suppress
-from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Any, NamedTuple
 
@@ -57,8 +56,7 @@ _JSON_STARTS = ("{", "[")
 _NO_SUBMISSIONS = Submissions()
 
 
-@dataclass(frozen=True)
-class Mentions:
+class Mentions(NamedTuple):
     """A `word` stands on its own in a value, so it may be any name, or a coincidence."""
 
     pins: frozenset[tuple[str, int]] = frozenset()
@@ -88,8 +86,7 @@ def mentions(document: Any) -> Mentions:
     submits = [node.value for node in nodes if _is_task(node.value, SUBMIT)]
     starts = [node.value for node in nodes if _is_task(node.value, _START)]
     scalings = [node.value for node in nodes if _is_task(node.value, _ON_AN_ENVIRONMENT)]
-    named = replace(
-        _read(nodes),
+    named = _read(nodes)._replace(
         computes_environment=any(_is_computed(task, "ComputeEnvironment") for task in scalings),
         computes_definition=any(_is_computed(task, "JobDefinition") for task in submits),
         computes_queue=any(_is_computed(task, "JobQueue") for task in submits),
@@ -98,22 +95,21 @@ def mentions(document: Any) -> Mentions:
         submissions=submissions(document),
     )
     if named.environments:  # A caller can get a plan refused, which is too much for a comment or a tag.
-        named = replace(named, environments=_read(list(_walk(document, skipped=_REMARKS))).environments)
+        named = named._replace(environments=_read(list(_walk(document, skipped=_REMARKS))).environments)
     computes_a_name = (
         named.computes_definition
         or named.computes_queue
         or named.computes_machine
         or named.computes_environment
     )
-    return replace(named, passes_its_input=computes_a_name or any(map(_passes_its_input, submits + starts)))
+    return named._replace(passes_its_input=computes_a_name or any(map(_passes_its_input, submits + starts)))
 
 
 def mentions_of_variables(variables: Mapping[str, str]) -> Mentions:
     """Of a function's environment, or of tags."""
     named = _of_passed_values(tuple(variables.items()))
     given = _names(text for key, text in variables.items() if _ENVIRONMENT_VARIABLE.fullmatch(key))
-    return replace(
-        named,
+    return named._replace(
         environments=named.environments | given,
         submissions=submissions_in_variables(variables.values()),
     )
@@ -123,14 +119,13 @@ def with_input(named: Mentions, given: str) -> Mentions:
     """Of an execution that passes its input on."""
     more = _of_passed_values((("", given),))
     sets = ("pins", "definitions", "queues", "machines", "versions", "environments", "words", "numbers")
-    return replace(named, **{name: getattr(named, name) | getattr(more, name) for name in sets})
+    return named._replace(**{name: getattr(named, name) | getattr(more, name) for name in sets})
 
 
 def among(named: Mentions, names: Set[str]) -> Mentions:
     """Without the words that name nothing here, such as sample ids, paths and times."""
     words = frozenset(word for word in named.words if word in names)
-    return replace(
-        named,
+    return named._replace(
         pins=frozenset(pin for pin in named.pins if pin[0] in names),
         words=words,
         numbers=named.numbers if words or named.definitions else frozenset(),
@@ -170,7 +165,7 @@ def mentions_of_job(described: Json) -> Mentions:
     consumables = frozenset(
         name_in(str(entry.get("consumableResource"))) for entry in consumables_in(described)
     )
-    return replace(named, consumables=consumables) if consumables else named
+    return named._replace(consumables=consumables) if consumables else named
 
 
 def consumables_in(holder: Json) -> list[Json]:
@@ -200,8 +195,7 @@ def _read(nodes: list["_Node"]) -> Mentions:
         is_label = node.key in _NEVER_A_NAME or (node.key in _LABELS and not node.is_data)
         return not is_label and not (node.key in _EXACT and _ONE_NAME.fullmatch(node.value))
 
-    return replace(
-        found,
+    return found._replace(
         definitions=found.definitions | given_as("jobdefinition"),
         queues=found.queues | given_as("jobqueue"),
         consumables=given_as("consumableresource"),

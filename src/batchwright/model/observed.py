@@ -1,7 +1,7 @@
 """What was read from AWS: the resources, and the scans for work that depends on them."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from datetime import datetime, timedelta
 from enum import Enum, auto
 from typing import NamedTuple
@@ -96,8 +96,7 @@ class CanaryJob(NamedTuple):
     got_a_host: bool
 
 
-@dataclass(frozen=True)
-class Version:
+class Version(NamedTuple):
     number: int
     is_ours: bool
     aliases: tuple[str, ...]
@@ -150,16 +149,14 @@ class Holder:
     word: str = ""  # in an answer: the bare word that it holds by
 
 
-@dataclass(frozen=True)
-class TemplateUse:
+class TemplateUse(NamedTuple):
     user: str
     template: str  # id or name
     version: str
     is_ours: bool = False
 
 
-@dataclass(frozen=True)
-class Scan:
+class Scan(NamedTuple):
     """With `gaps`, something could not be read, and an absence proves nothing."""
 
     jobs: Sequence[UnfinishedJob] = ()
@@ -169,7 +166,7 @@ class Scan:
     canaries: Sequence[CanaryJob] = ()
     probes: Sequence[str] = ()  # ARNs
     diagnosis: Problem | None = None
-    uses: Mapping[str, Use] = field(default_factory=dict)  # by ARN
+    uses: Mapping[str, Use] = {}  # by ARN
     gaps: Sequence[Problem] = ()
     # A scan for holders may serve several passes. Only a fresh one lets anything be retired.
     began: datetime | None = None
@@ -177,8 +174,7 @@ class Scan:
     is_fresh: bool = False
 
 
-@dataclass(frozen=True)
-class FarJobs:
+class FarJobs(NamedTuple):
     """The latest complete FAR_JOBS scan. No job has landed on the environments in `closed` since."""
 
     jobs: Sequence[UnfinishedJob] = ()
@@ -186,8 +182,7 @@ class FarJobs:
     read_at: datetime | None = None
 
 
-@dataclass(frozen=True)
-class Reads:
+class Reads(NamedTuple):
     """What to observe: these names of each kind, and with `discover` whatever else the stack owns."""
 
     stack: str
@@ -195,8 +190,7 @@ class Reads:
     discover: bool = False
 
 
-@dataclass(frozen=True)
-class Motion:
+class Motion(NamedTuple):
     """What may have changed since the last pass. The names are for kinds that are read one by one."""
 
     kinds: frozenset[Kind]
@@ -207,18 +201,17 @@ class Motion:
         return other.kinds <= self.kinds and other.written <= self.written and other.retagged <= self.retagged
 
 
-@dataclass(frozen=True)
-class Observed:
+class Observed(NamedTuple):
     """`resources` maps a kind and an AWS name to what exists: one thing, or revisions, newest first."""
 
     partition: str
     region: str
     account: str
-    resources: Mapping[Kind, Mapping[str, Sequence[Live]]] = field(default_factory=dict)
-    scans: Mapping[Question, Scan] = field(default_factory=dict)
+    resources: Mapping[Kind, Mapping[str, Sequence[Live]]] = {}
+    scans: Mapping[Question, Scan] = {}
     far_jobs: FarJobs = FarJobs()
     gaps: Sequence[Problem] = ()  # with any, the stack may own more than `resources`
-    unread: Mapping[Kind, Mapping[str, Problem]] = field(default_factory=dict)  # places, such as a bus
+    unread: Mapping[Kind, Mapping[str, Problem]] = {}  # places, such as a bus
     is_crowded: bool = False  # of some kind, others have too many to have listed them all
 
     def named(self, kind: Kind, name: str) -> Sequence[Live]:

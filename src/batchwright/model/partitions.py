@@ -1,15 +1,14 @@
 """AWS's partitions, as far as IAM spells things differently in each (IA5)."""
 
 import re
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from batchwright.model import service_models as models
 
 _USUAL_SUFFIX = "amazonaws.com"
 
 
-@dataclass(frozen=True)
-class Partition:
+class Partition(NamedTuple):
     name: str  # as in an ARN
     dns_suffix: str
 

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Callable, Hashable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from datetime import datetime
 from enum import Enum, StrEnum, auto
 from typing import Any, NamedTuple
@@ -55,14 +55,13 @@ class NewJobs(NamedTuple):
     is_in_the_way: Callable[[UnfinishedJob], bool]
 
 
-@dataclass(frozen=True)
-class Step:
+class Step(NamedTuple):
     """One write. `tags` are those of a new resource, or for TAG and UNTAG those of `target`."""
 
     summary: str
     operation: str
-    params: Json = field(default_factory=dict)
-    tags: Mapping[str, str] = field(default_factory=dict)
+    params: Mapping[str, Any] = {}
+    tags: Mapping[str, str] = {}
     target: str = ""
     if_refused: On = On.AWS  # what a refusal that will pass is waiting for
     if_stuck: str = ""  # the remedy, should the run end while AWS still refuses it so
@@ -73,7 +72,7 @@ class Step:
     outdates: Fact | None = None  # a stale read may go on showing this, so it must be seen anew
     aims: frozenset[Fact] = frozenset()  # the differences that an update is meant to remove
     attempt: int = 0  # how often this run has already tried that
-    timed: Json = field(default_factory=dict)  # more `params`, which the next pass may work out differently
+    timed: Mapping[str, Any] = {}  # more `params`, which the next pass may work out differently
     send_by: datetime | None = None  # after this, it must be planned again
     otherwise: "Step | None" = None  # another way to stop a trigger, should AWS refuse this one for good
     variant: object = None  # tells apart writes of the same tags
@@ -111,8 +110,7 @@ def without_detail(text: str, upcoming: Next | None) -> str:
     return text.removesuffix(upcoming.detail) if isinstance(upcoming, Wait) else text
 
 
-@dataclass(frozen=True)
-class Comparison:
+class Comparison(NamedTuple):
     """`echoes` are the differences that AWS makes by itself. With `wait`, a write is yet to show."""
 
     before: Json
@@ -149,8 +147,7 @@ class Change:
         return f"{self.about} {'; '.join(self.general_reasons or self.reasons)}".lstrip()
 
 
-@dataclass(frozen=True)
-class Task:
+class Task(NamedTuple):
     """`subject` tells apart the housekeeping tasks of one address, such as its revisions."""
 
     address: Address
@@ -198,8 +195,7 @@ class Task:
         return bool(self.steps) or (self.wait is not None and self.wait.on in (On.AWS, On.SECOND_LOOK))
 
 
-@dataclass(frozen=True)
-class Planned:
+class Planned(NamedTuple):
     """A planner's answer for one resource. Its dependants wait until it `is_ready`."""
 
     task: Task | None
@@ -220,10 +216,10 @@ class Planned:
         return self.action is Action.REVISE
 
     def gating(self, gate: Gate) -> "Planned":
-        return replace(self, task=self.task and replace(self.task, gate=gate))
+        return self._replace(task=self.task and self.task._replace(gate=gate))
 
     def waiting(self, wait: Wait) -> "Planned":
-        return replace(self, task=self.task and replace(self.task, steps=(), wait=wait))
+        return self._replace(task=self.task and self.task._replace(steps=(), wait=wait))
 
 
 class Rescan(NamedTuple):
@@ -248,8 +244,7 @@ class Agenda:
     warnings: list[Problem] = field(default_factory=list)
 
 
-@dataclass(frozen=True)
-class Pass:
+class Pass(NamedTuple):
     """One round of planning: every resource's task, and what the planners ask of the run."""
 
     changes: Sequence[Task]

@@ -3,10 +3,9 @@
 import re
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from functools import lru_cache
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 from zoneinfo import ZoneInfo
 
 from batchwright.model.values import Json
@@ -66,8 +65,7 @@ def canonical(expression: Any) -> Any:
     return f"cron({' '.join(fields)})" if (fields := cron_fields(text)) else expression
 
 
-@dataclass(frozen=True)
-class Timetable:
+class Timetable(NamedTuple):
     expression: str
     zone: str
     start: datetime | None

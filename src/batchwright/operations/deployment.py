@@ -128,7 +128,7 @@ class Deployment(JobOperations, RegionOperations):
         from batchwright.operations.rollback import survey_for_rollback
 
         survey, occasion = survey_for_rollback(*self._open(), name, to, deploy)
-        review = on_approval(survey, replace(occasion, message=message), review)
+        review = on_approval(survey, occasion._replace(message=message), review)
         return self._run(survey, review)
 
     @stoppable

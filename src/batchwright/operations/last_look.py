@@ -70,7 +70,7 @@ def _all_that_the_stack_has(survey: Survey) -> Motion:
 
 def _differences(survey: Survey, unfinished: Collection[Address]) -> list[Change]:
     """Scans decide how a change is made and not whether there is one, so none is made."""
-    options = replace(survey.options, aim=replace(survey.options.aim, replace={}), reporting=Reporting())
+    options = survey.options._replace(aim=survey.options.aim._replace(replace={}), reporting=Reporting())
     this_pass = planner.plan(
         survey.stack, survey.observed, options.retiring(False), Memory(), survey.observed_at
     )

@@ -2,9 +2,9 @@
 
 import re
 import subprocess
-from dataclasses import dataclass
 from datetime import timedelta
 from pathlib import Path
+from typing import NamedTuple
 
 from batchwright.lifecycle import others
 from batchwright.model import deploys, masking
@@ -20,8 +20,7 @@ _GIT_PATIENCE = 5  # seconds
 _GIT_STATUS = ("status", "--porcelain=v2", "--branch", "--no-ahead-behind", "--untracked-files=no")
 
 
-@dataclass(frozen=True)
-class Occasion:
+class Occasion(NamedTuple):
     """What a command knows of its deploy. A rollback has no `checkout`, as it does not deploy the file."""
 
     message: str | None = None

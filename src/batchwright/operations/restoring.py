@@ -59,8 +59,7 @@ def restore(survey: Survey, restored: Mapping[Address, Live], warnings: Sequence
             secrets=resource.secrets | secrets_in(source),
         )
     older = {address: old for address, old in restored.items() if old is not standing[address]}
-    survey.stack = replace(
-        stack,
+    survey.stack = stack._replace(
         resources=_in_order(resources),
         retention=retention.safest(retention.applied(survey.observed, stack.name) or [stack.retention]),
         secrets=stack.secrets.union(*(item.secrets for item in resources.values())),
@@ -70,7 +69,7 @@ def restore(survey: Survey, restored: Mapping[Address, Live], warnings: Sequence
             *_left_behind(survey, pins_now.keys() - {old.label for old in restored.values()}),
         ),
     )
-    survey.options = replace(survey.options, aim=Aim(frozenset(standing), frozenset(standing)))
+    survey.options = survey.options._replace(aim=Aim(frozenset(standing), frozenset(standing)))
     survey.obstacles = lambda: dead_pins(survey.aws, stack, older, repointed)
 
 

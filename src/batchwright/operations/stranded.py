@@ -150,7 +150,7 @@ def _relied_on(revisions: Sequence[Live]) -> set[Reliance]:
 def _of_running_work(survey: Survey) -> Survey:
     """A survey that scans for running work at any cost, and for nothing else, which could only add gaps."""
     narrow, retention = copy.copy(survey), survey.stack.retention
-    narrow.stack = replace(survey.stack, retention=replace(retention, scan=retention.scan & _RUNNING_WORK))
+    narrow.stack = survey.stack._replace(retention=replace(retention, scan=retention.scan & _RUNNING_WORK))
     narrow.options = survey.options.at_any_cost()
     narrow.refresh()
     return narrow

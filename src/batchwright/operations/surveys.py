@@ -59,12 +59,12 @@ def with_grace(stack: Stack, grace: timedelta | None) -> Stack:
         in_file = format_duration(stack.retention.grace)
         cause = f"--grace is for this run alone: the next goes by the file's {in_file}"
         warnings.append(Problem(cause, "To keep things for longer, set retention.grace."))
-    return replace(_going_by(stack, replace(stack.retention, grace=grace)), warnings=tuple(warnings))
+    return _going_by(stack, replace(stack.retention, grace=grace))._replace(warnings=tuple(warnings))
 
 
 def _going_by(stack: Stack, for_this_run: Retention) -> Stack:
-    return replace(
-        stack, retention=for_this_run, lasting_retention=stack.lasting_retention or stack.retention
+    return stack._replace(
+        retention=for_this_run, lasting_retention=stack.lasting_retention or stack.retention
     )
 
 
@@ -87,7 +87,7 @@ def survey_for_prune(aws: Aws, stack: Stack, grace: timedelta | None) -> Survey:
             "The file's `retention` keeps less than the one that was applied, so this goes by that one too"
         )
         warning = Problem(cause, "If the change is meant, apply the file.")
-        stack = replace(stack, retention=safer, warnings=(*stack.warnings, warning))
+        stack = stack._replace(retention=safer, warnings=(*stack.warnings, warning))
     survey.stack = with_grace(stack, grace)
     return survey
 
@@ -114,7 +114,7 @@ def survey_for_destroy(aws: Aws, stack: Stack, force: bool) -> Survey:
     at_once = _going_by(stack, replace(stack.retention, grace=timedelta(), scan=scan))
     survey = Survey(
         aws,
-        replace(at_once, resources={}, outputs={}, warnings=()),
+        at_once._replace(resources={}, outputs={}, warnings=()),
         Options(teardown=Teardown.FORCED if force else Teardown.IF_IDLE, tidying=Tidying(is_the_task=True)),
         planner.reads(stack, None),
     )

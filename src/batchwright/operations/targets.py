@@ -1,7 +1,6 @@
 """`--target`, `--replace` and `--refresh-images`: what a run is aimed at, and what that takes along."""
 
 from collections.abc import Callable, Collection, Iterable
-from dataclasses import replace
 
 from batchwright.aws.client import Aws
 from batchwright.kinds.compute_environment import images
@@ -26,17 +25,17 @@ def aimed_survey(
     aimed = [*addresses.addresses_in(stack, targets, owned), *forced]
     # A pattern does not say that each resource under it is ours to take.
     named = frozenset(addresses.addresses_in(stack, [text for text in targets if "*" not in text], owned))
-    survey.options = replace(options, aim=Aim(_within_reach(stack, aimed) if targets else None, named=named))
+    survey.options = options._replace(aim=Aim(_within_reach(stack, aimed) if targets else None, named=named))
     context = survey.context()
     banned = {
         address: frozenset(identities(context, stack.resources[address]))
         for address in forced
         if (identities := KINDS[address.kind].identities)
     }
-    survey.options = replace(options, aim=replace(survey.options.aim, replace=banned))
+    survey.options = options._replace(aim=survey.options.aim._replace(replace=banned))
     if targets:
         scope = _with_what_they_need(survey, aimed)
-        survey.options = replace(options, aim=replace(survey.options.aim, scope=scope))
+        survey.options = options._replace(aim=survey.options.aim._replace(scope=scope))
     return survey
 
 
@@ -59,7 +58,7 @@ def _survey_around(
         return Survey(aws, stack, options)
     spelled = list(filter(None, map(addresses.as_written, targets)))  # each may have left the file
     scope = _within_reach(stack, [*addresses.addresses_in(stack, targets, spelled), *forced])
-    return Survey(aws, stack, replace(options, aim=Aim(scope)))
+    return Survey(aws, stack, options._replace(aim=Aim(scope)))
 
 
 def _no_longer_in_the_file(survey: Survey) -> list[Address]:
@@ -136,5 +135,5 @@ def aim_at_outdated_images(survey: Survey) -> None:
         else:
             outdated = (member.name for member in members if images.has_an_update(member))
             banned[address] = banned.get(address, frozenset()).union(outdated)
-    survey.options = replace(survey.options, aim=replace(aim, replace=banned))
-    survey.stack = replace(survey.stack, warnings=tuple(warnings))
+    survey.options = survey.options._replace(aim=aim._replace(replace=banned))
+    survey.stack = survey.stack._replace(warnings=tuple(warnings))

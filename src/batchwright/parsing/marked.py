@@ -1,15 +1,13 @@
 """JSON that another tool wrote, with the parts that it calls secret marked."""
 
 import json
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from batchwright.model.problems import BatchwrightError, Problem
 from batchwright.model.values import Path, Unknown, leaves
 
 
-@dataclass(frozen=True)
-class Marked:
+class Marked(NamedTuple):
     """Everything at or under one of `secret_paths` is secret; the empty path is the whole value."""
 
     value: Any

@@ -49,7 +49,7 @@ class Lookout:
         """None if it is left for `prune`."""
         with self._lock:
             if kept := self._kept(wanted):
-                return replace(kept, is_fresh=wanted.is_fresh)
+                return kept._replace(is_fresh=wanted.is_fresh)
             if wanted.budget and any(wanted.reach.covers(reach) for reach in self._too_costly):
                 return None
             return self._scan(wanted)
@@ -69,7 +69,7 @@ class Lookout:
             )
         elif (holds := KINDS[address.kind].holds) and not step.only_tags:
             self._note_new_holder(
-                lambda: replace(holds(address.key, step.params), name=f"{address.key} (just written)")
+                lambda: replace(holds(address.key, dict(step.params)), name=f"{address.key} (just written)")
             )
 
     def _note_new_holder(self, holder: Callable[[], Holder]) -> None:
@@ -77,7 +77,7 @@ class Lookout:
 
     def _forget(self, is_gone: Callable[[Holder], bool]) -> None:
         def without_it(scan: Scan) -> Scan:
-            return replace(scan, holders=[holder for holder in scan.holders if not is_gone(holder)])
+            return scan._replace(holders=[holder for holder in scan.holders if not is_gone(holder)])
 
         with self._lock:
             self._scans = [(reach, without_it(scan)) for reach, scan in self._scans]
@@ -105,7 +105,7 @@ class Lookout:
             self._too_costly.append(wanted.reach)
             return None
         self._keep(wanted.reach, scan)
-        return replace(scan, is_fresh=True)
+        return scan._replace(is_fresh=True)
 
     def _keep(self, reach: Reach, scan: Scan) -> None:
         self._scans = [*(kept for kept in self._scans if kept[0] != reach), (reach, scan)]
@@ -150,7 +150,7 @@ class SharedLookout(Lookout):
         if scan is None or scan.began is None:
             return scan
         unseen = [holder for written, holder in self._new_holders if scan.began < written + LAG]
-        return replace(scan, holders=[*scan.holders, *unseen])
+        return scan._replace(holders=[*scan.holders, *unseen])
 
     def _is_spent(self, wanted: Wanted) -> bool:
         return wanted.budget is not None and self._made >= _SCANS_OF_A_PROVIDER

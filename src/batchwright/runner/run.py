@@ -1,9 +1,8 @@
 """Carries out a plan: perform what is safe now, look again, and repeat until nothing more can be done."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
-from typing import Any
+from typing import Any, NamedTuple
 
 from batchwright.lifecycle.options import Options, Reporting
 from batchwright.model.memory import Claim, Fact, Memory, Verb
@@ -24,8 +23,7 @@ _FIRST_PAUSE_FOR_WORK = 3.0  # each look lists the jobs, and few jobs end within
 _LONGEST_PAUSE = 20.0
 
 
-@dataclass(frozen=True)
-class Limits:
+class Limits(NamedTuple):
     """How long to stay for running work, and beyond that for AWS to settle after a write."""
 
     work: timedelta = timedelta()
@@ -57,7 +55,7 @@ class Run:
         self.attributes: dict[Address, Mapping[str, Any]] = {}
 
     def carry_out(self, plan: Plan, this_pass: Pass) -> Result:
-        options = replace(self._survey.options, reporting=Reporting())  # the plan has reported
+        options = self._survey.options._replace(reporting=Reporting())  # the plan has reported
         self._journal.changes, self._journal.housekeeping = this_pass.changes, this_pass.housekeeping
         self._journal.change_keys = {task.key for task in this_pass.changes}
         self._promised, self._unread = this_pass.attributes, this_pass.failures
@@ -121,7 +119,7 @@ class Run:
             may_open = any(fact.claim is Claim.PROVED for fact in this_pass.agenda.watched)
             read = planner.motion(self._survey.stack, this_pass, with_held=may_open)
             if self._may_pin_late(this_pass):
-                read = replace(read, kinds=read.kinds | {Kind.JOB_DEFINITION})
+                read = read._replace(kinds=read.kinds | {Kind.JOB_DEFINITION})
             self._survey.refresh(read)
 
     def _may_pin_late(self, this_pass: Pass) -> bool:
@@ -233,5 +231,5 @@ class Run:
         written = self._performer.written.get(task.address)
         # Only the reply has the revision's number.
         if written and written.verb is step.verb is Verb.REGISTER:
-            step = replace(step, summary=f"register {written.identity.rpartition('/')[2]}")
+            step = step._replace(summary=f"register {written.identity.rpartition('/')[2]}")
         self._journal.wrote(task, step)

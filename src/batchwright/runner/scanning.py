@@ -1,6 +1,5 @@
 """Makes each scan that a plan asks for: as narrow as it can be, and in a deploy only if it is cheap."""
 
-from dataclasses import replace
 from datetime import datetime, timedelta
 
 from batchwright.aws.meter import Budget, TooCostly
@@ -112,7 +111,7 @@ class Scanning:
         wanted = Wanted(
             need,
             Reach.of(need, context.stack.retention, own, narrowing),
-            replace(_HOLDERS, definition_pages=pages) if context.options.tidying.is_thrifty else None,
+            _HOLDERS._replace(definition_pages=pages) if context.options.tidying.is_thrifty else None,
             not_before=fresh_from or (latest.began if latest else None),  # never one older than the last
             is_fresh=fresh_from is not None,
         )
@@ -133,7 +132,7 @@ class Scanning:
                 self._own_work = self._scanner.own_work(machines, queues, names, _OWN_WORK)
             except TooCostly:
                 self._own_work = Scan()
-        return replace(self._latest.get(need) or self._own_work or Scan(), gaps=_LEFT.gaps, is_fresh=False)
+        return (self._latest.get(need) or self._own_work or Scan())._replace(gaps=_LEFT.gaps, is_fresh=False)
 
 
 def _own(fleet: Fleet, kind: Kind) -> list[Live]:

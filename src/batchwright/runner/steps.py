@@ -2,8 +2,8 @@
 
 from collections import Counter
 from collections.abc import Callable
-from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
+from typing import NamedTuple
 
 from batchwright.aws import job_scan, writes
 from batchwright.aws.client import Aws
@@ -23,8 +23,7 @@ _OVER_A_QUOTA = "Apply again once the account has a place free, or AWS has raise
 _Key = tuple[Address, str]
 
 
-@dataclass(frozen=True)
-class _Refusal:
+class _Refusal(NamedTuple):
     first: datetime
     retry_at: datetime
     error: AwsError
@@ -94,7 +93,7 @@ class Performer:
                     map(new.is_in_the_way, job_scan.running_in(self._aws, new.queue, new.known))
                 ):
                     return Wait(On.WORK, f"a job of {new.queue.name} has started since the scan")
-                timed = replace(step, params=step.params | step.timed) if step.timed else step
+                timed = step._replace(params={**step.params, **step.timed}) if step.timed else step
                 reply = writes.perform(self._aws, spec.service, spec.tagging, timed)
                 identity = spec.identity_in(step.verb, reply)
             except AwsError as error:
@@ -102,7 +101,7 @@ class Performer:
                     self.outdated.add(step.outdates)
                 refusal = self._note_refusal(key, step, error)
                 if step.otherwise and isinstance(refusal, Problem):
-                    self.perform(replace(task, steps=[step.otherwise]), is_change, self._aws.clock.now())
+                    self.perform(task._replace(steps=[step.otherwise]), is_change, self._aws.clock.now())
                 return refusal
             self._performed[key] = self._aws.clock.now()
             self.outdated.add(step.outdates)

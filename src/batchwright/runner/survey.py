@@ -78,7 +78,7 @@ class Survey:
         self.obstacles: Callable[[], list[Problem]] = list  # looked for whenever a plan is made
         self.refresh()
         if not options.has_retention:
-            self.stack = replace(stack, retention=retention.to_scan_without_a_file(self.observed, stack.name))
+            self.stack = stack._replace(retention=retention.to_scan_without_a_file(self.observed, stack.name))
 
     def refresh(self, motion: Motion | None = None) -> None:
         """Also forgets the scans."""
@@ -94,14 +94,14 @@ class Survey:
     def _observe(self, motion: Motion | None) -> None:
         self._resources = self._observer.observe(motion)
         self._read_since_the_last_write = motion
-        self._far_jobs = replace(self._far_jobs, closed=self._far_jobs.closed & self._closed_environments())
+        self._far_jobs = self._far_jobs._replace(closed=self._far_jobs.closed & self._closed_environments())
 
     def _closed_environments(self) -> frozenset[str]:
         return frozenset(e.name for e in self._resources.all(Kind.COMPUTE_ENVIRONMENT) if is_closed(e))
 
     @property
     def observed(self) -> Observed:
-        return replace(self._resources, scans=dict(self._scans), far_jobs=self._far_jobs)
+        return self._resources._replace(scans=dict(self._scans), far_jobs=self._far_jobs)
 
     def scan(self, need: Question, fresh_from: datetime | None = None) -> Scan:
         if need in self._scans and not fresh_from:
@@ -173,7 +173,7 @@ class Survey:
         for need, scan in list(self._scans.items()):
             now = self.aws.clock.now()
             if scan.is_fresh and scan.ended and now - scan.ended > EVIDENCE_KEEPS_FOR:
-                self._scans[need] = replace(self.scan(need, now), began=scan.began)
+                self._scans[need] = self.scan(need, now)._replace(began=scan.began)
 
     def _look_again(self) -> None:
         """During a long scan, another run may have put what is to go back into service."""
@@ -259,6 +259,6 @@ class Survey:
     def _checksum(self, this_pass: Pass) -> str:
         """As if no job ran. Where a job would turn an update into a replacement, the plan announces both."""
         if (jobs := this_pass.agenda.scans.get(Need.JOBS)) and (jobs.jobs or jobs.gaps):
-            idle = replace(self.observed, scans={**self.observed.scans, Need.JOBS: Scan()})
+            idle = self.observed._replace(scans={**self.observed.scans, Need.JOBS: Scan()})
             this_pass = planner.plan(self.stack, idle, self.options, Memory(), self.observed_at)
         return checksum(self.stack, self.observed, this_pass)

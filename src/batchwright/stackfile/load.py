@@ -5,7 +5,6 @@ import os
 import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
-from dataclasses import replace
 from functools import cache
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
@@ -80,7 +79,7 @@ class StackFile(NamedTuple):
                 stack = Assembly(root, file, report, files, given).stack(in_stages)
                 report.stage = None
             self._require_own_names(root, top, given, report)
-        return replace(stack, warnings=report.finish())
+        return stack._replace(warnings=report.finish())
 
     def _names_in_stages(
         self, root: Node, top: dict[str, Node], given: Given, names: list[str | None]

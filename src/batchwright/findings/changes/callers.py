@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from batchwright.foreign.planned import PlannedChange, Role, Side, ToolAction, ToolPlan
 from batchwright.model.desired import Source
@@ -114,7 +114,7 @@ def _mentioned(change: PlannedChange, side: Side | None) -> Mentions:
     # Elsewhere `name:1` is more likely an image, so only an ARN counts.
     text = "\n".join(leaf for leaf in leaves(side.request) if isinstance(leaf, str))
     pins = {(name, int(number)) for name, number in REVISION_ARN.findall(text)}
-    return replace(named, pins=named.pins | pins)
+    return named._replace(pins=named.pins | pins)
 
 
 def _variables(function: Side) -> dict[str, str]:

@@ -6,7 +6,6 @@ other proof in the plan has passed too. AWS holds all of that, so any run can ca
 """
 
 import hashlib
-from dataclasses import replace
 from datetime import timedelta
 
 from batchwright.kinds.compute_environment import probe, quota
@@ -92,7 +91,7 @@ def outline(canary: Canary) -> str:
 
 def unproved(context: Context, canary: Canary, create: Step, is_trial: bool = False) -> Step:
     """The step that creates an environment which is yet to be proved."""
-    return replace(create, tags={**create.tags, **_mark(context, canary, is_trial)})
+    return create._replace(tags={**create.tags, **_mark(context, canary, is_trial)})
 
 
 def _mark(context: Context, canary: Canary, is_trial: bool, has_passed: bool = False) -> dict[str, str]:

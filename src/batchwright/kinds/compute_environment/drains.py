@@ -41,7 +41,7 @@ def plan(context: Context, others: Sequence[Task]) -> list[Task]:
             task = Task.chore(
                 context.address_of(member), member.name, Action.DRAIN, reason, upcoming, member.name
             )
-            tasks.append(replace(task, is_essential=phase is Phase.SUPERSEDED))
+            tasks.append(task._replace(is_essential=phase is Phase.SUPERSEDED))
     return tasks
 
 
@@ -81,9 +81,9 @@ def _rewire(fleet: Fleet, wirings: dict[str, Wiring], written: set[str | None]) 
         task = partial(Task.chore, fleet.context.address_of(queue), "rewire", Action.REWIRE)
         if wired.is_writable and queue.arn not in written:
             step = wiring.step(fleet, wired)
-            yield replace(task(step.summary, [step]), is_essential=True)
+            yield task(step.summary, [step])._replace(is_essential=True)
         elif wired.wait and wired.wait.on in (On.AWS, On.SECOND_LOOK):
-            yield replace(task(wired.wait.reason, wired.wait), is_essential=True)
+            yield task(wired.wait.reason, wired.wait)._replace(is_essential=True)
 
 
 def _observe(

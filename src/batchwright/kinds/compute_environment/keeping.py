@@ -36,7 +36,7 @@ def keep(fleet: Fleet, resource: Resource, group: Group, member: Live, is_new: b
     if is_new and not has_failed and level > tolerated:
         cause = f"{member.name} differs from what was sent, in {listed(item.path for item in compared.found)}"
         context.warn(address, cause, "Someone else may have changed it; `batchwright plan` shows how.")
-        compared, level = replace(compared, found=[], wait=None), Impact.NONE
+        compared, level = compared._replace(found=[], wait=None), Impact.NONE
     serves = member.status == "VALID" and level <= Impact.SCALING and "state" not in compared.fields
     is_ready = serves and not any(mark in member.tags for mark in _MARKS)
     seen = Seen.FAILED if has_failed else Seen.READY if is_ready else Seen.UNREADY
@@ -55,7 +55,7 @@ def keep(fleet: Fleet, resource: Resource, group: Group, member: Live, is_new: b
         failed = _fail(fleet, resource, group, member, move, proof if isinstance(proof, Refused) else None)
         return failed.gating(Gate.PROOF) if fleet.is_unproved(member) else failed
     if move is Move.PROVE:
-        return replace(_prove(context, resource, member, compared, proof), group=group).gating(Gate.PROOF)
+        return _prove(context, resource, member, compared, proof)._replace(group=group).gating(Gate.PROOF)
 
     others = [other for other in group.members if other is not member]
     predecessors = [other for other in others if not _is_known_to_go(other)]
@@ -103,8 +103,8 @@ def keep(fleet: Fleet, resource: Resource, group: Group, member: Live, is_new: b
     planned = changes.in_place(
         context, resource, member, compared.found, steps, wait, reasons, _MARKS, echoes=compared.echoes
     )
-    task = planned.task and replace(planned.task, may_replace=level is Impact.INFRASTRUCTURE, notice=notice)
-    return replace(planned, task=task, is_ready=is_ready, group=group)
+    task = planned.task and planned.task._replace(may_replace=level is Impact.INFRASTRUCTURE, notice=notice)
+    return planned._replace(task=task, is_ready=is_ready, group=group)
 
 
 def _until_spared(fleet: Fleet, member: Live) -> Wait | None:
@@ -132,7 +132,7 @@ def _prove(
     planned = changes.in_place(
         context, resource, member, (), steps, wait, reasons, _OUTGOING_MARKS, echoes=compared.echoes
     )
-    return replace(planned, is_ready=False)
+    return planned._replace(is_ready=False)
 
 
 def _is_being_discarded(resource: Resource, member: Live) -> bool:
@@ -155,7 +155,7 @@ def _fail(
         then = verdict.remedy or "Correct the cause and apply again."
         remedy = f"{member.name} is discarded{stays}. {then}"
     planned = changes.refused(fleet.context, resource, Refused(verdict.cause, remedy, verdict.details))
-    return replace(planned, attributes=changes.name_and_arn(member), group=group)
+    return planned._replace(attributes=changes.name_and_arn(member), group=group)
 
 
 def _update(

@@ -46,7 +46,7 @@ def plan(context: Context, resource: Resource) -> Planned:
     try:
         return _choose(fleet, resource, group)
     except Refused as refusal:
-        planned = replace(changes.refused(context, resource, refusal), group=group)
+        planned = changes.refused(context, resource, refusal)._replace(group=group)
         return planned.gating(Gate.PROOF) if canary.of(resource) else planned
 
 
@@ -106,8 +106,8 @@ def _go_on_with(
         successors.require_replaceable(fleet, resource, group, incumbent)
         return keep(fleet, as_created, group, member, is_new)
     planned = keep(fleet, as_created, group, member, is_new)
-    task = planned.task and replace(planned.task, may_replace=True)
-    return replace(planned, task=task, attributes=changes.name_and_arn(incumbent))  # unless it takes over
+    task = planned.task and planned.task._replace(may_replace=True)
+    return planned._replace(task=task, attributes=changes.name_and_arn(incumbent))  # unless it takes over
 
 
 def _fits(context: Context, resource: Resource, member: Live) -> bool:

@@ -5,7 +5,6 @@ it wait for a place, make room, or fail.
 """
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 from batchwright.kinds.compute_environment import callers
 from batchwright.lifecycle import evidence
@@ -27,21 +26,21 @@ def admitted(context: Context, planned: Planned) -> Planned:
         return planned
     kind = task.address.kind
     if not _may_be_full(context, kind):
-        return replace(planned, takes_a_place=True)
+        return planned._replace(takes_a_place=True)
     going = _way_to_a_place(context, task)
     if not _is_known_to_be_full(context, kind):
         _warn(context, task.address, kind, going)
-        planned = replace(planned, takes_a_place=True)
+        planned = planned._replace(takes_a_place=True)
         return planned if going is not None or task.gate else planned.gating(Gate.ROOM)
     context.agenda.short_of_room.add(task.address)
     if going is None:  # its dependants are still planned against what it would have been
         failed = refused(context, context.stack.resources[task.address], _no_room(context, task))
-        return replace(planned, task=failed.task).gating(task.gate or Gate.ROOM)
+        return planned._replace(task=failed.task).gating(task.gate or Gate.ROOM)
     reason = f"the account is at its quota of {QUOTA} {context.kinds[kind].noun}s until one has gone"
     if context.stack.retention.grace and any(live.kind is Kind.JOB_QUEUE for live in going):
         reason += ", and a removed queue first works on for retention.grace, which --grace shortens"
     wait = Wait(On.OTHER_TASK, reason, _free_a_place(context, kind))
-    return replace(planned, displaces=going).waiting(wait)
+    return planned._replace(displaces=going).waiting(wait)
 
 
 def has_room(context: Context, kind: Kind) -> bool:

@@ -36,7 +36,7 @@ def create(fleet: Fleet, resource: Resource, group: Group) -> Planned:
         reasons=(*planned.task.change.reasons, *filter(None, [notice])),
         steps=(f"create {resource.name}", canary.outline(proof)) if proof else (),
     )
-    planned = replace(planned, task=replace(planned.task, change=change, notice=notice), group=group)
+    planned = planned._replace(task=planned.task._replace(change=change, notice=notice), group=group)
     return _admitted(context, planned, proof)
 
 
@@ -51,7 +51,7 @@ def _create_step(fleet: Fleet, resource: Resource, proof: Canary | None, is_tria
     if proof:
         step = canary.unproved(fleet.context, proof, step, is_trial)
     if step.params.get("state") == "DISABLED":  # it must be born enabled (CE4); a later pass disables it
-        return replace(step, params={**step.params, "state": "ENABLED"})
+        return step._replace(params={**step.params, "state": "ENABLED"})
     return step
 
 
@@ -64,8 +64,7 @@ def _sibling(
     number = max(member.generation for member in group.members) + 1
     name = name or _sibling_name(fleet, resource.name, old, number)
     create = _create_step(fleet, resource, canary.of(resource), is_trial)
-    create = replace(
-        create,
+    create = create._replace(
         summary=f"create {name}",
         params={**create.params, "computeEnvironmentName": name},
         tags={**create.tags, tags.NAME: resource.name, tags.GENERATION: str(number)},
@@ -79,15 +78,15 @@ def try_on_a_sibling(fleet: Fleet, resource: Resource, group: Group, old: Live, 
     assert proof and update.task
     images.require_a_named_system(context, old, resource.request)
     create, group = _sibling(fleet, resource, group, old, "", is_trial=True)
-    create = replace(create, if_rejected="Correct the file. To update it with no trial, turn its canary off.")
+    create = create._replace(if_rejected="Correct the file. To update it with no trial, turn its canary off.")
     outline = (
         f"create {group.coming} as a trial of the change",
         canary.outline(proof),
         f"update {old.name}, and delete the trial",
     )
     change = replace(update.task.change, steps=outline)
-    task = replace(update.task, change=change, steps=[*ownership.take_over(context, old), create], wait=None)
-    return _admitted(context, replace(update, task=task, is_ready=False, group=group), proof)
+    task = update.task._replace(change=change, steps=[*ownership.take_over(context, old), create], wait=None)
+    return _admitted(context, update._replace(task=task, is_ready=False, group=group), proof)
 
 
 def replace_with_a_sibling(

@@ -1,7 +1,6 @@
 """Clears away what a proof has used: its job, its queue, and the probe's job definition."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 
 from batchwright.kinds.compute_environment.fleet import Fleet
 from batchwright.lifecycle.changes import unsettled
@@ -26,7 +25,7 @@ def clear_up(fleet: Fleet) -> Iterator[Task]:
             upcoming = _remove(context, queue)
             outlook = upcoming.reason if isinstance(upcoming, Wait) else upcoming[-1].summary
             reason = f"a temporary queue goes: {outlook}"
-            yield replace(Task.chore(address, queue.name, Action.DELETE, reason, upcoming), is_essential=True)
+            yield Task.chore(address, queue.name, Action.DELETE, reason, upcoming)._replace(is_essential=True)
     yield from _stray_probes(fleet)
 
 

@@ -1,7 +1,6 @@
 """A quantity changes in place, and what has been spent is never put back (OP22, OP23)."""
 
 import hashlib
-from dataclasses import replace
 from datetime import timedelta
 
 from batchwright.kinds.consumable_resource import request as consumable
@@ -25,7 +24,7 @@ def plan(context: Context, resource: Resource) -> Planned:
     if live is None:
         step = changes.create_step(context, resource)
         record = {tags.QUANTITY: str(wanted)} if is_counted else {}
-        return changes.creation(context, resource, replace(step, tags={**step.tags, **record}))
+        return changes.creation(context, resource, step._replace(tags={**step.tags, **record}))
     held = consumable.request_of(live)
     if is_counted and ledger_of(live) is None:
         held[QUANTITY] = _given_so_far(live, resource)

@@ -57,8 +57,8 @@ def plan(context: Context, resource: Resource) -> Planned:
     ours = our_revisions(context, resource.name)
     until_registered = {"name": resource.name, "arnPrefix": context.arn(address.kind, resource.name)}
     if not revisions:
-        return replace(
-            changes.creation(context, resource, _register(context, resource, 0)), attributes=until_registered
+        return changes.creation(context, resource, _register(context, resource, 0))._replace(
+            attributes=until_registered
         )
     if revisions[0].owner is not None or not ours:
         ownership.require_ours(context, next((live for live in revisions if live.owner), revisions[0]))
@@ -77,7 +77,7 @@ def plan(context: Context, resource: Resource) -> Planned:
         planned = changes.in_place(
             context, resource, current, steps=returning, reasons=why, echoes=compared.echoes
         )
-        return replace(planned, is_ready=tags.RETIRE not in current.tags)
+        return planned._replace(is_ready=tags.RETIRE not in current.tags)
     steps = [*ownership.take_over(context, current), *_unremove(current), *returning]
     steps.append(_register(context, resource, revisions[0].revision))
     # Against what callers by name get now. Our own revision's tags say what is secret, or an echo.
@@ -98,9 +98,9 @@ def _register(context: Context, resource: Resource, follows: int) -> Step:
     step, deploy = changes.create_step(context, resource), context.options.deploy
     wanted = dict(step.tags)
     if deploy and deploys.has_room(resource.request, len(resource.tags)):
-        record = replace(deploy, time=max(deploy.time, context.now), follows=follows)
+        record = deploy._replace(time=max(deploy.time, context.now), follows=follows)
         wanted[tags.DEPLOY] = deploys.write(record, context.stack.name, resource.name)
-    return replace(step, summary=f"register a revision of {resource.name}", tags=wanted)
+    return step._replace(summary=f"register a revision of {resource.name}", tags=wanted)
 
 
 def _compare(live: Live, resource: Resource) -> Comparison:

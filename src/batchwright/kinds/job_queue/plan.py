@@ -79,7 +79,7 @@ def plan(context: Context, resource: Resource) -> Planned:
         context, resource, live, compared.found, steps, wait, protects=protects, echoes=compared.echoes
     )
     involves = frozenset(map(context.address_of, replaceable))
-    return replace(planned, is_ready=live.status != "CREATING", involves=involves, wiring=wired)
+    return planned._replace(is_ready=live.status != "CREATING", involves=involves, wiring=wired)
 
 
 def _departures(fleet: Fleet, wired: Wiring) -> tuple[list[str], list[Live]]:

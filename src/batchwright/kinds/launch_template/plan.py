@@ -1,7 +1,5 @@
 """A changed launch template gets a new version, which becomes its default once it is proved (LT1, LT2)."""
 
-from dataclasses import replace
-
 from batchwright.kinds.launch_template import request as launch_template
 from batchwright.kinds.launch_template.uses import template_uses
 from batchwright.lifecycle import changes, ownership, read_back, retention
@@ -33,7 +31,7 @@ def plan(context: Context, resource: Resource) -> Planned:
     address = resource.address
     live = ownership.find(context, resource)
     if live is None:  # its ARN is not known yet, because that has its id
-        return replace(changes.creation(context, resource), attributes={"name": resource.name})
+        return changes.creation(context, resource)._replace(attributes={"name": resource.name})
     template = {"LaunchTemplateId": live.data["LaunchTemplateId"]}
     versions = launch_template.versions(live)
     written = context.memory.written.get(address)
@@ -67,7 +65,7 @@ def plan(context: Context, resource: Resource) -> Planned:
     planned = changes.in_place(
         context, resource, live, steps=steps, reasons=reasons, marks=_MARKS, echoes=echoes
     )
-    return replace(planned, attributes={**attributes, "version": number})
+    return planned._replace(attributes={**attributes, "version": number})
 
 
 def _awaits_its_proof(context: Context, resource: Resource, live: Live, number: int) -> bool:

@@ -41,7 +41,7 @@ def plan(context: Context, resource: Resource) -> Planned:
     compared = read_back.without_echoes(context, resource, live, compared, lambda _: False)
     steps = [] if compared.wait else _updates(live, resource.request, compared)
     steps = [read_back.aimed(context, live, step, compared.found) for step in steps]
-    steps[:-1] = [replace(step, aims=frozenset()) for step in steps[:-1]]  # together they are one try
+    steps[:-1] = [step._replace(aims=frozenset()) for step in steps[:-1]]  # together they are one try
     elsewhere = [one for one in context.observed.named(Kind.RULE, live.name) if one is not live]
     moved = [one for one in elsewhere if one.owner == context.stack.name]
     steps += [step for one in moved for step in _deletion(one)]
@@ -49,16 +49,16 @@ def plan(context: Context, resource: Resource) -> Planned:
     planned = changes.in_place(
         context, resource, live, compared.found, steps, compared.wait, reasons, echoes=compared.echoes
     )
-    return replace(planned, is_ready=not (steps or compared.wait))
+    return planned._replace(is_ready=not (steps or compared.wait))
 
 
 def _create(context: Context, resource: Resource) -> Planned:
     request, bus = rule.to_send(resource.request), bus_of(resource.request)
-    steps = [replace(changes.create_step(context, resource), params=_without_targets(request))]
+    steps = [changes.create_step(context, resource)._replace(params=_without_targets(request))]
     steps += _put_targets(resource.name, bus, request.get("Targets", []))
-    steps = [replace(step, variant="new") for step in steps]  # an update may have to send the same again
+    steps = [step._replace(variant="new") for step in steps]  # an update may have to send the same again
     arn = context.arn(Kind.RULE, resource.name if bus == "default" else f"{bus}/{resource.name}")
-    return replace(changes.creation(context, resource, steps), attributes={"name": resource.name, "arn": arn})
+    return changes.creation(context, resource, steps)._replace(attributes={"name": resource.name, "arn": arn})
 
 
 def _require_no_handover(context: Context, resource: Resource) -> None:

@@ -48,10 +48,10 @@ def plan(context: Context, resource: Resource) -> Planned:
     twin = _twin(context, resource, live) if times.next_after(context.now) else None
     giver = twin if twin and not live else handover.giver_of(context, resource.address)
     if (before := giver or live) and not times.start:
-        times = replace(times, beat=Timetable.of(before.data).beat)
+        times = times._replace(beat=Timetable.of(before.data).beat)
     attributes = {"name": resource.name, "arn": context.arn(Kind.SCHEDULE, f"{name}/{resource.name}")}
     if times.next_after(context.now) is None:
-        return replace(_spent(context, resource, times, live, giver), attributes=attributes)
+        return _spent(context, resource, times, live, giver)._replace(attributes=attributes)
     if live:
         planned = _update(context, resource, times, live, giver, twin)
     else:
@@ -64,8 +64,8 @@ def plan(context: Context, resource: Resource) -> Planned:
             change = changes.describe(resource, twin, Action.UPDATE if found else Action.ADOPT, [], found)
         reason = f"it takes over from {label(going)}, which starts the same work"
         change = replace(change, reasons=(*change.reasons, reason))
-        planned = replace(planned, task=replace(planned.task, change=change))
-    return replace(planned, attributes={**attributes, **({"arn": live.arn} if live else {})})
+        planned = planned._replace(task=planned.task._replace(change=change))
+    return planned._replace(attributes={**attributes, **({"arn": live.arn} if live else {})})
 
 
 def _like_its_predecessor(context: Context, resource: Resource) -> Resource:
@@ -177,5 +177,5 @@ def _write(
         step = Step(f"update {resource.name}", "UpdateSchedule", request)
     else:
         step = Step(f"create {resource.name}", "CreateSchedule", request)
-    step = replace(step, timed=schedule.timed(times, context.now), send_by=send_by)
+    step = step._replace(timed=schedule.timed(times, context.now), send_by=send_by)
     return [step, *(removal.stop(context, giver) if giver else ())]

@@ -1,7 +1,6 @@
 """Stops schedules."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 from batchwright.kinds import moves
 from batchwright.kinds.schedule import groups, handover
@@ -44,7 +43,7 @@ def stop(context: Context, live: Live) -> list[Step]:
     timed = schedule.timed(Timetable.of(live.data), context.now)
     disable = Step(f"disable {live.name}", "UpdateSchedule", request, timed=timed)
     if context.in_file(live) and moves.until_its_heir_has_it(context, live):
-        return [replace(disable, otherwise=delete)]
+        return [disable._replace(otherwise=delete)]
     own_tags = [key for key in groups.OF_ONE_SCHEDULE if key in live.tags]
     otherwise = disable if moves.will_fire(context, live.data) else None
-    return [replace(delete, otherwise=otherwise), *ownership.untag(live, own_tags)]
+    return [delete._replace(otherwise=otherwise), *ownership.untag(live, own_tags)]

@@ -5,7 +5,6 @@ import os
 import sys
 import threading
 from collections.abc import Callable, Mapping
-from dataclasses import replace
 from datetime import timedelta
 from pathlib import Path
 from typing import Any, ParamSpec, TypeVar
@@ -105,7 +104,7 @@ class Base:
         stack = with_grace(self._load(purpose), grace)
         if self._lock_wait is not None:
             require_duration(self._lock_wait, "lock_wait")
-            stack = replace(stack, lock_wait=self._lock_wait)
+            stack = stack._replace(lock_wait=self._lock_wait)
         return self._connect(stack.region), stack
 
     def _open_if_there(self) -> tuple[Aws, Stack]:

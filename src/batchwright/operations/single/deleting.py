@@ -220,9 +220,9 @@ def _survey(
     bench: Workbench, spec: ResourceSpec, removal: Deletion, left: Leftovers = _NO_LEFTOVERS
 ) -> Survey:
     """The leftover queues are finished if they are marked as removed, and are never marked here."""
-    stack = replace(bench.stack, secrets=spec.secrets)
+    stack = bench.stack._replace(secrets=spec.secrets)
     if removal.is_destroy or left.is_destroy:
-        stack = replace(stack, retention=replace(stack.retention, grace=timedelta()))
-    aim = replace(spec.aim, scope=left.queues | {spec.address}, active=frozenset({spec.address}))
-    options = Options(aim, Takeover.CLAIM, tidying=replace(TIDYING, skips_grace=not removal.may_be_awaited))
+        stack = stack._replace(retention=replace(stack.retention, grace=timedelta()))
+    aim = spec.aim._replace(scope=left.queues | {spec.address}, active=frozenset({spec.address}))
+    options = Options(aim, Takeover.CLAIM, tidying=TIDYING._replace(skips_grace=not removal.may_be_awaited))
     return Survey(bench.aws, stack, options.at_any_cost(), lookout=bench.lookout)  # it was asked for by name

@@ -53,7 +53,7 @@ def _preview(
     if not drift_only and spec.kind is Kind.JOB_DEFINITION:  # only a change pays for the scan
         bench.lookout.turn_to(task.address, writes=False)
         this_pass = survey.make_pass(
-            replace(survey.options.retiring(True), reporting=Reporting(names_stale_callers=True))
+            survey.options.retiring(True)._replace(reporting=Reporting(names_stale_callers=True))
         )
     refusals = [task.error] if task.error else []
     is_final = is_known(spec.request) and not task.lacks_a_resource

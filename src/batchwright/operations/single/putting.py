@@ -52,8 +52,8 @@ def _take(bench: Workbench, survey: Survey, spec: ResourceSpec, timeout: timedel
     held = state_of(survey)
     # An untagged resource gets its tags even if nothing else changes: they make a later delete spare it.
     takeover = Takeover.ADOPT if held and not held.is_tagged else Takeover.NONE
-    aim = replace(survey.options.aim, named=frozenset({spec.address}))  # `namesakes` has said that it is ours
-    survey.options = replace(survey.options, takeover=takeover, aim=aim)
+    aim = survey.options.aim._replace(named=frozenset({spec.address}))  # `namesakes` has said that it is ours
+    survey.options = survey.options._replace(takeover=takeover, aim=aim)
     outcome = _put(bench, survey, spec, timeout, pause, may_fail_when_busy=False)
     has_failed = outcome.errors or outcome.interrupted
     instance = InstanceTag.read(spec.instance)

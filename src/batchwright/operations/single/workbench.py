@@ -70,7 +70,7 @@ class Workbench:
         if spec.keep_every_revision:
             retention = replace(retention, keep=None)
         resources = {resource.address: resource}
-        return replace(self.stack, resources=resources, retention=retention, secrets=spec.secrets)
+        return self.stack._replace(resources=resources, retention=retention, secrets=spec.secrets)
 
     @contextmanager
     def turn(self, kind: Kind) -> Iterator[Pause]:
