@@ -5,7 +5,7 @@ from typing import Any
 
 from batchwright.aws.client import Aws
 from batchwright.aws.errors import AwsError
-from batchwright.model.problems import BatchwrightError, Problem
+from batchwright.model.problems import BatchwrightError
 from batchwright.model.values import Json
 
 NESTED_STACK = "AWS::CloudFormation::Stack"
@@ -32,7 +32,7 @@ def find_stack(aws: Aws, name: str) -> Json | None:
 def stack(aws: Aws, name: str) -> Json:
     if (found := find_stack(aws, name)) is None:
         cause = f"There is no CloudFormation stack {name} in {aws.region} of account {aws.account}"
-        raise BatchwrightError(Problem(cause, "Check its name, the region and the account."))
+        raise BatchwrightError(cause, "Check its name, the region and the account.")
     return found
 
 
@@ -58,7 +58,7 @@ def change_set(aws: Aws, name: str, stack_name: str | None = None) -> Json:
     except AwsError as error:
         if error.missing or _is_absent(error):
             remedy = "Check its name and the region. `check` never creates one."
-            raise BatchwrightError(Problem(f"There is no change set {name}", remedy)) from None
+            raise BatchwrightError(f"There is no change set {name}", remedy) from None
         raise
     return {**pages[0], "Changes": [change for page in pages for change in page.get("Changes", ())]}
 

@@ -9,7 +9,7 @@ from batchwright.aws.api import as_lives
 from batchwright.aws.client import Aws
 from batchwright.aws.errors import AwsError
 from batchwright.model.live import Live
-from batchwright.model.problems import BatchwrightError, Problem
+from batchwright.model.problems import BatchwrightError
 from batchwright.model.values import Json, Kind, chunks, name_in
 
 if TYPE_CHECKING:
@@ -40,7 +40,7 @@ def submit(aws: Aws, request: Json, *, has_unique_name: bool) -> str:
             return found
         cause = f"It is not known whether the job was submitted: {error.problems[0].cause}"
         remedy = f"Look for a job named {request['jobName']} in its queue before you run it again."
-        raise BatchwrightError(Problem(cause, remedy)) from error
+        raise BatchwrightError(cause, remedy) from error
 
 
 def _look_for(aws: Aws, request: Json) -> str | None:

@@ -64,7 +64,7 @@ class Lock:
             if self._put({"IfMatch": held.etag} if held else {"IfNoneMatch": "*"}):
                 return self
             held = self._once_free(deadline)
-        raise BatchwrightError(Problem("The lock could not be taken", "Try again.", self._url))
+        raise BatchwrightError("The lock could not be taken", "Try again.", self._url)
 
     def _once_free(self, deadline: datetime) -> _Held | None:
         """Waits until the lock has gone or has expired. It returns one that has expired."""
@@ -114,7 +114,7 @@ class Lock:
                     break
                 self._etag = held.etag
             cause = "This run has lost its lock, which was broken or had expired"
-            raise BatchwrightError(Problem(cause, "Apply again once the other run has ended.", self._url))
+            raise BatchwrightError(cause, "Apply again once the other run has ended.", self._url)
 
     def break_open(self) -> str | None:
         """Removes the lock, whoever holds it, and returns who did."""
@@ -139,7 +139,7 @@ class Lock:
             self._etag = reply["ETag"]
         except AwsError as error:
             if not error.unsure and error.code not in _RACE_LOST:
-                raise BatchwrightError(Problem(str(error), place=self._url)) from error
+                raise BatchwrightError(str(error), place=self._url) from error
             held = self._read()  # our own write may have landed
             if held is None or held.token != self._token or held.etag == self._etag:
                 return False
@@ -157,7 +157,7 @@ class Lock:
                 return _Held(replies[0]["ETag"], body["token"], body["holder"], body["since"], expires)
         remedy = "Point `lock:` at a key that nothing else uses."
         raise BatchwrightError(
-            Problem("This object is not a Batchwright lock, so it is left alone", remedy, self._url)
+            "This object is not a Batchwright lock, so it is left alone", remedy, self._url
         )
 
 

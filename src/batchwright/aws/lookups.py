@@ -53,7 +53,7 @@ class AwsLookups:
             found = self._parameter(f"{name}:{found['Version'] - 1}")
         if found["LastModifiedDate"] > moment:
             cause = f"the SSM parameter {name} has been created anew since the last deploy"
-            raise BatchwrightError(Problem(cause, "Compare two templates, with --before."))
+            raise BatchwrightError(cause, "Compare two templates, with --before.")
         return found["Value"], found["Type"] == "SecureString"
 
     def _parameter(self, name: str) -> Json:
@@ -72,14 +72,14 @@ class AwsLookups:
     def read_object(self, s3_url: str) -> bytes:
         bucket, _, key = s3_url.removeprefix("s3://").partition("/")
         if not bucket or not key:
-            raise BatchwrightError(Problem(f"{s3_url} names no object", "Write it as s3://BUCKET/KEY."))
+            raise BatchwrightError(f"{s3_url} names no object", "Write it as s3://BUCKET/KEY.")
         remedy = "Allow s3:GetObject on it. Without s3:ListBucket, S3 also denies a key that does not exist."
         with self._reading(f"the object {s3_url}", remedy):
             body = self._aws.call("s3", "GetObject", Bucket=bucket, Key=key)["Body"]
         try:
             return bytes(body.read())
         except BotoCoreError as error:
-            raise BatchwrightError(Problem(f"reading {s3_url} broke off: {error}", "Try again.")) from error
+            raise BatchwrightError(f"reading {s3_url} broke off: {error}", "Try again.") from error
 
     def digest(self, name: str, image: EcrImage) -> str:
         aws = (

@@ -2,7 +2,7 @@
 
 from importlib.util import find_spec
 
-from batchwright.model.problems import BatchwrightError, Problem
+from batchwright.model.problems import BatchwrightError
 
 _MODULES = {
     "sandbox": ("moto", "flask", "flask_cors", "cbor2", "jsonata", "jsonpath_ng"),
@@ -20,4 +20,4 @@ def require_extra(extra: str) -> None:
     """Call it before importing what needs the extra. It imports nothing itself."""
     if not all(map(_is_installed, _MODULES[extra])):
         remedy = f"Install it from where Batchwright came, as in: pip install './batchwright[{extra}]'"
-        raise BatchwrightError(Problem(f"This needs the {extra} extra, batchwright[{extra}]", remedy))
+        raise BatchwrightError(f"This needs the {extra} extra, batchwright[{extra}]", remedy)

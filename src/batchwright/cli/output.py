@@ -85,9 +85,7 @@ def _writing(*, err: bool = False) -> Iterator[None]:
         if isinstance(error, BrokenPipeError):  # the reader has had enough, as `head` does
             raise
         cause = f"The output could not be written: {error.strerror or error}"
-        raise BatchwrightError(
-            Problem(cause, "Make room, or send it elsewhere.", "standard output")
-        ) from None
+        raise BatchwrightError(cause, "Make room, or send it elsewhere.", "standard output") from None
 
 
 def is_terminal(stream: TextIO | None) -> bool:

@@ -7,7 +7,7 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from batchwright.model.endpoints import SANDBOX_VARIABLE
-from batchwright.model.problems import BatchwrightError, Problem
+from batchwright.model.problems import BatchwrightError
 from batchwright.sandbox import Sandbox, serve
 
 _AWS_SETTINGS = ("AWS_", "AMAZON_", "BOTO_", "EC2_ACCESS_KEY", "EC2_SECRET_KEY")
@@ -31,9 +31,7 @@ def serving(sandbox: Sandbox, port: int = 0, latency: float = 0.0) -> Iterator[d
             served = held.enter_context(serve(sandbox, port, latency))
         except OSError as error:
             remedy = "Pass another --port, or none for any free one."
-            raise BatchwrightError(
-                Problem(f"Cannot listen on port {port}: {error.strerror}", remedy)
-            ) from None
+            raise BatchwrightError(f"Cannot listen on port {port}: {error.strerror}", remedy) from None
         yield {**served.environment, **_NO_PROFILES, SANDBOX_VARIABLE: served.environment["AWS_ENDPOINT_URL"]}
 
 

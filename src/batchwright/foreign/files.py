@@ -9,7 +9,7 @@ from typing import Any, BinaryIO, NamedTuple
 from batchwright.foreign.planned import ToolPlan
 from batchwright.foreign.pulumi import preview as pulumi
 from batchwright.foreign.terraform import plan as terraform
-from batchwright.model.problems import BatchwrightError, Problem
+from batchwright.model.problems import BatchwrightError
 from batchwright.parsing.marked import load_json
 from batchwright.parsing.text import (
     LARGEST_FILE,
@@ -62,15 +62,15 @@ def _read(source: Path | BinaryIO, place: str) -> ToolPlan | Template | SavedCha
             read_text(source) if isinstance(source, Path) else decode(read_up_to(source, LARGEST_FILE), place)
         )
     except OSError as error:
-        raise BatchwrightError(Problem(f"it cannot be read: {error.strerror}", _EITHER, place)) from None
+        raise BatchwrightError(f"it cannot be read: {error.strerror}", _EITHER, place) from None
     except ZipArchiveError:
         cause, remedy = "this is a binary plan file", "Check the output of `terraform show -json` on it."
-        raise BatchwrightError(Problem(cause, remedy, place)) from None
+        raise BatchwrightError(cause, remedy, place) from None
     try:
         document = load_json(text, place, _EITHER)
     except BatchwrightError:
         if mistake := _mistaken_text(text):
-            raise BatchwrightError(Problem(*mistake, place)) from None
+            raise BatchwrightError(*mistake, place) from None
         if _TEMPLATE.search(text) and not _DOCUMENT_START.search(text):
             return Template(text)  # it is YAML, or broken JSON whose fault the template's parser will name
         raise
@@ -85,12 +85,12 @@ def _read(source: Path | BinaryIO, place: str) -> ToolPlan | Template | SavedCha
         if keys & {"steps", "changeSummary", "diagnostics"}:
             return pulumi.read(document, place)
     except RecursionError:
-        raise BatchwrightError(Problem("its values are nested too deeply to read", _EITHER, place)) from None
+        raise BatchwrightError("its values are nested too deeply to read", _EITHER, place) from None
     except (LookupError, TypeError, AttributeError, ValueError):
-        raise BatchwrightError(Problem("this is not a complete plan or preview", _EITHER, place)) from None
+        raise BatchwrightError("this is not a complete plan or preview", _EITHER, place) from None
     neither = "this is neither a Terraform plan nor a Pulumi preview, nor a CloudFormation template"
     cause, remedy = _mistake(document) or (neither, _EITHER)
-    raise BatchwrightError(Problem(cause, remedy, place))
+    raise BatchwrightError(cause, remedy, place)
 
 
 def _mistaken_text(text: str) -> tuple[str, str] | None:

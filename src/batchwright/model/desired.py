@@ -139,6 +139,9 @@ class Stack(NamedTuple):
     ignored_tags: frozenset[str] = frozenset()  # others' keys; `*` is any text
     missing_values: tuple[Problem, ...] = ()  # why resources lack values
 
+    def of_kind(self, kind: Kind) -> list[Resource]:
+        return [resource for address, resource in self.resources.items() if address.kind is kind]
+
     def with_dependencies(self, addresses: Iterable[Address]) -> frozenset[Address]:
         found = set(addresses)
         for address, resource in reversed(list(self.resources.items())):

@@ -223,3 +223,9 @@ class Observed(NamedTuple):
 
     def all(self, kind: Kind) -> list[Live]:
         return [live for _, found in sorted(self.resources.get(kind, {}).items()) for live in found]
+
+    def everything(self) -> list[Live]:
+        return [live for kind in Kind for live in self.all(kind)]
+
+    def owned_by(self, stack: str) -> list[Live]:
+        return [live for live in self.everything() if live.owner == stack]

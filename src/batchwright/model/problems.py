@@ -29,10 +29,11 @@ class Problem:
 
 
 class BatchwrightError(Exception):
-    """Every failure that Batchwright expects, with all the problems found."""
+    """Every failure that Batchwright expects: a cause with its remedy, or all the problems found."""
 
-    def __init__(self, problems: Problem | Iterable[Problem]) -> None:
-        self.problems = (problems,) if isinstance(problems, Problem) else tuple(problems)
+    def __init__(self, cause: str | Problem | Iterable[Problem], remedy: str = "", place: str = "") -> None:
+        found = Problem(cause, remedy, place) if isinstance(cause, str) else cause
+        self.problems = (found,) if isinstance(found, Problem) else tuple(found)
         super().__init__("\n".join(map(str, self.problems)))
 
 

@@ -5,7 +5,7 @@ from collections.abc import Collection
 
 from batchwright.model.desired import Resource, Stack
 from batchwright.model.messages import did_you_mean, nearest
-from batchwright.model.problems import BatchwrightError, Problem
+from batchwright.model.problems import BatchwrightError
 from batchwright.model.values import Address, Kind
 from batchwright.model.words import listed
 
@@ -34,7 +34,7 @@ def one_definition(stack: Stack, text: str) -> Resource | None:
     meant = _meant_by(stack, text, (), Kind.JOB_DEFINITION)
     if meant[1:]:
         cause = f"{text} stands for {len(meant)} job definitions, and this takes one"
-        raise BatchwrightError(Problem(cause, f"Name one of {listed(address.key for address in meant)}."))
+        raise BatchwrightError(cause, f"Name one of {listed(address.key for address in meant)}.")
     # A key that itself begins with `jobDefinitions.` has been taken for an address.
     return stack.resources.get(meant[0] if meant else Address(Kind.JOB_DEFINITION, text))
 
@@ -48,7 +48,7 @@ def as_written(text: str) -> Address | None:
 def require_a_list(texts: Collection[str]) -> None:
     """Read letter by letter, a pattern would yield a lone `*`, which is everything."""
     if isinstance(texts, str):
-        raise BatchwrightError(Problem("Addresses are given as a list", f"Write [{texts!r}]."))
+        raise BatchwrightError("Addresses are given as a list", f"Write [{texts!r}].")
 
 
 def _meant_by(stack: Stack, text: str, others: Collection[Address], kind: Kind | None) -> list[Address]:
@@ -70,7 +70,7 @@ def _unknown(stack: Stack, text: str, others: Collection[Address], kind: Kind | 
     with_a_section = (f"{section}.{text}" for section in sections)
     close = next((whole for whole in with_a_section if _meant_by(stack, whole, others, None)), None)
     if "*" in text:
-        return BatchwrightError(Problem(f"Nothing in the stack matches {text}", did_you_mean(close, _FORM)))
+        return BatchwrightError(f"Nothing in the stack matches {text}", did_you_mean(close, _FORM))
     known = [*stack.resources, *filter(None, (one.copy_of for one in stack.resources.values())), *others]
     spelled = [str(address) for address in dict.fromkeys(known) if address.kind in sections]
     section, _, key = (f"{kind}.{text}" if kind and "." not in text else text).partition(".")
@@ -82,4 +82,4 @@ def _unknown(stack: Stack, text: str, others: Collection[Address], kind: Kind | 
         close = close or by_key.get(nearest(key, by_key) or "")
     else:
         close = close or nearest(text, spelled)
-    return BatchwrightError(Problem(f"The stack has no resource {text}", did_you_mean(close, _FORM)))
+    return BatchwrightError(f"The stack has no resource {text}", did_you_mean(close, _FORM))

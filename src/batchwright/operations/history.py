@@ -60,7 +60,7 @@ class Deploys:
 
 def history(aws: Aws, stack: Stack, limit: int) -> Deploys:
     if not isinstance(limit, int) or limit < 1:
-        raise BatchwrightError(Problem(f"limit cannot be {limit!r}", "Give a number from 1 up."))
+        raise BatchwrightError(f"limit cannot be {limit!r}", "Give a number from 1 up.")
     kind = Kind.JOB_DEFINITION
     names = frozenset(item.name for address, item in stack.resources.items() if address.kind is kind)
     survey = Survey(aws, stack, Options(), Reads(stack.name, {kind: names}, discover=True))

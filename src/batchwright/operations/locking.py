@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from batchwright.aws.client import Aws
 from batchwright.aws.lock import Lock
 from batchwright.model.desired import Stack
-from batchwright.model.problems import BatchwrightError, Problem
+from batchwright.model.problems import BatchwrightError
 from batchwright.runner.results import Event, OnEvent
 from batchwright.runner.survey import require_allowed_account
 
@@ -27,6 +27,6 @@ def holding_the_lock(aws: Aws, stack: Stack, on_event: OnEvent) -> Iterator[Lock
 
 def break_lock(aws: Aws, stack: Stack) -> str | None:
     if stack.lock is None:
-        raise BatchwrightError(Problem("The stack file names no lock", "There is nothing to unlock."))
+        raise BatchwrightError("The stack file names no lock", "There is nothing to unlock.")
     require_allowed_account(aws, stack)
     return Lock(aws, stack.lock).break_open()

@@ -39,9 +39,9 @@ def release(
     tell: OnEvent,
 ) -> Result:
     if bool(texts) == everything:
-        raise BatchwrightError(Problem("Say what to release", "Give addresses, or --all, and not both."))
+        raise BatchwrightError("Say what to release", "Give addresses, or --all, and not both.")
     if to is not None and (not is_stack_name(to) or to == stack.name):
-        raise BatchwrightError(Problem(f"Nothing can be released to {to!r}", "Give another stack's name."))
+        raise BatchwrightError(f"Nothing can be released to {to!r}", "Give another stack's name.")
     survey = Survey(aws, stack, Options())
     asked = addresses_in(stack, texts, _held_by(survey, {stack.name, to} - {None}))
     going = _going(survey, asked, to)
@@ -49,7 +49,7 @@ def release(
     changes = tuple(Change(str(address), Action.RELEASE, (reason,)) for address in going)
     plan = Plan(stack.name, aws.account, aws.region, changes, (), tuple(_advice(stack, going, to)), "")
     if review is not None and not review(plan):
-        raise BatchwrightError(Problem("Cancelled; nothing was changed"))
+        raise BatchwrightError("Cancelled; nothing was changed")
     with holding_the_lock(aws, stack, tell) if going else nullcontext() as lock:
         survey.refresh()  # a deploy may have added a revision while the plan was read
         now = {address: lives for address, lives in _owned(survey).items() if address in going}
@@ -78,15 +78,13 @@ def _going(survey: Survey, asked: list[Address], to: str | None) -> _Going:
         name = stack.resources[address].name if address in stack.resources else address.key
         owners = {live.owner for live in survey.observed.all(address.kind) if live.logical_name == name}
         if to not in owners:  # otherwise an earlier run has released it already
-            raise BatchwrightError(
-                Problem("This stack does not own it", "See `batchwright status`.", str(address))
-            )
+            raise BatchwrightError("This stack does not own it", "See `batchwright status`.", str(address))
     going = {address: lives for address, lives in owned.items() if address in asked or not asked}
     holders = {_tagged_through(live) for lives in going.values() for live in lives}
     tied = [a for a, lives in owned.items() if a not in going and _tagged_through(lives[0]) in holders]
     if left_out := [str(a) for a in tied if _tagged_through(owned[a][0]) != owned[a][0].arn]:
         cause = f"These share one ownership tag with what is to be released: {listed(left_out, most=20)}"
-        raise BatchwrightError(Problem(cause, "Release them together."))
+        raise BatchwrightError(cause, "Release them together.")
     _require_drains_can_finish(survey, going, to)
     return going
 
@@ -113,7 +111,7 @@ def _require_drains_can_finish(survey: Survey, going: _Going, to: str | None) ->
             continue
         cause = f"{group.name} is being {state}, and after this release no stack could finish that"
         remedy = f"Release once `apply` or `prune` has deleted the old environment. Or {way}."
-        raise BatchwrightError(Problem(cause, remedy, str(address)))
+        raise BatchwrightError(cause, remedy, str(address))
 
 
 def _tagged_through(live: Live) -> str:

@@ -120,7 +120,7 @@ def _in_order(resources: Mapping[Address, Resource]) -> dict[Address, Resource]:
         cause = (
             f"With the file's edits, these would refer to each other: {listed(map(str, error.args[1][1:]))}"
         )
-        raise BatchwrightError(Problem(cause, "Roll back with the stack file as it was applied.")) from None
+        raise BatchwrightError(cause, "Roll back with the stack file as it was applied.") from None
 
 
 def only_repoints(old: Live, new: Live, names: Collection[str]) -> bool:

@@ -55,11 +55,11 @@ def revisions_of(aws: Aws, stack: Stack, text: str) -> History:
     found = revisions(aws, jobDefinitionName=name) if BATCH_NAME.pattern.fullmatch(name) else []
     if not found and not stack.name:
         cause = f"There is no job definition {text} in {aws.region}"
-        raise BatchwrightError(Problem(cause, "Give its name, without a revision, and check the region."))
+        raise BatchwrightError(cause, "Give its name, without a revision, and check the region.")
     if not found and resource is None:
         keys = [address.key for address in stack.resources if address.kind is Kind.JOB_DEFINITION]
         remedy = did_you_mean(nearest(text, keys), "Give a key under jobDefinitions.")
-        raise BatchwrightError(Problem(f"The stack has no job definition {text}", remedy))
+        raise BatchwrightError(f"The stack has no job definition {text}", remedy)
     active = [live for live in found if live.status == "ACTIVE"]
     index, usages = survey.answer(
         lambda context: (

@@ -55,13 +55,13 @@ def survey_for_rollback(
 ) -> tuple[Survey, Occasion]:
     """With neither `name` nor `deploy`, it undoes the last apply."""
     if name is not None and deploy is not None:
-        raise BatchwrightError(Problem("--deploy is for the whole stack", "Give it or a NAME, not both."))
+        raise BatchwrightError("--deploy is for the whole stack", "Give it or a NAME, not both.")
     resources = [] if name is None else _named(stack, name)
     if to is not None and len(resources) != 1:
         remedy = "Give that definition's NAME. For an earlier deploy, use --deploy ID."
-        raise BatchwrightError(Problem("--to is a revision of one job definition", remedy))
+        raise BatchwrightError("--to is a revision of one job definition", remedy)
     if deploy is not None and not _ID.fullmatch(deploy):
-        raise BatchwrightError(Problem(f"{deploy!r} is not the id of a deploy", _SEE_HISTORY))
+        raise BatchwrightError(f"{deploy!r} is not the id of a deploy", _SEE_HISTORY)
     tidying = Tidying(retire=False, is_thrifty=True)
     survey = Survey(aws, stack, Options(tidying=tidying, reporting=Reporting(names_stale_callers=True)))
     ledger = Ledger(survey)
@@ -83,7 +83,7 @@ def _named(stack: Stack, name: str) -> list[Resource]:
         if not _ID.fullmatch(name):
             raise
         remedy = f"To go back to how that deploy left them, use --deploy {name}."
-        raise BatchwrightError(Problem(f"The stack has no job definition {name}", remedy)) from None
+        raise BatchwrightError(f"The stack has no job definition {name}", remedy) from None
 
 
 def _by_name(
@@ -149,10 +149,8 @@ def _undoing_the_last(ledger: Ledger) -> _Choice:
         record = entry.first
         if record.restores:
             raise BatchwrightError(
-                Problem(
-                    f"The stack has been rolled back to deploy {record.restores}, and no apply has followed",
-                    f"Say which deploy you want with --deploy ID. {_SEE_HISTORY}",
-                )
+                f"The stack has been rolled back to deploy {record.restores}, and no apply has followed",
+                f"Say which deploy you want with --deploy ID. {_SEE_HISTORY}",
             )
         if record.is_rollback:
             undone.add(record.undoes)
@@ -160,7 +158,7 @@ def _undoing_the_last(ledger: Ledger) -> _Choice:
         numbers = {live.name: one.follows for live, one in entry.revisions.items()}
         if not any(numbers.values()):
             cause = f"The last deploy, {_label(entry)}, only created job definitions, so none can go back"
-            raise BatchwrightError(Problem(cause, "To go back to an earlier deploy, use --deploy ID."))
+            raise BatchwrightError(cause, "To go back to an earlier deploy, use --deploy ID.")
         _require_nothing_since(ledger, entry)
         notice = Problem(f"This undoes deploy {_label(entry)}, the last apply that registered a revision")
         if not entry.is_whole:
@@ -172,7 +170,7 @@ def _undoing_the_last(ledger: Ledger) -> _Choice:
             notice = Problem(cause, f"To go further back, use --deploy ID. {_SEE_HISTORY}")
         return _Choice(numbers, Occasion(is_rollback=True, undoes=record.id), notice)
     remedy = "`batchwright rollback NAME` rolls back one job definition, and needs no record."
-    raise BatchwrightError(Problem("No apply is recorded on the stack's revisions", remedy))
+    raise BatchwrightError("No apply is recorded on the stack's revisions", remedy)
 
 
 def _require_nothing_since(ledger: Ledger, entry: LedgerEntry) -> None:
@@ -186,7 +184,7 @@ def _require_nothing_since(ledger: Ledger, entry: LedgerEntry) -> None:
     if later:
         cause = f"Since deploy {_label(entry)}, something that left no record has registered {listed(later)}"
         remedy = f"Roll each of those back first with {_BY_NAME}, or choose a deploy with --deploy ID."
-        raise BatchwrightError(Problem(cause, remedy))
+        raise BatchwrightError(cause, remedy)
 
 
 def _going_back_to(ledger: Ledger, deploy: str) -> _Choice:
@@ -198,7 +196,7 @@ def _going_back_to(ledger: Ledger, deploy: str) -> _Choice:
             cause += "" if entry.is_whole else f". Only {len(entry.revisions):,} of its revisions are known"
             return _Choice(numbers, Occasion(is_rollback=True, restores=deploy), Problem(cause))
         numbers |= {live.name: record.follows for live, record in entry.revisions.items()}
-    raise BatchwrightError(Problem(f"The stack has no deploy {deploy}", _SEE_HISTORY))
+    raise BatchwrightError(f"The stack has no deploy {deploy}", _SEE_HISTORY)
 
 
 def _restorable(
@@ -219,7 +217,7 @@ def _restorable(
             forgotten.append(f"{name}:{number}")
     if forgotten:
         cause = f"AWS has forgotten {listed(forgotten)}, as it does 180 days after a deregistration"
-        raise BatchwrightError(Problem(cause, "Put the old content in the stack file, and apply."))
+        raise BatchwrightError(cause, "Put the old content in the stack file, and apply.")
     stays = _about(created, "Created since, and kept", "What you take out of the file, an apply retires.")
     stays += _about(removed, "Not in the stack file, and not rolled back", "Put it back in the file first.")
     return restored, stays

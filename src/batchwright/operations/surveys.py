@@ -28,7 +28,7 @@ def survey_for_apply(
     aws: Aws, stack: Stack, targets: Collection[str], replacing: Collection[str], adopt: bool, prune: Prune
 ) -> Survey:
     if isinstance(prune, str) and prune != "always":
-        raise BatchwrightError(Problem(f"prune cannot be {prune!r}", 'Give True, False or "always".'))
+        raise BatchwrightError(f"prune cannot be {prune!r}", 'Give True, False or "always".')
     options = Options(
         takeover=Takeover.ADOPT if adopt else Takeover.NONE,
         tidying=Tidying(retire=bool(prune), is_thrifty=prune != "always"),
@@ -71,7 +71,7 @@ def _going_by(stack: Stack, for_this_run: Retention) -> Stack:
 def require_duration(given: timedelta | None, name: str = "grace") -> None:
     if given is not None and not (isinstance(given, timedelta) and timedelta() <= given <= LONGEST):
         raise BatchwrightError(
-            Problem(f"{name} cannot be {given!r}", f"Give a timedelta of 0 to {LONGEST.days} days.")
+            f"{name} cannot be {given!r}", f"Give a timedelta of 0 to {LONGEST.days} days."
         )
 
 
@@ -101,7 +101,7 @@ def survey_for_prune_by_name(aws: Aws, name: str, grace: timedelta | None) -> Su
         close = nearest(name, _stack_names(aws))
         remedy = did_you_mean(close, "Check the name, the region and the account.")
         cause = f"No such stack: nothing in account {aws.account}, {aws.region} belongs to {name}"
-        raise BatchwrightError(Problem(cause, remedy))
+        raise BatchwrightError(cause, remedy)
     return survey
 
 
@@ -123,7 +123,7 @@ def survey_for_destroy(aws: Aws, stack: Stack, force: bool) -> Survey:
         gaps = [gap for need in needs for gap in survey.scan(need).gaps]
         if work := running_work(survey.fleet()):
             cause = f"The stack has running work: {' and '.join(work)}"
-            raise BatchwrightError(Problem(cause, "Wait for it to end, or pass --force to end it."))
+            raise BatchwrightError(cause, "Wait for it to end, or pass --force to end it.")
         if gaps:
             unsure = Problem(
                 "It is not certain that the stack is idle", "Correct the above, or pass --force."

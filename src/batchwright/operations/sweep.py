@@ -54,16 +54,14 @@ def _is_owned(live: Live) -> bool:
 
 def _require_usable(patterns: Collection[str], retention: Retention) -> None:
     if isinstance(patterns, str) or not patterns:
-        raise BatchwrightError(Problem("A sweep needs a list of patterns", "Give one such as 'align-*'."))
+        raise BatchwrightError("A sweep needs a list of patterns", "Give one such as 'align-*'.")
     if unusable := [pattern for pattern in patterns if not _PATTERN.fullmatch(pattern)]:
         raise BatchwrightError(
-            Problem(
-                f"No job definition's name can match {listed(map(repr, unusable))}",
-                "Give names without a revision. Quote a pattern, or the shell expands it: 'nf-*'.",
-            )
+            f"No job definition's name can match {listed(map(repr, unusable))}",
+            "Give names without a revision. Quote a pattern, or the shell expands it: 'nf-*'.",
         )
     if not isinstance(retention.keep, int) or retention.keep < 0:
-        raise BatchwrightError(Problem(f"keep cannot be {retention.keep!r}", "Give 0 or more."))
+        raise BatchwrightError(f"keep cannot be {retention.keep!r}", "Give 0 or more.")
     require_duration(retention.grace)
 
 

@@ -46,7 +46,7 @@ def _replaceable(stack: Stack, texts: Collection[str]) -> list[Address]:
         remedy = "Give it a new name instead: the old one goes once its work is done."
         if str(fixed) not in texts:
             remedy = f"If it is not meant, narrow --replace. {remedy}"
-        raise BatchwrightError(Problem(cause, remedy, str(fixed)))
+        raise BatchwrightError(cause, remedy, str(fixed))
     return found
 
 

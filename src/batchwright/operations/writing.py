@@ -3,7 +3,7 @@
 from datetime import timedelta
 
 from batchwright.lifecycle import retention
-from batchwright.model.problems import BatchwrightError, Problem
+from batchwright.model.problems import BatchwrightError
 from batchwright.model.tasks import Pass
 from batchwright.operations.last_look import with_a_last_look
 from batchwright.operations.locking import holding_the_lock
@@ -25,7 +25,7 @@ def review_and_run(
         raise BatchwrightError(checksum.not_as_expected(plan, expect))
     planned_at = aws.clock.now()
     if review is not None and not review(plan):
-        raise BatchwrightError(Problem("Cancelled; nothing was changed"))
+        raise BatchwrightError("Cancelled; nothing was changed")
     if not this_pass.may_write:  # whatever has become due since was neither reviewed nor locked for
         return Run(survey, Limits(), on_event).carry_out(plan, this_pass)
     with holding_the_lock(aws, survey.stack, on_event) as lock:
@@ -45,5 +45,5 @@ def _planned_again(survey: Survey, reviewed: Plan) -> Pass:
     # A prune chose its retention before the other run wrote, and its checksum does not cover that choice.
     if not set(retention.applied(survey.observed, survey.stack.name)) <= {*applied, survey.stack.retention}:
         cause = "AWS has changed since this plan was made: another `retention` has been applied"
-        raise BatchwrightError(Problem(cause, "Nothing was changed. Run it again."))
+        raise BatchwrightError(cause, "Nothing was changed. Run it again.")
     return this_pass

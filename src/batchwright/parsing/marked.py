@@ -3,7 +3,7 @@
 import json
 from typing import Any, NamedTuple
 
-from batchwright.model.problems import BatchwrightError, Problem
+from batchwright.model.problems import BatchwrightError
 from batchwright.model.values import Path, Unknown, leaves
 
 
@@ -40,12 +40,10 @@ class Marked(NamedTuple):
 def load_json(text: str, place: str, remedy: str) -> Any:
     """For machine-written files, whose values need no line numbers."""
     if not text.strip():
-        raise BatchwrightError(Problem("the file is empty", remedy, place))
+        raise BatchwrightError("the file is empty", remedy, place)
     try:
         return json.loads(text)
     except json.JSONDecodeError as error:
-        raise BatchwrightError(
-            Problem(f"not valid JSON: {error.msg}", remedy, f"{place}:{error.lineno}")
-        ) from None
+        raise BatchwrightError(f"not valid JSON: {error.msg}", remedy, f"{place}:{error.lineno}") from None
     except (RecursionError, ValueError):
-        raise BatchwrightError(Problem("the JSON is too deep or too large to read", remedy, place)) from None
+        raise BatchwrightError("the JSON is too deep or too large to read", remedy, place) from None

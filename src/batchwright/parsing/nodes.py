@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from batchwright.model.problems import BatchwrightError, Problem
+from batchwright.model.problems import BatchwrightError
 from batchwright.model.values import Deferred, Path, Unknown
 
 DEEPEST = 100
@@ -49,7 +49,7 @@ class Node:
 
 def fatal(at: Node, cause: str, remedy: str) -> BatchwrightError:
     """The error for a fault after which the rest of a document cannot be read."""
-    return BatchwrightError(Problem(cause, remedy, at.place))
+    return BatchwrightError(cause, remedy, at.place)
 
 
 def too_deep(at: Node) -> BatchwrightError:

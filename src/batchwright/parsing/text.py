@@ -24,12 +24,12 @@ def read_text(path: Path, limit: int = LARGEST_FILE) -> str:
         with path.open("rb") as file:
             data = read_up_to(file, limit)
     except FileNotFoundError:
-        raise _refusal("there is no such file", "Check the path.", str(path)) from None
+        raise BatchwrightError("there is no such file", "Check the path.", str(path)) from None
     except IsADirectoryError:
-        raise _refusal("this is a directory, not a file", "Name a file in it.", str(path)) from None
+        raise BatchwrightError("this is a directory, not a file", "Name a file in it.", str(path)) from None
     except (OSError, ValueError) as error:
         cause = f"the file cannot be read: {getattr(error, 'strerror', None) or error}"
-        raise _refusal(cause, "Check its path and permissions.", str(path)) from None
+        raise BatchwrightError(cause, "Check its path and permissions.", str(path)) from None
     return decode(data, str(path), limit)
 
 
@@ -48,13 +48,13 @@ def within_memory(read: Callable[[], _T], place: str) -> _T:
         return read()
     except MemoryError:
         pass  # leaving the handler frees what was read, which makes room for the message
-    raise _refusal("there is not enough memory to read this file", "Run with more memory.", place)
+    raise BatchwrightError("there is not enough memory to read this file", "Run with more memory.", place)
 
 
 def decode(data: bytes, place: str, limit: int = LARGEST_FILE) -> str:
     if len(data) > limit:
         cause = f"the file is larger than the limit of {limit // MIB} MiB"
-        raise _refusal(cause, "Check that it is the right file, or split it.", place)
+        raise BatchwrightError(cause, "Check that it is the right file, or split it.", place)
     for magic, (kind, refusal) in _ARCHIVES.items():
         if data.startswith(magic):
             cause = f"this is a {kind} archive, not a text file"
@@ -67,15 +67,11 @@ def decode(data: bytes, place: str, limit: int = LARGEST_FILE) -> str:
             raise _binary(place) from None
         line = error.object[: error.start].decode(error.encoding, "replace").count("\n") + 1
         cause = f"byte 0x{error.object[error.start]:02X} is not valid {error.encoding.upper()}"
-        raise _refusal(cause, "Save the file as UTF-8.", f"{place}:{line}") from None
+        raise BatchwrightError(cause, "Save the file as UTF-8.", f"{place}:{line}") from None
     if "\0" in text:
         raise _binary(place)
     return text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
 
 
 def _binary(place: str) -> BatchwrightError:
-    return _refusal("this is a binary file, not text", "Give a YAML or JSON file.", place)
-
-
-def _refusal(cause: str, remedy: str, place: str) -> BatchwrightError:
-    return BatchwrightError(Problem(cause, remedy, place))
+    return BatchwrightError("this is a binary file, not text", "Give a YAML or JSON file.", place)

@@ -18,7 +18,7 @@ from batchwright.aws.errors import translate
 from batchwright.model import service_models as models
 from batchwright.model.desired import Retention
 from batchwright.model.durations import parse_duration
-from batchwright.model.problems import BatchwrightError, Problem
+from batchwright.model.problems import BatchwrightError
 from batchwright.model.timing import DEFAULT_WAIT
 from batchwright.model.values import Unknown
 from batchwright.operations.single.resources import SingleResources
@@ -66,7 +66,7 @@ class ProviderSettings:
     def __post_init__(self) -> None:
         if self.stack and not _LABEL.fullmatch(self.stack):
             remedy = "Use up to 128 letters, digits, dots, hyphens and underscores."
-            raise BatchwrightError(Problem("The stack label is not valid", remedy, "stack"))
+            raise BatchwrightError("The stack label is not valid", remedy, "stack")
 
 
 def read_retention(given: Mapping[str, Any]) -> Retention:
@@ -84,7 +84,7 @@ def read_wait(given: object) -> timedelta:
         return parse_duration(str(given)) if given else DEFAULT_WAIT
     except ValueError:
         remedy = "Write a number and a unit, such as 90s, 30m or 1h30m."
-        raise BatchwrightError(Problem("wait is not a duration", remedy, "wait")) from None
+        raise BatchwrightError("wait is not a duration", remedy, "wait") from None
 
 
 def read_ignored_tags(keys: Iterable[str] | None, prefixes: Iterable[str] | None) -> frozenset[str]:
@@ -122,7 +122,7 @@ class Connections:
                     self._default_region = aws.region
                 except BatchwrightError as error:
                     remedy = "Check the provider's `region` and `profile`, or AWS_REGION and AWS_PROFILE."
-                    raise BatchwrightError(Problem(error.problems[0].cause, remedy)) from error
+                    raise BatchwrightError(error.problems[0].cause, remedy) from error
             return self._default_region
 
     def resources(self, own_region: str | None = None, arn: object = None) -> SingleResources:
@@ -134,7 +134,7 @@ class Connections:
                 aws.session.register("after-call", self._note_complaints)
                 if self.settings.forbidden_accounts and aws.account in self.settings.forbidden_accounts:
                     cause = f"The credentials are for account {aws.account}, which the provider forbids"
-                    raise BatchwrightError(Problem(cause, "Use credentials for another account."))
+                    raise BatchwrightError(cause, "Use credentials for another account.")
                 self._by_region[region] = SingleResources(
                     aws,
                     self._stack,

@@ -7,7 +7,7 @@ from pathlib import Path
 from botocore import credentials
 from botocore.session import Session
 
-from batchwright.model.problems import BatchwrightError, Problem
+from batchwright.model.problems import BatchwrightError
 from batchwright.model.values import Json
 
 
@@ -34,9 +34,7 @@ class AssumedRole:
             return self.token or Path(self.token_file or "").expanduser().read_text().strip()
         except OSError as error:
             cause = f"The web identity token's file cannot be read: {error.strerror}"
-            raise BatchwrightError(
-                Problem(cause, "Check the provider's `web_identity_token_file`.")
-            ) from None
+            raise BatchwrightError(cause, "Check the provider's `web_identity_token_file`.") from None
 
 
 class RoleCredentials(credentials.CredentialProvider):
@@ -54,7 +52,7 @@ class RoleCredentials(credentials.CredentialProvider):
             )
         else:
             cause = "No AWS credentials were found to assume the role with"
-            raise BatchwrightError(Problem(cause, "Sign in again, or set the provider's `profile`."))
+            raise BatchwrightError(cause, "Sign in again, or set the provider's `profile`.")
 
     def load(self) -> credentials.Credentials:
         return credentials.DeferredRefreshableCredentials(self._fetcher.fetch_credentials, self.METHOD)

@@ -48,7 +48,7 @@ def require_allowed_account(aws: Aws, stack: Stack) -> None:
     if stack.allowed_accounts and aws.account not in stack.allowed_accounts:
         cause = f"These credentials are for account {aws.account}, which is not in allowedAccounts"
         remedy = f"Use credentials for {' or '.join(stack.allowed_accounts)}."
-        raise BatchwrightError(Problem(cause, remedy))
+        raise BatchwrightError(cause, remedy)
 
 
 class Survey:

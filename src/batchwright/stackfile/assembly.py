@@ -14,6 +14,7 @@ from batchwright.kinds.registry import KINDS
 from batchwright.model.desired import Resource, Stack
 from batchwright.model.fields import Objection, Siblings
 from batchwright.model.masking import redact_problems
+from batchwright.model.problems import BatchwrightError
 from batchwright.model.tags import PROVIDER_STACK_PREFIX, is_ignored
 from batchwright.model.values import Address, Kind, Unknown, leaves
 from batchwright.parsing.nodes import FAILED, Node, locate
@@ -24,7 +25,7 @@ from batchwright.stackfile.documents import Files
 from batchwright.stackfile.entries import Entry, EntryReader
 from batchwright.stackfile.expressions import Expressions
 from batchwright.stackfile.links import Links, NamesInStages
-from batchwright.stackfile.lookups import Connect, Outside, mistake
+from batchwright.stackfile.lookups import Connect, Outside
 from batchwright.stackfile.pinning import pin_images
 from batchwright.stackfile.sections import Declared, Sections
 from batchwright.stackfile.settings import mapping_in
@@ -160,13 +161,17 @@ class Assembly:
         location = self._setting(f"sources.{tool}.{name}", known[name]) if name in known else None
         if location is None:
             remedy = f"Add `sources: {{{tool}: {{{name}: PATH}}}}`, with a file or an s3:// URL."
-            raise mistake(f"there is no {tool} source {name!r}", suggest(name, known.keys() - {name}, remedy))
+            raise BatchwrightError(
+                f"there is no {tool} source {name!r}", suggest(name, known.keys() - {name}, remedy)
+            )
         return location
 
     def _setting(self, name: str, node: Node) -> str | Unknown | None:
         """A setting that lookups depend on, and that may hold lookups itself."""
         if name in self._settling:
-            raise mistake(f"{name} cannot come from a lookup that needs it", "Use a variable or a literal.")
+            raise BatchwrightError(
+                f"{name} cannot come from a lookup that needs it", "Use a variable or a literal."
+            )
         if name not in self._settled:
             self._settling.add(name)
             with self._expressions.required() if name == "region" else nullcontext():

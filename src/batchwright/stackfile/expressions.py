@@ -25,7 +25,7 @@ from batchwright.parsing.nodes import (
     too_many,
 )
 from batchwright.parsing.report import Report, closest, suggest, with_keys
-from batchwright.stackfile.lookups import Outside, key_for, mistake, steps_of
+from batchwright.stackfile.lookups import Outside, key_for, steps_of
 
 LONGEST_TEXT = 1024 * 1024
 _LONGEST_CHAIN = 20
@@ -204,7 +204,9 @@ class Expressions:
             return at.holding(expression)
         try:
             if not isinstance(expression, str):
-                raise mistake("a reference cannot be a part of another expression", "Use a variable.")
+                raise BatchwrightError(
+                    "a reference cannot be a part of another expression", "Use a variable."
+                )
             return self._value(expression.strip(), at)
         except BatchwrightError as error:
             self._report.include_at(at, error)
@@ -215,7 +217,7 @@ class Expressions:
         if expression == "stage" and self._stage is not None:
             return at.holding(self._stage)
         if root not in _ROOTS or not path:
-            raise mistake(f"unknown expression ${{{{ {expression} }}}}", _root_remedy(root, path))
+            raise BatchwrightError(f"unknown expression ${{{{ {expression} }}}}", _root_remedy(root, path))
         if root == "vars":
             return self._variable_part(path, at)
         if root == "each":
@@ -242,12 +244,14 @@ class Expressions:
         keys, info = self._keys.get(kind, ()), KINDS[kind]
         key, _, attribute = path.rpartition(".")
         if not key or (path in keys and key not in keys):
-            raise mistake(f"{kind}.{path} names no attribute", f"Add one of: .{', .'.join(info.attributes)}.")
+            raise BatchwrightError(
+                f"{kind}.{path} names no attribute", f"Add one of: .{', .'.join(info.attributes)}."
+            )
         if key not in keys:
             remedy = suggest(key, keys, f"Add it under `{kind}`, or remove the reference.")
-            raise mistake(f"there is no {kind}.{key} in this stack", remedy)
+            raise BatchwrightError(f"there is no {kind}.{key} in this stack", remedy)
         if attribute not in info.attributes:
-            raise mistake(
+            raise BatchwrightError(
                 f"a {info.noun} has no attribute {attribute!r}", suggest(attribute, info.attributes)
             )
         address = Address(kind, key)
@@ -257,9 +261,11 @@ class Expressions:
     def _each_part(self, path: str, at: Node) -> Node:
         each, (name, *steps) = self.each, steps_of(path)
         if each is None:
-            raise mistake(f"each.{path} is used outside a forEach", "Give this resource a `forEach`.")
+            raise BatchwrightError(
+                f"each.{path} is used outside a forEach", "Give this resource a `forEach`."
+            )
         if name not in ("key", "value"):
-            raise mistake(f"there is no each.{name}", "Write each.key or each.value.")
+            raise BatchwrightError(f"there is no each.{name}", "Write each.key or each.value.")
         node = each.key if name == "key" else each.value
         self.uses.add(each.uses)
         self.each = None  # an item cannot be made of itself
@@ -291,7 +297,7 @@ class Expressions:
             if not isinstance(node.value, Unknown):
                 node = node.value[key_for(node.value, step, f"vars.{path}")]
         if node.value is None:
-            raise mistake(f"vars.{path} has no value", "Give it one under `vars`.")
+            raise BatchwrightError(f"vars.{path} has no value", "Give it one under `vars`.")
         self.count_copy(node, at)
         return node
 
@@ -306,7 +312,7 @@ class Expressions:
                 return parse_embedded_json(given, self._report)
             except BatchwrightError as error:
                 remedy = f"""Write it as JSON, with text in double quotes: --var '{name}=["a", "b"]'."""
-                raise mistake(f"--var {name}: {error.problems[0].cause}", remedy) from None
+                raise BatchwrightError(f"--var {name}: {error.problems[0].cause}", remedy) from None
         elif isinstance(default.value, list) and is_typed(given.value):
             return given.holding([given.holding(given.value, plain=is_exact(given.value))])
         return given
@@ -322,10 +328,10 @@ class Expressions:
         if name in self._evaluating:
             names = [*self._evaluating[self._evaluating.index(name) :], name]
             circle = " -> ".join(f"vars.{one}" for one in names)
-            raise mistake(f"circular reference: {circle}", "Give one of them a value of its own.")
+            raise BatchwrightError(f"circular reference: {circle}", "Give one of them a value of its own.")
         if len(self._evaluating) >= _LONGEST_CHAIN:
             cause = f"variables refer to each other more than {_LONGEST_CHAIN} deep"
-            raise mistake(cause, "Shorten the chain.")
+            raise BatchwrightError(cause, "Shorten the chain.")
         self._evaluating.append(name)
         each, self.each = self.each, None  # a variable is the same for every copy
         try:
@@ -371,7 +377,9 @@ def _checked(text: str, source: str) -> str:
     try:
         text.encode()
     except UnicodeEncodeError:
-        raise mistake(f"the value of {source} is not valid UTF-8", "Check the shell's encoding.") from None
+        raise BatchwrightError(
+            f"the value of {source} is not valid UTF-8", "Check the shell's encoding."
+        ) from None
     return text
 
 

@@ -10,7 +10,6 @@ from batchwright.parsing.nodes import Node, field_of, locate
 from batchwright.parsing.reader import ANY, Reader
 from batchwright.parsing.report import suggest
 from batchwright.parsing.shapes import request_shape
-from batchwright.stackfile.lookups import mistake
 from batchwright.stackfile.settings import PLAIN_LIFECYCLE
 
 _PATH = re.compile(r"(\.[^.\[\]]+|\[[^\[\]]+\])+")
@@ -36,7 +35,7 @@ def read_ignored(reader: Reader, lifecycle: Node, kind: Kind) -> tuple[tuple[str
 
 def _path(text: str, kind: Kind) -> tuple[str, ...]:
     if not _PATH.fullmatch(f".{text}"):
-        raise mistake(
+        raise BatchwrightError(
             f"{text!r} is not a field's path", "Write it as a plan shows it: computeResources.maxvCpus."
         )
     shape, steps = request_shape(kind), list[str]()
@@ -44,7 +43,9 @@ def _path(text: str, kind: Kind) -> tuple[str, ...]:
         step = member or label
         if shape.type == "structure":
             if step.lower() not in shape.by_lower_case:
-                raise mistake(f"ignore: there is no field {step!r} in {text}", suggest(step, shape.members))
+                raise BatchwrightError(
+                    f"ignore: there is no field {step!r} in {text}", suggest(step, shape.members)
+                )
             step = shape.by_lower_case[step.lower()]
             shape = shape.members[step]
         elif shape.type == "list" and shape.item and steps[-1] in LIST_KEYS:
@@ -53,8 +54,10 @@ def _path(text: str, kind: Kind) -> tuple[str, ...]:
         elif shape.type in ("map", "document", "any") or (shape.type == "list" and step.isdecimal()):
             shape = shape.item or ANY
         else:
-            raise mistake(f"ignore: {'.'.join(steps)} has no part {step!r}", "Ignore the whole field.")
+            raise BatchwrightError(
+                f"ignore: {'.'.join(steps)} has no part {step!r}", "Ignore the whole field."
+            )
         steps.append(step)
     if remedy := {**_NEVER, KINDS[kind].name_field: "It says which resource is meant."}.get(steps[0]):
-        raise mistake(f"{steps[0]} cannot be ignored", remedy)
+        raise BatchwrightError(f"{steps[0]} cannot be ignored", remedy)
     return tuple(steps)

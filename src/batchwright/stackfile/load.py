@@ -118,7 +118,7 @@ def _refuse_a_template(text: str, place: str) -> None:
             "To check a deploy of it, run `batchwright check` on it with --stack or --before. "
             "For a stack file of what it has deployed, run `batchwright import --from-cloudformation STACK`."
         )
-        raise BatchwrightError(Problem("this is a CloudFormation template, not a stack file", remedy, place))
+        raise BatchwrightError("this is a CloudFormation template, not a stack file", remedy, place)
 
 
 @contextmanager

@@ -51,18 +51,15 @@ class _UnavailableError(Exception):
         self.value = value
 
 
-def mistake(cause: str, remedy: str) -> BatchwrightError:
-    """An error in an expression. Whoever evaluates it adds the place."""
-    return BatchwrightError(Problem(cause, remedy))
-
-
 def steps_of(path: str) -> list[str]:
     """`a.b[0]["c.d"]` is a, b, 0 and c.d."""
     text, steps, position = path if path.startswith("[") else "." + path, [], 0
     while position < len(text):
         match = _STEP.match(text, position)
         if not match:
-            raise mistake(f"{path!r} is not a path", 'Write names with dots, and indexes as [0] or ["key"].')
+            raise BatchwrightError(
+                f"{path!r} is not a path", 'Write names with dots, and indexes as [0] or ["key"].'
+            )
         steps.append(match[match.lastindex or 0])
         position = match.end()
     return steps
@@ -73,12 +70,16 @@ def key_for(container: Any, step: str, expression: str) -> str | int:
     if isinstance(container, dict):
         if step in container:
             return step
-        raise mistake(f"{expression}: there is no {step!r}", suggest(step, container, "Check the name."))
+        raise BatchwrightError(
+            f"{expression}: there is no {step!r}", suggest(step, container, "Check the name.")
+        )
     if not isinstance(container, list):
-        raise mistake(f"{expression}: a single value has no part {step!r}", "Remove that part.")
+        raise BatchwrightError(f"{expression}: a single value has no part {step!r}", "Remove that part.")
     if step.isdecimal() and len(step) < 10 and int(step) < len(container):
         return int(step)
-    raise mistake(f"{expression}: a list of {len(container)} has no item {step}", "Indexes begin at 0.")
+    raise BatchwrightError(
+        f"{expression}: a list of {len(container)} has no item {step}", "Indexes begin at 0."
+    )
 
 
 class Outside:
@@ -109,7 +110,7 @@ class Outside:
                 return Marked(text, frozenset([()] if is_secret else []))
             name, *steps = steps_of(path)
             if not steps:
-                raise mistake(f"{root}.{path} names no value", f"Write {_USAGE[root].format(name)}.")
+                raise BatchwrightError(f"{root}.{path} names no value", f"Write {_USAGE[root].format(name)}.")
             return self._inside(root, name, steps, f"{root}.{path}")
         except _UnavailableError as unavailable:
             return Marked(unavailable.value)
@@ -122,7 +123,9 @@ class Outside:
 
     def _identity(self, name: str) -> Any:
         if name not in ("account", "region", "partition"):
-            raise mistake(f"there is no aws.{name}", suggest(name, ["account", "region", "partition"]))
+            raise BatchwrightError(
+                f"there is no aws.{name}", suggest(name, ["account", "region", "partition"])
+            )
         if name == "region" and self._connect is None:
             return self._region() or OFFLINE
         return self._ask(("aws", name), lambda aws: getattr(aws, name)())
@@ -144,9 +147,13 @@ class Outside:
             if found.value is not ENCRYPTED:
                 found = found.child(key_for(found.value, step, expression))
         if any(leaf is ENCRYPTED for leaf in leaves(found.value)):
-            raise mistake(f"{expression} is encrypted", "Export with `pulumi stack export --show-secrets`.")
+            raise BatchwrightError(
+                f"{expression} is encrypted", "Export with `pulumi stack export --show-secrets`."
+            )
         if found.value is None:
-            raise mistake(f"{expression} is null", "Give it a value there, or remove the expression.")
+            raise BatchwrightError(
+                f"{expression} is null", "Give it a value there, or remove the expression."
+            )
         return found
 
     def _in_state(
@@ -161,7 +168,7 @@ class Outside:
         wanted = ".".join(steps[:-1] or steps)
         choices = [*state.instances, *(f"outputs.{output}" for output in state.outputs)]
         remedy = suggest(wanted, choices, "`terraform state list` shows the addresses.")
-        raise mistake(f"{expression}: the state has no such resource", remedy)
+        raise BatchwrightError(f"{expression}: the state has no such resource", remedy)
 
     def _parsed(self, tool: str, name: str, parse: Callable[[str, str], _T]) -> _T:
         location = self._source(tool, name)

@@ -22,7 +22,7 @@ from batchwright.cli.options import output_option
 from batchwright.cli.output import print_json, print_lines, styled
 from batchwright.cli.sandboxing import environment_with, serving
 from batchwright.cli.signals import interrupt, on_stop_signals
-from batchwright.model.problems import BatchwrightError, Problem
+from batchwright.model.problems import BatchwrightError
 from batchwright.sandbox import ManualClock, Sandbox
 
 RELEASE = ("--var", "image=busybox:1.37", "--var", "imagePull=prefer-cached")
@@ -112,7 +112,7 @@ class Story:
         line = " ".join(["batchwright", *arguments])
         print_lines(["", styled(f"$ {line}", bold=True)])
         if (status := main(arguments, connection={"clock": self.sandbox.clock})) != expected:
-            raise BatchwrightError(Problem(f"The demo stopped: `{line}` exited with {status}"))
+            raise BatchwrightError(f"The demo stopped: `{line}` exited with {status}")
 
     def start_workflow(self) -> str:
         self.sandbox.advance(60)
@@ -146,7 +146,7 @@ class Story:
 
     def _check(self, claim: str, holds: bool) -> None:
         if not holds:
-            raise BatchwrightError(Problem(f"The demo failed, as this is not so: {claim}"))
+            raise BatchwrightError(f"The demo failed, as this is not so: {claim}")
         self.checks.append(claim)
         print_lines([f"{styled('checked:', 'green', bold=True)} {claim}"])
 

@@ -14,7 +14,7 @@ from batchwright.cli.options import output_option
 from batchwright.cli.output import print_json, print_lines, safe
 from batchwright.cli.sandboxing import inherited_settings, serving, start, users_shell
 from batchwright.cli.signals import interrupt, on_stop_signals
-from batchwright.model.problems import BatchwrightError, Problem
+from batchwright.model.problems import BatchwrightError
 from batchwright.sandbox import Sandbox
 
 
@@ -70,7 +70,7 @@ def _run(command: Sequence[str], variables: Mapping[str, str]) -> int:
     try:
         child = start(command, variables)
     except OSError as error:
-        raise BatchwrightError(Problem(f"Cannot run {command[0]}: {error.strerror}")) from None
+        raise BatchwrightError(f"Cannot run {command[0]}: {error.strerror}") from None
 
     def pass_on(number: int) -> None:
         # The terminal has already sent Ctrl-C to the command, which needs the sandbox to stop cleanly.

@@ -2,7 +2,7 @@
 
 import click
 
-from batchwright import BatchwrightError, Problem
+from batchwright import BatchwrightError
 from batchwright.cli.options import StackOptions, output_option, stack_options
 from batchwright.cli.output import print_json, print_lines, print_problems
 from batchwright.cli.progress import Progress
@@ -36,7 +36,7 @@ def outputs(name: str | None, stack: StackOptions, output: str) -> None:
     values = stack.deployment().outputs()
     if name is not None and name not in values:
         remedy = f"It has: {', '.join(values)}." if values else "Add it under `outputs:`."
-        raise BatchwrightError(Problem(f"The stack has no output {name}", remedy))
+        raise BatchwrightError(f"The stack has no output {name}", remedy)
     if output == "json":
         print_json(values if name is None else values[name])
     else:

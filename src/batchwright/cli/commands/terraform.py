@@ -8,7 +8,7 @@ from batchwright._version import __version__
 from batchwright.cli.extras import require_extra
 from batchwright.cli.options import output_option
 from batchwright.cli.output import print_json, print_lines, print_problems, safe, styled
-from batchwright.model.problems import BatchwrightError, Problem
+from batchwright.model.problems import BatchwrightError
 from batchwright.model.words import count, listed
 from batchwright.plugins.terraform import install as mirrors
 
@@ -96,9 +96,7 @@ def serve(version: str) -> None:
     try:
         if version != __version__:  # the lock file pins the launcher, and no Python code
             cause = f"The provider's launcher is version {version}, but Batchwright is {__version__}"
-            raise BatchwrightError(
-                Problem(cause, "Run `batchwright terraform install`, then `init -upgrade`.")
-            )
+            raise BatchwrightError(cause, "Run `batchwright terraform install`, then `init -upgrade`.")
         require_extra("terraform")
     except BatchwrightError as error:
         print_lines([safe(error)])  # Terraform shows only stdout

@@ -193,9 +193,7 @@ def _definition(stack: CfnStack, machine: CfnResource) -> Any:
             body if isinstance(body, str) else json.dumps(body),
         )
         if "States" not in text:
-            raise BatchwrightError(
-                Problem("it cannot be worked out", "Give the parameters that it is made of.")
-            )
+            raise BatchwrightError("it cannot be worked out", "Give the parameters that it is made of.")
         # A number that is unknown leaves JSON that cannot be parsed. Its text still shows what it names.
         return text if text.lstrip().startswith("{") else documents.parse(text, machine.logical_id)
     except BatchwrightError as error:

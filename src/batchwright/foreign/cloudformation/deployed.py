@@ -34,7 +34,7 @@ def fetch(aws: Aws, location: Any) -> str:
     elif found := next(filter(None, (pattern.match(str(location)) for pattern in _S3_URLS)), None):
         bucket, key = found[1], unquote(found[2])
     else:
-        raise BatchwrightError(Problem("it is neither a file nor in S3", "Check a change set instead."))
+        raise BatchwrightError("it is neither a file nor in S3", "Check a change set instead.")
     url = f"s3://{bucket}/{key}"
     return decode(AwsLookups(aws).read_object(url), url, LARGEST_TEMPLATE)
 
@@ -52,7 +52,7 @@ def as_deployed(aws: Aws, stack: Json, text_at: Callable[[Any], str], *, process
         described = cloudformation.stack(aws, ids.get(logical_id, logical_id))
         child = as_deployed(aws, described, text_at, processed=processed)
         if child is None:
-            raise BatchwrightError(Problem("it is not deployed"))
+            raise BatchwrightError("it is not deployed")
         return child
 
     body = cloudformation.template(aws, stack["StackId"], processed=processed)
@@ -69,7 +69,7 @@ def _ssm_value_at_deploy(aws: Aws, stack: Json, name: str) -> tuple[str, bool]:
     deployed_at = stack.get("LastUpdatedTime") or stack.get("CreationTime")
     if "ROLLBACK" in stack["StackStatus"] or not deployed_at:
         cause = "the stack was rolled back, so it is not known when it last read that"
-        raise BatchwrightError(Problem(cause, "Compare two templates, with --before."))
+        raise BatchwrightError(cause, "Compare two templates, with --before.")
     return AwsLookups(aws).parameter_at(name, deployed_at)
 
 
@@ -123,7 +123,7 @@ def change_set_pairs(aws: Aws, name: str, stack_name: str | None) -> list[Pair]:
     if status != "CREATE_COMPLETE" or change_set.get("ExecutionStatus", "AVAILABLE") != "AVAILABLE":
         state = change_set["ExecutionStatus"] if status == "CREATE_COMPLETE" else status
         cause = f"The change set {change_set['ChangeSetName']} is {state}" + (f": {reason}" if reason else "")
-        raise BatchwrightError(Problem(cause, "Check one that is ready to be executed."))
+        raise BatchwrightError(cause, "Check one that is ready to be executed.")
     return [Pair(before, _proposed(aws, change_set))]
 
 
@@ -137,7 +137,7 @@ def _proposed(aws: Aws, change_set: Json) -> CfnSource:
     def nested(logical_id: str, url: Any) -> CfnSource:
         if "ChangeSetId" not in changes.get(logical_id, {}):
             cause = "the change set does not include it"  # (CF24)
-            raise BatchwrightError(Problem(cause, "Create the change set with --include-nested-stacks."))
+            raise BatchwrightError(cause, "Create the change set with --include-nested-stacks.")
         return _proposed(aws, cloudformation.change_set(aws, changes[logical_id]["ChangeSetId"]))
 
     body = cloudformation.template(

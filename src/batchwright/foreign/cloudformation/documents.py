@@ -3,7 +3,7 @@
 import json
 from typing import Any
 
-from batchwright.model.problems import BatchwrightError, Problem
+from batchwright.model.problems import BatchwrightError
 from batchwright.model.values import Json
 from batchwright.parsing.json_parser import opens_as_json, parse_json
 from batchwright.parsing.nodes import NULLS, Node
@@ -21,7 +21,7 @@ def parse(body: Any, place: str) -> Any:
     text = body if isinstance(body, str) else json.dumps(body)
     if len(text) > LARGEST_TEMPLATE:
         cause = f"it is larger than the limit of {LARGEST_TEMPLATE // MIB} MiB for a template"
-        raise BatchwrightError(Problem(cause, "Check that it is the right file.", place))
+        raise BatchwrightError(cause, "Check that it is the right file.", place)
     report = Report(place)
     with report.collecting():
         parser = parse_json if opens_as_json(text) else parse_yaml
@@ -38,17 +38,17 @@ def parse_template(body: Any, place: str, *, is_from_cdk: bool = False) -> Json:
         document = parse(document["TemplateBody"], place)
     if not isinstance(document, dict) or not isinstance(document.get("Resources"), dict):
         cause = "this is not a CloudFormation template: it has no Resources"
-        raise BatchwrightError(Problem(cause, "Give a template, or a cdk.out folder.", place))
+        raise BatchwrightError(cause, "Give a template, or a cdk.out folder.", place)
     for section in ("Parameters", "Mappings", "Conditions", "Outputs"):
         if not isinstance(document.setdefault(section, {}) or {}, dict):
-            raise BatchwrightError(Problem(f"its {section} is not a mapping", "Correct the template.", place))
+            raise BatchwrightError(f"its {section} is not a mapping", "Correct the template.", place)
         document[section] = document[section] or {}
     for name, resource in document["Resources"].items():
         is_typed = isinstance(resource, dict) and isinstance(resource.get("Type"), str)
         is_whole = is_typed and isinstance(resource.get("Properties") or {}, dict)
         if not (is_whole or name.startswith("Fn::")):
             cause = f"the resource {name} needs a Type, and Properties that are a mapping"
-            raise BatchwrightError(Problem(cause, "Correct the template.", place))
+            raise BatchwrightError(cause, "Correct the template.", place)
     return document
 
 

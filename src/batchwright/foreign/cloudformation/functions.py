@@ -157,7 +157,7 @@ class Evaluator:
             if self._values_made > _MOST_VALUES:
                 cause = f"its functions give more values than a template may hold, {_MOST_VALUES:,}"
                 remedy = "Look for lists that repeat each other."
-                raise BatchwrightError(Problem(cause, remedy, self._scope.place))
+                raise BatchwrightError(cause, remedy, self._scope.place)
             if isinstance(value, dict | list):
                 pending += value.values() if isinstance(value, dict) else value
         return result
@@ -166,7 +166,7 @@ class Evaluator:
         """A few lines can double a text again and again."""
         if sum(len(separator) + len(_checked(str, part)) for part in parts) > LARGEST_TEMPLATE:
             cause = "it makes a text that is longer than a template may be"
-            raise BatchwrightError(Problem(cause, "Look at its Fn::Sub and Fn::Join.", self._scope.place))
+            raise BatchwrightError(cause, "Look at its Fn::Sub and Fn::Join.", self._scope.place)
         return separator.join(parts)
 
 

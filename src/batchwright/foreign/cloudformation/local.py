@@ -7,7 +7,7 @@ from typing import Any
 from batchwright.foreign.cloudformation.documents import LARGEST_TEMPLATE, parse_template
 from batchwright.foreign.cloudformation.sources import CfnSource
 from batchwright.foreign.planned import Location
-from batchwright.model.problems import BatchwrightError, Problem
+from batchwright.model.problems import BatchwrightError
 from batchwright.model.values import Json
 from batchwright.parsing.marked import load_json
 from batchwright.parsing.text import read_text
@@ -19,7 +19,7 @@ Fetch = Callable[[Any], str]  # takes an S3 location
 
 
 def nothing_remote(location: Any) -> str:
-    raise BatchwrightError(Problem("it is in S3", "Name a local file there, or check online, with --stack."))
+    raise BatchwrightError("it is in S3", "Name a local file there, or check online, with --stack.")
 
 
 class Folder:
@@ -69,7 +69,7 @@ def sources_at(path: Path, fetch: Fetch, text: str | None) -> list[CfnSource]:
 
 
 def _not_from_cdk(cause: str, path: Path) -> BatchwrightError:
-    return BatchwrightError(Problem(cause, _SYNTHESISE, str(path)))
+    return BatchwrightError(cause, _SYNTHESISE, str(path))
 
 
 def _json(path: Path) -> Json:

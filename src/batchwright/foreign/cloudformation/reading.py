@@ -16,7 +16,7 @@ from batchwright.foreign.cloudformation.sources import CfnSource, Pair
 from batchwright.foreign.planned import Location, ToolPlan
 from batchwright.model.found import home_of
 from batchwright.model.messages import did_you_mean, nearest
-from batchwright.model.problems import BatchwrightError, Problem
+from batchwright.model.problems import BatchwrightError
 from batchwright.model.words import listed
 
 _SSM_PATH = re.compile(r"/|arn:[\w-]+:ssm:")
@@ -38,11 +38,11 @@ def against_files(new: Proposal, old: Proposal, region: str | None) -> ToolPlan:
         return _planned([Pair(befores[0], afters[0])], str(new.path))
     if not all(one.name for one in (*befores, *afters)):
         cause = "One side is a single template, and the other has several stacks"
-        raise BatchwrightError(Problem(cause, "Give two cdk.out folders, or two templates."))
+        raise BatchwrightError(cause, "Give two cdk.out folders, or two templates.")
     pairs = [Pair(_namesake(after, befores), after) for after in afters]
     if not any(pair.before for pair in pairs):
         cause = f"The two have no stack in common: {listed(one.name for one in befores)} came before"
-        raise BatchwrightError(Problem(cause, "Give two builds of one app, or two templates.", str(old.path)))
+        raise BatchwrightError(cause, "Give two builds of one app, or two templates.", str(old.path))
     # `cdk deploy` leaves a stack that the app no longer has.
     left = [Pair(one, one) for one in befores if not any(pair.before is one for pair in pairs)]
     return _planned([*pairs, *left], str(new.path))
@@ -70,14 +70,12 @@ def against_deployed(new: Proposal, names: Sequence[str], connect: Connect) -> T
     sources = _sources(new, lambda location: deployed.fetch(connect(None), location))
     if not sources[0].name and len(names) != 1:
         remedy = "Name its deployed stack once with --stack NAME, or give the old template with --before OLD."
-        raise BatchwrightError(Problem("a template is checked against one other", remedy, str(new.path)))
+        raise BatchwrightError("a template is checked against one other", remedy, str(new.path))
     pairs = [_deployed_pair(one, bool(names), connect) for one in _chosen(sources, names)]
     if not names and not any(pair.before for pair in pairs):  # more likely the wrong place than a new app
         aws = connect(sources[0].location.region)
         cause = f"None of the app's stacks is deployed in {aws.region} of account {aws.account}"
-        raise BatchwrightError(
-            Problem(cause, "Check the region and the account. A first deploy needs no check.")
-        )
+        raise BatchwrightError(cause, "Check the region and the account. A first deploy needs no check.")
     return _planned(pairs, str(new.path))
 
 
@@ -87,7 +85,7 @@ def _chosen(sources: Sequence[CfnSource], names: Sequence[str]) -> list[CfnSourc
     known = [one.name for one in sources]
     for name in sorted(set(names) - set(known)):
         remedy = did_you_mean(nearest(name, known), f"It has {listed(known)}.")
-        raise BatchwrightError(Problem(f"The app has no stack {name}", remedy))
+        raise BatchwrightError(f"The app has no stack {name}", remedy)
     return [one for one in sources if one.name in names or not names]
 
 
@@ -96,7 +94,7 @@ def _deployed_pair(after: CfnSource, must_exist: bool, connect: Connect) -> Pair
     aws = connect(region)
     if account not in (None, aws.account):
         cause = f"These credentials are for account {aws.account}, but the stack {after.name} is in {account}"
-        raise BatchwrightError(Problem(cause, "Use credentials for it, or choose others with --stack."))
+        raise BatchwrightError(cause, "Use credentials for it, or choose others with --stack.")
     stack = (cloudformation.stack if must_exist else cloudformation.find_stack)(aws, after.name)
     before = deployed.as_deployed(aws, stack, after.text_at, processed=False) if stack else None
     deployed_tags = before.tags if before and before.tags else {}  # `cdk deploy --tags` are in no manifest
@@ -123,7 +121,7 @@ def _sources(side: Proposal, fetch: local.Fetch) -> list[CfnSource]:
     in_ssm = {key.removeprefix(IN_SSM): text for key, text in side.parameters.items() if key not in own}
     for name in sorted(own.keys() - set(declared)):
         remedy = did_you_mean(nearest(name, declared), "Check its name.")
-        raise BatchwrightError(Problem(f"it has no parameter {name}", remedy, str(side.path)))
+        raise BatchwrightError(f"it has no parameter {name}", remedy, str(side.path))
     return [replace(one, parameters=own, given_ssm=in_ssm) for one in sources]
 
 
@@ -132,7 +130,7 @@ def _planned(pairs: Sequence[Pair], place: str) -> ToolPlan:
         return plan_of(pairs)
     except RecursionError:
         cause = "its resources refer to each other in too long a chain"
-        raise BatchwrightError(Problem(cause, "Check a change set of a smaller stack.", place)) from None
+        raise BatchwrightError(cause, "Check a change set of a smaller stack.", place) from None
     except (LookupError, TypeError, AttributeError, ValueError):
         cause = "a value in it, or in the template before it, has a shape that CloudFormation does not take"
-        raise BatchwrightError(Problem(cause, "cfn-lint shows where.", place)) from None
+        raise BatchwrightError(cause, "cfn-lint shows where.", place) from None

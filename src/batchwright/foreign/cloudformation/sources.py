@@ -21,7 +21,7 @@ class Announced(NamedTuple):
 
 
 def _unavailable(*_: object) -> Any:
-    raise BatchwrightError(Problem("it is not at hand", "Check against the deployed stack, with --stack."))
+    raise BatchwrightError("it is not at hand", "Check against the deployed stack, with --stack.")
 
 
 @dataclass(frozen=True)

@@ -93,7 +93,7 @@ class CfnStack:
         """None if it is not there, or its condition is false."""
         if logical_id in self._pending:
             cause = f"{logical_id} refers to itself, by way of others"
-            raise BatchwrightError(Problem(cause, "CloudFormation refuses that too.", self.place))
+            raise BatchwrightError(cause, "CloudFormation refuses that too.", self.place)
         if logical_id not in self._resources:
             self._pending.add(logical_id)
             self._resources[logical_id] = self._evaluate(logical_id) if logical_id in self.declared else None
@@ -250,7 +250,7 @@ class CfnStack:
         url, given = found.properties.get("TemplateURL"), found.properties.get("Parameters")
         if len(self.app.stacks) > _MOST_STACKS or self.path.count("/") > _DEEPEST_NESTING:
             cause = f"its stacks nest more than {_DEEPEST_NESTING} deep, or number over {_MOST_STACKS:,}"
-            raise BatchwrightError(Problem(cause, "Look for a template that includes itself.", self.place))
+            raise BatchwrightError(cause, "Look for a template that includes itself.", self.place)
         is_left_alone = self.source.announced is not None and found.logical_id not in self.source.announced
         try:
             if earlier and is_left_alone:

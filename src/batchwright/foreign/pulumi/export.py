@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from batchwright.model.problems import BatchwrightError, Problem
+from batchwright.model.problems import BatchwrightError
 from batchwright.model.values import Json, Path, Unknown
 from batchwright.parsing.marked import Marked, load_json
 
@@ -42,7 +42,7 @@ def parse_export(text: str, place: str) -> StackExport:
         stacks = [resource.outputs for resource in resources if resource.type == "pulumi:pulumi:Stack"]
         return StackExport({name: stack.child(name) for stack in stacks for name in stack.value}, resources)
     except (LookupError, TypeError, AttributeError, ValueError, RecursionError):
-        raise BatchwrightError(Problem("this is not a Pulumi stack export", _REMEDY, place)) from None
+        raise BatchwrightError("this is not a Pulumi stack export", _REMEDY, place) from None
 
 
 def reveal(properties: Json) -> Marked:

@@ -26,9 +26,7 @@ _IMPORTING = {"import-replacement", "read-replacement"}
 def read(document: Json, place: str) -> ToolPlan:
     if any(entry.get("severity") == "error" for entry in document.get("diagnostics") or ()):
         cause = "Pulumi failed while making this preview, so changes are missing from it"
-        raise BatchwrightError(
-            Problem(cause, "Fix the errors of `pulumi preview`, and preview again.", place)
-        )
+        raise BatchwrightError(cause, "Fix the errors of `pulumi preview`, and preview again.", place)
     steps = document.get("steps") or []
     region = (document.get("config") or {}).get("aws:region")
     region = region if isinstance(region, str) and region not in _STAND_INS else None

@@ -9,7 +9,7 @@ from batchwright.foreign.dialects.arguments import TERRAFORM
 from batchwright.foreign.planned import PlannedChange, Role, Tool, ToolAction, ToolPlan
 from batchwright.foreign.terraform.references import Configuration, without_keys
 from batchwright.foreign.terraform.state import flagged_paths, shown_resources
-from batchwright.model.problems import BatchwrightError, Problem
+from batchwright.model.problems import BatchwrightError
 from batchwright.model.values import UNKNOWN, Json
 from batchwright.parsing.marked import Marked
 
@@ -35,10 +35,10 @@ _QUOTED = _NAMES | {"version", "job_execution_timeout_minutes"}
 def read(document: Json, place: str) -> ToolPlan:
     if document.get("errored"):
         cause = "Terraform failed while making this plan, so changes are missing from it"
-        raise BatchwrightError(Problem(cause, "Fix the errors of `terraform plan`, and plan again.", place))
+        raise BatchwrightError(cause, "Fix the errors of `terraform plan`, and plan again.", place)
     if not str(document.get("format_version", "1")).startswith(("0.", "1")):
         cause = f"plan format {document['format_version']} is not supported"
-        raise BatchwrightError(Problem(cause, "Upgrade Batchwright.", place))
+        raise BatchwrightError(cause, "Upgrade Batchwright.", place)
     reader = _Reader(document, place)
     entries = [entry for entry in _entries(document) if entry.get("mode") != "data"]
     changes = [change for entry in entries for change in reader.changes(entry)]
@@ -101,7 +101,7 @@ class _Reader:
         actions = tuple(change["actions"])
         if actions not in _ACTIONS:
             cause = f"{entry['address']} has actions that are not supported: {', '.join(actions)}"
-            raise BatchwrightError(Problem(cause, "Upgrade Batchwright.", self._place))
+            raise BatchwrightError(cause, "Upgrade Batchwright.", self._place)
         self._note_secrets(change)
         action = _ACTIONS[actions]
         if not old and action not in (ToolAction.CREATE, ToolAction.KEEP):

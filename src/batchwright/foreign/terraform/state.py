@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from batchwright.model.problems import BatchwrightError, Problem
+from batchwright.model.problems import BatchwrightError
 from batchwright.model.values import Json, Path
 from batchwright.parsing.marked import Marked, load_json
 
@@ -48,7 +48,7 @@ def parse_state(text: str, place: str) -> State:
             remedy = "Run `terraform state pull` with Terraform 0.12 or later."
     except (LookupError, TypeError, AttributeError, RecursionError):
         cause = "this is not a complete Terraform state"
-    raise BatchwrightError(Problem(cause, remedy, place))
+    raise BatchwrightError(cause, remedy, place)
 
 
 def _state(holder: Json, instances: Iterator[Instance]) -> State:

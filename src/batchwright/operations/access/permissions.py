@@ -16,7 +16,7 @@ from batchwright.model.desired import Stack
 from batchwright.model.images import EcrImage
 from batchwright.model.live import CANARY_QUEUE_PREFIX
 from batchwright.model.partitions import ANY_PARTITION, partition_of
-from batchwright.model.problems import BatchwrightError, Problem
+from batchwright.model.problems import BatchwrightError
 from batchwright.model.values import Json, Kind, name_in
 from batchwright.model.words import shared_start
 from batchwright.operations.access.prerequisites import Category, prerequisites
@@ -131,7 +131,7 @@ class RecordingLookups(AwsLookups):
 def policy(purposes: Collection[str], stack: Stack | None, lookups: LookedUp, region: str | None) -> Json:
     """Without a stack, the policy serves any stack that has no lock and no state in S3."""
     if not purposes or set(purposes) - set(get_args(Purpose)):
-        raise BatchwrightError(Problem(f"A policy is for one or more of: {', '.join(get_args(Purpose))}"))
+        raise BatchwrightError(f"A policy is for one or more of: {', '.join(get_args(Purpose))}")
     writer = _PolicyWriter(stack, region)
     statements = [_allow("Read", (action for purpose in purposes for action in _READS[purpose]), ["*"])]
     if set(purposes) - {"import", "audit", "sweep", "check"}:  # those read no stack file

@@ -13,7 +13,7 @@ from batchwright.foreign.files import SavedChangeSet, Template, read_plan
 from batchwright.foreign.planned import ToolPlan
 from batchwright.model.desired import LeftOut
 from batchwright.model.masking import redact_problems
-from batchwright.model.problems import BatchwrightError, Problem
+from batchwright.model.problems import BatchwrightError
 
 if TYPE_CHECKING:
     from batchwright.aws.client import Aws
@@ -49,7 +49,7 @@ def check(asked: Asked, region: str | None, connection: Mapping[str, Any]) -> Ve
         found = _of_cloudformation(asked, found, region, connect)
     elif asked.before or asked.stacks or asked.parameters:
         cause = "--before, --stack and --parameter are for CloudFormation, and this is a plan"
-        raise BatchwrightError(Problem(cause, "Leave them out."))
+        raise BatchwrightError(cause, "Leave them out.")
     if asked.offline or asked.before:
         return check_offline(found)
     from batchwright.operations.check.online import check_online
@@ -72,7 +72,7 @@ def _require_sound(asked: Asked) -> None:
         "--stack cannot be empty": "" in stacks,
     }
     if mistake := next((text for text, is_made in mistakes.items() if is_made), None):
-        raise BatchwrightError(Problem(mistake, "See `batchwright check --help`."))
+        raise BatchwrightError(mistake, "See `batchwright check --help`.")
 
 
 def check_offline(plan: ToolPlan) -> Verdict:
@@ -95,12 +95,12 @@ def _of_cloudformation(
         if asked.offline or asked.before:
             cause = "a saved change set leaves out the templates, so the check would be incomplete"
             remedy = "Check it online, or give the two templates: NEW --before OLD."
-            raise BatchwrightError(Problem(cause, remedy, str(path)))
+            raise BatchwrightError(cause, remedy, str(path))
         return reading.of_change_set(found.id, None, connect)
     new = reading.Proposal(path, found.text if found else None, asked.parameters)
     if asked.before:
         return reading.against_files(new, reading.Proposal(asked.before, None, asked.old_parameters), region)
     if asked.offline:
         remedy = "Give the template or the cdk.out folder that is deployed, with --before."
-        raise BatchwrightError(Problem("there is nothing to compare it with offline", remedy, str(path)))
+        raise BatchwrightError("there is nothing to compare it with offline", remedy, str(path))
     return reading.against_deployed(new, asked.stacks, connect)

@@ -15,7 +15,7 @@ from batchwright.aws.client import Aws
 from batchwright.aws.clock import Clock
 from batchwright.aws.lookups import AwsLookups
 from batchwright.model.desired import Stack
-from batchwright.model.problems import BatchwrightError, Problem, Stopped
+from batchwright.model.problems import BatchwrightError, Stopped
 from batchwright.operations.surveys import require_duration, with_grace
 from batchwright.runner.results import OnEvent, Result, Review, scan_event
 from batchwright.runner.survey import Survey, require_allowed_account
@@ -36,7 +36,7 @@ def stoppable(method: Callable[_P, _R]) -> Callable[_P, _R]:
         try:
             return method(*args, **kwargs)
         except Stopped:
-            raise BatchwrightError(Problem("Interrupted")) from None
+            raise BatchwrightError("Interrupted") from None
 
     return run
 
@@ -87,9 +87,7 @@ class Base:
         if self._file is not None:
             return StackFile.at(self._file)
         if sys.stdin is None or sys.stdin.isatty():
-            raise BatchwrightError(
-                Problem("Nothing is piped to `-f -`", "Pipe the stack file in, or name it.")
-            )
+            raise BatchwrightError("Nothing is piped to `-f -`", "Pipe the stack file in, or name it.")
         self._piped = self._piped or StackFile.piped(sys.stdin.buffer)
         return self._piped
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from batchwright.model.desired import LeftOut, Source
-from batchwright.model.problems import BatchwrightError, Problem
+from batchwright.model.problems import BatchwrightError
 from batchwright.operations.facade.base import Base, stoppable
 from batchwright.runner.results import Result, Review
 
@@ -97,7 +97,7 @@ class RegionOperations(Base):
 
         if [terraform, pulumi, cloudformation].count(None) < 2:
             raise BatchwrightError(
-                Problem("An import has one source", "Give a state, an export or a CloudFormation stack.")
+                "An import has one source", "Give a state, an export or a CloudFormation stack."
             )
         if terraform is not None:
             return operation.from_file(
@@ -106,9 +106,7 @@ class RegionOperations(Base):
         if pulumi is not None:
             return operation.from_file(self._connect, stack, names, "pulumi", pulumi, self._region, offline)
         if offline:
-            raise BatchwrightError(
-                Problem("The account cannot be read offline", "Give a state or an export.")
-            )
+            raise BatchwrightError("The account cannot be read offline", "Give a state or an export.")
         if cloudformation is not None:
             return operation.from_cloudformation(self._connect, stack, names, cloudformation)
         return operation.from_account(self._connect, stack, names)
@@ -116,8 +114,8 @@ class RegionOperations(Base):
 
 def _left_out(skip: Collection[str], *patterns: Collection[str]) -> LeftOut:
     if text := next((one for one in (skip, *patterns) if isinstance(one, str)), None):
-        raise BatchwrightError(Problem("What a scan leaves out is given as a list", f"Write [{text!r}]."))
+        raise BatchwrightError("What a scan leaves out is given as a list", f"Write [{text!r}].")
     if unknown := set(skip) - set(Source):
         cause = f"There is no source called {min(unknown)} to skip"
-        raise BatchwrightError(Problem(cause, f"Give one of {', '.join(Source)}."))
+        raise BatchwrightError(cause, f"Give one of {', '.join(Source)}.")
     return LeftOut(skip, *patterns)

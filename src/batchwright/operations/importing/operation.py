@@ -63,7 +63,7 @@ def from_file(
     _require_usable_name(stack)
     place = os.fspath(source)
     if place.startswith("s3://") and offline:
-        raise BatchwrightError(Problem("It cannot be read offline", "Download it, and give the file.", place))
+        raise BatchwrightError("It cannot be read offline", "Download it, and give the file.", place)
     records = within_memory(lambda: _read(connect, tool, place), place)
     home = _home(records, region, place)
     fallback = Problem("Written from the recorded attributes, which AWS may no longer hold")
@@ -99,13 +99,13 @@ def _read(connect: Connect, tool: Tool, place: str) -> Records:
         return read_records(tool, text, place)
     except RecursionError:
         cause = "Its values are nested too deeply to read"
-        raise BatchwrightError(Problem(cause, "Import by name from the account.", place)) from None
+        raise BatchwrightError(cause, "Import by name from the account.", place) from None
 
 
 def _require_usable_name(stack: str) -> None:
     if stack.startswith(tags.PROVIDER_STACK_PREFIX):
         cause = f"Stack names that begin with {tags.PROVIDER_STACK_PREFIX!r} belong to the providers"
-        raise BatchwrightError(Problem(cause, "Choose another name."))
+        raise BatchwrightError(cause, "Choose another name.")
     try:
         load_stack_text("\n".join(yaml_text.dump({"stack": stack})))
     except BatchwrightError as error:
@@ -125,7 +125,7 @@ def _home(records: Records, region: str | None, place: str) -> tuple[str, str]:
     remedy = (
         "A stack has one region of one account: choose it with --region, or import by name from the account."
     )
-    raise BatchwrightError(Problem(cause, remedy, place))
+    raise BatchwrightError(cause, remedy, place)
 
 
 def _written(

@@ -45,7 +45,7 @@ def among(aws: Aws, described: Sequence[Json]) -> Blocked:
     found, groups = Blocked([], {}, []), _alike(described)
     for group, one in zip(groups, aws.each(lambda group: diagnose(aws, group[0]), groups), strict=True):
         if one.code == Code.UNKNOWN and one.unchecked:
-            raise BatchwrightError(Problem(f"It is not known which jobs are blocked: {one.unchecked[0]}"))
+            raise BatchwrightError(f"It is not known which jobs are blocked: {one.unchecked[0]}")
         if one.code != Code.DOES_NOT_FIT:
             continue
         if one.is_estimate and not any(job.get("statusReason", "").startswith(_AWS_AGREES) for job in group):

@@ -10,7 +10,7 @@ from batchwright.aws.client import Aws
 from batchwright.aws.errors import AwsError
 from batchwright.model import masking
 from batchwright.model.desired import Stack
-from batchwright.model.problems import BatchwrightError, Problem, Stopped
+from batchwright.model.problems import BatchwrightError, Stopped
 from batchwright.model.timing import LAG
 from batchwright.model.values import Json
 from batchwright.model.words import count
@@ -49,7 +49,7 @@ def cancel(
         if job.outcome in (Outcome.TO_CANCEL, Outcome.TO_TERMINATE)
     ]
     if ending and review and not review(Cancellation(tuple(by_id.values()), warnings)):
-        raise BatchwrightError(Problem("No job was ended"))
+        raise BatchwrightError("No job was ended")
     if ending and blocked_in is not None:
         # Someone may be making room for them just now, and the first reading may have been stale (QL4).
         aws.sleep((read_at + LAG - aws.clock.now()).total_seconds())
@@ -61,11 +61,11 @@ def cancel(
 
 def _require_sound(given: Collection[str], blocked_in: str | None, force: bool) -> None:
     if isinstance(given, str):
-        raise BatchwrightError(Problem("Jobs are given as a list", f"Write [{given!r}]."))
+        raise BatchwrightError("Jobs are given as a list", f"Write [{given!r}].")
     if bool(given) == (blocked_in is not None):
-        raise BatchwrightError(Problem("Name either the jobs, or the queue whose blocked jobs are meant"))
+        raise BatchwrightError("Name either the jobs, or the queue whose blocked jobs are meant")
     if force and not given:
-        raise BatchwrightError(Problem("A job that has started is not blocked", "Leave --force out."))
+        raise BatchwrightError("A job that has started is not blocked", "Leave --force out.")
 
 
 def _meant_by(aws: Aws, stack: Stack, text: str) -> Json:

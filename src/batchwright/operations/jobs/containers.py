@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from enum import Enum, auto
 from typing import NamedTuple
 
-from batchwright.model.problems import BatchwrightError, Problem
+from batchwright.model.problems import BatchwrightError
 from batchwright.model.values import Json
 
 _LEGACY = {"VCPU": "vcpus", "MEMORY": "memory"}
@@ -81,7 +81,7 @@ def sized(container: Json, sizes: Mapping[str, float]) -> Json:
         elif amount == int(amount):
             changed[legacy] = int(amount)
         else:
-            raise BatchwrightError(Problem(f"This definition takes a whole number for {legacy}"))
+            raise BatchwrightError(f"This definition takes a whole number for {legacy}")
     return changed
 
 

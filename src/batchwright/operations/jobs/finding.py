@@ -11,7 +11,7 @@ from batchwright.aws.job_scan import is_for_services
 from batchwright.model.desired import Stack
 from batchwright.model.live import Live
 from batchwright.model.messages import did_you_mean, nearest
-from batchwright.model.problems import BatchwrightError, Problem
+from batchwright.model.problems import BatchwrightError
 from batchwright.model.values import Address, Json, Kind, name_in
 from batchwright.model.words import listed
 from batchwright.operations.jobs import tries
@@ -35,7 +35,7 @@ def queues_of(aws: Aws, stack: Stack, given: str | None = None) -> list[Live]:
     if found := [one for one in in_region if one.name == name]:
         return found
     remedy = did_you_mean(nearest(name, [one.name for one in in_region]), "Check the name and the region.")
-    raise BatchwrightError(Problem(f"There is no queue {given} in {aws.region}", remedy))
+    raise BatchwrightError(f"There is no queue {given} in {aws.region}", remedy)
 
 
 def queue_name(stack: Stack, given: str) -> str:
@@ -63,7 +63,7 @@ def meant_by(aws: Aws, stack: Stack, given: str, *, every: bool = False) -> list
         ids = list(dict.fromkeys([*by_id, *by_name]))
         if by_id and ids[1:]:
             cause = f"{text} stands for {len(ids)} jobs: {listed(ids)}"
-            raise BatchwrightError(Problem(cause, "Give more of the id."))
+            raise BatchwrightError(cause, "Give more of the id.")
     found = jobs.describe(aws, [job_id + part for job_id in ids])
     return sorted(map(dict, found), key=lambda job: -job["createdAt"])
 
@@ -73,7 +73,7 @@ def required(aws: Aws, stack: Stack, given: str, *, every: bool = False) -> list
         return found
     where = f"the queues of {stack.name}" if stack.name and not has_an_id(given) else aws.region
     remedy = f"Give its id, 4 or more characters of that, or its name, and check the region. {FORGETS}"
-    raise BatchwrightError(Problem(f"There is no job {given} in {where}", remedy))
+    raise BatchwrightError(f"There is no job {given} in {where}", remedy)
 
 
 def with_retries(aws: Aws, given: str, found: list[Json]) -> list[Json]:
@@ -88,7 +88,7 @@ def the_only(namesakes: Sequence[Json]) -> Json:
     if namesakes[1:]:
         each = listed(f"{job['jobId']} ({job['status']})" for job in namesakes)
         cause = f"Several jobs are named {namesakes[-1]['jobName']}. The newest first: {each}"
-        raise BatchwrightError(Problem(cause, "Give an id, or a start of one."))
+        raise BatchwrightError(cause, "Give an id, or a start of one.")
     return namesakes[0]
 
 
@@ -96,7 +96,7 @@ def whole(job: Json) -> Json:
     """A node is neither ended nor run again by itself."""
     job_id, _, node = job["jobId"].partition("#")
     if node:
-        raise BatchwrightError(Problem(f"{job['jobId']} is one node of a job", f"Give the job: {job_id}."))
+        raise BatchwrightError(f"{job['jobId']} is one node of a job", f"Give the job: {job_id}.")
     return job
 
 
@@ -106,7 +106,7 @@ def _named(aws: Aws, searched: Sequence[Live], name: str, every: bool) -> list[s
         found = list(islice(exact, MOST_LOOKED_AT if every else 1))
         if every and next(exact, None):
             cause = f"{queue.name} has too many jobs named {name} to look through"
-            raise BatchwrightError(Problem(cause, "Give the job's id."))
+            raise BatchwrightError(cause, "Give the job's id.")
         return [job["jobId"] for job in found if job is found[0] or job["status"] != "SUCCEEDED"]
 
     return aws.gather(read, searched) if _NAME.fullmatch(name) else []
@@ -127,5 +127,5 @@ def _starting_with(aws: Aws, searched: Sequence[Live], start: str) -> list[str]:
     found = aws.gather(read, searched) if _START_OF_AN_ID.fullmatch(start) else []
     if found and cut_short and len(start) < _UNIQUE_BY_ITSELF:
         cause = f"{cut_short[0]} has too many jobs to be sure that only {found[0]} starts with {start}"
-        raise BatchwrightError(Problem(cause, f"Give {_UNIQUE_BY_ITSELF} characters of the id, or more."))
+        raise BatchwrightError(cause, f"Give {_UNIQUE_BY_ITSELF} characters of the id, or more.")
     return found

@@ -146,7 +146,7 @@ class Follower:
             if not is_new or self._aws.clock.now() > deadline:
                 cause = f"There is no job {self._id} in {self._aws.region}"
                 remedy = "Check the id and the region. Batch forgets a job about a week after it ends."
-                raise BatchwrightError(Problem(cause, remedy))
+                raise BatchwrightError(cause, remedy)
             self._aws.sleep(_FIRST_PAUSE)
         self._secrets = masking.by_line(secrets_of(self._aws, self._stack, found))
         self._job = found[0]

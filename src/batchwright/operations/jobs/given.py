@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 
 from batchwright.model import tags
 from batchwright.model.live import Live
-from batchwright.model.problems import BatchwrightError, Problem
+from batchwright.model.problems import BatchwrightError
 from batchwright.model.values import Json
 from batchwright.operations.jobs import containers
 from batchwright.operations.jobs.containers import Changes, Place
@@ -19,7 +19,7 @@ def given_to(job: Json, its_own: Live, target: Live) -> tuple[Changes, dict[int 
     ran, defined, wanted = (containers.by_place(one) for one in (job, its_own.data, target.data))
     if ran.keys() != defined.keys():
         cause = f"AWS describes the job with other containers than {its_own.label} has"
-        raise BatchwrightError(Problem(f"{cause}, so what it was given is not known", "Submit it anew."))
+        raise BatchwrightError(f"{cause}, so what it was given is not known", "Submit it anew.")
     parameters = job.get("parameters", {})
     changes = {
         place: dict(_of_a_container(place, one, defined[place], wanted.get(place, {}), parameters))
@@ -33,7 +33,7 @@ def given_to(job: Json, its_own: Live, target: Live) -> tuple[Changes, dict[int 
         cause = (
             f"{target.label} has other containers than {its_own.label}, for which the job's overrides were"
         )
-        raise BatchwrightError(Problem(cause, "Submit it anew."))
+        raise BatchwrightError(cause, "Submit it anew.")
     return changes, fields
 
 

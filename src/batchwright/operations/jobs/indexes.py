@@ -7,7 +7,7 @@ in the container puts the original index there, and then becomes the job's own c
 from collections.abc import Sequence
 from copy import deepcopy
 
-from batchwright.model.problems import BatchwrightError, Problem
+from batchwright.model.problems import BatchwrightError
 from batchwright.model.values import Json
 from batchwright.operations.jobs import containers
 from batchwright.operations.jobs.containers import Changes
@@ -39,7 +39,7 @@ def choosing(definition: Json, changes: Changes, indexes: Sequence[int], size: i
         elif container.get("essential", True):
             cause = "Its program is its image's own, to which a job cannot pass another array index"
             remedy = "If the image has no ENTRYPOINT, give the command after `--`. Or run them all: --all."
-            raise BatchwrightError(Problem(cause, remedy))
+            raise BatchwrightError(cause, remedy)
     return wrapped
 
 

@@ -64,7 +64,7 @@ def list_jobs(
 ) -> JobList:
     """Without `since`: the last day's, and all that are unfinished."""
     if limit < 1:
-        raise BatchwrightError(Problem(f"limit cannot be {limit}", "Give a number from 1."))
+        raise BatchwrightError(f"limit cannot be {limit}", "Give a number from 1.")
     now = aws.clock.now()
     names = {one.name for one in stack.resources.values() if one.address.kind is Kind.JOB_DEFINITION}
     cut_short: list[str] = []

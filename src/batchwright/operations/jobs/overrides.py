@@ -85,7 +85,7 @@ def _chosen(here: Mapping[Place, Json], overrides: Overrides) -> Place:
     names = ", ".join(container["name"] for container in here.values() if container.get("name"))
     cause = f"no container {overrides.container!r}" if overrides.container else "several containers"
     remedy = f"Name the one to change with --container: {names}." if names else "Leave --container out."
-    raise BatchwrightError(Problem(f"The job definition has {cause}", remedy))
+    raise BatchwrightError(f"The job definition has {cause}", remedy)
 
 
 def _pairs(overrides: Overrides) -> list[Json]:

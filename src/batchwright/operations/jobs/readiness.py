@@ -5,7 +5,7 @@ from datetime import datetime
 
 from batchwright.aws import jobs
 from batchwright.aws.client import Aws
-from batchwright.model.problems import BatchwrightError, Problem
+from batchwright.model.problems import BatchwrightError
 from batchwright.model.timing import USE_HOLDS_FOR
 from batchwright.model.values import Json
 from batchwright.operations.jobs import tries
@@ -22,7 +22,7 @@ def require_remembered(found: Tries, now: datetime) -> None:
             f":{tries.covered_by(found.whole).index(old[0])}" if jobs.children_by_status(found.whole) else ""
         )
         remedy = f"If there was none, run `batchwright retry {found.whole['jobId']}{child} --all`."
-        raise BatchwrightError(Problem(cause, remedy))
+        raise BatchwrightError(cause, remedy)
 
 
 def require_dependencies_met(aws: Aws, found: Tries, chosen: Collection[int]) -> None:
@@ -42,8 +42,6 @@ def _require_met(aws: Aws, other: Json, needed: Collection[int] | None) -> None:
     wanted = set(found.covered if needed is None else needed)
     lead = f"It depends on {other['jobName']} ({other['jobId']}), which"
     if wanted.intersection(found.owed):
-        raise BatchwrightError(
-            Problem(f"{lead} has failed", f"Run `batchwright retry {other['jobId']}` first.")
-        )
+        raise BatchwrightError(f"{lead} has failed", f"Run `batchwright retry {other['jobId']}` first.")
     if wanted.intersection(found.running) or other["status"] in jobs.UNFINISHED:
-        raise BatchwrightError(Problem(f"{lead} has not succeeded yet", "Wait until it has."))
+        raise BatchwrightError(f"{lead} has not succeeded yet", "Wait until it has.")

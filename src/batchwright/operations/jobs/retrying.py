@@ -48,7 +48,7 @@ class Retry(NamedTuple):
 def retry(aws: Aws, stack: Stack, asked: Asked, tell: OnEvent) -> Retry:
     """If a retry is under way already, that one is returned."""
     if asked.overrides.array_size is not None:
-        raise BatchwrightError(Problem("A retry has the size of what failed", "Leave the array size out."))
+        raise BatchwrightError("A retry has the size of what failed", "Leave the array size out.")
     job = _meant_by(aws, stack, asked.job)
     try:
         return _retry(aws, stack, job, asked, tell)
@@ -109,7 +109,7 @@ def _joined(found: Tries, asked: Asked, tell: OnEvent) -> Retry:
         remedy = (
             f"Follow it with `batchwright logs {other_id}`, or end it first: `batchwright cancel {other_id}`."
         )
-        raise BatchwrightError(Problem(f"{lead}, so nothing is submitted with these options", remedy))
+        raise BatchwrightError(f"{lead}, so nothing is submitted with these options", remedy)
     tell(Event("done", other_id, f"{lead}, so nothing is submitted"))
     return Retry(other_id, tries.covered_by(other), job, len(found.owed))
 
@@ -132,16 +132,16 @@ def _revisions(aws: Aws, job: Json, newest: bool) -> tuple[Live, Live]:
     its_own = next(iter(exact_revisions(aws, [job["jobDefinition"]])), None)
     if its_own is None:
         cause = f"AWS no longer shows {label}, so what the job was given is not known"
-        raise BatchwrightError(Problem(cause, "Submit it anew."))
+        raise BatchwrightError(cause, "Submit it anew.")
     if its_own.status == "ACTIVE" and not newest:
         return its_own, its_own
     active = revisions(aws, jobDefinitionName=its_own.name, status="ACTIVE")
     if not active:
         cause = f"{label} has been deregistered, and {its_own.name} has no other revision"
-        raise BatchwrightError(Problem(cause, "Register it again, and retry with --newest."))
+        raise BatchwrightError(cause, "Register it again, and retry with --newest.")
     if not newest:
         raise BatchwrightError(
-            Problem(f"{label} has been deregistered", f"With --newest, it runs on {active[0].label}.")
+            f"{label} has been deregistered", f"With --newest, it runs on {active[0].label}."
         )
     return its_own, active[0]
 
@@ -178,4 +178,4 @@ def _require_parameters_to_arrive(revision: Live, changes: containers.Changes, o
     words = {word for one in effective for field in ("command", "args") for word in one.get(field, ())}
     if lost := [key for key in overrides.parameters if f"Ref::{key}" not in words]:
         cause = f"The job's command has no Ref::{lost[0]}, so that parameter would change nothing"
-        raise BatchwrightError(Problem(cause, "Give the whole command after `--`."))
+        raise BatchwrightError(cause, "Give the whole command after `--`.")

@@ -31,7 +31,7 @@ def submit(
     if resource is None:
         keys = [item.address.key for item in _of_kind(stack, Kind.JOB_DEFINITION)]
         remedy = suggest(name, keys, "Give a key under `jobDefinitions`.")
-        raise BatchwrightError(Problem(f"The stack has no job definition {name}", remedy))
+        raise BatchwrightError(f"The stack has no job definition {name}", remedy)
     scope = frozenset(item.address for item in (resource, *_of_kind(stack, Kind.JOB_QUEUE)))
     fleet = Survey(aws, stack, Options(Aim(scope))).fleet()
     revision = _deployed(fleet, resource)
@@ -62,9 +62,7 @@ def _of_kind(stack: Stack, kind: Kind) -> list[Resource]:
 def _deployed(fleet: Fleet, resource: Resource) -> Live:
     live = KINDS[resource.address.kind].deployed(fleet.context, resource)
     if live is None:
-        raise BatchwrightError(
-            Problem("It is not deployed", "Run `batchwright apply`.", str(resource.address))
-        )
+        raise BatchwrightError("It is not deployed", "Run `batchwright apply`.", str(resource.address))
     return live
 
 
@@ -102,9 +100,9 @@ def _only_fitting_queue(fleet: Fleet, revision: Live, overrides: Overrides) -> L
         return fitting[0]
     if fitting:
         remedy = f"Choose one with --queue: {', '.join(queue.name for queue in fitting)}."
-        raise BatchwrightError(Problem(f"Several queues can run {revision.name}", remedy))
+        raise BatchwrightError(f"Several queues can run {revision.name}", remedy)
     cause = f"The stack has no deployed, enabled queue that can run {revision.name}"
-    raise BatchwrightError(Problem(cause, "Name a queue with --queue."))
+    raise BatchwrightError(cause, "Name a queue with --queue.")
 
 
 def _can_run(fleet: Fleet, queue: Live, revision: Live) -> bool:
@@ -124,6 +122,6 @@ def is_fair_share(queue: Live) -> bool:
 def require_share(queue: Live, overrides: Overrides) -> None:
     """A fair-share queue demands a share, and any other queue refuses one (JQ6)."""
     if is_fair_share(queue) and not overrides.share_identifier:
-        raise BatchwrightError(Problem(f"{queue.name} is a fair-share queue", "Pass --share IDENTIFIER."))
+        raise BatchwrightError(f"{queue.name} is a fair-share queue", "Pass --share IDENTIFIER.")
     if overrides.share_identifier and not is_fair_share(queue):
-        raise BatchwrightError(Problem(f"{queue.name} is not a fair-share queue", "Leave --share out."))
+        raise BatchwrightError(f"{queue.name} is not a fair-share queue", "Leave --share out.")

@@ -9,7 +9,7 @@ from batchwright.aws import jobs
 from batchwright.aws.api import queues
 from batchwright.aws.client import Aws
 from batchwright.aws.job_scan import is_for_services, time_in
-from batchwright.model.problems import BatchwrightError, Problem
+from batchwright.model.problems import BatchwrightError
 from batchwright.model.values import Json
 from batchwright.operations.jobs import indexes
 
@@ -67,7 +67,7 @@ def of(aws: Aws, job: Json) -> Tries:
     parent, _, index = job["jobId"].partition(":")
     whole = dict(next(iter(jobs.describe(aws, [parent])), job)) if index else job
     if index and whole == job:
-        raise BatchwrightError(Problem(f"AWS no longer shows the array {parent}", "Submit it anew."))
+        raise BatchwrightError(f"AWS no longer shows the array {parent}", "Submit it anew.")
     return Tries(job, whole, retries, dict(sorted(owed.items())), running)
 
 

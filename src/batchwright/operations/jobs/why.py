@@ -9,7 +9,7 @@ from batchwright.diagnosis import job as diagnosis
 from batchwright.diagnosis.report import Code, Diagnosis, masked
 from batchwright.model.desired import Stack
 from batchwright.model.messages import did_you_mean, nearest
-from batchwright.model.problems import BatchwrightError, Problem
+from batchwright.model.problems import BatchwrightError
 from batchwright.operations.jobs import finding
 from batchwright.operations.jobs.secrets import secrets_of
 
@@ -27,9 +27,7 @@ def why(aws: Aws, stack: Stack, given: str) -> Diagnosis:
         return masked(_with_the_retry(aws, diagnosis.diagnose(aws, found[0])), secrets_of(aws, stack, found))
     remedy = f"Give a job's id or name, or a queue's name, and check the region. {finding.FORGETS}"
     raise BatchwrightError(
-        Problem(
-            f"There is no job or queue {given} in {aws.region}", did_you_mean(nearest(name, known), remedy)
-        )
+        f"There is no job or queue {given} in {aws.region}", did_you_mean(nearest(name, known), remedy)
     )
 
 

@@ -5,7 +5,7 @@ from datetime import timedelta
 
 from batchwright.aws.client import Aws
 from batchwright.model.desired import Retention, Stack
-from batchwright.model.problems import BatchwrightError, Problem
+from batchwright.model.problems import BatchwrightError
 from batchwright.model.timing import DEFAULT_WAIT
 from batchwright.model.values import Kind
 from batchwright.operations.single import deleting, previews, putting
@@ -67,7 +67,7 @@ class SingleResources:
             stored, ours = f"{stored} of {fields[1]}", f"{ours} of {aws.partition}"
         cause = f"This resource is in account {stored}, but the credentials are for account {ours}"
         remedy = f"Use credentials for account {stored}. To deploy to another account, use another state."
-        raise BatchwrightError(Problem(cause, remedy))
+        raise BatchwrightError(cause, remedy)
 
     def read(self, kind: Kind, name: str) -> ResourceState | None:
         return state_of(self._bench.look(kind, name))

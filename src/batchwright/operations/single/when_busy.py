@@ -17,7 +17,7 @@ class WhenBusy(StrEnum):
         try:
             return WhenBusy(str(given or WhenBusy.FAIL).lower())
         except ValueError:
-            raise BatchwrightError(Problem(f"{place} must be fail or leave", place=place)) from None
+            raise BatchwrightError(f"{place} must be fail or leave", place=place) from None
 
 
 def as_errors(stranded: Iterable[Problem]) -> tuple[Problem, ...]:

@@ -15,7 +15,7 @@ import yaml
 from pulumi.runtime.config import get_config_env
 
 from batchwright.foreign.dialects.pulumi_package import COUNTERPARTS, PACKAGE
-from batchwright.model.problems import BatchwrightError, Problem
+from batchwright.model.problems import BatchwrightError
 from batchwright.model.values import Json
 
 _PROJECT_FILES = ("Pulumi.yaml", "Pulumi.yml", "Pulumi.json")
@@ -45,7 +45,7 @@ class Project:
                 remedy += " For no default tags, write {}."
             if region:
                 remedy += f" It was made in {region}: keep to that region and account, or it is made anew."
-            raise BatchwrightError(Problem(cause, remedy if region else f"{remedy} {_AFTER_UP}"))
+            raise BatchwrightError(cause, remedy if region else f"{remedy} {_AFTER_UP}")
 
     def require_followed_on_read(self, given: Collection[str]) -> None:
         """A read does not say who asks. The Python classes would have passed `aws:region` on."""
@@ -80,9 +80,7 @@ def _read(path: Path) -> Json:
         return _mapping(yaml.load(path.read_bytes(), yaml.BaseLoader))
     except (OSError, yaml.YAMLError):  # the parser's message quotes the file
         cause = "This cannot be read as YAML, to see which aws: settings the stack has"
-        raise BatchwrightError(
-            Problem(cause, "Indent it with spaces, and save it as UTF-8.", str(path))
-        ) from None
+        raise BatchwrightError(cause, "Indent it with spaces, and save it as UTF-8.", str(path)) from None
 
 
 def _mapping(value: Any) -> Json:

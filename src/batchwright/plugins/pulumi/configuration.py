@@ -13,7 +13,7 @@ from batchwright.foreign.dialects.arguments import PULUMI
 from batchwright.foreign.dialects.pulumi_package import PACKAGE, SETTINGS, SHARED_WITH_AWS
 from batchwright.model.desired import Retention
 from batchwright.model.durations import parse_duration
-from batchwright.model.problems import BatchwrightError, Problem
+from batchwright.model.problems import BatchwrightError
 from batchwright.model.values import Json, is_known
 from batchwright.operations.single.when_busy import WhenBusy
 from batchwright.plugins.connections import ProviderSettings, read_ignored_tags, read_retention, read_wait
@@ -108,7 +108,7 @@ def _role(given: Json) -> AssumedRole:
     try:
         duration = parse_duration(given["duration"]) if given.get("duration") else None
     except ValueError as error:
-        raise BatchwrightError(Problem(str(error), place="assumeRoles")) from error
+        raise BatchwrightError(str(error), place="assumeRoles") from error
     options = {"RoleSessionName": given.get("sessionName"), "ExternalId": given.get("externalId")}
     return AssumedRole(given["roleArn"], duration, options)
 

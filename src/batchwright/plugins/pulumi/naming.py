@@ -6,7 +6,7 @@ from typing import Any
 
 from pulumi.runtime.proto.provider_pb2 import CheckRequest
 
-from batchwright.model.problems import BatchwrightError, Problem
+from batchwright.model.problems import BatchwrightError
 from batchwright.model.values import Json, Unknown
 
 _Mode = CheckRequest.AutonamingOptions
@@ -25,7 +25,7 @@ def automatic_name(request: CheckRequest, olds: Json, prefix: Any) -> Any:
         return prefix + suffix
     if request.autonaming.mode == _Mode.DISABLE:
         cause = "This argument is required, because the stack turns auto-naming off"
-        raise BatchwrightError(Problem(cause, place="name"))
+        raise BatchwrightError(cause, place="name")
     if request.autonaming.proposed_name:
         return request.autonaming.proposed_name
     stem = re.sub(r"[^A-Za-z0-9_-]+", "-", request.urn.split("::", 3)[-1]).strip("-_")

@@ -97,7 +97,7 @@ class Operations:
         new = self._inputs(wire.load(request.properties))
         name = new.given.name
         if name is None:
-            raise BatchwrightError(Problem("The resource has no name", "Check gives it one.", "name"))
+            raise BatchwrightError("The resource has no name", "Check gives it one.", "name")
         if request.preview or isinstance(name, Unknown):
             if isinstance(name, str) and not isinstance(new.given.region, Unknown):
                 self._preview_create(name, new)
@@ -164,7 +164,7 @@ class Operations:
         first = claims.declare(Address(self._kind, name), self._urn) if isinstance(name, str) else self._urn
         if first != self._urn:
             cause = f"The resource {first.rpartition('::')[2]} has this name too"
-            raise BatchwrightError(Problem(cause, "Give one of them another name.", "name"))
+            raise BatchwrightError(cause, "Give one of them another name.", "name")
 
     def _inputs(self, properties: Json) -> Inputs:
         self._seen.append(Inputs(self._kind, canonical(self._kind, properties), self._default_tags))

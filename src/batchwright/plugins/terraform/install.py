@@ -7,7 +7,7 @@ import tempfile
 from pathlib import Path
 
 from batchwright._version import __version__
-from batchwright.model.problems import BatchwrightError, Problem
+from batchwright.model.problems import BatchwrightError
 
 ADDRESS = "terraform.local/batchwright/batchwright"
 
@@ -45,9 +45,7 @@ def install(directory: Path) -> Path:
         _write(mirror / _INTERPRETER_FILE, os.fsencode(sys.executable) + b"\n", 0o644)
     except OSError as error:
         cause = f"The provider cannot be written there: {error.strerror}"
-        raise BatchwrightError(
-            Problem(cause, "Name a directory that you may write to.", str(directory))
-        ) from None
+        raise BatchwrightError(cause, "Name a directory that you may write to.", str(directory)) from None
     return mirror
 
 

@@ -5,7 +5,7 @@ from typing import Any
 
 from batchwright.foreign.dialects.argument_table import TERRAFORM_TYPES, Argument
 from batchwright.foreign.dialects.arguments import TERRAFORM
-from batchwright.model.problems import BatchwrightError, Problem
+from batchwright.model.problems import BatchwrightError
 from batchwright.model.values import Json, Kind
 from batchwright.plugins.terraform.schema import TABLES
 from batchwright.plugins.terraform.values import conformed
@@ -26,7 +26,7 @@ def moved_state(kind: Kind, provider: str, source_type: str, source: Json) -> Js
     # OpenTofu sends only the last part of the provider's address.
     if provider.rpartition("/")[2] != "aws" or source_type != expected:
         cause = f"Only an {expected} can be moved to this resource, and this is {source_type}"
-        raise BatchwrightError(Problem(cause, "Correct the moved block."))
+        raise BatchwrightError(cause, "Correct the moved block.")
     state = _without_unset(TABLES[kind], conformed(TABLES[kind], TERRAFORM.canonical(kind, source)))
     state["region"] = state["region"] or state["arn"].split(":")[3]  # version 5 has no such attribute
     if kind is Kind.JOB_DEFINITION:

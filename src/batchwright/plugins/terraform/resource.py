@@ -180,7 +180,7 @@ class ResourceType:
         state = engine.read(self._kind, name) if name else None
         if state is None:
             cause = f"There is no {KINDS[self._kind].noun} {name} in {region}, or it belongs to another stack"
-            raise BatchwrightError(Problem(cause, "The id is a name or an ARN, with an optional @REGION."))
+            raise BatchwrightError(cause, "The id is a name or an ARN, with an optional @REGION.")
         values = adapter.arguments_of(TERRAFORM, state, self._default_tags)
         values |= {**adapter.outputs_of(TERRAFORM, state), "region": region}
         values = _without_new_secrets(values, state, {})
@@ -262,7 +262,7 @@ class ResourceType:
     def _connected(self) -> Connections:
         if self._connections is None:
             cause = "The provider's settings are not known yet"
-            raise BatchwrightError(Problem(cause, "Apply what they depend on first, with -target."))
+            raise BatchwrightError(cause, "Apply what they depend on first, with -target.")
         return self._connections
 
     def _engine(self, values: Json) -> SingleResources:

@@ -16,7 +16,7 @@ from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
-from batchwright.model.problems import BatchwrightError, Problem
+from batchwright.model.problems import BatchwrightError
 from batchwright.plugins.terraform.protocol import SERVICE, pb
 from batchwright.plugins.terraform.servicer import TerraformServicer
 
@@ -35,7 +35,7 @@ def main() -> None:
 
 def serve_until_done() -> None:
     if "TF_PLUGIN_MAGIC_COOKIE" not in os.environ:
-        raise BatchwrightError(Problem("This is a plugin", "Terraform and OpenTofu start it themselves."))
+        raise BatchwrightError("This is a plugin", "Terraform and OpenTofu start it themselves.")
     # Ctrl-C reaches the whole process group. Terraform follows it with StopProvider, and awaits the states.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     stop, done, parent = threading.Event(), threading.Event(), os.getppid()

@@ -5,7 +5,7 @@ from typing import Any
 
 from batchwright.foreign.dialects.spelling import camel
 from batchwright.model.durations import parse_duration
-from batchwright.model.problems import BatchwrightError, Problem
+from batchwright.model.problems import BatchwrightError
 from batchwright.model.values import UNKNOWN, Json, is_known
 from batchwright.operations.single.when_busy import WhenBusy
 from batchwright.plugins.connections import (
@@ -60,7 +60,7 @@ def _keys(config: Json) -> Keys | None:
     if config["access_key"] and config["secret_key"]:
         return Keys(config["access_key"], config["secret_key"], config["token"] or None)
     if given := next((name for name in ("access_key", "secret_key", "token") if config[name]), None):
-        raise BatchwrightError(Problem("The keys are incomplete", "Set access_key and secret_key.", given))
+        raise BatchwrightError("The keys are incomplete", "Set access_key and secret_key.", given)
     return None
 
 
@@ -68,7 +68,7 @@ def _one_file(config: Json, name: str) -> str | None:
     files = _texts(config[name])
     if len(files) > 1:
         cause = f"Batchwright reads one file in {name}, and this lists several"
-        raise BatchwrightError(Problem(cause, "List only the one that holds the profile.", name))
+        raise BatchwrightError(cause, "List only the one that holds the profile.", name)
     return next(iter(files), None)
 
 
@@ -92,7 +92,7 @@ def _web_identity(given: Json) -> AssumedRole:
     role = _role(given, place)
     if not role.arn or not (role.token or role.token_file):
         remedy = "Set role_arn, and web_identity_token or web_identity_token_file."
-        raise BatchwrightError(Problem(f"{place} is incomplete", remedy, place))
+        raise BatchwrightError(f"{place} is incomplete", remedy, place)
     return role
 
 
@@ -102,9 +102,7 @@ def read_duration(text: Any, place: str) -> timedelta | None:
         return parse_duration(text) if text and isinstance(text, str) else None
     except ValueError:
         remedy = "Write a number and a unit, such as 90s, 30m or 1h30m."
-        raise BatchwrightError(
-            Problem(f"{place} holds something that is not a duration", remedy, place)
-        ) from None
+        raise BatchwrightError(f"{place} holds something that is not a duration", remedy, place) from None
 
 
 def _default_tags(blocks: Any) -> Any:

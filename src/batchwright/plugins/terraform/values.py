@@ -9,7 +9,7 @@ import msgpack
 
 from batchwright.foreign.dialects.argument_table import Argument
 from batchwright.foreign.dialects.arguments import TERRAFORM
-from batchwright.model.problems import BatchwrightError, Problem
+from batchwright.model.problems import BatchwrightError
 from batchwright.model.values import UNKNOWN, Json, Unknown, map_leaves
 from batchwright.plugins.terraform.protocol import pb
 
@@ -87,7 +87,7 @@ class Private:
             return cls(**{field.name: found[field.name] for field in fields(cls) if field.name in found})
         except (ValueError, TypeError):
             remedy = "Remove the resource from the state, and import it again."
-            raise BatchwrightError(Problem("The resource's private state is damaged", remedy)) from None
+            raise BatchwrightError("The resource's private state is damaged", remedy) from None
 
     def encode(self) -> bytes:
         return json.dumps(asdict(self)).encode()

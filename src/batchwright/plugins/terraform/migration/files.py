@@ -8,7 +8,7 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from batchwright.model.problems import BatchwrightError, Problem
+from batchwright.model.problems import BatchwrightError
 
 
 class Write(NamedTuple):
@@ -38,7 +38,7 @@ def write(writes: Sequence[Write]) -> None:
                     drafts[path].replace(path)
         except OSError as error:
             cause, remedy = f"it cannot be written: {error.strerror}", "Check its directory's permissions."
-            raise BatchwrightError(Problem(cause, remedy, os.path.relpath(path))) from None
+            raise BatchwrightError(cause, remedy, os.path.relpath(path)) from None
 
 
 def _remove_if_empty(folder: Path) -> None:

@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from batchwright.model.problems import BatchwrightError, Problem
+from batchwright.model.problems import BatchwrightError
 from batchwright.plugins.terraform.migration.hcl import Block, text_of
 from batchwright.plugins.terraform.migration.modules import Address, Module
 from batchwright.plugins.terraform.migration.resources import NEW_TYPES, OLD_TYPES, renamed
@@ -66,7 +66,7 @@ def add_twins(modules: Sequence[Module]) -> None:
         for place, path in module.json_files().items():
             if _IN_JSON.search(path.read_text(errors="replace")):
                 cause = "This file moves or removes a Batch resource, and JSON is not rewritten"
-                raise BatchwrightError(Problem(cause, _BY_HAND, place))
+                raise BatchwrightError(cause, _BY_HAND, place)
 
 
 def _target(move: _Move, moves: Sequence[_Move]) -> _End:
@@ -76,7 +76,7 @@ def _target(move: _Move, moves: Sequence[_Move]) -> _End:
     """
     if move.target.type != move.source.type:
         cause = f"This moves {move.source} to another type, which cannot be done once it is migrated"
-        raise BatchwrightError(Problem(cause, _BY_HAND, move.block.place))
+        raise BatchwrightError(cause, _BY_HAND, move.block.place)
     module, address = move.target.seen_from(move.module)
     if not (move.is_whole and module and address in module.moving):
         return move.target.migrated
@@ -88,9 +88,7 @@ def _target(move: _Move, moves: Sequence[_Move]) -> _End:
         if other.target.seen_from(other.module) == start.seen_from(move.module):
             cause = f"This moves to {other.target}, which that module moves on, and both cannot be migrated"
             remedy = "Take this block out once every state has been applied with it, and run this again."
-            raise BatchwrightError(
-                Problem(cause, _BY_HAND if other.module.copy else remedy, other.block.place)
-            )
+            raise BatchwrightError(cause, _BY_HAND if other.module.copy else remedy, other.block.place)
     return start
 
 

@@ -11,7 +11,7 @@ from pathlib import Path
 import tree_sitter_hcl
 from tree_sitter import Language, Node, Parser
 
-from batchwright.model.problems import BatchwrightError, Problem
+from batchwright.model.problems import BatchwrightError
 from batchwright.plugins.terraform.migration.layout import laid_out, rows_out_of_place
 
 LARGEST_FILE = 2 * 2**20
@@ -203,7 +203,7 @@ class File:
         result = b"".join([*parts, self.text[position:]])
         if (root := _parse(result)).has_error:
             cause = "Batchwright cannot edit this file without breaking it, so nothing was changed"
-            raise BatchwrightError(Problem(cause, "Format it with `terraform fmt` first.", self.shown_as))
+            raise BatchwrightError(cause, "Format it with `terraform fmt` first.", self.shown_as)
         return self._bom + laid_out(result, root, self._shifted(rows_out_of_place(self.text, self.root)))
 
     def _shifted(self, rows: list[int]) -> set[int]:
@@ -227,15 +227,15 @@ def read(path: Path, place: str) -> bytes:
         with path.open("rb") as stream:
             data = stream.read(LARGEST_FILE + 1)
     except OSError as error:
-        raise BatchwrightError(Problem(f"it cannot be read: {error.strerror}", place=place)) from None
+        raise BatchwrightError(f"it cannot be read: {error.strerror}", place=place) from None
     if len(data) > LARGEST_FILE:
-        raise BatchwrightError(Problem(f"it is over {LARGEST_FILE // 2**20} MiB", "Split it.", place))
+        raise BatchwrightError(f"it is over {LARGEST_FILE // 2**20} MiB", "Split it.", place)
     try:
         is_text = "\0" not in data.decode()
     except UnicodeDecodeError:
         is_text = False
     if not is_text:
-        raise BatchwrightError(Problem("it is not UTF-8, which Terraform needs", "Save it as UTF-8.", place))
+        raise BatchwrightError("it is not UTF-8, which Terraform needs", "Save it as UTF-8.", place)
     return data
 
 
@@ -245,5 +245,5 @@ def parsed(text: bytes, place: str) -> Node:
         fault = next((node for node in descendants(root) if node.is_error or node.is_missing), root)
         remedy = "Correct it: `terraform validate` says how."
         line = fault.start_point.row + 1
-        raise BatchwrightError(Problem("this cannot be read as HCL", remedy, f"{place}:{line}"))
+        raise BatchwrightError("this cannot be read as HCL", remedy, f"{place}:{line}")
     return root

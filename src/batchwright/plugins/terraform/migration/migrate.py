@@ -56,7 +56,7 @@ def prepare(directory: Path, *, vendor: bool = False) -> Migration:
         return _prepare(modules.load(directory, vendor))
     except OSError as error:
         cause = f"it cannot be read: {error.strerror}"
-        raise BatchwrightError(Problem(cause, place=error.filename)) from None
+        raise BatchwrightError(cause, place=error.filename) from None
 
 
 def _prepare(found: Sequence[Module]) -> Migration:

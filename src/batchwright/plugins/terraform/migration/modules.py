@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
-from batchwright.model.problems import BatchwrightError, Problem
+from batchwright.model.problems import BatchwrightError
 from batchwright.plugins.terraform.migration import sources, vendoring
 from batchwright.plugins.terraform.migration.downloads import Download, downloads
 from batchwright.plugins.terraform.migration.hcl import Block, File, read
@@ -57,7 +57,7 @@ def load(root: Path, vendor: bool) -> list[Module]:
     loader = _ModuleLoader(downloads(root), vendor)
     if not loader.module(root, str(root)).files:
         cause = "there is no .tf file in this directory"
-        raise BatchwrightError(Problem(cause, "Name the one that you run terraform in.", str(root)))
+        raise BatchwrightError(cause, "Name the one that you run terraform in.", str(root))
     _refuse_shared_copies(loader.finished)
     return loader.finished
 
@@ -71,7 +71,7 @@ def _refuse_shared_copies(modules: list[Module]) -> None:
             if call.module in inside:
                 cause = f"The module {call.name} uses {copy.shown_as}, where another module's copy belongs"
                 remedy = "Give that directory another name, point this source there, and run this again."
-                raise BatchwrightError(Problem(cause, remedy, call.block.place))
+                raise BatchwrightError(cause, remedy, call.block.place)
 
 
 def entries_of(directory: Path, *suffixes: str) -> list[Path]:
@@ -100,7 +100,7 @@ class _ModuleLoader:
             paths = entries_of(real, *_SUFFIXES)
         except OSError as error:
             cause = f"the directory {shown} cannot be read: {error.strerror}"
-            raise BatchwrightError(Problem(cause, "Name a Terraform module's directory.", place)) from None
+            raise BatchwrightError(cause, "Name a Terraform module's directory.", place) from None
         files = [self._file(path, os.path.normpath(Path(shown, path.name))) for path in paths]
         module = self._modules[real] = Module(real, shown, files, copy)
         for block in module.blocks("module"):
@@ -140,7 +140,7 @@ class _ModuleLoader:
             remedy = "Run `terraform get`, and then this again."
             if download:
                 remedy += " If that does not help, spell the source as .terraform/modules/modules.json does."
-            raise BatchwrightError(Problem(cause, remedy, place))
+            raise BatchwrightError(cause, remedy, place)
         return self.module(
             download.directory, place, keys, Copy(download, directory, os.path.relpath(directory))
         )
@@ -159,11 +159,11 @@ def _asked_for(caller: Module, call: Block, place: str) -> tuple[str, str]:
         if block.file.is_override and block.attributes.keys() & origin:
             cause = f"This overrides where the module {''.join(call.labels)} comes from, so it is not copied"
             remedy = "Set source and version in the call alone. Then run `terraform get`, and this again."
-            raise BatchwrightError(Problem(cause, remedy, block.place))
+            raise BatchwrightError(cause, remedy, block.place)
     source, version = (call.attributes[name].literal if name in call.attributes else "" for name in origin)
     if source is None or version is None:
         cause = "This module's source or version is an expression, so its download may be of another"
-        raise BatchwrightError(Problem(cause, "Write both as plain text, and run this again.", place))
+        raise BatchwrightError(cause, "Write both as plain text, and run this again.", place)
     return source, version
 
 

@@ -67,7 +67,7 @@ def _json_files(module: Module, *keys: str) -> Iterator[tuple[str, str]]:
             document = json.loads(path.read_bytes())
         except (ValueError, RecursionError):
             remedy = "Correct it: `terraform validate` says how."
-            raise BatchwrightError(Problem("this cannot be read as JSON", remedy, place)) from None
+            raise BatchwrightError("this cannot be read as JSON", remedy, place) from None
         bodies: list[Json] = document if isinstance(document, list) else [document]
         part = json.dumps([body.get(keys[0]) for body in bodies if isinstance(body, dict)])
         if all(f'"{key}":' in part for key in keys[1:]):

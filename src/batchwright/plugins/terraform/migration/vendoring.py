@@ -8,7 +8,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from batchwright.model.problems import BatchwrightError, Problem
+from batchwright.model.problems import BatchwrightError
 from batchwright.model.words import listed
 from batchwright.plugins.terraform.install import ADDRESS
 from batchwright.plugins.terraform.migration.downloads import Download
@@ -45,11 +45,11 @@ class Copy:
         if in_the_way := sorted({one for place in new for one in self._in_the_way_of(place)}):
             names = listed(str(place.relative_to(self.directory)) for place in in_the_way)
             cause = f"The new version has a directory in place of a file, or the reverse, at {names}"
-            raise BatchwrightError(Problem(cause, "Move that aside, and run this again.", self.shown_as))
+            raise BatchwrightError(cause, "Move that aside, and run this again.", self.shown_as)
         if changed := [place for place in {*new, *recorded} if _is_edited(place, recorded, new.get(place))]:
             names = listed(sorted(str(place.relative_to(self.directory)) for place in changed))
             remedy = "Move the directory aside, run this again, and then make your edits in the new copy."
-            raise BatchwrightError(Problem(f"This would overwrite edits to {names}", remedy, self.shown_as))
+            raise BatchwrightError(f"This would overwrite edits to {names}", remedy, self.shown_as)
         digests = {place.relative_to(self.directory).as_posix(): _digest(new[place]) for place in sorted(new)}
         record = json.dumps({**self.origin, "files": digests}, indent=2) + "\n"
         return [
@@ -78,7 +78,7 @@ class Copy:
 
     def _not_copied(self, why: str) -> BatchwrightError:
         remedy = "Copy what it needs by hand, point its source there, and run this again."
-        return BatchwrightError(Problem(f"The module is not copied: {why}", remedy, self.shown_as))
+        return BatchwrightError(f"The module is not copied: {why}", remedy, self.shown_as)
 
     def _recorded(self) -> dict[Path, str]:
         """The digest of each file that the last copy wrote."""
@@ -90,10 +90,10 @@ class Copy:
                 return {}
             cause = f"The module's copy belongs here, but this has no {RECORD}, so it may be your own"
             remedy = "Give the directory another name, and run this again."
-            raise BatchwrightError(Problem(cause, remedy, self.shown_as)) from None
+            raise BatchwrightError(cause, remedy, self.shown_as) from None
         except (ValueError, LookupError, TypeError, AttributeError):
             remedy = "Restore it from version control."
-            raise BatchwrightError(Problem("it is damaged", remedy, f"{self.shown_as}/{RECORD}")) from None
+            raise BatchwrightError("it is damaged", remedy, f"{self.shown_as}/{RECORD}") from None
         return {place: digest for place, digest in found.items() if place.is_relative_to(self.directory)}
 
 
