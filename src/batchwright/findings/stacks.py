@@ -81,7 +81,7 @@ def as_deployed(stack: Stack, observed: Observed, now: datetime) -> Region:
         if live.owner == stack.name and not live.removed_at and not is_spent(live.data, now)
     ]
     labels = (job.definition for one in callers for job in one.mentions.submissions.jobs)
-    own = {one.name for one in stack.resources.values() if one.address.kind is Kind.JOB_DEFINITION}
+    own = {one.name for one in stack.of_kind(Kind.JOB_DEFINITION)}
     names = own & {label.rpartition("/")[2].partition(":")[0] for label in labels}
     revisions = {
         name: [Revision.of(x.data) for x in observed.named(Kind.JOB_DEFINITION, name)] for name in names

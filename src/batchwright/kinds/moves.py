@@ -113,5 +113,5 @@ def until_new_ones_are_ready(context: Context) -> Wait | None:
 @once_a_pass
 def scheduled_work(context: Context) -> set[str]:
     """Of every schedule of the file, even one that has had its last firing."""
-    resources = (one for address, one in context.stack.resources.items() if address.kind is Kind.SCHEDULE)
+    resources = context.stack.of_kind(Kind.SCHEDULE)
     return {duty(context, triggers.as_wanted(context, one)).work for one in resources}

@@ -12,7 +12,6 @@ from batchwright.model.desired import Retention, Stack
 from batchwright.model.durations import format_duration
 from batchwright.model.live import Live
 from batchwright.model.observed import Observed
-from batchwright.model.values import Kind
 
 _NAMES = {
     "ignored_machines": "ignoreMachines",
@@ -80,7 +79,6 @@ def safest(several: Sequence[Retention]) -> Retention:
 
 def to_scan_without_a_file(observed: Observed, stack: str) -> Retention:
     """Where to scan and what to overlook. `keep` and `grace` are read from each resource's own record."""
-    lives = (live for kind in Kind for live in observed.all(kind) if live.owner == stack)
-    recorded = _read(lives) or [Retention()]
+    recorded = _read(observed.owned_by(stack)) or [Retention()]
     ignored = {field: frozenset().union(*(getattr(one, field) for one in recorded)) for field in _NAMES}
     return replace(safest(recorded), keep=Retention.keep, grace=Retention.grace, **ignored)

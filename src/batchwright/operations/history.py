@@ -62,7 +62,7 @@ def history(aws: Aws, stack: Stack, limit: int) -> Deploys:
     if not isinstance(limit, int) or limit < 1:
         raise BatchwrightError(f"limit cannot be {limit!r}", "Give a number from 1 up.")
     kind = Kind.JOB_DEFINITION
-    names = frozenset(item.name for address, item in stack.resources.items() if address.kind is kind)
+    names = frozenset(item.name for item in stack.of_kind(kind))
     survey = Survey(aws, stack, Options(), Reads(stack.name, {kind: names}, discover=True))
     ledger, context = Ledger(survey), survey.context()
     entries = [entry for _, entry in zip(range(limit), ledger.entries(), strict=False)]

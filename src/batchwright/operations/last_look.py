@@ -12,7 +12,7 @@ from batchwright.model.observed import Motion
 from batchwright.model.problems import BatchwrightError, Problem, Stopped
 from batchwright.model.tasks import Action, Change
 from batchwright.model.timing import LAG, READ_BACK_WITHIN
-from batchwright.model.values import Address, Kind
+from batchwright.model.values import Address
 from batchwright.runner import planner
 from batchwright.runner.checksum import outline
 from batchwright.runner.results import Event, OnEvent, Result
@@ -62,8 +62,7 @@ def _lasting_differences(survey: Survey, unfinished: Collection[Address], tell: 
 
 def _all_that_the_stack_has(survey: Survey) -> Motion:
     """This leaves out tags that need a call of their own, because AWS allows few such calls (SF16)."""
-    lives = (live for kind in Kind for live in survey.observed.all(kind))
-    named = {(live.kind, live.name) for live in lives if live.owner == survey.stack.name}
+    named = {(live.kind, live.name) for live in survey.observed.owned_by(survey.stack.name)}
     named |= {(address.kind, resource.name) for address, resource in survey.stack.resources.items()}
     return Motion(frozenset(kind for kind, _ in named), frozenset(named), frozenset())
 

@@ -60,15 +60,14 @@ def release(
 def _owned(survey: Survey) -> _Going:
     """Oldest first, so that a release which is cut short leaves the current one with its old owner."""
     context, owned = survey.context(), defaultdict(list)
-    for live in (live for kind in Kind for live in survey.observed.all(kind)):
-        if live.owner == survey.stack.name:
-            proved = survey.observed.one(Kind.COMPUTE_ENVIRONMENT, live.tags.get(tags.CANARY, ""))
-            owned[context.address_of(proved if proved and live.is_temporary else live)].append(live)
+    for live in survey.observed.owned_by(survey.stack.name):
+        proved = survey.observed.one(Kind.COMPUTE_ENVIRONMENT, live.tags.get(tags.CANARY, ""))
+        owned[context.address_of(proved if proved and live.is_temporary else live)].append(live)
     return {address: sorted(lives, key=Live.rank) for address, lives in owned.items()}
 
 
 def _held_by(survey: Survey, owners: Collection[str | None]) -> list[Address]:
-    context, lives = survey.context(), (live for kind in Kind for live in survey.observed.all(kind))
+    context, lives = survey.context(), survey.observed.everything()
     return [context.address_of(live) for live in lives if live.owner in owners and not live.is_temporary]
 
 

@@ -62,23 +62,16 @@ def status(aws: Aws, stack: Stack) -> Status:
     survey = Survey(aws, stack, Options(tidying=Tidying(retire=False, is_thrifty=True), reporting=reporting))
     lacking = [address for address, resource in stack.resources.items() if resource.lacks_values]
     if lacking:
-        owned = (live for kind in Kind for live in survey.observed.all(kind) if live.owner == stack.name)
+        owned = survey.observed.owned_by(stack.name)
         everything = {*stack.resources, *map(survey.context().address_of, owned)}
         survey.options = survey.options.only(everything.difference(lacking))
-    has_queues = any(
-        address.kind in (Kind.JOB_QUEUE, Kind.COMPUTE_ENVIRONMENT) for address in stack.resources
-    )
+    has_queues = bool(stack.of_kind(Kind.JOB_QUEUE) or stack.of_kind(Kind.COMPUTE_ENVIRONMENT))
     gaps = survey.scan(Need.JOBS).gaps if has_queues else ()
     this_pass, context = survey.make_pass(), survey.context()
     warned_of = {*context.observed.gaps, *this_pass.agenda.gaps}
     untold = [gap for gap in gaps if gap not in warned_of]
     refusals = [task.error for task in this_pass.changes if task.error]
-    ours = [
-        live
-        for kind in Kind
-        for live in context.observed.all(kind)
-        if context.owns(live) and not live.is_temporary
-    ]
+    ours = [live for live in context.observed.everything() if context.owns(live) and not live.is_temporary]
     queues = [live.name for live in ours if live.kind is Kind.JOB_QUEUE]
     work = [job for job in survey.scan(Need.JOBS).jobs if job.queue in queues] if has_queues else []
     inquiry = Inquiry(aws)

@@ -97,16 +97,12 @@ def survey_for_prune_by_name(aws: Aws, name: str, grace: timedelta | None) -> Su
     require_duration(grace)
     tidying = Tidying(is_the_task=True, retention_from=RetentionFrom.TAGS, grace=grace)
     survey = Survey(aws, Stack(name), Options(tidying=tidying).only(()))
-    if not _owns_something(survey):
+    if not survey.observed.owned_by(survey.stack.name):
         close = nearest(name, _stack_names(aws))
         remedy = did_you_mean(close, "Check the name, the region and the account.")
         cause = f"No such stack: nothing in account {aws.account}, {aws.region} belongs to {name}"
         raise BatchwrightError(cause, remedy)
     return survey
-
-
-def _owns_something(survey: Survey) -> bool:
-    return any(live.owner == survey.stack.name for kind in Kind for live in survey.observed.all(kind))
 
 
 def survey_for_destroy(aws: Aws, stack: Stack, force: bool) -> Survey:
@@ -118,7 +114,7 @@ def survey_for_destroy(aws: Aws, stack: Stack, force: bool) -> Survey:
         Options(teardown=Teardown.FORCED if force else Teardown.IF_IDLE, tidying=Tidying(is_the_task=True)),
         planner.reads(stack, None),
     )
-    if _owns_something(survey) and not force:
+    if survey.observed.owned_by(survey.stack.name) and not force:
         needs = (Need.CALLERS, Need.FAR_JOBS, Need.JOBS)
         gaps = [gap for need in needs for gap in survey.scan(need).gaps]
         if work := running_work(survey.fleet()):

@@ -100,11 +100,7 @@ class Scanning:
 
     def _holders(self, need: Need, fleet: Fleet, fresh_from: datetime | None) -> Scan:
         context, latest = fleet.context, self._latest.get(need)
-        in_file = {
-            item.name
-            for address, item in context.stack.resources.items()
-            if address.kind is Kind.STATE_MACHINE
-        }
+        in_file = {item.name for item in context.stack.of_kind(Kind.STATE_MACHINE)}
         own = in_file | {machine.name for machine in _own(fleet, Kind.STATE_MACHINE)}
         pages = max(_LEAST_DEFINITION_PAGES, len(context.observed.resources.get(Kind.JOB_DEFINITION, ())))
         narrowing = BY_RETENTION if context.options.tidying.sweeps is None else BY_FLAGS

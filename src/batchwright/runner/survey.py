@@ -177,10 +177,8 @@ class Survey:
 
     def _look_again(self) -> None:
         """During a long scan, another run may have put what is to go back into service."""
-        lives = (live for kind in Kind for live in self._resources.all(kind))
-        marked = frozenset(
-            (live.kind, live.name) for live in lives if live.removed_at or tags.RETIRE in live.tags
-        )
+        lives = self._resources.everything()
+        marked = frozenset((one.kind, one.name) for one in lives if one.removed_at or tags.RETIRE in one.tags)
         self._observe(Motion(frozenset(Kind), marked, marked))
         self._scans.pop(Need.JOBS, None)
 

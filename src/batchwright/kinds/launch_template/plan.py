@@ -70,13 +70,8 @@ def plan(context: Context, resource: Resource) -> Planned:
 
 def _awaits_its_proof(context: Context, resource: Resource, live: Live, number: int) -> bool:
     """Whether `--target` leaves out every environment that would prove the version, and none has yet."""
-    users = [
-        address
-        for address, user in context.stack.resources.items()
-        if address.kind is Kind.COMPUTE_ENVIRONMENT
-        and resource.address in user.depends_on
-        and user.lifecycle.canary
-    ]
+    environments = context.stack.of_kind(Kind.COMPUTE_ENVIRONMENT)
+    users = [e.address for e in environments if resource.address in e.depends_on and e.lifecycle.canary]
     in_service = (e for e in context.observed.all(Kind.COMPUTE_ENVIRONMENT) if tags.UNPROVED not in e.tags)
     uses = (use for member in in_service for use in template_uses(member.data))
     proved = ((use.get("launchTemplateId"), use.get("version")) for use in uses)

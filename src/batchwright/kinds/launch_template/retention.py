@@ -34,7 +34,7 @@ def _old_versions(context: Context, template: Live) -> list[int]:
     """Ours, outside the newest `keep`, and neither the default nor named by number in the stack."""
     versions = launch_template.versions(template)
     keep = context.stack.retention.keep or len(versions)
-    environments = [r for a, r in context.stack.resources.items() if a.kind is Kind.COMPUTE_ENVIRONMENT]
+    environments = context.stack.of_kind(Kind.COMPUTE_ENVIRONMENT)
     pinned = {str(u.get("version")) for r in environments for u in template_uses(r.request)}
     pinned.add(str(template.data["DefaultVersionNumber"]))
     return [

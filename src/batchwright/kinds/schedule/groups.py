@@ -97,7 +97,7 @@ def require_room_for_secrets(context: Context, resource: Resource) -> None:
 
 @once_a_pass
 def _with_secrets(context: Context) -> list[Address]:
-    return [a for a, one in context.stack.resources.items() if a.kind is Kind.SCHEDULE and one.secrets]
+    return [one.address for one in context.stack.of_kind(Kind.SCHEDULE) if one.secrets]
 
 
 def until_ours(context: Context, resource: Resource) -> Next | None:

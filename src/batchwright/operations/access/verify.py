@@ -220,7 +220,7 @@ def _networks(stack: Stack, vpcs: dict[str, str]) -> Iterator[Check]:
 
 def _quotas(aws: Aws, stack: Stack, unread: Unread) -> Iterator[Check]:
     for kind in (Kind.COMPUTE_ENVIRONMENT, Kind.JOB_QUEUE):
-        wanted = {item.name: item.request for item in stack.resources.values() if item.address.kind is kind}
+        wanted = {item.name: item.request for item in stack.of_kind(kind)}
         if not wanted:
             continue
         noun = f"{KINDS[kind].noun}s"

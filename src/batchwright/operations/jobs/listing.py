@@ -66,7 +66,7 @@ def list_jobs(
     if limit < 1:
         raise BatchwrightError(f"limit cannot be {limit}", "Give a number from 1.")
     now = aws.clock.now()
-    names = {one.name for one in stack.resources.values() if one.address.kind is Kind.JOB_DEFINITION}
+    names = {one.name for one in stack.of_kind(Kind.JOB_DEFINITION)}
     cut_short: list[str] = []
 
     def is_wanted(job: Json) -> bool:

@@ -29,10 +29,10 @@ def submit(
     """Returns the job's id."""
     resource = one_definition(stack, name)
     if resource is None:
-        keys = [item.address.key for item in _of_kind(stack, Kind.JOB_DEFINITION)]
+        keys = [item.address.key for item in stack.of_kind(Kind.JOB_DEFINITION)]
         remedy = suggest(name, keys, "Give a key under `jobDefinitions`.")
         raise BatchwrightError(f"The stack has no job definition {name}", remedy)
-    scope = frozenset(item.address for item in (resource, *_of_kind(stack, Kind.JOB_QUEUE)))
+    scope = frozenset(item.address for item in (resource, *stack.of_kind(Kind.JOB_QUEUE)))
     fleet = Survey(aws, stack, Options(Aim(scope))).fleet()
     revision = _deployed(fleet, resource)
     changed = changes_of(revision.data, overrides)
@@ -53,10 +53,6 @@ def submit(
         message += "; the file has changes to it that are not applied"
     tell(Event("done", job_id, message))
     return job_id
-
-
-def _of_kind(stack: Stack, kind: Kind) -> list[Resource]:
-    return [resource for address, resource in stack.resources.items() if address.kind is kind]
 
 
 def _deployed(fleet: Fleet, resource: Resource) -> Live:
@@ -83,7 +79,7 @@ def require_possible_size(revision: Live, fields: Json) -> None:
 
 def _queue(fleet: Fleet, name: str) -> Live | str:
     """A queue outside the stack that is not found is left for AWS to judge."""
-    in_file = _of_kind(fleet.context.stack, Kind.JOB_QUEUE)
+    in_file = fleet.context.stack.of_kind(Kind.JOB_QUEUE)
     by_key = [item for item in in_file if name in (str(item.address), item.address.key)]
     if found := by_key or [item for item in in_file if item.name == name]:
         return _deployed(fleet, found[0])
@@ -91,7 +87,7 @@ def _queue(fleet: Fleet, name: str) -> Live | str:
 
 
 def _only_fitting_queue(fleet: Fleet, revision: Live, overrides: Overrides) -> Live:
-    resources = _of_kind(fleet.context.stack, Kind.JOB_QUEUE)
+    resources = fleet.context.stack.of_kind(Kind.JOB_QUEUE)
     deployed = (KINDS[Kind.JOB_QUEUE].deployed(fleet.context, resource) for resource in resources)
     fitting = [queue for queue in deployed if queue and queue.enabled and _can_run(fleet, queue, revision)]
     if len(fitting) > 1:
