@@ -8,7 +8,7 @@ from batchwright.lifecycle.context import Context
 from batchwright.lifecycle.options import Options
 from batchwright.model.live import Live
 from batchwright.model.memory import Memory
-from batchwright.model.observed import FarJobs, Need, Observed, Scan, UnfinishedJob
+from batchwright.model.observed import Need, Observed, Scan, UnfinishedJob
 from batchwright.model.timing import LAG
 from batchwright.model.values import Kind
 from batchwright.runner import planner
@@ -54,7 +54,7 @@ class Snapshot:
     def __init__(self, *lives, jobs=(), stack=STACK):
         resources = {kind: {live.name: [live] for live in lives if live.kind is kind} for kind in Kind}
         scans = {need: Scan() for need in Need} | {Need.JOBS: Scan(jobs=jobs)}
-        self.observed = Observed("aws", "us-east-1", "123456789012", resources, scans, FarJobs())
+        self.observed = Observed("aws", "us-east-1", "123456789012", resources, scans=scans)
         self.stack = load_stack_text(json.dumps(stack))
 
     def first_pass(self):

@@ -20,6 +20,18 @@ def test_a_thousand_definitions(world):
     assert len(world.sandbox.revisions) == 2000
 
 
+def test_a_plan_lists_the_revisions_once_and_still_finds_who_stays_on_an_old_one(world):
+    world.apply(stack(150))
+    world.apply(stack(150, "busybox:2"))
+    head = {"image": "busybox", "vcpus": 1, "memory": 512, "command": ["submit", "job7:1"]}
+    world.batch.register_job_definition(jobDefinitionName="head", type="container", containerProperties=head)
+    world.advance(5)
+    world.sandbox.calls.clear()
+    (warning,) = world.plan().warnings
+    assert warning.cause == "job7:1, not job7:2, is still run by job definition head:1"
+    assert sum(call.operation == "DescribeJobDefinitions" for call in world.sandbox.calls) == 4
+
+
 def test_ten_definitions_among_fifty_thousand_revisions_of_other_tools(world):
     world.sandbox.seed_revisions((f"other{number}" for number in range(500)), 100)
     world.apply(stack(11))

@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection, Iterable, Mapping
 from typing import TYPE_CHECKING
 
 from batchwright.model.live import Live
-from batchwright.model.observed import Motion
+from batchwright.model.observed import Listing, Motion
 from batchwright.model.problems import Problem
 from batchwright.model.values import Json, Kind
 
@@ -25,6 +25,7 @@ class KindReader(ABC):
     lists_all = False  # so `find` does not care for names
     tagging_type: str | None = None
     has_too_many = False  # of others', to have listed them all
+    listing: Listing | None = None  # its latest, if it reads job definitions
 
     def __init__(self, aws: "Aws", stack: str = "", tagged: Callable[..., list[str]] | None = None) -> None:
         self.aws = aws

@@ -44,7 +44,8 @@ class Observer:
             Problem(f"Resources that have left the file may be missed: {g.cause}", g.remedy) for g in gaps
         ]
         unread = {kind: reader.unread for kind, reader in self._readers.items()}
-        return Observed(*place, self._resources, gaps=missed, unread=unread, is_crowded=is_crowded)
+        listing = next((reader.listing for reader in self._readers.values() if reader.listing), None)
+        return Observed(*place, self._resources, missed, unread, is_crowded, listing)
 
     def _owned(self, *types: str) -> list[str]:
         types = types or tuple(r.tagging_type for r in self._readers.values() if r.tagging_type)

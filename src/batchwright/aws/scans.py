@@ -22,6 +22,7 @@ from batchwright.model.observed import (
     STANDING_CALLERS,
     TRIGGERS,
     Holder,
+    Listing,
     Need,
     Scan,
     TemplateUse,
@@ -31,6 +32,7 @@ from batchwright.model.observed import (
 )
 from batchwright.model.problems import Problem
 from batchwright.model.timing import LAG
+from batchwright.model.values import Json
 
 _T = TypeVar("_T")
 _P = ParamSpec("_P")
@@ -195,12 +197,13 @@ class Scanner:
         with Meter(self._aws, budget) as meter:
             return Scan(uses=self._revision_uses.read(meter, arns, read_after, now))
 
-    def holders(self, reach: Reach, budget: Budget | None = None) -> Scan:
+    def holders(self, reach: Reach, budget: Budget | None = None, listing: Listing | None = None) -> Scan:
+        """With a `listing`, job definitions are not listed again, and the scan counts as begun with that."""
         with Meter(self._aws, budget) as meter:
-            found = self._holders(meter, reach)
-            return found._replace(began=meter.began, ended=self._aws.clock.now())
+            found = self._holders(meter, reach, listing.revisions if listing else _active_revisions(meter))
+            return found._replace(began=(listing or meter).began, ended=self._aws.clock.now())
 
-    def _holders(self, meter: Meter, reach: Reach) -> Scan:
+    def _holders(self, meter: Meter, reach: Reach, revisions: Iterable[Json]) -> Scan:
         sources, narrowing = reach.sources, reach.narrowing
         by_advice: defaultdict[str, list[Problem]] = defaultdict(list)
         gaps = by_advice[""]
@@ -221,7 +224,7 @@ class Scanner:
             for source in TRIGGERS
             if source in sources
         }
-        holders = _attempt(lambda: list(self._definitions(meter)), gaps)
+        holders = _attempt(lambda: list(map(self._revision, revisions)), gaps)
         names = {holder.revision[0] for holder in holders if holder.revision}
         names |= {queue.name for queue in queues} | {machine["name"] for machine in machines}
 
@@ -245,19 +248,22 @@ class Scanner:
         )
         return Scan(jobs=jobs, holders=holders, gaps=sorted(dict.fromkeys(advised), key=str))
 
-    def _definitions(self, meter: Meter) -> Iterator[Holder]:
-        """Anyone's, since a head job's definition may be another stack's or another tool's."""
-        meter.begin("listing job definitions")
-        pages = meter.aws.pages("batch", "DescribeJobDefinitions", status="ACTIVE", maxResults=100)
-        for number, page in enumerate(pages, 1):
-            if meter.budget and page.get("nextToken") and number >= meter.budget.definition_pages:
-                raise TooCostly
-            for data in page.get("jobDefinitions", ()):
-                name, revision, arn = data["jobDefinitionName"], data["revision"], data["jobDefinitionArn"]
-                if arn not in self._revisions:
-                    named = mentions_of_definition(name, data)
-                    self._revisions[arn] = NOTHING if named == NOTHING else named
-                yield Holder(None, f"{name}:{revision}", self._revisions[arn], revision=(name, revision))
+    def _revision(self, data: Json) -> Holder:
+        name, revision, arn = data["jobDefinitionName"], data["revision"], data["jobDefinitionArn"]
+        if arn not in self._revisions:
+            named = mentions_of_definition(name, data)
+            self._revisions[arn] = NOTHING if named == NOTHING else named
+        return Holder(None, f"{name}:{revision}", self._revisions[arn], revision=(name, revision))
+
+
+def _active_revisions(meter: Meter) -> Iterator[Json]:
+    """Anyone's, since a head job's definition may be another stack's or another tool's."""
+    meter.begin("listing job definitions")
+    pages = meter.aws.pages("batch", "DescribeJobDefinitions", status="ACTIVE", maxResults=100)
+    for number, page in enumerate(pages, 1):
+        if meter.budget and page.get("nextToken") and number >= meter.budget.definition_pages:
+            raise TooCostly
+        yield from page.get("jobDefinitions", ())
 
 
 def _holding_jobs(meter: Meter, queues: Sequence[Live], names: Set[str]) -> list[UnfinishedJob]:

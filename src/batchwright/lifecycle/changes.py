@@ -68,7 +68,9 @@ def describe(
         [*found, *tag_differences(resource, live)],
         resource.secrets,
         tags.read_sensitive(live.tags) if live else "",
-        requests=[resource.request, live.data if live else {}],
+        requests=[resource.request, live.without(()), tags.users_own(live.tags)]
+        if live
+        else [resource.request],
     )
     if live is not None and live.owner is None and action is not Action.ADOPT:
         reasons = [*reasons, ADOPTED]

@@ -148,15 +148,20 @@ def mentions_of_definition(name: str, request: Json) -> Mentions:
     )
 
 
-def _texts(value: Any) -> list[str]:
+def _texts(request: Json) -> list[str]:
     """A quicker `_walk`, for every revision of a region. Its keys count too, since some are the user's."""
-    if isinstance(value, str):
-        if not value.lstrip().startswith(_JSON_STARTS):
-            return [value]
-        return [node.value for node in _walk(value, _NO_REFERENCE) if isinstance(node.value, str)]
-    if isinstance(value, dict):
-        value = [part for pair in value.items() if pair[0] not in _NO_REFERENCE for part in pair]
-    return [text for item in value for text in _texts(item)] if isinstance(value, list) else []
+    texts: list[str] = []
+    pending: list[Any] = [request]
+    for value in pending:
+        if isinstance(value, dict):
+            pending += [part for pair in value.items() if pair[0] not in _NO_REFERENCE for part in pair]
+        elif isinstance(value, list):
+            pending += value
+        elif isinstance(value, str) and value.lstrip().startswith(_JSON_STARTS):
+            texts += (node.value for node in _walk(value, _NO_REFERENCE) if isinstance(node.value, str))
+        elif isinstance(value, str):
+            texts.append(value)
+    return texts
 
 
 def mentions_of_job(described: Json) -> Mentions:
@@ -216,7 +221,7 @@ def _passed_values(value: Any) -> Iterator[tuple[str, str]]:
             yield from _passed_values(item)
     for key, item in value.items() if isinstance(value, dict) else ():
         if key not in _PASSED_TO_A_JOB:
-            yield from _passed_values(item)
+            yield from _passed_values(item) if isinstance(item, dict | list) else ()
         elif isinstance(item, dict):
             yield from ((name, text) for name, text in item.items() if isinstance(text, str))
         elif isinstance(item, list):
@@ -225,6 +230,8 @@ def _passed_values(value: Any) -> Iterator[tuple[str, str]]:
 
 
 def _in_text(text: str) -> Mentions:
+    if ":" not in text and "/" not in text:  # Every pattern below has one of them.
+        return NOTHING
     machines = _MACHINE.findall(text)
     return Mentions(
         pins=frozenset((name, int(revision)) for name, revision in _PIN.findall(text.replace(":-", ": "))),

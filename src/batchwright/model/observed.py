@@ -10,7 +10,7 @@ from batchwright.model.desired import Source
 from batchwright.model.live import Live
 from batchwright.model.mentions import NOTHING, Mentions
 from batchwright.model.problems import Problem
-from batchwright.model.values import Kind
+from batchwright.model.values import Json, Kind
 
 
 class Need(Enum):
@@ -201,6 +201,13 @@ class Motion(NamedTuple):
         return other.kinds <= self.kinds and other.written <= self.written and other.retagged <= self.retagged
 
 
+class Listing(NamedTuple):
+    """Every ACTIVE revision of the region, whoever owns it, as AWS describes it."""
+
+    began: datetime
+    revisions: Sequence[Json]
+
+
 class Observed(NamedTuple):
     """`resources` maps a kind and an AWS name to what exists: one thing, or revisions, newest first."""
 
@@ -208,11 +215,12 @@ class Observed(NamedTuple):
     region: str
     account: str
     resources: Mapping[Kind, Mapping[str, Sequence[Live]]] = {}
-    scans: Mapping[Question, Scan] = {}
-    far_jobs: FarJobs = FarJobs()
     gaps: Sequence[Problem] = ()  # with any, the stack may own more than `resources`
     unread: Mapping[Kind, Mapping[str, Problem]] = {}  # places, such as a bus
     is_crowded: bool = False  # of some kind, others have too many to have listed them all
+    listing: Listing | None = None  # if that was the cheapest way to read the stack's job definitions
+    scans: Mapping[Question, Scan] = {}
+    far_jobs: FarJobs = FarJobs()
 
     def named(self, kind: Kind, name: str) -> Sequence[Live]:
         return self.resources.get(kind, {}).get(name, ())

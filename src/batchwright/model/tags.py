@@ -62,6 +62,8 @@ def users_own(tags: Mapping[str, Any]) -> dict[str, Any]:
 
 def is_ignored(key: str, patterns: Collection[str]) -> bool:
     """Whether it is one of others' tags. Ours never is."""
+    if not patterns:
+        return False
     expressions = (".*".join(map(re.escape, pattern.split("*"))) for pattern in patterns)
     return not key.startswith(PREFIX) and any(re.fullmatch(one, key, re.DOTALL) for one in expressions)
 
@@ -180,6 +182,7 @@ def with_fingerprints(wanted: Mapping[str, str], fingerprints: Sequence[str]) ->
 
 
 @lru_cache
+@lru_cache(maxsize=16)  # Every pass asks for it several times for each resource.
 def write_retention(retention: Retention) -> str:
     """A name that is left out for lack of room only makes `prune` keep more."""
     entries = [f"keep={retention.keep or 'all'}", f"grace={round(retention.grace.total_seconds())}s"]

@@ -96,7 +96,10 @@ def mappings_in(items: Any) -> list[tuple[int, Json]]:
 def leaves(value: Any) -> list[Any]:
     found: list[Any] = []
     for item in value.values() if isinstance(value, dict) else value if isinstance(value, list) else [value]:
-        found += leaves(item) if isinstance(item, _NESTED) else [item]
+        if isinstance(item, _NESTED):
+            found += leaves(item)
+        else:
+            found.append(item)
     return found
 
 

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from itertools import takewhile
+from os.path import commonprefix
 
 from batchwright.model.desired import Source
 from batchwright.model.durations import format_age
@@ -36,8 +36,7 @@ def listed(names: Iterable[str], most: int = 4, separator: str = ", ") -> str:
 
 
 def shared_start(texts: Iterable[str]) -> str:
-    shared = takewhile(lambda letters: len(set(letters)) == 1, zip(*texts, strict=False))
-    return "".join(letters[0] for letters in shared)
+    return commonprefix(list(texts))  # noqa: RUF071 (these are no paths)
 
 
 def noun_for(holder: Holder) -> str:

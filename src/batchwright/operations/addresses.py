@@ -61,7 +61,7 @@ def _meant_by(stack: Stack, text: str, others: Collection[Address], kind: Kind |
         if pattern.fullmatch(str(address)) or (resource.copy_of and whole == str(resource.copy_of))
     ]
     found += (address for address in others if pattern.fullmatch(str(address)))
-    named = (one.address for one in stack.of_kind(kind) if one.name == text)
+    named = (address for address, one in stack.resources.items() if address.kind is kind and one.name == text)
     return list(dict.fromkeys(found or named))
 
 

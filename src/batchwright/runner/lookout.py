@@ -15,7 +15,7 @@ from batchwright.aws.scans import Reach, Scanner
 from batchwright.kinds.registry import KINDS
 from batchwright.model import tags
 from batchwright.model.memory import Verb
-from batchwright.model.observed import Holder, Need, Scan
+from batchwright.model.observed import Holder, Listing, Need, Scan
 from batchwright.model.tasks import Step
 from batchwright.model.timing import LAG
 from batchwright.model.values import Address, Kind, name_in
@@ -33,6 +33,7 @@ class Wanted(NamedTuple):
     budget: Budget | None
     not_before: datetime | None  # for its beginning
     is_fresh: bool
+    listing: Listing | None  # to go by, in place of a new one
 
 
 class Lookout:
@@ -100,7 +101,7 @@ class Lookout:
 
     def _scan(self, wanted: Wanted) -> Scan | None:
         try:
-            scan = self.scanner.holders(wanted.reach, wanted.budget)
+            scan = self.scanner.holders(wanted.reach, wanted.budget, wanted.listing)
         except TooCostly:
             self._too_costly.append(wanted.reach)
             return None

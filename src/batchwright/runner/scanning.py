@@ -104,12 +104,16 @@ class Scanning:
         own = in_file | {machine.name for machine in _own(fleet, Kind.STATE_MACHINE)}
         pages = max(_LEAST_DEFINITION_PAGES, len(context.observed.resources.get(Kind.JOB_DEFINITION, ())))
         narrowing = BY_RETENTION if context.options.tidying.sweeps is None else BY_FLAGS
+        # Nothing is retired on a scan for pins, so the listing that this pass goes by will do for that too.
+        listing = context.observed.listing
+        will_do = need is Need.PINS and not fresh_from and listing and listing.began >= context.now
         wanted = Wanted(
             need,
             Reach.of(need, context.stack.retention, own, narrowing),
             _HOLDERS._replace(definition_pages=pages) if context.options.tidying.is_thrifty else None,
             not_before=fresh_from or (latest.began if latest else None),  # never one older than the last
             is_fresh=fresh_from is not None,
+            listing=listing if will_do else None,
         )
         if wanted.budget and (need in self._given_up or context.observed.is_crowded):
             return self._what_is_known(need, fleet)

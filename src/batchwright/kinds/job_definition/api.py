@@ -7,7 +7,7 @@ from batchwright.aws.api import PAGE, KindReader, as_lives
 from batchwright.kinds.spec import BATCH_NAME
 from batchwright.model import tags
 from batchwright.model.live import Live
-from batchwright.model.observed import Motion
+from batchwright.model.observed import Listing, Motion
 from batchwright.model.values import Json, Kind, chunks, name_in
 
 if TYPE_CHECKING:
@@ -47,17 +47,15 @@ class Definitions(KindReader):
     def observe(self, names: frozenset[str], motion: Motion | None) -> list[Live]:
         """Account-wide while that is cheaper than asking by name (JD15, JD16)."""
         found: list[Json] = []
+        began = self.aws.clock.now()
         is_by_name = self.has_too_many or (not self.tagged and len(names) <= _LEAST_PAGE_BUDGET)
         pages = self.aws.pages("batch", "DescribeJobDefinitions", status="ACTIVE", maxResults=PAGE)
         for number, page in enumerate(() if is_by_name else pages, 1):
             found += page.get("jobDefinitions", ())
             if not page.get("nextToken"):
-                ours = (
-                    data
-                    for data in found
-                    if self.tagged and data.get("tags", {}).get(tags.STACK) == self.stack
-                )
-                wanted = names | {data["jobDefinitionName"] for data in ours}
+                self.listing = Listing(began, found)
+                ours = (data for data in found if data.get("tags", {}).get(tags.STACK) == self.stack)
+                wanted = names | {data["jobDefinitionName"] for data in ours if self.tagged}
                 return newest_first(data for data in found if data["jobDefinitionName"] in wanted)
             if number >= max(_LEAST_PAGE_BUDGET, len(names)):
                 self.has_too_many = True
