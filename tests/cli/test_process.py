@@ -19,9 +19,9 @@ TIMING_IMPORTS = (sys.executable, "-X", "importtime", "-m", "batchwright")
 # A scan is silent for its first two seconds, which a test need not wait out.
 _WITHOUT_SILENCE = """
 from batchwright.aws import meter
-from batchwright.cli.main import main
+from batchwright.__main__ import run
 meter._SILENT_FOR *= 0
-raise SystemExit(main())
+raise SystemExit(run())
 """
 TELLING_AT_ONCE = (sys.executable, "-c", _WITHOUT_SILENCE)
 TERMINAL = {"TERM": "xterm", "NO_COLOR": None, "COLUMNS": "120"}

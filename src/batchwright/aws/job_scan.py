@@ -2,7 +2,6 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Set
-from dataclasses import replace
 from datetime import UTC, datetime
 from itertools import islice
 
@@ -103,7 +102,7 @@ def holding_jobs(meter: Meter, queue: Live, names: Set[str]) -> list[UnfinishedJ
         return _thinned(_service_jobs(meter.aws, queue))
 
     def holding(data: Json) -> UnfinishedJob:
-        job = replace(_job(queue, data), mentions=among(mentions_of_job(data), names))
+        job = _job(queue, data)._replace(mentions=among(mentions_of_job(data), names))
         if job.definition is None:  # a listing lacks it (JQ15)
             raise AwsError(Problem(f"AWS lists the job {job.id} but does not describe it yet", "Try again."))
         return job
@@ -140,11 +139,11 @@ def _thinned(jobs: Iterable[UnfinishedJob]) -> list[UnfinishedJob]:
             # The one that stands for the rest is as old as their oldest, which a provider's step waits for.
             last = next(reversed(shown[kind].values()))
             if job.created and last.created and job.created < last.created:
-                shown[kind][last.id] = replace(last, created=job.created)
+                shown[kind][last.id] = last._replace(created=job.created)
     found = []
     for kind, by_id in shown.items():
         *firsts, last = by_id.values()
-        found += [*firsts, replace(last, count=1 + rest[kind])]
+        found += [*firsts, last._replace(stands_for=1 + rest[kind])]
     return found
 
 

@@ -1,6 +1,5 @@
-"""The entry point: finds the command, and turns every expected failure into a message and a status."""
+"""Finds the command, and turns every expected failure into a message and a status."""
 
-import gc
 import io
 import itertools
 import os
@@ -8,7 +7,6 @@ import sys
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from importlib import import_module
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import click
@@ -141,10 +139,8 @@ def batchwright() -> None:
     """
 
 
-def main(arguments: Sequence[str] | None = None, *, connection: Mapping[str, Any] | None = None) -> int:
+def main(arguments: Sequence[str], *, connection: Mapping[str, Any] | None = None) -> int:
     """Returns the exit status. `connection` is passed on to each Deployment: a session and a clock."""
-    if arguments is None:
-        return _as_the_whole_process()
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
@@ -154,23 +150,6 @@ def main(arguments: Sequence[str] | None = None, *, connection: Mapping[str, Any
         return 1
     finally:
         _let_go_of_failed_streams()
-
-
-def _as_the_whole_process() -> int:
-    """Imports and API models live to the end, so looking for garbage among them is wasted time."""
-    gc.set_threshold(500_000)
-    _replace_closed_streams()
-    try:
-        return main(sys.argv[1:])
-    finally:
-        gc.freeze()  # or Python looks once more as it exits
-
-
-def _replace_closed_streams() -> None:
-    """After `>&-` or `<&-`, Python sets the stream to None."""
-    for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
-        if getattr(sys, name) is None:
-            setattr(sys, name, Path(os.devnull).open(mode))  # noqa: SIM115
 
 
 def _let_go_of_failed_streams() -> None:

@@ -67,7 +67,7 @@ def is_on_its_way_out(live: Live) -> bool:
 def _is_needed(region: Region, queue: Live) -> bool:
     """A job that stands for others may stand for some that wait."""
     return queue.enabled or any(
-        not job.running or job.count > 1 for job in region.holders.jobs_in(queue.name)
+        not job.running or job.stands_for > 1 for job in region.holders.jobs_in(queue.name)
     )
 
 

@@ -82,7 +82,7 @@ class Importing(NamedTuple):
 PLAINLY = Importing(nothing, nothing, nothing, nothing, nothing)
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class KindSpec(Rules):
     reader: type[KindReader]
     tagging: Tagging

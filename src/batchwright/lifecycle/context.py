@@ -25,7 +25,7 @@ _T = TypeVar("_T")
 NOT_SCANNED = Scan(gaps=[Problem("not scanned yet")])
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Context:
     """A planner returns its decisions in `Planned`. What it asks of the run goes on the `agenda`."""
 

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import replace
 from datetime import timedelta
 
 from batchwright.lifecycle import use
@@ -79,7 +78,7 @@ def _without_labels(context: Context, holder: Holder) -> Holder:
         for word in holder.mentions.words
         if any(live.tags.get(key) == value for kind in Kind for live in context.observed.named(kind, word))
     }
-    return replace(holder, mentions=holder.mentions._replace(words=holder.mentions.words - labelled))
+    return holder._replace(mentions=holder.mentions._replace(words=holder.mentions.words - labelled))
 
 
 def grace_left(context: Context, live: Live) -> timedelta:
@@ -116,7 +115,7 @@ def _own_triggers(context: Context) -> dict[tuple[Source | None, str], tuple[Hol
         for live in filter(context.owns, lives):
             name = live.arn.partition(f":{rules.arn_format}")[2].removeprefix("default/")
             if rules.holds and name and not is_spent(live.data, context.now):
-                holder = replace(rules.holds(name, rules.request.request_of(live)), name=name)
+                holder = rules.holds(name, rules.request.request_of(live))._replace(name=name)
                 triggers[holder.source, name] = holder, live
     return triggers
 

@@ -51,7 +51,7 @@ class Removal(NamedTuple):
     finish: Callable[[Context, Live], Next] | None  # None where `carry_on` or `retire` does that
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Rules:
     noun: str
     service: str

@@ -102,8 +102,7 @@ class Version(NamedTuple):
     aliases: tuple[str, ...]
 
 
-@dataclass(frozen=True, slots=True)
-class UnfinishedJob:
+class UnfinishedJob(NamedTuple):
     """An unfinished job. `cluster` is None where AWS does not say where it runs (JQ17)."""
 
     id: str
@@ -118,7 +117,7 @@ class UnfinishedJob:
     started: datetime | None = None
     mentions: Mentions = NOTHING  # in what it was submitted with
     vcpus: float = 0
-    count: int = 1  # it may stand for others like it
+    stands_for: int = 1  # how many like it, itself included
     runs_in_sagemaker: bool = False  # it is not `running`, since it is on no compute environment
 
     @property
@@ -127,11 +126,11 @@ class UnfinishedJob:
 
     @property
     def label(self) -> str:
-        return f"{self.name} ({self.id})" + (f" and {self.count - 1:,} like it" if self.count > 1 else "")
+        others = f" and {self.stands_for - 1:,} like it" if self.stands_for > 1 else ""
+        return f"{self.name} ({self.id}){others}"
 
 
-@dataclass(frozen=True, slots=True)
-class Holder:
+class Holder(NamedTuple):
     """Something that may still submit a job. A rerunnable execution has ended, so is not `running`."""
 
     source: Source | None  # None for a job definition that names another, as a head job's does
@@ -143,7 +142,7 @@ class Holder:
     express: bool = False
     version: int | None = None  # the published version that it is, or was started through
     revision: tuple[str, int] | None = None  # the revision that it is, or that the job runs
-    count: int = 1
+    stands_for: int = 1
     is_paused: bool = False  # a trigger that is disabled. It holds all the same.
     tag: tuple[str, str] | None = None  # the key and the value, of a queue's tag
     word: str = ""  # in an answer: the bare word that it holds by

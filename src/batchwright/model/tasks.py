@@ -229,7 +229,7 @@ class Rescan(NamedTuple):
     is_remembered: bool
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Agenda:
     """What a pass asks the run to scan, to remember and to tell the user."""
 

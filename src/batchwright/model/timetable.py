@@ -6,11 +6,12 @@ from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from functools import lru_cache
 from typing import TYPE_CHECKING, Any, NamedTuple
-from zoneinfo import ZoneInfo
 
 from batchwright.model.values import Json
 
 if TYPE_CHECKING:
+    from zoneinfo import ZoneInfo
+
     from aws_croniter import AwsCroniter
 
 _DELIVERED_WITHIN = timedelta(minutes=1)
@@ -47,7 +48,9 @@ def cron_fields(expression: str) -> list[str] | None:
     return found[1].upper().split() if (found := _CRON.fullmatch(expression)) else None
 
 
-def zone_named(name: str) -> ZoneInfo | None:
+def zone_named(name: str) -> "ZoneInfo | None":
+    from zoneinfo import ZoneInfo  # Only schedules need it.
+
     with suppress(KeyError, ValueError, OSError):
         return ZoneInfo(name)
     return None
@@ -154,7 +157,7 @@ def _parsed(expression: str) -> "AwsCroniter | None":
     return None
 
 
-def _next_of_cron(cron: "AwsCroniter", zone: ZoneInfo, after: datetime) -> datetime | None:
+def _next_of_cron(cron: "AwsCroniter", zone: "ZoneInfo", after: datetime) -> datetime | None:
     """The library knows only UTC, so it is given the zone's wall time under that name."""
     wall = after.astimezone(zone).replace(tzinfo=UTC)
     while wall.year <= max(cron.years):

@@ -64,7 +64,7 @@ def holders_text(holders: Sequence[Holder], has_settings: bool = True) -> str:
     exact = [holder for holder in holders if not holder.word]
     counts: Counter[str] = Counter()
     for holder in exact:
-        counts.update({noun_for(holder): holder.count} if holder.source in _COUNTED else {})
+        counts.update({noun_for(holder): holder.stands_for} if holder.source in _COUNTED else {})
     named = [holder_text(holder) for holder in exact if holder.source in _NAMED]
     parts = [listed([*(count(number, noun) for noun, number in counts.items()), *named], most=6)]
     if by_word := [holder for holder in holders if holder.word]:
@@ -85,4 +85,4 @@ def gap_wait(gaps: Sequence[Problem]) -> Wait:
 
 
 def count_jobs(jobs: Iterable[UnfinishedJob], noun: str = "unfinished job") -> str:
-    return count(sum(job.count for job in jobs), noun)
+    return count(sum(job.stands_for for job in jobs), noun)

@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Set
-from dataclasses import replace
 from datetime import datetime
 from functools import cached_property
 from typing import NamedTuple
@@ -69,7 +68,7 @@ class Holders:
         for named in self._by_name.get(name, ()):
             is_named = name in named.words or name in named.definitions
             if number in named.numbers and is_named and name not in self._ignored_words:
-                found += (replace(holder, word=name) for holder in self._by_mentions[named])
+                found += (holder._replace(word=name) for holder in self._by_mentions[named])
         if answers_to_its_name:
             by_name = self._naming(name, lambda named: named.definitions)
             found += self._that_may_run(by_name, self._in_use)
@@ -93,7 +92,7 @@ class Holders:
             if named.environments & {name, arn}:
                 found += group
             elif may_compute and name in named.words and name not in self._ignored_words:
-                found += (replace(holder, word=name) for holder in group)
+                found += (holder._replace(word=name) for holder in group)
         callers = [holder for holder in found if holder.source is not Source.QUEUE_TAGS]
         return self._that_may_run(callers, self._in_use) if callers else []
 
@@ -204,7 +203,7 @@ class Holders:
             if name in exactly(named):
                 yield from group
             elif name in named.words and name not in self._ignored_words:
-                yield from (replace(holder, word=name) for holder in group)
+                yield from (holder._replace(word=name) for holder in group)
 
     def _is_named_by_a_revision(self, name: str, exactly: Callable[[Mentions], frozenset[str]]) -> bool:
         return any(holder.source is None for holder in self._naming(name, exactly))
@@ -254,7 +253,7 @@ class Holders:
 
 def _job_holder(job: UnfinishedJob) -> Holder:
     return Holder(
-        Source.JOBS, job.label, job.mentions, running=True, revision=job.definition, count=job.count
+        Source.JOBS, job.label, job.mentions, running=True, revision=job.definition, stands_for=job.stands_for
     )
 
 

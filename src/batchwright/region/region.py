@@ -38,7 +38,7 @@ class Revision(NamedTuple):
         return Revision(number, demand_of(request), request.get("schedulingPriority") is not None)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Region:
     """What is absent from it may still exist, unless `would_show` says otherwise."""
 

@@ -5,7 +5,6 @@ Any scan serves to keep or to mark. Whatever cannot be undone asks for a fresh o
 
 import threading
 from collections.abc import Callable
-from dataclasses import replace
 from datetime import datetime, timedelta
 from typing import NamedTuple
 
@@ -70,7 +69,7 @@ class Lookout:
             )
         elif (holds := KINDS[address.kind].holds) and not step.only_tags:
             self._note_new_holder(
-                lambda: replace(holds(address.key, dict(step.params)), name=f"{address.key} (just written)")
+                lambda: holds(address.key, dict(step.params))._replace(name=f"{address.key} (just written)")
             )
 
     def _note_new_holder(self, holder: Callable[[], Holder]) -> None:

@@ -36,14 +36,14 @@ _OWN_WORK = Budget(expected_calls=1000, calls=400, time=timedelta(seconds=15))
 class Scanning:
     """For one survey."""
 
-    def __init__(self, lookout: Lookout) -> None:
+    def __init__(self, lookout: Lookout, began: datetime) -> None:
         self.lookout = lookout
         self._scanner = lookout.scanner
         self._latest: dict[Need, Scan] = {}
         self._own_work: Scan | None = None
         self._given_up: set[Need] = set()
         self._has_given_up_on_use = False
-        self._began = lookout.aws.clock.now()  # ages count from it, so that each pass says the same
+        self._began = began  # ages count from it, so that each pass says the same
 
     def make(self, need: Question, fleet: Fleet, fresh_from: datetime | None = None) -> Scan:
         context = fleet.context

@@ -4,7 +4,8 @@ import json
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import replace
 from datetime import datetime, timedelta
-from typing import Any, TypeVar
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from batchwright.aws.api import KindReader
 from batchwright.aws.client import Aws
@@ -35,9 +36,11 @@ from batchwright.model.timing import EVIDENCE_KEEPS_FOR, LAG
 from batchwright.model.values import Address, Deferred, Json, Kind, Ref, map_leaves, resolve
 from batchwright.runner import planner
 from batchwright.runner.checksum import checksum
-from batchwright.runner.lookout import Lookout
 from batchwright.runner.results import Plan
-from batchwright.runner.scanning import Scanning
+
+if TYPE_CHECKING:
+    from batchwright.runner.lookout import Lookout
+    from batchwright.runner.scanning import Scanning
 
 _Answer = TypeVar("_Answer")
 _LONG_SCAN = timedelta(seconds=30)
@@ -58,7 +61,7 @@ class Survey:
         stack: Stack,
         options: Options,
         reads: Reads | None = None,
-        lookout: Lookout | None = None,
+        lookout: "Lookout | None" = None,
         readers: Mapping[Kind, KindReader] | None = None,
     ) -> None:
         require_allowed_account(aws, stack)
@@ -71,7 +74,7 @@ class Survey:
             {kind: spec.reader for kind, spec in KINDS.items()},
             readers or {},
         )
-        self._scanning = Scanning(lookout or Lookout(aws))
+        self._lookout, self._began = lookout, aws.clock.now()
         self._scans: dict[Question, Scan] = {}
         self._far_jobs = FarJobs()
         self._slow_scans = timedelta()  # the latest pass's time on scans of anything but jobs
@@ -79,6 +82,14 @@ class Survey:
         self.refresh()
         if not options.has_retention:
             self.stack = stack._replace(retention=retention.to_scan_without_a_file(self.observed, stack.name))
+
+    @cached_property
+    def _scanning(self) -> "Scanning":
+        """Imported on first use, since a plan with nothing to replace or retire makes no scan."""
+        from batchwright.runner.lookout import Lookout
+        from batchwright.runner.scanning import Scanning
+
+        return Scanning(self._lookout or Lookout(self.aws), self._began)
 
     def refresh(self, motion: Motion | None = None) -> None:
         """Also forgets the scans."""

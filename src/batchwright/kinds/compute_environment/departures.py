@@ -123,7 +123,7 @@ def _is_about_to_grow(fleet: Fleet, member: Live) -> bool:
 
 def _is_full(fleet: Fleet, member: Live) -> bool:
     most = compute_environment.resources_of(member.data).get("maxvCpus")
-    return most is not None and sum(job.vcpus * job.count for job in fleet.jobs_on(member)) >= most
+    return most is not None and sum(job.vcpus * job.stands_for for job in fleet.jobs_on(member)) >= most
 
 
 def tried_before(member: Live, attached: Sequence[Live]) -> list[Live]:
