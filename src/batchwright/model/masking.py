@@ -114,8 +114,12 @@ def holds_named_secret(key: str, value: Any, named: Collection[str]) -> bool:
     """
     if secret_names.named_secrets({key: value}):
         return True
-    is_a_name = str(value).startswith("arn:") or key == "image" or is_name_field(key)
-    return not is_a_name and holds_secret([leaf for leaf in leaves(value) if isinstance(leaf, str)], named)
+    texts = [leaf for leaf in leaves(value) if isinstance(leaf, str)]
+    return not _is_a_name(key, value) and holds_secret(texts, named)
+
+
+def _is_a_name(key: str, value: Any) -> bool:
+    return str(value).startswith("arn:") or key == "image" or is_name_field(key)
 
 
 def mask_value(value: Any, secrets: Collection[str], named: Collection[str] = ()) -> Any:
@@ -163,8 +167,10 @@ def mask_differences(
     """`requests` are read too, since an unchanged field may name a secret that a changed one repeats."""
     if not found:
         return ()
-    sides = [{_name_in(item.path): side} for item in found for side in (item.before, item.after)]
-    named = secret_names.named_secrets([*sides, *requests])
+    sides = [(_name_in(item.path), side) for item in found for side in (item.before, item.after)]
+    # What is named elsewhere never masks a name, and most deploys change only an image.
+    elsewhere = () if all(_is_a_name(*side) for side in sides) else requests
+    named = secret_names.named_secrets([*({key: value} for key, value in sides), *elsewhere])
 
     def is_hidden(path: str, value: Any, tag: str) -> bool:
         is_named = bool(named) and holds_named_secret(_name_in(path), value, named)

@@ -67,7 +67,9 @@ def plan(context: Context, resource: Resource) -> Planned:
     just_made = next((live for live in ours if written and live.arn == written.identity), None)
     current = just_made or ours[0]
     compared = _compare(current, resource)
-    compared = read_back.without_echoes(context, resource, current, compared, lambda _: just_made is not None)
+    # A revision is never updated, so its echoes are found just after it is registered, and then recorded.
+    if just_made or tags.read_fingerprints(current.tags):
+        compared = read_back.without_echoes(context, resource, current, compared, lambda _: bool(just_made))
     returning = [step for live in ours if live is not current for step in _unremove(live)]
     differs = bool(compared.found or written)
     reasons = [] if just_made else _why_register(context, resource, ours, revisions[0], differs)
