@@ -130,3 +130,13 @@ def test_a_rule_cannot_reach_a_queue_in_another_region(aws, sandbox):
     aws.restart(rule_refuses_queue_elsewhere=False)
     assert sandbox.fire(aim()) == []
     assert aws.causes() == [("trigger", CasualtyCause.QUEUE_MISSING)]
+
+
+def test_the_default_bus_and_group_have_tags_before_anything_else_has_read_them(sandbox):
+    place = f"{sandbox.region}:{sandbox.account}"
+    bus, group = (
+        f"arn:aws:events:{place}:event-bus/default",
+        f"arn:aws:scheduler:{place}:schedule-group/default",
+    )
+    assert sandbox.client("events").list_tags_for_resource(ResourceARN=bus)["Tags"] == []
+    assert sandbox.client("scheduler").list_tags_for_resource(ResourceArn=group)["Tags"] == []

@@ -45,9 +45,11 @@ def answer_tag_calls(
     arn_field, tags_field, keys_field = fields
 
     def resource(region: RegionState, request: Doc) -> Taggable:
-        found = region.triggers.get(request[arn_field]) or region.trigger_groups.get(request[arn_field])
-        if found is None:
-            raise not_found(request[arn_field])
+        arn = request[arn_field]
+        if arn in (region.arn(service, f"{group}/default") for group in ("event-bus", "schedule-group")):
+            return groups_under(region, arn.removesuffix("default"))["default"]
+        if (found := region.triggers.get(arn) or region.trigger_groups.get(arn)) is None:
+            raise not_found(arn)
         return found
 
     @answers(service, "TagResource")
