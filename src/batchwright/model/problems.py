@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, field
+from typing import overload
 
 
 @dataclass(frozen=True)
@@ -30,6 +31,11 @@ class Problem:
 
 class BatchwrightError(Exception):
     """Every failure that Batchwright expects: a cause with its remedy, or all the problems found."""
+
+    @overload
+    def __init__(self, cause: str, remedy: str = "", place: str = "") -> None: ...
+    @overload
+    def __init__(self, cause: Problem | Iterable[Problem], /) -> None: ...
 
     def __init__(self, cause: str | Problem | Iterable[Problem], remedy: str = "", place: str = "") -> None:
         found = Problem(cause, remedy, place) if isinstance(cause, str) else cause

@@ -182,7 +182,6 @@ def with_fingerprints(wanted: Mapping[str, str], fingerprints: Sequence[str]) ->
 
 
 @lru_cache
-@lru_cache(maxsize=16)  # Every pass asks for it several times for each resource.
 def write_retention(retention: Retention) -> str:
     """A name that is left out for lack of room only makes `prune` keep more."""
     entries = [f"keep={retention.keep or 'all'}", f"grace={round(retention.grace.total_seconds())}s"]

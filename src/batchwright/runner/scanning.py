@@ -5,11 +5,14 @@ from datetime import datetime, timedelta
 from batchwright.aws.meter import Budget, TooCostly
 from batchwright.aws.scans import BY_FLAGS, BY_RETENTION, Reach
 from batchwright.kinds.compute_environment.fleet import Fleet
+from batchwright.lifecycle.context import Context
 from batchwright.model.live import Live
 from batchwright.model.observed import (
     LEFT_FOR_PRUNE,
+    STANDING_CALLERS,
     CanariesIn,
     DiagnosisOf,
+    Listing,
     Need,
     ProbesOf,
     Question,
@@ -104,16 +107,13 @@ class Scanning:
         own = in_file | {machine.name for machine in _own(fleet, Kind.STATE_MACHINE)}
         pages = max(_LEAST_DEFINITION_PAGES, len(context.observed.resources.get(Kind.JOB_DEFINITION, ())))
         narrowing = BY_RETENTION if context.options.tidying.sweeps is None else BY_FLAGS
-        # Nothing is retired on a scan for pins, so the listing that this pass goes by will do for that too.
-        listing = context.observed.listing
-        will_do = need is Need.PINS and not fresh_from and listing and listing.began >= context.now
         wanted = Wanted(
             need,
             Reach.of(need, context.stack.retention, own, narrowing),
             _HOLDERS._replace(definition_pages=pages) if context.options.tidying.is_thrifty else None,
             not_before=fresh_from or (latest.began if latest else None),  # never one older than the last
             is_fresh=fresh_from is not None,
-            listing=listing if will_do else None,
+            listing=_listing_at_hand(context) if need is Need.PINS else None,
         )
         if wanted.budget and (need in self._given_up or context.observed.is_crowded):
             return self._what_is_known(need, fleet)
@@ -133,6 +133,16 @@ class Scanning:
             except TooCostly:
                 self._own_work = Scan()
         return (self._latest.get(need) or self._own_work or Scan())._replace(gaps=_LEFT.gaps, is_fresh=False)
+
+
+def _listing_at_hand(context: Context) -> Listing | None:
+    """The one that this pass goes by will do for a scan for pins, as long as nothing is retired on that.
+
+    Where `retention.scan` names only standing callers, it is also the scan for holders.
+    """
+    listing = context.observed.listing
+    only_advises = not context.stack.retention.scan <= STANDING_CALLERS
+    return listing if only_advises and listing and listing.began >= context.now else None
 
 
 def _own(fleet: Fleet, kind: Kind) -> list[Live]:
