@@ -528,6 +528,26 @@ def test_a_job_that_lands_on_a_shared_environment_during_the_scan_keeps_it_liste
     assert world.sandbox.casualties == []
 
 
+def test_an_environment_that_someone_attaches_during_the_scan_keeps_its_job(make_world):
+    world = make_world(detach_kills_jobs=True)
+    environments = {"old": environment(), "new": environment(), "theirs": environment()}
+    world.apply(stack(environments=environments, queues={"main": queue("new", "old")}))
+    scans, jobs = [], []
+
+    def attach_in_the_second_look(call):
+        if call.operation == "ListJobs" and not jobs:
+            scans.append(call.time)
+            if (call.time - scans[0]).total_seconds() >= 5:
+                world.batch.update_job_queue(jobQueue="main", **queue("theirs", "new", "old"))
+                world.advance(10)
+                jobs.append(world.submit())
+
+    world.sandbox.after_call.append(attach_in_the_second_look)
+    world.apply(stack(environments=environments, queues={"main": queue("new")}))
+    assert "theirs" in world.members()
+    assert world.job_status(jobs[0]) == "RUNNING"
+
+
 def test_a_refused_list_is_not_doubted_anew(make_world):
     """Two queues would take turns at making sure, and so keep a run going past its wait."""
     world = make_world(disabled_member_blocks_queue_update=True)

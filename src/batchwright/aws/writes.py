@@ -1,5 +1,6 @@
 """Performs one step, and tells a refusal that will pass from one that will not."""
 
+from dataclasses import replace
 from datetime import timedelta
 from itertools import islice
 
@@ -7,6 +8,7 @@ from batchwright.aws.api import Tagging
 from batchwright.aws.client import Aws
 from batchwright.aws.errors import AwsError, iam_action
 from batchwright.aws.role_refusals import IAM_PROPAGATES_WITHIN, RoleNotReady, with_true_cause
+from batchwright.model.live import Live
 from batchwright.model.memory import Verb
 from batchwright.model.tags import stamped
 from batchwright.model.tasks import Step
@@ -56,6 +58,12 @@ def has_running_execution(aws: Aws, machine_arn: str) -> bool:
         return list(islice(aws.items("stepfunctions", "ListExecutions", "executions", **query), 1))
 
     return bool(aws.unless_missing(running))
+
+
+def has_another_list(aws: Aws, queue: Live) -> bool:
+    """A list is written whole (JQ3), so it would detach whatever someone has attached during a scan."""
+    found = aws.call("batch", "DescribeJobQueues", jobQueues=[queue.arn])["jobQueues"]
+    return [replace(queue, data=data).environment_order for data in found] != [queue.environment_order]
 
 
 def patience(error: AwsError) -> timedelta:

@@ -69,6 +69,7 @@ class Step(NamedTuple):
     if_rejected: str = ""  # the remedy, should AWS refuse the step for good and name none
     unless_running: str = ""  # a machine's ARN: its executions are listed once more, just before the write
     unless_started: NewJobs | None = None  # these are looked for just before the write
+    unless_relisted: Live | None = None  # a queue: its list is read once more, just before the write
     outdates: Fact | None = None  # a stale read may go on showing this, so it must be seen anew
     aims: frozenset[Fact] = frozenset()  # the differences that an update is meant to remove
     attempt: int = 0  # how often this run has already tried that

@@ -43,6 +43,7 @@ def step(fleet: Fleet, wired: Wiring, other_fields: Json | None = None) -> Step:
         if_refused=blocked,
         if_stuck=f"Enable or repair {listed(closed)}, or take it off {queue.name}, and apply again.",
         unless_started=_last_look(fleet, queue, members),
+        unless_relisted=queue,
         outdates=listing(queue),
     )
 
