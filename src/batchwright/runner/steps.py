@@ -89,13 +89,14 @@ class Performer:
             try:
                 if step.unless_running and writes.has_running_execution(self._aws, step.unless_running):
                     return Wait(On.WORK, "an execution has started since the scan")
+                if (queue := step.unless_relisted) and writes.has_another_list(self._aws, queue):
+                    self.outdated.add(step.outdates)
+                    return Wait(On.AWS, f"the list of {queue.name} has changed since it was read")
+                # This look comes last, since jobs start far more often than lists change.
                 if (new := step.unless_started) and any(
                     map(new.is_in_the_way, job_scan.running_in(self._aws, new.queue, new.known))
                 ):
                     return Wait(On.WORK, f"a job of {new.queue.name} has started since the scan")
-                if (queue := step.unless_relisted) and writes.has_another_list(self._aws, queue):
-                    self.outdated.add(step.outdates)
-                    return Wait(On.AWS, f"the list of {queue.name} has changed since it was read")
                 timed = step._replace(params={**step.params, **step.timed}) if step.timed else step
                 reply = writes.perform(self._aws, spec.service, spec.tagging, timed)
                 identity = spec.identity_in(step.verb, reply)
