@@ -111,6 +111,8 @@ def top_field(item: Difference) -> str:
 
 def differences(before: Json, after: Json) -> list[Difference]:
     """Between two normalised values."""
+    if _WITH_DOCUMENTS.isdisjoint(after) and before == after:
+        return []
     old, new = _leaves(before, after), _leaves(after, before)
     return [
         Difference(place.path, old.get(place), new.get(place))
@@ -157,13 +159,13 @@ def flatten(value: Json) -> dict[str, Any]:
 
 
 def _leaves(value: Json, counterpart: Json) -> dict[_Place, Any]:
-    """Without the blocks that `counterpart` has too. Documents are walked, since `==` is too lax there."""
+    """Leaves out the members that `counterpart` has too, since they hold no difference."""
     found: dict[_Place, Any] = {}
 
     def members(block: Json, other: Any, prefix: str, steps: Path) -> None:
-        shared = other if isinstance(other, dict) and not steps else {}
+        shared = other if isinstance(other, dict) else {}
         for name, item in block.items():
-            if name not in shared or item != shared[name] or name in _WITH_DOCUMENTS:
+            if name not in shared or not same_json(item, shared[name]):
                 in_document = (*steps, name) if steps or name in DOCUMENTS else ()
                 walk(item, shared.get(name), f"{prefix}{name}", name, in_document)
 
