@@ -64,13 +64,12 @@ def describe(
     protects: Sequence[str] = (),
 ) -> Change:
     found = [_with_state_spelled_out(item) if live else item for item in found]
+    held = [live.without(()), tags.users_own(live.tags)] if live else []
     shown = masking.mask_differences(
         [*found, *tag_differences(resource, live)],
         resource.secrets,
         tags.read_sensitive(live.tags) if live else "",
-        requests=[resource.request, live.without(()), tags.users_own(live.tags)]
-        if live
-        else [resource.request],
+        requests=[resource.request, *held],
     )
     if live is not None and live.owner is None and action is not Action.ADOPT:
         reasons = [*reasons, ADOPTED]

@@ -70,8 +70,7 @@ def _delete(context: Context, queue: Live) -> Next:
 def warn_of_missing_successors(context: Context, lives: Sequence[Live]) -> list[str]:
     """`--target` on the old half of a rename leaves out the creation that the removal would wait for."""
     kind = lives[0].kind
-    left_out = (item for at, item in context.stack.resources.items() if not context.in_scope(at))
-    queues = (item for item in left_out if item.address.kind is kind)
+    queues = (item for item in context.stack.of_kind(kind) if not context.in_scope(item.address))
     if missing := [item.name for item in queues if context.observed.one(kind, item.name) is None]:
         cause = f"It is removed, but the file's queue {listed(missing)} does not exist yet"
         context.warn(context.address_of(lives[0]), cause, "If that takes its place, apply without --target.")
